@@ -1,0 +1,43 @@
+# CMake does the building; this file gives the short commands.
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all configure demo test bench install lint format clean
+
+all: configure
+	@cmake --build $(BUILD) -j$(JOBS)
+
+configure:
+	@test -f $(BUILD)/Makefile -o -f $(BUILD)/build.ninja || scripts/need-packages --check build
+	@test -f $(BUILD)/Makefile -o -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
+
+demo:
+	@scripts/need-packages build demo
+	@$(MAKE) all
+	@scripts/demo $(BUILD)
+
+test:
+	@scripts/need-packages build demo test
+	@$(MAKE) all
+	@cmake --build $(BUILD) -j$(JOBS) --target test-programs
+	@cd $(BUILD) && ctest --output-on-failure $(CTEST_FLAGS)
+
+bench:
+	@scripts/need-packages build demo test bench
+	@$(MAKE) all
+	@cmake --build $(BUILD) -j$(JOBS) --target bench-programs
+	@STALLMAP_BUILD=$(abspath $(BUILD)) python3 bench/run.py $(BENCH)
+
+install: all
+	@cmake --install $(BUILD) --prefix $(PREFIX)
+
+lint: configure
+	@scripts/lint $(BUILD) $(FILES)
+
+format:
+	@git ls-files -co --exclude-standard '*.[ch]' '*.cc' | xargs clang-format -i
+
+clean:
+	rm -rf $(BUILD)

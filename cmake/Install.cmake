@@ -1,0 +1,2 @@
+install(TARGETS command stallmap stallmap-static stallmap-count stallmap-count-static)
+install(DIRECTORY include/stallmap TYPE INCLUDE)

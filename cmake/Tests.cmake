@@ -1,0 +1,45 @@
+# Nothing here is built by plain `make`, so building the product needs no test packages.
+add_custom_target(test-programs)
+add_custom_target(bench-programs)
+
+# A program that sees the library's internal headers. If it defines the functions of machine/gate.h, they
+# take the place of the real kernel.
+function(add_internal_program group name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${group})
+  target_include_directories(${name} PRIVATE src tests)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(${name} PRIVATE ${SANITIZERS})
+  target_link_libraries(${name} PRIVATE stallmap-static)
+  add_dependencies(${group}-programs ${name})
+endfunction()
+
+function(register_test name)
+  add_test(NAME ${name} COMMAND env -u DEBUGINFOD_URLS STALLMAP_BUILD=${PROJECT_BINARY_DIR}
+           STALLMAP_SOURCE=${PROJECT_SOURCE_DIR} PYTHONDONTWRITEBYTECODE=1 ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()
+
+file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_internal_program(test ${name} ${source})
+  target_link_libraries(${name} PRIVATE cmocka)
+  register_test(unit/${name} $<TARGET_FILE:${name}>)
+endforeach()
+
+# Files named slow_* judge sampling accuracy or boot a guest; the sanitizer run leaves them out.
+file(GLOB system_tests CONFIGURE_DEPENDS tests/system/test_*.py tests/system/slow_*.py)
+foreach(source ${system_tests})
+  get_filename_component(name ${source} NAME_WE)
+  register_test(system/${name} python3 ${source} -v)
+  if(name MATCHES "^slow_")
+    set_tests_properties(system/${name} PROPERTIES LABELS slow)
+  endif()
+endforeach()
+
+# Stand-in kernels, examples and benchmark drivers describe themselves beside their sources.
+file(GLOB descriptions CONFIGURE_DEPENDS tests/*/*.cmake bench/*.cmake examples/*.cmake)
+foreach(description ${descriptions})
+  include(${description})
+endforeach()

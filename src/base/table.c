@@ -1,0 +1,141 @@
+#include "base/table.h"
+
+#include "base/vec.h"
+
+static inline uint64_t mix(uint64_t hash, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(hash ^ word) * 0x9E3779B97F4A7C15u;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+uint64_t hash_bytes(const void *bytes, size_t size)
+{
+    const unsigned char *at = bytes;
+    uint64_t hash = size, word;
+    for (; size >= sizeof word; size -= sizeof word, at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        hash = mix(hash, word);
+    }
+    for (word = 0; size; size--)
+        word = word << 8 | *at++;
+    return mix(hash, word);
+}
+
+static void *row_of(const struct table *table, uint64_t slot)
+{
+    return (char *)table->rows + ((uint32_t)slot - 1) * table->row_size;
+}
+
+/* The slot that holds the key, or the empty one where it belongs. */
+static uint64_t *locate(const struct table *table, const void *key, uint32_t hash)
+{
+    for (size_t at = hash;; at++) {
+        uint64_t *slot = &table->slots[at & (table->slot_count - 1)];
+        if (!*slot || (*slot >> 32 == hash && memcmp(row_of(table, *slot), key, table->key_size) == 0))
+            return slot;
+    }
+}
+
+static uint32_t hash_key(const struct table *table, const void *key)
+{
+    return (uint32_t)hash_bytes(key, table->key_size);
+}
+
+void *table_find(const struct table *table, const void *key)
+{
+    uint64_t slot = table->count ? *locate(table, key, hash_key(table, key)) : 0;
+    return slot ? row_of(table, slot) : NULL;
+}
+
+static bool double_slots(struct table *table)
+{
+    size_t slot_count = table->slot_count ? table->slot_count * 2 : 8;
+    uint64_t *slots = slot_count <= UINT32_MAX ? calloc(slot_count, sizeof *slots) : NULL;
+    if (!slots)
+        return false;
+    for (size_t i = 0; i < table->slot_count; i++) {
+        if (!table->slots[i])
+            continue;
+        size_t at = table->slots[i] >> 32;
+        while (slots[at & (slot_count - 1)])
+            at++;
+        slots[at & (slot_count - 1)] = table->slots[i];
+    }
+    free(table->slots);
+    table->slots = slots;
+    table->slot_count = slot_count;
+    return true;
+}
+
+void *table_get(struct table *table, const void *key, bool *added)
+{
+    if (table->count * 3 >= table->slot_count * 2 && !double_slots(table))
+        return NULL;
+    uint32_t hash = hash_key(table, key);
+    uint64_t *slot = locate(table, key, hash);
+    if (added)
+        *added = !*slot;
+    if (*slot)
+        return row_of(table, *slot);
+    if (table->count == table->capacity &&
+        !vec_grow(&table->rows, &table->capacity, table->count + 1, table->row_size))
+        return NULL;
+    *slot = (uint64_t)hash << 32 | ++table->count;
+    return memcpy(memset(row_of(table, *slot), 0, table->row_size), key, table->key_size);
+}
+
+/* Pulls later slots of the same run back, so that no search stops early at the gap. */
+static void close_gap(struct table *table, size_t gap)
+{
+    size_t mask = table->slot_count - 1;
+    for (size_t at = (gap + 1) & mask; table->slots[at]; at = (at + 1) & mask) {
+        size_t home = table->slots[at] >> 32;
+        if (((at - home) & mask) >= ((at - gap) & mask)) {
+            table->slots[gap] = table->slots[at];
+            gap = at;
+        }
+    }
+    table->slots[gap] = 0;
+}
+
+void table_remove(struct table *table, const void *key)
+{
+    if (!table->count)
+        return;
+    uint64_t *slot = locate(table, key, hash_key(table, key)), removed = *slot;
+    if (!removed)
+        return;
+    close_gap(table, (size_t)(slot - table->slots));
+    const void *last = row_of(table, table->count);
+    if ((uint32_t)removed != table->count) {
+        uint32_t hash = hash_key(table, last);
+        *locate(table, last, hash) = (uint64_t)hash << 32 | (uint32_t)removed;
+        memcpy(row_of(table, removed), last, table->row_size);
+    }
+    table->count--;
+}
+
+bool table_copy(struct table *copy, const struct table *table)
+{
+    *copy = (struct table){.row_size = table->row_size, .key_size = table->key_size};
+    if (!table->count)
+        return true;
+    copy->rows = malloc(table->count * table->row_size);
+    copy->slots = malloc(table->slot_count * sizeof *table->slots);
+    if (!copy->rows || !copy->slots) {
+        table_free(copy);
+        return false;
+    }
+    memcpy(copy->rows, table->rows, table->count * table->row_size);
+    memcpy(copy->slots, table->slots, table->slot_count * sizeof *table->slots);
+    copy->count = copy->capacity = table->count;
+    copy->slot_count = table->slot_count;
+    return true;
+}
+
+void table_free(struct table *table)
+{
+    free(table->rows);
+    free(table->slots);
+    *table = (struct table){.row_size = table->row_size, .key_size = table->key_size};
+}

@@ -1,0 +1,184 @@
+#include "base/text.h"
+
+#include "base/error.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* The length of the character at `text` if it is valid UTF-8 and harmless on a terminal, else 0. */
+static size_t harmless_length(const unsigned char *text)
+{
+    if (*text < 0x80)
+        return *text >= ' ' && *text != 0x7f;
+    size_t length = *text >= 0xf8 ? 0 : *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : *text >= 0xc0 ? 2 : 0;
+    uint32_t point = *text & (0x7fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (text[i] & 0x3fu);
+    }
+    static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};
+    bool invalid = point < smallest[length] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff);
+    bool reorders = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    return invalid || reorders ? 0 : length;
+}
+
+char *stallmap_printable(const char *text, char *buffer, size_t size)
+{
+    size_t used = 0;
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        size_t length = harmless_length(at), needed = length ? length : 4;
+        if (used + needed >= size)
+            break;
+        if (length)
+            memcpy(buffer + used, at, length);
+        else
+            snprintf(buffer + used, size - used, "\\x%02x", *at);
+        used += needed;
+        at += MAX(length, 1);
+    }
+    if (size)
+        buffer[used] = '\0';
+    return buffer;
+}
+
+static char *printable_copy(const char *untrusted)
+{
+    size_t size = strlen(untrusted) * 4 + 1;
+    char *copy = malloc(size);
+    return copy ? stallmap_printable(untrusted, copy, size) : NULL;
+}
+
+struct short_text printable(const char *untrusted)
+{
+    struct short_text result;
+    stallmap_printable(untrusted, result.text, sizeof result.text);
+    return result;
+}
+
+static bool continues_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+size_t text_columns(const char *text)
+{
+    size_t columns = 0;
+    for (; *text; text++)
+        columns += !continues_character(*text);
+    return columns;
+}
+
+static const char *skip_columns(const char *text, size_t columns)
+{
+    for (; *text && (columns || continues_character(*text)); text++)
+        columns -= !continues_character(*text);
+    return text;
+}
+
+struct short_text printable_within(const char *untrusted, size_t columns)
+{
+    AUTO_FREE char *whole = printable_copy(untrusted);
+    size_t width = whole ? text_columns(whole) : 0;
+    if (width <= columns || columns < 4)
+        return printable(untrusted);
+    size_t tail = (columns - 2) / 2, head = columns - 2 - tail;
+    char *cut = whole + (skip_columns(whole, head) - whole);
+    const char *rest = skip_columns(whole, width - tail);
+    memmove(cut + 2, rest, strlen(rest) + 1);
+    cut[0] = cut[1] = '.';
+    return printable(whole);
+}
+
+struct short_text size_text(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    size_t unit = 0;
+    while (unit + 1 < COUNT_OF(units) && bytes >> (10 * unit) >= 1024)
+        unit++;
+    uint64_t tenths = (uint64_t)llround(ldexp((double)bytes, -10 * (int)unit) * 10);
+    struct short_text result;
+    if (tenths < 100 && tenths % 10)
+        snprintf(result.text, sizeof result.text, "%" PRIu64 ".%" PRIu64 " %s", tenths / 10, tenths % 10,
+                 units[unit]);
+    else
+        snprintf(result.text, sizeof result.text, "%" PRIu64 " %s", (tenths + 5) / 10, units[unit]);
+    return result;
+}
+
+struct short_text count_text(uint64_t number)
+{
+    char digits[24];
+    int count = snprintf(digits, sizeof digits, "%" PRIu64, number);
+    struct short_text result = {""};
+    for (int i = 0, used = 0; i < count; i++) {
+        if (i && (count - i) % 3 == 0)
+            result.text[used++] = ',';
+        result.text[used++] = digits[i];
+    }
+    return result;
+}
+
+void csv_write_text(FILE *out, const char *untrusted)
+{
+    AUTO_FREE char *copy = printable_copy(untrusted);
+    const char *text = copy ? copy : "";
+    char first = text[strspn(text, " ")];
+    bool quoted = strpbrk(text, ",;\"");
+    if (quoted)
+        putc('"', out);
+    if (first && strchr("=+-@", first))
+        putc('\'', out);
+    for (; *text; text++) {
+        if (*text == '"')
+            putc('"', out);
+        putc(*text, out);
+    }
+    if (quoted)
+        putc('"', out);
+}
+
+json_t *json_text(const char *untrusted)
+{
+    if (!untrusted)
+        return json_null();
+    AUTO_FREE char *copy = printable_copy(untrusted);
+    return json_string(copy);
+}
+
+json_t *json_hex(uint64_t value)
+{
+    return json_sprintf("0x%" PRIx64, value);
+}
+
+json_t *json_measure(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+int json_write(json_t *document, bool one_line, FILE *out, struct stallmap_error *error)
+{
+    if (!document)
+        return fail_memory(error);
+    USE_C_LOCALE();
+    json_dumpf(document, out, (size_t)((one_line ? 0 : JSON_INDENT(2)) | JSON_REAL_PRECISION(15)));
+    json_decref(document);
+    putc('\n', out);
+    return output_finish(out, error);
+}
+
+int output_finish(FILE *out, struct stallmap_error *error)
+{
+    return fflush(out) != 0 || ferror(out) ? fail_errno(error, errno, "cannot write the output") : 0;
+}
+
+locale_t locale_use_c(void)
+{
+    /* For "C" the C library hands out a static object, which need not be freed. */
+    return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+}
+
+void locale_restore(const locale_t *previous)
+{
+    uselocale(*previous);
+}

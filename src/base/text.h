@@ -1,0 +1,40 @@
+/* Writes untrusted names and numbers so that no terminal, spreadsheet or locale reinterprets them. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include <jansson.h>
+#include <locale.h>
+#include <stallmap/base.h>
+
+/* A short string by value, for use within one expression: printf("%s", size_text(bytes).text). */
+struct short_text {
+    char text[256];
+};
+
+struct short_text printable(const char *untrusted);
+/* As printable, and cut in the middle with ".." to at most `columns` characters. */
+struct short_text printable_within(const char *untrusted, size_t columns);
+struct short_text size_text(uint64_t bytes);   /* "256 MiB" */
+struct short_text count_text(uint64_t number); /* "15,902" */
+
+/* The number of characters in valid UTF-8. */
+size_t text_columns(const char *text);
+
+/* One CSV cell, quoted if need be. A cell that a spreadsheet would run as a formula gains a leading '. */
+void csv_write_text(FILE *out, const char *untrusted);
+
+json_t *json_text(const char *untrusted); /* null for NULL */
+json_t *json_hex(uint64_t value);         /* "0x1b7" */
+json_t *json_measure(double value);       /* null for NAN, which stands for "not measured" */
+/* Writes the document and a newline, releases it, and flushes. A NULL document is out of memory. */
+int json_write(json_t *document, bool one_line, FILE *out, struct stallmap_error *error);
+
+/* Flushes, and reports any earlier write error on the stream. */
+int output_finish(FILE *out, struct stallmap_error *error);
+
+/* Until the end of the scope, this thread prints and parses numbers in the C locale. */
+#define USE_C_LOCALE() __attribute__((cleanup(locale_restore), unused)) locale_t locale_ = locale_use_c()
+locale_t locale_use_c(void);
+void locale_restore(const locale_t *previous);
+
+#endif

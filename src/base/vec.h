@@ -1,0 +1,35 @@
+/* A growing array. A zeroed one is empty. */
+#ifndef BASE_VEC_H
+#define BASE_VEC_H
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define VEC(type)                                                                                            \
+    struct {                                                                                                 \
+        __typeof__(type) *items;                                                                             \
+        size_t count, capacity;                                                                              \
+    }
+
+/* Makes room for `wanted` items in all. False when out of memory. */
+#define vec_reserve(vec, wanted)                                                                             \
+    ((wanted) <= (vec)->capacity || vec_grow(&(vec)->items, &(vec)->capacity, wanted, sizeof *(vec)->items))
+
+/* Appends the value, which may be a compound literal. False when out of memory. */
+#define vec_push(vec, ...)                                                                                   \
+    (vec_reserve(vec, (vec)->count + 1) && ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, true))
+
+#define vec_sort(vec, compare)                                                                               \
+    ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
+
+#define vec_free(vec) (free((vec)->items), (void)memset(vec, 0, sizeof *(vec)))
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
+#define VEC_EACH(item, vec)                                                                                  \
+    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);
+
+#endif

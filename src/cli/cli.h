@@ -1,0 +1,65 @@
+/* What the commands share. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include <getopt.h>
+#include <stallmap/command.h>
+
+enum exit_status {
+    STATUS_OK = 0,
+    STATUS_FAILED = 1,
+    STATUS_USAGE = 2,
+    /* For commands that run one of the user's, as env does. */
+    STATUS_OWN_FAILURE = 125,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+struct cli_command {
+    const char *name;
+    int rank;                          /* its place in the help */
+    const char *summary;               /* half a line */
+    const char *help;                  /* begins "usage: " */
+    int (*run)(int argc, char **argv); /* argv[0] is the command's name */
+};
+
+/* Each command's file declares itself with this; the linker gathers the list. */
+#define CLI_COMMAND(...)                                                                                     \
+    static const struct cli_command this_command = {__VA_ARGS__};                                            \
+    __attribute__((used, section("cli_commands"))) static const struct cli_command *listed = &this_command
+
+extern const struct cli_command *cli_current;
+
+/* Prints "stallmap: MESSAGE" on stderr, made safe for a terminal. */
+void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Says the error and returns `status`. */
+int cli_fail(int status, const struct stallmap_error *error);
+/* Says what is wrong with the command line and exits with STATUS_USAGE. */
+_Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* getopt_long, which also answers -h and --help and exits on a bad option. Begin `short_options` with "+"
+ * to stop at the first operand. */
+int cli_next_option(int argc, char **argv, const char *short_options, const struct option *options);
+
+/* These exit with a usage error that names `option`. Words match in any letter case. */
+long long cli_integer(const char *option, const char *text, long long least, long long most);
+double cli_seconds(const char *option, const char *text);
+size_t cli_choice(const char *option, const char *text, const char *const *words, size_t count);
+/* Accepts the formats up to `last`. */
+enum stallmap_format cli_format(const char *text, enum stallmap_format last);
+
+/* Opens `path` for writing, or gives `fallback` if it is NULL. Says why and returns NULL on failure. */
+FILE *cli_open_output(const char *path, FILE *fallback);
+/* Says why and returns false if anything could not be written. */
+bool cli_close_output(FILE *out, const char *path);
+
+/* From now on SIGINT, SIGQUIT, SIGTERM and SIGHUP do not end us. With a `child`, those that were sent to us
+ * alone go on to it; with 0 they are only noted. Call it after the child is prepared. */
+void cli_catch_signals(pid_t child);
+bool cli_was_signalled(void);
+/* The status for a failed stallmap_command_start. */
+int cli_start_status(const struct stallmap_error *error);
+/* Ends as the child ended: returns its status, or dies of its signal. */
+int cli_end_like(int wait_status);
+
+#endif

@@ -1,0 +1,57 @@
+/* Messages and output files. */
+#include "cli.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void say(const char *format, va_list arguments)
+{
+    char raw[4096], safe[4096];
+    vsnprintf(raw, sizeof raw, format, arguments);
+    fprintf(stderr, "stallmap: %s", stallmap_printable(raw, safe, sizeof safe));
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    fputc('\n', stderr);
+}
+
+int cli_fail(int status, const struct stallmap_error *error)
+{
+    cli_say("%s", error->message);
+    return status;
+}
+
+void cli_usage_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, " (see `stallmap %s%s--help`)\n", cli_current ? cli_current->name : "",
+            cli_current ? " " : "");
+    exit(STATUS_USAGE);
+}
+
+FILE *cli_open_output(const char *path, FILE *fallback)
+{
+    FILE *out = path ? fopen(path, "we") : fallback;
+    if (!out)
+        cli_say("cannot write %s: %s", path, strerror(errno));
+    return out;
+}
+
+bool cli_close_output(FILE *out, const char *path)
+{
+    bool failed = ferror(out);
+    failed |= (path ? fclose(out) : fflush(out)) != 0;
+    if (failed)
+        cli_say("cannot write %s: %s", path ? path : "the output", strerror(errno));
+    return !failed;
+}

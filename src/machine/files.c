@@ -1,0 +1,183 @@
+#include "machine/files.h"
+
+#include "base/error.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+
+enum { LARGEST_ID = 1 << 20, LARGEST_FILE = 1 << 28 };
+
+struct stallmap_machine {
+    int root; /* -1 for the live machine */
+};
+
+int stallmap_machine_open(const char *sysroot, struct stallmap_machine **machine,
+                          struct stallmap_error *error)
+{
+    AUTO_CLOSE int root =
+        sysroot ? above_standard_streams(open(sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC)) : -1;
+    if (sysroot && root < 0)
+        return fail_errno(error, -root, "cannot open the sysroot %s", sysroot);
+    if (sysroot && faccessat(root, "sys", F_OK, 0) != 0 && faccessat(root, "proc", F_OK, 0) != 0)
+        return fail(error, ENOENT, "%s is not a sysroot: it holds neither sys/ nor proc/", sysroot);
+    *machine = malloc(sizeof **machine);
+    if (!*machine)
+        return fail_memory(error);
+    (*machine)->root = root;
+    root = -1; // NOLINT(clang-analyzer-deadcode.DeadStores): the cleanup reads it
+    return 0;
+}
+
+void stallmap_machine_close(struct stallmap_machine *machine)
+{
+    if (machine)
+        close_pointed_to(&machine->root);
+    free(machine);
+}
+
+bool machine_is_live(const struct stallmap_machine *machine)
+{
+    return !machine || machine->root < 0;
+}
+
+int above_standard_streams(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd < 0 ? -errno : fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), cause = errno;
+    close(fd);
+    return moved < 0 ? -cause : moved;
+}
+
+static int open_path(const struct stallmap_machine *machine, int flags, const char *format, va_list arguments)
+{
+    char path[PATH_MAX];
+    if (vsnprintf(path, sizeof path, format, arguments) >= (int)sizeof path)
+        return -ENAMETOOLONG;
+    flags |= O_CLOEXEC | O_NONBLOCK;
+    int fd = machine_is_live(machine) ? open(path, flags) : openat(machine->root, path + 1, flags);
+    return fd < 0 ? -errno : fd;
+}
+
+#define OPEN_FORMATTED(machine, flags, path)                                                                 \
+    ({                                                                                                       \
+        va_list arguments;                                                                                   \
+        va_start(arguments, path);                                                                           \
+        int opened = open_path(machine, flags, path, arguments);                                             \
+        va_end(arguments);                                                                                   \
+        opened;                                                                                              \
+    })
+
+static char *read_and_close(int opened)
+{
+    AUTO_CLOSE int fd = opened;
+    VEC(char) text = {0};
+    int cause = fd < 0 ? -fd : 0;
+    for (ssize_t length = 1; !cause && length > 0;) {
+        if (text.count > LARGEST_FILE || !vec_reserve(&text, text.count + 4096))
+            cause = ENOMEM;
+        else if ((length = read(fd, text.items + text.count, text.capacity - text.count - 1)) < 0)
+            cause = errno;
+        else
+            text.count += (size_t)length;
+    }
+    if (cause || !text.items) {
+        free(text.items);
+        errno = cause;
+        return NULL;
+    }
+    while (text.count && isspace((unsigned char)text.items[text.count - 1]))
+        text.count--;
+    text.items[text.count] = '\0';
+    return text.items;
+}
+
+int machine_open_file(const struct stallmap_machine *machine, const char *path, ...)
+{
+    return OPEN_FORMATTED(machine, O_RDONLY, path);
+}
+
+bool machine_has(const struct stallmap_machine *machine, const char *path, ...)
+{
+    AUTO_CLOSE int fd = OPEN_FORMATTED(machine, O_PATH, path);
+    return fd >= 0;
+}
+
+char *machine_read(const struct stallmap_machine *machine, const char *path, ...)
+{
+    return read_and_close(OPEN_FORMATTED(machine, O_RDONLY, path));
+}
+
+int64_t machine_read_number(const struct stallmap_machine *machine, int64_t fallback, const char *path, ...)
+{
+    AUTO_FREE char *text = read_and_close(OPEN_FORMATTED(machine, O_RDONLY, path));
+    if (!text)
+        return fallback;
+    char *end;
+    int64_t number = starts_with(text, "0x") ? (int64_t)strtoull(text, &end, 16) : strtoll(text, &end, 10);
+    return end == text ? fallback : number;
+}
+
+int id_list_parse(const char *text, id_list *ids)
+{
+    while (*text) {
+        char *end;
+        if (!isdigit((unsigned char)*text))
+            return -EINVAL;
+        long first = strtol(text, &end, 10), last = first;
+        if (*end == '-' && isdigit((unsigned char)end[1]))
+            last = strtol(end + 1, &end, 10);
+        if (last < first || last > LARGEST_ID || ids->count > LARGEST_ID || (*end && *end != ','))
+            return -EINVAL;
+        for (long id = first; id <= last; id++)
+            if (!vec_push(ids, (int)id))
+                return -ENOMEM;
+        text = *end ? end + 1 : end;
+    }
+    return 0;
+}
+
+int machine_read_ids(const struct stallmap_machine *machine, id_list *ids, const char *path, ...)
+{
+    AUTO_FREE char *text = read_and_close(OPEN_FORMATTED(machine, O_RDONLY, path));
+    return text ? id_list_parse(text, ids) : -errno;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+int machine_list(const struct stallmap_machine *machine, name_list *names, const char *path, ...)
+{
+    int fd = OPEN_FORMATTED(machine, O_RDONLY | O_DIRECTORY, path), status = 0;
+    if (fd < 0)
+        return fd;
+    DIR *folder = fdopendir(fd);
+    if (!folder) {
+        close(fd);
+        return -ENOMEM;
+    }
+    for (struct dirent *entry; !status && (entry = readdir(folder));) {
+        if (entry->d_name[0] == '.')
+            continue;
+        char *name = strdup(entry->d_name);
+        if (!name || !vec_push(names, name)) {
+            free(name);
+            status = -ENOMEM;
+        }
+    }
+    closedir(folder);
+    vec_sort(names, compare_names);
+    return status;
+}
+
+void name_list_free(name_list *names)
+{
+    VEC_EACH (name, names)
+        free(*name);
+    vec_free(names);
+}

@@ -1,0 +1,39 @@
+/* Reads /sys and /proc, below the machine's sysroot if it has one. Paths are absolute, in printf form. A
+ * NULL machine is this one. */
+#ifndef MACHINE_FILES_H
+#define MACHINE_FILES_H
+
+#include "base/util.h"
+#include "base/vec.h"
+
+#include <stallmap/machine.h>
+
+typedef VEC(char *) name_list;
+typedef VEC(int) id_list;
+
+bool machine_is_live(const struct stallmap_machine *machine);
+
+/* A read-only descriptor, or a negative errno value. */
+int machine_open_file(const struct stallmap_machine *machine, const char *path, ...) PRINTF_LIKE(2, 3);
+bool machine_has(const struct stallmap_machine *machine, const char *path, ...) PRINTF_LIKE(2, 3);
+/* The whole file without trailing white space, to be freed; NULL with errno set on failure. */
+char *machine_read(const struct stallmap_machine *machine, const char *path, ...) PRINTF_LIKE(2, 3);
+/* The decimal or 0x number that the file begins with, else `fallback`. */
+int64_t machine_read_number(const struct stallmap_machine *machine, int64_t fallback, const char *path, ...)
+    PRINTF_LIKE(3, 4);
+/* A file such as "0-3,8". Appends to `ids`; returns 0 or a negative errno value. */
+int machine_read_ids(const struct stallmap_machine *machine, id_list *ids, const char *path, ...)
+    PRINTF_LIKE(3, 4);
+/* A folder's entries, with box_2 before box_10. Appends to `names`; returns 0 or a negative errno value. */
+int machine_list(const struct stallmap_machine *machine, name_list *names, const char *path, ...)
+    PRINTF_LIKE(3, 4);
+void name_list_free(name_list *names);
+
+/* Appends the ids of a list such as "0-3,8"; -EINVAL if it is malformed or names an id above 2^20. */
+int id_list_parse(const char *text, id_list *ids);
+
+/* Takes the result of a call that opens a descriptor. Moves it off 0, 1 and 2, which the host program may
+ * have closed, and turns a failure into a negative errno value. */
+int above_standard_streams(int fd);
+
+#endif

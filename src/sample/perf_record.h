@@ -1,0 +1,26 @@
+/* Parses the records that the kernel writes to a ring, which perf.data files repeat. */
+#ifndef SAMPLE_PERF_RECORD_H
+#define SAMPLE_PERF_RECORD_H
+
+#include "base/cursor.h"
+#include "sample/event.h"
+
+#include <linux/perf_event.h>
+
+/* `event` may point into this struct and into the record's bytes. */
+struct perf_record {
+    struct event event;
+    struct thread_state state;
+    struct cursor raw; /* PERF_SAMPLE_RAW, without its size */
+};
+
+/* `bytes` is one whole record, header included, in any alignment. A sample's data source and weight become
+ * its level, TLB, flags and latency; its user registers and stack become `event.sample.state`.
+ * Returns 1 if `record->event` was filled, 0 for a record that maps to no event, -EBADMSG if damaged. */
+int perf_record_parse(const struct perf_event_attr *attr, enum architecture architecture, const void *bytes,
+                      size_t size, struct perf_record *record);
+
+/* The `sample_regs_user` that fills a thread_state. */
+uint64_t perf_user_registers(enum architecture architecture);
+
+#endif

@@ -1,0 +1,44 @@
+/* A live source of samples from the kernel, by any method, with the maps, forks and names that go with them.
+ */
+#ifndef SAMPLE_SOURCE_H
+#define SAMPLE_SOURCE_H
+
+#include "sample/event.h"
+
+#include <stallmap/machine.h>
+#include <sys/types.h>
+
+enum source_scope {
+    SCOPE_COMMAND, /* `pid` is held before exec; sampling starts at exec and follows all descendants */
+    SCOPE_PROCESS, /* every thread of the running `pid`, and later descendants; starts paused */
+    SCOPE_MACHINE, /* starts paused */
+};
+
+struct source_request {
+    const struct stallmap_machine *machine;
+    enum stallmap_method method; /* AUTO tries hardware, then the timer */
+    enum source_scope scope;
+    pid_t pid;
+    uint32_t frequency;  /* samples per second of a busy thread; 0 for the method's default */
+    uint32_t stack_size; /* bytes of user stack to copy with each sample that carries registers */
+    FILE *dry_run;       /* if set, describe the events there and open none */
+};
+
+struct source;
+
+int source_open(const struct source_request *request, struct source **source, struct stallmap_error *error);
+void source_close(struct source *source);
+
+enum stallmap_method source_method(const struct source *source);
+/* A few words on why this method was taken, such as "no hardware sampler here"; "" if it was asked for. */
+const char *source_reason(const struct source *source);
+/* The rate in use, which the kernel's limit may have lowered; 0 if the method has a fixed event period. */
+uint32_t source_frequency(const struct source *source);
+
+int source_pause(struct source *source, struct stallmap_error *error);
+int source_resume(struct source *source, struct stallmap_error *error);
+
+/* Delivers what has arrived, ring by ring, without waiting. Only user-mode samples are taken. */
+int source_drain(struct source *source, const struct event_sink *sink, struct stallmap_error *error);
+
+#endif

@@ -1,0 +1,105 @@
+#include "unit.h"
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/intern.h"
+#include "base/sized.h"
+#include "base/text.h"
+#include "machine/files.h"
+
+struct pair {
+    uint64_t key, value;
+};
+
+static void table_agrees_with_an_array(void **state)
+{
+    (void)state;
+    uint64_t expected[500] = {0}, seed = 1;
+    struct table table = TABLE_OF(struct pair, key);
+    for (uint64_t step = 1; step < 50000; step++) {
+        uint64_t key = random_below(&seed, COUNT_OF(expected));
+        const struct pair *found = table_find(&table, &key);
+        assert_int_equal(found ? found->value : 0, expected[key]);
+        expected[key] = random_below(&seed, 2) ? step : 0;
+        if (expected[key])
+            ((struct pair *)table_get(&table, &key, NULL))->value = step;
+        else
+            table_remove(&table, &key);
+    }
+    table_free(&table);
+}
+
+static void equal_strings_share_a_copy(void **state)
+{
+    (void)state;
+    struct intern_pool pool = {0};
+    assert_ptr_equal(intern(&pool, "a1"), intern_format(&pool, "a%d", 1));
+    assert_string_equal(intern(&pool, "a2"), "a2");
+    intern_pool_free(&pool);
+}
+
+static void cursor_stops_at_the_end(void **state)
+{
+    (void)state;
+    struct cursor cursor = cursor_over("\x01\x02\xac\x02xy", 6);
+    assert_int_equal(cursor_u16(&cursor), 0x201);
+    assert_int_equal(cursor_varint(&cursor), 300);
+    assert_false(cursor.overrun);
+    assert_string_equal(cursor_string(&cursor), "");
+    assert_true(cursor.overrun);
+}
+
+static void names_stay_text(void **state)
+{
+    (void)state;
+    assert_string_equal(printable("a\033[2J\n\xff\xc2\x9b\xc3\xa9").text,
+                        "a\\x1b[2J\\x0a\\xff\\xc2\\x9b\xc3\xa9");
+    assert_string_equal(printable_within("abcdefghij\xc3\xa9", 8).text, "abc..ij\xc3\xa9");
+    char cell[32] = "";
+    FILE *out = fmemopen(cell, sizeof cell, "w");
+    csv_write_text(out, "=a,\"b");
+    fclose(out);
+    assert_string_equal(cell, "\"'=a,\"\"b\"");
+}
+
+static void numbers_read_easily(void **state)
+{
+    (void)state;
+    assert_string_equal(size_text(1536).text, "1.5 KiB");
+    assert_string_equal(size_text(256 << 20).text, "256 MiB");
+    assert_string_equal(count_text(1015902).text, "1,015,902");
+}
+
+static void options_of_other_releases(void **state)
+{
+    (void)state;
+    size_t ours[3], older[] = {2 * sizeof(size_t), 7, 9}, newer[] = {4 * sizeof(size_t), 1, 2, 3};
+    assert_int_equal(sized_read(ours, sizeof ours, older, NULL), 0);
+    assert_true(ours[1] == 7 && ours[2] == 0);
+    assert_int_equal(sized_read(ours, sizeof ours, newer, NULL), -E2BIG);
+}
+
+static void cpu_lists(void **state)
+{
+    (void)state;
+    id_list ids = {0};
+    assert_int_equal(id_list_parse("0-2,8", &ids), 0);
+    assert_memory_equal(ids.items, ((int[]){0, 1, 2, 8}), 4 * sizeof(int));
+    assert_int_equal(id_list_parse("3-1", &ids), -EINVAL);
+    assert_int_equal(id_list_parse("0-99999999999", &ids), -EINVAL);
+    vec_free(&ids);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(table_agrees_with_an_array),
+        cmocka_unit_test(equal_strings_share_a_copy),
+        cmocka_unit_test(cursor_stops_at_the_end),
+        cmocka_unit_test(names_stay_text),
+        cmocka_unit_test(numbers_read_easily),
+        cmocka_unit_test(options_of_other_releases),
+        cmocka_unit_test(cpu_lists),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
