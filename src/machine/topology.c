@@ -1,0 +1,213 @@
+#include "machine/topology.h"
+
+#include "base/error.h"
+
+#include <ctype.h>
+
+#define CPUS "/sys/devices/system/cpu"
+#define NODES "/sys/devices/system/node"
+
+/* The numbers of a folder's entries such as cpu0 and cpu12, ascending. */
+static int numbered_entries(const struct stallmap_machine *machine, const char *folder, const char *prefix,
+                            id_list *ids)
+{
+    name_list names = {0};
+    int status = machine_list(machine, &names, "%s", folder);
+    VEC_EACH (name, &names) {
+        if (!starts_with(*name, prefix))
+            continue;
+        const char *digits = *name + strlen(prefix);
+        if (!status && *digits && !digits[strspn(digits, "0123456789")])
+            status = id_list_parse(digits, ids);
+    }
+    name_list_free(&names);
+    return status;
+}
+
+/* Old kernels have no list: each CPU that can go offline has a file that says whether it is. */
+static int online_cpus_one_by_one(const struct stallmap_machine *machine, id_list *cpus)
+{
+    id_list present = {0};
+    int status = numbered_entries(machine, CPUS, "cpu", &present);
+    VEC_EACH (cpu, &present)
+        if (machine_read_number(machine, 1, CPUS "/cpu%d/online", *cpu) && !vec_push(cpus, *cpu))
+            status = -ENOMEM;
+    vec_free(&present);
+    return status;
+}
+
+int topology_online_cpus(const struct stallmap_machine *machine, id_list *cpus, struct stallmap_error *error)
+{
+    int status = machine_read_ids(machine, cpus, CPUS "/online");
+    if (status == -ENOENT)
+        status = online_cpus_one_by_one(machine, cpus);
+    if (!status && cpus->count)
+        return 0;
+    vec_free(cpus);
+    return fail_errno(error, status ? -status : ENODATA, "cannot read the online CPUs from " CPUS);
+}
+
+static int compare_cpus(const void *a, const void *b)
+{
+    return COMPARE(((const struct topology_cpu *)a)->id, ((const struct topology_cpu *)b)->id);
+}
+
+static struct topology_cpu *find_cpu(const struct topology *topology, int id)
+{
+    if (!topology->cpus.count)
+        return NULL;
+    return bsearch(&(struct topology_cpu){.id = id}, topology->cpus.items, topology->cpus.count,
+                   sizeof *topology->cpus.items, compare_cpus);
+}
+
+const struct topology_cpu *topology_cpu(const struct topology *topology, int id)
+{
+    return find_cpu(topology, id);
+}
+
+static int place_of(const struct stallmap_machine *machine, int cpu, const char *file)
+{
+    return (int)machine_read_number(machine, -1, CPUS "/cpu%d/topology/%s", cpu, file);
+}
+
+static int read_cpus(const struct stallmap_machine *machine, struct topology *topology,
+                     struct stallmap_error *error)
+{
+    id_list online = {0};
+    int status = topology_online_cpus(machine, &online, error);
+    VEC_EACH (id, &online) {
+        struct topology_cpu cpu = {.id = *id,
+                                   .node = -1,
+                                   .socket = place_of(machine, *id, "physical_package_id"),
+                                   .die = place_of(machine, *id, "die_id"),
+                                   .core = place_of(machine, *id, "core_id")};
+        if (!vec_push(&topology->cpus, cpu))
+            status = fail_memory(error);
+    }
+    vec_free(&online);
+    vec_sort(&topology->cpus, compare_cpus);
+    return status;
+}
+
+/* A mask such as "0000,55555555", whose last digit holds CPUs 0 to 3. */
+static int parse_cpu_map(const char *text, id_list *cpus)
+{
+    int first = 0;
+    for (size_t at = strlen(text); at-- > 0;) {
+        if (text[at] == ',')
+            continue;
+        if (!isxdigit((unsigned char)text[at]))
+            return -EINVAL;
+        long digit = strtol((char[]){text[at], '\0'}, NULL, 16);
+        for (int bit = 0; bit < 4; bit++)
+            if ((digit >> bit & 1) && !vec_push(cpus, first + bit))
+                return -ENOMEM;
+        first += 4;
+    }
+    return 0;
+}
+
+static int read_node_cpus(const struct stallmap_machine *machine, int node, id_list *cpus)
+{
+    int status = machine_read_ids(machine, cpus, NODES "/node%d/cpulist", node);
+    if (status != -ENOENT)
+        return status;
+    AUTO_FREE char *map = machine_read(machine, NODES "/node%d/cpumap", node);
+    return map ? parse_cpu_map(map, cpus) : 0;
+}
+
+/* Frees the text. */
+static uint64_t total_memory(char *meminfo)
+{
+    const char *total = meminfo ? strstr(meminfo, "MemTotal:") : NULL;
+    uint64_t bytes = total ? strtoull(total + strlen("MemTotal:"), NULL, 10) * 1024 : 0;
+    free(meminfo);
+    return bytes;
+}
+
+/* A node's own list also names its offline CPUs. */
+static int add_node(struct topology *topology, int id, uint64_t memory_bytes, const id_list *listed)
+{
+    if (!vec_push(&topology->nodes, (struct topology_node){.id = id, .memory_bytes = memory_bytes}))
+        return -ENOMEM;
+    id_list *members = &topology->nodes.items[topology->nodes.count - 1].cpus;
+    for (size_t i = 0; i < listed->count; i++) {
+        struct topology_cpu *cpu = find_cpu(topology, listed->items[i]);
+        if (cpu && !vec_push(members, cpu->id))
+            return -ENOMEM;
+        if (cpu && cpu->node < 0)
+            cpu->node = id;
+    }
+    return 0;
+}
+
+static int add_only_node(const struct stallmap_machine *machine, struct topology *topology)
+{
+    id_list cpus = {0};
+    int status = topology_online_cpus(machine, &cpus, NULL);
+    if (!status)
+        status = add_node(topology, 0, total_memory(machine_read(machine, "/proc/meminfo")), &cpus);
+    vec_free(&cpus);
+    return status;
+}
+
+static int read_nodes(const struct stallmap_machine *machine, struct topology *topology,
+                      struct stallmap_error *error)
+{
+    id_list ids = {0};
+    int status = numbered_entries(machine, NODES, "node", &ids);
+    if (!ids.count && (!status || status == -ENOENT))
+        status = add_only_node(machine, topology);
+    for (size_t i = 0; !status && i < ids.count; i++) {
+        int id = ids.items[i];
+        id_list cpus = {0};
+        status = read_node_cpus(machine, id, &cpus);
+        if (!status)
+            status = add_node(topology, id, total_memory(machine_read(machine, NODES "/node%d/meminfo", id)),
+                              &cpus);
+        vec_free(&cpus);
+    }
+    vec_free(&ids);
+    return status ? fail_errno(error, -status, "cannot read the NUMA nodes from " NODES) : 0;
+}
+
+int topology_read(const struct stallmap_machine *machine, struct topology *topology,
+                  struct stallmap_error *error)
+{
+    *topology = (struct topology){0};
+    int status = read_cpus(machine, topology, error);
+    if (!status)
+        status = read_nodes(machine, topology, error);
+    if (status)
+        topology_free(topology);
+    return status;
+}
+
+void topology_free(struct topology *topology)
+{
+    VEC_EACH (node, &topology->nodes)
+        vec_free(&node->cpus);
+    vec_free(&topology->nodes);
+    vec_free(&topology->cpus);
+}
+
+struct cache_sizes topology_caches(const struct stallmap_machine *machine)
+{
+    struct cache_sizes sizes = {0};
+    id_list online = {0};
+    int cpu = topology_online_cpus(machine, &online, NULL) == 0 ? online.items[0] : 0;
+    vec_free(&online);
+    for (int index = 0;; index++) {
+        char folder[80];
+        snprintf(folder, sizeof folder, CPUS "/cpu%d/cache/index%d", cpu, index);
+        AUTO_FREE char *type = machine_read(machine, "%s/type", folder);
+        if (!type)
+            return sizes;
+        int64_t level = machine_read_number(machine, 0, "%s/level", folder);
+        if (strcmp(type, "Instruction") == 0 || level < 1 || level > (int64_t)COUNT_OF(sizes.level))
+            continue;
+        sizes.level[level - 1] = (uint64_t)machine_read_number(machine, 0, "%s/size", folder) * 1024;
+        if (!sizes.line)
+            sizes.line = (uint64_t)machine_read_number(machine, 0, "%s/coherency_line_size", folder);
+    }
+}
