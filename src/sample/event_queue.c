@@ -1,0 +1,236 @@
+/* Events are appended to large chunks as they arrive. Each stretch that is already in order is a run, and a
+ * heap merges the runs, so ordered input costs one copy and a few comparisons per event. */
+#include "sample/event_queue.h"
+
+#include "base/error.h"
+#include "base/vec.h"
+
+#define CHUNK_SIZE ((size_t)128 << 10)
+#define MOST_SPARE_CHUNKS 64
+
+/* Only as much of `event` is stored as its kind uses, and what it points to follows. */
+struct entry {
+    size_t size;
+    struct event event;
+};
+
+struct chunk {
+    struct chunk *next_spare;
+    size_t size;
+    size_t users; /* its runs, and the queue while it writes here */
+    uint8_t bytes[];
+};
+
+struct run {
+    uint64_t time; /* of the entry `at` */
+    uint64_t arrival;
+    uint8_t *at, *end;
+    struct chunk *chunk;
+};
+
+struct event_queue {
+    VEC(struct run) heap; /* always has room for the open run */
+    struct run open;      /* still growing, so not in the heap; empty when `at` is `end` */
+    uint64_t last_time;
+    size_t room; /* left in the open run's chunk */
+    size_t bytes;
+    struct chunk *spares;
+    size_t spare_count;
+};
+
+static void leave_chunk(struct event_queue *queue, struct chunk *chunk)
+{
+    if (!chunk || --chunk->users)
+        return;
+    if (chunk->size != CHUNK_SIZE || queue->spare_count == MOST_SPARE_CHUNKS) {
+        free(chunk);
+        return;
+    }
+    chunk->next_spare = queue->spares;
+    queue->spares = chunk;
+    queue->spare_count++;
+}
+
+static bool start_chunk(struct event_queue *queue, size_t wanted)
+{
+    struct chunk *chunk = queue->spares;
+    size_t size = MAX(wanted, CHUNK_SIZE);
+    if (chunk && size == CHUNK_SIZE) {
+        queue->spares = chunk->next_spare;
+        queue->spare_count--;
+    } else {
+        /* The slack lets a whole struct event be copied to or from a shortened entry. */
+        chunk = malloc(sizeof *chunk + size + sizeof(struct entry));
+        if (!chunk)
+            return false;
+    }
+    *chunk = (struct chunk){.size = size, .users = 1};
+    leave_chunk(queue, queue->open.chunk);
+    queue->open.chunk = chunk;
+    queue->open.at = queue->open.end = chunk->bytes;
+    queue->room = size;
+    return true;
+}
+
+static inline bool comes_before(const struct run *a, const struct run *b)
+{
+    return a->time < b->time || (a->time == b->time && a->arrival < b->arrival);
+}
+
+static void close_run(struct event_queue *queue)
+{
+    struct run *open = &queue->open, *heap = queue->heap.items;
+    if (open->at == open->end)
+        return;
+    size_t place = queue->heap.count++;
+    for (; place && comes_before(open, &heap[(place - 1) / 2]); place = (place - 1) / 2)
+        heap[place] = heap[(place - 1) / 2];
+    heap[place] = *open;
+    open->chunk->users++;
+    open->at = open->end;
+    open->arrival++;
+}
+
+static inline void sink_top(struct run *heap, size_t count)
+{
+    for (size_t place = 0, child; (child = 2 * place + 1) < count; place = child) {
+        child += child + 1 < count && comes_before(&heap[child + 1], &heap[child]);
+        if (!comes_before(&heap[child], &heap[place]))
+            break;
+        struct run moved = heap[place];
+        heap[place] = heap[child];
+        heap[child] = moved;
+    }
+}
+
+/* Room for an entry at the end of a run. NULL when out of memory. */
+static inline struct entry *append(struct event_queue *queue, uint64_t time, size_t size)
+{
+    if (queue->open.at == queue->open.end || time < queue->last_time || size > queue->room) {
+        close_run(queue);
+        if (!vec_reserve(&queue->heap, queue->heap.count + 1))
+            return NULL;
+        if (size > queue->room && !start_chunk(queue, size))
+            return NULL;
+        queue->open.time = time;
+    }
+    struct entry *entry = (struct entry *)queue->open.end;
+    entry->size = size;
+    queue->open.end += size;
+    queue->room -= size;
+    queue->bytes += size;
+    queue->last_time = time;
+    return entry;
+}
+
+#define ENTRY_THROUGH(member) (offsetof(struct entry, event.member) + sizeof(((struct event *)0)->member))
+
+static size_t entry_size(const struct event *event)
+{
+    const struct thread_state *state;
+    switch (event->kind) {
+    case EVENT_ALLOCATE:
+    case EVENT_FREE:
+        return ENTRY_THROUGH(block);
+    case EVENT_SAMPLE:
+        state = event->sample.state;
+        return state ? sizeof(struct entry) + sizeof *state + state->stack_size : ENTRY_THROUGH(sample);
+    case EVENT_MAP:
+        return sizeof(struct entry) + strlen(event->map.path) + 1;
+    case EVENT_NAME:
+    case EVENT_EXEC:
+        return sizeof(struct entry) + strlen(event->name) + 1;
+    default:
+        return sizeof(struct entry);
+    }
+}
+
+static void copy_referents(struct event *event, void *room)
+{
+    if (event->kind == EVENT_SAMPLE) {
+        struct thread_state *state = memcpy(room, event->sample.state, sizeof *state);
+        state->stack = state->stack_size ? memcpy(state + 1, state->stack, state->stack_size) : NULL;
+        event->sample.state = state;
+    } else {
+        const char **text = event->kind == EVENT_MAP ? &event->map.path : &event->name;
+        *text = memcpy(room, *text, strlen(*text) + 1);
+    }
+}
+
+static int take(void *context, const struct event *event, struct stallmap_error *error)
+{
+    size_t size = entry_size(event);
+    struct entry *entry = append(context, event->time, roundup(size, _Alignof(struct entry)));
+    if (!entry)
+        return fail_memory(error);
+    entry->event = *event;
+    if (size > sizeof *entry)
+        copy_referents(&entry->event, entry + 1);
+    return 0;
+}
+
+static inline int deliver_oldest(struct event_queue *queue, const struct event_sink *sink,
+                                 struct stallmap_error *error)
+{
+    struct run *top = queue->heap.items;
+    const struct entry *entry = (const struct entry *)top->at;
+    int result = event_deliver(sink, &entry->event, error);
+    queue->bytes -= entry->size;
+    top->at += entry->size;
+    if (top->at < top->end) {
+        top->time = ((const struct entry *)top->at)->event.time;
+    } else {
+        leave_chunk(queue, top->chunk);
+        *top = top[--queue->heap.count];
+    }
+    sink_top(top, queue->heap.count);
+    return result;
+}
+
+struct event_queue *event_queue_new(void)
+{
+    return calloc(1, sizeof(struct event_queue));
+}
+
+void event_queue_free(struct event_queue *queue)
+{
+    if (!queue)
+        return;
+    VEC_EACH (run, &queue->heap)
+        leave_chunk(queue, run->chunk);
+    leave_chunk(queue, queue->open.chunk);
+    for (struct chunk *next; queue->spares; queue->spares = next) {
+        next = queue->spares->next_spare;
+        free(queue->spares);
+    }
+    vec_free(&queue->heap);
+    free(queue);
+}
+
+struct event_sink event_queue_input(struct event_queue *queue)
+{
+    return (struct event_sink){take, queue};
+}
+
+int event_queue_release(struct event_queue *queue, uint64_t until, const struct event_sink *sink,
+                        struct stallmap_error *error)
+{
+    close_run(queue);
+    while (queue->heap.count && queue->heap.items[0].time <= until)
+        TRY(deliver_oldest(queue, sink, error));
+    return 0;
+}
+
+size_t event_queue_bytes(const struct event_queue *queue)
+{
+    return queue->bytes;
+}
+
+int event_queue_shrink(struct event_queue *queue, size_t bytes, const struct event_sink *sink,
+                       struct stallmap_error *error)
+{
+    close_run(queue);
+    while (queue->bytes > bytes)
+        TRY(deliver_oldest(queue, sink, error));
+    return 0;
+}
