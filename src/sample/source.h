@@ -12,6 +12,7 @@ enum source_scope {
     SCOPE_COMMAND, /* `pid` is held before exec; sampling starts at exec and follows all descendants */
     SCOPE_PROCESS, /* every thread of the running `pid`, and later descendants; starts paused */
     SCOPE_MACHINE, /* starts paused */
+    SCOPE_THREAD,  /* the thread `pid` alone; starts paused */
 };
 
 struct source_request {
@@ -22,10 +23,16 @@ struct source_request {
     uint32_t frequency;  /* samples per second of a busy thread; 0 for the method's default */
     uint32_t stack_size; /* bytes of user stack to copy with each sample that carries registers */
     FILE *dry_run;       /* if set, describe the events there and open none */
+    bool start_paused;   /* for a command: take no samples until source_resume */
+    /* For hardware methods. */
+    bool fetches;           /* IBS: sample instruction fetches too */
+    uint32_t least_latency; /* cycles below which loads are left out; 0 for the method's default */
 };
 
 struct source;
 
+/* Maps, forks and names are reported from now on, also while paused; those that exist already are not. May
+ * raise this process's soft limit on descriptors. */
 int source_open(const struct source_request *request, struct source **source, struct stallmap_error *error);
 void source_close(struct source *source);
 

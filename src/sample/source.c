@@ -1,0 +1,76 @@
+#include "sample/source.h"
+
+#include "base/error.h"
+#include "sample/live/session.h"
+
+struct source {
+    struct session session;
+    char reason[256];
+};
+
+int source_open(const struct source_request *request, struct source **source, struct stallmap_error *error)
+{
+    struct source *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_memory(error);
+    enum stallmap_method method = request->method;
+    if (method == STALLMAP_METHOD_AUTO) {
+        method = STALLMAP_METHOD_TIMER;
+        strcpy(made->reason, "no hardware sampler here");
+    }
+    struct plan *plan = &made->session.plan, wanted;
+    int status = plan_make(request, method, request->dry_run ? plan : &wanted, error);
+    if (status == 0 && request->dry_run)
+        plan_describe(plan, request->dry_run);
+    else if (status == 0)
+        status = session_open(&made->session, &wanted, error);
+    else if (!request->dry_run)
+        plan_free(&wanted);
+    if (status < 0)
+        source_close(made);
+    else
+        *source = made;
+    return status;
+}
+
+void source_close(struct source *source)
+{
+    if (source)
+        session_close(&source->session);
+    free(source);
+}
+
+enum stallmap_method source_method(const struct source *source)
+{
+    return source->session.plan.method;
+}
+
+const char *source_reason(const struct source *source)
+{
+    return source->reason;
+}
+
+uint32_t source_frequency(const struct source *source)
+{
+    return source->session.plan.frequency;
+}
+
+int source_pause(struct source *source, struct stallmap_error *error)
+{
+    return session_enable(&source->session, false, error);
+}
+
+int source_resume(struct source *source, struct stallmap_error *error)
+{
+    return session_enable(&source->session, true, error);
+}
+
+static int pass_event(void *sink, const struct perf_record *record, struct stallmap_error *error)
+{
+    return event_deliver(sink, &record->event, error);
+}
+
+int source_drain(struct source *source, const struct event_sink *sink, struct stallmap_error *error)
+{
+    return session_drain(&source->session, &(struct record_sink){pass_event, (void *)sink}, error);
+}
