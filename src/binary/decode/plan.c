@@ -124,7 +124,8 @@ static void find_pointer_parts(struct planner *planner, const struct operand_val
             continue;
         bool rivalled = !sum_add(&rest, &options[i], UINT64_MAX) || may_hold_pointer(planner, &rest);
         parts[count] = (struct pointer_part){recipe_for(planner, options[i], 64), absolute, rivalled};
-        count += parts[count].value.count > 0;
+        if (parts[count].value.count)
+            count++;
     }
     candidate->parts = count ? arena_copy(&planner->routine->arena, parts, count * sizeof *parts) : NULL;
     candidate->part_count = candidate->parts ? count : 0;

@@ -101,11 +101,11 @@ void solver_start(struct solver *solver, struct symbolic *machine)
     memset(solver->derived, 0, sizeof solver->derived);
     /* Untouched registers go first, since they make the shortest recipes. */
     for (int pass = 0; pass < 2; pass++)
-        for (uint8_t number = 0; number < REGISTER_COUNT; number++) {
+        for (unsigned number = 0; number < REGISTER_COUNT; number++) {
             struct sum entry = sum_of_atom(number);
             if (sum_same_terms(&machine->registers[number], &entry) == (pass == 0))
                 learn(solver, machine->registers[number],
-                      (struct atom){.kind = ATOM_REGISTER, .number = number}, 64);
+                      (struct atom){.kind = ATOM_REGISTER, .number = (uint8_t)number}, 64);
         }
     derive_all(solver);
 }
