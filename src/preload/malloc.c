@@ -1,0 +1,111 @@
+/* The malloc family. Every call goes on to the program's allocator unchanged. */
+#include "preload/block.h"
+
+#include <malloc.h>
+
+void report_block(uintptr_t address, size_t size, uint32_t chain)
+{
+    if (UNLIKELY(self.pid != reporting_pid()))
+        announce_thread();
+    bool small = size <= SHADOW_LARGEST_BLOCK;
+    if (small)
+        size = shadow_words(size) * SHADOW_WORD;
+    shadow_forget(address, size);
+    if (report(REPORT_ALLOCATE, address, size, chain) && small)
+        shadow_remember(address, size, chain);
+}
+
+/* Zeroed, and never reused. */
+static void *scratch_allocate(size_t size)
+{
+    struct scratch *scratch = self.scratch;
+    if (size >= scratch->size - scratch->used)
+        return NULL;
+    void *block = scratch->start + scratch->used;
+    scratch->used += (size | 15) + 1;
+    return memset(block, 0, size);
+}
+
+/* How many bytes of scratch memory lie from `block` on; 0 for a block of the program's. */
+INLINE size_t scratch_extent(const void *block)
+{
+    uintptr_t offset = (uintptr_t)block - (uintptr_t)startup_heap;
+    if (UNLIKELY(offset < sizeof startup_heap))
+        return sizeof startup_heap - offset;
+    if (LIKELY(self.mode != MODE_SCRATCH))
+        return 0;
+    offset = (uintptr_t)block - (uintptr_t)self.scratch->start;
+    return offset < self.scratch->size ? self.scratch->size - offset : 0;
+}
+
+/* Calls that the allocator makes meanwhile to the rest of the family are passed through. */
+#define TRACKED(call, size) (self.mode = MODE_PASSING, note_allocation(call, size, CALLER))
+
+EXPORT void *malloc(size_t size)
+{
+    if (is_tracking())
+        return TRACKED(next.malloc(size), size);
+    return self.mode == MODE_SCRATCH ? scratch_allocate(size) : next.malloc(size);
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+    if (is_tracking())
+        return TRACKED(next.calloc(count, size), count * size);
+    return self.mode == MODE_SCRATCH ? scratch_allocate(count * size) : next.calloc(count, size);
+}
+
+EXPORT void free(void *block)
+{
+    if (!block || scratch_extent(block))
+        return;
+    /* A thread that only frees is not worth meeting, and may be on its way out. */
+    if (UNLIKELY(!next.free))
+        meet_thread();
+    note_free(block);
+    next.free(block);
+}
+
+EXPORT void *realloc(void *block, size_t size)
+{
+    size_t extent = scratch_extent(block);
+    if (UNLIKELY(extent || (!block && self.mode == MODE_SCRATCH))) {
+        void *moved = malloc(size);
+        return moved && block ? memmove(moved, block, MIN(size, extent)) : moved;
+    }
+    if (!is_tracking())
+        return next.realloc(block, size);
+    note_free(block);
+    return TRACKED(next.realloc(block, size), size);
+}
+
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+    return is_tracking() ? TRACKED(next.memalign(alignment, size), size) : next.memalign(alignment, size);
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    return is_tracking() ? TRACKED(next.aligned_alloc(alignment, size), size)
+                         : next.aligned_alloc(alignment, size);
+}
+
+EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
+{
+    if (!is_tracking())
+        return next.posix_memalign(block, alignment, size);
+    int failure;
+    TRACKED((failure = next.posix_memalign(block, alignment, size)) ? NULL : *block, size);
+    return failure;
+}
+
+EXPORT void *valloc(size_t size)
+{
+    return is_tracking() ? TRACKED(next.valloc(size), size) : next.valloc(size);
+}
+
+EXPORT void *pvalloc(size_t size)
+{
+    return is_tracking() ? TRACKED(next.pvalloc(size), roundup(size, (size_t)getpagesize()))
+                         : next.pvalloc(size);
+}

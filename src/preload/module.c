@@ -1,0 +1,75 @@
+#include "preload/module.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#ifdef DLFO_EH_SEGMENT_TYPE /* glibc 2.35 can answer without taking the loader's lock */
+
+bool module_find(uintptr_t address, struct module *module)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)address, &found) != 0)
+        return false;
+    *module =
+        (struct module){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end, found.dlfo_eh_frame};
+    return true;
+}
+
+#else
+
+/* `wanted` comes with the address in `start`. */
+static int take_if_wanted(struct dl_phdr_info *loaded, size_t size, void *wanted)
+{
+    (void)size;
+    struct module module = {.start = UINTPTR_MAX};
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &loaded->dlpi_phdr[i];
+        uintptr_t start = loaded->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            module.frame_index = (const uint8_t *)start;
+        if (segment->p_type == PT_LOAD) {
+            module.start = MIN(module.start, start);
+            module.end = MAX(module.end, start + segment->p_memsz);
+        }
+    }
+    struct module *result = wanted;
+    if (result->start < module.start || result->start >= module.end)
+        return 0;
+    *result = module;
+    return 1;
+}
+
+bool module_find(uintptr_t address, struct module *module)
+{
+    module->start = address;
+    return dl_iterate_phdr(take_if_wanted, module);
+}
+
+#endif
+
+bool in_same_module(uintptr_t first, uintptr_t second)
+{
+    struct module module;
+    return module_find(first, &module) && second >= module.start && second < module.end;
+}
+
+bool is_tracker_code(uintptr_t address)
+{
+    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+    extern const char __etext[] __attribute__((visibility("hidden")));
+    return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+}
+
+static int take_unloaded_count(struct dl_phdr_info *loaded, size_t size, void *count)
+{
+    (void)size;
+    *(uint64_t *)count = loaded->dlpi_subs;
+    return 1;
+}
+
+uint64_t modules_unloaded(void)
+{
+    uint64_t count = 0;
+    dl_iterate_phdr(take_unloaded_count, &count);
+    return count;
+}

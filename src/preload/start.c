@@ -1,0 +1,120 @@
+/* Starts the tracker, at its constructor or at the first call from an earlier one. */
+#include "preload/chain.h"
+#include "preload/module.h"
+#include "preload/report.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+__thread struct thread self;
+struct next_functions next;
+_Atomic enum thread_mode resting_mode;
+bool allocator_is_built_in;
+_Alignas(16) char startup_heap[4096];
+
+#define FIND_NEXT(name) (next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
+
+static bool executable_defines_malloc(void)
+{
+    void *first = dlsym(RTLD_DEFAULT, "malloc");
+    if (is_tracker_code((uintptr_t)first))
+        return false;
+    /* An executable that merely takes malloc's address has an undefined symbol with a value. */
+    Dl_info place;
+    ElfW(Sym) *symbol = NULL;
+    return dladdr1(first, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_shndx != SHN_UNDEF;
+}
+
+static void find_next_functions(void)
+{
+    self.scratch = &(struct scratch){.start = startup_heap, .size = sizeof startup_heap};
+    self.mode = MODE_SCRATCH;
+    FIND_NEXT(malloc);
+    FIND_NEXT(free);
+    FIND_NEXT(calloc);
+    FIND_NEXT(realloc);
+    FIND_NEXT(memalign);
+    FIND_NEXT(aligned_alloc);
+    FIND_NEXT(posix_memalign);
+    FIND_NEXT(valloc);
+    FIND_NEXT(pvalloc);
+    FIND_NEXT(mmap);
+    FIND_NEXT(mremap);
+    FIND_NEXT(munmap);
+    FIND_NEXT(pthread_create);
+    FIND_NEXT(dlclose);
+    find_cxx_operators();
+    /* Coming last, this lookup also clears the error that a failed one left for dlerror. */
+    allocator_is_built_in = executable_defines_malloc();
+    self.scratch = NULL;
+    self.mode = MODE_NEW;
+}
+
+static int report_tls_block(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    uintptr_t offset = (uintptr_t)module->dlpi_tls_data - (uintptr_t)__builtin_thread_pointer();
+    for (int i = 0; module->dlpi_tls_data && i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type == PT_LOAD && module->dlpi_phdr[i].p_flags & PF_X) {
+            report(REPORT_TLS_BLOCK, module->dlpi_addr + module->dlpi_phdr[i].p_vaddr, offset, 0);
+            break;
+        }
+    }
+    return 0;
+}
+
+static void start_process(void)
+{
+    if (!report_connect()) {
+        resting_mode = MODE_PASSING;
+        return;
+    }
+    resting_mode = MODE_TRACKING;
+    if (!allocator_is_built_in)
+        report(REPORT_START, 0, 0, 0);
+    dl_iterate_phdr(report_tls_block, NULL);
+    pthread_atfork(NULL, NULL, announce_thread);
+}
+
+void meet_thread(void)
+{
+    if (self.mode != MODE_NEW)
+        return;
+    KEEP_ERRNO;
+    if (!next.malloc)
+        find_next_functions();
+    /* A sanitizer allocates before libc has its environment. */
+    if (resting_mode == MODE_NEW && !environ)
+        return;
+    self.mode = MODE_PASSING;
+    if (resting_mode == MODE_NEW)
+        start_process();
+    if (resting_mode == MODE_TRACKING) {
+        find_stack();
+        announce_thread();
+    }
+    self.mode = resting_mode;
+}
+
+__attribute__((constructor)) static void start_with_program(void)
+{
+    meet_thread();
+}
+
+EXPORT int dlclose(void *handle)
+{
+    meet_thread();
+    uint64_t unloaded = modules_unloaded();
+    int result = next.dlclose(handle);
+    if (modules_unloaded() != unloaded)
+        chain_forget_unloaded();
+    return result;
+}
+
+/* AddressSanitizer refuses to start behind another library, unless told that this is meant. */
+EXPORT const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
