@@ -20,6 +20,12 @@
 #define vec_push(vec, ...)                                                                                   \
     (vec_reserve(vec, (vec)->count + 1) && ((vec)->items[(vec)->count] = (__VA_ARGS__), (vec)->count++, true))
 
+/* Appends `added` items. False when out of memory. */
+#define vec_append(vec, source, added)                                                                       \
+    (!(added) || (vec_reserve(vec, (vec)->count + (added)) &&                                                \
+                  (memcpy((vec)->items + (vec)->count, source, (added) * sizeof *(vec)->items),              \
+                   (vec)->count += (added), true)))
+
 #define vec_sort(vec, compare)                                                                               \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 
@@ -27,7 +33,7 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define VEC_EACH(item, vec)                                                                                  \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+    for (__typeof__(&*(vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);
