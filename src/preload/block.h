@@ -7,6 +7,15 @@
 #include "preload/shadow.h"
 
 void report_block(uintptr_t address, size_t size, uint32_t chain);
+void report_free(uintptr_t address);
+
+/* Set for good once a large block has started at an address with this hash. */
+extern _Atomic bool large_marks[1 << 13] __attribute__((visibility("hidden")));
+
+INLINE _Atomic bool *large_mark(uintptr_t address)
+{
+    return &large_marks[address / SHADOW_GRANULE % COUNT_OF(large_marks)];
+}
 
 /* Whether the allocation about to be made is to be reported. */
 INLINE bool is_tracking(void)
@@ -28,11 +37,13 @@ INLINE void *note_allocation(void *block, size_t size, uintptr_t return_address,
     return block;
 }
 
-/* Call before the allocator, which may hand the address to another thread at once. */
+/* Call before the allocator, which may hand the address to another thread at once. A small block is left to
+ * be replaced by the next one there; its entry is fetched now, since that will be soon. */
 INLINE void note_free(void *block)
 {
-    if (self.mode == MODE_TRACKING && block && !shadow_has((uintptr_t)block))
-        report(REPORT_FREE, (uintptr_t)block, 0, 0);
+    __builtin_prefetch(shadow_entry((uintptr_t)block));
+    if (UNLIKELY(atomic_load_explicit(large_mark((uintptr_t)block), memory_order_relaxed)))
+        report_free((uintptr_t)block);
 }
 
 #endif

@@ -271,21 +271,22 @@ static bool find_rules(uintptr_t pc, struct rules *rules)
     return understood;
 }
 
-static bool fits_step(int64_t saved_at)
+static bool fits_step(int64_t saved_at, int64_t frame_size)
 {
-    return saved_at % 8 == 0 && saved_at <= 0 && saved_at / 8 >= INT16_MIN;
+    return saved_at % 8 == 0 && saved_at <= 0 && saved_at >= -frame_size && saved_at / 8 >= INT16_MIN;
 }
 
 struct step cfi_step(uintptr_t return_address)
 {
     /* The call may be its function's last instruction. */
     struct rules rules;
-    if (!find_rules(return_address - 1, &rules) || rules.offset != (int32_t)rules.offset ||
-        (rules.base_register != SP_REGISTER && rules.base_register != FP_REGISTER) ||
-        rules.return_at == UNCHANGED || !fits_step(rules.return_at) || !fits_step(rules.fp_at))
+    if (!find_rules(return_address - 1, &rules) || rules.offset != (uint32_t)rules.offset ||
+        rules.offset % 8 || (rules.base_register != SP_REGISTER && rules.base_register != FP_REGISTER) ||
+        rules.return_at == UNCHANGED || !fits_step(rules.return_at, rules.offset) ||
+        !fits_step(rules.fp_at, rules.offset))
         return (struct step){.base = BASE_NONE};
     return (struct step){.base = rules.base_register == SP_REGISTER ? BASE_SP : BASE_FP,
-                         .offset = (int32_t)rules.offset,
+                         .offset = (uint32_t)rules.offset,
                          .return_at = (int16_t)(rules.return_at / 8),
                          .fp_at = (int16_t)(rules.fp_at / 8)};
 }

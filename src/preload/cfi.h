@@ -10,10 +10,11 @@ enum frame_base {
     BASE_FP,
 };
 
-/* The frame's address (the CFA), which is the caller's stack pointer, is `base` + `offset`. */
+/* The frame's address (the CFA), which is the caller's stack pointer, is `base` + `offset`. Whatever the step
+ * reads lies between the two. */
 struct step {
-    int32_t offset;
-    int8_t base; /* enum frame_base */
+    uint32_t offset;
+    int16_t base; /* enum frame_base */
     /* Where these were saved, in words from the frame's address. An `fp_at` of 0 means it is unchanged. */
     int16_t return_at, fp_at;
 };

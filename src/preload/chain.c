@@ -13,19 +13,19 @@ enum { MOST_FRAMES = 16, MOST_LINKS = 1 << CHAIN_BITS, ROOT_BITS = 9, PAGE = 409
 /* Set in the return address of a link whose code has gone. */
 #define UNLOADED (UINT64_C(1) << 63)
 
-typedef _Atomic uint32_t link_index; /* 0 for none */
+typedef struct link *_Atomic link_pointer;
 
 struct link {
     _Atomic uint64_t return_address;
     struct step step;
-    uint32_t chain;         /* its own index; the inner link's chain if the frame is the tracker's */
-    link_index outer;       /* the callers seen so far, which form a search tree ... */
-    link_index siblings[2]; /* ... that branches on successive bits of the address's hash */
+    uint32_t chain;           /* its own index; the inner link's chain if the frame is the tracker's */
+    link_pointer outer;       /* the callers seen so far, which form a search tree ... */
+    link_pointer siblings[2]; /* ... that branches on successive bits of the address's hash */
 };
 
 static struct link links[MOST_LINKS];
 static _Atomic uint32_t link_count;
-static link_index roots[1 << ROOT_BITS];
+static link_pointer roots[1 << ROOT_BITS];
 
 static uint64_t hash_of(uintptr_t address)
 {
@@ -38,8 +38,8 @@ static uint32_t link_budget(int depth)
     return depth >= 8 ? MOST_LINKS / 2 : depth >= 4 ? MOST_LINKS / 4 * 3 : MOST_LINKS - 1;
 }
 
-/* Puts a new link at `place`, instead of `replaced` unless that is 0. False if there will be none. */
-static OUT_OF_LINE bool add_link(link_index *place, uint32_t replaced, uintptr_t return_address,
+/* Puts a new link at `place`, instead of `replaced` unless that is NULL. False if there will be none. */
+static OUT_OF_LINE bool add_link(link_pointer *place, struct link *replaced, uintptr_t return_address,
                                  uint32_t inner, int depth)
 {
     uint32_t index = link_count < link_budget(depth) ? ++link_count : MOST_LINKS;
@@ -54,25 +54,37 @@ static OUT_OF_LINE bool add_link(link_index *place, uint32_t replaced, uintptr_t
     link->step = cfi_step(return_address);
     link->return_address = return_address;
     for (int side = 0; replaced && side < 2; side++)
-        link->siblings[side] = links[replaced].siblings[side];
-    atomic_compare_exchange_strong(place, &replaced, index);
+        link->siblings[side] = replaced->siblings[side];
+    atomic_compare_exchange_strong(place, &replaced, link);
     return true;
 }
 
-INLINE struct link *find_link(link_index *place, uintptr_t return_address, uint32_t inner, int depth)
+INLINE struct link *find_link(link_pointer *place, uintptr_t return_address)
 {
-    for (uint64_t turns = hash_of(return_address) << ROOT_BITS;;) {
-        uint32_t index = atomic_load_explicit(place, memory_order_acquire);
-        uint64_t found = atomic_load_explicit(&links[index].return_address, memory_order_relaxed);
-        if (LIKELY(found == return_address))
-            return &links[index];
-        if (index && found != (return_address | UNLOADED)) {
-            place = &links[index].siblings[turns >> 63];
+    struct link *link = atomic_load_explicit(place, memory_order_acquire);
+    if (LIKELY(link && link->return_address == return_address))
+        return link;
+    for (uint64_t turns = hash_of(return_address) << ROOT_BITS;
+         link && link->return_address != return_address; turns <<= 1)
+        link = atomic_load_explicit(&link->siblings[turns >> 63], memory_order_acquire);
+    return link;
+}
+
+static struct link *find_or_add_link(link_pointer *place, uintptr_t return_address, uint32_t inner, int depth)
+{
+    for (uint64_t turns = hash_of(return_address) << ROOT_BITS; return_address;) {
+        struct link *link = *place;
+        uint64_t found = link ? link->return_address : 0;
+        if (found == return_address)
+            return link;
+        if (link && found != (return_address | UNLOADED)) {
+            place = &link->siblings[turns >> 63];
             turns <<= 1;
-        } else if (!add_link(place, index, return_address, inner, depth)) {
-            return NULL;
+        } else if (!add_link(place, link, return_address, inner, depth)) {
+            break;
         }
     }
+    return NULL;
 }
 
 /* Extends `end`, the limit of what is known to be readable, up to `wanted`. For stacks that the program made
@@ -98,32 +110,70 @@ INLINE uintptr_t without_signature(uintptr_t return_address)
 #endif
 }
 
-uint32_t chain_of(uintptr_t return_address, uintptr_t sp, uintptr_t fp)
+/* Where a walk up the stack has got to. */
+struct walk {
+    uintptr_t return_address, sp, fp;
+    link_pointer *place;
+    uint32_t chain;
+    int depth;
+};
+
+/* The address of the link's frame, or 0 if the frame pointer cannot be right. */
+INLINE uintptr_t frame_of(const struct link *link, const struct walk *walk)
 {
-    bool own_stack = sp - self.stack_start < self.stack_size;
-    uintptr_t readable_end = own_stack ? self.stack_start + self.stack_size : ((sp - 1) | (PAGE - 1)) + 1;
-    link_index *place = &roots[hash_of(return_address) >> (64 - ROOT_BITS)];
-    uint32_t chain = 0;
-    for (int depth = 0; depth < MOST_FRAMES && return_address; depth++) {
-        struct link *link = find_link(place, return_address, chain, depth);
+    if (LIKELY(link->step.base == BASE_SP))
+        return walk->sp + link->step.offset;
+    bool plausible = link->step.base == BASE_FP && (intptr_t)(walk->fp - walk->sp) >= 0 && walk->fp % 8 == 0;
+    return plausible ? walk->fp + link->step.offset : 0;
+}
+
+INLINE void step_out(struct walk *walk, struct link *link, uintptr_t frame)
+{
+    walk->return_address = without_signature(((const uintptr_t *)frame)[link->step.return_at]);
+    if (link->step.fp_at)
+        walk->fp = ((const uintptr_t *)frame)[link->step.fp_at];
+    walk->sp = frame;
+    walk->place = &link->outer;
+}
+
+/* Copes with new links and with any stack. */
+static OUT_OF_LINE uint32_t finish_walk(uintptr_t return_address, uintptr_t sp, uintptr_t fp,
+                                        link_pointer *place, uint32_t chain, int depth)
+{
+    struct walk walk = {return_address, sp, fp, place, chain, depth};
+    bool own_stack = sp - self.stack_start <= self.stack_size;
+    uintptr_t readable_end = own_stack ? self.stack_start + self.stack_size : roundup(sp, (uintptr_t)PAGE);
+    for (; walk.depth < MOST_FRAMES; walk.depth++) {
+        struct link *link = find_or_add_link(walk.place, walk.return_address, walk.chain, walk.depth);
         if (!link)
             break;
-        chain = link->chain;
-        struct step step = link->step;
-        uintptr_t frame = (step.base == BASE_FP ? fp : sp) + (uintptr_t)step.offset;
-        if (step.base == BASE_NONE || frame <= sp || frame % 8 ||
-            frame - sp < (uintptr_t)-MIN(step.return_at, step.fp_at) * 8)
+        walk.chain = link->chain;
+        uintptr_t frame = frame_of(link, &walk);
+        if (frame > readable_end && !own_stack)
+            readable_end = probe_stack(readable_end, frame);
+        if (!frame || frame > readable_end)
             break;
-        if (UNLIKELY(frame > readable_end) &&
-            (own_stack || frame > (readable_end = probe_stack(readable_end, frame))))
-            break;
-        return_address = without_signature(((const uintptr_t *)frame)[step.return_at]);
-        if (step.fp_at)
-            fp = ((const uintptr_t *)frame)[step.fp_at];
-        sp = frame;
-        place = &link->outer;
+        step_out(&walk, link, frame);
     }
-    return chain;
+    return walk.chain;
+}
+
+/* The usual case, known links on the thread's own stack, makes no call and so keeps to registers. */
+uint32_t chain_of(uintptr_t return_address, uintptr_t sp, uintptr_t fp)
+{
+    struct walk walk = {return_address, sp, fp, .place = &roots[hash_of(return_address) >> (64 - ROOT_BITS)]};
+    uintptr_t stack_end = self.stack_start + self.stack_size;
+    for (bool own_stack = sp - self.stack_start < self.stack_size; own_stack;) {
+        struct link *link = find_link(walk.place, walk.return_address);
+        if (UNLIKELY(!link))
+            break;
+        walk.chain = link->chain;
+        uintptr_t frame = frame_of(link, &walk);
+        if (frame - 1 >= stack_end || ++walk.depth == MOST_FRAMES)
+            return walk.chain;
+        step_out(&walk, link, frame);
+    }
+    return finish_walk(walk.return_address, walk.sp, walk.fp, walk.place, walk.chain, walk.depth);
 }
 
 void chain_forget_unloaded(void)

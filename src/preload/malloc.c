@@ -3,6 +3,8 @@
 
 #include <malloc.h>
 
+_Atomic bool large_marks[1 << 13];
+
 void report_block(uintptr_t address, size_t size, uint32_t chain)
 {
     if (UNLIKELY(self.pid != reporting_pid()))
@@ -10,9 +12,17 @@ void report_block(uintptr_t address, size_t size, uint32_t chain)
     bool small = size <= SHADOW_LARGEST_BLOCK;
     if (small)
         size = shadow_words(size) * SHADOW_WORD;
+    else if (!*large_mark(address))
+        *large_mark(address) = true;
     shadow_forget(address, size);
     if (report(REPORT_ALLOCATE, address, size, chain) && small)
         shadow_remember(address, size, chain);
+}
+
+void report_free(uintptr_t address)
+{
+    if (address && resting_mode == MODE_TRACKING && !shadow_has(address))
+        report(REPORT_FREE, address, 0, 0);
 }
 
 /* Zeroed, and never reused. */

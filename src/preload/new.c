@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 /* By mangled name. After the first, each has up to two arguments, which all travel in integer registers. */
 // clang-format off
@@ -73,12 +74,12 @@ void find_cxx_operators(void)
     while (segment->p_type != PT_LOAD)
         segment++;
     bool has_runtime = dlsym(RTLD_NEXT, "_Znwm");
-    bool writable = mprotect((void *)&__ehdr_start, segment->p_memsz, PROT_READ | PROT_WRITE) == 0;
+    bool writable = syscall(SYS_mprotect, &__ehdr_start, segment->p_memsz, PROT_READ | PROT_WRITE) == 0;
 #define FIND(name)                                                                                           \
     find_operator(&name##_is, #name, has_runtime);                                                           \
     if (writable && !name##_is.next)                                                                         \
         withdraw(name);
     EACH_NEW(FIND)
     EACH_DELETE(FIND)
-    mprotect((void *)&__ehdr_start, segment->p_memsz, PROT_READ);
+    syscall(SYS_mprotect, &__ehdr_start, segment->p_memsz, PROT_READ);
 }

@@ -44,7 +44,7 @@ bool report_connect(void)
 {
     /* Not getenv: a shell has its own, which does not work yet. */
     const char *value = NULL;
-    for (char **variable = environ; *variable && !value; variable++)
+    for (char **variable = environ; variable && *variable && !value; variable++)
         if (starts_with(*variable, CHANNEL_VARIABLE "="))
             value = *variable + sizeof CHANNEL_VARIABLE;
     const char *colon = value ? strchr(value, ':') : NULL;

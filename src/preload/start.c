@@ -11,6 +11,7 @@ struct next_functions next;
 _Atomic enum thread_mode resting_mode;
 bool allocator_is_built_in;
 _Alignas(16) char startup_heap[4096];
+static bool constructed;
 
 #define FIND_NEXT(name) (next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
 
@@ -77,6 +78,14 @@ static void start_process(void)
     pthread_atfork(NULL, NULL, announce_thread);
 }
 
+/* A sanitizer allocates while it takes over libc's functions, which cannot be called until it has finished.
+ */
+static bool is_too_early(void)
+{
+    extern void __sanitizer_set_report_path(const char *) __attribute__((weak));
+    return !constructed && (!environ || __sanitizer_set_report_path);
+}
+
 void meet_thread(void)
 {
     if (self.mode != MODE_NEW)
@@ -84,8 +93,7 @@ void meet_thread(void)
     KEEP_ERRNO;
     if (!next.malloc)
         find_next_functions();
-    /* A sanitizer allocates before libc has its environment. */
-    if (resting_mode == MODE_NEW && !environ)
+    if (is_too_early())
         return;
     self.mode = MODE_PASSING;
     if (resting_mode == MODE_NEW)
@@ -99,6 +107,7 @@ void meet_thread(void)
 
 __attribute__((constructor)) static void start_with_program(void)
 {
+    constructed = true;
     meet_thread();
 }
 
