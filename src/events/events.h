@@ -13,7 +13,8 @@
 struct event_part {
     struct perf_event_attr attr; /* size, type, configs and what the modifiers asked for; the rest is zero */
     const char *pmu, *source;
-    const id_list *cpus; /* never NULL; empty means any CPU */
+    const struct pmu *layout; /* for the resolver */
+    const id_list *cpus;      /* never NULL; empty means any CPU */
     double scale;
     unsigned group;       /* parts with the same number above 0 go in one kernel group, led by the first */
     bool uncore;          /* open with pid -1 on each of `cpus` */
@@ -45,6 +46,7 @@ typedef VEC(struct event) event_list;
  * Group numbers are unique within `list`. */
 int events_resolve(struct stallmap_events *events, const char *text, event_list *list,
                    struct stallmap_error *error);
+void event_list_truncate(event_list *list, size_t count);
 void event_list_free(event_list *list);
 
 const struct stallmap_machine *events_machine(const struct stallmap_events *events);

@@ -1,0 +1,352 @@
+/* Reads catalogue files as they are needed, and looks names up in them. */
+#include "events/catalog.h"
+
+#include <ctype.h>
+
+struct entry {
+    json_t *fields;
+    size_t file;
+    size_t next; /* 1 + the index of the next entry of this name, or 0 */
+};
+
+struct name_row {
+    const char *key; /* interned, in lower case */
+    size_t first, last;
+};
+
+struct catalogs {
+    catalog_file_list files;
+    VEC(struct entry) entries; /* events and metrics */
+    struct table names;
+    json_t *standard; /* Arm's architected events, by lower-case name */
+    VEC(struct metric_definition) metrics;
+    bool metrics_gathered;
+    struct stallmap_error failure; /* a broken file stays broken */
+};
+
+void catalogs_free(struct catalogs *catalogs)
+{
+    if (!catalogs)
+        return;
+    VEC_EACH (file, &catalogs->files)
+        json_decref(file->document);
+    json_decref(catalogs->standard);
+    vec_free(&catalogs->files);
+    vec_free(&catalogs->entries);
+    vec_free(&catalogs->metrics);
+    table_free(&catalogs->names);
+    free(catalogs);
+}
+
+static const char *folded(struct stallmap_events *events, const char *name)
+{
+    char lower[LONGEST_EVENT + 1];
+    size_t length = strnlen(name, LONGEST_EVENT);
+    for (size_t i = 0; i < length; i++)
+        lower[i] = (char)tolower((unsigned char)name[i]);
+    lower[length] = '\0';
+    const char *key = intern(&events->strings, lower);
+    events->out_of_memory |= !key;
+    return key ? key : "";
+}
+
+static bool is_metric(const json_t *fields)
+{
+    return *entry_text(fields, "MetricExpr");
+}
+
+static const char *name_of(const json_t *fields)
+{
+    return entry_text(fields, is_metric(fields) ? "MetricName" : "EventName");
+}
+
+/* Whether the machine has the revision of the PMU that the entry is for. */
+static bool is_compatible(struct stallmap_events *events, const struct catalog_file *file,
+                          const json_t *fields)
+{
+    const char *revisions = entry_text(fields, "Compat");
+    if (!*revisions)
+        return true;
+    VEC_EACH (pmu, pmus_all(events)) {
+        if (!(*pmu)->in_sysfs || !pmu_answers_to(*pmu, entry_pmu(events, file, fields)))
+            continue;
+        AUTO_FREE char *revision = machine_read(events->machine, PMU_FOLDER "/%s/identifier", (*pmu)->name);
+        return revision && matches_whole(revisions, revision) > 0;
+    }
+    return false;
+}
+
+static int add_entry(struct stallmap_events *events, size_t file_index, json_t *fields,
+                     struct stallmap_error *error)
+{
+    struct catalogs *catalogs = events->catalogs;
+    const struct catalog_file *file = &catalogs->files.items[file_index];
+    const char *base_name = entry_text(fields, "ArchStdEvent");
+    if (*base_name) {
+        json_t *base = json_object_get(catalogs->standard, folded(events, base_name));
+        if (!base)
+            return fail(error, EINVAL, "%s: no file beside the map file defines the ArchStdEvent %s",
+                        file->path, base_name);
+        json_object_update_missing(fields, base);
+    }
+    if (!*name_of(fields) || !is_compatible(events, file, fields))
+        return 0;
+    const char *key = folded(events, name_of(fields));
+    if (file->kind == CATALOG_STANDARD)
+        return json_object_set(catalogs->standard, key, fields) ? fail_memory(error) : 0;
+    struct name_row *row = table_get(&catalogs->names, &key, NULL);
+    if (!row || !vec_push(&catalogs->entries, (struct entry){.fields = fields, .file = file_index}))
+        return fail_memory(error);
+    *(row->last ? &catalogs->entries.items[row->last - 1].next : &row->first) = catalogs->entries.count;
+    row->last = catalogs->entries.count;
+    return 0;
+}
+
+static int read_file(struct stallmap_events *events, size_t index, struct stallmap_error *error)
+{
+    struct catalog_file *file = &events->catalogs->files.items[index];
+    AUTO_FREE char *text = catalog_read_text(file->path);
+    if (!text)
+        return fail_errno(error, errno, "cannot read %s", file->path);
+    json_error_t cause;
+    file->document = json_loads(text, 0, &cause);
+    if (!file->document)
+        return fail(error, EINVAL, "%s:%d:%d: %s", file->path, cause.line, cause.column, cause.text);
+    json_t *entries =
+        json_is_array(file->document) ? file->document : json_object_get(file->document, "Events");
+    if (!json_is_array(entries))
+        return fail(error, EINVAL, "%s: expected an array, or an object with the array Events", file->path);
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        if (!json_is_object(json_array_get(entries, i)))
+            return fail(error, EINVAL, "%s: entry %zu is not an object", file->path, i + 1);
+        TRY(add_entry(events, index, json_array_get(entries, i), error));
+    }
+    return 0;
+}
+
+/* A file that is absent or unreadable is a broken catalogue, never an unknown name. */
+static int check(const struct catalogs *catalogs, struct stallmap_error *error)
+{
+    int code = catalogs->failure.code;
+    return code ? fail(error, code == ENOENT ? EINVAL : code, "%s", catalogs->failure.message) : 0;
+}
+
+static int prepare(struct stallmap_events *events, struct stallmap_error *error)
+{
+    if (events->catalogs)
+        return check(events->catalogs, error);
+    struct catalogs *catalogs = calloc(1, sizeof *catalogs);
+    if (!catalogs || !(catalogs->standard = json_object())) {
+        free(catalogs);
+        return fail_memory(error);
+    }
+    events->catalogs = catalogs;
+    catalogs->names = TABLE_OF(struct name_row, key);
+    catalog_files_find(events, &catalogs->files, &catalogs->failure);
+    return check(catalogs, error);
+}
+
+/* Reads one catalogue's files, up to a kind. */
+static int read_catalog(struct stallmap_events *events, size_t catalog, enum catalog_kind last,
+                        struct stallmap_error *error)
+{
+    struct catalogs *catalogs = events->catalogs;
+    for (enum catalog_kind kind = 0; kind <= last; kind++)
+        VEC_EACH (file, &catalogs->files)
+            if (!catalogs->failure.code && file->catalog == catalog && file->kind == kind && !file->document)
+                read_file(events, (size_t)(file - catalogs->files.items), &catalogs->failure);
+    return check(catalogs, error);
+}
+
+static size_t last_catalog(const struct catalogs *catalogs)
+{
+    return catalogs->files.count ? catalogs->files.items[catalogs->files.count - 1].catalog : 0;
+}
+
+static int read_all(struct stallmap_events *events, struct stallmap_error *error)
+{
+    TRY(prepare(events, error));
+    for (size_t catalog = 1; catalog <= last_catalog(events->catalogs); catalog++)
+        TRY(read_catalog(events, catalog, CATALOG_METRICS, error));
+    return 0;
+}
+
+bool catalogs_cover_cpu(struct stallmap_events *events)
+{
+    return prepare(events, NULL) == 0 && events->catalogs->files.count;
+}
+
+static const struct entry *first_named(struct stallmap_events *events, const char *name)
+{
+    const char *key = folded(events, name);
+    const struct name_row *row = table_find(&events->catalogs->names, &key);
+    return row && row->first ? &events->catalogs->entries.items[row->first - 1] : NULL;
+}
+
+static const struct entry *next_named(const struct catalogs *catalogs, const struct entry *entry)
+{
+    return entry->next ? &catalogs->entries.items[entry->next - 1] : NULL;
+}
+
+static const struct catalog_file *file_of(const struct catalogs *catalogs, const struct entry *entry)
+{
+    return &catalogs->files.items[entry->file];
+}
+
+/* An earlier catalogue hides a name. Within one, so does an earlier entry for the same PMU. */
+static bool is_hidden(struct stallmap_events *events, const struct entry *entry, bool by_other_catalogs)
+{
+    const struct catalogs *catalogs = events->catalogs;
+    const struct catalog_file *file = file_of(catalogs, entry);
+    for (const struct entry *other = first_named(events, name_of(entry->fields)); other;
+         other = next_named(catalogs, other)) {
+        const struct catalog_file *other_file = file_of(catalogs, other);
+        if (other == entry || is_metric(other->fields) != is_metric(entry->fields))
+            continue;
+        if (by_other_catalogs && other_file->catalog < file->catalog)
+            return true;
+        if (other_file->catalog == file->catalog && other < entry &&
+            strcmp(entry_pmu(events, other_file, other->fields), entry_pmu(events, file, entry->fields)) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int add_event(struct lookup *lookup, const struct entry *entry)
+{
+    struct stallmap_events *events = lookup->events;
+    const struct catalog_file *file = file_of(events->catalogs, entry);
+    struct catalog_event event;
+    TRY(entry_translate(events, file, entry->fields, &event, lookup->error));
+    if (!lookup_allows(lookup, event.pmu))
+        return 0;
+    if (event.refusal)
+        return lookup_missing(lookup, "%s", event.refusal);
+    struct stallmap_error cause;
+    struct lookup here = *lookup;
+    here.error = &cause;
+    int status = lookup_add_terms(&here, event.pmu, event.terms, event.scale);
+    if (status < 0)
+        return fail(lookup->error, -status, "%s: %s", file->path, cause.message);
+    lookup->event->unit = keep(events, "%s", event.unit);
+    return 1;
+}
+
+static int find_in(struct lookup *lookup, size_t catalog, const char *name)
+{
+    const struct catalogs *catalogs = lookup->events->catalogs;
+    const struct entry *known = NULL;
+    for (const struct entry *entry = first_named(lookup->events, name); entry;
+         entry = next_named(catalogs, entry)) {
+        if (file_of(catalogs, entry)->catalog != catalog || is_metric(entry->fields) ||
+            is_hidden(lookup->events, entry, false))
+            continue;
+        int status = add_event(lookup, entry);
+        TRY(status);
+        known = status ? entry : known;
+    }
+    if (known && !lookup->event->parts.count && !lookup->event->missing)
+        return lookup_missing(lookup, "this machine has no %s PMU",
+                              entry_pmu(lookup->events, file_of(catalogs, known), known->fields));
+    return known != NULL;
+}
+
+int catalog_find(struct lookup *lookup, const char *name)
+{
+    struct stallmap_events *events = lookup->events;
+    TRY(prepare(events, lookup->error));
+    /* Intel's uncore events all begin so, which spares other names the big files. */
+    bool uncore = strncasecmp(name, "unc_", 4) == 0 || events_cpu(events)->vendor != VENDOR_INTEL;
+    int status = 0;
+    for (size_t catalog = 1; !status && catalog <= last_catalog(events->catalogs); catalog++) {
+        TRY(read_catalog(events, catalog, uncore ? CATALOG_UNCORE : CATALOG_CORE, lookup->error));
+        status = find_in(lookup, catalog, name);
+    }
+    /* The kernel's tables add a few names of their own, such as LLC_MISSES.MEM_READ. */
+    for (size_t catalog = 1; !status && !uncore && catalog <= last_catalog(events->catalogs); catalog++) {
+        TRY(read_catalog(events, catalog, CATALOG_UNCORE, lookup->error));
+        status = find_in(lookup, catalog, name);
+    }
+    return status;
+}
+
+static const char *text_or_null(const json_t *fields, const char *key)
+{
+    return *entry_text(fields, key) ? entry_text(fields, key) : NULL;
+}
+
+static const char *description_of(const json_t *fields)
+{
+    const char *brief = text_or_null(fields, "BriefDescription");
+    return brief ? brief : text_or_null(fields, "PublicDescription");
+}
+
+static int list_entry(const struct listing *listing, const struct entry *entry)
+{
+    struct stallmap_events *events = listing->events;
+    const struct catalog_file *file = file_of(events->catalogs, entry);
+    const json_t *fields = entry->fields;
+    struct catalog_event event = {.pmu = entry_pmu(events, file, fields)};
+    if (is_metric(fields))
+        entry_scale(fields, &event.unit);
+    else
+        TRY(entry_translate(events, file, fields, &event, listing->error));
+    return listing_offer(listing,
+                         (struct stallmap_event_info){
+                             .name = name_of(fields),
+                             .pmu = event.pmu,
+                             .source = "catalog",
+                             .description = description_of(fields),
+                             .definition = is_metric(fields) ? entry_text(fields, "MetricExpr") : event.terms,
+                             .unit = *event.unit ? event.unit : NULL,
+                             .counters = text_or_null(fields, "Counter"),
+                             .groups = text_or_null(fields, "MetricGroup"),
+                             .default_period = entry_number(fields, "SampleAfterValue"),
+                             .is_metric = is_metric(fields),
+                             .precise = entry_number(fields, "PEBS") || entry_number(fields, "Precise"),
+                             .data_address = entry_number(fields, "Data_LA"),
+                             .deprecated = entry_number(fields, "Deprecated")});
+}
+
+int catalog_list(const struct listing *listing)
+{
+    TRY(read_all(listing->events, listing->error));
+    for (int metrics = 0; metrics <= 1; metrics++)
+        VEC_EACH (entry, &listing->events->catalogs->entries)
+            if (is_metric(entry->fields) == metrics && !is_hidden(listing->events, entry, true))
+                TRY(list_entry(listing, entry));
+    return 0;
+}
+
+static struct metric_definition metric_of(struct stallmap_events *events, const struct entry *entry)
+{
+    const json_t *fields = entry->fields;
+    const char *pmu = entry_pmu(events, file_of(events->catalogs, entry), fields);
+    struct metric_definition metric = {.name = name_of(fields),
+                                       .expression = entry_text(fields, "MetricExpr"),
+                                       .description = description_of(fields) ? description_of(fields) : "",
+                                       .groups = entry_text(fields, "MetricGroup"),
+                                       .pmu = starts_with(pmu, "cpu_") ? pmu : "",
+                                       .threshold = entry_text(fields, "MetricThreshold"),
+                                       .constraint = entry_text(fields, "MetricConstraint")};
+    metric.scale = entry_scale(fields, &metric.unit);
+    return metric;
+}
+
+int events_metrics(struct stallmap_events *events, const struct metric_definition **metrics, size_t *count,
+                   struct stallmap_error *error)
+{
+    TRY(read_all(events, error));
+    struct catalogs *catalogs = events->catalogs;
+    if (!catalogs->metrics_gathered) {
+        catalogs->metrics.count = 0;
+        VEC_EACH (entry, &catalogs->entries)
+            if (is_metric(entry->fields) && !is_hidden(events, entry, true) &&
+                !vec_push(&catalogs->metrics, metric_of(events, entry)))
+                return fail_memory(error);
+    }
+    catalogs->metrics_gathered = true;
+    *metrics = catalogs->metrics.items;
+    *count = catalogs->metrics.count;
+    return events->out_of_memory ? fail_memory(error) : 0;
+}

@@ -1,0 +1,209 @@
+/* Searches every source of names, and writes what matches. */
+#include "base/text.h"
+#include "events/resolver.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+enum { WIDTH = 80, INDENT = 4 };
+
+static bool holds(const char *text, const char *pattern)
+{
+    return text && strcasestr(text, pattern);
+}
+
+/* A dot and a colon are the same between an event and its unit mask. */
+static bool name_matches(const char *name, const char *mask, const char *pattern)
+{
+    bool wild = strpbrk(pattern, "*?");
+    for (const char *separator = mask ? ".:" : "."; *separator; separator++) {
+        char whole[512];
+        snprintf(whole, sizeof whole, "%s%.*s%s", name, mask ? 1 : 0, separator, mask ? mask : "");
+        const char *table_end = strstr(whole, "::"), *bare = table_end ? table_end + 2 : whole;
+        if (wild ? fnmatch(pattern, bare, FNM_CASEFOLD) == 0 : holds(bare, pattern))
+            return true;
+    }
+    return false;
+}
+
+static bool matches(const struct stallmap_event_info *info, const char *pattern)
+{
+    if (name_matches(info->name, NULL, pattern) || holds(info->description, pattern) ||
+        holds(info->groups, pattern) || same_word(info->pmu, pattern) || same_word(info->source, pattern) ||
+        (info->is_metric && same_word(pattern, "metrics")))
+        return true;
+    for (const struct stallmap_unit_mask *mask = info->unit_masks;
+         mask && mask < info->unit_masks + info->unit_mask_count; mask++)
+        if (name_matches(info->name, mask->name, pattern) || holds(mask->description, pattern))
+            return true;
+    return false;
+}
+
+int listing_offer(const struct listing *listing, struct stallmap_event_info info)
+{
+    info.struct_size = sizeof info;
+    return !listing->pattern || matches(&info, listing->pattern) ? listing->visit(&info, listing->context)
+                                                                 : 0;
+}
+
+int stallmap_events_list(struct stallmap_events *events, const char *pattern,
+                         int (*visit)(const struct stallmap_event_info *info, void *context), void *context,
+                         struct stallmap_error *error)
+{
+    static int (*const sources[])(const struct listing *) = {generic_list, portable_list, sysfs_list,
+                                                             cha_list, catalog_list};
+    const char *table_end = pattern ? strstr(pattern, "::") : NULL;
+    struct listing listing = {events, table_end ? table_end + 2 : pattern, visit, context, error};
+    if (table_end) {
+        TRY(libpfm_list(&listing, keep(events, "%.*s", (int)(table_end - pattern), pattern)));
+    } else {
+        for (size_t i = 0; i < COUNT_OF(sources); i++)
+            TRY(sources[i](&listing));
+        TRY(libpfm_list(&listing, NULL));
+        TRY(tracepoint_list(&listing));
+    }
+    return events->out_of_memory ? fail_memory(error) : 0;
+}
+
+struct writer {
+    FILE *out;
+    bool detailed;
+    size_t count;
+    json_t *array;
+};
+
+static void write_wrapped(FILE *out, size_t indent, const char *text)
+{
+    size_t column = 0;
+    for (text += strspn(text, " \t\r\n"); *text; text += strspn(text, " \t\r\n")) {
+        char word[60];
+        size_t length = MIN(strcspn(text, " \t\r\n"), sizeof word - 1);
+        bool continues = column && !strchr(" \t\r\n", text[-1]);
+        snprintf(word, sizeof word, "%.*s", (int)length, text);
+        if (column && !continues && column + 1 + length > WIDTH) {
+            putc('\n', out);
+            column = 0;
+        }
+        column +=
+            (size_t)fprintf(out, "%*s%s", (int)(column ? !continues : indent), "", printable(word).text);
+        text += length;
+    }
+    if (column)
+        putc('\n', out);
+}
+
+static void write_traits(FILE *out, const struct stallmap_event_info *info)
+{
+    fprintf(out, "[%s", info->is_metric ? "metric" : printable(info->pmu).text);
+    fprintf(out, ", %s%s%s%s]\n", info->source, info->precise ? ", precise" : "",
+            info->data_address ? ", address" : "", info->deprecated ? ", deprecated" : "");
+}
+
+static void write_details(FILE *out, const struct stallmap_event_info *info)
+{
+    const char *const labelled[][2] = {
+        {"counters", info->counters}, {"unit", info->unit}, {"groups", info->groups}};
+    if (info->definition)
+        write_wrapped(out, INDENT, info->definition);
+    int written = 0;
+    for (size_t i = 0; i < COUNT_OF(labelled); i++)
+        if (labelled[i][1])
+            written += fprintf(out, "%s%s: %s", written ? "  " : "    ", labelled[i][0],
+                               printable(labelled[i][1]).text);
+    if (info->default_period)
+        written += fprintf(out, "%speriod: %" PRIu64, written ? "  " : "    ", info->default_period);
+    if (written)
+        putc('\n', out);
+}
+
+static int write_text(const struct stallmap_event_info *info, void *context)
+{
+    struct writer *writer = context;
+    writer->count++;
+    fprintf(writer->out, "%-44s ", printable(info->name).text);
+    write_traits(writer->out, info);
+    if (writer->detailed && info->description)
+        write_wrapped(writer->out, INDENT, info->description);
+    if (writer->detailed)
+        write_details(writer->out, info);
+    for (size_t i = 0; i < info->unit_mask_count; i++) {
+        const struct stallmap_unit_mask *mask = &info->unit_masks[i];
+        fprintf(writer->out, "    :%s%s%s\n", mask->name, mask->is_default ? " [default]" : "",
+                mask->precise ? " [precise]" : "");
+        if (writer->detailed && mask->description)
+            write_wrapped(writer->out, 2 * (size_t)INDENT, mask->description);
+    }
+    return 0;
+}
+
+static int write_json(const struct stallmap_event_info *info, void *context)
+{
+    struct writer *writer = context;
+    json_t *masks = json_array();
+    for (size_t i = 0; i < info->unit_mask_count; i++) {
+        const struct stallmap_unit_mask *mask = &info->unit_masks[i];
+        json_array_append_new(masks, json_pack("{so so sb sb}", "name", json_text(mask->name), "description",
+                                               json_text(mask->description), "default", mask->is_default,
+                                               "precise", mask->precise));
+    }
+    json_t *period = info->default_period ? json_integer((json_int_t)info->default_period) : json_null();
+    json_t *entry =
+        json_pack("{so ss so ss so so so so so so sb sb sb so}", "name", json_text(info->name), "kind",
+                  info->is_metric ? "metric" : "event", "pmu", json_text(info->pmu), "source", info->source,
+                  "description", json_text(info->description), "definition", json_text(info->definition),
+                  "unit", json_text(info->unit), "counters", json_text(info->counters), "groups",
+                  json_text(info->groups), "period", period, "precise", info->precise, "data_address",
+                  info->data_address, "deprecated", info->deprecated, "unit_masks", masks);
+    return json_array_append_new(writer->array, entry) ? -ENOMEM : 0;
+}
+
+static void write_row(FILE *out, const struct stallmap_event_info *info,
+                      const struct stallmap_unit_mask *mask)
+{
+    const char *const cells[] = {info->name,
+                                 mask ? mask->name : NULL,
+                                 info->is_metric ? "metric" : "event",
+                                 info->pmu,
+                                 info->source,
+                                 info->definition,
+                                 info->counters,
+                                 mask && mask->is_default ? "yes" : NULL,
+                                 (mask ? mask->precise : info->precise) ? "yes" : NULL,
+                                 mask ? mask->description : info->description};
+    for (size_t i = 0; i < COUNT_OF(cells); i++) {
+        csv_write_text(out, cells[i] ? cells[i] : "");
+        putc(i + 1 < COUNT_OF(cells) ? ',' : '\n', out);
+    }
+}
+
+static int write_csv(const struct stallmap_event_info *info, void *context)
+{
+    struct writer *writer = context;
+    write_row(writer->out, info, NULL);
+    for (size_t i = 0; i < info->unit_mask_count; i++)
+        write_row(writer->out, info, &info->unit_masks[i]);
+    return 0;
+}
+
+int stallmap_events_write_list(struct stallmap_events *events, const char *pattern,
+                               enum stallmap_format format, FILE *out, struct stallmap_error *error)
+{
+    struct writer writer = {.out = out, .detailed = pattern};
+    if (format == STALLMAP_FORMAT_JSON) {
+        writer.array = json_array();
+        int status = stallmap_events_list(events, pattern, write_json, &writer, error);
+        if (status == 0)
+            return json_write(writer.array, false, out, error);
+        json_decref(writer.array);
+        return status == -ENOMEM ? fail_memory(error) : status;
+    }
+    if (format != STALLMAP_FORMAT_TEXT && format != STALLMAP_FORMAT_CSV)
+        return fail(error, EINVAL, "events are listed as text, JSON or CSV");
+    if (format == STALLMAP_FORMAT_CSV)
+        fputs("name,unit_mask,kind,pmu,source,definition,counters,default,precise,description\n", out);
+    TRY(stallmap_events_list(events, pattern, format == STALLMAP_FORMAT_CSV ? write_csv : write_text, &writer,
+                             error));
+    if (format == STALLMAP_FORMAT_TEXT && pattern && !writer.count)
+        return fail_unknown_event(events, pattern, error);
+    return output_finish(out, error);
+}
