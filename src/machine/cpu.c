@@ -23,6 +23,13 @@ static struct cpu_identity arm_identity(uint64_t midr)
     return identity;
 }
 
+static struct cpu_identity power_identity(uint32_t pvr)
+{
+    struct cpu_identity identity = {.vendor = VENDOR_POWER, .model = pvr >> 16};
+    snprintf(identity.id, sizeof identity.id, "0x%08" PRIx32, pvr);
+    return identity;
+}
+
 /* `name` need not end after the vendor. A negative stepping is left out of the id. */
 static struct cpu_identity x86_identity(const char *name, long family, long model, long stepping)
 {
@@ -73,6 +80,13 @@ struct cpu_identity cpu_identify(const struct stallmap_machine *machine)
     if (vendor && family >= 0 && model >= 0)
         return x86_identity(vendor, family, model, cpuinfo_number(text, "stepping"));
 
+    const char *pvr = strstr(text, "(pvr ");
+    if (pvr) {
+        char *low;
+        unsigned long high = strtoul(pvr + strlen("(pvr "), &low, 16);
+        return power_identity((uint32_t)(high << 16 | strtoul(low, NULL, 16)));
+    }
+
     int64_t midr =
         machine_read_number(machine, 0, "/sys/devices/system/cpu/cpu%ld/regs/identification/midr_el1",
                             MAX(cpuinfo_number(text, "processor"), 0));
@@ -105,9 +119,10 @@ int cpu_identity_parse(const char *id, struct cpu_identity *identity, struct sta
     const char *rest = strchr(id, '-');
     if (strncasecmp(id, "0x", 2) == 0) {
         char *end;
-        uint64_t midr = strtoull(id, &end, 16);
-        if (!*end && midr && midr <= UINT32_MAX)
-            *identity = arm_identity(midr);
+        uint64_t value = strtoull(id, &end, 16);
+        /* The top byte of an MIDR names the implementer; in a PVR it is 0. */
+        if (!*end && value > UINT16_MAX && value <= UINT32_MAX)
+            *identity = value >> 24 ? arm_identity(value) : power_identity((uint32_t)value);
     } else if (rest && rest - id == (ptrdiff_t)strlen(x86_vendors[0].name)) {
         long family = id_part(&rest, 10), model = id_part(&rest, 16), stepping = id_part(&rest, 16);
         if (family >= 0 && model >= 0 && !*rest)

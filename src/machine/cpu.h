@@ -4,13 +4,13 @@
 
 #include <stallmap/machine.h>
 
-enum cpu_vendor { VENDOR_OTHER, VENDOR_INTEL, VENDOR_AMD, VENDOR_ARM };
+enum cpu_vendor { VENDOR_OTHER, VENDOR_INTEL, VENDOR_AMD, VENDOR_ARM, VENDOR_POWER };
 
 struct cpu_identity {
     enum cpu_vendor vendor;
-    unsigned family, model, stepping; /* x86 */
+    unsigned family, model, stepping; /* x86; on POWER, `model` is the upper half of the PVR */
     uint64_t midr;                    /* Arm */
-    char id[48];                      /* "GenuineIntel-6-55-4", or the MIDR as "0x00000000410fd0c0" */
+    char id[48]; /* "GenuineIntel-6-55-4", an MIDR "0x00000000410fd0c0" or a PVR "0x004e1202" */
 };
 
 /* An unrecognised CPU is VENDOR_OTHER with the id "unknown". */

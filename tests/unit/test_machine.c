@@ -20,6 +20,8 @@ static void cpus_are_identified(void **state)
                     "processor\t: 0\nCPU implementer\t: 0x41\nCPU variant\t: 0x3\nCPU part\t: 0xd0c\n"
                     "CPU revision\t: 1\n");
     assert_string_equal(cpu_identify(root->machine).id, "0x00000000413fd0c1");
+    fake_root_write(root, "/proc/cpuinfo", "processor\t: 0\nrevision\t: 2.1 (pvr 004e 1201)\n");
+    assert_string_equal(cpu_identify(root->machine).id, "0x004e1201");
 }
 
 static void ids_are_parsed(void **state)
@@ -31,6 +33,8 @@ static void ids_are_parsed(void **state)
     assert_true(cpu.vendor == VENDOR_AMD && cpu.family == 25 && cpu.model == 0xa1);
     assert_int_equal(cpu_identity_parse("0X410FD0C0", &cpu, NULL), 0);
     assert_true(cpu.vendor == VENDOR_ARM && cpu.midr == 0x410fd0c0);
+    assert_int_equal(cpu_identity_parse("0x004e1202", &cpu, NULL), 0);
+    assert_true(cpu.vendor == VENDOR_POWER && cpu.model == 0x4e);
     const char *bad[] = {"", "0x", "GenuineIntel-6", "GenuineIntel-6-55-", "GenuineIntel-A-55", "Intel-6-55"};
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         assert_int_equal(cpu_identity_parse(bad[i], &cpu, NULL), -EINVAL);
