@@ -1,8 +1,8 @@
 #include "sample/live/plan.h"
 
 #include "base/error.h"
+#include "machine/ring.h"
 #include "machine/topology.h"
-#include "sample/ring.h"
 
 enum {
     SECONDS_BUFFERED = 2, /* the reader may be away this long, loading debug information */

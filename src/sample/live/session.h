@@ -3,9 +3,9 @@
 #define SAMPLE_LIVE_SESSION_H
 
 #include "base/table.h"
+#include "machine/ring.h"
 #include "sample/live/plan.h"
 #include "sample/perf_record.h"
-#include "sample/ring.h"
 
 struct open_event {
     uint64_t id; /* inherited copies write their original's */

@@ -1,6 +1,6 @@
 /* The reading end of a kernel event ring. */
-#ifndef SAMPLE_RING_H
-#define SAMPLE_RING_H
+#ifndef MACHINE_RING_H
+#define MACHINE_RING_H
 
 #include <linux/perf_event.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "sample/ring.h"
+#include "machine/ring.h"
 
 #include "base/util.h"
 #include "machine/gate.h"
