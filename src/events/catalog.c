@@ -3,15 +3,19 @@
 
 #include <ctype.h>
 
+enum { MOST_NAMESAKES = 256 };
+
 struct entry {
     json_t *fields;
-    size_t file;
-    size_t next; /* 1 + the index of the next entry of this name, or 0 */
+    const char *name;
+    bool is_metric; /* one object may be both an event and a metric, and then has two entries */
+ size_t file;
+ size_t next; /* 1 + the index of the next entry of this name, or 0 */
 };
 
 struct name_row {
     const char *key; /* interned, in lower case */
-    size_t first, last;
+    size_t first, last, count;
 };
 
 struct catalogs {
@@ -50,16 +54,6 @@ static const char *folded(struct stallmap_events *events, const char *name)
     return key ? key : "";
 }
 
-static bool is_metric(const json_t *fields)
-{
-    return *entry_text(fields, "MetricExpr");
-}
-
-static const char *name_of(const json_t *fields)
-{
-    return entry_text(fields, is_metric(fields) ? "MetricName" : "EventName");
-}
-
 /* Whether the machine has the revision of the PMU that the entry is for. */
 static bool is_compatible(struct stallmap_events *events, const struct catalog_file *file,
                           const json_t *fields)
@@ -76,6 +70,24 @@ static bool is_compatible(struct stallmap_events *events, const struct catalog_f
     return false;
 }
 
+static int add_named(struct stallmap_events *events, struct entry entry, struct stallmap_error *error)
+{
+    struct catalogs *catalogs = events->catalogs;
+    const char *key = folded(events, entry.name);
+    if (!*key)
+        return 0;
+    if (catalogs->files.items[entry.file].kind == CATALOG_STANDARD)
+        return json_object_set(catalogs->standard, key, entry.fields) ? fail_memory(error) : 0;
+    struct name_row *row = table_get(&catalogs->names, &key, NULL);
+    if (row && ++row->count > MOST_NAMESAKES)
+        return fail(error, EINVAL, "%s: over %d entries are named %s", catalogs->files.items[entry.file].path, MOST_NAMESAKES, entry.name);
+    if (!row || !vec_push(&catalogs->entries, entry))
+        return fail_memory(error);
+    *(row->last ? &catalogs->entries.items[row->last - 1].next : &row->first) = catalogs->entries.count;
+    row->last = catalogs->entries.count;
+    return 0;
+}
+
 static int add_entry(struct stallmap_events *events, size_t file_index, json_t *fields,
                      struct stallmap_error *error)
 {
@@ -89,16 +101,10 @@ static int add_entry(struct stallmap_events *events, size_t file_index, json_t *
                         file->path, base_name);
         json_object_update_missing(fields, base);
     }
-    if (!*name_of(fields) || !is_compatible(events, file, fields))
-        return 0;
-    const char *key = folded(events, name_of(fields));
-    if (file->kind == CATALOG_STANDARD)
-        return json_object_set(catalogs->standard, key, fields) ? fail_memory(error) : 0;
-    struct name_row *row = table_get(&catalogs->names, &key, NULL);
-    if (!row || !vec_push(&catalogs->entries, (struct entry){.fields = fields, .file = file_index}))
-        return fail_memory(error);
-    *(row->last ? &catalogs->entries.items[row->last - 1].next : &row->first) = catalogs->entries.count;
-    row->last = catalogs->entries.count;
+    if (!is_compatible(events, file, fields)) return 0;
+    TRY(add_named(events, (struct entry){fields, entry_text(fields, "EventName"), .file = file_index}, error));
+    if (*entry_text(fields, "MetricExpr"))
+    TRY(add_named(events, (struct entry){fields, entry_text(fields, "MetricName"), true, .file = file_index}, error));
     return 0;
 }
 
@@ -198,10 +204,10 @@ static bool is_hidden(struct stallmap_events *events, const struct entry *entry,
 {
     const struct catalogs *catalogs = events->catalogs;
     const struct catalog_file *file = file_of(catalogs, entry);
-    for (const struct entry *other = first_named(events, name_of(entry->fields)); other;
+    for (const struct entry *other = first_named(events, entry->name); other;
          other = next_named(catalogs, other)) {
         const struct catalog_file *other_file = file_of(catalogs, other);
-        if (other == entry || is_metric(other->fields) != is_metric(entry->fields))
+        if (other == entry || other->is_metric != entry->is_metric)
             continue;
         if (by_other_catalogs && other_file->catalog < file->catalog)
             return true;
@@ -238,7 +244,7 @@ static int find_in(struct lookup *lookup, size_t catalog, const char *name)
     const struct entry *known = NULL;
     for (const struct entry *entry = first_named(lookup->events, name); entry;
          entry = next_named(catalogs, entry)) {
-        if (file_of(catalogs, entry)->catalog != catalog || is_metric(entry->fields) ||
+        if (file_of(catalogs, entry)->catalog != catalog || entry->is_metric ||
             is_hidden(lookup->events, entry, false))
             continue;
         int status = add_event(lookup, entry);
@@ -287,22 +293,22 @@ static int list_entry(const struct listing *listing, const struct entry *entry)
     const struct catalog_file *file = file_of(events->catalogs, entry);
     const json_t *fields = entry->fields;
     struct catalog_event event = {.pmu = entry_pmu(events, file, fields)};
-    if (is_metric(fields))
+    if (entry->is_metric)
         entry_scale(fields, &event.unit);
     else
         TRY(entry_translate(events, file, fields, &event, listing->error));
     return listing_offer(listing,
                          (struct stallmap_event_info){
-                             .name = name_of(fields),
+                             .name = entry->name,
                              .pmu = event.pmu,
                              .source = "catalog",
                              .description = description_of(fields),
-                             .definition = is_metric(fields) ? entry_text(fields, "MetricExpr") : event.terms,
+                             .definition = entry->is_metric ? entry_text(fields, "MetricExpr") : event.terms,
                              .unit = *event.unit ? event.unit : NULL,
                              .counters = text_or_null(fields, "Counter"),
                              .groups = text_or_null(fields, "MetricGroup"),
                              .default_period = entry_number(fields, "SampleAfterValue"),
-                             .is_metric = is_metric(fields),
+                             .is_metric = entry->is_metric,
                              .precise = entry_number(fields, "PEBS") || entry_number(fields, "Precise"),
                              .data_address = entry_number(fields, "Data_LA"),
                              .deprecated = entry_number(fields, "Deprecated")});
@@ -313,7 +319,7 @@ int catalog_list(const struct listing *listing)
     TRY(read_all(listing->events, listing->error));
     for (int metrics = 0; metrics <= 1; metrics++)
         VEC_EACH (entry, &listing->events->catalogs->entries)
-            if (is_metric(entry->fields) == metrics && !is_hidden(listing->events, entry, true))
+            if (entry->is_metric == metrics && !is_hidden(listing->events, entry, true))
                 TRY(list_entry(listing, entry));
     return 0;
 }
@@ -322,7 +328,7 @@ static struct metric_definition metric_of(struct stallmap_events *events, const 
 {
     const json_t *fields = entry->fields;
     const char *pmu = entry_pmu(events, file_of(events->catalogs, entry), fields);
-    struct metric_definition metric = {.name = name_of(fields),
+    struct metric_definition metric = {.name = entry->name,
                                        .expression = entry_text(fields, "MetricExpr"),
                                        .description = description_of(fields) ? description_of(fields) : "",
                                        .groups = entry_text(fields, "MetricGroup"),
@@ -341,7 +347,7 @@ int events_metrics(struct stallmap_events *events, const struct metric_definitio
     if (!catalogs->metrics_gathered) {
         catalogs->metrics.count = 0;
         VEC_EACH (entry, &catalogs->entries)
-            if (is_metric(entry->fields) && !is_hidden(events, entry, true) &&
+            if (entry->is_metric && !is_hidden(events, entry, true) &&
                 !vec_push(&catalogs->metrics, metric_of(events, entry)))
                 return fail_memory(error);
     }

@@ -122,8 +122,10 @@ static void translate_free_running(struct stallmap_events *events, const json_t 
     } else if (starts_with(name, "UNC_MC") && isdigit((unsigned char)name[6])) {
         event->pmu = keep(events, "uncore_imc_free_running_%c", name[6]);
         selector->umask = strstr(name, "_RDCAS") ? 0x20 : strstr(name, "_WRCAS") ? 0x30 : 0x10;
-    } else {
-        event->refusal = "the catalogue does not give the kernel's number for this free-running counter";
+    } else if (same_word(name, "UNC_M_CLOCKTICKS_FREERUN")) {
+        event->pmu = "uncore_imc_free_running";
+        selector->umask = 0x10;
+    } else { event->refusal = "the catalogue does not give the kernel's number for this free-running counter";
     }
 }
 
@@ -165,9 +167,14 @@ int entry_translate(struct stallmap_events *events, const struct catalog_file *f
 
     struct selector selector = {entry_number(entry, "EventCode") | entry_number(entry, "ExtSel") << 8,
                                 entry_number(entry, "UMask")};
-    /* Where there are port masks, UMaskExt only repeats them. */
-    if (!entry_number(entry, "PortMask") && !entry_number(entry, "FCMask"))
-        selector.umask |= entry_number(entry, "UMaskExt") << 8;
+    selector.umask |= entry_number(entry, "UMaskExt") << 8;
+    /* An I/O box has its port masks where others have the upper unit mask, which then only repeats them. */
+    if (entry_number(entry, "PortMask") || entry_number(entry, "FCMask")) {
+        selector.umask &= 0xff;
+    } else if (strcmp(event->pmu, "uncore_iio") == 0) {
+        add_term(event, "config", selector.umask >> 8 << 32);
+        selector.umask &= 0xff;
+    }
     if (starts_with(event->pmu, "cpu") && events_cpu(events)->vendor == VENDOR_INTEL)
         translate_fixed(entry, &selector);
     else if (same_word(entry_text(entry, "CounterType"), "FREERUN"))

@@ -13,10 +13,10 @@ static const struct source {
                {"mesh", cha_find},
                {"catalog", catalog_find}};
 
-static int find_name(struct lookup *lookup, const char *name, size_t source_count)
+static int find_name(struct lookup *lookup, const char *name)
 {
     int status = 0;
-    for (size_t i = 0; !status && i < source_count; i++) {
+    for (size_t i = 0; !status && i < COUNT_OF(sources); i++) {
         lookup->source = sources[i].name;
         status = sources[i].find(lookup, name);
     }
@@ -56,17 +56,15 @@ static int add_modifiers(struct lookup *lookup, char *text)
 }
 
 /* Tries "A:B:C" as the names A.B.C, A.B and A. Leaves `*rest` at what follows the one that is known. */
-static int find_longest(struct lookup *lookup, char *text, char **rest)
-{
-    char name[LONGEST_EVENT + 1];
-    size_t length = strlen(text);
+static int find_longest(struct lookup *lookup, char *text, bool two_names, char **rest) { char name[LONGEST_EVENT + 1]; size_t length = strlen(text);
     for (size_t i = 0; i <= length; i++)
         name[i] = (char)(text[i] == ':' ? '.' : text[i]);
-    for (size_t end = length; end > 0; end--) {
+    /* Asking every source for "cycles.u" would make the commonest names slow. */
+    for (size_t end = two_names ? length : strcspn(text, ":"); end > 0; end--) {
         if (text[end] && text[end] != ':')
             continue;
         name[end] = '\0';
-        int status = strchr(name, '=') ? 0 : find_name(lookup, name, COUNT_OF(sources));
+        int status = strchr(name, '=') ? 0 : find_name(lookup, name);
         if (status) {
             *rest = text[end] ? text + end + 1 : NULL;
             return status;
@@ -119,10 +117,8 @@ static int find_plain(struct lookup *lookup, char *text)
     snprintf(head, sizeof head, "%.*s", (int)strcspn(text, ":"), text);
     bool two_names = after && has_second_name(after);
     lookup->libpfm_style = two_names || strchr(text, '=');
-    int status = find_name(lookup, head, 1), libpfm_status = 0;
+    int status = two_names ? find_tracepoint(lookup, head, after, &rest) : 0, libpfm_status = 0;
     struct stallmap_error libpfm_error;
-    if (!status && two_names)
-        status = find_tracepoint(lookup, head, after, &rest);
     if (!status && two_names) {
         /* libpfm may know the event yet lack a unit mask that a catalogue has. */
         struct lookup trial = *lookup;
@@ -134,11 +130,12 @@ static int find_plain(struct lookup *lookup, char *text)
         }
     }
     if (!status)
-        status = find_longest(lookup, text, &rest);
-    if (status)
-        return status < 0 ? status : add_modifiers(lookup, rest);
-    if (libpfm_status < 0)
+        status = find_longest(lookup, text, two_names, &rest);
+    TRY(status);
+    if (libpfm_status < 0 && rest == after)
         return fail(lookup->error, -libpfm_status, "%s", libpfm_error.message);
+    if (status)
+        return add_modifiers(lookup, rest);
     status = sysfs_find_absent(lookup, head);
     if (status)
         return add_modifiers(lookup, after);
@@ -148,7 +145,7 @@ static int find_plain(struct lookup *lookup, char *text)
 
 static int find_alias(struct lookup *lookup, const char *name)
 {
-    int status = find_name(lookup, name, COUNT_OF(sources));
+    int status = find_name(lookup, name);
     if (!status)
         status = sysfs_find_absent(lookup, name);
     return status ? status : libpfm_find(lookup, NULL, name);

@@ -1,0 +1,229 @@
+"""Encodings against Intel's and AMD's tables, libpfm's values and the installed perf."""
+
+import csv
+import json
+import platform
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import harness
+import pmus
+
+SKX, ICX, SPR, SRF, SNR, ADL = (f"GenuineIntel-6-{model}" for model in "55-4 6A-6 8F-8 AF-3 86-1 97-2".split())
+ZEN = {1: "AuthenticAMD-23-1-2", 2: "AuthenticAMD-23-31-0", 3: "AuthenticAMD-25-1-1", 4: "AuthenticAMD-25-11-1",
+       5: "AuthenticAMD-26-2-1"}
+CORE_TABLES = [(SKX, "cpu", "SKX/events/*_core.json"), (ICX, "cpu", "ICX/events/*_core.json"),
+               (SPR, "cpu", "SPR/events/*_core.json"), (SRF, "cpu", "SRF/events/*_core.json"),
+               (SNR, "cpu", "SNR/events/*_core.json"), (ADL, "cpu_core", "ADL/events/*cove_core.json"),
+               (ADL, "cpu_atom", "ADL/events/*mont_core.json"),
+               *((cpu, "cpu", f"arch/x86/amdzen{n}/*.json") for n, cpu in ZEN.items())]
+# Intel's stand-in codes for two fixed counters, and the events that the kernel knows them by.
+FIXED = {"INST_RETIRED.ANY": 0xc0, "CPU_CLK_UNHALTED.THREAD": 0x3c, "CPU_CLK_UNHALTED.CORE": 0x3c,
+         "CPU_CLK_UNHALTED.THREAD_ANY": 0x20003c}
+# docs/events.md gives the reasons.
+DIFFERS_FROM_PERF = {(SPR, "cpu", "ARITH.IDIV_ACTIVE"), (ADL, "cpu_core", "ARITH.IDIV_ACTIVE"),
+                     (SNR, "cpu", "CPU_CLK_UNHALTED.REF"), (ADL, "cpu_atom", "OCR.DEMAND_DATA_RD.L3_HIT"),
+                     (ADL, "cpu_atom", "OCR.DEMAND_RFO.L3_HIT")}
+
+
+def number(entry, key):
+    return int(entry.get(key, "0").split(",")[0], 0)
+
+
+def vendor_codes(entry):
+    event = number(entry, "EventCode")
+    config = (event & 0xff | event >> 8 << 32 | number(entry, "UMask") << 8 | number(entry, "EdgeDetect") << 18
+              | number(entry, "AnyThread") << 21 | number(entry, "Invert") << 23 | number(entry, "CounterMask") << 24)
+    return FIXED.get(entry["EventName"], config), number(entry, "MSRValue")
+
+
+class Catalogs(harness.Case):
+    @classmethod
+    def setUpClass(cls):
+        harness.need("tar", "zstd")
+        archives = sorted(harness.data("catalogs").glob("*.tar.zst"))
+        cls.root = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        for archive in archives:
+            subprocess.run(["tar", "xf", archive, "-C", cls.root], check=True)
+
+    def entries(self, pattern):
+        documents = [json.loads(path.read_text()) for path in sorted(self.root.glob(pattern))]
+        found = [entry for document in documents
+                 for entry in (document if isinstance(document, list) else document.get("Events", []))]
+        self.assertTrue(found, pattern)
+        return found
+
+    def core_entries(self, pattern):
+        return [entry for entry in self.entries(pattern) if "EventName" in entry and "Unit" not in entry]
+
+    def encode(self, cpu, names, catalog=""):
+        return self.json("encode", "--cpu", cpu, "--catalog", self.root / catalog, "-", input="\n".join(names))
+
+    def codes(self, cpu, names, catalog=""):
+        return [(int(e["config"], 16), int(e["config1"], 16)) for e in self.encode(cpu, names, catalog)]
+
+    def test_tremont_under_both_names(self):
+        lines = harness.data("catalogs/tremont.tsv").read_text().splitlines()
+        rows = list(csv.DictReader((line for line in lines if not line.startswith("#")), delimiter="\t"))
+        self.assertEqual(len(rows), 44)
+        known = [row for row in rows if row["pfm_config"] != "-"]
+        names = [row["event"] + ("" if row["umask"] == "-" else ":" + row["umask"]) for row in known]
+        expected = [(int(row["pfm_config"], 16), int(row["pfm_config1"], 16)) for row in known]
+        self.assertEqual(self.codes(ZEN[5], ["tmt::" + name for name in names]), expected)
+        self.assertEqual(self.codes(SNR, [name.lower() for name in names]), expected)
+        self.assertEqual(self.codes(SNR, [row["perfmon_name"] for row in rows]),
+                         [(FIXED.get(row["perfmon_name"], int(row["perfmon_config"], 16)),
+                           int(row["perfmon_config1"], 16)) for row in rows])
+        self.assertEqual(self.codes(SNR, ["INST_RETIRED:ANY_P", "tmt::INSTRUCTION_RETIRED"]), [(0xc0, 0)] * 2)
+
+    def test_every_core_event_has_the_vendors_code(self):
+        for cpu, pmu, pattern in CORE_TABLES:
+            with self.subTest(pattern):
+                entries = self.core_entries(pattern)
+                names = [e["EventName"] if pmu == "cpu" else f"{pmu}/{e['EventName']}/" for e in entries]
+                self.assertEqual(self.codes(cpu, names), [vendor_codes(entry) for entry in entries])
+
+    def perf_codes(self, cpu, pmu, names):
+        """What perf would open for those of the names that it knows."""
+        root = self.folder / cpu
+        if pmu == "cpu":
+            pmus.add_pmu(root, "cpu", 4, pmus.INTEL_CORE if "Intel" in cpu else pmus.AMD_CORE)
+        else:
+            pmus.add_pmu(root, "cpu_core", 4, pmus.INTEL_CORE, cpus=0)
+            pmus.add_pmu(root, "cpu_atom", 1000, pmus.INTEL_CORE, cpus=1)
+        env = {"PERF_CPUID": cpu, "SYSFS_PATH": str(root / "sys")}
+        core_type = [] if pmu == "cpu" else ["--cputype", pmu.removeprefix("cpu_")]
+        known = set(self.execute("perf", "list", *core_type, "--raw-dump", "pmu", env=env).stdout.split())
+        names = [name for name in names if name.lower() in known]
+        log = self.execute("perf", "stat", "-vv", "-e", ",".join(f"{pmu}/{name}/u" for name in names), "true",
+                           env=env, status=None).stderr
+        blocks = log.split("perf_event_attr:")[1:]
+        if len(blocks) < len(names):
+            self.skipTest("perf stops at its first refused event here")
+        return {name: tuple(int((re.search(field + r" +(0x\w+)", block) or [0, "0"])[1], 16)
+                            for field in (r"\n  config", r"config1 \}")) for name, block in zip(names, blocks)}
+
+    def test_perf_agrees_wherever_it_knows_the_name(self):
+        harness.need("perf")
+        if " 6.1." not in self.execute("perf", "--version").stdout or "x86" not in platform.machine():
+            self.skipTest("the list of differences is for perf 6.1 on x86")
+        differences, compared = set(), 0
+        for cpu, pmu, pattern in CORE_TABLES:
+            if cpu in (SRF, ZEN[4], ZEN[5]):  # newer than this perf
+                continue
+            theirs = self.perf_codes(cpu, pmu, [entry["EventName"] for entry in self.core_entries(pattern)])
+            ours = dict(zip(theirs, self.codes(cpu, [f"{pmu}/{name}/" for name in theirs])))
+            differences |= {(cpu, pmu, name) for name in theirs if ours[name] != theirs[name]}
+            compared += len(theirs)
+        self.assertGreater(compared, 2400)
+        self.assertEqual(differences, DIFFERS_FROM_PERF)
+
+    def test_every_uncore_event_encodes_and_both_dialects_agree(self):
+        for cpu, intel, kernel in ((SKX, "SKX", "skylakex"), (ADL, "ADL", "alderlake"), (SPR, "SPR", "sapphirerapids"),
+                                   (ICX, "ICX", None), (SRF, "SRF", None)):
+            with self.subTest(intel):
+                entries = {entry["EventName"]: entry for entry in self.entries(f"{intel}/events/*_uncore*.json")}
+                ours = {e["name"]: e for e in self.encode(cpu, entries)}
+                self.assertEqual(len(ours), len(entries))
+                if not kernel:
+                    continue
+                names = [entry["EventName"] for entry in self.entries(f"arch/x86/{kernel}/uncore-*.json")]
+                for theirs in self.encode(cpu, names, "arch"):
+                    entry = entries.get(theirs["name"])
+                    # The kernel's copy loses the upper unit mask where the lower is zero.
+                    if entry and (number(entry, "UMask") or not number(entry, "UMaskExt")):
+                        self.assertEqual(theirs, ours[theirs["name"]])
+
+    def test_split_fields_and_wide_unit_masks(self):
+        self.assertEqual(self.codes(ICX, ["unc_cha_tor_inserts.ia_miss_drd"]), [(0xc817fe00000135, 0)])
+        self.assertEqual(self.codes(SKX, ["unc_cha_tor_inserts.ia_miss_drd"]), [(0x2135, 0x4043300000000)])
+        self.assertEqual([(e["pmu"], e["config"]) for e in self.encode(
+            ZEN[4], ["local_processor_read_data_beats_cs11", "umc_cas_cmd.wr", "l3_lookup_state.l3_miss"])],
+            [("amd_df", "0x20700fedf"), ("amd_umc", "0x20a"), ("amd_l3", "0x104")])
+
+    def test_arm_inherits_architected_events(self):
+        for midr, folder in (("0x413fd0c1", "neoverse-n1"), ("0x410fd4f0", "neoverse-n2-v2")):
+            names = [entry["ArchStdEvent"] for entry in self.entries(f"arch/arm64/arm/{folder}/*.json")
+                     if entry.get("ArchStdEvent", "").isupper()]
+            standard = {e.get("EventName"): number(e, "EventCode") for e in self.entries("arch/arm64/*.json")}
+            self.assertEqual(self.codes(midr, names), [(standard[name], 0) for name in names])
+
+    def test_interconnect_events_follow_the_identifier(self):
+        pmus.add_pmu(self.folder, "arm_cmn_0", 11, {"type": "config:0-15", "eventid": "config:16-26"}, cpumask=0,
+                     identifier="43600")
+        command = ["encode", "--cpu", "0x410fd0c0", "--sysroot", self.folder, "--catalog", self.root, "hnf_cache_miss"]
+        self.assertEqual(self.json(*command)[0]["config"], "0x10005")
+        pmus.write(self.folder / pmus.DEVICES, {"arm_cmn_0/identifier": "99900"})
+        self.assert_refuses(command, "no event")
+
+    def test_portable_names_are_the_vendors_events(self):
+        offcore = {"local-dram": "OCR.DEMAND_DATA_RD.LOCAL_DRAM", "remote-dram": "OCR.DEMAND_DATA_RD.REMOTE_DRAM"}
+        for cpu, names in ((ICX, offcore), (SPR, offcore), (SRF, offcore),
+                           (SKX, {"local-dram": "OFFCORE_RESPONSE.DEMAND_DATA_RD.L3_MISS_LOCAL_DRAM.SNOOP_MISS_OR_NO_FWD",
+                                  "remote-dram": "OFFCORE_RESPONSE.DEMAND_DATA_RD.L3_MISS_REMOTE_DRAM.SNOOP_MISS_OR_NO_FWD"})):
+            self.assertEqual([code[1] for code in self.codes(cpu, names)],
+                             [code[1] for code in self.codes(cpu, names.values())], cpu)
+        for cpu, ours, theirs in [*((cpu, "taken-branches", "BR_INST_RETIRED.NEAR_TAKEN") for cpu in (SKX, ICX, SPR, SRF)),
+                                  *((cpu, "taken-branches", "ex_ret_brn_tkn") for cpu in ZEN.values()),
+                                  (SRF, "flops", "FP_FLOPS_RETIRED.ALL"), (ZEN[4], "flops", "fp_ret_sse_avx_ops.all"),
+                                  (ZEN[5], "remote-dram", "ls_dmnd_fills_from_sys.dram_io_far"),
+                                  (ZEN[3], "local-dram", "ls_dmnd_fills_from_sys.mem_io_local")]:
+            self.assertEqual(*self.codes(cpu, [ours, theirs]), (cpu, ours))
+
+    def test_mesh_names_are_unions_of_the_vendors_events(self):
+        for cpu, folder in ((SKX, "SKX"), (ICX, "ICX"), (SPR, "SPR"), (SRF, "SRF")):
+            vendor = {entry["EventName"].removeprefix("UNC_CHA_"): entry
+                      for entry in self.entries(f"{folder}/events/*_uncore*.json") if entry["Unit"] == "CHA"}
+            names = [e["name"] for e in self.json("list", "--cpu", cpu, "mesh")
+                     if e["source"] == "mesh" and not e["name"].startswith("FILTER")]
+            self.assertEqual(len(names), {SKX: 50, ICX: 46, SPR: 34, SRF: 10}[cpu])
+            for ours in self.encode(cpu, names):
+                if ours["note"]:
+                    self.assertEqual((cpu, ours["name"][-5:]), (SPR, "_READ"))
+                    continue
+                parts = [entry for name, entry in vendor.items() if re.fullmatch(vendor_pattern(ours["name"], cpu), name)]
+                self.assertTrue(parts, (cpu, ours["name"]))
+                config = 0
+                for entry in parts:
+                    config |= number(entry, "EventCode") | number(entry, "UMask") << 8 | number(entry, "UMaskExt") << 32
+                self.assertEqual(ours["config"], hex(config), (cpu, ours["name"]))
+
+    def test_folders_in_the_layouts_people_have(self):
+        (self.folder / "linux/tools/perf/pmu-events").mkdir(parents=True)
+        (self.folder / "linux/tools/perf/pmu-events/arch").symlink_to(self.root / "arch")
+        for folder in ("", "linux", "linux/tools", "linux/tools/perf", "linux/tools/perf/pmu-events",
+                       "linux/tools/perf/pmu-events/arch", "linux/tools/perf/pmu-events/arch/x86/"):
+            self.assertEqual(self.encode(ZEN[5], ["ex_ret_brn"], self.folder / folder)[0]["source"], "catalog")
+        (self.folder / "stallmap/catalogs").mkdir(parents=True)
+        (self.folder / "stallmap/catalogs/perfmon").symlink_to(self.root)
+        for env in ({"XDG_DATA_HOME": str(self.folder)}, {"STALLMAP_CATALOG": f":{self.root}"}):
+            self.assertEqual(self.json("encode", "--cpu", SRF, "FP_FLOPS_RETIRED.ALL", env=env)[0]["config"], "0x3c8")
+        self.assert_refuses(["encode", "--catalog", harness.data("catalogs"), "cycles"], "no mapfile.csv", "unpacked")
+
+    def test_list_shows_what_the_vendor_says(self):
+        found = self.json("list", "--cpu", SRF, "--catalog", self.root, "load_latency_gt_128")
+        self.assertEqual([(e["name"], e["counters"], e["precise"], e["data_address"]) for e in found],
+                         [("MEM_UOPS_RETIRED.LOAD_LATENCY_GT_128", "0,1", True, True)])
+        metrics = self.json("list", "--cpu", ZEN[4], "--catalog", self.root, "metrics")
+        self.assertEqual({e["name"]: e["definition"] for e in metrics if e["kind"] == "metric"},
+                         {e["MetricName"]: e["MetricExpr"] for e in self.entries("arch/x86/amdzen4/*") if "MetricExpr" in e})
+        self.assertEqual(self.json("list", "--cpu", SRF, "--catalog", self.root, "cpu_operating_freq*")[0]["unit"], "GHz")
+
+
+def vendor_pattern(name, cpu):
+    """The vendor's names that one of ours adds up."""
+    if ring := re.fullmatch(r"(LEFT|RIGHT|UP|DOWN|VERT)_(..)_(ALL_)?READ", name):
+        way = {"DOWN": "DN", "VERT": "(UP|DN)"}.get(ring[1], ring[1])
+        return rf"(HORZ|VERT)_RING_{ring[2]}_IN_USE\.{way}(_EVEN|_ODD)?"
+    if lookup := re.fullmatch(r"LLC_(.*)_LOOKUP", name):
+        later = {"ANY": "ALL", "DATA_READ": "DATA_RD", "REMOTE_SNOOP": "REMOTE_SNP"}
+        return r"LLC_LOOKUP\." + (lookup[1] if cpu == SKX else later[lookup[1]])
+    irregular = {"CHA_CLOCKTICKS": "CLOCKTICKS", "DIR_LOOKUP_SNP_NOSNP": r"DIR_LOOKUP\..*",
+                 "DIR_LOOKUP_NOSNP": "DIR_LOOKUP.NO_SNP"}
+    return irregular.get(name) or re.sub("_ALL$", r"\\..*", name).replace("_", ".")
+
+
+if __name__ == "__main__":
+    harness.main()
