@@ -9,8 +9,8 @@ struct entry {
     json_t *fields;
     const char *name;
     bool is_metric; /* one object may be both an event and a metric, and then has two entries */
- size_t file;
- size_t next; /* 1 + the index of the next entry of this name, or 0 */
+    size_t file;
+    size_t next; /* 1 + the index of the next entry of this name, or 0 */
 };
 
 struct name_row {
@@ -80,7 +80,8 @@ static int add_named(struct stallmap_events *events, struct entry entry, struct 
         return json_object_set(catalogs->standard, key, entry.fields) ? fail_memory(error) : 0;
     struct name_row *row = table_get(&catalogs->names, &key, NULL);
     if (row && ++row->count > MOST_NAMESAKES)
-        return fail(error, EINVAL, "%s: over %d entries are named %s", catalogs->files.items[entry.file].path, MOST_NAMESAKES, entry.name);
+        return fail(error, EINVAL, "%s: over %d entries are named %s", catalogs->files.items[entry.file].path,
+                    MOST_NAMESAKES, entry.name);
     if (!row || !vec_push(&catalogs->entries, entry))
         return fail_memory(error);
     *(row->last ? &catalogs->entries.items[row->last - 1].next : &row->first) = catalogs->entries.count;
@@ -101,10 +102,14 @@ static int add_entry(struct stallmap_events *events, size_t file_index, json_t *
                         file->path, base_name);
         json_object_update_missing(fields, base);
     }
-    if (!is_compatible(events, file, fields)) return 0;
-    TRY(add_named(events, (struct entry){fields, entry_text(fields, "EventName"), .file = file_index}, error));
+    if (!is_compatible(events, file, fields))
+        return 0;
+    TRY(add_named(events, (struct entry){fields, entry_text(fields, "EventName"), .file = file_index},
+                  error));
     if (*entry_text(fields, "MetricExpr"))
-    TRY(add_named(events, (struct entry){fields, entry_text(fields, "MetricName"), true, .file = file_index}, error));
+        TRY(add_named(events,
+                      (struct entry){fields, entry_text(fields, "MetricName"), true, .file = file_index},
+                      error));
     return 0;
 }
 

@@ -125,7 +125,8 @@ static void translate_free_running(struct stallmap_events *events, const json_t 
     } else if (same_word(name, "UNC_M_CLOCKTICKS_FREERUN")) {
         event->pmu = "uncore_imc_free_running";
         selector->umask = 0x10;
-    } else { event->refusal = "the catalogue does not give the kernel's number for this free-running counter";
+    } else {
+        event->refusal = "the catalogue does not give the kernel's number for this free-running counter";
     }
 }
 

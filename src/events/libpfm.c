@@ -339,7 +339,10 @@ int libpfm_find(struct lookup *lookup, const char *table_name, const char *writt
         VEC_EACH (table, &tables) {
             const char *role = is_later_box(table) ? NULL : role_of(lookup->events, table);
             bool own_core = role && *role && strcmp(table->name, "ix86arch") != 0;
-            if (!role || own_core == pass || (found && !starts_with(role, "cpu_")))
+            /* The generic table's short names are our own generic ones. */
+            bool repeats =
+                table->type == PFM_PMU_TYPE_OS_GENERIC && strncasecmp(written, "PERF_COUNT_", 11) != 0;
+            if (!role || repeats || own_core == pass || (found && !starts_with(role, "cpu_")))
                 continue;
             int status = find_in_table(lookup, table, false, written);
             TRY(status);

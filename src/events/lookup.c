@@ -56,7 +56,10 @@ static int add_modifiers(struct lookup *lookup, char *text)
 }
 
 /* Tries "A:B:C" as the names A.B.C, A.B and A. Leaves `*rest` at what follows the one that is known. */
-static int find_longest(struct lookup *lookup, char *text, bool two_names, char **rest) { char name[LONGEST_EVENT + 1]; size_t length = strlen(text);
+static int find_longest(struct lookup *lookup, char *text, bool two_names, char **rest)
+{
+    char name[LONGEST_EVENT + 1];
+    size_t length = strlen(text);
     for (size_t i = 0; i <= length; i++)
         name[i] = (char)(text[i] == ':' ? '.' : text[i]);
     /* Asking every source for "cycles.u" would make the commonest names slow. */

@@ -25,6 +25,8 @@ static const struct recipe avx512_flops = {
 static const struct recipe sve128_flops = {{{0x80c1, 0, 1}, {0x80c0, 0, 1}}, "speculative operations too"};
 static const struct recipe sve256_flops = {{{0x80c1, 0, 1}, {0x80c0, 0, 2}}, "speculative operations too"};
 static const struct recipe arm_remote = {{{0x31, 0, 1}}, "data from another chip, whether from its caches or its DRAM"};
+static const struct recipe power8_remote = {{{0x3c04a, 0, 1}, {0x4c04c, 0, 1}}, NULL};
+static const struct recipe power10_remote = {{{0x0d4040000003c040, 0, 1}, {0x0f4040000004c040, 0, 1}}, NULL};
 
 #define INTEL VENDOR_INTEL, 6
 #define AMD(family) VENDOR_AMD, family
@@ -120,6 +122,10 @@ static const struct platform platforms[] = {
     {"Neoverse N3", NEOVERSE, "d8e", "arm_n3", .events = ARM(&sve128_flops, CODE(0x0c))},
     {"Neoverse V3", NEOVERSE, "d84", "arm_v3", .events = ARM(&sve128_flops, CODE(0x0c))},
 
+    {"POWER8", VENDOR_POWER, 0, "4b-4d", "power8", .events = {NONE, NONE, CODE(0x2c048), &power8_remote}},
+    {"POWER9", VENDOR_POWER, 0, "4e", "power9", .events = {NONE, NONE, CODE(0x2c048), &power8_remote}},
+    {"Power10 or 11", VENDOR_POWER, 0, "80 82", "power10",
+     .events = {NONE, NONE, CODE(0x094040000002c040), &power10_remote}},
 };
 // clang-format on
 

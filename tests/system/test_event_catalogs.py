@@ -73,7 +73,9 @@ class Catalogs(harness.Case):
         expected = [(int(row["pfm_config"], 16), int(row["pfm_config1"], 16)) for row in known]
         self.assertEqual(self.codes(ZEN[5], ["tmt::" + name for name in names]), expected)
         self.assertEqual(self.codes(SNR, [name.lower() for name in names]), expected)
-        self.assertEqual(self.codes(SNR, [row["perfmon_name"] for row in rows]),
+        # Intel has one name for both offcore registers, and the kernel picks a free one.
+        names = [row["perfmon_name"] + (":umask=2" if row["event"] == "OFFCORE_RESPONSE_1" else "") for row in rows]
+        self.assertEqual(self.codes(SNR, names),
                          [(FIXED.get(row["perfmon_name"], int(row["perfmon_config"], 16)),
                            int(row["perfmon_config1"], 16)) for row in rows])
         self.assertEqual(self.codes(SNR, ["INST_RETIRED:ANY_P", "tmt::INSTRUCTION_RETIRED"]), [(0xc0, 0)] * 2)
@@ -129,12 +131,12 @@ class Catalogs(harness.Case):
                 self.assertEqual(len(ours), len(entries))
                 if not kernel:
                     continue
-                names = [entry["EventName"] for entry in self.entries(f"arch/x86/{kernel}/uncore-*.json")]
-                for theirs in self.encode(cpu, names, "arch"):
-                    entry = entries.get(theirs["name"])
-                    # The kernel's copy loses the upper unit mask where the lower is zero.
-                    if entry and (number(entry, "UMask") or not number(entry, "UMaskExt")):
-                        self.assertEqual(theirs, ours[theirs["name"]])
+                copies = {entry["EventName"]: entry for entry in self.entries(f"arch/x86/{kernel}/uncore-*.json")}
+                differing = [e["name"] for e in self.encode(cpu, copies, "arch") if ours.get(e["name"], e) != e]
+                # The kernel's older copy loses an upper unit mask whose lower half is zero, and some port masks.
+                self.assertEqual([name for name in differing if number(entries[name], "UMask")
+                                  and number(entries[name], "PortMask") == number(copies[name], "PortMask")], [])
+                self.assertLess(len(differing), len(copies) / 25)
 
     def test_split_fields_and_wide_unit_masks(self):
         self.assertEqual(self.codes(ICX, ["unc_cha_tor_inserts.ia_miss_drd"]), [(0xc817fe00000135, 0)])
