@@ -3,6 +3,7 @@
 #define PRELOAD_BLOCK_H
 
 #include "preload/chain.h"
+#include "preload/maps.h"
 #include "preload/report.h"
 #include "preload/shadow.h"
 
@@ -28,6 +29,8 @@ INLINE bool is_tracking(void)
 /* Call after the allocator. `block` may be NULL, and is returned. */
 INLINE void *note_allocation(void *block, size_t size, uintptr_t return_address, uintptr_t sp, uintptr_t fp)
 {
+    if (UNLIKELY(return_address - watched_loader.start < watched_loader.size))
+        report_new_modules();
     if (LIKELY(block)) {
         uint32_t chain = chain_of(return_address, sp, fp);
         if (!shadow_matches((uintptr_t)block, size, chain))

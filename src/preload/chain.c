@@ -6,9 +6,7 @@
 #include "preload/module.h"
 #include "preload/report.h"
 
-#include <sys/syscall.h>
-
-enum { MOST_FRAMES = 16, MOST_LINKS = 1 << CHAIN_BITS, ROOT_BITS = 9, PAGE = 4096 };
+enum { MOST_FRAMES = 16, MOST_LINKS = 1 << CHAIN_BITS, ROOT_BITS = 9 };
 
 /* Set in the return address of a link whose code has gone. */
 #define UNLOADED (UINT64_C(1) << 63)
@@ -87,18 +85,6 @@ static struct link *find_or_add_link(link_pointer *place, uintptr_t return_addre
     return NULL;
 }
 
-/* Extends `end`, the limit of what is known to be readable, up to `wanted`. For stacks that the program made
- * itself. The kernel reads the new signal mask before it rejects the operation. */
-static OUT_OF_LINE uintptr_t probe_stack(uintptr_t end, uintptr_t wanted)
-{
-    KEEP_ERRNO;
-    if (wanted - end > 16 * PAGE)
-        return end;
-    while (end < wanted && syscall(SYS_rt_sigprocmask, -1, end, NULL, 8) != 0 && errno == EINVAL)
-        end += PAGE;
-    return end;
-}
-
 INLINE uintptr_t without_signature(uintptr_t return_address)
 {
 #ifdef __aarch64__
@@ -142,7 +128,7 @@ static OUT_OF_LINE uint32_t finish_walk(uintptr_t return_address, uintptr_t sp, 
 {
     struct walk walk = {return_address, sp, fp, place, chain, depth};
     bool own_stack = sp - self.stack_start <= self.stack_size;
-    uintptr_t readable_end = own_stack ? self.stack_start + self.stack_size : roundup(sp, (uintptr_t)PAGE);
+    uintptr_t readable_end = own_stack ? self.stack_start + self.stack_size : roundup(sp, SMALLEST_PAGE);
     for (; walk.depth < MOST_FRAMES; walk.depth++) {
         struct link *link = find_or_add_link(walk.place, walk.return_address, walk.chain, walk.depth);
         if (!link)

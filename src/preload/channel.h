@@ -11,9 +11,12 @@
 #include <stdint.h>
 
 #define CHANNEL_VARIABLE "STALLMAP_TRACKER" /* "PATH:KEY", the key in hexadecimal */
-#define CHANNEL_VERSION 1
+#define CHANNEL_VERSION 2
 
-enum { RING_COUNT = 8, RING_SLOTS = 1 << 15, CHAIN_BITS = 18 };
+/* Threads take the short rings in turn. Reports that carry a `union detail` all go to the long ring. */
+enum { SHORT_RINGS = 8, SHORT_SLOTS = 1 << 15, LONG_RING = SHORT_RINGS, LONG_SLOTS = 1 << 12 };
+
+enum { CHAIN_BITS = 18 };
 
 enum report_kind {
     REPORT_EMPTY,
@@ -27,6 +30,18 @@ enum report_kind {
     REPORT_THREAD_STACK,   /* address, size; id: thread */
     REPORT_THREAD_POINTER, /* address; id: thread */
     REPORT_TLS_BLOCK,      /* address: in the module; size: offset from the thread pointer */
+    REPORT_PHASE_BEGIN,
+    REPORT_PHASE_END,
+    REPORT_ARENA, /* address, size; detail: name */
+
+    /* Only under the signal method, where the kernel tells the recorder nothing. The id is the thread. */
+    REPORT_FORKING, /* address: the time now */
+    REPORT_FORK,    /* address: that time, or 0; size: the parent's pid above its thread */
+    REPORT_EXEC,    /* detail: name */
+    REPORT_EXIT,
+    REPORT_NO_TIMER,
+    REPORT_MAP,    /* address, size; detail: mapping */
+    REPORT_SAMPLE, /* address: instruction; size: period; detail: sample */
 };
 
 struct report {
@@ -35,9 +50,34 @@ struct report {
     uint32_t pid, id;
 };
 
+struct sample_detail {
+    uint64_t registers[32], flags; /* as in struct thread_state */
+    uint64_t stack_address;
+    uint32_t known, stack_size, cpu;
+    uint64_t stack[128];
+};
+
+struct mapping_detail {
+    uint64_t file_offset, inode, device;
+    uint8_t executable, shared;
+    uint8_t build_id_size, build_id[20];
+    char path[1256];
+};
+
+union detail {
+    struct sample_detail sample;
+    struct mapping_detail mapping;
+    char name[256];
+};
+
 struct slot {
     _Atomic uint64_t state; /* see slot_state */
     struct report report;
+};
+
+struct long_slot {
+    struct slot slot;
+    union detail detail;
 };
 
 struct report_ring {
@@ -49,15 +89,29 @@ struct channel {
     uint32_t version;
     uint64_t key;           /* tells this channel from a later one at the same path */
     uint64_t pid_namespace; /* the recorder's, as an inode; 0 if unknown */
-    _Atomic uint32_t closed;
+    uint64_t sample_period; /* nanoseconds of a thread's CPU time; 0 unless sampling by signal */
+    _Atomic uint32_t closed, paused;
     _Atomic uint32_t next_ring;
     _Atomic uint64_t drained_at;            /* when the recorder last came by */
     _Atomic uint64_t given_up;              /* a `drained_at` that writers no longer wait to see change */
     _Atomic uint64_t first_drop, last_drop; /* times; the recorder resets the first to 0 */
     _Atomic uint32_t losses;                /* how often the recorder has had to forget all blocks */
-    struct report_ring rings[RING_COUNT];
-    struct slot slots[RING_COUNT][RING_SLOTS];
+    _Atomic uint64_t lost_samples;
+    struct report_ring rings[SHORT_RINGS + 1];
+    struct slot short_slots[SHORT_RINGS][SHORT_SLOTS];
+    struct long_slot long_slots[LONG_SLOTS];
 };
+
+static inline uint64_t ring_capacity(unsigned ring)
+{
+    return ring == LONG_RING ? LONG_SLOTS : SHORT_SLOTS;
+}
+
+static inline struct slot *slot_at(struct channel *channel, unsigned ring, uint64_t position)
+{
+    return ring == LONG_RING ? &channel->long_slots[position % LONG_SLOTS].slot
+                             : &channel->short_slots[ring][position % SHORT_SLOTS];
+}
 
 /* Naming the position lets a slot refuse a writer whose turn has passed. 0 is before every position. */
 static inline uint64_t slot_state(uint64_t position, enum report_kind kind)

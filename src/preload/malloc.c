@@ -7,8 +7,6 @@ _Atomic bool large_marks[1 << 13];
 
 void report_block(uintptr_t address, size_t size, uint32_t chain)
 {
-    if (UNLIKELY(self.pid != reporting_pid()))
-        announce_thread();
     bool small = size <= SHADOW_LARGEST_BLOCK;
     if (small)
         size = shadow_words(size) * SHADOW_WORD;

@@ -3,6 +3,7 @@
 #include "preload/block.h"
 #include "preload/module.h"
 
+#include <stallmap/marks.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -27,6 +28,22 @@ static void note_mapping(void *mapping, size_t size, uintptr_t return_address, u
     report(REPORT_MMAP, (uintptr_t)mapping, whole_pages(size), chain_of(return_address, sp, fp));
 }
 
+static void note_mark(const struct stallmap_mark *mark)
+{
+    if (resting_mode != MODE_TRACKING)
+        return;
+    if (mark->kind == STALLMAP_MARK_BEGIN || mark->kind == STALLMAP_MARK_END)
+        report(mark->kind == STALLMAP_MARK_BEGIN ? REPORT_PHASE_BEGIN : REPORT_PHASE_END, 0, 0, 0);
+    if (mark->kind != STALLMAP_MARK_ARENA)
+        return;
+    struct draft draft;
+    union detail *detail = report_begin(&draft, REPORT_ARENA, (uintptr_t)mark->start, mark->size, 0);
+    if (detail) {
+        copy_text(detail->name, sizeof detail->name, mark->name ? mark->name : "");
+        report_finish(&draft);
+    }
+}
+
 /* Before the call, since another thread can have the addresses as soon as it is made. */
 static void note_unmapping(void *mapping, size_t size)
 {
@@ -42,6 +59,8 @@ EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int fd, 
     if (!next.mmap)
         return (void *)syscall(SYS_mmap, wanted, size, (long)protection, (long)flags, (long)fd, offset);
     void *mapping = next.mmap(wanted, size, protection, flags, fd, offset);
+    if (mapping != MAP_FAILED && is_sampling())
+        report_mapping((uintptr_t)mapping, whole_pages(size), protection, flags, fd, offset);
     note_mapping(mapping, size, CALLER);
     return mapping;
 }
@@ -71,6 +90,9 @@ EXPORT int munmap(void *mapping, size_t size)
 {
     if (!next.munmap)
         return (int)syscall(SYS_munmap, mapping, size);
-    note_unmapping(mapping, size);
+    if (size == STALLMAP_MARK_SIGNATURE)
+        note_mark((const struct stallmap_mark *)((char *)mapping - 1));
+    else
+        note_unmapping(mapping, size);
     return next.munmap(mapping, size);
 }

@@ -7,12 +7,14 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define SMALLEST_PAGE ((uintptr_t)4096)
 #define LARGEST_PAGE 65536
 
 /* Restores errno at the end of the scope. */
@@ -21,6 +23,15 @@
 static inline void restore_errno(const int *before)
 {
     errno = *before;
+}
+
+/* Returns false if the text had to be cut. */
+static inline bool copy_text(char *buffer, size_t size, const char *text)
+{
+    size_t length = strnlen(text, size - 1);
+    memcpy(buffer, text, length);
+    buffer[length] = '\0';
+    return !text[length];
 }
 
 #pragma GCC visibility push(hidden)
@@ -39,10 +50,14 @@ struct scratch {
 
 struct thread {
     enum thread_mode mode;
-    uint32_t pid;  /* under which it was last announced */
-    uint32_t ring; /* 1 more than the index; 0 until it has one */
+    uint32_t pid, tid; /* under which it was last announced */
+    uint32_t ring;     /* 1 more than the index; 0 until it has one */
     uintptr_t stack_start, stack_size;
     struct scratch *scratch;
+    uint64_t forked_at;
+    /* For the signal method. */
+    int timer; /* 1 more than the kernel's id; 0 for none */
+    void *signal_stack;
 };
 
 /* The definitions that ours stand in front of. */
@@ -60,7 +75,9 @@ struct next_functions {
     void *(*mremap)(void *, size_t, size_t, int, ...);
     int (*munmap)(void *, size_t);
     int (*pthread_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+    int (*pthread_cancel)(pthread_t);
     int (*dlclose)(void *);
+    int (*sigaltstack)(const stack_t *, stack_t *);
 };
 
 extern __thread struct thread self __attribute__((tls_model("initial-exec")));
@@ -79,7 +96,14 @@ void meet_thread(void);
 void find_stack(void);
 /* Reports the calling thread, unless that was done in this process. */
 void announce_thread(void);
+/* Extends `end`, the limit of what is known to be readable, towards `wanted`, a page at a time. */
+uintptr_t probe_stack(uintptr_t end, uintptr_t wanted);
+/* Has forks reported, from now on. */
+void follow_forks(void);
+
+/* These look up the next definitions for their own files. */
 void find_cxx_operators(void);
+void find_waiting_calls(void);
 
 #pragma GCC visibility pop
 

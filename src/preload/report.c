@@ -15,7 +15,7 @@
 #define NAPS_BEFORE_CHECKING 100 /* that the recorder still exists */
 #define NAPS_BEFORE_GIVING_UP 15000
 
-static struct channel *channel;
+struct channel *channel;
 static char channel_path[64];
 static _Atomic uint32_t losses_seen;
 
@@ -86,14 +86,14 @@ uint32_t reporting_pid(void)
     return LIKELY(pid) ? pid : learn_pid();
 }
 
-static bool has_room(struct report_ring *ring)
+static bool has_room(unsigned ring)
 {
-    uint64_t tail = ring->tail;
-    return ring->head - tail < RING_SLOTS;
+    uint64_t tail = channel->rings[ring].tail;
+    return channel->rings[ring].head - tail < ring_capacity(ring);
 }
 
 /* Counts naps instead of reading the clock, since a job that is suspended as a whole has lost nothing. */
-static OUT_OF_LINE bool wait_for_room(struct report_ring *ring)
+static OUT_OF_LINE bool wait_for_room(unsigned ring)
 {
     KEEP_ERRNO;
     uint64_t drained_at = channel->drained_at;
@@ -112,48 +112,74 @@ static OUT_OF_LINE bool wait_for_room(struct report_ring *ring)
     return true;
 }
 
-static struct slot *claim_slot(uint64_t *position)
+INLINE bool claim_slot(struct draft *draft, unsigned ring, enum report_kind kind)
 {
-    if (UNLIKELY(!self.ring))
-        self.ring = channel->next_ring++ % RING_COUNT + 1;
-    struct report_ring *ring = &channel->rings[self.ring - 1];
-    for (int attempt = 0; attempt < RING_SLOTS && (has_room(ring) || wait_for_room(ring)); attempt++) {
-        *position = ring->head++;
-        struct slot *slot = &channel->slots[self.ring - 1][*position % RING_SLOTS];
-        uint64_t state = slot->state;
-        if (slot_kind(state) == REPORT_EMPTY && state < slot_state(*position, REPORT_EMPTY) &&
-            atomic_compare_exchange_strong(&slot->state, &state, slot_state(*position, REPORT_UNFINISHED)))
-            return slot;
+    if (channel->given_up == channel->drained_at)
+        return false;
+    for (uint64_t attempt = 0; attempt < ring_capacity(ring); attempt++) {
+        if (!has_room(ring) && (kind == REPORT_SAMPLE || !wait_for_room(ring)))
+            break;
+        uint64_t position = channel->rings[ring].head++;
+        *draft = (struct draft){slot_at(channel, ring, position), slot_state(position, kind)};
+        uint64_t state = draft->slot->state;
+        if (slot_kind(state) == REPORT_EMPTY && state < slot_state(position, REPORT_EMPTY) &&
+            atomic_compare_exchange_strong(&draft->slot->state, &state,
+                                           slot_state(position, REPORT_UNFINISHED)))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
-static void note_drop(void)
+static void note_drop(enum report_kind kind)
 {
+    if (kind == REPORT_SAMPLE) {
+        channel->lost_samples++;
+        return;
+    }
     uint64_t now = monotonic_now(), none = 0;
     channel->last_drop = now;
     atomic_compare_exchange_strong(&channel->first_drop, &none, now);
 }
 
-bool report(enum report_kind kind, uint64_t address, uint64_t size, uint32_t id)
+INLINE bool begin(struct draft *draft, unsigned ring, enum report_kind kind, struct report report)
 {
     if (UNLIKELY(channel->closed))
         resting_mode = MODE_PASSING;
-    uint32_t pid = reporting_pid();
+    report.pid = reporting_pid();
     if (UNLIKELY(resting_mode != MODE_TRACKING))
         return false;
+    /* The first sign of a fork that ran no handlers. */
+    if (UNLIKELY(self.pid != report.pid && self.pid))
+        announce_thread();
+    if (UNLIKELY(!claim_slot(draft, ring, kind))) {
+        note_drop(kind);
+        return false;
+    }
+    /* Stamped after the claim: whatever the recorder has not seen claimed is younger than its last look. */
+    report.time = monotonic_now();
+    draft->slot->report = report;
+    return true;
+}
+
+union detail *report_begin(struct draft *draft, enum report_kind kind, uint64_t address, uint64_t size,
+                           uint32_t id)
+{
+    if (!begin(draft, LONG_RING, kind, (struct report){.address = address, .size = size, .id = id}))
+        return NULL;
+    return &((struct long_slot *)draft->slot)->detail;
+}
+
+bool report(enum report_kind kind, uint64_t address, uint64_t size, uint32_t id)
+{
+    if (UNLIKELY(!self.ring))
+        self.ring = channel->next_ring++ % SHORT_RINGS + 1;
     if (UNLIKELY(losses_seen != channel->losses)) {
         losses_seen = channel->losses;
         shadow_forget_all();
     }
-    uint64_t position;
-    struct slot *slot = channel->given_up == channel->drained_at ? NULL : claim_slot(&position);
-    if (UNLIKELY(!slot)) {
-        note_drop();
+    struct draft draft;
+    if (!begin(&draft, self.ring - 1, kind, (struct report){.address = address, .size = size, .id = id}))
         return false;
-    }
-    /* Stamped after the claim: whatever the recorder has not seen claimed is younger than its last look. */
-    slot->report = (struct report){monotonic_now(), address, size, pid, id};
-    atomic_store_explicit(&slot->state, slot_state(position, kind), memory_order_release);
+    report_finish(&draft);
     return true;
 }

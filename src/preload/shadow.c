@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#define PAGE 4096
+#define PAGE SMALLEST_PAGE
 #define SWEEP_SIZE (UINT64_C(256) << 20) /* from here on, one pass over the table is quicker */
 #define SEVERAL_PAGES UINT32_MAX
 

@@ -2,6 +2,7 @@
 #include "preload/chain.h"
 #include "preload/module.h"
 #include "preload/report.h"
+#include "preload/sampling.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -44,7 +45,10 @@ static void find_next_functions(void)
     FIND_NEXT(mremap);
     FIND_NEXT(munmap);
     FIND_NEXT(pthread_create);
+    FIND_NEXT(pthread_cancel);
     FIND_NEXT(dlclose);
+    FIND_NEXT(sigaltstack);
+    find_waiting_calls();
     find_cxx_operators();
     /* Coming last, this lookup also clears the error that a failed one left for dlerror. */
     allocator_is_built_in = executable_defines_malloc();
@@ -72,10 +76,12 @@ static void start_process(void)
         return;
     }
     resting_mode = MODE_TRACKING;
+    if (is_sampling())
+        sampling_start_process();
     if (!allocator_is_built_in)
         report(REPORT_START, 0, 0, 0);
     dl_iterate_phdr(report_tls_block, NULL);
-    pthread_atfork(NULL, NULL, announce_thread);
+    follow_forks();
 }
 
 /* A sanitizer allocates while it takes over libc's functions, which cannot be called until it has finished.

@@ -1,8 +1,10 @@
-/* Threads: their stacks and thread pointers. */
+/* Threads, with their stacks and thread pointers, and forks. */
 #include "preload/report.h"
+#include "preload/sampling.h"
 
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #define LARGEST_MAIN_STACK (UINT64_C(4) << 30)
 
@@ -51,15 +53,54 @@ void find_stack(void)
     self.scratch = NULL;
 }
 
+/* The kernel reads the new signal mask before it rejects the operation. */
+uintptr_t probe_stack(uintptr_t end, uintptr_t wanted)
+{
+    KEEP_ERRNO;
+    if (wanted - end > 16 * SMALLEST_PAGE)
+        return end;
+    while (end && end < wanted && syscall(SYS_rt_sigprocmask, -1, end, NULL, 8) != 0 && errno == EINVAL)
+        end += SMALLEST_PAGE;
+    return end;
+}
+
 void announce_thread(void)
 {
     if (resting_mode != MODE_TRACKING || self.pid == reporting_pid())
         return;
-    self.pid = reporting_pid();
-    uint32_t tid = (uint32_t)gettid();
+    KEEP_ERRNO;
+    uint64_t pid = reporting_pid();
+    uint64_t parent = self.pid ? (uint64_t)self.pid << 32 | self.tid : pid << 32 | pid;
+    self.pid = (uint32_t)pid;
+    self.tid = (uint32_t)gettid();
+    if (is_sampling() && self.tid != (uint32_t)parent)
+        report(REPORT_FORK, self.forked_at, parent, self.tid);
+    self.forked_at = 0;
     if (self.stack_size)
-        report(REPORT_THREAD_STACK, self.stack_start, self.stack_size, tid);
-    report(REPORT_THREAD_POINTER, (uintptr_t)__builtin_thread_pointer(), 0, tid);
+        report(REPORT_THREAD_STACK, self.stack_start, self.stack_size, self.tid);
+    report(REPORT_THREAD_POINTER, (uintptr_t)__builtin_thread_pointer(), 0, self.tid);
+    if (is_sampling())
+        sampling_start_thread();
+}
+
+/* The child's heap is the parent's as of now, however late the child gets to say that it exists. */
+static void before_fork(void)
+{
+    meet_thread();
+    if (!is_sampling())
+        return;
+    self.forked_at = monotonic_now();
+    report(REPORT_FORKING, self.forked_at, 0, self.tid);
+}
+
+static void after_fork_in_parent(void)
+{
+    self.forked_at = 0;
+}
+
+void follow_forks(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, announce_thread);
 }
 
 /* Ends in a jump, so it leaves no frame on the thread's stack. */
@@ -69,6 +110,8 @@ static void *run_thread(void *pointer)
     void *(*routine)(void *) = launch->routine;
     void *argument = launch->argument;
     launch->taken = false;
+    if (is_sampling())
+        sampling_unblock();
     meet_thread();
     return routine(argument);
 }

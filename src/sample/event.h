@@ -25,12 +25,16 @@ enum event_kind {
     EVENT_MUNMAP_CALL,
     EVENT_THREAD_STACK,
     EVENT_THREAD_POINTER,
-    EVENT_TLS_BLOCK, /* a module's static thread-local block, which is the same in every thread */
+    EVENT_TLS_BLOCK,   /* a module's static thread-local block, which is the same in every thread */
+    EVENT_PHASE_BEGIN, /* the marks of <stallmap/marks.h> */
+    EVENT_PHASE_END,
+    EVENT_ARENA,
 };
 
 enum loss {
     LOSS_SAMPLES,   /* a full ring, or the hardware dropped them */
     LOSS_THROTTLED, /* times that the kernel paused sampling */
+    LOSS_THREADS,   /* threads that could not be given a timer, and so have no samples */
 };
 
 #define BUILD_ID_MAX 20
@@ -86,6 +90,10 @@ struct event {
             uint64_t module_address; /* any address within the module */
             int64_t offset;          /* of the block from the thread pointer */
         } tls;
+        struct {
+            const char *name; /* "" takes the range's name away; first, so it is `name` too */
+            uint64_t address, size;
+        } arena;
     };
 };
 

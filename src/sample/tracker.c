@@ -3,16 +3,19 @@
 
 #include "base/error.h"
 #include "machine/files.h"
-#include "preload/channel.h"
 #include "sample/tracker_environment.h"
+#include "sample/tracker_reports.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* How long other events are held back for a writer that was interrupted in the middle of a report. */
+/* How long other events are held back for a writer that was interrupted in the middle of a report or a fork.
+ */
 #define PATIENCE (250 * MILLISECOND)
+#define DEFAULT_FREQUENCY 1000
 
 struct unfinished {
     struct slot *slot;
@@ -22,9 +25,10 @@ struct unfinished {
 struct tracker {
     int fd;
     struct channel *channel;
-    uint64_t tails[RING_COUNT];
+    uint64_t tails[LONG_RING + 1];
     uint64_t drained_at;
     VEC(struct unfinished) unfinished;
+    struct tasks tasks;
     struct arena arena;
     char **environment;
 };
@@ -53,6 +57,7 @@ int tracker_open(const char *library, struct tracker **tracker, struct stallmap_
     struct tracker *made = calloc(1, sizeof *made);
     if (!made)
         return fail_memory(error);
+    tasks_init(&made->tasks);
     int status = open_channel(made, error);
     if (status == 0) {
         char *variable = arena_format(&made->arena, CHANNEL_VARIABLE "=/proc/%d/fd/%d:%" PRIx64, getpid(),
@@ -76,6 +81,7 @@ void tracker_close(struct tracker *tracker)
     }
     close_pointed_to(&tracker->fd);
     vec_free(&tracker->unfinished);
+    tasks_free(&tracker->tasks);
     arena_free(&tracker->arena);
     free(tracker);
 }
@@ -85,91 +91,60 @@ char *const *tracker_environment(const struct tracker *tracker)
     return tracker->environment;
 }
 
-static bool describe_block(struct event *event, enum event_kind kind, const struct report *report)
+int tracker_sample_by_signal(struct tracker *tracker, uint32_t frequency, struct stallmap_error *error)
 {
-    event->kind = kind;
-    event->block.address = report->address;
-    event->block.size = report->size;
-    event->block.chain = report->id;
-    return true;
+    timer_t trial;
+    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &(struct sigevent){.sigev_notify = SIGEV_NONE}, &trial) != 0)
+        return fail_errno(error, errno, "cannot sample by signal: no CPU-time timer (see ulimit -i)");
+    timer_delete(trial);
+    tracker->channel->sample_period = SECOND / MIN(frequency ? frequency : DEFAULT_FREQUENCY, SECOND);
+    return 0;
 }
 
-static bool translate(enum report_kind kind, const struct report *report, struct event *event)
+void tracker_pause(struct tracker *tracker, bool paused)
 {
-    event->time = report->time;
-    event->pid = report->pid;
-    event->tid = 0;
-    switch (kind) {
-    case REPORT_START:
-        event->kind = EVENT_TRACKER_START;
-        return true;
-    case REPORT_CALL:
-        event->kind = EVENT_CALL;
-        event->call.id = report->id;
-        event->call.inner = (uint32_t)report->size;
-        event->call.return_address = report->address;
-        return report->size < report->id && report->id < 1 << CHAIN_BITS;
-    case REPORT_ALLOCATE:
-        return describe_block(event, EVENT_ALLOCATE, report);
-    case REPORT_FREE:
-        return describe_block(event, EVENT_FREE, report);
-    case REPORT_MMAP:
-        return describe_block(event, EVENT_MMAP_CALL, report);
-    case REPORT_MUNMAP:
-        return describe_block(event, EVENT_MUNMAP_CALL, report);
-    case REPORT_THREAD_STACK:
-        describe_block(event, EVENT_THREAD_STACK, report);
-        event->block.chain = 0;
-        event->tid = report->id;
-        return true;
-    case REPORT_THREAD_POINTER:
-        event->kind = EVENT_THREAD_POINTER;
-        event->thread_pointer = report->address;
-        event->tid = report->id;
-        return true;
-    case REPORT_TLS_BLOCK:
-        event->kind = EVENT_TLS_BLOCK;
-        event->tls.module_address = report->address;
-        event->tls.offset = (int64_t)report->size;
-        return true;
-    default:
-        return false;
-    }
+    tracker->channel->paused = paused;
 }
 
 /* Empties a finished slot. */
-static int deliver(struct slot *slot, uint64_t state, const struct event_sink *sink,
+static int deliver(struct tracker *tracker, struct slot *slot, uint64_t state, const struct event_sink *sink,
                    struct stallmap_error *error)
 {
     struct report report = slot->report;
+    union detail detail;
+    bool is_long = (void *)slot >= (void *)tracker->channel->long_slots;
+    if (is_long)
+        detail = ((struct long_slot *)slot)->detail;
     atomic_store_explicit(&slot->state, state - slot_kind(state), memory_order_release);
-    struct event event;
-    return translate(slot_kind(state), &report, &event) ? event_deliver(sink, &event, error) : 0;
+    return deliver_report(&tracker->tasks, slot_kind(state), &report, is_long ? &detail : NULL, sink, error);
 }
 
-static int drain_ring(struct tracker *tracker, size_t index, const struct event_sink *sink,
+static bool set_aside(struct tracker *tracker, struct slot *slot)
+{
+    return tracker->unfinished.count >= SHORT_SLOTS ||
+           vec_push(&tracker->unfinished, (struct unfinished){slot, tracker->drained_at, monotonic_now()});
+}
+
+static int drain_ring(struct tracker *tracker, unsigned ring, const struct event_sink *sink,
                       struct tracker_progress *progress, struct stallmap_error *error)
 {
-    struct report_ring *ring = &tracker->channel->rings[index];
-    uint64_t *tail = &tracker->tails[index];
-    uint64_t waiting = MIN(ring->head - *tail, 2 * RING_SLOTS);
-    progress->busy |= waiting > RING_SLOTS / 64;
+    uint64_t *tail = &tracker->tails[ring];
+    uint64_t waiting = MIN(tracker->channel->rings[ring].head - *tail, 2 * ring_capacity(ring));
+    progress->busy |= waiting > ring_capacity(ring) / 8;
     for (; waiting > 0; waiting--) {
         uint64_t position = (*tail)++, emptied = slot_state(position, REPORT_EMPTY);
-        struct slot *slot = &tracker->channel->slots[index][position % RING_SLOTS];
+        struct slot *slot = slot_at(tracker->channel, ring, position);
         uint64_t state = atomic_load_explicit(&slot->state, memory_order_acquire);
         if (slot_kind(state) == REPORT_EMPTY && atomic_compare_exchange_strong(&slot->state, &state, emptied))
             continue;
         if (state - slot_kind(state) != emptied)
             continue; /* still set aside from an earlier round */
         if (slot_kind(state) != REPORT_UNFINISHED)
-            TRY(deliver(slot, state, sink, error));
-        else if (tracker->unfinished.count < RING_COUNT * RING_SLOTS &&
-                 !vec_push(&tracker->unfinished,
-                           (struct unfinished){slot, tracker->drained_at, monotonic_now()}))
+            TRY(deliver(tracker, slot, state, sink, error));
+        else if (!set_aside(tracker, slot))
             return fail_memory(error);
     }
-    ring->tail = *tail;
+    tracker->channel->rings[ring].tail = *tail;
     return 0;
 }
 
@@ -181,18 +156,25 @@ static int drain_unfinished(struct tracker *tracker, const struct event_sink *si
         uint64_t state = slot->state;
         if (slot_kind(state) != REPORT_UNFINISHED) {
             tracker->unfinished.items[i] = tracker->unfinished.items[--tracker->unfinished.count];
-            TRY(deliver(slot, state, sink, error));
+            TRY(deliver(tracker, slot, state, sink, error));
         }
     }
     return 0;
 }
 
-/* Nothing is reported between the first drop and the last, so the blocks known at either may be stale. */
-static int report_drops(struct channel *channel, const struct event_sink *sink, struct stallmap_error *error)
+static int deliver_losses(struct channel *channel, const struct event_sink *sink,
+                          struct stallmap_error *error)
 {
+    uint64_t samples = atomic_exchange(&channel->lost_samples, 0);
+    if (samples)
+        TRY(event_deliver(
+            sink,
+            &(struct event){.kind = EVENT_LOST, .time = monotonic_now(), .lost = {LOSS_SAMPLES, samples}},
+            error));
     struct event lost = {.kind = EVENT_TRACKER_LOST, .time = atomic_exchange(&channel->first_drop, 0)};
     if (!lost.time)
         return 0;
+    /* Blocks known at the first drop may be stale, and so may any that were reported up to the last. */
     TRY(event_deliver(sink, &lost, error));
     lost.time = channel->last_drop;
     channel->losses++;
@@ -203,13 +185,15 @@ int tracker_drain(struct tracker *tracker, const struct event_sink *sink, struct
                   struct stallmap_error *error)
 {
     uint64_t now = monotonic_now();
-    *progress = (struct tracker_progress){.complete_until = UINT64_MAX};
+    *progress = (struct tracker_progress){0};
     TRY(drain_unfinished(tracker, sink, error));
-    for (size_t i = 0; i < RING_COUNT; i++)
-        TRY(drain_ring(tracker, i, sink, progress, error));
+    for (unsigned ring = 0; ring <= LONG_RING; ring++)
+        TRY(drain_ring(tracker, ring, sink, progress, error));
     tracker->channel->drained_at = tracker->drained_at = now;
+    TRY(tasks_find_exits(&tracker->tasks, now, sink, error));
+    progress->complete_until = tasks_complete_until(&tracker->tasks, now - MIN(now, PATIENCE));
     VEC_EACH (unfinished, &tracker->unfinished)
         if (unfinished->noticed + PATIENCE > now)
             progress->complete_until = MIN(progress->complete_until, unfinished->not_before);
-    return report_drops(tracker->channel, sink, error);
+    return deliver_losses(tracker->channel, sink, error);
 }

@@ -1,0 +1,20 @@
+/* Under the signal method, says what is mapped where, as the kernel otherwise would. It opens no file, which
+ * would take a descriptor from under the program's other threads. */
+#ifndef PRELOAD_MAPS_H
+#define PRELOAD_MAPS_H
+
+#include "preload/preload.h"
+
+/* The dynamic loader's addresses; none unless sampling. The loader allocates between mapping a library and
+ * running its code, which spares us standing in for dlopen: that would change the meaning of $ORIGIN. */
+extern struct address_range {
+    uintptr_t start, size;
+} watched_loader __attribute__((visibility("hidden")));
+
+/* Reports the modules loaded so far, and begins to watch the loader. */
+void report_first_modules(void);
+void report_new_modules(void);
+/* Takes the arguments of an mmap that succeeded. */
+void report_mapping(uintptr_t start, size_t size, int protection, int flags, int fd, off_t offset);
+
+#endif
