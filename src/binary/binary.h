@@ -76,11 +76,18 @@ bool binary_local(struct binary *binary, uint64_t ip, const struct thread_state 
                   struct variable *variable);
 
 /* What a heap block is an array of, from the code that allocated it: the frame whose call is at `call` (an
- * address within the call or tail jump). NULL if that is not established. Sets `passed_on` if the frame
- * only returns the block, so that its caller is worth asking. */
+ * address within the call or tail jump), and to which that call returns the block. NULL if that is not
+ * established. Sets `passed_on` if the frame only returns the block, so that its caller is worth asking. */
 const struct type *binary_allocated_type(struct binary *binary, uint64_t call, bool *passed_on);
+/* For the frames further out, which are not handed the block: the element type, if the call is within a typed
+ * allocator such as std::allocator<T> or Rust's RawVec<T>. */
+const struct type *binary_container_type(struct binary *binary, uint64_t call);
 /* The same from the pointers in scope at `ip` that point into the block, which lies at process addresses. */
 const struct type *binary_pointed_type(struct binary *binary, uint64_t ip, const struct thread_state *state,
                                        uint64_t block_address, uint64_t block_size);
+/* The outermost struct that a pointer in scope at `ip` points to and that covers the process address
+ * `address`. The variable has the pointer's name, and starts where that points. */
+bool binary_pointee(struct binary *binary, uint64_t ip, const struct thread_state *state, uint64_t address,
+                    struct variable *variable);
 
 #endif

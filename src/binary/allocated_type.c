@@ -1,0 +1,468 @@
+/* Follows what an allocator returned to the variables, fields and return value that receive it. */
+#include "binary/decode/routine.h"
+#include "binary/names.h"
+#include "binary/tracer.h"
+#include "binary/variables.h"
+
+enum {
+    LOOK_BACK = 24,  /* instructions before the call, which compute its arguments and the destination */
+    STEPS_MAX = 256, /* after it, on all paths together */
+    STEPS_ONCE_TYPED = 64,
+    FORKS_MAX = 8,
+    SIZE_ARGUMENTS = 3,
+};
+
+struct path {
+    struct tracer tracer;
+    uint32_t at;
+};
+
+struct inquiry {
+    struct binary *binary;
+    struct routine *routine;
+    struct origins origins;
+    struct scopes at_call;
+    const char *allocator; /* its raw symbol; "" if that is unknown */
+    uint64_t arguments[SIZE_ARGUMENTS];
+    VEC(struct path) pending;
+    uint32_t visited[STEPS_MAX];
+    size_t steps, step_limit;
+
+    /* The frame before the current instruction. */
+    struct scopes scopes;
+    struct thread_state state;
+    struct activation activation;
+    local_list locals;
+    pointer_list pointers;
+
+    /* What was seen. A type is declared if the allocating code itself names it. One that only a function
+     * called later names may be a first member's or a base class's. */
+    const struct type *type;
+    bool declared, conflict, returned, returned_inside;
+    size_t kept_within; /* how many of the scopes at the call stored the block or handed it to a function */
+};
+
+static unsigned argument_register(const struct inquiry *inquiry, unsigned position)
+{
+    static const uint8_t x86[SIZE_ARGUMENTS] = {5, 4, 1};
+    return inquiry->binary->architecture == ARCHITECTURE_ARM64 ? position : x86[position];
+}
+
+enum { RESULT_REGISTER = 0 };
+
+static void note_type(struct inquiry *inquiry, const struct type *type, bool declared)
+{
+    if (!type_is_telling(type) || !type->size)
+        return;
+    if (!inquiry->type || type_holds(type, 0, inquiry->type))
+        inquiry->type = type;
+    else if (!type_holds(inquiry->type, 0, type) && (declared || !inquiry->declared))
+        inquiry->conflict = true;
+    if (declared)
+        inquiry->step_limit = MIN(inquiry->step_limit, inquiry->steps + STEPS_ONCE_TYPED);
+    inquiry->declared |= declared;
+}
+
+/* How many of the current scopes were open at the call. */
+static size_t shared_scopes(const struct inquiry *inquiry)
+{
+    size_t count = 0;
+    while (count < MIN(inquiry->scopes.count, inquiry->at_call.count) &&
+           inquiry->scopes.dies[count].addr == inquiry->at_call.dies[count].addr)
+        count++;
+    return count;
+}
+
+static bool is_allocating_function(struct inquiry *inquiry, size_t scope)
+{
+    for (size_t i = shared_scopes(inquiry); i <= scope && i < inquiry->scopes.count; i++)
+        if (dwarf_tag(&inquiry->scopes.dies[i]) == DW_TAG_inlined_subroutine)
+            return false;
+    return true;
+}
+
+/* A stack slot keeps its value after its variable has gone, and another variable may then have the slot. So
+ * one counts as holding the block only just after the store. */
+static bool read_variable(void *memory, uint64_t address, uint64_t *value)
+{
+    struct tracer *tracer = memory;
+    *value = tracer_load(tracer, address);
+    return *value != tracer->origins->block || address == tracer->stored_at;
+}
+
+static void enter_frame(struct inquiry *inquiry, struct tracer *tracer, uint64_t ip)
+{
+    inquiry->locals.count = inquiry->pointers.count = 0;
+    if (!scopes_at(inquiry->binary, ip, &inquiry->scopes))
+        return;
+    inquiry->state.known = UINT32_MAX;
+    memcpy(inquiry->state.registers, tracer->registers, sizeof tracer->registers);
+    inquiry->activation = activation_at(inquiry->binary, &inquiry->scopes, ip, &inquiry->state);
+    inquiry->activation.read = read_variable;
+    inquiry->activation.memory = tracer;
+    locals_at(&inquiry->scopes, ip, &inquiry->locals);
+    local_pointers(inquiry->binary, &inquiry->activation, &inquiry->locals, &inquiry->pointers);
+}
+
+static void note_variables(struct inquiry *inquiry)
+{
+    VEC_EACH (pointer, &inquiry->pointers)
+        if (pointer->value == inquiry->origins.block)
+            note_type(inquiry, type_pointee(inquiry->binary, pointer->type),
+                      is_allocating_function(inquiry, pointer->local->scope));
+}
+
+static bool has_inner_array_of_pointers(const struct type *type)
+{
+    for (size_t i = 0; i < type->member_count; i++) {
+        const struct type *member = type->members[i].type;
+        if (type_has_pointers(member) && (member->kind == TYPE_ARRAY || has_inner_array_of_pointers(member)))
+            return true;
+    }
+    return false;
+}
+
+/* An index may hide the offset of an inner array, so with one the field is known only if there is none. */
+static const struct type *pointer_within(const struct type *type, uint64_t offset, bool indexed)
+{
+    const struct type *element = type;
+    while (element && element->kind == TYPE_ARRAY)
+        element = element->element;
+    if (!element || (indexed && has_inner_array_of_pointers(element)))
+        return NULL;
+    if (type_is_pointer(element))
+        return offset % element->size ? NULL : element;
+    return offset < type->size || type_is_open_ended(type) ? type_pointer_at(type, offset) : NULL;
+}
+
+/* The type of the pointer that lies at `address`. */
+static const struct type *pointer_at(struct inquiry *inquiry, uint64_t address, bool indexed, unsigned depth)
+{
+    enum { HOPS_MAX = 6 };
+    struct binary *binary = inquiry->binary;
+    struct origin origin = origin_of(&inquiry->origins, address);
+    uint64_t offset = (uint64_t)offset_of(address);
+    struct variable variable;
+    if (depth > HOPS_MAX)
+        return NULL;
+    switch (origin.kind) {
+    case ORIGIN_CONSTANT:
+        return binary_global(binary, address, &variable)
+                   ? pointer_within(variable.type, address - variable.start, indexed)
+                   : NULL;
+    case ORIGIN_STACK:
+        return local_at_address(binary, &inquiry->activation, &inquiry->locals, address, &variable)
+                   ? pointer_within(variable.type, address - variable.start, indexed)
+                   : NULL;
+    case ORIGIN_INDEXED:
+        return pointer_at(inquiry, origin.source + offset, true, depth + 1);
+    default:
+        break;
+    }
+    const struct type *found = NULL;
+    VEC_EACH (pointer, &inquiry->pointers)
+        if (!found && same_origin(pointer->value, address))
+            found = pointer_within(type_pointee(binary, pointer->type), address - pointer->value, indexed);
+    if (!found && origin.kind == ORIGIN_LOADED)
+        found = pointer_within(type_pointee(binary, pointer_at(inquiry, origin.source, false, depth + 1)),
+                               offset, indexed);
+    /* An index added to the address of a global array. */
+    if (!found && binary_global(binary, offset, &variable) && variable.type &&
+        variable.type->kind == TYPE_ARRAY)
+        found = pointer_within(variable.type, offset - variable.start, true);
+    return found;
+}
+
+static void note_store(struct inquiry *inquiry, uint64_t address)
+{
+    if (origin_of(&inquiry->origins, address).kind != ORIGIN_STACK)
+        inquiry->kept_within = MAX(inquiry->kept_within, shared_scopes(inquiry));
+    if (inquiry->scopes.count)
+        note_type(inquiry, type_pointee(inquiry->binary, pointer_at(inquiry, address, false, 0)),
+                  is_allocating_function(inquiry, inquiry->scopes.count));
+}
+
+static void note_return(struct inquiry *inquiry, uint64_t value)
+{
+    if (!same_origin(value, inquiry->origins.block))
+        return;
+    const struct type *result =
+        inquiry->at_call.count ? type_of(inquiry->binary, &inquiry->at_call.dies[0]) : NULL;
+    /* A larger struct is returned through memory. */
+    const struct type *pointer =
+        result && result->size <= 2 * sizeof value ? type_pointer_at(result, 0) : NULL;
+    if (inquiry->at_call.count && !pointer)
+        return; /* the register only happens to hold it */
+    if (value != inquiry->origins.block) {
+        inquiry->returned_inside = true;
+        return;
+    }
+    inquiry->returned = true;
+    note_type(inquiry, type_pointee(inquiry->binary, pointer), true);
+}
+
+static void note_constructor(struct inquiry *inquiry, uint64_t function)
+{
+    struct scopes callee;
+    if (!function || !scopes_at(inquiry->binary, function, &callee))
+        return;
+    DIE_EACH_CHILD(parameter, &callee.dies[0])
+    {
+        if (dwarf_tag(&parameter) != DW_TAG_formal_parameter)
+            continue;
+        if (dwarf_hasattr_integrate(&parameter, DW_AT_artificial) &&
+            !type_of(inquiry->binary, &callee.dies[0]))
+            note_type(inquiry, type_pointee(inquiry->binary, type_of(inquiry->binary, &parameter)), false);
+        return;
+    }
+}
+
+static struct destination destination_of(struct inquiry *inquiry, struct outline outline)
+{
+    if (outline.target_kind != TARGET_DIRECT && outline.target_kind != TARGET_SLOT)
+        return (struct destination){0};
+    return named_destination(inquiry->binary,
+                             (struct transfer){0, outline.target, outline.target_kind == TARGET_SLOT});
+}
+
+static bool returns_first_argument(const char *symbol)
+{
+    static const char *const names[] = {"memset",       "memcpy",       "memmove",
+                                        "__memset_chk", "__memcpy_chk", "__memmove_chk"};
+    return symbol && IS_ANY(symbol, names);
+}
+
+static bool never_returns(const char *symbol)
+{
+    static const char *const names[] = {
+        "abort",          "exit",        "_exit",        "__assert_fail", "__stack_chk_fail",
+        "_Unwind_Resume", "__cxa_throw", "__cxa_rethrow"};
+    return symbol && (IS_ANY(symbol, names) || strstr(symbol, "__throw_"));
+}
+
+static void forget_across_call(const struct inquiry *inquiry, struct tracer *tracer)
+{
+    enum architecture architecture = inquiry->binary->architecture;
+    tracer_forget(tracer, ~(preserved_registers(architecture) | 1u << stack_register(architecture)));
+    tracer->block_tested = false;
+    tracer->stored_at = 0;
+}
+
+/* False if the path ends here. */
+static bool step_over_call(struct inquiry *inquiry, struct path *path, struct outline outline)
+{
+    struct destination callee = destination_of(inquiry, outline);
+    uint64_t first = path->tracer.registers[argument_register(inquiry, 0)];
+    forget_across_call(inquiry, &path->tracer);
+    if (returns_first_argument(callee.import)) {
+        path->tracer.registers[RESULT_REGISTER] = first;
+        return true;
+    }
+    inquiry->kept_within = MAX(inquiry->kept_within, shared_scopes(inquiry));
+    if (first == inquiry->origins.block)
+        note_constructor(inquiry, callee.address);
+    /* What follows a call that does not return is padding, or code that others jump to. */
+    uint32_t next = path->at + outline.length;
+    return !never_returns(callee.import) && next < inquiry->routine->code.size &&
+           !(inquiry->routine->marks[next] & MARK_TARGET) &&
+           routine_outline(inquiry->routine, next).flow != FLOW_PADDING;
+}
+
+/* The allocation succeeded. Where it failed, compilers use its result as any null pointer. */
+static enum answer branch_taken(const struct inquiry *inquiry, const struct tracer *tracer,
+                                struct outline outline)
+{
+    struct thread_state state = {.flags_known = tracer->block_tested};
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        state.registers[number] = tracer->registers[number];
+        state.known |= (uint32_t)(tracer->registers[number] == inquiry->origins.block) << number;
+    }
+    return inquiry->routine->set->branch_taken(outline.condition, &state);
+}
+
+static bool is_return(struct routine *routine, uint32_t at)
+{
+    char text[64];
+    return routine_describe(routine, routine->code.start + at, text, sizeof text) && strstr(text, "ret");
+}
+
+/* Runs one instruction. False if the path ends with it. */
+static bool step(struct inquiry *inquiry, struct path *path)
+{
+    struct routine *routine = inquiry->routine;
+    struct tracer *tracer = &path->tracer;
+    struct outline outline = routine_outline(routine, path->at);
+    uint32_t next = path->at + outline.length, target = 0;
+    bool inside = outline.target_kind == TARGET_DIRECT && routine_locate(routine, outline.target, &target);
+    struct instruction instruction;
+    switch (outline.flow) {
+    case FLOW_END:
+        if (is_return(routine, path->at))
+            note_return(inquiry, tracer->registers[RESULT_REGISTER]);
+        return false;
+    case FLOW_CALL:
+        if (!step_over_call(inquiry, path, outline))
+            return false;
+        break;
+    case FLOW_JUMP:
+        if (!inside && returns_first_argument(destination_of(inquiry, outline).import))
+            note_return(inquiry, tracer->registers[argument_register(inquiry, 0)]);
+        path->at = target;
+        return inside;
+    case FLOW_BRANCH: {
+        enum answer taken = branch_taken(inquiry, tracer, outline);
+        if (taken == ANSWER_YES) {
+            path->at = target;
+            return inside;
+        }
+        if (taken == ANSWER_UNKNOWN && inside && inquiry->pending.count < FORKS_MAX)
+            (void)vec_push(&inquiry->pending, (struct path){*tracer, target});
+        break;
+    }
+    default:
+        if (!routine->set->lift(routine->code, path->at, &instruction))
+            return false;
+        tracer_step(tracer, &instruction);
+        if (tracer->stored_at)
+            note_store(inquiry, tracer->stored_at);
+    }
+    path->at = next;
+    return true;
+}
+
+static bool first_visit(struct inquiry *inquiry, uint32_t at)
+{
+    for (size_t i = 0; i < inquiry->steps; i++)
+        if (inquiry->visited[i] == at)
+            return false;
+    if (inquiry->steps >= inquiry->step_limit)
+        return false;
+    inquiry->visited[inquiry->steps++] = at;
+    return true;
+}
+
+static void follow(struct inquiry *inquiry, struct path *path)
+{
+    const struct routine *routine = inquiry->routine;
+    while (path->at < routine->code.size && routine->marks[path->at] & MARK_START &&
+           tracer_has_block(&path->tracer) && first_visit(inquiry, path->at)) {
+        enter_frame(inquiry, &path->tracer, routine->code.start + path->at);
+        note_variables(inquiry);
+        if (!step(inquiry, path))
+            return;
+    }
+}
+
+/* Gives the stack pointer, and the frame pointer if the unwind rules use one, values on a made-up stack. */
+static void make_up_stack(struct inquiry *inquiry, struct tracer *tracer, uint64_t ip)
+{
+    const struct instruction_set *set = inquiry->routine->set;
+    tracer->registers[set->stack_register] = new_value(&inquiry->origins, ORIGIN_STACK, 0);
+    struct thread_state state = {.known = 1u << set->stack_register};
+    struct activation activation = {.ip = ip, .state = &state};
+    AUTO_FREE Dwarf_Frame *rules = unwind_rules(inquiry->binary, ip);
+    activation_apply_rules(&activation, rules);
+    if (!activation.has_frame_address)
+        tracer->registers[set->frame_register] = new_value(&inquiry->origins, ORIGIN_STACK, 0);
+}
+
+/* Runs the instructions that lead up to the call, and then the call. */
+static void run_allocation(struct inquiry *inquiry, struct path *path, uint32_t call)
+{
+    const struct routine *routine = inquiry->routine;
+    struct tracer *tracer = &path->tracer;
+    tracer_start(tracer, &inquiry->origins);
+    uint32_t at = routine_look_back(routine, call, LOOK_BACK);
+    make_up_stack(inquiry, tracer, routine->code.start + at);
+    for (struct instruction instruction; at < call; at = routine_next(routine, at))
+        if (routine->set->lift(routine->code, at, &instruction))
+            tracer_step(tracer, &instruction);
+    for (unsigned i = 0; i < SIZE_ARGUMENTS; i++)
+        inquiry->arguments[i] = tracer->registers[argument_register(inquiry, i)];
+    enter_frame(inquiry, tracer, routine->code.start + call);
+    forget_across_call(inquiry, tracer);
+    if (strcmp(inquiry->allocator, "posix_memalign") == 0) {
+        tracer_store(tracer, inquiry->arguments[0], inquiry->origins.block);
+        note_store(inquiry, inquiry->arguments[0]);
+    } else {
+        tracer->registers[RESULT_REGISTER] = inquiry->origins.block;
+    }
+    path->at = routine_next(routine, call);
+}
+
+/* An inlined function's result has no location. But if it neither stored the block nor called anything else,
+ * the block can only be its result. */
+static void note_inlined_result(struct inquiry *inquiry)
+{
+    for (size_t i = inquiry->at_call.count; !inquiry->type && i-- > MAX(inquiry->kept_within, 1);) {
+        if (dwarf_tag(&inquiry->at_call.dies[i]) != DW_TAG_inlined_subroutine)
+            continue;
+        const struct type *result = type_of(inquiry->binary, &inquiry->at_call.dies[i]);
+        if (!type_is_pointer(result))
+            return;
+        note_type(inquiry, type_pointee(inquiry->binary, result), false);
+    }
+}
+
+static const struct type *conclude(const struct inquiry *inquiry)
+{
+    const struct type *type = inquiry->type;
+    /* A function that returns the inside of the block typed only a header. */
+    if (!type || inquiry->conflict || inquiry->returned_inside)
+        return NULL;
+    /* `new T` makes one object: a smaller type is that of a base class. */
+    if (starts_with(inquiry->allocator, "_Znw") && !type_is_open_ended(type) &&
+        origin_of(&inquiry->origins, inquiry->arguments[0]).kind == ORIGIN_CONSTANT)
+        return inquiry->arguments[0] == type->size ? type : NULL;
+    bool confirmed = inquiry->declared;
+    for (unsigned i = 0; i < SIZE_ARGUMENTS; i++)
+        confirmed |= inquiry->arguments[i] == type->size;
+    return confirmed ? type : NULL;
+}
+
+static void inquire(struct inquiry *inquiry, uint64_t call)
+{
+    uint32_t at;
+    while (!routine_locate(inquiry->routine, call, &at))
+        if (call-- <= inquiry->routine->code.start)
+            return;
+    struct outline outline = routine_outline(inquiry->routine, at);
+    inquiry->allocator = destination_of(inquiry, outline).import ?: "";
+    struct path path;
+    run_allocation(inquiry, &path, at);
+    if (outline.flow != FLOW_CALL) {
+        note_return(inquiry, inquiry->origins.block);
+        return;
+    }
+    first_visit(inquiry, at);
+    follow(inquiry, &path);
+    while (inquiry->pending.count) {
+        path = inquiry->pending.items[--inquiry->pending.count];
+        follow(inquiry, &path);
+    }
+    note_inlined_result(inquiry);
+}
+
+const struct type *binary_allocated_type(struct binary *binary, uint64_t call, bool *passed_on)
+{
+    const struct symbol *own = symbol_at(binary, SYMBOL_CODE, call);
+    *passed_on = own && is_allocator(own->raw);
+    const struct type *type = *passed_on ? NULL : binary_container_type(binary, call);
+    struct routine *routine = type || *passed_on ? NULL : binary_routine(binary, call);
+    AUTO_FREE struct inquiry *inquiry = routine ? calloc(1, sizeof *inquiry) : NULL;
+    if (!inquiry)
+        return type;
+    inquiry->binary = binary;
+    inquiry->routine = routine;
+    inquiry->allocator = "";
+    inquiry->step_limit = STEPS_MAX;
+    scopes_at(binary, call, &inquiry->at_call);
+    inquire(inquiry, call);
+    type = conclude(inquiry);
+    *passed_on = inquiry->returned && !inquiry->type;
+    vec_free(&inquiry->origins.list);
+    vec_free(&inquiry->pending);
+    vec_free(&inquiry->locals);
+    vec_free(&inquiry->pointers);
+    return type;
+}

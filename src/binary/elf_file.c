@@ -1,0 +1,98 @@
+#include "binary/elf_file.h"
+
+#include "machine/files.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+
+int open_regular_file(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return -errno;
+    if (!S_ISREG(status.st_mode))
+        return -ENOEXEC;
+    return above_standard_streams(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+}
+
+int elf_file_adopt(struct elf_file *file, int fd)
+{
+    *file = (struct elf_file){.fd = fd};
+    if (fd < 0)
+        return fd;
+    elf_version(EV_CURRENT);
+    if (fstat(fd, &file->status) == 0 && S_ISREG(file->status.st_mode))
+        file->elf = elf_begin(fd, ELF_C_READ, NULL);
+    if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &file->header)) {
+        elf_end(file->elf);
+        file->elf = NULL;
+        close(fd);
+        return -ENOEXEC;
+    }
+    const void *id = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
+    if (size > 0)
+        file->build_id = (struct build_id){id, (size_t)size};
+    return 0;
+}
+
+void elf_file_release(struct elf_file *file)
+{
+    if (!file->elf || file->fd < 0)
+        return;
+    elf_cntl(file->elf, ELF_C_FDDONE);
+    close(file->fd);
+    file->fd = -1;
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    elf_file_release(file);
+    elf_end(file->elf);
+    *file = (struct elf_file){0};
+}
+
+bool elf_file_intact(const struct elf_file *file)
+{
+    struct stat now;
+    return file->fd < 0 || (fstat(file->fd, &now) == 0 && now.st_size == file->status.st_size &&
+                            now.st_mtim.tv_sec == file->status.st_mtim.tv_sec &&
+                            now.st_mtim.tv_nsec == file->status.st_mtim.tv_nsec);
+}
+
+/* perf keeps 20 bytes of an id, and its older formats pad a shorter one with zeros. */
+bool elf_file_has_build_id(const struct elf_file *file, struct build_id id)
+{
+    enum { PERF_BUILD_ID_SIZE = 20 };
+    size_t own_size = file->build_id.size;
+    if (!own_size || (id.size != own_size && id.size != PERF_BUILD_ID_SIZE))
+        return false;
+    for (size_t i = 0; i < id.size; i++)
+        if (id.bytes[i] != (i < own_size ? file->build_id.bytes[i] : 0))
+            return false;
+    return true;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
+{
+    size_t names;
+    if (!file->elf || elf_getshdrstrndx(file->elf, &names) < 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+            continue;
+        const char *own = elf_strptr(file->elf, names, header.sh_name);
+        /* The old way to compress .debug_x renames it .zdebug_x. */
+        if (own && (strcmp(own, name) == 0 || (starts_with(own, ".z") && strcmp(own + 2, name + 1) == 0)))
+            return section;
+    }
+    return NULL;
+}
+
+struct cursor elf_file_contents(const struct elf_file *file, const char *name)
+{
+    Elf_Data *data = elf_getdata(elf_file_section(file, name), NULL);
+    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}

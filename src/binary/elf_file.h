@@ -1,0 +1,44 @@
+/* An ELF file on disk. It is read, never mapped, so that truncating it cannot fault us. */
+#ifndef BINARY_ELF_FILE_H
+#define BINARY_ELF_FILE_H
+
+#include "base/cursor.h"
+
+#include <gelf.h>
+#include <sys/stat.h>
+
+struct build_id {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+/* A zeroed one is closed. */
+struct elf_file {
+    Elf *elf;
+    int fd;
+    struct stat status;
+    GElf_Ehdr header;
+    struct build_id build_id;
+};
+
+/* A descriptor for a regular file, or a negative errno value: -ENOEXEC for a device, FIFO or folder, which
+ * is not opened. */
+int open_regular_file(const char *path);
+
+/* Takes over `fd`, which may be a negative errno value. -ENOEXEC if it is not ELF; `status` is set even so.
+ */
+int elf_file_adopt(struct elf_file *file, int fd);
+void elf_file_close(struct elf_file *file);
+/* Gives up the descriptor. Sections that have been read stay. */
+void elf_file_release(struct elf_file *file);
+
+/* False once the file has been rewritten in place. Ask after reading, and then discard what was read. */
+bool elf_file_intact(const struct elf_file *file);
+bool elf_file_has_build_id(const struct elf_file *file, struct build_id id);
+
+/* The first section of that name that has contents, or NULL. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
+/* Empty if there is no such section. */
+struct cursor elf_file_contents(const struct elf_file *file, const char *name);
+
+#endif

@@ -1,0 +1,89 @@
+/* Functions, inlined calls and lines. */
+#include "binary/names.h"
+#include "binary/units.h"
+
+const char *function_name(struct binary *binary, Dwarf_Die *function)
+{
+    const char *linkage =
+        die_text(function, DW_AT_linkage_name) ?: die_text(function, DW_AT_MIPS_linkage_name);
+    if (linkage && (starts_with(linkage, "_Z") || starts_with(linkage, "_R"))) {
+        const char *name = readable_name(&binary->names, linkage);
+        if (name && !starts_with(name, "_Z") && !starts_with(name, "_R"))
+            return name;
+    }
+    return die_qualified_name(binary, function);
+}
+
+static const char *symbol_name(struct binary *binary, uint64_t address)
+{
+    struct span bounds;
+    if (!routine_bounds(binary, address, &bounds))
+        return NULL;
+    if (is_stub(binary, address)) {
+        const char *import = transfer_destination(binary, (struct transfer){.target = bounds.start}).import;
+        const char *name = import ? readable_name(&binary->names, import) : NULL;
+        return name ? intern_format(&binary->names, "%s@plt", name) : NULL;
+    }
+    const struct symbol *symbol = symbol_starting_at(binary, bounds.start);
+    return symbol ? readable_name(&binary->names, symbol->raw) : NULL;
+}
+
+static const char *full_path(struct binary *binary, struct unit *unit, const char *file)
+{
+    const char *folder = die_text(&unit->root, DW_AT_comp_dir);
+    if (!file || file[0] == '/' || !folder || folder[0] != '/')
+        return file;
+    return intern_format(&binary->names, "%s/%s", folder, starts_with(file, "./") ? file + 2 : file);
+}
+
+static struct frame place_of_code(struct binary *binary, struct unit *unit, uint64_t address)
+{
+    Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->root, address) : NULL;
+    int line;
+    if (!row || dwarf_lineno(row, &line) != 0)
+        return (struct frame){0};
+    return (struct frame){.file = full_path(binary, unit, dwarf_linesrc(row, NULL, NULL)),
+                          .line = (uint32_t)line};
+}
+
+static struct frame place_of_call(struct binary *binary, struct unit *unit, Dwarf_Die *inlined)
+{
+    Dwarf_Files *files;
+    size_t count;
+    uint64_t file = die_number(inlined, DW_AT_call_file, UINT64_MAX);
+    if (dwarf_getsrcfiles(&unit->root, &files, &count) != 0 || file >= count)
+        return (struct frame){0};
+    return (struct frame){.file = full_path(binary, unit, dwarf_filesrc(files, file, NULL, NULL)),
+                          .line = (uint32_t)die_number(inlined, DW_AT_call_line, 0)};
+}
+
+static struct frame named(const struct binary *binary, struct frame place, const char *function)
+{
+    place.function = function;
+    /* Without a line, the file is only whichever came before in the table. */
+    place.library = binary->runtime || is_library_code(function, place.line ? place.file : NULL);
+    if (!place.line)
+        place.file = NULL;
+    return place;
+}
+
+size_t binary_frames(struct binary *binary, uint64_t address, struct frame *frames, size_t capacity)
+{
+    struct scopes scopes;
+    scopes_at(binary, address, &scopes);
+    struct frame place = place_of_code(binary, scopes.unit, address);
+    size_t count = 0;
+    for (size_t i = scopes.count; i-- > 1;) {
+        if (dwarf_tag(&scopes.dies[i]) != DW_TAG_inlined_subroutine)
+            continue;
+        /* Short of room, the program's own outer frames matter more than a library's middle ones. */
+        if (count == capacity - 1 && count > 1)
+            memmove(frames + 1, frames + 2, (--count - 1) * sizeof *frames);
+        if (count < capacity - 1)
+            frames[count++] = named(binary, place, function_name(binary, &scopes.dies[i]));
+        place = place_of_call(binary, scopes.unit, &scopes.dies[i]);
+    }
+    const char *function = scopes.count ? function_name(binary, &scopes.dies[0]) : NULL;
+    frames[count++] = named(binary, place, function ?: symbol_name(binary, address));
+    return count;
+}

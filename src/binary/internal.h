@@ -1,0 +1,129 @@
+/* What the files behind binary.h share. Each part is filled when it is first needed. Running out of memory
+ * costs names, like any other failure to read. */
+#ifndef BINARY_INTERNAL_H
+#define BINARY_INTERNAL_H
+
+#include "base/intern.h"
+#include "base/vec.h"
+#include "binary/binary.h"
+#include "binary/elf_file.h"
+
+#include <elfutils/libdw.h>
+
+/* The first member of whatever is looked up by address. */
+struct span {
+    uint64_t start, size;
+};
+
+static inline bool span_holds(struct span span, uint64_t address)
+{
+    return address - span.start < span.size;
+}
+
+int span_compare(const void *a, const void *b);
+/* How many of the sorted items start at or before `address`. */
+size_t spans_up_to(const void *items, size_t count, size_t item_size, uint64_t address);
+/* The item that holds `address` and starts nearest to it, or NULL. */
+void *spans_find(const void *items, size_t count, size_t item_size, uint64_t address);
+#define SPAN_AT(vec, address)                                                                                \
+    ((__typeof__((vec)->items))spans_find((vec)->items, (vec)->count, sizeof *(vec)->items, address))
+
+struct section {
+    struct span span;
+    const char *name;
+    bool code;
+    uint64_t entry_size;
+};
+
+enum symbol_kind { SYMBOL_CODE, SYMBOL_DATA, SYMBOL_THREAD_LOCAL, SYMBOL_KINDS };
+
+struct symbol {
+    struct span span;
+    const char *raw;
+    bool local;
+};
+
+struct binary {
+    struct elf_file file;
+    const char *path;
+    pid_t pid;
+    enum architecture architecture;
+    bool executable;
+    bool runtime; /* the C or C++ run-time library, or an allocator */
+    VEC(GElf_Phdr) segments;
+    VEC(struct section) sections;
+    struct intern_pool names;
+    struct arena arena;
+
+    /* debug_file.c */
+    bool separate_sought, dwarf_sought, damaged;
+    struct elf_file separate, shared;
+    Dwarf *dwarf, *shared_dwarf;
+    const char *debug_path;
+    const Elf *detached; /* the latest file of split units */
+
+    /* symbols.c */
+    bool symbols_read;
+    VEC(struct symbol) symbols[SYMBOL_KINDS];
+    struct table exports, slots;
+
+    /* routines.c, unwind.c */
+    bool unwind_entries_read, cfi_sought;
+    VEC(struct span) unwind_entries;
+    struct table routines;
+    Dwarf_CFI *cfi;
+
+    struct debug_index *index; /* units.c */
+    struct table types;        /* types.c */
+};
+
+/* binary.c */
+
+const struct section *section_at(const struct binary *binary, uint64_t address);
+/* The bytes that the file loads at `span`. */
+bool binary_read(const struct binary *binary, struct span span, void *bytes);
+
+/* debug_file.c */
+
+/* The file that holds the debug information: the binary itself or a separate one. NULL if none does. */
+struct elf_file *debug_file(struct binary *binary);
+/* NULL if there is none. That of a run-time library is left unread: its symbols say enough. */
+Dwarf *debug_dwarf(struct binary *binary);
+/* The root of the unit in a .dwo file that `skeleton` stands for. */
+bool debug_split_unit(struct binary *binary, Dwarf_Die *skeleton, Dwarf_Die *root);
+void debug_close(struct binary *binary);
+
+/* symbols.c */
+
+const struct symbol *symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t address);
+/* A function's symbol by its exact address, even one that has no size. */
+const struct symbol *symbol_starting_at(struct binary *binary, uint64_t address);
+
+/* Where a call ends up: at `address` in this binary, or at what the loader finds for `import`. With both
+ * set, this binary's own definition may be overridden. */
+struct destination {
+    uint64_t address;
+    const char *import;
+};
+
+/* What an entry of the global offset table points to. Zeroed if `slot` is not one. */
+struct destination slot_destination(struct binary *binary, uint64_t slot);
+
+/* routines.c */
+
+bool routine_bounds(struct binary *binary, uint64_t address, struct span *bounds);
+bool is_stub(const struct binary *binary, uint64_t address);
+/* Follows a call or jump through slots and PLT stubs. Zeroed if it cannot be followed. */
+struct destination transfer_destination(struct binary *binary, struct transfer transfer);
+/* The same, and `import` is set for a function of this binary too. */
+struct destination named_destination(struct binary *binary, struct transfer transfer);
+void routines_free(struct binary *binary);
+
+/* unwind.c */
+
+/* The unwind rules at `ip`, to be freed; NULL if there are none. */
+Dwarf_Frame *unwind_rules(struct binary *binary, uint64_t ip);
+/* A bit for each register that a call preserves. */
+uint32_t preserved_registers(enum architecture architecture);
+
+#endif

@@ -1,0 +1,110 @@
+#include "binary/names.h"
+
+#include <libiberty/demangle.h>
+
+bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (starts_with(text, prefixes[i]))
+            return true;
+    return false;
+}
+
+bool is_any(const char *text, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(text, words[i]) == 0)
+            return true;
+    return false;
+}
+
+size_t symbol_stem_length(const char *symbol)
+{
+    static const char *const suffixes[] = {".cold",       ".isra", ".part",   ".constprop",  ".lto_priv",
+                                           ".localalias", ".llvm", ".__uniq", ".specialized"};
+    size_t length = strcspn(symbol, "@");
+    for (size_t at = 1; at < length; at++) {
+        if (symbol[at] != '.' || symbol[at - 1] == '.')
+            continue;
+        /* gcc numbers a function's static variables: "count.0". */
+        if (at + 1 < length && at + 1 + strspn(symbol + at + 1, "0123456789") == length &&
+            !memchr(symbol, '.', at))
+            return at;
+        for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+            size_t end = at + strlen(suffixes[i]);
+            if (starts_with(symbol + at, suffixes[i]) &&
+                (end == length || (symbol[end] == '.' && symbol[end + 1] != '.')))
+                return at;
+        }
+    }
+    return length;
+}
+
+static void remove_abi_tags(char *name)
+{
+    for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']')); name = tag)
+        memmove(tag, end + 1, strlen(end));
+}
+
+const char *readable_name(struct intern_pool *pool, const char *symbol)
+{
+    AUTO_FREE char *stem = strndup(symbol, symbol_stem_length(symbol));
+    if (!stem)
+        return NULL;
+    AUTO_FREE char *plain = stem[0] == '_' ? cplus_demangle(stem, DMGL_AUTO) : NULL;
+    if (plain)
+        remove_abi_tags(plain);
+    return intern(pool, plain ?: stem);
+}
+
+static bool is_library_function(const char *name)
+{
+    static const char *const prefixes[] = {
+        "std::",  "__gnu_cxx::", "__cxxabiv1::", "__cxa_",    "operator new", "operator delete",
+        "__rust", "__rdl_",      "__rg_",        "__gthread", "__libc_",
+    };
+    static const char *const crates[] = {"std::", "core::", "alloc::", "hashbrown::"};
+    /* Rust writes a trait's method as <Type as Trait>::method. */
+    const char *type = name + strspn(name, "<&*[(");
+    return STARTS_WITH_ANY(name, prefixes) || STARTS_WITH_ANY(type, crates) ||
+           (starts_with(name, "<T as ") && STARTS_WITH_ANY(name + strlen("<T as "), crates));
+}
+
+static bool is_library_file(const char *file)
+{
+    static const char *const prefixes[] = {"/usr/include/", "/usr/lib/gcc", "/rustc/", "/rust/deps/",
+                                           "/usr/src/rustc-"};
+    return STARTS_WITH_ANY(file, prefixes) || strstr(file, "/include/c++/") || strstr(file, "/lib/clang/") ||
+           strstr(file, "/rustlib/src/");
+}
+
+bool is_library_code(const char *function, const char *file)
+{
+    if (file && is_library_file(file))
+        return true;
+    /* In C++, "core" and "alloc" are anybody's to use. */
+    const char *extension = file ? strrchr(file, '.') : NULL;
+    if (function && extension && strcmp(extension, ".rs") != 0 &&
+        (starts_with(function, "core::") || starts_with(function, "alloc::")))
+        return false;
+    return function && is_library_function(function);
+}
+
+bool is_runtime_library(const char *soname)
+{
+    static const char *const prefixes[] = {
+        "libc.so",      "libm.so",    "libpthread.so", "libdl.so",     "librt.so",
+        "ld-linux",     "libc.musl-", "libgcc_s.so",   "libstdc++.so", "libc++.so",
+        "libc++abi.so", "linux-vdso", "libjemalloc",   "libtcmalloc",  "libmimalloc",
+    };
+    return STARTS_WITH_ANY(soname, prefixes);
+}
+
+bool is_allocator(const char *symbol)
+{
+    static const char *const names[] = {
+        "malloc", "calloc",  "realloc", "reallocarray", "aligned_alloc",  "memalign",
+        "valloc", "pvalloc", "mmap",    "mmap64",       "posix_memalign", "mremap",
+    };
+    return symbol && (IS_ANY(symbol, names) || starts_with(symbol, "_Znw") || starts_with(symbol, "_Zna"));
+}

@@ -1,0 +1,120 @@
+/* Recovers the functions that left no frame because they ended in a jump. A frame is claimed only if every
+ * chain of jumps to the goal passes through it. */
+#include "binary/internal.h"
+#include "binary/names.h"
+
+enum { CHAIN_MAX = 8, EXITS_MAX = 64, VISITS_MAX = 256 };
+
+struct chain {
+    uint64_t jumps[CHAIN_MAX]; /* outermost first */
+    uint64_t functions[CHAIN_MAX];
+    size_t length;
+};
+
+struct search {
+    struct binary *binary;
+    uint64_t goal;   /* where the inner frame's function starts; 0 for the allocator */
+    bool any_import; /* the inner frame may be another module's, whose name we are not told */
+    struct chain path, agreed;
+    size_t chains_found, visits;
+};
+
+/* Whether two addresses are in one function, or in parts that the compiler split from one. */
+static bool same_function(struct binary *binary, uint64_t one, uint64_t other)
+{
+    const struct symbol *a = symbol_at(binary, SYMBOL_CODE, one), *b = symbol_at(binary, SYMBOL_CODE, other);
+    if (!a || !b || a == b)
+        return a ? a == b : one == other;
+    size_t length = symbol_stem_length(a->raw);
+    return (a->raw[length] == '.' || b->raw[symbol_stem_length(b->raw)] == '.') &&
+           length == symbol_stem_length(b->raw) && memcmp(a->raw, b->raw, length) == 0;
+}
+
+static bool is_goal(const struct search *search, struct destination destination)
+{
+    if (search->goal)
+        return destination.address && same_function(search->binary, destination.address, search->goal);
+    return is_allocator(destination.import) ||
+           (search->any_import && destination.import && !destination.address);
+}
+
+/* Keeps the outer part that all chains have in common. */
+static void note_chain(struct search *search)
+{
+    struct chain *agreed = &search->agreed;
+    if (!search->chains_found++)
+        *agreed = search->path;
+    size_t common = 0;
+    for (; common < MIN(agreed->length, search->path.length); common++) {
+        if (agreed->functions[common] != search->path.functions[common])
+            break;
+        /* Which of its jumps the function took is not known: its entry stands for them. */
+        if (agreed->jumps[common] != search->path.jumps[common])
+            agreed->jumps[common] = agreed->functions[common];
+    }
+    agreed->length = common;
+}
+
+/* `part` is the function that ends the path, or a piece split from it. */
+static void follow_exits(struct search *search, uint64_t part)
+{
+    struct chain *path = &search->path;
+    struct routine *routine = binary_routine(search->binary, part);
+    struct transfer exits[EXITS_MAX];
+    size_t count = routine && search->visits++ < VISITS_MAX ? routine_exits(routine, exits, EXITS_MAX) : 0;
+    size_t last = path->length - 1;
+    for (size_t i = 0; i < MIN(count, EXITS_MAX); i++) {
+        struct destination next = transfer_destination(search->binary, exits[i]);
+        path->jumps[last] = exits[i].instruction;
+        bool seen = false;
+        for (size_t j = 0; j < last; j++)
+            seen |= path->functions[j] == next.address;
+        if (is_goal(search, next)) {
+            note_chain(search);
+        } else if (next.address && same_function(search->binary, next.address, path->functions[last])) {
+            if (part == path->functions[last] && next.address != part)
+                follow_exits(search, next.address);
+        } else if (next.address && !seen && path->length < CHAIN_MAX) {
+            path->functions[path->length++] = next.address;
+            follow_exits(search, next.address);
+            path->length--;
+        }
+    }
+}
+
+size_t binary_tail_calls_from(struct binary *binary, uint64_t function, uint64_t callee, uint64_t *jumps,
+                              size_t capacity)
+{
+    struct span goal = {0};
+    if (callee && (!routine_bounds(binary, callee, &goal) || same_function(binary, function, goal.start)))
+        return 0;
+    const struct symbol *symbol = symbol_at(binary, SYMBOL_CODE, function);
+    if (!callee && symbol && is_allocator(symbol->raw))
+        return 0;
+    struct search search = {.binary = binary, .goal = goal.start};
+    for (int pass = 0; pass < (callee ? 1 : 2) && !search.chains_found; pass++) {
+        search.any_import = pass;
+        search.visits = 0;
+        search.path = (struct chain){.functions = {function}, .length = 1};
+        follow_exits(&search, function);
+    }
+    size_t count = MIN(search.agreed.length, capacity);
+    for (size_t i = 0; i < count; i++)
+        jumps[i] = search.agreed.jumps[search.agreed.length - 1 - i];
+    return count;
+}
+
+size_t binary_tail_calls(struct binary *binary, uint64_t return_address, uint64_t callee, uint64_t *jumps,
+                         size_t capacity, const char **imported)
+{
+    *imported = NULL;
+    struct routine *caller = binary_routine(binary, return_address - 1);
+    struct transfer call;
+    if (!caller || !routine_call_before(caller, return_address, &call))
+        return 0;
+    struct destination destination = transfer_destination(binary, call);
+    if (destination.address)
+        return binary_tail_calls_from(binary, destination.address, callee, jumps, capacity);
+    *imported = destination.import;
+    return 0;
+}

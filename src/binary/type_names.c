@@ -1,0 +1,119 @@
+/* Spells types as their languages do. */
+#include "binary/types.h"
+
+#include <inttypes.h>
+
+bool type_peel(struct binary *binary, Dwarf_Die *die, const char **alias)
+{
+    Dwarf_Die named = {0};
+    for (int depth = 0; depth < TYPE_DEPTH_MAX; depth++) {
+        int tag = dwarf_tag(die);
+        if (dwarf_hasattr(die, DW_AT_signature) && die_follow(die, DW_AT_signature, die))
+            continue;
+        if (tag == DW_TAG_typedef) {
+            named = *die;
+        } else if (tag != DW_TAG_const_type && tag != DW_TAG_volatile_type && tag != DW_TAG_restrict_type &&
+                   tag != DW_TAG_atomic_type) {
+            *alias = named.addr && !dwarf_diename(die) ? die_qualified_name(binary, &named) : NULL;
+            return true;
+        }
+        if (!die_follow(die, DW_AT_type, die))
+            break;
+    }
+    return false;
+}
+
+uint64_t dimension_length(Dwarf_Die *subrange)
+{
+    uint64_t last = die_number(subrange, DW_AT_upper_bound, UINT64_MAX);
+    uint64_t first = die_number(subrange, DW_AT_lower_bound, 0);
+    Dwarf_Die root;
+    Dwarf_Sword usual;
+    if (!dwarf_hasattr(subrange, DW_AT_lower_bound) &&
+        dwarf_default_lower_bound(dwarf_srclang(dwarf_diecu(subrange, &root, NULL, NULL)), &usual) == 0)
+        first = (uint64_t)usual;
+    return die_number(subrange, DW_AT_count, last == UINT64_MAX ? 0 : last + 1 - first);
+}
+
+const char *array_name(struct binary *binary, enum language language, const char *element, uint64_t length)
+{
+    if (language == LANGUAGE_RUST)
+        return intern_format(&binary->names, "[%s; %" PRIu64 "]", element, length);
+    /* The outer dimension is written first. */
+    size_t stem = strlen(element);
+    for (const char *bracket; stem && element[stem - 1] == ']' && (bracket = memrchr(element, '[', stem));)
+        stem = (size_t)(bracket - element);
+    return intern_format(&binary->names, "%.*s[%.0" PRIu64 "]%s", (int)stem, element, length, element + stem);
+}
+
+/* gcc has its own order of words. */
+static const char *plain_base_name(const char *name)
+{
+    static const char *const spellings[][2] = {
+        {"short int", "short"},         {"short unsigned int", "unsigned short"},
+        {"long int", "long"},           {"long unsigned int", "unsigned long"},
+        {"long long int", "long long"}, {"long long unsigned int", "unsigned long long"},
+    };
+    for (size_t i = 0; name && i < COUNT_OF(spellings); i++)
+        if (strcmp(name, spellings[i][0]) == 0)
+            return spellings[i][1];
+    return name;
+}
+
+static const char *tagged_name(struct binary *binary, Dwarf_Die *die)
+{
+    int tag = dwarf_tag(die);
+    const char *keyword = tag == DW_TAG_union_type         ? "union"
+                          : tag == DW_TAG_enumeration_type ? "enum"
+                                                           : "struct";
+    const char *name = die_qualified_name(binary, die);
+    if (name && (die_language(die) != LANGUAGE_C || strpbrk(name, ":<") || tag == DW_TAG_class_type))
+        return name;
+    return intern_format(&binary->names, "%s %s", keyword, name ?: "{...}");
+}
+
+static const char *name_within(struct binary *binary, Dwarf_Die die, unsigned depth);
+
+static const char *target_name(struct binary *binary, Dwarf_Die die, unsigned depth)
+{
+    return die_follow(&die, DW_AT_type, &die) ? name_within(binary, die, depth + 1) : "void";
+}
+
+static const char *dimensions_name(struct binary *binary, Dwarf_Die subrange, const char *element,
+                                   unsigned depth)
+{
+    Dwarf_Die next;
+    if (depth < TYPE_DEPTH_MAX && dwarf_siblingof(&subrange, &next) == 0)
+        element = dimensions_name(binary, next, element, depth + 1);
+    return array_name(binary, die_language(&subrange), element, dimension_length(&subrange)) ?: "?";
+}
+
+static const char *name_within(struct binary *binary, Dwarf_Die die, unsigned depth)
+{
+    const char *name;
+    if (depth > TYPE_DEPTH_MAX || !type_peel(binary, &die, &name))
+        return "void";
+    int tag = dwarf_tag(&die);
+    Dwarf_Die subrange;
+    if (is_record_tag(tag) || tag == DW_TAG_enumeration_type) {
+        name = name ?: tagged_name(binary, &die);
+    } else if (dwarf_diename(&die)) {
+        name = plain_base_name(dwarf_diename(&die));
+    } else if (tag == DW_TAG_array_type && dwarf_child(&die, &subrange) == 0) {
+        name = dimensions_name(binary, subrange, target_name(binary, die, depth), 0);
+    } else if (tag == DW_TAG_subroutine_type) {
+        name = "function";
+    } else if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
+               tag == DW_TAG_rvalue_reference_type) {
+        const char *target = target_name(binary, die, depth);
+        name = intern_format(&binary->names, "%s%s%s", target,
+                             *target && target[strlen(target) - 1] == '*' ? "" : " ",
+                             tag == DW_TAG_pointer_type ? "*" : "&");
+    }
+    return name ?: "?";
+}
+
+const char *type_name(struct binary *binary, Dwarf_Die *die)
+{
+    return name_within(binary, *die, 0);
+}

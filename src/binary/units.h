@@ -1,0 +1,134 @@
+/* Finds entries in DWARF without reading all of it: only the units that are asked about get indexed. */
+#ifndef BINARY_UNITS_H
+#define BINARY_UNITS_H
+
+#include "binary/internal.h"
+
+#include <dwarf.h>
+
+enum { NESTING_MAX = 128 };
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `child` is being declared
+#define DIE_EACH_CHILD(child, parent)                                                                        \
+    for (Dwarf_Die child, *more_ = dwarf_child(parent, &child) == 0 ? &child : NULL; more_;                  \
+         more_ = dwarf_siblingof(&child, &child) == 0 ? &child : NULL)
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* These look in the entry's abstract origin and specification too. `result` may be `die`. */
+static inline const char *die_text(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static inline bool die_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *result)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die found;
+    if (!dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), &found))
+        return false;
+    *result = found;
+    return true;
+}
+
+static inline uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t fallback)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0 ? number : fallback;
+}
+
+static inline bool is_record_tag(int tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+enum language { LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_RUST, LANGUAGE_OTHER };
+enum language die_language(Dwarf_Die *die);
+
+/* A function, namespace or type that has entries inside it. */
+struct container {
+    struct span span; /* of the addresses of those entries in our memory */
+    Dwarf_Die die;
+    size_t parent; /* its index + 1; 0 at the top */
+};
+
+struct function_range {
+    struct span span;
+    Dwarf_Die die;
+};
+
+struct unit {
+    Dwarf_Die root;    /* has the lines; for split DWARF, the skeleton */
+    struct span bytes; /* within .debug_info */
+    bool indexed;
+    VEC(struct container) containers;
+    VEC(struct function_range) functions;
+};
+
+struct unit_range {
+    struct span span;
+    struct unit *unit;
+    size_t order;
+};
+
+/* An address that some bytes of a unit seem to mention. */
+struct mention {
+    struct span span;
+    struct unit *unit;
+};
+
+struct variable_entry {
+    uint64_t key; /* from variable_key */
+    Dwarf_Die die;
+};
+
+struct debug_index {
+    VEC(struct unit *) units; /* those of the main file, in its order */
+    VEC(struct unit_range) ranges;
+    struct table by_handle;
+    struct table variables; /* of the indexed units */
+    /* search.c */
+    bool mentions_read;
+    VEC(struct mention) mentions;
+    uint64_t search_cost;
+};
+
+static inline uint64_t variable_key(uint64_t address, bool thread_local)
+{
+    return thread_local ? ~address : address;
+}
+
+/* NULL if the binary has no usable DWARF. */
+struct debug_index *debug_index(struct binary *binary);
+void debug_index_free(struct debug_index *index);
+void unit_index(struct binary *binary, struct unit *unit);
+/* The indexed unit that an entry belongs to, or NULL. */
+struct unit *unit_of(struct binary *binary, Dwarf_Die *die);
+
+/* What surrounds an instruction: a function, then its blocks and inlined calls, outermost first. */
+struct scopes {
+    struct unit *unit; /* may be known even if no function is */
+    Dwarf_Die dies[NESTING_MAX];
+    size_t count;
+};
+
+bool scopes_at(struct binary *binary, uint64_t address, struct scopes *scopes);
+/* The function, namespace or type in which `die` is declared. */
+bool die_container(struct binary *binary, Dwarf_Die *die, Dwarf_Die *container);
+/* With its containers: "geometry::mesh::area". NULL if it has no name. */
+const char *die_qualified_name(struct binary *binary, Dwarf_Die *die);
+
+/* search.c */
+
+/* The variable that starts at an address, or at an offset in the thread-local block. */
+bool find_variable(struct binary *binary, uint64_t address, bool thread_local, Dwarf_Die *variable);
+/* Replaces the declaration of a struct with its definition in another unit. */
+bool find_definition(struct binary *binary, Dwarf_Die *type);
+
+/* frames.c */
+
+/* The name of a function or inlined call; NULL if it has none. */
+const char *function_name(struct binary *binary, Dwarf_Die *function);
+
+#endif
