@@ -129,7 +129,7 @@ static json_t *stop_json(void)
     binary_own_tls_offset(binary, &tls);
     return json_pack("{sIsIsIsI}", "first", (json_int_t)state.registers[0], "second",
                      (json_int_t)state.registers[1], "bias", (json_int_t)bias, "tls",
-                     (json_int_t)(state.thread_pointer + (uint64_t)tls));
+                     (json_int_t)state.thread_pointer + tls);
 }
 
 static json_t *answer(const char *word, const uint64_t *n)

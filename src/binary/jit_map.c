@@ -1,0 +1,172 @@
+#include "binary/jit_map.h"
+
+#include "binary/internal.h"
+#include "machine/files.h"
+
+enum {
+    BUFFER_SIZE = 65536, /* longer lines are skipped */
+    /* An entry is listed under each granule of address that it touches, at the finest level where those are
+       few. */
+    GRANULE_SHIFT = 10,
+    LEVEL_SHIFT = 6,
+    LEVELS = 5,
+    GRANULES_MAX = 8,
+};
+
+struct listing {
+    struct jit_function function;
+    size_t older; /* the index + 1 of the one before it in its granule */
+};
+
+struct granule {
+    uint64_t key;
+    size_t newest;
+};
+
+struct jit_map {
+    char inside[64], outside[32]; /* the file's paths; `outside` is "" if it would be another process's */
+    uid_t owner;
+    int fd;
+    off_t consumed;
+    bool within_long_line;
+    VEC(struct listing) listings;
+    struct table granules;
+    struct intern_pool names;
+};
+
+/* The last number of a line of /proc/PID/status. */
+static long status_number(const char *status, const char *label, long fallback)
+{
+    const char *line = status ? strstr(status, label) : NULL;
+    if (!line)
+        return fallback;
+    const char *last = memrchr(line, '\t', 1 + strcspn(line + 1, "\n"));
+    return last ? strtol(last, NULL, 10) : fallback;
+}
+
+struct jit_map *jit_map_open(pid_t pid)
+{
+    struct jit_map *map = calloc(1, sizeof *map);
+    if (!map)
+        return NULL;
+    AUTO_FREE char *status = machine_read(NULL, "/proc/%d/status", pid);
+    long own_pid = status_number(status, "\nNSpid:", pid);
+    snprintf(map->inside, sizeof map->inside, "/proc/%d/root/tmp/perf-%ld.map", pid, own_pid);
+    if (own_pid == pid)
+        snprintf(map->outside, sizeof map->outside, "/tmp/perf-%d.map", pid);
+    map->owner = (uid_t)status_number(status, "\nUid:", geteuid());
+    map->fd = -1;
+    map->granules = TABLE_OF(struct granule, key);
+    return map;
+}
+
+void jit_map_close(struct jit_map *map)
+{
+    if (!map)
+        return;
+    close_pointed_to(&map->fd);
+    vec_free(&map->listings);
+    table_free(&map->granules);
+    intern_pool_free(&map->names);
+    free(map);
+}
+
+/* Anybody can write to /tmp, so only a plain file of the process's own user, or of root, is believed. */
+static int open_map(const struct jit_map *map, const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        (status.st_uid != map->owner && status.st_uid != 0))
+        return -1;
+    return open_regular_file(path);
+}
+
+static uint64_t granule_key(uint64_t address, unsigned level)
+{
+    return (address >> (GRANULE_SHIFT + level * LEVEL_SHIFT)) * LEVELS + level;
+}
+
+static void add_function(struct jit_map *map, struct jit_function function)
+{
+    for (unsigned level = 0; level < LEVELS; level++) {
+        uint64_t first = granule_key(function.start, level),
+                 last = granule_key(function.start + function.size - 1, level);
+        if ((last - first) / LEVELS >= GRANULES_MAX)
+            continue;
+        for (uint64_t key = first; key <= last; key += LEVELS) {
+            struct granule *granule = table_get(&map->granules, &key, NULL);
+            if (granule && vec_push(&map->listings, (struct listing){function, granule->newest}))
+                granule->newest = map->listings.count;
+        }
+        return;
+    }
+}
+
+/* "START SIZE NAME", with the numbers in hexadecimal. */
+static void add_line(struct jit_map *map, char *line)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (starts_with(line, byte_order_mark))
+        line += strlen(byte_order_mark);
+    line[strcspn(line, "\r")] = 0;
+    char *size_text, *name;
+    struct jit_function function = {.start = strtoull(line, &size_text, 16)};
+    function.size = strtoull(size_text, &name, 16);
+    size_t gap = strspn(name, " \t");
+    if (size_text == line || !function.size || function.size > UINT64_MAX - function.start || !gap ||
+        !name[gap])
+        return;
+    if ((function.name = intern(&map->names, name + gap)))
+        add_function(map, function);
+}
+
+/* A last line without its newline may still be being written, and waits for the next call. */
+static void read_new_lines(struct jit_map *map)
+{
+    struct stat status;
+    if (fstat(map->fd, &status) < 0 || status.st_size == map->consumed)
+        return;
+    if (status.st_size < map->consumed) { /* it was begun anew */
+        map->consumed = 0;
+        map->listings.count = 0;
+        table_free(&map->granules);
+    }
+    AUTO_FREE char *buffer = malloc(BUFFER_SIZE);
+    for (ssize_t size = BUFFER_SIZE; buffer && size == BUFFER_SIZE && map->consumed < status.st_size;) {
+        size = MAX(pread(map->fd, buffer, BUFFER_SIZE, map->consumed), 0);
+        char *line = buffer;
+        for (char *end; (end = memchr(line, '\n', (size_t)(buffer + size - line))); line = end + 1) {
+            *end = 0;
+            if (!map->within_long_line)
+                add_line(map, line);
+            map->within_long_line = false;
+        }
+        if (line == buffer && size == BUFFER_SIZE) {
+            map->within_long_line = true;
+            line += size;
+        }
+        map->consumed += line - buffer;
+    }
+}
+
+bool jit_map_find(struct jit_map *map, uint64_t address, struct jit_function *function)
+{
+    /* The way through /proc closes when the process ends. */
+    if (map->fd < 0 && (map->fd = open_map(map, map->inside)) < 0 &&
+        (map->fd = open_map(map, map->outside)) < 0)
+        return false;
+    read_new_lines(map);
+    size_t newest = 0;
+    for (unsigned level = 0; level < LEVELS; level++) {
+        uint64_t key = granule_key(address, level);
+        const struct granule *granule = table_find(&map->granules, &key);
+        for (size_t at = granule ? granule->newest : 0; at > newest; at = map->listings.items[at - 1].older) {
+            const struct jit_function *listed = &map->listings.items[at - 1].function;
+            if (address - listed->start < listed->size)
+                newest = at;
+        }
+    }
+    if (newest)
+        *function = map->listings.items[newest - 1].function;
+    return newest;
+}
