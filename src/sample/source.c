@@ -5,7 +5,6 @@
 
 struct source {
     struct session session;
-    char reason[256];
 };
 
 int source_open(const struct source_request *request, struct source **source, struct stallmap_error *error)
@@ -13,21 +12,9 @@ int source_open(const struct source_request *request, struct source **source, st
     struct source *made = calloc(1, sizeof *made);
     if (!made)
         return fail_memory(error);
-    enum stallmap_method method = request->method;
-    if (method == STALLMAP_METHOD_AUTO) {
-        method = STALLMAP_METHOD_TIMER;
-        strcpy(made->reason, "no hardware sampler here");
-    }
-    struct plan *plan = &made->session.plan, wanted;
-    int status = plan_make(request, method, request->dry_run ? plan : &wanted, error);
-    if (status == 0 && request->dry_run)
-        plan_describe(plan, request->dry_run);
-    else if (status == 0)
-        status = session_open(&made->session, &wanted, error);
-    else if (!request->dry_run)
-        plan_free(&wanted);
+    int status = session_start(&made->session, request, &(struct tuning){0}, error);
     if (status < 0)
-        source_close(made);
+        free(made);
     else
         *source = made;
     return status;
@@ -47,7 +34,7 @@ enum stallmap_method source_method(const struct source *source)
 
 const char *source_reason(const struct source *source)
 {
-    return source->reason;
+    return source->session.reason;
 }
 
 uint32_t source_frequency(const struct source *source)

@@ -37,7 +37,8 @@ int source_open(const struct source_request *request, struct source **source, st
 void source_close(struct source *source);
 
 enum stallmap_method source_method(const struct source *source);
-/* A few words on why this method was taken, such as "no hardware sampler here"; "" if it was asked for. */
+/* A few words on why this method was taken, such as "no hardware sampler here", and on what it leaves out
+ * here; "" if it was asked for and leaves out nothing. */
 const char *source_reason(const struct source *source);
 /* The rate in use, which the kernel's limit may have lowered; 0 if the method has a fixed event period. */
 uint32_t source_frequency(const struct source *source);

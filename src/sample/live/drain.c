@@ -1,26 +1,12 @@
 /* Turns what a session's rings hold into events. */
+#include "sample/live/drain.h"
+
 #include "base/error.h"
 #include "machine/gate.h"
-#include "sample/live/session.h"
 
 #include <limits.h>
 
-#define CLAIM_LASTS SECOND
-
-struct drain {
-    struct session *session;
-    struct channel *channel;
-    const struct record_sink *sink;
-    struct stallmap_error *error;
-};
-
-/* Who wrote a record, and when. Every planned event has the same sample_id fields. */
-struct origin {
-    const struct open_event *event;
-    uint32_t tid;
-    uint64_t time;
-};
-
+/* Every planned event has the same sample_id fields. */
 static struct origin origin_of(const struct session *session, const struct perf_event_header *header)
 {
     enum { TRAILER_WORDS = 4 };
@@ -31,36 +17,9 @@ static struct origin origin_of(const struct session *session, const struct perf_
     bool sample = header->type == PERF_RECORD_SAMPLE;
     const uint64_t *thread = sample ? words + 2 : words + count - TRAILER_WORDS;
     return (struct origin){.event = table_find(&session->events, sample ? words : words + count - 1),
+                           .pid = (uint32_t)thread[0],
                            .tid = (uint32_t)(thread[0] >> 32),
                            .time = thread[1]};
-}
-
-/* Of two events that watch one thread, the first to speak is heard. Claims lapse, as thread ids are reused.
- */
-static bool is_double(struct session *session, const struct origin *origin)
-{
-    struct claim wanted = {.key = {origin->tid, origin->event->channel, origin->event->planned}};
-    bool added;
-    struct claim *claim = table_get(&session->claims, &wanted.key, &added);
-    if (!claim)
-        return false;
-    if (!added && claim->id != origin->event->id && origin->time < claim->time + CLAIM_LASTS)
-        return true;
-    claim->id = origin->event->id;
-    claim->time = origin->time;
-    return false;
-}
-
-static void sweep_claims(struct session *session, uint64_t now)
-{
-    if (now < session->claims_swept + CLAIM_LASTS)
-        return;
-    session->claims_swept = now;
-    for (size_t i = session->claims.count; i-- > 0;) {
-        struct claim claim = ((struct claim *)session->claims.rows)[i];
-        if (claim.time + CLAIM_LASTS < now)
-            table_remove(&session->claims, &claim.key);
-    }
 }
 
 static int deliver(const struct drain *drain, const struct perf_record *record)
@@ -68,22 +27,40 @@ static int deliver(const struct drain *drain, const struct perf_record *record)
     return drain->sink->take(drain->sink->context, record, drain->error);
 }
 
+int drain_loss(const struct drain *drain, enum loss what, uint64_t count, uint64_t time)
+{
+    return deliver(drain,
+                   &(struct perf_record){.event = {.kind = EVENT_LOST, .time = time, .lost = {what, count}}});
+}
+
+int drain_sample(const struct drain *drain, const struct perf_record *record)
+{
+    const struct session *session = drain->session;
+    const struct stallmap_sample *sample = &record->event.sample.taken;
+    if (sample->flags & STALLMAP_SAMPLE_KERNEL && !(session->plan.tuning.flags & STALLMAP_SAMPLER_KERNEL))
+        return 0;
+    if (session->plan.filtered && !threads_is_member(&session->threads, sample->tid, sample->time))
+        return 0;
+    return deliver(drain, record);
+}
+
 /* The kernel tells of the same losses twice, in records and in counters. */
 static int deliver_losses(const struct drain *drain, uint64_t total, uint64_t time)
 {
-    if (total <= drain->channel->lost_delivered)
+    struct channel *channel = drain->channel;
+    if (total <= channel->lost_delivered)
         return 0;
-    struct perf_record record = {.event = {.kind = EVENT_LOST,
-                                           .time = time,
-                                           .lost = {LOSS_SAMPLES, total - drain->channel->lost_delivered}}};
-    drain->channel->lost_delivered = total;
-    return deliver(drain, &record);
+    uint64_t count = total - channel->lost_delivered;
+    channel->lost_delivered = total;
+    if (channel->aux) /* word of a full AUX buffer may be among them */
+        channel->aux->stalled = true;
+    return drain_loss(drain, LOSS_SAMPLES, count, time);
 }
 
 /* A loss is recorded only before the next record that fits, and there may never be one. */
 static int deliver_unrecorded_losses(const struct drain *drain)
 {
-    struct session *session = drain->session;
+    const struct session *session = drain->session;
     const struct ring *ring = &drain->channel->ring;
     size_t largest_record = 2 * PATH_MAX;
     VEC_EACH (event, &session->plan.events)
@@ -100,43 +77,110 @@ static int deliver_unrecorded_losses(const struct drain *drain)
     return deliver_losses(drain, total, monotonic_now());
 }
 
+static bool is_double(struct session *session, const struct origin *origin)
+{
+    const struct open_event *event = origin->event;
+    uint32_t post = event->channel * (uint32_t)session->plan.events.count + event->planned;
+    return session->may_double &&
+           threads_is_double(&session->threads, origin->tid, post, event->id, origin->time);
+}
+
+static bool ends_turn(const struct perf_event_header *header)
+{
+    bool is_switch = header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE;
+    return header->type == PERF_RECORD_EXIT || (is_switch && header->misc & PERF_RECORD_MISC_SWITCH_OUT);
+}
+
 static int take_record(const struct drain *drain, const struct perf_event_header *header)
 {
     struct session *session = drain->session;
+    struct channel *channel = drain->channel;
     struct origin origin = origin_of(session, header);
     if (!origin.event)
         return 0;
+    if (channel->aux && header->type == PERF_RECORD_AUX)
+        return spe_take_chunk(drain, header, &origin);
+    if (channel->aux && ends_turn(header))
+        spe_note_switch(channel->aux, &origin);
+
     const struct planned_event *planned = &session->plan.events.items[origin.event->planned];
     struct perf_record record;
     int parsed = perf_record_parse(&planned->attr, ARCHITECTURE_HOST, header, header->size, &record);
     if (parsed < 0)
         return fail(drain->error, EBADMSG, "the kernel wrote a record of type %u that cannot be read",
                     header->type);
-    if (!parsed)
-        return 0;
     if (header->type == PERF_RECORD_LOST) {
-        drain->channel->lost_in_records += record.event.lost.count;
-        return deliver_losses(drain, drain->channel->lost_in_records, origin.time);
+        channel->lost_in_records += record.event.lost.count;
+        return deliver_losses(drain, channel->lost_in_records, origin.time);
     }
-    if (session->may_double && is_double(session, &origin))
+    if (!parsed || is_double(session, &origin))
         return 0;
-    if (record.event.kind == EVENT_SAMPLE && (record.event.sample.taken.flags & STALLMAP_SAMPLE_KERNEL))
+    if (record.event.kind != EVENT_SAMPLE)
+        return deliver(drain, &record);
+    if (session->plan.method == STALLMAP_METHOD_IBS &&
+        !complete_ibs_sample(&session->plan, planned->role == ROLE_IBS_FETCH, &record))
         return 0;
-    return deliver(drain, &record);
+    return drain_sample(drain, &record);
+}
+
+/* A thread's birth may be in another CPU's ring than its first samples. */
+static bool learn_members(struct session *session, struct ring *ring)
+{
+    const struct perf_event_attr *sideband = &session->plan.events.items[0].attr;
+    uint64_t position = ring->tail;
+    for (const struct perf_event_header *header; (header = ring_peek(ring, &position));) {
+        struct perf_record record;
+        bool birth = header->type == PERF_RECORD_FORK && sideband->inherit;
+        if ((birth || header->type == PERF_RECORD_EXIT || header->type == PERF_RECORD_COMM) &&
+            perf_record_parse(sideband, ARCHITECTURE_HOST, header, header->size, &record) > 0 &&
+            record.event.kind != EVENT_NAME && !threads_learn(&session->threads, &record.event))
+            return false;
+    }
+    return true;
+}
+
+static int drain_channel(const struct drain *drain)
+{
+    struct channel *channel = drain->channel;
+    if (channel->aux)
+        TRY(spe_finish_chunk(drain));
+    for (const struct perf_event_header *header; (header = ring_next(&channel->ring));)
+        TRY(take_record(drain, header));
+    TRY(deliver_unrecorded_losses(drain));
+    return channel->aux ? spe_release(drain) : 0;
 }
 
 int session_drain(struct session *session, const struct record_sink *sink, struct stallmap_error *error)
 {
     uint64_t began = monotonic_now();
-    VEC_EACH (channel, &session->channels) {
-        if (!channel->ring.control)
-            continue;
-        struct drain drain = {session, channel, sink, error};
-        ring_begin(&channel->ring);
-        for (const struct perf_event_header *header; (header = ring_next(&channel->ring));)
-            TRY(take_record(&drain, header));
-        TRY(deliver_unrecorded_losses(&drain));
-    }
-    sweep_claims(session, began);
+    VEC_EACH (channel, &session->channels)
+        if (channel->ring.control)
+            ring_begin(&channel->ring);
+    VEC_EACH (channel, &session->channels)
+        if (channel->ring.control && session->plan.filtered && !learn_members(session, &channel->ring))
+            return fail_memory(error);
+    VEC_EACH (channel, &session->channels)
+        if (channel->ring.control)
+            TRY(drain_channel(&(struct drain){session, channel, sink, error}));
+    threads_sweep(&session->threads, began);
     return 0;
+}
+
+uint64_t channel_count_pending(struct channel *channel)
+{
+    if (channel->aux)
+        return spe_count_pending(channel);
+    uint64_t count = 0, position = channel->ring.tail;
+    for (const struct perf_event_header *header; (header = ring_peek(&channel->ring, &position));)
+        count += header->type == PERF_RECORD_SAMPLE;
+    return count;
+}
+
+bool channel_is_half_full(const struct channel *channel)
+{
+    const struct perf_event_mmap_page *control = channel->ring.control;
+    const struct aux_reader *aux = channel->aux;
+    return __atomic_load_n(&control->data_head, __ATOMIC_RELAXED) - channel->ring.tail >=
+               channel->ring.data_size / 2 ||
+           (aux && __atomic_load_n(&control->aux_head, __ATOMIC_RELAXED) - aux->position >= aux->size / 2);
 }

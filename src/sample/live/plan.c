@@ -4,6 +4,9 @@
 #include "machine/ring.h"
 #include "machine/topology.h"
 
+#include <stallmap/events.h>
+#include <stdarg.h>
+
 enum {
     SECONDS_BUFFERED = 2, /* the reader may be away this long, loading debug information */
     SMALLEST_RING = 1 << 20,
@@ -15,7 +18,7 @@ struct planned_event *plan_add(struct plan *plan, enum event_role role, const ch
 {
     const struct source_request *request = &plan->request;
     bool sideband = role == ROLE_SIDEBAND, command = request->scope == SCOPE_COMMAND;
-    struct planned_event event = {.role = role};
+    struct planned_event event = {.role = role, .least_period = 1, .period_step = 1};
     snprintf(event.name, sizeof event.name, "%s", name);
     event.attr = (struct perf_event_attr){
         .size = sizeof event.attr,
@@ -25,13 +28,55 @@ struct planned_event *plan_add(struct plan *plan, enum event_role role, const ch
         .disabled = command || !sideband,
         .enable_on_exec = command && (sideband || !request->start_paused),
         .inherit = command || request->scope == SCOPE_PROCESS,
-        .exclude_kernel = 1,
-        .exclude_hv = 1,
+        .exclude_kernel = sideband || !(plan->tuning.flags & STALLMAP_SAMPLER_KERNEL),
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
+        .wakeup_events = plan->tuning.wakeup,
     };
     return vec_push(&plan->events, event) ? &plan->events.items[plan->events.count - 1] : NULL;
+}
+
+static int add_encoding(struct plan *plan, enum event_role role, const char *name,
+                        const struct stallmap_encodings *encodings, struct planned_event **added,
+                        struct stallmap_error *error)
+{
+    struct stallmap_encoding encoding = {.struct_size = sizeof encoding};
+    if (!stallmap_encodings_get(encodings, 0, &encoding) || encoding.type < 0)
+        return fail(error, ENODEV, "sysfs gives no type for %s", name);
+    struct planned_event *event = *added = plan_add(plan, role, name);
+    if (!event)
+        return fail_memory(error);
+    event->attr.type = (uint32_t)encoding.type;
+    event->attr.config = encoding.config;
+    event->attr.config1 = encoding.config1;
+    event->attr.config2 = encoding.config2;
+    for (size_t i = 0; i < encoding.cpu_count; i++)
+        if (!vec_push(&event->cpus, encoding.cpus[i]))
+            return fail_memory(error);
+    return 0;
+}
+
+int plan_add_encoded(struct plan *plan, enum event_role role, struct planned_event **event,
+                     struct stallmap_error *error, const char *format, ...)
+{
+    char name[sizeof(*event)->name];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+
+    struct stallmap_events *names;
+    struct stallmap_encodings *encodings = NULL;
+    struct stallmap_events_options options = {.struct_size = sizeof options,
+                                              .machine = plan->request.machine};
+    TRY(stallmap_events_open(&options, &names, error));
+    int status = stallmap_events_encode(names, name, &encodings, error);
+    if (status >= 0)
+        status = add_encoding(plan, role, name, encodings, event, error);
+    stallmap_encodings_free(encodings);
+    stallmap_events_close(names);
+    return status;
 }
 
 /* A disabled event reports nothing, so these come from one of their own that outlasts pauses. */
@@ -41,9 +86,11 @@ static int add_sideband(struct plan *plan, struct stallmap_error *error)
     if (!event)
         return fail_memory(error);
     struct perf_event_attr *attr = &event->attr;
+    bool everything = !plan->tuning.samples_only;
     attr->type = PERF_TYPE_SOFTWARE;
     attr->config = PERF_COUNT_SW_DUMMY;
-    attr->mmap = attr->mmap2 = attr->mmap_data = attr->build_id = 1;
+    attr->mmap = attr->mmap2 = attr->build_id = everything || plan->method == STALLMAP_METHOD_TIMER;
+    attr->mmap_data = everything;
     attr->comm = attr->comm_exec = attr->task = 1;
     return 0;
 }
@@ -59,17 +106,68 @@ void plan_set_frequency(struct plan *plan, uint32_t usual, size_t sample_size)
     plan->ring_size = ring_size_for(MAX(wanted, SMALLEST_RING));
     while (plan->ring_size > SMALLEST_RING / 2 && plan->ring_size * plan->cpus.count > ALL_RINGS)
         plan->ring_size /= 2;
+    if (plan->tuning.buffer_size)
+        plan->ring_size = ring_size_for(plan->tuning.buffer_size);
 }
 
-int plan_make(const struct source_request *request, enum stallmap_method method, struct plan *plan,
-              struct stallmap_error *error)
+uint64_t plan_round_period(const struct planned_event *event, uint64_t period)
 {
-    *plan = (struct plan){.request = *request, .method = method};
+    period = MIN(period, INT64_MAX);
+    return MAX(period - period % event->period_step, event->least_period);
+}
+
+void plan_set_rate(const struct plan *plan, struct planned_event *event, uint32_t frequency,
+                   uint64_t usual_period)
+{
+    event->attr.sample_type |= PERF_SAMPLE_PERIOD;
+    event->attr.freq = !plan->tuning.samples_only;
+    if (event->attr.freq)
+        event->attr.sample_freq = MAX(frequency, 1);
+    else
+        event->attr.sample_period =
+            plan_round_period(event, plan->tuning.period ? plan->tuning.period : usual_period);
+}
+
+static bool is_among(int cpu, const int *cpus, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (cpus[i] == cpu)
+            return true;
+    return false;
+}
+
+bool plan_covers(const struct plan *plan, const struct planned_event *event, int cpu)
+{
+    const struct tuning *tuning = &plan->tuning;
+    if (cpu < 0)
+        return true;
+    if (event->cpus.count && !is_among(cpu, event->cpus.items, event->cpus.count))
+        return false;
+    return !tuning->cpu_count || is_among(cpu, tuning->cpus, tuning->cpu_count) ||
+           (event->role == ROLE_SIDEBAND && (event->attr.mmap || plan->filtered));
+}
+
+int plan_make(const struct source_request *request, const struct tuning *tuning, enum stallmap_method method,
+              struct plan *plan, struct stallmap_error *error)
+{
+    *plan = (struct plan){.request = *request, .tuning = *tuning, .method = method};
     TRY(topology_online_cpus(request->machine, &plan->cpus, error));
+    for (size_t i = 0; i < tuning->cpu_count; i++)
+        if (!is_among(tuning->cpus[i], plan->cpus.items, plan->cpus.count))
+            return fail(error, EINVAL, "CPU %d is not online", tuning->cpus[i]);
     TRY(add_sideband(plan, error));
-    if (method == STALLMAP_METHOD_TIMER)
+    switch (method) {
+    case STALLMAP_METHOD_TIMER:
         return plan_timer(plan, error);
-    return fail(error, ENODEV, "no hardware sampler here");
+    case STALLMAP_METHOD_IBS:
+        return plan_ibs(plan, error);
+    case STALLMAP_METHOD_PEBS:
+        return plan_pebs(plan, error);
+    case STALLMAP_METHOD_SPE:
+        return plan_spe(plan, error);
+    default:
+        return fail(error, EINVAL, "the kernel's samplers are ibs, pebs, spe and timer");
+    }
 }
 
 void plan_free(struct plan *plan)
@@ -96,12 +194,9 @@ static bool suit_older_kernel(struct plan *plan, struct perf_event_attr *sideban
 
 bool plan_relax(struct plan *plan, struct planned_event *refused, int status)
 {
-    return refused->role == ROLE_SIDEBAND && status == -EINVAL && suit_older_kernel(plan, &refused->attr);
-}
-
-void plan_describe(struct plan *plan, FILE *out)
-{
-    VEC_EACH (event, &plan->events)
-        fprintf(out, "%s: type=%u config=0x%llx period=%llu\n", event->name, event->attr.type,
-                event->attr.config, event->attr.sample_period);
+    if (refused->role == ROLE_SIDEBAND)
+        return status == -EINVAL && suit_older_kernel(plan, &refused->attr);
+    if (plan->method == STALLMAP_METHOD_IBS)
+        return relax_ibs(plan, status);
+    return plan->method == STALLMAP_METHOD_PEBS && relax_pebs(plan, refused, status);
 }

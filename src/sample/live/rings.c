@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "machine/gate.h"
-#include "sample/live/session.h"
+#include "sample/live/drain.h"
 
 #include <sys/resource.h>
 
@@ -19,32 +19,64 @@ static uint64_t allowance_per_cpu(const struct session *session)
                                                 "/proc/sys/kernel/perf_event_mlock_kb");
 }
 
+/* AUX buffers shrink in step with their rings, down to the two pages that the driver needs. */
+static size_t aux_size_for(const struct session *session, size_t ring_size)
+{
+    return session->plan.aux_size ? 2 * ring_size : 0;
+}
+
 /* Leaves an eighth of what an ordinary user may lock to breakpoints and to the user's other programs. */
 static size_t polite_size(const struct session *session, size_t size, size_t least)
 {
     if (geteuid() == 0 || own_limit() == RLIM_INFINITY)
         return size;
     uint64_t allowed = allowance_per_cpu(session) * session->plan.cpus.count + own_limit();
-    while (size > least && size * session->channels.count > allowed - allowed / 8)
+    while (size > least &&
+           (size + aux_size_for(session, size)) * session->channels.count > allowed - allowed / 8)
         size /= 2;
     return size;
 }
 
-static void unmap_all(struct session *session)
+void session_unmap_rings(struct session *session)
 {
-    VEC_EACH (channel, &session->channels)
+    VEC_EACH (channel, &session->channels) {
+        if (channel->aux)
+            gate_unmap(channel->aux->bytes, channel->aux->size);
+        free(channel->aux);
+        channel->aux = NULL;
         ring_unmap(&channel->ring);
+    }
+}
+
+static int map_aux(struct channel *channel, size_t size)
+{
+    struct perf_event_mmap_page *control = channel->ring.control;
+    control->aux_offset = (size_t)getpagesize() + channel->ring.data_size;
+    control->aux_size = size;
+    void *bytes;
+    TRY(gate_map(channel->fd, size, (off_t)control->aux_offset, &bytes));
+    channel->aux = calloc(1, sizeof *channel->aux);
+    if (!channel->aux) {
+        gate_unmap(bytes, size);
+        return -ENOMEM;
+    }
+    channel->aux->bytes = bytes;
+    channel->aux->size = size;
+    return 0;
 }
 
 static int map_all(struct session *session, size_t size)
 {
-    VEC_EACH (channel, &session->channels)
+    VEC_EACH (channel, &session->channels) {
         if (channel->fd >= 0)
             TRY(ring_map_exactly(&channel->ring, channel->fd, size));
+        if (channel->needs_aux)
+            TRY(map_aux(channel, aux_size_for(session, size)));
+    }
     return 0;
 }
 
-static size_t least_size(struct plan *plan)
+static size_t least_size(const struct plan *plan)
 {
     size_t stack = 0;
     VEC_EACH (event, &plan->events)
@@ -76,7 +108,7 @@ int session_map_rings(struct session *session, struct stallmap_error *error)
         if (!again || size == least)
             break;
         squeezed = status < 0;
-        unmap_all(session);
+        session_unmap_rings(session);
     }
     if (status == -EPERM)
         return fail(error, EPERM,

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "machine/refusal.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 
 enum {
@@ -16,17 +17,13 @@ struct opening {
     struct stallmap_error *error;
 };
 
-static bool has_id(id_list *ids, int id)
-{
-    VEC_EACH (each, ids)
-        if (*each == id)
-            return true;
-    return false;
-}
-
 static size_t descriptors_for(const struct session *session, size_t threads)
 {
-    return threads * session->channels.count * session->plan.events.count;
+    size_t each = 0;
+    VEC_EACH (channel, &session->channels)
+        VEC_EACH (event, &session->plan.events)
+            each += plan_covers(&session->plan, event, channel->cpu);
+    return threads * each;
 }
 
 /* Returns whether the limit went up. */
@@ -39,18 +36,43 @@ static bool make_room_for_descriptors(size_t wanted)
     return setrlimit(RLIMIT_NOFILE, &limit) == 0;
 }
 
+static int explain(struct opening *opening, struct planned_event *event, pid_t tid, int status)
+{
+    const struct plan *plan = &opening->session->plan;
+    struct stallmap_error *error = opening->error;
+    opening->refused = event;
+    /* The sideband is refused only when samples would be, and the remedy must do for those. */
+    if (event->role == ROLE_SIDEBAND)
+        event++;
+    explain_refusal(plan->request.machine, status, event->name, &event->attr, tid, error);
+    if (error && status == -EACCES && plan->method == STALLMAP_METHOD_IBS && tid != -1 &&
+        !event->attr.exclude_kernel)
+        strncat(error->message, " (before Linux 6.2, IBS needs level 0)",
+                sizeof error->message - strlen(error->message) - 1);
+    return status;
+}
+
+static int signal_on_samples(int fd, const struct plan *plan, struct stallmap_error *error)
+{
+    if (plan->filtered)
+        return fail(error, EOPNOTSUPP, "before Linux 6.2, IBS cannot signal the thread that it samples");
+    if (fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, plan->request.pid}) != 0 ||
+        fcntl(fd, F_SETSIG, plan->tuning.signal) != 0 ||
+        fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_ASYNC) != 0)
+        return fail_errno(error, errno, "cannot have samples send signal %d", plan->tuning.signal);
+    return 0;
+}
+
+/* Returns the descriptor, which the session then owns. */
 static int open_event(struct opening *opening, struct planned_event *event, pid_t tid,
-                      struct channel *channel)
+                      struct channel *channel, int leader)
 {
     struct session *session = opening->session;
-    int fd = gate_open(&event->attr, tid, channel->cpu, -1);
+    int fd = gate_open(&event->attr, tid, channel->cpu, leader);
     if (fd == -EMFILE && make_room_for_descriptors(SIZE_MAX))
-        fd = gate_open(&event->attr, tid, channel->cpu, -1);
-    if (fd < 0) {
-        opening->refused = event;
-        const char *what = event->role == ROLE_SIDEBAND ? session->plan.events.items[1].name : event->name;
-        return explain_refusal(session->plan.request.machine, fd, what, &event->attr, tid, opening->error);
-    }
+        fd = gate_open(&event->attr, tid, channel->cpu, leader);
+    if (fd < 0)
+        return explain(opening, event, tid, fd);
     struct open_event opened = {.fd = fd,
                                 .planned = (uint32_t)(event - session->plan.events.items),
                                 .channel = (uint32_t)(channel - session->channels.items)};
@@ -61,17 +83,35 @@ static int open_event(struct opening *opening, struct planned_event *event, pid_
         return fail_errno(opening->error, status < 0 ? -status : ENOMEM, "cannot identify %s", event->name);
     }
     *row = opened;
-    if (channel->fd < 0)
+    /* An AUX buffer can be mapped only through the event that fills it. */
+    if (channel->fd < 0 || (event->role == ROLE_SPE && !channel->needs_aux))
         channel->fd = fd;
+    channel->needs_aux |= event->role == ROLE_SPE;
+    if (session->plan.tuning.signal && takes_samples(event))
+        TRY(signal_on_samples(fd, &session->plan, opening->error));
     return fd;
 }
 
+/* A `tid` of -1 opens the events that are for whole CPUs. */
 static int open_on_thread(struct opening *opening, pid_t tid)
 {
-    VEC_EACH (channel, &opening->session->channels)
-        VEC_EACH (event, &opening->session->plan.events)
-            if (channel->cpu < 0 || !event->cpus.count || has_id(&event->cpus, channel->cpu))
-                TRY(open_event(opening, event, tid, channel));
+    struct session *session = opening->session;
+    struct plan *plan = &session->plan;
+    VEC_EACH (channel, &session->channels) {
+        int leader = -1;
+        VEC_EACH (event, &plan->events) {
+            if (!plan_covers(plan, event, channel->cpu) ||
+                (plan->filtered && takes_samples(event) != (tid == -1)))
+                continue;
+            int fd = open_event(opening, event, tid, channel, leader);
+            TRY(fd);
+            leader = event->role == ROLE_LEADER ? fd : -1;
+        }
+    }
+    /* A command becomes a member at its exec. */
+    if (plan->filtered && tid != -1 && plan->request.scope != SCOPE_COMMAND &&
+        !threads_admit(&session->threads, (uint32_t)tid, 0))
+        return fail_memory(opening->error);
     return 0;
 }
 
@@ -138,45 +178,48 @@ static int open_events(struct opening *opening)
 {
     struct session *session = opening->session;
     const struct source_request *request = &session->plan.request;
-    if (request->scope == SCOPE_PROCESS)
-        return attach_process(opening);
     make_room_for_descriptors(descriptors_for(session, 1) + SPARE_DESCRIPTORS);
-    int status = open_on_thread(opening, request->scope == SCOPE_MACHINE ? -1 : request->pid);
-    return status == -EMFILE ? name_descriptor_limit(session, 1, opening->error) : status;
+    if (request->scope == SCOPE_PROCESS) {
+        TRY(attach_process(opening));
+    } else {
+        int status = open_on_thread(opening, request->scope == SCOPE_MACHINE ? -1 : request->pid);
+        TRY(status == -EMFILE ? name_descriptor_limit(session, 1, opening->error) : status);
+    }
+    return session->plan.filtered ? open_on_thread(opening, -1) : 0;
 }
 
 static void close_events(struct session *session)
 {
-    VEC_EACH (channel, &session->channels) {
-        ring_unmap(&channel->ring);
-        channel->fd = -1;
-    }
+    session_unmap_rings(session);
     TABLE_EACH (struct open_event, event, &session->events)
         gate_close(event->fd);
     table_free(&session->events);
+    vec_free(&session->channels);
+    threads_free(&session->threads);
 }
 
 /* The kernel maps an inherited event only if it is bound to a CPU. */
 static bool add_channels(struct session *session)
 {
-    if (session->plan.request.scope == SCOPE_THREAD)
+    const struct plan *plan = &session->plan;
+    bool several_aux = plan->aux_size && plan->events.count > 2;
+    if (plan->request.scope == SCOPE_THREAD && !plan->filtered && !plan->tuning.cpu_count && !several_aux)
         return vec_push(&session->channels, (struct channel){.cpu = -1, .fd = -1});
-    VEC_EACH (cpu, &session->plan.cpus)
+    VEC_EACH (cpu, &plan->cpus)
         if (!vec_push(&session->channels, (struct channel){.cpu = *cpu, .fd = -1}))
             return false;
     return true;
 }
 
-int session_open(struct session *session, struct plan *plan, struct stallmap_error *error)
+int session_open(struct session *session, struct stallmap_error *error)
 {
-    *session = (struct session){
-        .plan = *plan, .events = TABLE_OF(struct open_event, id), .claims = TABLE_OF(struct claim, key)};
-    *plan = (struct plan){0};
-    if (!add_channels(session))
-        return fail_memory(error);
+    const struct source_request *request = &session->plan.request;
+    session->events = TABLE_OF(struct open_event, id);
+    session->running = request->scope == SCOPE_COMMAND && !request->start_paused;
+    threads_init(&session->threads);
     for (;;) {
         struct opening opening = {.session = session, .error = error};
-        int status = open_events(&opening);
+        int status = add_channels(session) ? open_events(&opening) : fail_memory(error);
         if (status == 0)
             return session_map_rings(session, error);
         if (!opening.refused || !plan_relax(&session->plan, opening.refused, status))
@@ -188,20 +231,32 @@ int session_open(struct session *session, struct plan *plan, struct stallmap_err
 void session_close(struct session *session)
 {
     close_events(session);
-    table_free(&session->claims);
-    vec_free(&session->channels);
     plan_free(&session->plan);
 }
 
-int session_enable(struct session *session, bool enabled, struct stallmap_error *error)
+/* On every channel if `only` is NULL. */
+static int enable_events(struct session *session, const struct channel *only, bool enabled,
+                         struct stallmap_error *error)
 {
     TABLE_EACH (struct open_event, event, &session->events) {
         const struct planned_event *planned = &session->plan.events.items[event->planned];
-        if (planned->role == ROLE_SIDEBAND)
+        if (planned->role == ROLE_SIDEBAND || (only && only != &session->channels.items[event->channel]))
             continue;
         int status = gate_ioctl(event->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
         if (status < 0)
             return fail_errno(error, -status, "cannot %s %s", enabled ? "start" : "stop", planned->name);
     }
     return 0;
+}
+
+int session_enable(struct session *session, bool enabled, struct stallmap_error *error)
+{
+    session->running = enabled;
+    return enable_events(session, NULL, enabled, error);
+}
+
+int session_restart_channel(struct session *session, const struct channel *channel,
+                            struct stallmap_error *error)
+{
+    return session->running ? enable_events(session, channel, true, error) : 0;
 }

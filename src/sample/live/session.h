@@ -2,9 +2,9 @@
 #ifndef SAMPLE_LIVE_SESSION_H
 #define SAMPLE_LIVE_SESSION_H
 
-#include "base/table.h"
 #include "machine/ring.h"
 #include "sample/live/plan.h"
+#include "sample/live/threads.h"
 #include "sample/perf_record.h"
 
 struct open_event {
@@ -16,27 +16,36 @@ struct open_event {
 /* All the events of one CPU share a ring. */
 struct channel {
     int cpu; /* -1 if it follows one thread everywhere */
-    int fd;  /* of the event that owns the ring */
+    int fd;  /* of the event that owns the ring; -1 if the CPU has none */
+    bool needs_aux;
     struct ring ring;
+    struct aux_reader *aux;
     uint64_t lost_in_records, lost_delivered;
 };
 
 struct session {
     struct plan plan;
+    char reason[192];    /* see source_reason */
     struct table events; /* of struct open_event */
     VEC(struct channel) channels;
+    struct threads threads;
     /* Threads born while we attached may have both inherited events and been given their own. */
     bool may_double;
-    struct table claims;
-    uint64_t claims_swept;
+    bool running;
 };
 
-/* Takes over the plan, also on failure; session_close is due either way. */
-int session_open(struct session *session, struct plan *plan, struct stallmap_error *error);
+/* Opens the method that was asked for or the best that there is. Leaves nothing to close on failure. */
+int session_start(struct session *session, const struct source_request *request, const struct tuning *tuning,
+                  struct stallmap_error *error);
 void session_close(struct session *session);
 int session_enable(struct session *session, bool enabled, struct stallmap_error *error);
+int session_restart_channel(struct session *session, const struct channel *channel,
+                            struct stallmap_error *error);
 
+/* The steps of session_start, for a zeroed session that has been given its plan. */
+int session_open(struct session *session, struct stallmap_error *error);
 int session_map_rings(struct session *session, struct stallmap_error *error);
+void session_unmap_rings(struct session *session);
 
 /* As an event_sink, with the bytes that the hardware wrote. */
 struct record_sink {
@@ -44,14 +53,10 @@ struct record_sink {
     void *context;
 };
 
+/* If the sink fails, the next drain goes on after that record. */
 int session_drain(struct session *session, const struct record_sink *sink, struct stallmap_error *error);
-
-/* One event's right to speak for a thread on a CPU. */
-struct claim {
-    struct {
-        uint32_t tid, channel, planned;
-    } key;
-    uint64_t id, time;
-};
+/* Unread samples, before any are filtered out. */
+uint64_t channel_count_pending(struct channel *channel);
+bool channel_is_half_full(const struct channel *channel);
 
 #endif

@@ -4,7 +4,8 @@
 #include "sample/perf_record.h"
 
 enum {
-    USUAL_FREQUENCY = 1009, /* a prime, so never in step with the tick or a program's own timers */
+    USUAL_FREQUENCY = 1009,  /* a prime, so never in step with the tick or a program's own timers */
+    SHORTEST_PERIOD = 10000, /* nanoseconds: the kernel's own floor */
     SAMPLE_SIZE = 256,
     LARGEST_STACK = 32768,
 };
@@ -24,6 +25,10 @@ int plan_timer(struct plan *plan, struct stallmap_error *error)
     if (attr->sample_stack_user)
         attr->sample_type |= PERF_SAMPLE_STACK_USER;
     plan_set_frequency(plan, USUAL_FREQUENCY, SAMPLE_SIZE + attr->sample_stack_user);
-    attr->sample_period = SECOND / plan->frequency;
+    if (plan->tuning.samples_only) /* which may change the period */
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+    event->least_period = SHORTEST_PERIOD;
+    attr->sample_period =
+        plan_round_period(event, plan->tuning.period ? plan->tuning.period : SECOND / plan->frequency);
     return 0;
 }

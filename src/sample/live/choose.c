@@ -1,0 +1,68 @@
+/* Goes down from the hardware samplers to the timer. */
+#include "base/error.h"
+#include "sample/live/session.h"
+
+static int try_method(struct session *session, const struct source_request *request,
+                      const struct tuning *tuning, enum stallmap_method method, struct stallmap_error *error)
+{
+    *session = (struct session){0};
+    int status = plan_make(request, tuning, method, &session->plan, error);
+    if (status == 0 && request->dry_run)
+        plan_describe(&session->plan, request->dry_run);
+    else if (status == 0)
+        status = session_open(session, error);
+    if (status < 0)
+        session_close(session);
+    return status;
+}
+
+static void add_reason(struct session *session, const char *words)
+{
+    size_t used = strlen(session->reason);
+    if (*words)
+        snprintf(session->reason + used, sizeof session->reason - used, "%s%s", used ? "; " : "", words);
+}
+
+static void describe_fallback(const struct source_request *request, const struct tuning *tuning)
+{
+    struct session timer;
+    fputs("if that is refused: ", request->dry_run);
+    if (try_method(&timer, request, tuning, STALLMAP_METHOD_TIMER, NULL) == 0)
+        session_close(&timer);
+}
+
+static int take_best(struct session *session, const struct source_request *request,
+                     const struct tuning *tuning, struct stallmap_error *error)
+{
+    char why[96] = "no hardware sampler here";
+    for (enum stallmap_method method = STALLMAP_METHOD_IBS; method <= STALLMAP_METHOD_SPE; method++) {
+        int status = try_method(session, request, tuning, method, NULL);
+        if (status == 0) {
+            if (request->dry_run)
+                describe_fallback(request, tuning);
+            add_reason(session, "this CPU's hardware sampler");
+            return 0;
+        }
+        if (status != -ENODEV)
+            snprintf(why, sizeof why, "%s is %s", stallmap_method_name(method),
+                     status == -EACCES || status == -EPERM ? "not permitted" : "present but does not open");
+    }
+    TRY(try_method(session, request, tuning, STALLMAP_METHOD_TIMER, error));
+    add_reason(session, why);
+    return 0;
+}
+
+int session_start(struct session *session, const struct source_request *request, const struct tuning *tuning,
+                  struct stallmap_error *error)
+{
+    if (request->method == STALLMAP_METHOD_AUTO)
+        TRY(take_best(session, request, tuning, error));
+    else
+        TRY(try_method(session, request, tuning, request->method, error));
+    add_reason(session, session->plan.caveat);
+    if (request->fetches && session->plan.method != STALLMAP_METHOD_IBS)
+        add_reason(session, "no fetch samples without ibs");
+    if (request->least_latency && session->plan.method == STALLMAP_METHOD_TIMER)
+        add_reason(session, "no latencies to filter by");
+    return 0;
+}

@@ -1,0 +1,60 @@
+/* What the reader of rings shares with the methods that have bytes of their own to decode. */
+#ifndef SAMPLE_LIVE_DRAIN_H
+#define SAMPLE_LIVE_DRAIN_H
+
+#include "sample/formats/spe.h"
+#include "sample/live/session.h"
+
+struct drain {
+    struct session *session;
+    struct channel *channel;
+    const struct record_sink *sink;
+    struct stallmap_error *error;
+};
+
+/* Who wrote a record, and when. */
+struct origin {
+    const struct open_event *event; /* NULL if it is none of ours */
+    uint32_t pid, tid;
+    uint64_t time;
+};
+
+/* Delivers the sample unless its mode or its thread was not asked for. */
+int drain_sample(const struct drain *drain, const struct perf_record *record);
+int drain_loss(const struct drain *drain, enum loss what, uint64_t count, uint64_t time);
+
+/* False for a sample to drop. */
+bool complete_ibs_sample(const struct plan *plan, bool fetch, struct perf_record *record);
+
+enum { AUX_TURNS = 4096 };
+
+/* A thread's stay on a CPU. */
+struct turn {
+    uint64_t until;
+    uint32_t pid, tid;
+};
+
+struct aux_reader {
+    uint8_t *bytes;
+    size_t size;
+    /* The chunk that is being read, and when the kernel closed it. */
+    uint64_t position, end, record_start, time;
+    uint32_t planned;
+    bool stalled; /* the kernel has disabled the event for want of room */
+    struct spe_decoder decoder;
+    uint8_t record[256];
+    /* The kernel switches between threads of one program without closing the chunk. */
+    uint64_t turns_start, turns_end, forgotten_until;
+    struct turn turns[AUX_TURNS];
+};
+
+void spe_note_switch(struct aux_reader *aux, const struct origin *leaving);
+/* Takes a PERF_RECORD_AUX. If the sink stops it, spe_finish_chunk goes on from there. */
+int spe_take_chunk(const struct drain *drain, const struct perf_event_header *header,
+                   const struct origin *origin);
+int spe_finish_chunk(const struct drain *drain);
+/* Gives the kernel back the room of what was read. */
+int spe_release(const struct drain *drain);
+uint64_t spe_count_pending(const struct channel *channel);
+
+#endif

@@ -1,0 +1,217 @@
+/* Arm's Statistical Profiling Extension. The hardware writes packets to an AUX buffer, and the kernel only
+ * says how far it has got. Packets name a thread only for privileged users, so context switches do. */
+#include "base/error.h"
+#include "sample/formats/ticks.h"
+#include "sample/live/drain.h"
+
+enum {
+    USUAL_PERIOD = 262144,
+    USUAL_FREQUENCY = 8192, /* what that period gives at an ordinary two billion operations a second */
+    PERIOD_STEP = 256,
+    MOST_LATENCY = 4095,
+    RECORD_SIZE = 64,
+};
+
+static int add_pmu(struct plan *plan, const char *pmu, struct stallmap_error *error)
+{
+    const struct tuning *tuning = &plan->tuning;
+    struct planned_event *event;
+    TRY(plan_add_encoded(plan, ROLE_SPE, &event, error,
+                         "%s/ts_enable=1,load_filter=1,store_filter=1,jitter=%d,min_latency=%u/", pmu,
+                         !(tuning->flags & STALLMAP_SAMPLER_NO_JITTER),
+                         MIN(plan->request.least_latency, MOST_LATENCY)));
+    int64_t least = machine_read_number(plan->request.machine, 0, PMUS "/%s/caps/min_interval", pmu);
+    event->period_step = PERIOD_STEP;
+    event->least_period = (uint64_t)MAX(least, PERIOD_STEP);
+    uint64_t usual = (uint64_t)USUAL_PERIOD * USUAL_FREQUENCY / plan->frequency;
+    event->attr.sample_period = plan_round_period(event, tuning->period ? tuning->period : usual);
+    event->attr.context_switch = 1;
+    /* By default we would hear nothing until the buffer was half full, long after the blocks were freed. */
+    event->attr.aux_watermark =
+        (uint32_t)MAX((size_t)getpagesize(), MIN((size_t)tuning->wakeup * RECORD_SIZE, plan->aux_size / 2));
+    return 0;
+}
+
+static int explain_absence(const struct plan *plan, struct stallmap_error *error)
+{
+    if (cpu_identify(plan->request.machine).vendor != VENDOR_ARM)
+        return fail(error, ENODEV, "SPE needs an Arm CPU");
+    return fail(error, ENODEV,
+                "the kernel shows no arm_spe PMU: run `sudo modprobe arm_spe_pmu`; page-table isolation "
+                "(kpti=off lifts it), firmware and hypervisors hide it too");
+}
+
+int plan_spe(struct plan *plan, struct stallmap_error *error)
+{
+    plan_set_frequency(plan, USUAL_FREQUENCY, RECORD_SIZE);
+    plan->aux_size = MAX(plan->ring_size, 2 * (size_t)getpagesize());
+    plan->ring_size = ring_size_for(plan->aux_size / 2);
+    name_list pmus = {0};
+    int status = 0;
+    machine_list(plan->request.machine, &pmus, PMUS);
+    VEC_EACH (pmu, &pmus)
+        if (status == 0 && starts_with(*pmu, "arm_spe_"))
+            status = add_pmu(plan, *pmu, error);
+    name_list_free(&pmus);
+    TRY(status);
+    if (plan->events.count == 1)
+        return explain_absence(plan, error);
+    plan->cpu = cpu_identify(plan->request.machine);
+    plan->frequency = 0;
+    return 0;
+}
+
+void spe_note_switch(struct aux_reader *aux, const struct origin *leaving)
+{
+    struct turn *latest = &aux->turns[(aux->turns_end - 1) % AUX_TURNS];
+    if (aux->turns_end == aux->turns_start || latest->tid != leaving->tid) {
+        if (aux->turns_end - aux->turns_start == AUX_TURNS)
+            aux->forgotten_until = aux->turns[aux->turns_start++ % AUX_TURNS].until;
+        latest = &aux->turns[aux->turns_end++ % AUX_TURNS];
+    }
+    *latest = (struct turn){leaving->time, leaving->pid, leaving->tid};
+}
+
+/* The last turn is that of the thread that ran when the chunk was closed. */
+static const struct turn *turn_at(struct aux_reader *aux, uint64_t time)
+{
+    while (aux->turns_end - aux->turns_start > 1 && aux->turns[aux->turns_start % AUX_TURNS].until < time)
+        aux->turns_start++;
+    return time > aux->forgotten_until ? &aux->turns[aux->turns_start % AUX_TURNS] : NULL;
+}
+
+/* The counter whose rate a ring's first page gives. */
+static uint64_t ticks_now(void)
+{
+    uint64_t ticks = 0;
+#if defined(__aarch64__)
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
+#elif defined(__x86_64__)
+    ticks = __builtin_ia32_rdtsc();
+#endif
+    return ticks;
+}
+
+/* That page relates ticks to the scheduler's clock, not to ours: take its rate, and read both clocks now. */
+static struct tick_scale current_scale(const struct perf_event_mmap_page *control)
+{
+    struct tick_scale scale = {0};
+    uint64_t tightest = UINT64_MAX;
+    for (int attempt = 0; attempt < 3 && control->cap_user_time; attempt++) {
+        uint64_t before = monotonic_now(), ticks = ticks_now(), gap = monotonic_now() - before;
+        if (gap >= tightest)
+            continue;
+        tightest = gap;
+        scale = (struct tick_scale){.shift = control->time_shift, .multiplier = control->time_mult};
+        scale.zero = before + gap / 2 - ticks_to_time(&scale, ticks);
+    }
+    return scale;
+}
+
+static int take_spe_record(const struct drain *drain, const struct spe_record *packets, struct cursor raw,
+                           const struct tick_scale *scale)
+{
+    struct aux_reader *aux = drain->channel->aux;
+    const struct plan *plan = &drain->session->plan;
+    struct perf_record record = {.event.kind = EVENT_SAMPLE, .raw = raw};
+    struct stallmap_sample *sample = &record.event.sample.taken;
+    if (!spe_apply(packets, plan->cpu.midr, sample))
+        return 0;
+    bool dated = scale->multiplier && spe_has(packets, SPE_TIMESTAMP);
+    uint64_t time = dated ? MIN(ticks_to_time(scale, packets->values[SPE_TIMESTAMP]), aux->time) : aux->time;
+    const struct turn *turn = dated || aux->turns_end - aux->turns_start == 1 ? turn_at(aux, time) : NULL;
+    if (!turn)
+        return drain_loss(drain, LOSS_SAMPLES, 1, time);
+    record.event.time = sample->time = time;
+    record.event.pid = sample->pid = turn->pid;
+    record.event.tid = sample->tid = turn->tid;
+    sample->cpu = (uint32_t)drain->channel->cpu;
+    sample->period = plan->events.items[aux->planned].attr.sample_period;
+    return drain_sample(drain, &record);
+}
+
+/* The bytes from `position` up to `end` or to where the buffer wraps. */
+static struct cursor aux_bytes(const struct aux_reader *aux, uint64_t position, uint64_t end)
+{
+    size_t offset = position & (aux->size - 1);
+    return cursor_over(aux->bytes + offset, MIN(end - position, aux->size - offset));
+}
+
+/* The record that ends at `position`, copied in case it wraps. */
+static struct cursor latest_record(struct aux_reader *aux)
+{
+    size_t size = MIN(aux->position - aux->record_start, sizeof aux->record);
+    for (size_t i = 0; i < size; i++)
+        aux->record[i] = aux->bytes[(aux->position - size + i) & (aux->size - 1)];
+    aux->record_start = aux->position;
+    return cursor_over(aux->record, size);
+}
+
+int spe_finish_chunk(const struct drain *drain)
+{
+    struct aux_reader *aux = drain->channel->aux;
+    if (aux->position == aux->end)
+        return 0;
+    struct tick_scale scale = current_scale(drain->channel->ring.control);
+    while (aux->position < aux->end) {
+        struct cursor bytes = aux_bytes(aux, aux->position, aux->end);
+        size_t before = bytes.left;
+        const struct spe_record *packets = spe_next(&aux->decoder, &bytes);
+        aux->position += before - bytes.left;
+        if (packets)
+            TRY(take_spe_record(drain, packets, latest_record(aux), &scale));
+    }
+    return 0;
+}
+
+int spe_release(const struct drain *drain)
+{
+    struct aux_reader *aux = drain->channel->aux;
+    __atomic_store_n(&drain->channel->ring.control->aux_tail, aux->position, __ATOMIC_RELEASE);
+    if (aux->stalled)
+        TRY(session_restart_channel(drain->session, drain->channel, drain->error));
+    aux->stalled = false;
+    uint64_t damaged = aux->decoder.damaged;
+    aux->decoder.damaged = 0;
+    return damaged ? drain_loss(drain, LOSS_SAMPLES, damaged, aux->time) : 0;
+}
+
+int spe_take_chunk(const struct drain *drain, const struct perf_event_header *header,
+                   const struct origin *origin)
+{
+    struct aux_reader *aux = drain->channel->aux;
+    struct cursor body = cursor_over(header + 1, header->size - sizeof *header);
+    uint64_t offset = cursor_u64(&body), size = cursor_u64(&body), flags = cursor_u64(&body);
+    if (body.overrun || size > aux->size)
+        return fail(drain->error, EBADMSG, "the kernel announced more SPE data than its buffer holds");
+    /* The hardware starts every chunk on a new record, whatever became of the last one. */
+    aux->decoder = (struct spe_decoder){.offset = offset, .damaged = aux->decoder.damaged};
+    aux->position = aux->record_start = offset;
+    aux->end = offset + size;
+    if (aux->turns_end > aux->turns_start)
+        turn_at(aux, aux->time + 1);
+    aux->time = origin->time;
+    aux->planned = origin->event->planned;
+    aux->stalled |= flags & PERF_AUX_FLAG_TRUNCATED;
+    spe_note_switch(aux, origin);
+    /* Neither flag says how many were dropped. */
+    if (flags & PERF_AUX_FLAG_TRUNCATED)
+        TRY(drain_loss(drain, LOSS_THROTTLED, 1, origin->time));
+    if (flags & PERF_AUX_FLAG_COLLISION)
+        TRY(drain_loss(drain, LOSS_SAMPLES, 1, origin->time));
+    return spe_finish_chunk(drain);
+}
+
+uint64_t spe_count_pending(const struct channel *channel)
+{
+    const struct aux_reader *aux = channel->aux;
+    struct spe_decoder decoder = {.offset = aux->position};
+    uint64_t count = 0, end = __atomic_load_n(&channel->ring.control->aux_head, __ATOMIC_ACQUIRE);
+    for (uint64_t position = aux->position; position < end;) {
+        struct cursor bytes = aux_bytes(aux, position, end);
+        position += bytes.left;
+        while (spe_next(&decoder, &bytes))
+            count++;
+    }
+    return count;
+}

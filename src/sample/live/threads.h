@@ -1,0 +1,27 @@
+/* Decides whose records count: once for a thread that two events watch, never for a stranger. */
+#ifndef SAMPLE_LIVE_THREADS_H
+#define SAMPLE_LIVE_THREADS_H
+
+#include "base/table.h"
+#include "sample/event.h"
+
+struct threads {
+    struct table claims, members;
+    uint64_t swept;
+};
+
+void threads_init(struct threads *threads);
+void threads_free(struct threads *threads);
+/* Forgets what can no longer matter, given that all records before `now` have been read. */
+void threads_sweep(struct threads *threads, uint64_t now);
+
+/* Of the events `id` that fill one `post` for a thread, the first to speak is heard. */
+bool threads_is_double(struct threads *threads, uint32_t tid, uint32_t post, uint64_t id, uint64_t time);
+
+/* Members are the threads that were asked for and their descendants. False when out of memory. */
+bool threads_admit(struct threads *threads, uint32_t tid, uint64_t time);
+/* Learns from a member's event. Events may come in any order, and more than once. */
+bool threads_learn(struct threads *threads, const struct event *event);
+bool threads_is_member(const struct threads *threads, uint32_t tid, uint64_t time);
+
+#endif
