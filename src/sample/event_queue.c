@@ -137,6 +137,7 @@ static size_t entry_size(const struct event *event)
         return state ? sizeof(struct entry) + sizeof *state + state->stack_size : ENTRY_THROUGH(sample);
     case EVENT_MAP:
         return sizeof(struct entry) + strlen(event->map.path) + 1;
+    case EVENT_ARENA:
     case EVENT_NAME:
     case EVENT_EXEC:
         return sizeof(struct entry) + strlen(event->name) + 1;
