@@ -1,0 +1,42 @@
+"""corpus.py NAME FOLDER: puts a fuzz target's seeds in FOLDER: the files of corpus/NAME/, and those made here."""
+
+import shutil
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "system"))
+import made_up  # noqa: E402
+
+
+def perf_data():
+    for perf in made_up.pebs_run(), made_up.ibs_run(), made_up.spe_run(), made_up.timer_run():
+        yield from (perf.as_file(), perf.as_pipe())
+    yield made_up.pebs_run().compressed(81).as_file()
+    yield made_up.timer_run().compressed(83).as_pipe()
+
+
+def ibs_dump():
+    ops = [dict(data3=made_up.DRAM_LOAD, data2=source, address=0x601000, tsc=9 - source) for source in range(8)]
+    for family, model in (0x10, 4), (0x14, 0), (0x15, 1), (0x19, 1), (0x1A, 2):
+        yield made_up.op_dump(ops, family, model)
+    yield made_up.op_dump(ops, size=120)
+    yield made_up.fetch_dump([dict(ip=0x401000), dict(ip=0)], 0x19, 1)
+
+
+def spe():
+    yield made_up.spe_record(0x401000, 0x601000, source=0xE, time=5, tid=7)
+    yield b"\x22\x00" + bytes(6) + b"\x20\x98\x07\x00" + made_up.spe_record(0x401000, 0x601000, operation=0x07)
+
+
+def gather(name, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    if (HERE / "corpus" / name).is_dir():
+        shutil.copytree(HERE / "corpus" / name, folder, dirs_exist_ok=True)
+    for maker in perf_data, ibs_dump, spe:
+        for number, seed in enumerate(maker() if maker.__name__ == name else ()):
+            (folder / f"made-{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    gather(sys.argv[1], Path(sys.argv[2]))

@@ -1,0 +1,12 @@
+option(STALLMAP_LIBFUZZER "Link the fuzz targets with libFuzzer; tests/fuzz/run sets this" OFF)
+
+file(GLOB fuzz_targets CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/fuzz_*.c)
+foreach(source ${fuzz_targets})
+  get_filename_component(name ${source} NAME_WE)
+  add_internal_program(test ${name} ${source})
+  if(STALLMAP_LIBFUZZER)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(${name} PRIVATE ${CMAKE_CURRENT_LIST_DIR}/replay.c)
+  endif()
+endforeach()
