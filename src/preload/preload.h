@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <threads.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define INLINE static inline __attribute__((always_inline))
@@ -75,6 +76,7 @@ struct next_functions {
     void *(*mremap)(void *, size_t, size_t, int, ...);
     int (*munmap)(void *, size_t);
     int (*pthread_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+    int (*thrd_create)(thrd_t *, thrd_start_t, void *);
     int (*pthread_cancel)(pthread_t);
     int (*dlclose)(void *);
     int (*sigaltstack)(const stack_t *, stack_t *);
@@ -92,8 +94,8 @@ extern char startup_heap[4096];
 
 /* Starts the tracker if need be, and takes the calling thread out of MODE_NEW unless it is too early. */
 void meet_thread(void);
-/* Learns the calling thread's stack. */
-void find_stack(void);
+/* Learns the calling thread's stack, if it is the main thread. */
+void find_main_stack(void);
 /* Reports the calling thread, unless that was done in this process. */
 void announce_thread(void);
 /* Extends `end`, the limit of what is known to be readable, towards `wanted`, a page at a time. */

@@ -45,6 +45,7 @@ static void find_next_functions(void)
     FIND_NEXT(mremap);
     FIND_NEXT(munmap);
     FIND_NEXT(pthread_create);
+    FIND_NEXT(thrd_create);
     FIND_NEXT(pthread_cancel);
     FIND_NEXT(dlclose);
     FIND_NEXT(sigaltstack);
@@ -105,7 +106,7 @@ void meet_thread(void)
     if (resting_mode == MODE_NEW)
         start_process();
     if (resting_mode == MODE_TRACKING) {
-        find_stack();
+        find_main_stack();
         announce_thread();
     }
     self.mode = resting_mode;

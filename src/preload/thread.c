@@ -18,8 +18,12 @@ struct launch {
 static struct launch launches[1024];
 
 /* pthread_getattr_np would parse /proc/self/maps for this. The program's path is the topmost thing on it. */
-static void find_main_stack(void)
+void find_main_stack(void)
 {
+    static bool found;
+    if (found || gettid() != getpid())
+        return;
+    found = true;
     extern void *__libc_stack_end;
     const char *path = (const char *)getauxval(AT_EXECFN);
     uintptr_t top = MAX(path ? (uintptr_t)path + strlen(path) : 0, (uintptr_t)__libc_stack_end);
@@ -30,14 +34,9 @@ static void find_main_stack(void)
     self.stack_start = roundup(top, (size_t)getpagesize()) - self.stack_size;
 }
 
-void find_stack(void)
+/* Never call this from malloc, whose caller may be pthread_getattr_np with the thread's lock held. */
+static void find_stack(void)
 {
-    static bool has_met_main_thread;
-    if (!has_met_main_thread && gettid() == getpid()) {
-        has_met_main_thread = true;
-        find_main_stack();
-        return;
-    }
     _Alignas(16) char heap[2048];
     enum thread_mode mode = self.mode;
     self.scratch = &(struct scratch){.start = heap, .size = sizeof heap};
@@ -64,6 +63,12 @@ uintptr_t probe_stack(uintptr_t end, uintptr_t wanted)
     return end;
 }
 
+static void report_stack(void)
+{
+    if (self.stack_size)
+        report(REPORT_THREAD_STACK, self.stack_start, self.stack_size, self.tid);
+}
+
 void announce_thread(void)
 {
     if (resting_mode != MODE_TRACKING || self.pid == reporting_pid())
@@ -76,8 +81,7 @@ void announce_thread(void)
     if (is_sampling() && self.tid != (uint32_t)parent)
         report(REPORT_FORK, self.forked_at, parent, self.tid);
     self.forked_at = 0;
-    if (self.stack_size)
-        report(REPORT_THREAD_STACK, self.stack_start, self.stack_size, self.tid);
+    report_stack();
     report(REPORT_THREAD_POINTER, (uintptr_t)__builtin_thread_pointer(), 0, self.tid);
     if (is_sampling())
         sampling_start_thread();
@@ -103,6 +107,19 @@ void follow_forks(void)
     pthread_atfork(before_fork, after_fork_in_parent, announce_thread);
 }
 
+static OUT_OF_LINE void begin_thread(void)
+{
+    KEEP_ERRNO;
+    find_stack();
+    if (is_sampling())
+        sampling_unblock();
+    /* A sanitizer's start-up may have come first, and allocated. */
+    if (self.mode == MODE_NEW)
+        meet_thread();
+    else
+        report_stack();
+}
+
 /* Ends in a jump, so it leaves no frame on the thread's stack. */
 static void *run_thread(void *pointer)
 {
@@ -110,32 +127,44 @@ static void *run_thread(void *pointer)
     void *(*routine)(void *) = launch->routine;
     void *argument = launch->argument;
     launch->taken = false;
-    if (is_sampling())
-        sampling_unblock();
-    meet_thread();
+    begin_thread();
     return routine(argument);
 }
 
-static struct launch *take_launch(void)
+/* NULL if the thread is to be started directly. It is then met at its first allocation, without its stack, as
+ * are those that libc starts for itself. */
+static struct launch *prepare_launch(void *routine, void *argument)
 {
-    for (struct launch *launch = launches; launch < launches + COUNT_OF(launches); launch++)
-        if (!launch->taken && !atomic_exchange(&launch->taken, true))
-            return launch;
+    meet_thread();
+    for (size_t i = 0; resting_mode == MODE_TRACKING && i < COUNT_OF(launches); i++) {
+        if (!launches[i].taken && !atomic_exchange(&launches[i].taken, true)) {
+            launches[i].routine = routine;
+            launches[i].argument = argument;
+            return &launches[i];
+        }
+    }
     return NULL;
 }
 
-/* A thread that starts in any other way is met at its first allocation. */
-EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
-                          void *argument)
+static int finish_launch(struct launch *launch, int failure)
 {
-    meet_thread();
-    struct launch *launch = resting_mode == MODE_TRACKING ? take_launch() : NULL;
-    if (!launch)
-        return next.pthread_create(thread, attributes, routine, argument);
-    launch->routine = routine;
-    launch->argument = argument;
-    int failure = next.pthread_create(thread, attributes, run_thread, launch);
     if (failure)
         launch->taken = false;
     return failure;
+}
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
+                          void *argument)
+{
+    struct launch *launch = prepare_launch(routine, argument);
+    return launch ? finish_launch(launch, next.pthread_create(thread, attributes, run_thread, launch))
+                  : next.pthread_create(thread, attributes, routine, argument);
+}
+
+/* The routine's int comes back through run_thread in the same register as a pointer would. */
+EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
+{
+    struct launch *launch = prepare_launch(routine, argument);
+    return launch ? finish_launch(launch, next.thrd_create(thread, (void *)run_thread, launch))
+                  : next.thrd_create(thread, routine, argument);
 }

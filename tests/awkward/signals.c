@@ -177,6 +177,10 @@ static void own_profiler_and_traps(void)
 
 static void on_timer(union sigval semaphore)
 {
+    /* Allocates with the thread's lock held, as the first thing that a new thread does. */
+    pthread_attr_t attributes;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_destroy(&attributes);
     sem_post(semaphore.sival_ptr);
 }
 
