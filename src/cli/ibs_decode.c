@@ -1,0 +1,124 @@
+#include "cli.h"
+#include "ibs.h"
+
+#include <inttypes.h>
+#include <stallmap/ibs.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct job {
+    const char *kind, *in_option, *out_option;
+    const char *in, *out;
+    struct stallmap_ibs_dump *dump;
+};
+
+static void read_options(int argc, char **argv, struct job *jobs, struct stallmap_ibs_dump_options *options)
+{
+    enum { ANNOTATE = 256, LIBRARY_MAP, PROGRAM, RECORD_SIZE };
+    static const struct option known[] = {
+        {"op_in_file", required_argument, NULL, 'i'},
+        {"op_out_file", required_argument, NULL, 'o'},
+        {"fetch_in_file", required_argument, NULL, 'f'},
+        {"fetch_out_file", required_argument, NULL, 'g'},
+        {"annotate", no_argument, NULL, ANNOTATE},
+        {"library_map", required_argument, NULL, LIBRARY_MAP},
+        {"program", required_argument, NULL, PROGRAM},
+        {"record_size", required_argument, NULL, RECORD_SIZE},
+        {0},
+    };
+    for (int option; (option = cli_next_option(argc, argv, "i:o:f:g:", known)) != -1;) {
+        if (option == 'i' || option == 'f')
+            jobs[option == 'f'].in = optarg;
+        else if (option == 'o' || option == 'g')
+            jobs[option == 'g'].out = optarg;
+        else if (option == ANNOTATE)
+            options->annotate = true;
+        else if (option == LIBRARY_MAP)
+            options->library_map = optarg;
+        else if (option == PROGRAM)
+            options->program = optarg;
+        else
+            options->record_size = (size_t)cli_integer("--record_size", optarg, 104, 4096);
+    }
+    if (optind < argc)
+        cli_usage_error("name '%s' with -i if it holds ops, or with -f if it holds fetches", argv[optind]);
+    if (!options->annotate && (options->library_map || options->program))
+        cli_usage_error("--library_map and --program need --annotate");
+}
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    if (!a || !b)
+        return false;
+    if (stat(a, &first) != 0 || stat(b, &second) != 0)
+        return strcmp(a, b) == 0;
+    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static void check_files(const struct job *jobs)
+{
+    for (const struct job *job = jobs; job < jobs + 2; job++) {
+        if (!job->in != !job->out)
+            cli_usage_error("%s and %s go together", job->in_option, job->out_option);
+        if (same_file(job->out, jobs[0].in) || same_file(job->out, jobs[1].in))
+            cli_usage_error("%s would overwrite the dump %s", job->out_option, job->out);
+    }
+    if (!jobs[0].in && !jobs[1].in)
+        cli_usage_error("give -i DUMP -o CSV for ops, or -f DUMP -g CSV for fetches");
+    if (same_file(jobs[0].out, jobs[1].out))
+        cli_usage_error("ops and fetches cannot share the file %s", jobs[0].out);
+}
+
+static int open_dump(struct job *job, bool fetches, struct stallmap_ibs_dump_options options)
+{
+    struct stallmap_error error;
+    options.record_size = fetches ? 0 : options.record_size;
+    if (stallmap_ibs_dump_open(job->in, &options, &job->dump, &error) < 0)
+        return cli_fail(STATUS_FAILED, &error);
+    if (stallmap_ibs_dump_has_fetches(job->dump) == fetches)
+        return STATUS_OK;
+    cli_say("%s holds no %s: decode it with %s", job->in, job->kind, fetches ? "-i and -o" : "-f and -g");
+    return STATUS_FAILED;
+}
+
+static int write_csv(const struct job *job, bool annotate)
+{
+    const char *path = strcmp(job->out, "-") == 0 ? NULL : job->out;
+    FILE *out = cli_open_output(path, stdout);
+    if (!out)
+        return STATUS_FAILED;
+    struct stallmap_error error;
+    struct stallmap_ibs_csv_result result = {.struct_size = sizeof result};
+    int outcome = stallmap_ibs_dump_write_csv(job->dump, out, &result, &error);
+    if (!cli_close_output(out, path))
+        return STATUS_FAILED;
+    if (outcome < 0)
+        return cli_fail(STATUS_FAILED, &error);
+    if (result.cut_at)
+        cli_say("%s is cut off at byte %" PRIu64 "; the %" PRIu64 " samples before that were decoded",
+                job->in, result.cut_at, result.rows);
+    if (annotate && result.annotated_rows < result.rows)
+        cli_say("%s: %" PRIu64 " of %" PRIu64
+                " samples are annotated; the others are in the kernel, in other "
+                "processes or in code that could not be found",
+                job->in, result.annotated_rows, result.rows);
+    return STATUS_OK;
+}
+
+int ibs_decode_main(int argc, char **argv)
+{
+    struct job jobs[] = {{"ops", "-i", .out_option = "-o"}, {"fetches", "-f", .out_option = "-g"}};
+    struct stallmap_ibs_dump_options options = {.struct_size = sizeof options};
+    read_options(argc, argv, jobs, &options);
+    check_files(jobs);
+    int status = STATUS_OK;
+    for (int i = 0; i < 2 && status == STATUS_OK; i++)
+        status = jobs[i].in ? open_dump(&jobs[i], i == 1, options) : STATUS_OK;
+    for (int i = 0; i < 2; i++) {
+        if (status == STATUS_OK && jobs[i].out)
+            status = write_csv(&jobs[i], options.annotate);
+        stallmap_ibs_dump_close(jobs[i].dump);
+    }
+    return status;
+}
