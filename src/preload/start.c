@@ -70,7 +70,7 @@ static int report_tls_block(struct dl_phdr_info *module, size_t size, void *unus
     return 0;
 }
 
-static void start_process(void)
+static void start_process(bool tracks_heap)
 {
     if (!report_connect()) {
         resting_mode = MODE_PASSING;
@@ -79,18 +79,23 @@ static void start_process(void)
     resting_mode = MODE_TRACKING;
     if (is_sampling())
         sampling_start_process();
-    if (!allocator_is_built_in)
+    if (tracks_heap)
         report(REPORT_START, 0, 0, 0);
     dl_iterate_phdr(report_tls_block, NULL);
     follow_forks();
+}
+
+static bool is_sanitized(void)
+{
+    extern void __sanitizer_set_report_path(const char *) __attribute__((weak));
+    return __sanitizer_set_report_path;
 }
 
 /* A sanitizer allocates while it takes over libc's functions, which cannot be called until it has finished.
  */
 static bool is_too_early(void)
 {
-    extern void __sanitizer_set_report_path(const char *) __attribute__((weak));
-    return !constructed && (!environ || __sanitizer_set_report_path);
+    return !constructed && (!environ || is_sanitized());
 }
 
 void meet_thread(void)
@@ -104,12 +109,13 @@ void meet_thread(void)
         return;
     self.mode = MODE_PASSING;
     if (resting_mode == MODE_NEW)
-        start_process();
+        start_process(!allocator_is_built_in && !is_sanitized());
     if (resting_mode == MODE_TRACKING) {
         find_main_stack();
         announce_thread();
     }
-    self.mode = resting_mode;
+    /* The leak checker goes by who called malloc, so it must be reached by a jump. */
+    self.mode = is_sanitized() ? MODE_PASSING : resting_mode;
 }
 
 __attribute__((constructor)) static void start_with_program(void)

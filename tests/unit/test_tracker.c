@@ -1,5 +1,4 @@
-/* Runs this program again under the tracker. The child states the truth about its blocks as arena marks,
- * which reach the parent in time order with the tracker's own reports. */
+/* Watches tests/tracker/subject.c through the tracker. */
 #include "base/util.h"
 #include "preload/channel.h"
 #include "record/heap.h"
@@ -7,165 +6,9 @@
 #include "sample/tracker.h"
 #include "unit/unit.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <malloc.h>
-#include <pthread.h>
 #include <stallmap/command.h>
-#include <stallmap/marks.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <ucontext.h>
-
-#define NOINLINE __attribute__((noinline))
-#define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
-
-struct held {
-    _Atomic bool busy;
-    char *block;
-    size_t size;
-    bool mapped;
-    void *site;
-};
-
-static struct held all_held[512];
-
-static NOINLINE void allocate(struct held *held, uint64_t how)
-{
-    void *block = NULL;
-    if (held->mapped)
-        block = mmap(NULL, held->size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    else if (held->block)
-        block = realloc(held->block, held->size);
-    else if (how == 0)
-        block = calloc(held->size, 1);
-    else if (how == 1)
-        block = memalign(64, held->size);
-    else if (how > 2 || posix_memalign(&block, 256, held->size) != 0)
-        block = malloc(held->size);
-    held->block = block;
-    held->site = __builtin_return_address(0);
-}
-
-static void state_truth(const struct held *held)
-{
-    char site[32];
-    snprintf(site, sizeof site, "%p", held->site);
-    stallmap_name_arena(held->block, held->size, site);
-}
-
-static void change(struct held *held, uint64_t *seed)
-{
-    static const size_t limits[] = {8, 24, 40, 40, 100, 100, 300, 300, 1100, 1100, 5000, 300000};
-    if (held->block && random_below(seed, 4) == 0)
-        state_truth(held);
-    if (held->mapped || random_below(seed, 8)) {
-        held->mapped ? (void)munmap(held->block, held->size) : free(held->block);
-        held->block = NULL;
-    }
-    held->size = 1 + random_below(seed, limits[random_below(seed, COUNT_OF(limits))]);
-    held->mapped = !held->block && random_below(seed, 100) == 0;
-    /* Mostly one site, so that most reports can be skipped. */
-    if (random_below(seed, 8)) {
-        allocate(held, random_below(seed, 30));
-        __asm__ volatile("nop");
-    } else {
-        allocate(held, random_below(seed, 5));
-        NO_TAIL_CALL();
-    }
-}
-
-static void *change_blocks(void *first_seed)
-{
-    uint64_t seed = (uintptr_t)first_seed;
-    for (int step = 0; step < 40000; step++) {
-        struct held *held = &all_held[random_below(&seed, COUNT_OF(all_held))];
-        if (!atomic_exchange(&held->busy, true)) {
-            change(held, &seed);
-            held->busy = false;
-        }
-    }
-    return NULL;
-}
-
-static void child_random(void)
-{
-    pthread_t other;
-    pthread_create(&other, NULL, change_blocks, (void *)1);
-    change_blocks((void *)2);
-    pthread_join(other, NULL);
-}
-
-static void child_repeat(void)
-{
-    for (int i = 0; i < 100000; i++) {
-        void *volatile block = malloc(40);
-        free(block);
-    }
-}
-
-/* Each round is reported, and there are enough to fill a ring several times. */
-static void child_flood(void)
-{
-    for (int i = 0; i < 2 * SHORT_SLOTS; i++) {
-        void *volatile block = malloc(2000);
-        free(block);
-    }
-}
-
-static void allocate_and_state(void)
-{
-    all_held[0] = (struct held){.size = 100};
-    allocate(&all_held[0], 9);
-    state_truth(&all_held[0]);
-}
-
-static void child_switch_stacks(void)
-{
-    static ucontext_t back, there;
-    size_t size = 1 << 16;
-    char *stack = mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    mprotect(stack + size, size, PROT_NONE);
-    getcontext(&there);
-    there.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
-    there.uc_link = &back;
-    makecontext(&there, allocate_and_state, 0);
-    swapcontext(&back, &there);
-}
-
-static void child_fork_three_ways(void)
-{
-    for (int way = 0; way < 3; way++) {
-        long child = way == 0 ? fork() : way == 1 ? _Fork() : syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L);
-        if (child == 0) {
-            stallmap_name_arena(NULL, (size_t)getpid(), "pid");
-            _exit(0);
-        }
-        wait(NULL);
-    }
-}
-
-static void child_spin(void)
-{
-    stallmap_phase_begin();
-    while (clock() < CLOCKS_PER_SEC / 5)
-        for (volatile int i = 0; i < 1000000; i++)
-            ;
-    stallmap_phase_end();
-}
-
-static int be_child(const char *name)
-{
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } children[] = {{"random", child_random},        {"repeat", child_repeat},        {"flood", child_flood},
-                    {"switch", child_switch_stacks}, {"fork", child_fork_three_ways}, {"spin", child_spin}};
-    for (size_t i = 0; i < COUNT_OF(children); i++)
-        if (strcmp(name, children[i].name) == 0)
-            children[i].run();
-    _exit(0);
-}
+#include <sys/mman.h>
 
 static struct observer {
     struct tracker *tracker;
@@ -229,16 +72,13 @@ static int observe(void *unused, const struct event *event, struct stallmap_erro
 
 static void open_tracker(void)
 {
-    char library[4096];
-    const char *build = getenv("STALLMAP_BUILD");
-    snprintf(library, sizeof library, "%s/libstallmap-preload.so", build ? build : "build");
     memset(&seen, 0, sizeof seen);
-    assert_int_equal(tracker_open(library, &seen.tracker, NULL), 0);
+    assert_int_equal(tracker_open(TRACKER_PATH, &seen.tracker, NULL), 0);
 }
 
 static void start_child(const char *name)
 {
-    char *arguments[] = {"/proc/self/exe", (char *)name, NULL};
+    char *arguments[] = {SUBJECT_PATH, (char *)name, NULL};
     assert_int_equal(
         stallmap_command_prepare(arguments, tracker_environment(seen.tracker), &seen.command, NULL), 0);
     assert_int_equal(stallmap_command_start(seen.command, NULL), 0);
@@ -277,14 +117,10 @@ static void run_child(const char *name)
 static void every_live_byte_has_its_site(void **allocator)
 {
     if (*allocator) {
-#ifdef __SANITIZE_ADDRESS__
-        SKIP_BECAUSE("the sanitizer is the allocator");
-#endif
-        pid_t trial = fork();
-        if (trial == 0)
-            _exit(!dlopen(*allocator, RTLD_LAZY) && strstr(dlerror(), "No such file"));
-        int status;
-        if (waitpid(trial, &status, 0) == trial && WIFEXITED(status) && WEXITSTATUS(status) == 1)
+        char probe[256];
+        snprintf(probe, sizeof probe, "LD_PRELOAD=%s cat /proc/self/maps 2>&1 | grep -q /%s",
+                 (char *)*allocator, (char *)*allocator);
+        if (system(probe) != 0)
             SKIP_BECAUSE("that allocator is not installed");
         setenv("LD_PRELOAD", *allocator, true);
     }
@@ -298,9 +134,6 @@ static void every_live_byte_has_its_site(void **allocator)
 static void a_block_that_comes_back_is_not_reported_again(void **unused)
 {
     (void)unused;
-#ifdef __SANITIZE_ADDRESS__
-    SKIP_BECAUSE("the sanitizer does not reuse addresses");
-#endif
     run_child("repeat");
     assert_in_range(seen.counts[EVENT_ALLOCATE] + seen.counts[EVENT_FREE], 1, 20);
 }
@@ -376,10 +209,8 @@ static void signal_samples_add_up_to_the_cpu_time(void **unused)
     }
 }
 
-int main(int count, char **arguments)
+int main(void)
 {
-    if (count > 1)
-        return be_child(arguments[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_live_byte_has_its_site),
         cmocka_unit_test_prestate(every_live_byte_has_its_site, "libjemalloc.so.2"),
