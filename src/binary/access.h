@@ -26,7 +26,7 @@ struct access {
         instruction;  /* valid from ACCESS_OVERWRITTEN up, and for ACCESS_NONE when it is certain; else 0 */
     uint64_t address; /* in the process */
     uint16_t size;
-    bool read, write, locked;
+    bool read, write, locked; /* a prefetch neither reads nor writes */
     /* The address is an offset from the thread pointer, which the state did not have. */
     bool thread_relative;
     /* A string copy also writes here. */
@@ -34,19 +34,21 @@ struct access {
     uint64_t destination;
     int64_t displacement; /* the constant part of the address */
     /* An unrolled loop: `unroll_count` accesses like this one, `unroll_spacing` bytes apart, follow each
-     * other in one pass. 1 and 0 otherwise. */
+     * other in one pass. 1 and 0 otherwise, and from routine_access_before. They may be fields of one
+     * element instead, unless a pass advances by their product. */
     uint32_t unroll_count, unroll_spacing;
 };
 
 /* Decoded code. It keeps its own copy of the bytes, and remembers its work on each instruction. */
 struct routine;
 
-/* NULL when out of memory or for an architecture that cannot be decoded. */
+/* NULL when out of memory or for an architecture that cannot be decoded. The other calls accept NULL. */
 struct routine *routine_decode(enum architecture architecture, struct code code);
 void routine_free(struct routine *routine);
 
 /* The instruction that had just run when the thread stopped at `ip`: a timer sample on x86, or a watchpoint
- * hit there. An interrupted string instruction is still at `ip`, and is recognised. */
+ * hit there. An interrupted string instruction is still at `ip`, and is recognised; so is one that faulted.
+ * A call stands for its callee's return, and a compare for a branch that may have fused with it. */
 struct access routine_access_before(struct routine *routine, uint64_t ip, const struct thread_state *state,
                                     uint64_t bias);
 /* The instruction at `ip`, which has not run yet: a breakpoint hit. With a NULL state only the address is
@@ -54,8 +56,20 @@ struct access routine_access_before(struct routine *routine, uint64_t ip, const 
 struct access routine_access_at(struct routine *routine, uint64_t ip, const struct thread_state *state,
                                 uint64_t bias);
 
+enum sample_landing {
+    SAMPLE_LANDS_AFTER,   /* use routine_access_before */
+    SAMPLE_LANDS_ON,      /* use routine_access_at */
+    SAMPLE_LANDS_UNCLEAR, /* neither took two thirds of the samples, as under emulation */
+};
+
+/* Where a timer interrupt on this machine finds a thread that waits for a load. Samples a known stall in a
+ * child process, for some milliseconds. */
+enum sample_landing measure_sample_landing(void);
+
 /* The instruction at `ip` in assembly language, and its length in bytes; 0 if there is none. */
 size_t routine_describe(struct routine *routine, uint64_t ip, char *text, size_t size);
+/* The routine's bytes from `ip` on; NULL outside it. */
+const uint8_t *routine_code_at(const struct routine *routine, uint64_t ip);
 
 /* Where a call or a jump goes. */
 struct transfer {

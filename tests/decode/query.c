@@ -3,7 +3,8 @@
  *
  *     before|at|bare|call|exits IP [NUMBER=VALUE] [flags=V] [thread=V] [bias=V] [stack=ADDRESS] [word=V]...
  *
- * NUMBER is a register's, each `word` extends the stack, and `bare` asks without a thread state. */
+ * NUMBER is a register's, each `word` extends the stack, and `bare` asks without a thread state.
+ * `decode_query landing` says where timer samples land. */
 #include "base/util.h"
 #include "binary/access.h"
 
@@ -86,6 +87,8 @@ static void answer(struct routine *routine, char *line)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2)
+        return puts((const char *[]){"after", "on", "unclear"}[measure_sample_landing()]) < 0;
     static uint8_t bytes[4 << 20];
     FILE *file = argc == 4 ? fopen(argv[2], "rb") : NULL;
     if (!file)

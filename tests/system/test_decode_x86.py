@@ -1,5 +1,9 @@
 """x86-64 addresses from registers, one class of instruction at a time, with answers worked out by hand."""
 
+import json
+import platform
+import unittest
+
 import decoding
 import harness
 from decoding import POINTER as P, START
@@ -131,8 +135,11 @@ class X86(decoding.Case):
 
     def test_fused_compare(self):
         self.check("cmp %eax,(%rbx); je 1f; ip: nop; 1:", dict(rbx=P, flags=0), "exact", P, instruction=START)
-        self.check("testb $1,(%rbx); je ip; ret; ip:", dict(rbx=P, flags=ZERO), "exact", P, instruction=START)
+        self.check("test %al,(%rbx); je ip; ret; ip:", dict(rbx=P, flags=ZERO), "exact", P, instruction=START)
         self.check("mov (%rbx),%eax; je 1f; ip: nop; 1:", dict(rbx=P, flags=0), "none")
+
+    def test_faulted_instruction(self):
+        self.check("mov (%rbx),%eax; ip: mov %eax,(%rdi)", dict(rbx=8, rdi=P, flags=RESUME), "exact", P, mode="w")
 
     def test_unrolling(self):
         for body, advance, unroll in [
@@ -156,6 +163,24 @@ class X86(decoding.Case):
     def test_describe(self):
         answer = self.ask("at", "ip: mov %rax,8(%rbx)")
         self.assertEqual((answer["text"], answer["length"]), ("mov %rax, 0x08(%rbx)", 4))
+
+
+@unittest.skipUnless(platform.machine() == "x86_64", "runs x86-64 code")
+class Live(harness.Case):
+    def test_samples_land_after_a_stall(self):
+        self.assertEqual(self.execute(harness.BUILD / "test" / "decode_query", "landing").stdout, "after\n")
+
+    def test_single_stepping_compiled_code_and_the_c_library(self):
+        for compiler, *flags in [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]:
+            with self.subTest(compiler=compiler, flags=flags):
+                program = harness.compiled("decode/stepped.c", *flags, compiler=compiler)
+                done = self.execute(harness.BUILD / "test" / "decode_step", -100000, program, status=None)
+                if done.returncode == 77:
+                    self.skipTest("ptrace is not allowed")
+                self.assertEqual(done.returncode, 0, done.stderr)
+                counts = json.loads(done.stdout.splitlines()[-1])
+                self.assertEqual(counts["wrong"], 0, done.stdout)
+                self.assertGreater(counts["exact"], max(5000, 0.8 * sum(counts.values())), counts)
 
 
 if __name__ == "__main__":

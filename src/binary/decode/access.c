@@ -139,7 +139,9 @@ struct access routine_access_before(struct routine *routine, uint64_t ip, const 
     if (!plan)
         return in_doubt;
     state = state ? state : &nothing_known;
-    if (plan->on_repeat && register_known(state, X86_RCX) && state->registers[X86_RCX])
+    /* The resume flag says that the instruction has been tried already, and faulted. */
+    bool repeating = plan->on_repeat && register_known(state, X86_RCX) && state->registers[X86_RCX];
+    if (repeating || x86_flag(routine, state, X86_RESUME))
         return routine_access_at(routine, ip, state, bias);
     if (at && jumped_through_register(routine, ip + bias, state))
         return no_access;

@@ -34,7 +34,7 @@ enum {
     PSEUDO_THREAD_POINTER,
     PSEUDO_MEMORY,  /* the contents of the memory operand */
     PSEUDO_UNKNOWN, /* what a sample cannot show, such as a vector of indices */
-    PSEUDO_FLAGS,
+    PSEUDO_FLAGS,   /* followed on x86 only: perf gives no flags on arm64 */
 };
 
 /* The low `bits` of a register, extended to 64, times `factor`. Absent when that is 0. */
@@ -61,11 +61,12 @@ enum operation {
     OPERATION_SHIFT_RIGHT_SIGNED,
 };
 
-/* destination = the low `bits` of (left operation right), from the values before the instruction. */
+/* destination = the low `bits` of (left operation right) + addend, from the values before the instruction. */
 struct effect {
     uint8_t destination, bits;
     enum operation operation;
     struct formula left, right;
+    struct scaled addend;
 };
 
 struct memory_operand {

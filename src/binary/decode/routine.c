@@ -85,12 +85,12 @@ static int compare_edges(const void *a, const void *b)
 
 struct routine *routine_decode(enum architecture architecture, struct code code)
 {
-    if (architecture != ARCHITECTURE_X86_64 || !code.size || code.size > ROUTINE_SIZE_LIMIT)
+    if (architecture == ARCHITECTURE_OTHER || !code.size || code.size > ROUTINE_SIZE_LIMIT)
         return NULL;
     struct routine *routine = calloc(1, sizeof *routine);
     if (!routine)
         return NULL;
-    routine->set = &x86_instructions;
+    routine->set = architecture == ARCHITECTURE_ARM64 ? &a64_instructions : &x86_instructions;
     routine->plans = TABLE_OF(struct plan, key);
     routine->code = code;
     routine->code.bytes = arena_copy(&routine->arena, code.bytes, code.size);
@@ -182,6 +182,12 @@ size_t routine_describe(struct routine *routine, uint64_t ip, char *text, size_t
     if (!routine_locate(routine, ip, &at) || !routine->set->describe(routine->code, at, text, size))
         return 0;
     return routine_outline(routine, at).length;
+}
+
+const uint8_t *routine_code_at(const struct routine *routine, uint64_t ip)
+{
+    bool inside = routine && ip - routine->code.start < routine->code.size;
+    return inside ? routine->code.bytes + (ip - routine->code.start) : NULL;
 }
 
 bool routine_call_before(struct routine *routine, uint64_t return_address, struct transfer *call)

@@ -226,8 +226,9 @@ void symbolic_step(struct symbolic *machine, const struct instruction *instructi
         const struct effect *effect = &instruction->effects[i];
         struct sum left = evaluate(machine, &effect->left, memory->read ? &loaded : NULL);
         struct sum right = evaluate(machine, &effect->right, memory->read ? &loaded : NULL);
-        results[i] =
-            extended(machine, operated(machine, effect->operation, left, right), effect->bits, false);
+        struct sum result = plus(machine, operated(machine, effect->operation, left, right),
+                                 symbolic_read(machine, effect->addend), 1);
+        results[i] = extended(machine, result, effect->bits, false);
         if (effect->destination == PSEUDO_FLAGS)
             machine->flags = (struct flag_source){effect->bits, effect->operation == OPERATION_SUBTRACT, left,
                                                   right, results[i]};

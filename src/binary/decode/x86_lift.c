@@ -172,7 +172,8 @@ static void assign(const struct decoded *decoded, struct instruction *instructio
                           : first->size >= 32   ? enclosing(first->reg.value)
                                                 : PSEUDO_UNKNOWN;
     if (destination != PSEUDO_UNKNOWN)
-        add_effect(instruction, (struct effect){destination, (uint8_t)first->size, operation, left, right});
+        add_effect(instruction,
+                   (struct effect){destination, (uint8_t)first->size, operation, left, right, {0}});
 }
 
 static void move(const struct decoded *decoded, struct instruction *instruction, struct formula value)
@@ -185,8 +186,12 @@ static void set_flags(const struct decoded *decoded, struct instruction *instruc
 {
     const ZydisDecodedOperand *first = &decoded->operands[0];
     add_effect(instruction,
-               (struct effect){PSEUDO_FLAGS, (uint8_t)first->size, operation, value_of(first), right});
-    instruction->may_fuse = instruction->memory.read && !instruction->memory.write;
+               (struct effect){PSEUDO_FLAGS, (uint8_t)first->size, operation, value_of(first), right, {0}});
+    /* Intel's rules. Zen 3 and Zen 5 were not seen to fuse anything that reads memory. */
+    const struct memory_operand *memory = &instruction->memory;
+    instruction->may_fuse = memory->read && !memory->write && right.base.factor &&
+                            memory->address.base.source != PSEUDO_BIAS && operation != OPERATION_OR &&
+                            operation != OPERATION_XOR;
 }
 
 static void calculate(const struct decoded *decoded, struct instruction *instruction,
