@@ -1,0 +1,45 @@
+/* Reads a set's counters, and turns readings into counts. Arrays of readings have one for each counter. */
+#ifndef COUNT_READING_H
+#define COUNT_READING_H
+
+#include "count/set.h"
+
+enum { GROUP_READ_HEADER = 3 }; /* words: the number of values, the time enabled and the time running */
+
+/* The time of one family of counters. */
+struct coverage {
+    double enabled, running;
+};
+
+/* A sum of counts, each scaled up to its whole time. */
+struct tally {
+    double value, enabled, running;
+    bool present, inexact;
+};
+
+int set_read(struct counter_set *set, struct reading *readings, struct stallmap_error *error);
+
+static inline struct reading reading_since(struct reading now, struct reading before)
+{
+    return (struct reading){now.value - before.value, now.running - before.running,
+                            now.missed - before.missed};
+}
+
+static inline void reading_add(struct reading *sum, struct reading more)
+{
+    sum->value += more.value;
+    sum->running += more.running;
+    sum->missed += more.missed;
+}
+
+/* `spans` are differences of readings. Call set_cover once before adding any of them with tally_add. */
+void set_cover(struct counter_set *set, const struct reading *spans);
+void tally_add(struct tally *tally, const struct counter_set *set, size_t counter, struct reading span);
+/* Both at once, adding to one tally for each event. */
+void set_tally(struct counter_set *set, const struct reading *spans, struct tally *tallies);
+
+enum stallmap_count_status tally_status(const struct tally *tally, const struct event_state *state);
+double tally_share(const struct tally *tally);
+struct stallmap_count tally_count(const struct tally *tally, const struct event_state *state);
+
+#endif

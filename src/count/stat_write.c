@@ -1,0 +1,235 @@
+/* The results of stat as text, JSON and CSV. */
+#include "base/error.h"
+#include "base/text.h"
+#include "count/stat.h"
+
+#include <math.h>
+
+enum { VALUE_COLUMNS = 17, NAME_COLUMNS = 100, THREAD_NAME_COLUMNS = 16 };
+
+static const char *const place_names[] = {NULL, "thread", "cpu", "socket", "node"};
+
+static bool is_whole(const struct stallmap_stat_result *result)
+{
+    return !result->is_metric && result->value >= 0 && result->value < 0x1p63 &&
+           result->value == floor(result->value);
+}
+
+static bool is_time(const struct stallmap_stat_result *result)
+{
+    return !result->is_metric && strcmp(result->unit, "ns") == 0;
+}
+
+static struct short_text value_text(const struct stallmap_stat_result *result)
+{
+    struct short_text cell;
+    double value = is_time(result) ? result->value / 1e6 : result->value, size = fabs(value);
+    bool is_count = !result->is_metric && !*result->unit && (is_whole(result) || size >= 1000);
+    if (isnan(value)) {
+        snprintf(cell.text, sizeof cell.text, "%s", stallmap_count_status_name(result->status));
+    } else if (value < 0 || size >= 1e15 || (size > 0 && size < 0.1)) {
+        snprintf(cell.text, sizeof cell.text, "%.3g", value);
+    } else {
+        uint64_t hundredths = (uint64_t)llround(value * 100);
+        cell = count_text(is_count ? (uint64_t)llround(value) : hundredths / 100);
+        if (!is_count)
+            snprintf(cell.text + strlen(cell.text), 4, ".%02u", (unsigned)(hundredths % 100));
+    }
+    return cell;
+}
+
+static struct short_text unit_text(const struct stallmap_stat_result *result)
+{
+    return printable(isnan(result->value) ? "" : is_time(result) ? "ms" : result->unit);
+}
+
+static void write_padded(FILE *out, const char *text, size_t columns)
+{
+    fprintf(out, "%s%*s", text, (int)(columns - MIN(columns, text_columns(text))), "");
+}
+
+static void write_place(const struct stallmap_stat *stat, const struct stallmap_stat_result *result,
+                        FILE *out)
+{
+    if (stat->intervals)
+        fprintf(out, "%9.3f s  ", stat->time);
+    if (stat->per == STALLMAP_PER_TOTAL)
+        return;
+    char id[16] = "-";
+    if (result->place >= 0)
+        snprintf(id, sizeof id, "%d", result->place);
+    if (stat->per != STALLMAP_PER_THREAD) {
+        fprintf(out, "%s %-4s", place_names[stat->per], id);
+        return;
+    }
+    fprintf(out, "%8s ", id);
+    write_padded(out,
+                 printable_within(result->thread_name ? result->thread_name : "", THREAD_NAME_COLUMNS).text,
+                 THREAD_NAME_COLUMNS);
+}
+
+static void write_remarks(const struct stallmap_stat_result *result, size_t padding, FILE *out)
+{
+    bool varies = isfinite(result->deviation) && result->value != 0;
+    if (varies || result->status == STALLMAP_ESTIMATED || result->user_only)
+        write_padded(out, "", padding);
+    if (varies)
+        fprintf(out, "  +- %.1f%%", 100 * result->deviation / fabs(result->value));
+    if (result->status == STALLMAP_ESTIMATED)
+        fprintf(out, "  estimated from %.0f%% of the time", MIN(MAX(100 * result->counted_share, 1), 99));
+    if (result->user_only)
+        fputs("  user mode only", out);
+}
+
+/* Each note once, after the names that it concerns. Notes are interned, and a name is one string. */
+static int write_notes(const struct stallmap_stat *stat, FILE *out, struct stallmap_error *error)
+{
+    struct mention {
+        const char *key[2]; /* the note and the name */
+    };
+    struct table mentions = TABLE_OF(struct mention, key), written = mentions;
+    bool fits = true;
+    VEC_EACH (result, &stat->results)
+        if (result->shown.note)
+            fits &=
+                table_get(&mentions, (const char *[]){result->shown.note, result->shown.name}, NULL) != NULL;
+    TABLE_EACH (struct mention, first, &mentions) {
+        bool added = false;
+        fits &= table_get(&written, (const char *[]){first->key[0], NULL}, &added) != NULL;
+        if (!added)
+            continue;
+        fputs(written.count == 1 ? "\n" : "", out);
+        TABLE_EACH (struct mention, mention, &mentions)
+            if (mention->key[0] == first->key[0])
+                fprintf(out, "%s%s", mention == first ? "" : ", ", printable(mention->key[1]).text);
+        char note[2048];
+        fprintf(out, ":\n  %s\n", stallmap_printable(first->key[0], note, sizeof note));
+    }
+    table_free(&mentions);
+    table_free(&written);
+    return fits ? 0 : fail_memory(error);
+}
+
+static void write_times(const struct stallmap_stat *stat, FILE *out)
+{
+    fprintf(out, "\n%.6f s elapsed", stat->seconds.mean);
+    if (stat->runs > 1)
+        fprintf(out, " +- %.1f%%", 100 * spread_deviation(stat->seconds, stat->runs) / stat->seconds.mean);
+    if (!isnan(stat->user_seconds.mean))
+        fprintf(out, ", %.6f s user, %.6f s kernel", stat->user_seconds.mean, stat->system_seconds.mean);
+    if (stat->runs > 1)
+        fprintf(out, "; the mean and standard deviation of %zu runs", stat->runs);
+    putc('\n', out);
+}
+
+static int write_text(const struct stallmap_stat *stat, FILE *out, struct stallmap_error *error)
+{
+    size_t unit_columns = 0, name_columns = 0;
+    VEC_EACH (result, &stat->results) {
+        unit_columns = MAX(unit_columns, text_columns(unit_text(&result->shown).text));
+        name_columns = MAX(name_columns, MIN(text_columns(result->shown.name), NAME_COLUMNS));
+    }
+    VEC_EACH (result, &stat->results) {
+        struct short_text name = printable_within(result->shown.name, NAME_COLUMNS);
+        write_place(stat, &result->shown, out);
+        fprintf(out, "%*s ", VALUE_COLUMNS, value_text(&result->shown).text);
+        write_padded(out, unit_text(&result->shown).text, unit_columns + 1 + (unit_columns > 0));
+        fputs(name.text, out);
+        write_remarks(&result->shown, name_columns - MIN(name_columns, text_columns(name.text)), out);
+        putc('\n', out);
+    }
+    if (!stat->intervals)
+        write_times(stat, out);
+    if (stat->intervals <= 1)
+        TRY(write_notes(stat, out, error));
+    return output_finish(out, error);
+}
+
+static json_t *result_json(const struct stallmap_stat *stat, const struct stallmap_stat_result *result)
+{
+    json_t *value = is_whole(result) ? json_integer((json_int_t)result->value) : json_measure(result->value);
+    json_t *object = json_pack(
+        "{so so so ss so so sb so}", "name", json_text(result->name), "value", value, "unit",
+        json_text(result->unit), "status", stallmap_count_status_name(result->status), "counted_share",
+        json_measure(isnan(result->value) ? NAN : result->counted_share), "deviation",
+        json_measure(result->deviation), "user_only", result->user_only, "note", json_text(result->note));
+    if (stat->per != STALLMAP_PER_TOTAL)
+        json_object_set_new(object, place_names[stat->per],
+                            result->place < 0 ? json_null() : json_integer(result->place));
+    if (stat->per == STALLMAP_PER_THREAD)
+        json_object_set_new(object, "thread_name", json_text(result->thread_name));
+    return object;
+}
+
+static int write_json(const struct stallmap_stat *stat, FILE *out, struct stallmap_error *error)
+{
+    json_t *events = json_array(), *metrics = json_array();
+    int failed = 0;
+    VEC_EACH (result, &stat->results)
+        failed |= json_array_append_new(result->shown.is_metric ? metrics : events,
+                                        result_json(stat, &result->shown));
+    json_t *document =
+        json_pack("{so so so so so so sI}", "events", events, "metrics", metrics, "time",
+                  json_measure(stat->intervals ? stat->time : NAN), "seconds",
+                  json_measure(stat->seconds.mean), "user_seconds", json_measure(stat->user_seconds.mean),
+                  "system_seconds", json_measure(stat->system_seconds.mean), "runs", (json_int_t)stat->runs);
+    if (failed) {
+        json_decref(document);
+        return fail_memory(error);
+    }
+    return json_write(document, stat->intervals > 0, out, error);
+}
+
+static void write_number_cell(FILE *out, const char *format, double value)
+{
+    putc(',', out);
+    if (!isnan(value))
+        fprintf(out, format, value);
+}
+
+static void write_text_cell(FILE *out, const char *text)
+{
+    putc(',', out);
+    csv_write_text(out, text ? text : "");
+}
+
+static int write_csv(const struct stallmap_stat *stat, FILE *out, struct stallmap_error *error)
+{
+    if (stat->intervals <= 1)
+        fprintf(out, "name,value,unit,status,kind,counted_share,deviation,user_only,note%s%s%s%s\n",
+                stat->intervals ? ",time" : "", stat->per ? "," : "", stat->per ? place_names[stat->per] : "",
+                stat->per == STALLMAP_PER_THREAD ? ",thread_name" : "");
+    VEC_EACH (entry, &stat->results) {
+        const struct stallmap_stat_result *result = &entry->shown;
+        csv_write_text(out, result->name);
+        write_number_cell(out, is_whole(result) ? "%.0f" : "%.15g", result->value);
+        write_text_cell(out, result->unit);
+        write_text_cell(out, stallmap_count_status_name(result->status));
+        write_text_cell(out, result->is_metric ? "metric" : "event");
+        write_number_cell(out, "%.4g", isnan(result->value) ? NAN : result->counted_share);
+        write_number_cell(out, "%.6g", result->deviation);
+        write_text_cell(out, result->user_only ? "true" : "false");
+        write_text_cell(out, result->note);
+        if (stat->intervals)
+            write_number_cell(out, "%.6f", stat->time);
+        if (stat->per)
+            write_number_cell(out, "%.0f", result->place < 0 ? NAN : (double)result->place);
+        if (stat->per == STALLMAP_PER_THREAD)
+            write_text_cell(out, result->thread_name);
+        putc('\n', out);
+    }
+    return output_finish(out, error);
+}
+
+int stallmap_stat_write(const struct stallmap_stat *stat, enum stallmap_format format, FILE *out,
+                        struct stallmap_error *error)
+{
+    USE_C_LOCALE();
+    if (format > STALLMAP_FORMAT_CSV)
+        return fail(error, EINVAL, "counts are written as text, JSON or CSV");
+    if (!stat->runs)
+        return fail(error, ENODATA, "nothing has been counted yet");
+    return (format == STALLMAP_FORMAT_TEXT   ? write_text
+            : format == STALLMAP_FORMAT_JSON ? write_json
+                                             : write_csv)(stat, out, error);
+}
