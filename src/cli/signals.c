@@ -28,9 +28,11 @@ void cli_catch_signals(pid_t child)
     forward_to = child;
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         sigaction(numbers[i], &action, NULL);
-    /* An inherited "ignore" would discard the child's status; a file size limit should be a write error. */
+    /* An inherited "ignore" would discard the child's status; a size limit or closed pipe is a write error.
+     */
     signal(SIGCHLD, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
 }
 
 bool cli_was_signalled(void)

@@ -1,0 +1,322 @@
+/* Checks an input's definitions, and merges them with those of earlier inputs. */
+#include "analyze/tally.h"
+#include "base/error.h"
+#include "machine/files.h"
+
+enum { USUAL_LINE_SIZE = 64, LINE_SIZE_MAX = 256, NODE_ID_MAX = 1 << 16 };
+
+struct object_row {
+    struct {
+        const void *name, *module, *site, *thread_name;
+        uint64_t kind;
+        uint64_t occurrence; /* tells apart equal ones within an input, such as two threads' stacks */
+    } key;
+    struct object *object;
+    size_t last_input;
+    uint64_t occurrences; /* kept in the first one's row, for `last_input` */
+};
+
+struct location_row {
+    struct {
+        const void *module, *frames;
+        uint64_t offset;
+    } key;
+    struct location *location;
+};
+
+void definitions_start(struct tally *tally)
+{
+    tally->objects = TABLE_OF(struct object_row, key);
+    tally->locations = TABLE_OF(struct location_row, key);
+}
+
+void definitions_free(struct definitions *defined)
+{
+    vec_free(&defined->threads);
+    vec_free(&defined->locations);
+    vec_free(&defined->types);
+    vec_free(&defined->readings);
+    vec_free(&defined->objects);
+    vec_free(&defined->cpu_nodes);
+    defined->several_nodes = false;
+}
+
+static int undefined(const char *what, uint32_t id, struct stallmap_error *error)
+{
+    return fail(error, EBADMSG, "%s %u is used before it is defined, or defined out of order", what, id);
+}
+
+/* Replaces a string by the profile's copy. */
+static bool keep(struct stallmap_profile *profile, const char **text)
+{
+    return !*text || (*text = intern(&profile->pool, *text));
+}
+
+static const struct frame *keep_frames(struct stallmap_profile *profile, const struct frame *frames,
+                                       size_t count)
+{
+    AUTO_FREE struct frame *copy = calloc(count + 1, sizeof *copy);
+    for (size_t i = 0; copy && i < count; i++) {
+        copy[i].function = frames[i].function ? frames[i].function : "?";
+        copy[i].file = frames[i].file;
+        copy[i].line = frames[i].line;
+        copy[i].library = frames[i].library;
+        if (!keep(profile, &copy[i].function) || !keep(profile, &copy[i].file))
+            return NULL;
+    }
+    return copy ? intern_bytes(&profile->pool, copy, count * sizeof *copy) : NULL;
+}
+
+static int define_nodes(struct definitions *defined, const struct run_entry *run,
+                        struct stallmap_error *error)
+{
+    defined->several_nodes = run->node_count > 1;
+    for (size_t i = 0; i < run->node_count; i++) {
+        id_list cpus = {0};
+        int status = run->nodes[i].id < NODE_ID_MAX && run->nodes[i].cpus && i < NODE_ID_MAX
+                         ? id_list_parse(run->nodes[i].cpus, &cpus)
+                         : -EINVAL;
+        for (size_t n = 0; !status && n < cpus.count; n++) {
+            size_t cpu = (size_t)cpus.items[n];
+            while (!status && defined->cpu_nodes.count <= cpu)
+                status = vec_push(&defined->cpu_nodes, 0) ? 0 : -ENOMEM;
+            if (!status && defined->cpu_nodes.items[cpu])
+                status = -EINVAL;
+            if (!status)
+                defined->cpu_nodes.items[cpu] = run->nodes[i].id + 1;
+        }
+        vec_free(&cpus);
+        if (status)
+            return status == -ENOMEM
+                       ? fail_memory(error)
+                       : fail(error, EBADMSG, "node %u has a malformed list of CPUs", run->nodes[i].id);
+    }
+    return 0;
+}
+
+static int define_run(struct stallmap_profile *profile, struct run_entry run, struct stallmap_error *error)
+{
+    TRY(define_nodes(&profile->tally->defined, &run, error));
+    struct node_entry *nodes = arena_copy(&profile->arena, run.nodes, run.node_count * sizeof *nodes);
+    bool kept = nodes && keep(profile, &run.reason) && keep(profile, &run.command) &&
+                keep(profile, &run.host) && keep(profile, &run.cpu_id) && keep(profile, &run.rank);
+    for (size_t i = 0; kept && i < run.node_count; i++)
+        kept = keep(profile, &nodes[i].cpus);
+    if (!kept)
+        return fail_memory(error);
+    run.nodes = nodes;
+    if (run.line_size < USUAL_LINE_SIZE / 2 || run.line_size > LINE_SIZE_MAX || !powerof2(run.line_size))
+        run.line_size = USUAL_LINE_SIZE;
+    if (!stallmap_method_name(run.method))
+        run.method = STALLMAP_METHOD_EVENT;
+    struct input *input = &profile->inputs.items[profile->inputs.count - 1];
+    input->rank = run.rank;
+    input->host = run.host;
+    if (profile->inputs.count == 1)
+        profile->run = run;
+    return 0;
+}
+
+static int define_thread(struct stallmap_profile *profile, struct thread_entry entry,
+                         struct stallmap_error *error)
+{
+    struct definitions *defined = &profile->tally->defined;
+    if (!entry.id || entry.id > defined->threads.count + 1)
+        return undefined("thread", entry.id, error);
+    if (entry.id > defined->threads.count) {
+        struct profile_thread *thread = arena_new(&profile->arena, struct profile_thread);
+        if (!thread || !vec_push(&defined->threads, thread) || !vec_push(&profile->threads, thread))
+            return fail_memory(error);
+        *thread =
+            (struct profile_thread){.pid = entry.pid, .tid = entry.tid, .input = profile->inputs.count - 1};
+    }
+    const char *name = intern(&profile->pool, entry.name ? entry.name : "");
+    defined->threads.items[entry.id - 1]->name = name;
+    return name ? 0 : fail_memory(error);
+}
+
+static struct location *new_location(struct stallmap_profile *profile, struct code_entry entry)
+{
+    struct location *location = arena_new(&profile->arena, struct location);
+    if (!location || !keep(profile, &entry.instruction) || !vec_push(&profile->locations, location))
+        return NULL;
+    size_t own = 0;
+    while (own < entry.frame_count && entry.frames[own].library)
+        own++;
+    own %= entry.frame_count;
+    *location = (struct location){
+        .module = entry.module,
+        .instruction = entry.instruction,
+        .offset = entry.offset,
+        .frames = entry.frames,
+        .frame_count = entry.frame_count,
+        .own = &entry.frames[own],
+        .inside = own ? entry.frames[own - 1].function : NULL,
+    };
+    return location;
+}
+
+static int define_code(struct stallmap_profile *profile, struct code_entry entry,
+                       struct stallmap_error *error)
+{
+    struct tally *tally = profile->tally;
+    if (entry.id != tally->defined.locations.count + 1 || !entry.frame_count || !entry.module)
+        return undefined("instruction", entry.id, error);
+    if (!keep(profile, &entry.module) ||
+        !(entry.frames = keep_frames(profile, entry.frames, entry.frame_count)))
+        return fail_memory(error);
+    struct location_row *row = table_get(
+        &tally->locations, &(struct location_row){.key = {entry.module, entry.frames, entry.offset}}, NULL);
+    if (row && !row->location)
+        row->location = new_location(profile, entry);
+    return row && row->location && vec_push(&tally->defined.locations, row->location) ? 0
+                                                                                      : fail_memory(error);
+}
+
+static int type_of(const struct definitions *defined, uint32_t id, const struct type **type, unsigned *depth,
+                   struct stallmap_error *error)
+{
+    if (!id || id > defined->types.count)
+        return undefined("type", id, error);
+    *type = defined->types.items[id - 1].type;
+    *depth = MAX(*depth, defined->types.items[id - 1].depth + 1);
+    return *depth > 2 * TYPE_DEPTH_MAX
+               ? fail(error, EBADMSG, "types nest more than %d deep", 2 * TYPE_DEPTH_MAX)
+               : 0;
+}
+
+static int define_type(struct stallmap_profile *profile, const struct type_entry *entry,
+                       struct stallmap_error *error)
+{
+    struct definitions *defined = &profile->tally->defined;
+    if (entry->id != defined->types.count + 1)
+        return undefined("type", entry->id, error);
+    AUTO_FREE struct type_member *members = calloc(entry->member_count + 1, sizeof *members);
+    if (!members)
+        return fail_memory(error);
+    unsigned depth = 0;
+    for (size_t i = 0; i < entry->member_count; i++) {
+        const struct member_entry *member = &entry->members[i];
+        TRY(type_of(defined, member->type, &members[i].type, &depth, error));
+        members[i].offset = member->offset;
+        members[i].bit_offset = (uint16_t)member->bit_offset;
+        members[i].bit_size = (uint16_t)member->bit_size;
+        if (!(members[i].name = intern(&profile->pool, member->name ? member->name : "")))
+            return fail_memory(error);
+    }
+    struct type type;
+    memset(&type, 0, sizeof type); /* its padding is interned too */
+    if (entry->element)
+        TRY(type_of(defined, entry->element, &type.element, &depth, error));
+    type.kind = type.element                                              ? TYPE_ARRAY
+                : entry->kind == TYPE_STRUCT || entry->kind == TYPE_UNION ? entry->kind
+                                                                          : TYPE_SCALAR;
+    type.name = intern(&profile->pool, entry->name ? entry->name : "?");
+    type.size = entry->size;
+    type.members = intern_bytes(&profile->pool, members, entry->member_count * sizeof *members);
+    type.member_count = entry->member_count;
+    const struct type *kept =
+        type.name && type.members ? intern_bytes(&profile->pool, &type, sizeof type) : NULL;
+    return kept && vec_push(&defined->types, (struct defined_type){kept, depth}) ? 0 : fail_memory(error);
+}
+
+static int define_variable(struct stallmap_profile *profile, const struct variable_entry *entry,
+                           struct stallmap_error *error)
+{
+    struct definitions *defined = &profile->tally->defined;
+    if (entry->id != defined->readings.count + 1)
+        return undefined("variable", entry->id, error);
+    struct reading reading = {.name = entry->name};
+    if (entry->type)
+        TRY(type_of(defined, entry->type, &reading.type, &(unsigned){0}, error));
+    const struct reading *kept =
+        keep(profile, &reading.name) ? intern_bytes(&profile->pool, &reading, sizeof reading) : NULL;
+    return kept && vec_push(&defined->readings, kept) ? 0 : fail_memory(error);
+}
+
+static struct object *merged_object(struct stallmap_profile *profile, const struct object *wanted)
+{
+    struct table *objects = &profile->tally->objects;
+    struct object_row identity = {.key = {wanted->name, wanted->module, wanted->site,
+                                          wanted->thread ? wanted->thread->name : NULL, wanted->kind, 0}};
+    struct object_row *row = table_get(objects, &identity.key, NULL);
+    if (!row)
+        return NULL;
+    row->occurrences = row->last_input == profile->inputs.count ? row->occurrences + 1 : 0;
+    row->last_input = profile->inputs.count;
+    identity.key.occurrence = row->occurrences;
+    if (!(row = table_get(objects, &identity.key, NULL)))
+        return NULL;
+    if (!row->object && (row->object = arena_copy(&profile->arena, wanted, sizeof *wanted)) &&
+        !vec_push(&profile->objects, row->object))
+        return NULL;
+    return row->object;
+}
+
+static int define_object(struct stallmap_profile *profile, const struct object_entry *entry,
+                         struct stallmap_error *error)
+{
+    struct definitions *defined = &profile->tally->defined;
+    if (entry->id != defined->objects.count + 1)
+        return undefined("object", entry->id, error);
+    if (entry->thread > defined->threads.count)
+        return undefined("thread", entry->thread, error);
+    struct object wanted = {
+        .kind = stallmap_object_kind_name(entry->kind) ? entry->kind : STALLMAP_OBJECT_UNKNOWN,
+        .named = entry->named,
+        .name = entry->name,
+        .module = entry->module,
+        .thread = entry->thread ? defined->threads.items[entry->thread - 1] : NULL,
+        .site = keep_frames(profile, entry->site, entry->site_count),
+        .site_count = entry->site_count,
+    };
+    struct object *object = wanted.site && keep(profile, &wanted.name) && keep(profile, &wanted.module)
+                                ? merged_object(profile, &wanted)
+                                : NULL;
+    return object && vec_push(&defined->objects, object) ? 0 : fail_memory(error);
+}
+
+int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, const void *body,
+                     struct stallmap_error *error)
+{
+    switch (kind) {
+    case ENTRY_RUN:
+        return define_run(profile, *(const struct run_entry *)body, error);
+    case ENTRY_THREAD:
+        return define_thread(profile, *(const struct thread_entry *)body, error);
+    case ENTRY_CODE:
+        return define_code(profile, *(const struct code_entry *)body, error);
+    case ENTRY_TYPE:
+        return define_type(profile, body, error);
+    case ENTRY_VARIABLE:
+        return define_variable(profile, body, error);
+    case ENTRY_OBJECT:
+        return define_object(profile, body, error);
+    default:
+        return 0;
+    }
+}
+
+int definitions_look_up(const struct definitions *defined, const struct sample_entry *entry,
+                        struct named_sample *sample, struct stallmap_error *error)
+{
+    const struct place *place = &entry->place;
+    if (!entry->thread || entry->thread > defined->threads.count)
+        return undefined("thread", entry->thread, error);
+    if (!entry->code || entry->code > defined->locations.count)
+        return undefined("instruction", entry->code, error);
+    bool needs_object =
+        entry->finding == FINDING_EXACT || entry->finding == FINDING_BASE_ONLY || entry->presumed;
+    if (place->object > defined->objects.count || (needs_object && !place->object))
+        return undefined("object", place->object, error);
+    if (place->variable > defined->readings.count)
+        return undefined("variable", place->variable, error);
+    *sample = (struct named_sample){
+        .entry = entry,
+        .thread = defined->threads.items[entry->thread - 1],
+        .location = defined->locations.items[entry->code - 1],
+        .object = place->object ? defined->objects.items[place->object - 1] : NULL,
+        .reading = place->variable ? defined->readings.items[place->variable - 1] : NULL,
+    };
+    return 0;
+}

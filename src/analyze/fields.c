@@ -1,0 +1,184 @@
+/* Counts samples by field, or by offset where there is no type. */
+#include "analyze/layout.h"
+#include "analyze/tally.h"
+
+#include <inttypes.h>
+
+enum { SMALL_OBJECT = 1024, SAMPLES_FOR_PERIOD = 12 };
+
+struct spot_row {
+    struct spot_key {
+        struct object *object;
+        struct spot spot;
+        uint64_t size;
+    } key;
+    uint64_t samples, writes;
+};
+
+void fields_start(struct tally *tally)
+{
+    tally->spots = TABLE_OF(struct spot_row, key);
+}
+
+/* False where an offset alone would say nothing: in a large object of no known type. */
+static bool spot_of(const struct named_sample *sample, struct spot *spot)
+{
+    const struct place *place = &sample->entry->place;
+    const struct type *type = sample->reading ? sample->reading->type : NULL;
+    *spot = (struct spot){sample->reading, type              ? fold_offset(type, place->offset)
+                                           : sample->reading ? 0
+                                                             : place->offset};
+    return sample->reading || (place->extent && place->extent <= SMALL_OBJECT);
+}
+
+static bool add_to_spot(struct tally *tally, struct spot_key key, uint64_t samples, uint64_t writes)
+{
+    struct spot_row *row = table_get(&tally->spots, &key, NULL);
+    if (!row)
+        return false;
+    row->samples += samples;
+    row->writes += writes;
+    return true;
+}
+
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+bool fields_count_sample(struct tally *tally, struct use *use, const struct named_sample *sample)
+{
+    const struct sample_entry *entry = sample->entry;
+    struct spot spot;
+    if (spot_of(sample, &spot))
+        return add_to_spot(tally, (struct spot_key){sample->object, spot, entry->size}, 1,
+                           (entry->flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE)) ==
+                               STALLMAP_SAMPLE_WRITE);
+    if (!entry->place.extent && !entry->place.offset)
+        return true;
+    if (!use->untyped++)
+        use->first_offset = spot.offset;
+    use->period = common_divisor(MAX(spot.offset, use->first_offset) - MIN(spot.offset, use->first_offset),
+                                 use->period);
+    return true;
+}
+
+void fields_count_hit(struct use *use, const struct named_sample *hit)
+{
+    struct spot spot;
+    bool known = spot_of(hit, &spot);
+    use->hit_spots_differ |=
+        !known || (use->hit_spot_known && memcmp(&spot, &use->hit_spot, sizeof spot) != 0);
+    use->hit_spot_known = true;
+    use->hit_spot = spot;
+}
+
+static bool add_indirect_spots(struct tally *tally, const struct use *use)
+{
+    struct object *object = use->key.object;
+    if (use->unplaced && use->hit_spot_known && !use->hit_spots_differ &&
+        !add_to_spot(tally, (struct spot_key){object, use->hit_spot, use->size}, use->unplaced,
+                     use->writes ? use->unplaced : 0))
+        return false;
+    /* An instruction that always lands on one offset of some period reads one field of an array. An unrolled
+     * sweep looks the same, but its elements are not that wide. */
+    bool one_field =
+        !use->period || (use->period > use->size && use->behaviour.pattern != PATTERN_SEQUENTIAL &&
+                         (!use->behaviour.stride || use->behaviour.stride == use->period));
+    if (use->untyped < SAMPLES_FOR_PERIOD || !one_field)
+        return true;
+    struct spot spot = {NULL, use->period ? use->first_offset % use->period : use->first_offset};
+    return add_to_spot(tally, (struct spot_key){object, spot, use->size}, use->untyped,
+                       use->writes ? use->untyped : 0);
+}
+
+struct field_row {
+    struct {
+        const void *object, *reading, *name;
+    } key;
+    size_t index;
+};
+
+struct typing {
+    struct {
+        struct object *object;
+        const struct type *type;
+    } key;
+    uint64_t samples;
+};
+
+static bool add_field(struct stallmap_profile *profile, struct table *index, const struct spot_row *row)
+{
+    const struct reading *reading = row->key.spot.reading;
+    struct object *object = row->key.object;
+    struct field field = {.reading = reading, .offset = row->key.spot.offset, .size = row->key.size};
+    struct leaf leaf;
+    field.typed = reading && leaf_at(reading, field.offset, field.size, field.size, &leaf);
+    if (field.typed && !*leaf.name)
+        return true;
+    if (field.typed) {
+        field.offset = leaf.offset;
+        field.size = leaf.size;
+    }
+    field.name = field.typed ? intern(&profile->pool, leaf.name)
+                             : intern_format(&profile->pool, "+%" PRIu64, field.offset);
+    bool added;
+    struct field_row *known =
+        field.name ? table_get(index, &(struct field_row){.key = {object, reading, field.name}}, &added)
+                   : NULL;
+    if (!known || (added && !vec_push(&object->fields, field)))
+        return false;
+    known->index = added ? object->fields.count - 1 : known->index;
+    object->fields.items[known->index].samples += row->samples;
+    object->fields.items[known->index].writes += row->writes;
+    return true;
+}
+
+/* An object has a type if nearly all of its typed samples read it the same way. */
+static bool choose_types(struct tally *tally)
+{
+    struct table typings = TABLE_OF(struct typing, key);
+    bool fits = true;
+    TABLE_EACH (struct spot_row, row, &tally->spots) {
+        const struct reading *reading = row->key.spot.reading;
+        for (int all = 0; fits && all < 2 && reading && reading->type && !reading->name; all++) {
+            struct typing *typing = table_get(
+                &typings, &(struct typing){.key = {row->key.object, all ? NULL : reading->type}}, NULL);
+            if ((fits = typing))
+                typing->samples += row->samples;
+        }
+    }
+    TABLE_EACH (struct typing, typing, &typings) {
+        const struct typing *all = table_find(&typings, &(struct typing){.key = {typing->key.object, NULL}});
+        if (all && typing != all && typing->samples * 4 > all->samples * 3)
+            typing->key.object->type = typing->key.type;
+    }
+    table_free(&typings);
+    return fits;
+}
+
+static int by_field_heat(const void *left, const void *right)
+{
+    const struct field *a = left, *b = right;
+    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : strcmp(a->name, b->name);
+}
+
+bool fields_finish(struct stallmap_profile *profile)
+{
+    struct tally *tally = profile->tally;
+    bool fits = true;
+    VEC_EACH (use, &profile->uses)
+        fits = fits && (!use->key.object || add_indirect_spots(tally, use));
+    struct table index = TABLE_OF(struct field_row, key);
+    TABLE_EACH (struct spot_row, row, &tally->spots)
+        fits = fits && add_field(profile, &index, row);
+    table_free(&index);
+    VEC_EACH (object, &profile->objects)
+        vec_sort(&(*object)->fields, by_field_heat);
+    return fits && choose_types(tally);
+}

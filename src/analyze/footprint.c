@@ -1,0 +1,78 @@
+/* Estimates how much memory is in use from how often sampled addresses repeat: among n draws from N equally
+ * likely lines, about n(n-1)/2N pairs coincide. Where too few lines repeat, pages or larger units do. */
+#include "analyze/tally.h"
+
+#include <math.h>
+
+enum { ADDRESSES_MIN = 8, PAIRS_TO_TRUST = 10, PAGE = 4096, UNIT_STEP = 8 };
+
+static int ascending(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static size_t run_length(const uint64_t *addresses, size_t count, uint64_t unit)
+{
+    size_t length = 1;
+    while (length < count && addresses[length] / unit == addresses[0] / unit)
+        length++;
+    return length;
+}
+
+static double pairs_among(size_t count)
+{
+    return (double)count * ((double)count - 1) / 2;
+}
+
+static double coinciding_pairs(const uint64_t *addresses, size_t count, uint64_t unit)
+{
+    double pairs = 0;
+    for (size_t i = 0, length; i < count; i += length)
+        pairs += pairs_among(length = run_length(addresses + i, count - i, unit));
+    return pairs;
+}
+
+/* When most samples are alone on their line, a few hot lines, such as a header, would hide the rest. */
+static size_t drop_hot_minority(uint64_t *addresses, size_t count, uint64_t line_size)
+{
+    enum { HOT = 5 };
+    size_t alone = 0, kept = 0;
+    for (size_t i = 0, length; i < count; i += length)
+        alone += (length = run_length(addresses + i, count - i, line_size)) == 1;
+    if (alone * 3 < count * 2)
+        return count;
+    for (size_t i = 0, length; i < count; i += length) {
+        length = run_length(addresses + i, count - i, line_size);
+        if (length < HOT) {
+            memmove(addresses + kept, addresses + i, length * sizeof *addresses);
+            kept += length;
+        }
+    }
+    return kept;
+}
+
+/* The fraction of a page's lines that are used, which a stride or a wide struct lowers. */
+static double page_fill(const uint64_t *addresses, size_t count, uint64_t line_size)
+{
+    size_t at_position[PAGE / 32] = {0};
+    double pairs = 0;
+    for (size_t i = 0; i < count; i++)
+        pairs += (double)at_position[addresses[i] % PAGE / line_size]++;
+    return pairs < PAIRS_TO_TRUST ? 1 : fmin(1, pairs_among(count) / pairs * (double)line_size / PAGE);
+}
+
+uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_size, bool dense)
+{
+    if (count < ADDRESSES_MIN)
+        return 0;
+    qsort(addresses, count, sizeof *addresses, ascending);
+    count = drop_hot_minority(addresses, count, line_size);
+    uint64_t span = addresses[count - 1] / line_size - addresses[0] / line_size + 1, unit = line_size;
+    double pairs;
+    while ((pairs = coinciding_pairs(addresses, count, unit)) < PAIRS_TO_TRUST && unit < UINT64_C(1) << 56)
+        unit = MAX(unit * UNIT_STEP, PAGE);
+    double bytes = fmin(pairs_among(count) / fmax(pairs, 1) * (double)unit, (double)span * (double)line_size);
+    if (unit > line_size && !dense)
+        bytes *= page_fill(addresses, count, line_size);
+    return (uint64_t)fmax(1, round(fmin(bytes, 0x1p62) / (double)line_size)) * line_size;
+}

@@ -1,0 +1,233 @@
+#include "analyze/layout.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+enum { SEGMENTS_MAX = 4096 };
+
+const struct type *element_of(const struct type *type)
+{
+    while (type->element)
+        type = type->element;
+    return type;
+}
+
+static uint64_t member_start(const struct type_member *member)
+{
+    return member->offset + member->bit_offset / 8u;
+}
+
+/* UINT64_MAX for an array of unknown length. */
+static uint64_t member_end(const struct type_member *member)
+{
+    if (member->bit_size)
+        return member->offset + (member->bit_offset + member->bit_size + 7u) / 8;
+    return member->type->element && !member->type->size ? UINT64_MAX : member->offset + member->type->size;
+}
+
+static bool is_open_ended(const struct type *type)
+{
+    return !type->size ||
+           (type->member_count && member_end(&type->members[type->member_count - 1]) == UINT64_MAX);
+}
+
+static bool is_empty_class(const struct type *type)
+{
+    return type->kind == TYPE_STRUCT && !type->member_count && type->size == 1;
+}
+
+/* std::atomic<long> is one field to its user, whatever it has inside. */
+static bool is_library_wrapper(const struct type *type)
+{
+    return type->size <= 16 &&
+           (starts_with(type->name, "std::atomic") || starts_with(type->name, "std::unique_ptr") ||
+            strstr(type->name, "Atomic") || strstr(type->name, "UnsafeCell<"));
+}
+
+static bool touches(const struct type_member *member, uint64_t offset, uint64_t size)
+{
+    uint64_t reach = member->bit_size && size ? size : 1;
+    return member_start(member) < offset + reach && offset < member_end(member) &&
+           !is_empty_class(member->type);
+}
+
+/* The one member that an access means; NULL if there is none or several. */
+static const struct type_member *sole_member(const struct type *type, uint64_t offset, uint64_t size)
+{
+    const struct type_member *any = NULL, *exact = NULL;
+    size_t count = 0, exact_count = 0;
+    for (const struct type_member *member = type->members; member < type->members + type->member_count;
+         member++) {
+        if (!touches(member, offset, size))
+            continue;
+        any = member;
+        count++;
+        const struct type *element = element_of(member->type);
+        /* In a union, the size of the access rules out scalars of other sizes. */
+        if (member->bit_size || element->kind != TYPE_SCALAR || element->size == size) {
+            exact = member;
+            exact_count++;
+        }
+    }
+    /* A base class may lend its tail padding to the members after it. */
+    bool lent = type->kind == TYPE_STRUCT && count > 1 && !any->bit_size && any->offset;
+    return count == 1 || lent ? any : exact_count == 1 && size ? exact : NULL;
+}
+
+uint64_t fold_offset(const struct type *type, uint64_t offset)
+{
+    uint64_t base = 0;
+    if (!is_open_ended(type))
+        offset %= type->size;
+    for (const struct type_member *member; type->kind != TYPE_SCALAR;) {
+        if (type->element) {
+            type = type->element;
+            offset = type->size ? offset % type->size : 0;
+        } else if (type->kind == TYPE_STRUCT && (member = sole_member(type, offset, 0)) &&
+                   !member->bit_size) {
+            base += member->offset;
+            offset -= member->offset;
+            type = member->type;
+        } else {
+            break;
+        }
+    }
+    return base + offset;
+}
+
+static void PRINTF_LIKE(2, 3) append(char text[static 256], const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t used = strlen(text);
+    vsnprintf(text + used, 256 - used, format, arguments);
+    va_end(arguments);
+}
+
+static void add_name(struct leaf *leaf, const char *separator, const char *name)
+{
+    if (!*name)
+        return;
+    append(leaf->name, "%s%s", *leaf->name ? separator : "", name);
+    append(leaf->path, "%s%s", separator, name);
+}
+
+static bool add_candidates(struct leaf *leaf, const struct type *type, uint64_t offset, uint64_t size)
+{
+    uint64_t start = UINT64_MAX, end = 0;
+    bool listed = false;
+    for (const struct type_member *member = type->members; member < type->members + type->member_count;
+         member++) {
+        if (!touches(member, offset, size))
+            continue;
+        add_name(leaf, listed ? "|" : ".", member->name);
+        listed |= *member->name != '\0';
+        start = MIN(start, member_start(member));
+        end = MAX(end, MIN(member_end(member), type->size));
+    }
+    leaf->offset += start;
+    leaf->size = end - start;
+    return start < end;
+}
+
+bool leaf_at(const struct reading *reading, uint64_t offset, uint64_t size, uint64_t extent,
+             struct leaf *leaf)
+{
+    const struct type *type = reading->type;
+    leaf->name[0] = leaf->path[0] = '\0';
+    leaf->offset = 0;
+    leaf->size = type ? type->size : extent;
+    add_name(leaf, ".", reading->name ? reading->name : "");
+    if (type && !is_open_ended(type)) {
+        if (offset >= type->size || extent / 2 >= type->size)
+            append(leaf->path, "[%" PRIu64 "]", offset / type->size);
+        offset %= type->size;
+    }
+    while (type && type->kind != TYPE_SCALAR && !is_library_wrapper(type)) {
+        if (type->element) {
+            type = type->element;
+            append(leaf->path, "[%" PRIu64 "]", type->size ? offset / type->size : 0);
+            offset = type->size ? offset % type->size : 0;
+            if (*leaf->name && type->member_count && !is_library_wrapper(type))
+                append(leaf->name, "[]");
+            continue;
+        }
+        const struct type_member *member = sole_member(type, offset, size);
+        if (!member || member->bit_size)
+            return !type->member_count || add_candidates(leaf, type, offset, size);
+        add_name(leaf, ".", member->name);
+        leaf->offset += member->offset;
+        leaf->size = member->type->size;
+        offset -= member->offset;
+        type = member->type;
+    }
+    return true;
+}
+
+struct layout {
+    const struct object *object;
+    struct arena *arena;
+    segment_list *segments;
+    uint64_t end;
+    size_t visits;
+};
+
+static uint64_t samples_within(const struct object *object, uint64_t start, uint64_t end)
+{
+    uint64_t samples = 0;
+    VEC_EACH (field, &object->fields)
+        if (field->reading && field->reading->type == object->type && field->offset >= start &&
+            field->offset < end)
+            samples += field->samples;
+    return samples;
+}
+
+static bool add_segment(struct layout *layout, const char *name, const char *type, uint64_t start,
+                        uint64_t end)
+{
+    if (start > layout->end &&
+        !vec_push(layout->segments, (struct segment){.offset = layout->end, .size = start - layout->end}))
+        return false;
+    /* Bit-fields that share bytes form one segment. */
+    if (start < layout->end && name) {
+        struct segment *last = &layout->segments->items[layout->segments->count - 1];
+        layout->end = MAX(layout->end, end);
+        last->size = layout->end - last->offset;
+        last->samples = samples_within(layout->object, last->offset, layout->end);
+        return (last->name = arena_format(layout->arena, "%.200s|%s", last->name ? last->name : "", name));
+    }
+    layout->end = end;
+    return !name || vec_push(layout->segments, (struct segment){name, type, start, end - start,
+                                                                samples_within(layout->object, start, end)});
+}
+
+static bool add_members(struct layout *layout, const struct type *type, uint64_t base, const char *prefix)
+{
+    for (const struct type_member *member = type->members; member < type->members + type->member_count;
+         member++) {
+        uint64_t start = base + member_start(member), end = member_end(member);
+        end = end == UINT64_MAX ? start + element_of(member->type)->size : base + end;
+        if (start >= end || is_empty_class(member->type) || ++layout->visits > SEGMENTS_MAX)
+            continue;
+        const char *name = arena_format(layout->arena, "%.200s%s%s", prefix,
+                                        *prefix && *member->name ? "." : "", member->name);
+        bool opened = member->type->kind == TYPE_STRUCT && member->type->member_count &&
+                      !is_library_wrapper(member->type) &&
+                      (!*member->name || samples_within(layout->object, start, end));
+        if (!name ||
+            !(opened ? add_members(layout, member->type, start, name)
+                     : add_segment(layout, *name ? name : "(union)", member->type->name, start, end)))
+            return false;
+    }
+    return true;
+}
+
+bool lay_out(const struct object *object, struct arena *arena, segment_list *segments)
+{
+    struct layout layout = {object, arena, segments, 0, 0};
+    const struct type *element = element_of(object->type);
+    return add_members(&layout, element, 0, "") &&
+           add_segment(&layout, layout.visits > SEGMENTS_MAX ? "(more fields)" : NULL, "",
+                       layout.visits > SEGMENTS_MAX ? layout.end : element->size,
+                       MAX(element->size, layout.end));
+}

@@ -1,0 +1,36 @@
+/* Finds fields in a type. */
+#ifndef ANALYZE_LAYOUT_H
+#define ANALYZE_LAYOUT_H
+
+#include "analyze/profile.h"
+
+/* The struct or scalar that a type is an array of; the type itself if it is none. */
+const struct type *element_of(const struct type *type);
+
+/* The same byte in the first element of every array on the way, the block itself being one. */
+uint64_t fold_offset(const struct type *type, uint64_t offset);
+
+struct leaf {
+    char name[256];        /* "head.next", "items[].key"; "" for a plain scalar or array of them */
+    char path[256];        /* with indices: "[3].items[7].key" */
+    uint64_t offset, size; /* folded */
+};
+
+/* The field that an access of `size` bytes begins in. Where that is ambiguous, as in a union or among
+ * bit-fields, the name lists the candidates: "a|b". False for padding. `extent` is the block's size. */
+bool leaf_at(const struct reading *reading, uint64_t offset, uint64_t size, uint64_t extent,
+             struct leaf *leaf);
+
+/* A stretch of a struct: a field, or a hole if `name` is NULL. */
+struct segment {
+    const char *name, *type;
+    uint64_t offset, size;
+    uint64_t samples;
+};
+typedef VEC(struct segment) segment_list;
+
+/* Lays out one element of an object with the samples of each field. Nested structs are opened where they
+ * have samples. Names go in `arena`. False when out of memory. */
+bool lay_out(const struct object *object, struct arena *arena, segment_list *segments);
+
+#endif

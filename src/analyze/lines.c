@@ -1,0 +1,70 @@
+/* Counts samples by cache line, in bounded memory. */
+#include "analyze/tally.h"
+
+enum { LINES_MAX = 1 << 19 };
+
+/* Drops the rarest lines, at least half of them. One that comes back starts again from nothing. */
+static bool drop_rare_lines(struct stallmap_profile *profile)
+{
+    enum { COUNTS = 1024 };
+    struct table *lines = &profile->tally->lines, kept = TABLE_OF(struct cache_line, key);
+    size_t with_count[COUNTS] = {0}, dropped = 0;
+    TABLE_EACH (struct cache_line, line, lines)
+        with_count[MIN(line->samples, COUNTS - 1)]++;
+    uint32_t floor = 0;
+    while (dropped < lines->count / 2)
+        dropped += with_count[++floor];
+    profile->line_undercount += floor;
+    TABLE_EACH (struct cache_line, line, lines) {
+        if (line->samples <= floor)
+            continue;
+        struct cache_line *copy = table_get(&kept, &line->key, NULL);
+        if (!copy) {
+            table_free(&kept);
+            return false;
+        }
+        *copy = *line;
+    }
+    table_free(lines);
+    *lines = kept;
+    return true;
+}
+
+bool lines_count_sample(struct stallmap_profile *profile, const struct named_sample *sample)
+{
+    if (profile->options.view != STALLMAP_VIEW_LINE)
+        return true;
+    struct table *lines = &profile->tally->lines;
+    if (lines->count >= LINES_MAX && !drop_rare_lines(profile))
+        return false;
+    const struct sample_entry *entry = sample->entry;
+    struct line_key key = {(entry->place.address - entry->place.space_base) / profile->run.line_size,
+                           (uint64_t)profile->inputs.count << 32 | entry->place.space};
+    struct cache_line *line = table_get(lines, &key, NULL);
+    if (!line)
+        return false;
+    line->tid = !line->samples++ || line->tid == sample->thread->tid ? sample->thread->tid : 0;
+    line->object = sample->object;
+    line->weight += entry->flags & STALLMAP_SAMPLE_LATENCY ? entry->latency : 0;
+    line->writes += (entry->flags & STALLMAP_SAMPLE_WRITE) != 0;
+    line->hitm += (entry->flags & STALLMAP_SAMPLE_HITM) != 0;
+    return true;
+}
+
+static int by_line_heat(const void *left, const void *right)
+{
+    const struct cache_line *a = left, *b = right;
+    if (a->samples != b->samples)
+        return COMPARE(b->samples, a->samples);
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->key.number, b->key.number);
+}
+
+bool lines_finish(struct stallmap_profile *profile)
+{
+    struct table *lines = &profile->tally->lines;
+    if (!vec_append(&profile->lines, lines->rows, lines->count))
+        return false;
+    table_free(lines);
+    vec_sort(&profile->lines, by_line_heat);
+    return true;
+}

@@ -1,0 +1,97 @@
+/* Decides whose time it was when a sampled load had overwritten its own address.
+ *
+ * Breakpoint hits count executions, not time: a load that alternates between a huge list and a tiny one hits
+ * each equally, though all its time is the huge one's. So hits stand for samples only where they agree. */
+#include "analyze/tally.h"
+
+enum {
+    HITS_TO_AGREE = 8,
+    /* A burst is microseconds long, so it straddles a change of phase far more rarely than this. */
+    BURSTS_PER_MIXED_ONE = 50,
+    NEIGHBOURS = 2,
+};
+
+/* The samples up to a burst, and what that burst saw. */
+struct stretch {
+    uint64_t samples;
+    struct object *object;
+};
+
+struct lost_load {
+    struct lost_load_key {
+        struct location *location;
+        struct profile_thread *thread;
+    } key;
+    uint64_t since_burst;
+    VEC(struct stretch) stretches;
+};
+
+void lost_loads_start(struct tally *tally)
+{
+    tally->lost_loads = TABLE_OF(struct lost_load, key);
+}
+
+void lost_loads_free(struct tally *tally)
+{
+    TABLE_EACH (struct lost_load, load, &tally->lost_loads)
+        vec_free(&load->stretches);
+    table_free(&tally->lost_loads);
+}
+
+bool lost_loads_count_sample(struct tally *tally, const struct named_sample *sample)
+{
+    struct lost_load *load =
+        table_get(&tally->lost_loads, &(struct lost_load_key){sample->location, sample->thread}, NULL);
+    if (load)
+        load->since_burst++;
+    return load;
+}
+
+bool lost_loads_count_burst(struct tally *tally, struct location *location, struct profile_thread *thread,
+                            struct object *object, size_t hits)
+{
+    location->only_object = !location->bursts || location->only_object == object ? object : NULL;
+    location->bursts++;
+    location->mixed_bursts += !object;
+    location->hits += (uint32_t)hits;
+    struct lost_load *load = table_find(&tally->lost_loads, &(struct lost_load_key){location, thread});
+    if (!load)
+        return true;
+    struct stretch stretch = {load->since_burst, object};
+    load->since_burst = 0;
+    return vec_push(&load->stretches, stretch);
+}
+
+/* The object of the samples before burst `index`, or after the last one; NULL if that is in doubt. */
+static struct object *agreed_object(const struct lost_load *load, size_t index)
+{
+    const struct location *location = load->key.location;
+    if (location->hits < HITS_TO_AGREE || location->only_object)
+        return location->hits < HITS_TO_AGREE ? NULL : location->only_object;
+    size_t first = index - MIN(index, NEIGHBOURS), end = MIN(index + NEIGHBOURS, load->stretches.count);
+    if (end < first + NEIGHBOURS ||
+        (uint64_t)location->mixed_bursts * BURSTS_PER_MIXED_ONE > location->bursts)
+        return NULL;
+    for (size_t i = first; i < end; i++)
+        if (load->stretches.items[i].object != load->stretches.items[first].object)
+            return NULL;
+    return load->stretches.items[first].object;
+}
+
+bool lost_loads_settle(struct stallmap_profile *profile)
+{
+    TABLE_EACH (struct lost_load, load, &profile->tally->lost_loads) {
+        for (size_t i = 0; i <= load->stretches.count; i++) {
+            uint64_t samples =
+                i < load->stretches.count ? load->stretches.items[i].samples : load->since_burst;
+            struct object *object = agreed_object(load, i);
+            struct use *use = credit(profile, object, load->key.location, load->key.thread, samples);
+            if (!use)
+                return false;
+            use->unplaced += samples;
+            profile->by_breakpoint += object ? samples : 0;
+        }
+    }
+    lost_loads_free(profile->tally);
+    return true;
+}

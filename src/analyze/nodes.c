@@ -1,0 +1,58 @@
+/* Which node asked for memory and which held it, and who placed it there. */
+#include "analyze/tally.h"
+
+#include <math.h>
+
+double remote_share(const struct object *object)
+{
+    return object->with_node ? (double)object->remote / (double)object->with_node : NAN;
+}
+
+static bool count_route(struct stallmap_profile *profile, const struct object *object, uint32_t from,
+                        uint32_t to)
+{
+    struct node_route *route = table_get(&profile->routes, &(struct node_route_key){object, from, to}, NULL);
+    if (route)
+        route->samples++;
+    return route;
+}
+
+bool nodes_count(struct stallmap_profile *profile, struct object *object, const struct sample_entry *entry)
+{
+    const struct definitions *defined = &profile->tally->defined;
+    uint32_t from = entry->cpu < defined->cpu_nodes.count ? defined->cpu_nodes.items[entry->cpu] : 0,
+             to = entry->place.node;
+    if (from && to) {
+        object->with_node++;
+        object->remote += from != to;
+        return count_route(profile, NULL, from - 1, to - 1) && count_route(profile, object, from - 1, to - 1);
+    }
+    /* An imported file does not say where pages were, but the hardware says where the data came from. */
+    if (defined->several_nodes && entry->level != STALLMAP_LEVEL_UNKNOWN &&
+        entry->level < STALLMAP_LEVEL_MISSED_L1) {
+        object->with_node++;
+        object->remote +=
+            entry->level == STALLMAP_LEVEL_REMOTE_CACHE || entry->level == STALLMAP_LEVEL_REMOTE_DRAM;
+    }
+    return true;
+}
+
+bool nodes_count_first_touch(struct stallmap_profile *profile, const struct named_sample *fault)
+{
+    struct first_touch *touch =
+        table_get(&profile->first_touches,
+                  &(struct first_touch_key){fault->object, fault->thread, fault->location}, NULL);
+    if (touch)
+        touch->faults++;
+    return touch;
+}
+
+void nodes_finish(struct stallmap_profile *profile)
+{
+    TABLE_EACH (struct first_touch, touch, &profile->first_touches) {
+        struct object *object = touch->key.object;
+        object->first_touch_faults += touch->faults;
+        if (!object->first_touch || touch->faults > object->first_touch->faults)
+            object->first_touch = touch;
+    }
+}

@@ -1,0 +1,329 @@
+/* Builds a profile from entries, one input after another. */
+#include "analyze/sharing.h"
+#include "analyze/tally.h"
+#include "base/error.h"
+#include "base/sized.h"
+#include "record/input.h"
+#include "record/live/recorder.h"
+
+enum { MESSAGES_MAX = 1000, BURST_HITS_MAX = 64 };
+
+int stallmap_profile_new(const struct stallmap_profile_options *options, struct stallmap_profile **profile,
+                         struct stallmap_error *error)
+{
+    struct stallmap_profile_options own;
+    TRY(sized_read(&own, sizeof own, options, error));
+    struct stallmap_profile *made = calloc(1, sizeof *made);
+    struct tally *tally = calloc(1, sizeof *tally);
+    if (!made || !tally) {
+        free(made);
+        free(tally);
+        return fail_memory(error);
+    }
+    made->options = own;
+    made->tally = tally;
+    made->routes = TABLE_OF(struct node_route, key);
+    made->first_touches = TABLE_OF(struct first_touch, key);
+    tally->lines = TABLE_OF(struct cache_line, key);
+    definitions_start(tally);
+    samples_start(tally);
+    fields_start(tally);
+    lost_loads_start(tally);
+    *profile = made;
+    return 0;
+}
+
+static void tally_free(struct tally *tally)
+{
+    definitions_free(&tally->defined);
+    TABLE_EACH (struct use, use, &tally->uses)
+        vec_free(&use->points);
+    struct table *tables[] = {&tally->objects, &tally->locations,      &tally->uses,
+                              &tally->spots,   &tally->thread_objects, &tally->lines};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        table_free(tables[i]);
+    lost_loads_free(tally);
+    sharing_free(tally->sharing);
+    free(tally);
+}
+
+void stallmap_profile_free(struct stallmap_profile *profile)
+{
+    if (!profile)
+        return;
+    tally_free(profile->tally);
+    VEC_EACH (object, &profile->objects)
+        vec_free(&(*object)->fields);
+    VEC_EACH (use, &profile->uses)
+        vec_free(&use->points);
+    void *lists[] = {profile->inputs.items,  profile->notes.items,     profile->warnings.items,
+                     profile->objects.items, profile->locations.items, profile->threads.items,
+                     profile->uses.items,    profile->contended.items, profile->pairs.items,
+                     profile->advice.items,  profile->lines.items};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        free(lists[i]);
+    table_free(&profile->routes);
+    table_free(&profile->first_touches);
+    intern_pool_free(&profile->pool);
+    arena_free(&profile->arena);
+    free(profile);
+}
+
+static bool add_note(struct stallmap_profile *profile, const struct note_entry *note)
+{
+    const char *text = intern(&profile->pool, note->text ? note->text : "");
+    message_list *list = note->warning ? &profile->warnings : &profile->notes;
+    VEC_EACH (known, list)
+        if (*known == text)
+            return true;
+    return text && (list->count >= MESSAGES_MAX || vec_push(list, text));
+}
+
+static int take_run(struct stallmap_profile *profile, const struct run_entry *run,
+                    struct stallmap_error *error)
+{
+    struct tally *tally = profile->tally;
+    TRY(definitions_take(profile, ENTRY_RUN, run, error));
+    if (!tally->sharing && !(tally->sharing = sharing_new(profile->run.line_size)))
+        return fail_memory(error);
+    tally->has_run = true;
+    sharing_begin_input(tally->sharing, profile->inputs.count, run);
+    struct note_entry mixture = {
+        "the files were sampled by different methods, whose samples mean different things", true};
+    return run->method == profile->run.method || add_note(profile, &mixture) ? 0 : fail_memory(error);
+}
+
+static int take_sample(struct stallmap_profile *profile, enum entry_kind kind,
+                       const struct sample_entry *entry, struct stallmap_error *error)
+{
+    struct named_sample sample;
+    TRY(definitions_look_up(&profile->tally->defined, entry, &sample, error));
+    profile->watch_hits += kind == ENTRY_WATCH_HIT;
+    bool fits = kind == ENTRY_FIRST_TOUCH
+                    ? !sample.object || nodes_count_first_touch(profile, &sample)
+                    : (kind == ENTRY_WATCH_HIT || count_sample(profile, &sample)) &&
+                          sharing_count(profile->tally->sharing, &sample, kind == ENTRY_WATCH_HIT);
+    return fits ? 0 : fail_memory(error);
+}
+
+/* One object's part of a burst, beginning at its first hit. */
+static bool count_hits(struct stallmap_profile *profile, const struct burst_entry *burst,
+                       const struct named_sample *hits, size_t count)
+{
+    struct object *object = hits->object;
+    struct use *use = use_of(profile->tally, object, hits->location);
+    if (!use)
+        return false;
+    uint64_t addresses[BURST_HITS_MAX];
+    size_t own = 0;
+    for (const struct named_sample *hit = hits; hit < hits + count; hit++) {
+        if (hit->object != object)
+            continue;
+        addresses[own++] = hit->entry->place.address;
+        fields_count_hit(use, hit);
+        object->extent = MAX(object->extent, hit->entry->place.extent);
+    }
+    use->hits += (uint32_t)own;
+    use->size = burst->size;
+    uint32_t unordered = use->votes[PATTERN_SCATTERED] + use->votes[PATTERN_CHASE];
+    pattern_vote(use, burst, addresses, own);
+    if (!hits->location->by_finding[FINDING_OVERWRITTEN] && !hits->location->by_finding[FINDING_BASE_ONLY])
+        return true;
+    /* With no addresses from samples, hits must stand in. Neighbours in a sweep are not separate draws. */
+    bool independent =
+        use->votes[PATTERN_SCATTERED] + use->votes[PATTERN_CHASE] > unordered && !use->behaviour.stride;
+    for (size_t i = 0; i < (independent ? own : 1); i++)
+        if (!keep_point(profile->tally, use, addresses[i], burst->time))
+            return false;
+    return nodes_count(profile, object, hits->entry);
+}
+
+static int take_burst(struct stallmap_profile *profile, const struct burst_entry *burst,
+                      struct stallmap_error *error)
+{
+    struct sample_entry entries[BURST_HITS_MAX];
+    struct named_sample hits[BURST_HITS_MAX];
+    size_t count = MIN(burst->hit_count, BURST_HITS_MAX);
+    for (size_t i = 0; i < count; i++) {
+        entries[i] = (struct sample_entry){.thread = burst->thread,
+                                           .cpu = burst->cpu,
+                                           .code = burst->code,
+                                           .finding = FINDING_EXACT,
+                                           .place = burst->hits[i]};
+        TRY(definitions_look_up(&profile->tally->defined, &entries[i], &hits[i], error));
+    }
+    size_t objects = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t first = 0;
+        while (hits[first].object != hits[i].object)
+            first++;
+        objects += first == i;
+        if (first == i && !count_hits(profile, burst, hits + i, count - i))
+            return fail_memory(error);
+    }
+    return !count || lost_loads_count_burst(profile->tally, hits->location, hits->thread,
+                                            objects == 1 ? hits->object : NULL, count)
+               ? 0
+               : fail_memory(error);
+}
+
+static void take_huge_pages(const struct definitions *defined, const struct huge_pages_entry *entry)
+{
+    if (!entry->object || entry->object > defined->objects.count)
+        return;
+    defined->objects.items[entry->object - 1]->huge_bytes = MIN(entry->huge_bytes, entry->resident_bytes);
+    defined->objects.items[entry->object - 1]->resident_bytes = entry->resident_bytes;
+}
+
+static int take_entry(void *context, enum entry_kind kind, const void *body, struct stallmap_error *error)
+{
+    struct stallmap_profile *profile = context;
+    if (kind == ENTRY_NOTE)
+        return add_note(profile, body) ? 0 : fail_memory(error);
+    if (profile->tally->has_run == (kind == ENTRY_RUN))
+        return fail(error, EBADMSG, "the description of the run is missing or repeated");
+    switch (kind) {
+    case ENTRY_RUN:
+        return take_run(profile, body, error);
+    case ENTRY_SAMPLE:
+    case ENTRY_WATCH_HIT:
+    case ENTRY_FIRST_TOUCH:
+        return take_sample(profile, kind, body, error);
+    case ENTRY_BURST:
+        return take_burst(profile, body, error);
+    case ENTRY_TOTALS:
+        profile->inputs.items[profile->inputs.count - 1].totals = *(const struct totals_entry *)body;
+        return 0;
+    case ENTRY_HUGE_PAGES:
+        take_huge_pages(&profile->tally->defined, body);
+        return 0;
+    default:
+        return definitions_take(profile, kind, body, error);
+    }
+}
+
+static void update_spread(struct object *object, size_t input)
+{
+    struct spread *spread = &object->spread;
+    uint64_t samples = object->samples - spread->counted;
+    if (!samples)
+        return;
+    spread->counted = object->samples;
+    spread->least = spread->inputs++ ? MIN(spread->least, samples) : samples;
+    if (samples > spread->most) {
+        spread->most = samples;
+        spread->most_in = input;
+    }
+}
+
+static int end_input(struct stallmap_profile *profile, struct stallmap_error *error)
+{
+    struct tally *tally = profile->tally;
+    if (profile->finished)
+        return fail(error, EINVAL, "the profile is already finished");
+    if (!profile->inputs.count)
+        return 0;
+    if (!tally->has_run)
+        return fail(error, EBADMSG, "an input holds no run");
+    if (!lost_loads_settle(profile) || !sharing_end_input(tally->sharing))
+        return fail_memory(error);
+    VEC_EACH (object, &tally->defined.objects)
+        update_spread(*object, profile->inputs.count - 1);
+    const struct totals_entry *own = &profile->inputs.items[profile->inputs.count - 1].totals;
+    struct totals_entry *sum = &profile->totals;
+    sum->elapsed = MAX(sum->elapsed, own->elapsed);
+    sum->has_cpu_time = own->has_cpu_time && (sum->has_cpu_time || profile->inputs.count == 1);
+    sum->user_time += own->user_time;
+    sum->system_time += own->system_time;
+    sum->lost += own->lost;
+    sum->throttled += own->throttled;
+    definitions_free(&tally->defined);
+    table_free(&tally->thread_objects);
+    tally->first_time = 0;
+    tally->has_run = false;
+    return 0;
+}
+
+static int begin_input(struct stallmap_profile *profile, const char *path, struct stallmap_error *error)
+{
+    TRY(end_input(profile, error));
+    struct input input = {.path = path ? intern(&profile->pool, path) : NULL};
+    return (input.path || !path) && vec_push(&profile->inputs, input) ? 0 : fail_memory(error);
+}
+
+static void pass_progress(void *context, uint64_t bytes_read)
+{
+    const struct stallmap_profile *profile = context;
+    if (profile->options.progress)
+        profile->options.progress(profile->options.context, bytes_read);
+}
+
+int stallmap_profile_add_file(struct stallmap_profile *profile, const char *path,
+                              struct stallmap_error *error)
+{
+    TRY(begin_input(profile, path, error));
+    TRY(input_read(path, &(struct input_sink){{take_entry, profile}, pass_progress}, error));
+    return profile->tally->has_run ? 0 : fail(error, EBADMSG, "%s is damaged: it describes no run", path);
+}
+
+int stallmap_profile_follow(struct stallmap_profile *profile, struct stallmap_recorder *recorder,
+                            struct stallmap_error *error)
+{
+    TRY(begin_input(profile, NULL, error));
+    recorder_follow(recorder, (struct entry_sink){take_entry, profile});
+    return 0;
+}
+
+static int by_object_heat(const void *left, const void *right)
+{
+    const struct object *a = *(struct object *const *)left, *b = *(struct object *const *)right;
+    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : strcmp(a->name, b->name);
+}
+
+static bool draw_conclusions(struct stallmap_profile *profile)
+{
+    if (!name_objects(profile) || !samples_finish(profile))
+        return false;
+    vec_sort(&profile->objects, by_object_heat);
+    VEC_EACH (object, &profile->objects) {
+        profile->sampled_objects += (*object)->samples > 0;
+        if (!patterns_finish(*object, profile->run.line_size))
+            return false;
+    }
+    nodes_finish(profile);
+    return fields_finish(profile) && lines_finish(profile) &&
+           sharing_finish(profile->tally->sharing, profile) && give_advice(profile);
+}
+
+int stallmap_profile_finish(struct stallmap_profile *profile, struct stallmap_error *error)
+{
+    if (!profile->inputs.count)
+        return fail(error, EINVAL, "nothing was added to the profile");
+    TRY(end_input(profile, error));
+    if (!draw_conclusions(profile))
+        return fail_memory(error);
+    profile->finished = true;
+    return 0;
+}
+
+const char *stallmap_profile_warning(const struct stallmap_profile *profile, size_t index)
+{
+    return index < profile->warnings.count ? profile->warnings.items[index] : NULL;
+}
+
+bool stallmap_profile_object(const struct stallmap_profile *profile, size_t index,
+                             struct stallmap_object *object)
+{
+    if (index >= profile->sampled_objects)
+        return false;
+    const struct object *own = profile->objects.items[index];
+    struct stallmap_object described = {
+        .name = own->name,
+        .type = own->type ? own->type->name : NULL,
+        .samples = own->samples,
+        .share = share_of(profile, own->samples),
+        .kind = own->kind,
+    };
+    sized_write(object, &described, sizeof described);
+    return true;
+}

@@ -1,0 +1,91 @@
+/* The analysis while entries are still arriving. Functions that return bool give false when out of memory. */
+#ifndef ANALYZE_TALLY_H
+#define ANALYZE_TALLY_H
+
+#include "analyze/profile.h"
+
+struct defined_type {
+    const struct type *type;
+    unsigned depth;
+};
+
+/* What the ids of the input in hand stand for. */
+struct definitions {
+    VEC(struct profile_thread *) threads;
+    VEC(struct location *) locations;
+    VEC(struct defined_type) types;
+    VEC(const struct reading *) readings;
+    VEC(struct object *) objects;
+    VEC(uint32_t) cpu_nodes; /* node + 1 */
+    bool several_nodes;
+};
+
+struct tally {
+    bool has_run;
+    struct definitions defined;
+    uint64_t first_time, random;
+    size_t points;
+    struct table objects, locations; /* by what they are, so that inputs merge */
+    struct table uses, spots, thread_objects, lost_loads, lines;
+    struct sharing *sharing;
+};
+
+/* definitions.c. Both fail with -EBADMSG for an id that is out of order or undefined. */
+void definitions_start(struct tally *tally);
+int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, const void *body,
+                     struct stallmap_error *error);
+int definitions_look_up(const struct definitions *defined, const struct sample_entry *entry,
+                        struct named_sample *sample, struct stallmap_error *error);
+void definitions_free(struct definitions *defined);
+
+/* samples.c */
+void samples_start(struct tally *tally);
+bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample);
+struct use *use_of(struct tally *tally, struct object *object, struct location *location);
+/* Gives samples to an object, which may be NULL. */
+struct use *credit(struct stallmap_profile *profile, struct object *object, struct location *location,
+                   struct profile_thread *thread, uint64_t samples);
+bool keep_point(struct tally *tally, struct use *use, uint64_t address, uint64_t time);
+bool samples_finish(struct stallmap_profile *profile);
+
+/* lost_loads.c: samples whose load overwrote its address. */
+void lost_loads_start(struct tally *tally);
+bool lost_loads_count_sample(struct tally *tally, const struct named_sample *sample);
+/* `object` is NULL if the burst's hits disagree. */
+bool lost_loads_count_burst(struct tally *tally, struct location *location, struct profile_thread *thread,
+                            struct object *object, size_t hits);
+bool lost_loads_settle(struct stallmap_profile *profile);
+void lost_loads_free(struct tally *tally);
+
+/* patterns.c */
+void pattern_vote(struct use *use, const struct burst_entry *burst, const uint64_t *addresses, size_t count);
+bool patterns_finish(struct object *object, uint64_t line_size);
+
+/* footprint.c. Sorts the addresses. `dense` says that no line between them is skipped. 0 if they are too few.
+ */
+uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_size, bool dense);
+
+/* fields.c */
+void fields_start(struct tally *tally);
+bool fields_count_sample(struct tally *tally, struct use *use, const struct named_sample *sample);
+void fields_count_hit(struct use *use, const struct named_sample *hit);
+bool fields_finish(struct stallmap_profile *profile);
+
+/* lines.c */
+bool lines_count_sample(struct stallmap_profile *profile, const struct named_sample *sample);
+bool lines_finish(struct stallmap_profile *profile);
+
+/* nodes.c */
+bool nodes_count(struct stallmap_profile *profile, struct object *object, const struct sample_entry *entry);
+bool nodes_count_first_touch(struct stallmap_profile *profile, const struct named_sample *fault);
+void nodes_finish(struct stallmap_profile *profile);
+
+/* names.c */
+bool name_objects(struct stallmap_profile *profile);
+/* For an object that has no symbol; "" if it has a site. NULL when out of memory. */
+const char *plain_name(struct stallmap_profile *profile, const struct object *object);
+
+/* advice.c */
+bool give_advice(struct stallmap_profile *profile);
+
+#endif

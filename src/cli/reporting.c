@@ -1,0 +1,118 @@
+#include "reporting.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { VIEWS_MAX = 32, BAR_WIDTH = 30 };
+
+bool take_report_option(int option, struct stallmap_report_options *options)
+{
+    if (option == 'b') {
+        const char *names[VIEWS_MAX];
+        size_t count = 0;
+        while (count < VIEWS_MAX && (names[count] = stallmap_view_name((enum stallmap_view)count)))
+            count++;
+        options->view = (enum stallmap_view)cli_choice("--by", optarg, names, count);
+    } else if (option == 'f') {
+        options->format = cli_format(optarg, STALLMAP_FORMAT_PPROF);
+    } else if (option == 'n') {
+        size_t rows = (size_t)cli_integer("--top", optarg, 0, INT_MAX);
+        options->rows = rows ? rows : SIZE_MAX;
+    }
+    return option == 'b' || option == 'f' || option == 'n';
+}
+
+uint32_t terminal_columns(FILE *out)
+{
+    struct winsize size;
+    return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+void show_status(const char *format, ...)
+{
+    static bool showing;
+    char text[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    /* A job in the background must not write over the prompt. */
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    if ((!*text && !showing) || !isatty(STDERR_FILENO) || (foreground >= 0 && foreground != getpgrp()))
+        return;
+    uint32_t columns = terminal_columns(stderr);
+    showing = *text;
+    /* The cursor goes back to the start, so that the program's own output replaces the line. */
+    fprintf(stderr, "\r%.*s\033[K\r", (int)(columns ? columns - 1 : sizeof text), text);
+}
+
+struct progress {
+    uint64_t total, finished;
+    double next_drawing;
+};
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void draw_progress(void *context, uint64_t bytes_read)
+{
+    struct progress *progress = context;
+    uint64_t done = progress->finished + bytes_read;
+    if (done > progress->total || !done || seconds_now() < progress->next_drawing)
+        return;
+    progress->next_drawing = seconds_now() + 0.1;
+    char bar[BAR_WIDTH + 1] = "";
+    memset(bar, '#', done * BAR_WIDTH / progress->total);
+    show_status("stallmap: reading [%-*s] %d%%", BAR_WIDTH, bar, (int)(done * 100 / progress->total));
+}
+
+static uint64_t size_of(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 ? (uint64_t)file.st_size : 0;
+}
+
+static int add_files(struct stallmap_profile *profile, char *const *paths, size_t count,
+                     struct progress *progress, struct stallmap_error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        progress->total += size_of(paths[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (stallmap_profile_add_file(profile, strcmp(paths[i], "-") == 0 ? "/dev/stdin" : paths[i], error) <
+            0)
+            return -1;
+        progress->finished += size_of(paths[i]);
+    }
+    return stallmap_profile_finish(profile, error);
+}
+
+struct stallmap_profile *load_profile(char *const *paths, size_t count, enum stallmap_view view)
+{
+    struct progress progress = {.next_drawing = seconds_now() + 0.3};
+    struct stallmap_profile_options options = {
+        .struct_size = sizeof options, .view = view, .progress = draw_progress, .context = &progress};
+    struct stallmap_profile *profile = NULL;
+    struct stallmap_error error;
+    bool loaded = stallmap_profile_new(&options, &profile, &error) == 0 &&
+                  add_files(profile, paths, count, &progress, &error) == 0;
+    show_status("%s", "");
+    if (!loaded) {
+        cli_fail(STATUS_FAILED, &error);
+        stallmap_profile_free(profile);
+        return NULL;
+    }
+    const char *warning;
+    for (size_t i = 0; (warning = stallmap_profile_warning(profile, i)); i++)
+        cli_say("%s", warning);
+    return profile;
+}

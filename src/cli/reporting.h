@@ -1,0 +1,34 @@
+/* What `run`, `report` and `diff` share. */
+#ifndef CLI_REPORTING_H
+#define CLI_REPORTING_H
+
+#include "cli.h"
+
+#include <stallmap/profile.h>
+
+#define REPORT_OPTIONS                                                                                       \
+    {"by", required_argument, NULL, 'b'}, {"format", required_argument, NULL, 'f'},                          \
+    {                                                                                                        \
+        "top", required_argument, NULL, 'n'                                                                  \
+    }
+
+#define REPORT_HELP                                                                                          \
+    "  --by VIEW            object (default), field, sharing, code, thread, line, node, rank, sample;\n"     \
+    "                       from hardware: level, latency, tlb, fetch\n"                                     \
+    "  --format FORMAT      text (default), json, csv, html or pprof\n"                                      \
+    "  --top N              list N rows, or 0 for all\n"
+
+/* False if `option` is not one of REPORT_OPTIONS. */
+bool take_report_option(int option, struct stallmap_report_options *options);
+
+/* Reads the files, "-" being stdin, with a progress bar on a terminal, and says any warnings. Says why and
+ * returns NULL on failure. */
+struct stallmap_profile *load_profile(char *const *paths, size_t count, enum stallmap_view view);
+
+/* The width of the terminal behind `out`; 0 if it is none. */
+uint32_t terminal_columns(FILE *out);
+
+/* A line on stderr that the next one replaces, shown only on a terminal. "" clears it. */
+void show_status(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,121 @@
+#include "record/input.h"
+
+#include "base/error.h"
+#include "record/file/codec.h"
+#include "record/import.h"
+#include "record/naming/namer.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+/* Another tool's events are named as they are read, from the binaries on this machine. */
+struct import {
+    const struct input_sink *sink;
+    struct namer *namer;
+    uint64_t first_time, last_time;
+};
+
+static const char *unless_empty(const char *text)
+{
+    return text && *text ? text : NULL;
+}
+
+static int begin_import(void *context, const struct import_info *info, struct stallmap_error *error)
+{
+    struct import *import = context;
+    import->namer =
+        namer_new(&(struct namer_options){.architecture = info->architecture, .sink = import->sink->entries});
+    if (!import->namer)
+        return fail_memory(error);
+    struct run_entry run = {
+        .method = info->method,
+        .reason = unless_empty(info->event_names),
+        .command = unless_empty(info->command),
+        .host = unless_empty(info->host),
+        .cpu_id = unless_empty(info->cpu_id),
+        .frequency = info->frequency,
+    };
+    return namer_begin(import->namer, run, info->caches, info->cpu_nodes, info->cpu_count, NULL, error);
+}
+
+static int pass_warning(void *context, const char *message, struct stallmap_error *error)
+{
+    const struct import *import = context;
+    return entry_deliver(&import->sink->entries, ENTRY_NOTE, &(struct note_entry){message, true}, error);
+}
+
+static void pass_progress(void *context, uint64_t bytes_read)
+{
+    const struct import *import = context;
+    import->sink->progress(import->sink->entries.context, bytes_read);
+}
+
+static int pass_event(void *context, const struct event *event, struct stallmap_error *error)
+{
+    struct import *import = context;
+    if (event->kind == EVENT_SAMPLE) {
+        import->first_time = import->first_time ? MIN(import->first_time, event->time) : event->time;
+        import->last_time = MAX(import->last_time, event->time);
+    }
+    return namer_take(import->namer, event, error);
+}
+
+static int import_file(const struct importer *importer, int fd, const char *path,
+                       const struct input_sink *sink, struct stallmap_error *error)
+{
+    struct import import = {.sink = sink};
+    struct import_sink to_namer = {begin_import, pass_warning, pass_progress, {pass_event, &import}};
+    int status = importer->read(fd, path, &to_namer, error);
+    if (status >= 0 && import.namer) {
+        struct totals_entry totals = {.elapsed = import.last_time - import.first_time, .final = true};
+        status = namer_total(import.namer, totals, error);
+    }
+    namer_free(import.namer);
+    return status;
+}
+
+/* The readers seek, so a pipe is read into memory first. Closes `fd`. */
+static int spool(int fd)
+{
+    int copy = memfd_create("stallmap-input", MFD_CLOEXEC);
+    char bytes[1 << 16];
+    ssize_t length = copy < 0 ? -1 : 1;
+    while (length > 0 && (length = read(fd, bytes, sizeof bytes)) > 0)
+        if (write(copy, bytes, (size_t)length) != length)
+            length = -1;
+    int cause = errno;
+    close(fd);
+    if (length == 0 && lseek(copy, 0, SEEK_SET) == 0)
+        return copy;
+    close_pointed_to(&copy);
+    return -cause;
+}
+
+static int open_input(const char *path)
+{
+    int fd = above_standard_streams(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    struct stat file;
+    return fd >= 0 && fstat(fd, &file) == 0 && S_ISFIFO(file.st_mode) ? spool(fd) : fd;
+}
+
+int input_read(const char *path, const struct input_sink *sink, struct stallmap_error *error)
+{
+    AUTO_CLOSE int fd = open_input(path);
+    if (fd < 0)
+        return fail_errno(error, -fd, "cannot open %s", path);
+    char head[4096];
+    ssize_t length = pread(fd, head, sizeof head, 0);
+    if (length < 0)
+        return fail_errno(error, errno, "cannot read %s", path);
+    if (length == 0)
+        return fail(error, EBADMSG, "%s is empty", path);
+    if (memcmp(head, RECORDING_MAGIC, MIN((size_t)length, strlen(RECORDING_MAGIC))) == 0)
+        return recording_read(fd, path, sink, error);
+    const struct importer *importer = importer_for(head, (size_t)length);
+    if (!importer)
+        return fail(error, EBADMSG,
+                    "%s is not a recording, a perf.data file or an IBS dump: byte 0 begins none of them",
+                    path);
+    return import_file(importer, fd, path, sink, error);
+}

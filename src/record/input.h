@@ -1,0 +1,19 @@
+/* Reads any file that `report` accepts as entries. */
+#ifndef RECORD_INPUT_H
+#define RECORD_INPUT_H
+
+#include "record/entry.h"
+
+struct input_sink {
+    /* Returns -EBADMSG, with the cause, for an entry that contradicts the others. */
+    struct entry_sink entries;
+    void (*progress)(void *context, uint64_t bytes_read); /* gets the entry sink's context */
+};
+
+/* Tells recordings, perf.data files and IBS dumps apart by content. */
+int input_read(const char *path, const struct input_sink *sink, struct stallmap_error *error);
+
+/* For a file that is known to begin with the recording's magic. */
+int recording_read(int fd, const char *path, const struct input_sink *sink, struct stallmap_error *error);
+
+#endif

@@ -1,0 +1,266 @@
+/* Moves events from the kernel and the tracker, in time order, through the namer into the file. */
+#include "base/error.h"
+#include "base/sized.h"
+#include "machine/cpu.h"
+#include "record/file/writer.h"
+#include "record/live/recorder.h"
+#include "sample/event_queue.h"
+#include "sample/first_touches.h"
+#include "sample/source.h"
+#include "sample/tracker.h"
+
+#include <limits.h>
+#include <poll.h>
+
+enum { TICK_MS = 10, USUAL_LINE_SIZE = 64, QUEUE_BYTES_MAX = 64 << 20 };
+/* An event can be stamped this long before it shows in its ring. */
+#define SETTLING_TIME (MILLISECOND / 2)
+#define FLUSH_INTERVAL (SECOND / 2)
+
+static int pass_entry(void *context, enum entry_kind kind, const void *body, struct stallmap_error *error)
+{
+    struct stallmap_recorder *recorder = context;
+    recorder->samples += kind == ENTRY_SAMPLE;
+    if (kind == ENTRY_TOTALS)
+        recorder->totals = *(const struct totals_entry *)body;
+    if (recorder->follower.take)
+        TRY(entry_deliver(&recorder->follower, kind, body, error));
+    return recorder->writer ? writer_add(recorder->writer, kind, body, error) : 0;
+}
+
+static int observe(void *context, struct sighting *sighting, struct stallmap_error *error)
+{
+    struct stallmap_recorder *recorder = context;
+    uint32_t flags = sighting->entry.flags;
+    if (flags & SAMPLE_DATA_HIT) {
+        watches_see_hit(recorder->watches, sighting);
+        return 0;
+    }
+    if (flags & (SAMPLE_PAGE_FAULT | STALLMAP_SAMPLE_FETCH))
+        return 0;
+    TRY(pages_see(&recorder->pages, sighting, error));
+    if (flags & SAMPLE_CODE_HIT)
+        return bursts_see_hit(recorder->bursts, sighting, error);
+    if (recorder->bursts)
+        TRY(bursts_see_sample(recorder->bursts, sighting, error));
+    return recorder->watches ? watches_see_sample(recorder->watches, sighting, error) : 0;
+}
+
+int recorder_connect(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    uint32_t flags = recorder->options.flags;
+    bool attached = recorder->options.pid || flags & STALLMAP_RECORD_MACHINE;
+    struct entry_sink sink = {pass_entry, recorder};
+    recorder->queue = event_queue_new();
+    recorder->namer = namer_new(&(struct namer_options){
+        .architecture = ARCHITECTURE_HOST,
+        .sink = sink,
+        .live = true,
+        .attached = attached,
+        .expects_tracker = recorder->tracker && !attached,
+        .observe = observe,
+        .observer = recorder,
+    });
+    if (!recorder->queue || !recorder->namer)
+        return fail_memory(error);
+    recorder->pages = pages_start(recorder->namer, sink, recorder->topology.nodes.count > 1);
+    recorder->prober = (struct prober){.namer = recorder->namer, .sink = sink};
+    if (!recorder->source || flags & STALLMAP_RECORD_NO_BREAKPOINTS)
+        return 0;
+    if (!(recorder->bursts = bursts_new(&recorder->prober)))
+        return fail_memory(error);
+    if (flags & STALLMAP_RECORD_NO_WATCHPOINTS)
+        return 0;
+    uint64_t line_size = topology_caches(recorder->options.machine).line;
+    recorder->watches = watches_new(&recorder->prober, MAX(line_size, USUAL_LINE_SIZE));
+    return recorder->watches ? 0 : fail_memory(error);
+}
+
+void recorder_follow(struct stallmap_recorder *recorder, struct entry_sink sink)
+{
+    recorder->follower = sink;
+}
+
+static uint64_t nanoseconds(double seconds)
+{
+    return (uint64_t)(seconds * (double)SECOND);
+}
+
+int stallmap_recorder_start(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    const struct stallmap_record_options *options = &recorder->options;
+    recorder->sampling_from = monotonic_now() + nanoseconds(options->delay_seconds);
+    recorder->sampling_until = options->duration_seconds > 0
+                                   ? recorder->sampling_from + nanoseconds(options->duration_seconds)
+                                   : UINT64_MAX;
+    /* Sampling a command begins by itself at exec. */
+    recorder->sampling =
+        recorder->command && !(options->flags & STALLMAP_RECORD_MACHINE) && options->delay_seconds <= 0;
+    recorder->has_cpu_before = recorder->sampling;
+    return recorder->command ? stallmap_command_start(recorder->command, error) : 0;
+}
+
+static int begin(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    recorder->begun = true;
+    const struct topology *topology = &recorder->topology;
+    size_t cpu_count =
+        topology->cpus.count ? (size_t)topology->cpus.items[topology->cpus.count - 1].id + 1 : 0;
+    AUTO_FREE int *cpu_nodes = calloc(cpu_count + topology->nodes.count + 1, sizeof *cpu_nodes);
+    if (!cpu_nodes)
+        return fail_memory(error);
+    for (size_t cpu = 0; cpu < cpu_count; cpu++) {
+        const struct topology_cpu *online = topology_cpu(topology, (int)cpu);
+        cpu_nodes[cpu] = online ? online->node : -1;
+    }
+    id_list nodes = {.items = cpu_nodes + cpu_count};
+    VEC_EACH (node, &topology->nodes)
+        nodes.items[nodes.count++] = node->id;
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    struct cpu_identity cpu = cpu_identify(recorder->options.machine);
+    struct run_entry run = {
+        .method = recorder->method,
+        .reason = *recorder->reason ? recorder->reason : NULL,
+        .command = recorder->description,
+        .host = host,
+        .cpu_id = cpu.id,
+        .rank = *recorder->rank ? recorder->rank : NULL,
+        .frequency = recorder->frequency,
+    };
+    TRY(namer_begin(recorder->namer, run, topology_caches(recorder->options.machine), cpu_nodes, cpu_count,
+                    &nodes, error));
+    VEC_EACH (note, &recorder->early_notes)
+        namer_note(recorder->namer, "%s", *note);
+    if (recorder->options.pid)
+        namer_note(recorder->namer,
+                   "A running process has no allocation sites: its heap is named by type or mapping.");
+    return 0;
+}
+
+static bool read_cpu_time(const struct stallmap_recorder *recorder, struct cpu_time *time)
+{
+    if (recorder->options.flags & STALLMAP_RECORD_MACHINE)
+        return cpu_time_read(0, time);
+    struct stallmap_command_result result = {.struct_size = sizeof result};
+    if (!recorder->command || !stallmap_command_wait(recorder->command, 0, &result))
+        return cpu_time_read(
+            recorder->command ? stallmap_command_pid(recorder->command) : recorder->options.pid, time);
+    *time = (struct cpu_time){nanoseconds(result.user_seconds), nanoseconds(result.system_seconds), true};
+    return true;
+}
+
+static int start_sampling(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    recorder->sampling = true;
+    recorder->has_cpu_before = read_cpu_time(recorder, &recorder->cpu_before);
+    if (recorder->source)
+        return source_resume(recorder->source, error);
+    tracker_pause(recorder->tracker, false);
+    return 0;
+}
+
+static int flush(struct stallmap_recorder *recorder, uint64_t now, bool final, struct stallmap_error *error)
+{
+    struct totals_entry totals = recorder->totals;
+    struct cpu_time time, before = recorder->cpu_before;
+    if (recorder->has_cpu_before && read_cpu_time(recorder, &time)) {
+        totals.has_cpu_time = true;
+        totals.user_time = MAX(time.user, before.user) - before.user;
+        totals.system_time = MAX(time.system, before.system) - before.system;
+    }
+    totals.elapsed = MAX(now, recorder->sampling_from) - recorder->sampling_from;
+    totals.final = final;
+    recorder->flush_due = now + FLUSH_INTERVAL;
+    TRY(namer_total(recorder->namer, totals, error));
+    return recorder->writer ? writer_flush(recorder->writer, error) : 0;
+}
+
+/* Names the events up to `until`, or as far short of it as the tracker's writers have got. */
+static int collect(struct stallmap_recorder *recorder, uint64_t until, struct stallmap_error *error)
+{
+    struct event_sink input = event_queue_input(recorder->queue), to_namer = {namer_take, recorder->namer};
+    struct tracker_progress progress = {.complete_until = UINT64_MAX};
+    TRY(breakpoints_drain(&recorder->prober.pool, until, &input, error));
+    if (recorder->source)
+        TRY(source_drain(recorder->source, &input, error));
+    if (recorder->first_touches)
+        TRY(first_touches_drain(recorder->first_touches, &input, error));
+    if (recorder->tracker)
+        TRY(tracker_drain(recorder->tracker, &input, &progress, error));
+    recorder->hurry = progress.busy;
+    if (until != UINT64_MAX)
+        until = MIN(until, progress.complete_until);
+    TRY(event_queue_release(recorder->queue, until, &to_namer, error));
+    TRY(event_queue_shrink(recorder->queue, QUEUE_BYTES_MAX, &to_namer, error));
+    return recorder->bursts ? bursts_step(recorder->bursts, monotonic_now(), until, error) : 0;
+}
+
+static bool wait_for_end(struct stallmap_recorder *recorder)
+{
+    int timeout_ms = recorder->hurry ? 1 : TICK_MS;
+    if (recorder->command)
+        return stallmap_command_wait(recorder->command, timeout_ms, NULL);
+    poll(NULL, 0, timeout_ms);
+    return false;
+}
+
+static bool process_has_ended(pid_t pid)
+{
+    struct cpu_time time;
+    return !cpu_time_read(pid, &time) || time.ended;
+}
+
+int stallmap_recorder_step(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    if (!recorder->begun)
+        TRY(begin(recorder, error));
+    uint64_t now = monotonic_now();
+    if (!recorder->sampling && now >= recorder->sampling_from)
+        TRY(start_sampling(recorder, error));
+    if (now >= recorder->flush_due) {
+        TRY(flush(recorder, now, false, error));
+        if (recorder->options.pid && process_has_ended(recorder->options.pid))
+            return 0;
+    }
+    if (wait_for_end(recorder) || (now = monotonic_now()) >= recorder->sampling_until)
+        return 0;
+    TRY(collect(recorder, now - SETTLING_TIME, error));
+    if (recorder->watches)
+        recorder->hurry |= watches_step(recorder->watches, monotonic_now());
+    TRY(pages_step(&recorder->pages, now, error));
+    return 1;
+}
+
+static int complete(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    uint64_t now = monotonic_now();
+    if (!recorder->begun)
+        TRY(begin(recorder, error));
+    /* Hardware can hold samples back until its event is stopped. */
+    if (recorder->source)
+        TRY(source_pause(recorder->source, error));
+    TRY(collect(recorder, UINT64_MAX, error));
+    if (recorder->watches)
+        watches_account(recorder->watches);
+    return flush(recorder, now, true, error);
+}
+
+int stallmap_recorder_finish(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    int status = complete(recorder, error);
+    recorder_detach(recorder);
+    return status;
+}
+
+void stallmap_recorder_status(const struct stallmap_recorder *recorder, struct stallmap_record_status *status)
+{
+    struct stallmap_record_status own = {
+        .method = recorder->method,
+        .reason = recorder->reason,
+        .seconds = (double)recorder->totals.elapsed / (double)SECOND,
+        .samples = recorder->samples,
+        .lost = recorder->totals.lost,
+    };
+    sized_write(status, &own, sizeof own);
+}

@@ -1,0 +1,49 @@
+/* The recorder's state, shared by its set-up and its loop. */
+#ifndef RECORD_LIVE_RECORDER_H
+#define RECORD_LIVE_RECORDER_H
+
+#include "record/live/bursts.h"
+#include "record/live/cpu_time.h"
+#include "record/live/pages.h"
+#include "record/live/watches.h"
+
+#include <stallmap/record.h>
+
+struct stallmap_recorder {
+    struct stallmap_record_options options; /* of its pointers only `machine` is used after opening */
+    struct topology topology;
+    struct stallmap_command *command;
+    struct tracker *tracker;
+    struct source *source; /* NULL under the signal method, where the tracker takes the samples */
+    struct first_touches *first_touches;
+    struct event_queue *queue;
+    struct namer *namer;
+    struct prober prober;
+    struct bursts *bursts;
+    struct watches *watches;
+    struct pages pages;
+    struct writer *writer;
+    struct entry_sink follower;
+
+    enum stallmap_method method;
+    uint32_t frequency;
+    char reason[256], description[1024], rank[32];
+    name_list early_notes; /* from before anything could be written */
+
+    bool begun, sampling, hurry;
+    uint64_t sampling_from, sampling_until, flush_due;
+    bool has_cpu_before;
+    struct cpu_time cpu_before;
+    struct totals_entry totals;
+    uint64_t samples;
+};
+
+/* Also gives every entry to `sink`. Call it before the first step. */
+void recorder_follow(struct stallmap_recorder *recorder, struct entry_sink sink);
+
+/* Creates the stages that name events and deliver entries. */
+int recorder_connect(struct stallmap_recorder *recorder, struct stallmap_error *error);
+/* Closes everything that touches the program. */
+void recorder_detach(struct stallmap_recorder *recorder);
+
+#endif

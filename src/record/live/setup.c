@@ -1,0 +1,206 @@
+/* Opens a recorder: the file, the tracker, the command and the best sampling method. */
+#include "base/error.h"
+#include "base/sized.h"
+#include "record/file/writer.h"
+#include "record/live/recorder.h"
+#include "sample/event_queue.h"
+#include "sample/first_touches.h"
+#include "sample/source.h"
+#include "sample/tracker.h"
+
+/* Reaches the locals of an unoptimised function, and the caller of most C library functions. */
+enum { STACK_BYTES = 512 };
+
+static int check_options(const struct stallmap_record_options *options, struct stallmap_error *error)
+{
+    bool machine = options->flags & STALLMAP_RECORD_MACHINE;
+    if (options->pid < 0 || (options->pid ? machine || options->command : !machine && !options->command))
+        return fail(error, EINVAL, "choose one thing to record: a command, a process or the machine");
+    if (options->method > STALLMAP_METHOD_SIGNAL)
+        return fail(error, EINVAL, "there is no sampling method %u", options->method);
+    if (options->method == STALLMAP_METHOD_SIGNAL &&
+        (options->pid || machine || options->flags & STALLMAP_RECORD_NO_HEAP))
+        return fail(error, EINVAL,
+                    "the signal method needs the tracker, inside a command that stallmap starts");
+    return 0;
+}
+
+static int note_later(struct stallmap_recorder *recorder, const char *what, const char *why,
+                      struct stallmap_error *error)
+{
+    char *note;
+    if (!vec_reserve(&recorder->early_notes, recorder->early_notes.count + 1) ||
+        asprintf(&note, "%s: %s.", what, why) < 0)
+        return fail_memory(error);
+    recorder->early_notes.items[recorder->early_notes.count++] = note;
+    return 0;
+}
+
+static void describe_target(struct stallmap_recorder *recorder)
+{
+    const struct stallmap_record_options *options = &recorder->options;
+    snprintf(recorder->rank, sizeof recorder->rank, "%s", options->rank ? options->rank : "");
+    if (options->flags & STALLMAP_RECORD_MACHINE) {
+        snprintf(recorder->description, sizeof recorder->description, "all processes");
+    } else if (options->pid) {
+        AUTO_FREE char *name = machine_read(NULL, "/proc/%d/comm", options->pid);
+        snprintf(recorder->description, sizeof recorder->description, "%s (process %d)", name ? name : "?",
+                 options->pid);
+    } else {
+        /* Arguments can hold secrets, and recordings get passed around. */
+        snprintf(recorder->description, sizeof recorder->description, "%s", options->command[0]);
+    }
+}
+
+static struct source_request request_for(const struct stallmap_record_options *options, pid_t pid)
+{
+    return (struct source_request){
+        .machine = options->machine,
+        .method = options->method,
+        .scope = options->flags & STALLMAP_RECORD_MACHINE ? SCOPE_MACHINE
+                 : options->pid                           ? SCOPE_PROCESS
+                                                          : SCOPE_COMMAND,
+        .pid = options->pid ? options->pid : pid,
+        .frequency = options->frequency,
+        .stack_size = STACK_BYTES,
+        .dry_run = options->dry_run,
+        .start_paused = options->delay_seconds > 0,
+        .fetches = options->flags & STALLMAP_RECORD_FETCHES,
+        .least_latency = options->least_latency,
+    };
+}
+
+static int prepare_command(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    const struct stallmap_record_options *options = &recorder->options;
+    struct stallmap_error why;
+    if (!(options->flags & STALLMAP_RECORD_NO_HEAP) &&
+        tracker_open(options->tracker, &recorder->tracker, &why) < 0) {
+        if (options->method == STALLMAP_METHOD_SIGNAL)
+            return fail(error, why.code, "%s", why.message);
+        TRY(note_later(recorder, "No allocation sites", why.message, error));
+    }
+    return stallmap_command_prepare(options->command,
+                                    recorder->tracker ? tracker_environment(recorder->tracker) : NULL,
+                                    &recorder->command, error);
+}
+
+static int sample_by_signal(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    recorder->method = STALLMAP_METHOD_SIGNAL;
+    TRY(tracker_sample_by_signal(recorder->tracker, recorder->options.frequency, error));
+    tracker_pause(recorder->tracker, recorder->options.delay_seconds > 0);
+    return 0;
+}
+
+static int choose_method(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    const struct stallmap_record_options *options = &recorder->options;
+    if (options->method == STALLMAP_METHOD_SIGNAL)
+        return sample_by_signal(recorder, error);
+    struct source_request request =
+        request_for(options, recorder->command ? stallmap_command_pid(recorder->command) : 0);
+    struct stallmap_error refusal;
+    if (source_open(&request, &recorder->source, &refusal) == 0) {
+        recorder->method = source_method(recorder->source);
+        recorder->frequency = source_frequency(recorder->source);
+        snprintf(recorder->reason, sizeof recorder->reason, "%s", source_reason(recorder->source));
+        return 0;
+    }
+    if (options->method != STALLMAP_METHOD_AUTO || request.scope != SCOPE_COMMAND || !recorder->tracker)
+        return fail(error, refusal.code, "%s", refusal.message);
+    snprintf(recorder->reason, sizeof recorder->reason, "perf_event_open is refused");
+    TRY(note_later(recorder, "Signals give fewer samples, no patterns and no watchpoints. For more",
+                   refusal.message, error));
+    return sample_by_signal(recorder, error);
+}
+
+static int follow_first_touches(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    if (recorder->topology.nodes.count < 2 || !recorder->source || !recorder->command)
+        return 0;
+    int status = first_touches_open(stallmap_command_pid(recorder->command), &recorder->topology,
+                                    SAMPLE_PAGE_FAULT, &recorder->first_touches);
+    return status < 0 ? note_later(recorder, "First touches were not sampled", strerror(-status), error) : 0;
+}
+
+static int set_up(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    const struct stallmap_record_options *options = &recorder->options;
+    describe_target(recorder);
+    TRY(topology_read(options->machine, &recorder->topology, error));
+    if (options->command)
+        TRY(prepare_command(recorder, error));
+    if (options->output)
+        TRY(writer_open(options->output, &recorder->writer, error));
+    TRY(choose_method(recorder, error));
+    TRY(follow_first_touches(recorder, error));
+    return recorder_connect(recorder, error);
+}
+
+static int describe_events(const struct stallmap_record_options *options, struct stallmap_error *error)
+{
+    if (options->method == STALLMAP_METHOD_SIGNAL) {
+        fputs("The signal method opens no events.\n", options->dry_run);
+        return 0;
+    }
+    struct source_request request = request_for(options, 0);
+    struct source *source = NULL;
+    int status = source_open(&request, &source, error);
+    source_close(source);
+    return status;
+}
+
+int stallmap_recorder_open(const struct stallmap_record_options *options, struct stallmap_recorder **recorder,
+                           struct stallmap_error *error)
+{
+    struct stallmap_record_options own;
+    *recorder = NULL;
+    TRY(sized_read(&own, sizeof own, options, error));
+    if (own.dry_run)
+        return describe_events(&own, error);
+    TRY(check_options(&own, error));
+    struct stallmap_recorder *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return fail_memory(error);
+    opened->options = own;
+    int status = set_up(opened, error);
+    if (status < 0)
+        stallmap_recorder_close(opened);
+    else
+        *recorder = opened;
+    return status;
+}
+
+void recorder_detach(struct stallmap_recorder *recorder)
+{
+    breakpoints_release(&recorder->prober.pool);
+    first_touches_close(recorder->first_touches);
+    source_close(recorder->source);
+    tracker_close(recorder->tracker);
+    recorder->first_touches = NULL;
+    recorder->source = NULL;
+    recorder->tracker = NULL;
+}
+
+void stallmap_recorder_close(struct stallmap_recorder *recorder)
+{
+    if (!recorder)
+        return;
+    recorder_detach(recorder);
+    stallmap_command_free(recorder->command);
+    writer_close(recorder->writer);
+    event_queue_free(recorder->queue);
+    bursts_free(recorder->bursts);
+    watches_free(recorder->watches);
+    pages_free(&recorder->pages);
+    namer_free(recorder->namer);
+    topology_free(&recorder->topology);
+    name_list_free(&recorder->early_notes);
+    free(recorder);
+}
+
+struct stallmap_command *stallmap_recorder_command(const struct stallmap_recorder *recorder)
+{
+    return recorder->command;
+}

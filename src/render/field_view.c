@@ -1,0 +1,165 @@
+/* Draws each hot struct across its cache lines, and says how each instruction moves through it. */
+#include "analyze/layout.h"
+#include "render/render.h"
+
+#include <inttypes.h>
+
+enum {
+    USUAL_OBJECTS = 4,
+    CELLS = 64,
+    LINES_DRAWN_MAX = 16,
+    COLD_ROWS_MAX = 12,
+    USES_MAX = 4,
+    OFFSETS_MAX = 8,
+    NAME_WIDTH = 28
+};
+#define SHARE_MIN 0.01
+
+static char heat_mark(const struct object *object, const struct segment *segment)
+{
+    if (!segment->name)
+        return '_';
+    return !segment->samples                          ? '.'
+           : segment->samples * 4 >= object->samples  ? '#'
+           : segment->samples * 20 >= object->samples ? '+'
+                                                      : '-';
+}
+
+static void draw_lines(const struct page *page, const struct object *object, const segment_list *segments,
+                       uint64_t size)
+{
+    uint64_t line_size = page->profile->run.line_size, cell_size = MAX(line_size / CELLS, 1), drawn = 0,
+             next = 0;
+    VEC_EACH (first, segments) {
+        /* Of a long array or hole, only the first lines. */
+        uint64_t last =
+            MIN((first->offset + MAX(first->size, 1) - 1) / line_size, first->offset / line_size + 3);
+        if (size > LINES_DRAWN_MAX * line_size && !first->samples)
+            continue;
+        for (uint64_t line = MAX(next, first->offset / line_size); line <= last && drawn++ < LINES_DRAWN_MAX;
+             next = ++line) {
+            char cells[CELLS + 1] = "";
+            const struct segment *segment = first, *end = segments->items + segments->count;
+            while (segment > segments->items && segment->offset > line * line_size)
+                segment--;
+            for (uint64_t cell = 0, at = line * line_size; cell < line_size / cell_size && at < size;
+                 cell++, at += cell_size) {
+                while (segment + 1 < end && segment->offset + segment->size <= at)
+                    segment++;
+                cells[cell] = heat_mark(object, segment);
+            }
+            fprintf(page->out, "  %+6" PRId64 " |%s|\n", (int64_t)(line * line_size), cells);
+        }
+    }
+}
+
+static void list_segments(const struct page *page, const segment_list *segments)
+{
+    uint64_t hot = 0, holes = 0, cold = 0, cold_rows = 0;
+    fprintf(page->out, "  %6s %6s %6s  field\n", "offset", "size", share_title(page->profile));
+    VEC_EACH (segment, segments) {
+        *(!segment->name ? &holes : segment->samples ? &hot : &cold) += segment->size;
+        if (!segment->samples && ++cold_rows > COLD_ROWS_MAX && !page->rows)
+            continue;
+        fprintf(page->out, "  %6" PRIu64 " %6" PRIu64 " %6s  ", segment->offset, segment->size,
+                segment->samples ? percent_text(share_of(page->profile, segment->samples)).text
+                : segment->name  ? "cold"
+                                 : "");
+        if (segment->name)
+            put_padded(page->out, segment->name, NAME_WIDTH);
+        fprintf(
+            page->out, "%s\n",
+            segment->name
+                ? phrase("  %s", printable_within(segment->type, page->columns - NAME_WIDTH - 26).text).text
+                : "(hole)");
+    }
+    fprintf(page->out, "  %" PRIu64 " bytes sampled, %" PRIu64 " cold, %" PRIu64 " in holes%s\n", hot, cold,
+            holes, cold_rows > COLD_ROWS_MAX && !page->rows ? "; --top N lists every cold field" : "");
+}
+
+static bool draw_layout(const struct page *page, const struct object *object)
+{
+    struct arena arena = {0};
+    segment_list segments = {0};
+    const struct type *element = element_of(object->type);
+    bool fits = lay_out(object, &arena, &segments);
+    if (fits) {
+        fprintf(page->out, "  %s, %" PRIu64 " bytes:   # hot  + warm  - sampled  . cold  _ hole\n",
+                printable_within(element->name, page->columns - 56).text, element->size);
+        draw_lines(page, object, &segments, element->size);
+        list_segments(page, &segments);
+    }
+    vec_free(&segments);
+    arena_free(&arena);
+    return fits;
+}
+
+static void put_footprint(const struct page *page, const struct object *object)
+{
+    const struct stallmap_profile *profile = page->profile;
+    uint64_t footprint = object->behaviour.footprint;
+    if (!footprint)
+        return;
+    int level = cache_level_for(profile, footprint), compared = MIN(level, 3);
+    while (compared > 1 && !profile->run.cache_sizes[compared - 1])
+        compared--;
+    fprintf(page->out, "  Footprint about %s", size_text(footprint).text);
+    if (level)
+        fprintf(page->out, ", %s L%d (%s)", level > 3 ? "beyond" : "within", compared,
+                size_text(profile->run.cache_sizes[compared - 1]).text);
+    if (object->huge_bytes)
+        fprintf(page->out, "; huge pages back %s of its mapping", percent_text(huge_page_share(object)).text);
+    fputs(object->resident_bytes && !object->huge_bytes ? "; no huge pages.\n" : ".\n", page->out);
+}
+
+static void list_uses(const struct page *page, const struct object *object)
+{
+    for (const struct use *use = object->uses;
+         use < object->uses + MIN(object->use_count, USES_MAX) && use->samples; use++) {
+        const struct location *location = use->key.location;
+        fprintf(page->out, "  %6s  ", percent_text(share_of(page->profile, use->samples)).text);
+        put_padded(page->out, location_text(location, 32).text, 32);
+        fputs("  ", page->out);
+        put_padded(page->out, behaviour_text(page->profile, &use->behaviour).text, 24);
+        fprintf(
+            page->out, "  %s\n",
+            printable_within(location->instruction ? location->instruction : "", MAX(page->columns, 80) - 70)
+                .text);
+    }
+}
+
+static bool draw_object(const struct page *page, const struct object *object)
+{
+    fprintf(page->out, "%s  %s\n", percent_text(share_of(page->profile, object->samples)).text,
+            object_text(page->profile, object, page->columns - 6).text);
+    for (size_t i = 0; i < object->site_count; i++)
+        fprintf(page->out, "  %s %s  %s\n", i ? "  called from" : "Allocated in ",
+                printable_within(object->site[i].function, page->columns / 2).text,
+                source_text(&object->site[i]).text);
+    put_footprint(page, object);
+    list_uses(page, object);
+    if (object->type && element_of(object->type)->member_count)
+        return draw_layout(page, object);
+    for (size_t i = 0; i < MIN(object->fields.count, OFFSETS_MAX); i++) {
+        const struct field *field = &object->fields.items[i];
+        fprintf(page->out, "  %6s  %s %s\n", percent_text(share_of(page->profile, field->samples)).text,
+                field->typed ? "variable" : "offset", printable(field->name).text);
+    }
+    return true;
+}
+
+bool draw_fields(const struct page *page)
+{
+    const struct stallmap_profile *profile = page->profile;
+    if (!profile->sampled_objects)
+        fputs("No sample has a data address.\n", page->out);
+    for (size_t i = 0; i < MIN(profile->sampled_objects, page->rows ? page->rows : USUAL_OBJECTS); i++) {
+        if (i && !page->rows && share_of(profile, profile->objects.items[i]->samples) < SHARE_MIN)
+            break;
+        fputs(i ? "\n" : "", page->out);
+        if (!draw_object(page, profile->objects.items[i]))
+            return false;
+    }
+    put_notes(page, SIZE_MAX);
+    return true;
+}

@@ -1,0 +1,153 @@
+/* Tables of what only a hardware sampler measures. */
+#include "render/render.h"
+
+#include <math.h>
+
+enum { BAR_WIDTH = 40 };
+
+static double ratio(uint64_t part, uint64_t whole)
+{
+    return whole ? (double)part / (double)whole : NAN;
+}
+
+static uint64_t sum_of(const uint64_t *counts, size_t count)
+{
+    uint64_t sum = 0;
+    while (count--)
+        sum += *counts++;
+    return sum;
+}
+
+/* The name of the object with the most samples at a level, or with a TLB result. */
+static const char *leading_object(const struct stallmap_profile *profile, bool by_tlb, size_t index)
+{
+    const char *name = NULL;
+    uint64_t most = 0;
+    VEC_EACH (object, &profile->objects) {
+        uint64_t samples = by_tlb ? (*object)->by_tlb[index] : (*object)->by_level[index];
+        name = samples > most ? (*object)->name : name;
+        most = MAX(most, samples);
+    }
+    return name;
+}
+
+void list_levels(const struct stallmap_profile *profile, struct sheet *sheet)
+{
+    static const struct column columns[] = {
+        {"level", "answered by", -13},       {"share", "share", 5},
+        {"samples", "samples", 9},           {"weight_share", "of latency", 10},
+        {"mean_latency", "mean cycles", 11}, {"object", "mostly", FLEXIBLE},
+    };
+    sheet_begin(sheet, columns);
+    for (size_t level = 0; level < LEVELS && sum_of(profile->by_level + 1, LEVELS - 1); level++) {
+        if (!profile->by_level[level])
+            continue;
+        sheet_text(sheet, stallmap_level_name((enum stallmap_level)level));
+        sheet_share(sheet, share_of(profile, profile->by_level[level]));
+        sheet_count(sheet, profile->by_level[level]);
+        sheet_share(sheet, profile->weighed_by_level[level] ? ratio(profile->latency_by_level[level],
+                                                                    sum_of(profile->latency_by_level, LEVELS))
+                                                            : NAN);
+        sheet_number(sheet, ratio(profile->latency_by_level[level], profile->weighed_by_level[level]));
+        sheet_text(sheet, leading_object(profile, false, level));
+    }
+}
+
+void list_latencies(const struct stallmap_profile *profile, struct sheet *sheet)
+{
+    static const struct column columns[] = {
+        {"least_cycles", "from", 8}, {"most_cycles", "to cycles", 10}, {"share", "share", 5},
+        {"samples", "samples", 9},   {NULL, "", -BAR_WIDTH},
+    };
+    sheet_begin(sheet, columns);
+    uint64_t most = 0;
+    for (size_t bucket = 0; bucket < LATENCY_BUCKETS; bucket++)
+        most = MAX(most, profile->by_latency[bucket]);
+    for (size_t bucket = 0; bucket < LATENCY_BUCKETS; bucket++) {
+        if (!sum_of(profile->by_latency, bucket + 1) ||
+            !sum_of(profile->by_latency + bucket, LATENCY_BUCKETS - bucket))
+            continue;
+        char bar[BAR_WIDTH + 1] = "";
+        memset(bar, '#', (size_t)ceil(BAR_WIDTH * ratio(profile->by_latency[bucket], most)));
+        sheet_count(sheet, (UINT64_C(1) << bucket) / 2);
+        sheet_count(sheet, (UINT64_C(1) << bucket) - 1);
+        sheet_share(sheet, share_of(profile, profile->by_latency[bucket]));
+        sheet_count(sheet, profile->by_latency[bucket]);
+        sheet_text(sheet, bar);
+    }
+}
+
+void list_tlb(const struct stallmap_profile *profile, struct sheet *sheet)
+{
+    static const struct column columns[] = {
+        {"result", "data TLB", -9},
+        {"share", "share", 5},
+        {"samples", "samples", 9},
+        {"object", "mostly", FLEXIBLE},
+    };
+    sheet_begin(sheet, columns);
+    for (size_t result = 0; result < TLB_RESULTS && sum_of(profile->by_tlb + 1, TLB_RESULTS - 1); result++) {
+        if (!profile->by_tlb[result])
+            continue;
+        sheet_text(sheet, stallmap_tlb_name((enum stallmap_tlb)result));
+        sheet_share(sheet, share_of(profile, profile->by_tlb[result]));
+        sheet_count(sheet, profile->by_tlb[result]);
+        sheet_text(sheet, leading_object(profile, true, result));
+    }
+}
+
+struct function_fetches {
+    struct {
+        const char *function, *module;
+    } key;
+    uint64_t fetches, misses, tlb_misses, latency;
+};
+
+static int by_misses(const void *left, const void *right)
+{
+    const struct function_fetches *a = left, *b = right;
+    return a->misses != b->misses ? COMPARE(b->misses, a->misses) : COMPARE(b->fetches, a->fetches);
+}
+
+void list_fetches(const struct stallmap_profile *profile, struct sheet *sheet)
+{
+    static const struct column columns[] = {
+        {"misses", "misses", 8},
+        {"tlb_misses", "TLB misses", 10},
+        {"fetches", "fetches", 8},
+        {"mean_latency", "mean cycles", 11},
+        {"function", "function", FLEXIBLE},
+        {"module", "module", -20},
+    };
+    struct table functions = TABLE_OF(struct function_fetches, key);
+    VEC_EACH (each, &profile->locations) {
+        const struct location *location = *each;
+        if (!location->fetches)
+            continue;
+        struct function_fetches *row =
+            table_get(&functions,
+                      &(struct function_fetches){
+                          .key = {location->frames[location->frame_count - 1].function, location->module}},
+                      NULL);
+        if ((sheet->out_of_memory |= !row))
+            break;
+        row->fetches += location->fetches;
+        row->misses += location->fetch_misses;
+        row->tlb_misses += location->fetch_tlb_misses;
+        row->latency += location->fetch_latency;
+    }
+    if (functions.count)
+        qsort(functions.rows, functions.count, functions.row_size, by_misses);
+    sheet_begin(sheet, columns);
+    TABLE_EACH (struct function_fetches, row, &functions) {
+        if (!sheet_has_room(sheet))
+            break;
+        sheet_count(sheet, row->misses);
+        sheet_count(sheet, row->tlb_misses);
+        sheet_count(sheet, row->fetches);
+        sheet_number(sheet, row->latency ? ratio(row->latency, row->fetches) : NAN);
+        sheet_text(sheet, row->key.function);
+        sheet_text(sheet, row->key.module);
+    }
+    table_free(&functions);
+}

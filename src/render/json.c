@@ -1,0 +1,283 @@
+/* The JSON report. Keys are only ever added: docs/json.md lists them. */
+#include "render/render.h"
+
+#include <math.h>
+
+enum { CODE_PER_OBJECT = 32, FIELDS_PER_OBJECT = 256 };
+
+/* Like json_pack, it takes its values and gives NULL if any is NULL, so one check at the top is enough. */
+static json_t *append(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static json_t *count_json(uint64_t count)
+{
+    return json_integer((json_int_t)MIN(count, INT64_MAX));
+}
+
+static json_t *unless_zero(uint64_t count)
+{
+    return count ? count_json(count) : json_null();
+}
+
+static json_t *seconds_json(bool measured, uint64_t nanoseconds)
+{
+    return json_measure(measured ? (double)nanoseconds / (double)SECOND : NAN);
+}
+
+static json_t *frame_json(const struct frame *frame)
+{
+    return json_pack("{so so so}", "function", json_text(frame->function), "file", json_text(frame->file),
+                     "line", unless_zero(frame->line));
+}
+
+static json_t *frames_json(const struct frame *frames, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        list = append(list, frame_json(&frames[i]));
+    return list;
+}
+
+/* Adds the keys of `more` to `object`. */
+static json_t *with(json_t *object, json_t *more)
+{
+    if (json_object_update_new(object, more) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *behaviour_json(const struct behaviour *behaviour)
+{
+    return json_pack("{so so so}", "pattern", json_text(pattern_name(behaviour->pattern)), "stride",
+                     unless_zero(behaviour->stride), "footprint_bytes", unless_zero(behaviour->footprint));
+}
+
+static json_t *code_json(const struct stallmap_profile *profile, const struct object *object)
+{
+    json_t *list = json_array();
+    for (const struct use *use = object->uses;
+         use < object->uses + MIN(object->use_count, CODE_PER_OBJECT) && use->samples; use++) {
+        const struct location *location = use->key.location;
+        json_t *item = json_pack("{sf so so so so so so}", "share", share_of(profile, use->samples),
+                                 "samples", count_json(use->samples), "inside", json_text(location->inside),
+                                 "module", json_text(location->module), "offset", json_hex(location->offset),
+                                 "instruction", json_text(location->instruction), "frames",
+                                 frames_json(location->frames, location->frame_count));
+        list = append(list, with(with(frame_json(location->own), item), behaviour_json(&use->behaviour)));
+    }
+    return list;
+}
+
+static json_t *fields_json(const struct stallmap_profile *profile, const struct object *object)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < MIN(object->fields.count, FIELDS_PER_OBJECT); i++) {
+        const struct field *field = &object->fields.items[i];
+        list =
+            append(list, json_pack("{so so sf so so}", "name", json_text(field->name), "offset",
+                                   count_json(field->offset), "share", share_of(profile, field->samples),
+                                   "size", unless_zero(field->size), "samples", count_json(field->samples)));
+    }
+    return list;
+}
+
+static json_t *levels_json(const struct object *object)
+{
+    json_t *levels = json_object();
+    for (size_t level = STALLMAP_LEVEL_L1; level < LEVELS; level++)
+        if (object->by_level[level])
+            levels = with(levels, json_pack("{so}", stallmap_level_name((enum stallmap_level)level),
+                                            count_json(object->by_level[level])));
+    if (!levels || json_object_size(levels))
+        return levels;
+    json_decref(levels);
+    return json_null();
+}
+
+static json_t *first_touch_json(const struct first_touch *touch)
+{
+    return touch ? with(json_pack("{so}", "tid", count_json(touch->key.thread->tid)),
+                        frame_json(touch->key.location->own))
+                 : json_null();
+}
+
+static json_t *spread_json(const struct stallmap_profile *profile, const struct object *object)
+{
+    const struct spread *spread = &object->spread;
+    if (profile->inputs.count < 2)
+        return json_null();
+    return json_pack("{so sf so so}", "least",
+                     count_json(spread->inputs < profile->inputs.count ? 0 : spread->least), "mean",
+                     (double)object->samples / (double)profile->inputs.count, "most",
+                     count_json(spread->most), "most_in", count_json(spread->most_in));
+}
+
+static json_t *object_json(const struct stallmap_profile *profile, const struct object *object)
+{
+    json_t *core = json_pack(
+        "{so ss so sf so so so so so so}", "name", json_text(object->name), "kind",
+        stallmap_object_kind_name(object->kind), "type", json_text(object->type ? object->type->name : NULL),
+        "share", share_of(profile, object->samples), "samples", count_json(object->samples), "weight",
+        object->weighed ? count_json(object->weight) : json_null(), "remote_share",
+        json_measure(remote_share(object)), "site", frames_json(object->site, object->site_count), "fields",
+        fields_json(profile, object), "code", code_json(profile, object));
+    bool has_tlb =
+        object->samples > object->by_tlb[STALLMAP_TLB_UNKNOWN] &&
+        profile->by_tlb[STALLMAP_TLB_UNKNOWN] < profile->samples - profile->by_finding[FINDING_OVERWRITTEN];
+    json_t *more =
+        json_pack("{so so so sb so so so so so}", "module", json_text(object->module), "tid",
+                  unless_zero(object->thread ? object->thread->tid : 0), "size_bytes",
+                  unless_zero(object->kind == STALLMAP_OBJECT_STACK ? 0 : object->extent), "approximate",
+                  is_approximate(profile, object), "huge_page_share", json_measure(huge_page_share(object)),
+                  "levels", levels_json(object), "tlb_misses",
+                  has_tlb ? count_json(object->by_tlb[STALLMAP_TLB_MISS]) : json_null(), "first_touch",
+                  first_touch_json(object->first_touch), "spread", spread_json(profile, object));
+    return with(with(core, behaviour_json(&object->behaviour)), more);
+}
+
+static json_t *side_json(const struct side *side)
+{
+    json_t *what = json_pack("{so so so so so sb}", "tid", count_json(side->thread->tid), "object",
+                             json_text(side->object->name), "field", json_text(side->field), "offset",
+                             count_json(side->offset), "size", unless_zero(side->size), "write", side->write);
+    json_t *more =
+        json_pack("{so so so sb so so}", "pid", count_json(side->thread->pid), "path", json_text(side->path),
+                  "line_offset", count_json(side->line_offset), "atomic", side->locked, "samples",
+                  count_json(side->samples), "watchpoint_hits", count_json(side->hits));
+    return with(with(what, frame_json(side->location->own)), more);
+}
+
+static json_t *sharing_json(const struct stallmap_profile *profile)
+{
+    json_t *lines = json_array();
+    VEC_EACH (line, &profile->contended) {
+        json_t *sides = json_array();
+        for (size_t i = 0; i < line->side_count; i++)
+            sides = append(sides, side_json(&line->sides[i]));
+        lines =
+            append(lines, json_pack("{ss sf so so so so}", "verdict", line->is_false ? "false" : "true",
+                                    "share", share_of(profile, line->samples), "accesses", sides, "address",
+                                    json_hex(line->address), "meetings", count_json(line->meetings), "hitm",
+                                    profile->hitm ? count_json(line->hitm) : json_null()));
+    }
+    return lines;
+}
+
+static json_t *pairs_json(const struct stallmap_profile *profile)
+{
+    json_t *pairs = json_array();
+    VEC_EACH (pair, &profile->pairs)
+        pairs = append(pairs, json_pack("{s[oo] so so}", "tids", count_json(pair->key.first->tid),
+                                        count_json(pair->key.second->tid), "false_meetings",
+                                        count_json(pair->false_meetings), "true_meetings",
+                                        count_json(pair->true_meetings)));
+    return pairs;
+}
+
+static json_t *advice_json(const struct stallmap_profile *profile)
+{
+    json_t *list = json_array();
+    VEC_EACH (advice, &profile->advice)
+        list = append(list, json_pack("{ss so sf so so}", "kind", advice->kind, "object",
+                                      json_text(advice->object->name), "share",
+                                      share_of(profile, advice->samples), "evidence",
+                                      json_text(advice->evidence), "remedy", json_text(advice->remedy)));
+    return list;
+}
+
+/* Loads whose time has no owner, with the objects that breakpoints saw them read. */
+static json_t *unknown_json(const struct stallmap_profile *profile)
+{
+    enum { LOADS_MAX = 16 };
+    json_t *list = json_array();
+    VEC_EACH (lost, &profile->uses) {
+        if (lost->key.object || !lost->unplaced || !lost->key.location->bursts ||
+            json_array_size(list) == LOADS_MAX)
+            continue;
+        json_t *candidates = json_array();
+        VEC_EACH (use, &profile->uses)
+            if (use->key.location == lost->key.location && use->hits)
+                candidates = append(candidates, json_text(use->key.object->name));
+        list = append(list, with(frame_json(lost->key.location->own),
+                                 json_pack("{sf so}", "share", share_of(profile, lost->unplaced),
+                                           "candidates", candidates)));
+    }
+    return list;
+}
+
+static json_t *nodes_json(const struct stallmap_profile *profile)
+{
+    json_t *list = json_array();
+    const struct node_entry *nodes = profile->run.nodes, *end = nodes + profile->run.node_count;
+    for (const struct node_entry *from = nodes; from < end; from++) {
+        json_t *reads = profile->routes.count ? json_object() : json_null();
+        TABLE_EACH (struct node_route, route, &profile->routes)
+            if (!route->key.object && route->key.from == from->id)
+                reads = with(reads,
+                             json_pack("{so}", phrase("%u", route->key.to).text, count_json(route->samples)));
+        list = append(list, json_pack("{so so sb so}", "id", count_json(from->id), "cpu_list",
+                                      json_text(from->cpus), "memory_only", !*from->cpus, "samples_by_home",
+                                      reads));
+    }
+    return list;
+}
+
+static json_t *inputs_json(const struct stallmap_profile *profile)
+{
+    json_t *list = json_array();
+    VEC_EACH (input, &profile->inputs)
+        list = append(list, json_pack("{so so so so so}", "path", json_text(input->path), "rank",
+                                      json_text(input->rank), "host", json_text(input->host), "samples",
+                                      count_json(input->samples), "user_seconds",
+                                      seconds_json(input->totals.has_cpu_time, input->totals.user_time)));
+    return list;
+}
+
+static json_t *messages_json(const message_list *messages)
+{
+    json_t *list = json_array();
+    VEC_EACH (message, messages)
+        list = append(list, json_text(*message));
+    return list;
+}
+
+static json_t *samples_json(const struct stallmap_profile *profile)
+{
+    return json_pack("{so so so so so so so so so so}", "total", count_json(profile->samples), "with_address",
+                     count_json(profile->with_address), "named", count_json(profile->named), "lost",
+                     count_json(profile->totals.lost), "throttled", count_json(profile->totals.throttled),
+                     "exact", count_json(profile->by_finding[FINDING_EXACT]), "by_base_register",
+                     count_json(profile->by_finding[FINDING_BASE_ONLY]), "by_breakpoint",
+                     count_json(profile->by_breakpoint), "no_access",
+                     count_json(profile->by_finding[FINDING_NO_ACCESS]), "watchpoint_hits",
+                     count_json(profile->watch_hits));
+}
+
+json_t *report_json(const struct stallmap_profile *profile, size_t rows)
+{
+    const struct totals_entry *totals = &profile->totals;
+    const struct run_entry *run = &profile->run;
+    json_t *objects = json_array();
+    for (size_t i = 0; i < profile->sampled_objects && (!rows || i < rows); i++)
+        objects = append(objects, object_json(profile, profile->objects.items[i]));
+    json_t *about =
+        json_pack("{ss so so so so so so so}", "method", stallmap_method_name(run->method), "method_reason",
+                  json_text(run->reason), "command", json_text(run->command), "cpu", json_text(run->cpu_id),
+                  "elapsed_seconds", seconds_json(true, totals->elapsed), "user_seconds",
+                  seconds_json(totals->has_cpu_time, totals->user_time), "system_seconds",
+                  seconds_json(totals->has_cpu_time, totals->system_time), "samples", samples_json(profile));
+    return with(about,
+                json_pack("{so so so so so so s{so so so so} so so so}", "objects", objects, "sharing",
+                          sharing_json(profile), "thread_pairs", pairs_json(profile), "advice",
+                          advice_json(profile), "unknown_loads", unknown_json(profile), "nodes",
+                          nodes_json(profile), "caches", "line", count_json(run->line_size), "l1",
+                          unless_zero(run->cache_sizes[0]), "l2", unless_zero(run->cache_sizes[1]), "l3",
+                          unless_zero(run->cache_sizes[2]), "files", inputs_json(profile), "notes",
+                          messages_json(&profile->notes), "warnings", messages_json(&profile->warnings)));
+}

@@ -1,0 +1,44 @@
+/* The writers behind stallmap_profile_write. */
+#ifndef RENDER_RENDER_H
+#define RENDER_RENDER_H
+
+#include "render/sheet.h"
+#include "render/words.h"
+
+struct page {
+    const struct stallmap_profile *profile;
+    FILE *out;
+    size_t rows; /* 0 for the view's default */
+    size_t columns;
+};
+
+/* json.c: what every JSON report holds. NULL when out of memory. */
+json_t *report_json(const struct stallmap_profile *profile, size_t rows);
+
+/* heading.c. Those that return a count give the lines that they wrote; with a NULL `out` they only count. */
+size_t put_heading(const struct page *page);
+size_t put_notes(const struct page *page, size_t most);
+size_t put_wrapped(const struct page *page, size_t indent, const char *untrusted);
+
+/* Views that are drawn for a terminal. They return false when out of memory. */
+bool draw_summary(const struct page *page);
+bool draw_fields(const struct page *page);
+bool draw_sharing(const struct page *page);
+bool draw_nodes(const struct page *page);
+
+/* Views that are tables: data_tables.c, hardware_tables.c and run_tables.c. */
+void list_objects(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_fields(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_sharing(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_lines(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_nodes(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_levels(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_latencies(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_tlb(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_fetches(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_code(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet);
+int list_samples(const struct stallmap_profile *profile, struct sheet *sheet, struct stallmap_error *error);
+
+#endif

@@ -1,0 +1,121 @@
+/* Chooses the writer for a view and a format. */
+#include "base/error.h"
+#include "base/sized.h"
+#include "render/render.h"
+
+enum { USUAL_COLUMNS = 100, COLUMNS_MIN = 60, COLUMNS_MAX = 200, SCREEN_ROWS = 18 };
+
+static const char needs_hardware[] = "Not measured: this takes a hardware sampler (see `stallmap doctor`).";
+
+static const struct view {
+    const char *name;
+    const char *json_key; /* NULL if every JSON report holds this view already */
+    void (*list)(const struct stallmap_profile *profile, struct sheet *sheet);
+    bool (*draw)(const struct page *page); /* in place of the table, in text */
+    const char *if_empty;
+} views[] = {
+    [STALLMAP_VIEW_OBJECT] = {"object", NULL, list_objects, draw_summary, NULL},
+    [STALLMAP_VIEW_FIELD] = {"field", "layout", list_fields, draw_fields, NULL},
+    [STALLMAP_VIEW_SHARING] = {"sharing", NULL, list_sharing, draw_sharing, NULL},
+    [STALLMAP_VIEW_CODE] = {"code", "code", list_code, NULL, "No samples."},
+    [STALLMAP_VIEW_THREAD] = {"thread", "threads", list_sampled_threads, NULL, "No samples."},
+    [STALLMAP_VIEW_LINE] = {"line", "lines", list_lines, NULL, "No sample has an exact address."},
+    [STALLMAP_VIEW_NODE] = {"node", NULL, list_nodes, draw_nodes, NULL},
+    [STALLMAP_VIEW_LEVEL] = {"level", "levels", list_levels, NULL, needs_hardware},
+    [STALLMAP_VIEW_LATENCY] = {"latency", "latencies", list_latencies, NULL, needs_hardware},
+    [STALLMAP_VIEW_TLB] = {"tlb", "tlb", list_tlb, NULL, needs_hardware},
+    [STALLMAP_VIEW_FETCH] = {"fetch", "fetches", list_fetches, NULL,
+                             "Not measured: this takes AMD IBS and `record --fetch`."},
+    [STALLMAP_VIEW_RANK] = {"rank", "ranks", list_ranks, NULL, NULL},
+    [STALLMAP_VIEW_SAMPLE] = {"sample", "raw_samples", NULL, NULL, "No samples."},
+};
+
+const char *stallmap_view_name(enum stallmap_view view)
+{
+    return view < COUNT_OF(views) ? views[view].name : NULL;
+}
+
+static int write_table(const struct page *page, const struct view *view, enum stallmap_format format,
+                       struct stallmap_error *error)
+{
+    bool one_screen = format == STALLMAP_FORMAT_TEXT && view->list;
+    struct sheet sheet = {
+        .out = page->out,
+        .format = format,
+        .row_limit = page->rows   ? page->rows
+                     : one_screen ? SCREEN_ROWS
+                                  : SIZE_MAX,
+        .text_width = page->columns,
+    };
+    if (view->list)
+        view->list(page->profile, &sheet);
+    else
+        TRY(list_samples(page->profile, &sheet, error));
+    if (format == STALLMAP_FORMAT_TEXT && !sheet.rows && view->if_empty)
+        fprintf(page->out, "%s\n", view->if_empty);
+    else if (format == STALLMAP_FORMAT_TEXT && !sheet_has_room(&sheet) && !page->rows)
+        fputs("(--top N lists more)\n", page->out);
+    return sheet.out_of_memory ? fail_memory(error) : 0;
+}
+
+static int write_text(const struct page *page, const struct view *view, struct stallmap_error *error)
+{
+    put_heading(page);
+    if (view->draw)
+        return view->draw(page) ? 0 : fail_memory(error);
+    TRY(write_table(page, view, STALLMAP_FORMAT_TEXT, error));
+    if (page->profile->line_undercount)
+        fprintf(page->out, "Rare lines were dropped to save memory, so a count can be up to %s short.\n",
+                count_text(page->profile->line_undercount).text);
+    put_notes(page, SIZE_MAX);
+    return 0;
+}
+
+/* A view's rows can run to millions, so they are streamed in after the rest of the document. */
+static int write_json(const struct page *page, const struct view *view, struct stallmap_error *error)
+{
+    json_t *document = report_json(page->profile, page->rows);
+    if (!document || !view->json_key)
+        return json_write(document, false, page->out, error);
+    fputs("{", page->out);
+    json_dumpf(document, page->out, JSON_EMBED | JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    json_decref(document);
+    fprintf(page->out, ", \"%s\": [", view->json_key);
+    TRY(write_table(page, view, STALLMAP_FORMAT_JSON, error));
+    fputs("\n  ]\n}\n", page->out);
+    return 0;
+}
+
+static int write_report(const struct page *page, const struct view *view, enum stallmap_format format,
+                        struct stallmap_error *error)
+{
+    switch (format) {
+    case STALLMAP_FORMAT_TEXT:
+        return write_text(page, view, error);
+    case STALLMAP_FORMAT_JSON:
+        return write_json(page, view, error);
+    case STALLMAP_FORMAT_CSV:
+        return write_table(page, view, format, error);
+    default:
+        return fail(error, EINVAL, "there is no report format %u", format);
+    }
+}
+
+int stallmap_profile_write(const struct stallmap_profile *profile,
+                           const struct stallmap_report_options *options, FILE *out,
+                           struct stallmap_error *error)
+{
+    struct stallmap_report_options own;
+    TRY(sized_read(&own, sizeof own, options, error));
+    if (!profile->finished)
+        return fail(error, EINVAL, "finish the profile before writing it");
+    if (own.view >= COUNT_OF(views))
+        return fail(error, EINVAL, "there is no view %u", own.view);
+    if (own.view == STALLMAP_VIEW_LINE && profile->options.view != own.view)
+        return fail(error, EINVAL, "the line view has to be asked for when the profile is made");
+    USE_C_LOCALE();
+    struct page page = {profile, out, own.rows,
+                        own.columns ? MIN(MAX(own.columns, COLUMNS_MIN), COLUMNS_MAX) : USUAL_COLUMNS};
+    TRY(write_report(&page, &views[own.view], own.format, error));
+    return output_finish(out, error);
+}

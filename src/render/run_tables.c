@@ -1,0 +1,233 @@
+/* Tables of who spent the time: source lines, threads, ranks and single samples. */
+#include "base/error.h"
+#include "render/render.h"
+
+#include <math.h>
+
+/* The instructions of one source line, or one instruction where there are no lines. */
+struct source_line {
+    struct source_key {
+        const char *function, *file, *inside;
+        uint64_t line_or_offset;
+    } key;
+    const struct location *hottest;
+    const struct use *hottest_use; /* NULL if no sample has an object */
+    uint64_t samples, with_object;
+};
+
+static struct source_line *line_of(struct table *lines, const struct location *location)
+{
+    const struct frame *own = location->own;
+    struct source_key key = {own->function, own->file, location->inside,
+                             own->file || location->inside ? own->line : location->offset};
+    return table_get(lines, &key, NULL);
+}
+
+static int by_line_heat(const void *left, const void *right)
+{
+    const struct source_line *a = left, *b = right;
+    return a->samples != b->samples ? COMPARE(b->samples, a->samples)
+                                    : COMPARE(a->hottest->offset, b->hottest->offset);
+}
+
+static bool gather_lines(const struct stallmap_profile *profile, struct table *lines)
+{
+    VEC_EACH (location, &profile->locations) {
+        struct source_line *line = (*location)->samples ? line_of(lines, *location) : NULL;
+        if (!line)
+            return !(*location)->samples;
+        line->hottest = line->hottest ? line->hottest : *location;
+        line->samples += (*location)->samples;
+    }
+    return true;
+}
+
+static void gather_objects(const struct stallmap_profile *profile, struct table *lines)
+{
+    VEC_EACH (use, &profile->uses) {
+        struct source_line *line = use->key.object && use->samples ? line_of(lines, use->key.location) : NULL;
+        if (!line)
+            continue;
+        line->with_object += use->samples;
+        if (!line->hottest_use || use->samples > line->hottest_use->samples)
+            line->hottest_use = use;
+    }
+}
+
+static const char *commonest_finding(const struct location *location)
+{
+    enum finding commonest = FINDING_NO_ACCESS;
+    for (enum finding finding = FINDING_NO_ACCESS; finding < FINDINGS; finding++)
+        commonest = location->by_finding[finding] > location->by_finding[commonest] ? finding : commonest;
+    return finding_name(commonest);
+}
+
+void list_code(const struct stallmap_profile *profile, struct sheet *sheet)
+{
+    static const struct column columns[] = {
+        {"share", "share", 5},
+        {.key = "samples"},
+        {NULL, "code", FLEXIBLE},
+        {.key = "function"},
+        {.key = "file"},
+        {.key = "line"},
+        {.key = "inside"},
+        {.key = "module"},
+        {.key = "offset"},
+        {.key = "instruction"},
+        {.key = "finding"},
+        {.key = "with_address"},
+        {.key = "object"},
+        {NULL, "mostly waits for", FLEXIBLE},
+        {.key = "pattern"},
+        {.key = "stride"},
+        {.key = "footprint_bytes"},
+    };
+    struct table lines = TABLE_OF(struct source_line, key);
+    sheet->out_of_memory |= !gather_lines(profile, &lines);
+    if (lines.count && !sheet->out_of_memory) {
+        gather_objects(profile, &lines);
+        qsort(lines.rows, lines.count, lines.row_size, by_line_heat);
+    }
+    sheet_begin(sheet, columns);
+    TABLE_EACH (struct source_line, line, &lines) {
+        if (!sheet_has_room(sheet))
+            break;
+        const struct location *location = line->hottest;
+        const struct use *use = line->hottest_use;
+        struct behaviour behaviour = use ? use->behaviour : (struct behaviour){0};
+        sheet_share(sheet, share_of(profile, line->samples));
+        sheet_count(sheet, line->samples);
+        sheet_text(sheet, location_text(location, (size_t)sheet->flexible_width).text);
+        sheet_text(sheet, location->own->function);
+        sheet_text(sheet, location->own->file);
+        sheet_count_if(sheet, location->own->line, location->own->line);
+        sheet_text(sheet, location->inside);
+        sheet_text(sheet, location->module);
+        sheet_hex(sheet, true, location->offset);
+        sheet_text(sheet, location->instruction);
+        sheet_text(sheet, commonest_finding(location));
+        sheet_count(sheet, line->with_object);
+        sheet_text(sheet, use ? use->key.object->name : NULL);
+        sheet_text(sheet, use && line->with_object * 2 >= line->samples
+                              ? use->key.object->name
+                              : phrase("(%s)", commonest_finding(location)).text);
+        sheet_text(sheet, pattern_name(behaviour.pattern));
+        sheet_count_if(sheet, behaviour.stride, behaviour.stride);
+        sheet_count_if(sheet, behaviour.footprint, behaviour.footprint);
+    }
+    table_free(&lines);
+}
+
+void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *sheet)
+{
+    static const struct column columns[] = {
+        {"share", "share", 5},
+        {"samples", "samples", 8},
+        {"pid", "process", 7},
+        {"tid", "thread", 7},
+        {"name", "name", -15},
+        {"object_share", "of it", 5},
+        {"object", "waits for", FLEXIBLE},
+    };
+    sheet_begin(sheet, columns);
+    for (size_t i = 0; i < profile->sampled_threads && sheet_has_room(sheet); i++) {
+        const struct profile_thread *thread = profile->threads.items[i];
+        sheet_share(sheet, share_of(profile, thread->samples));
+        sheet_count(sheet, thread->samples);
+        sheet_count(sheet, thread->pid);
+        sheet_count(sheet, thread->tid);
+        sheet_text(sheet, thread->name);
+        sheet_share(sheet, thread->hottest ? (double)thread->hottest_samples / (double)thread->samples : NAN);
+        sheet_text(sheet, thread->hottest ? thread->hottest->name : NULL);
+    }
+}
+
+void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
+{
+    static const struct column columns[] = {
+        {"share", "share", 5},
+        {"least", "least", 8},
+        {"mean", "mean", 8},
+        {"most", "most", 8},
+        {"imbalance", "most/mean", 9},
+        {"most_in", "most in", -16},
+        {"object", "data (samples per file)", FLEXIBLE},
+    };
+    sheet_begin(sheet, columns);
+    for (size_t i = 0; i < profile->sampled_objects && sheet_has_room(sheet); i++) {
+        const struct object *object = profile->objects.items[i];
+        double mean = (double)object->samples / (double)profile->inputs.count;
+        sheet_share(sheet, share_of(profile, object->samples));
+        sheet_count(sheet, object->spread.inputs < profile->inputs.count ? 0 : object->spread.least);
+        sheet_number(sheet, mean);
+        sheet_count(sheet, object->spread.most);
+        sheet_number(sheet, (double)object->spread.most / mean);
+        sheet_text(sheet, input_text(&profile->inputs.items[object->spread.most_in]).text);
+        sheet_text(sheet, object->name);
+    }
+}
+
+static int put_sample(void *context, const struct named_sample *sample, struct stallmap_error *error)
+{
+    struct sheet *sheet = context;
+    if (!sheet_has_room(sheet))
+        return 0;
+    static const char *const accesses[] = {NULL, "read", "write", "modify"};
+    const struct sample_entry *entry = sample->entry;
+    const struct location *location = sample->location;
+    bool exact = entry->finding == FINDING_EXACT, has_object = exact || entry->finding == FINDING_BASE_ONLY;
+    sheet_count(sheet, entry->time);
+    sheet_count(sheet, sample->thread->pid);
+    sheet_count(sheet, sample->thread->tid);
+    sheet_count_if(sheet, entry->cpu != STALLMAP_NO_CPU, entry->cpu);
+    sheet_text(sheet, finding_name(entry->finding));
+    sheet_hex(sheet, exact, entry->place.address);
+    sheet_count_if(sheet, entry->size, entry->size);
+    sheet_text(sheet, entry->flags & STALLMAP_SAMPLE_FETCH
+                          ? "fetch"
+                          : accesses[entry->flags / STALLMAP_SAMPLE_READ % 4]);
+    sheet_count_if(sheet, entry->flags & STALLMAP_SAMPLE_LATENCY, entry->latency);
+    sheet_text(sheet, entry->level ? stallmap_level_name(entry->level) : NULL);
+    sheet_text(sheet, entry->tlb ? stallmap_tlb_name(entry->tlb) : NULL);
+    sheet_count_if(sheet, entry->level, (entry->flags & STALLMAP_SAMPLE_HITM) != 0);
+    sheet_count_if(sheet, exact && entry->place.node, entry->place.node - 1);
+    sheet_text(sheet, has_object ? sample->object->name : NULL);
+    sheet_count_if(sheet, exact && entry->place.extent, entry->place.offset);
+    sheet_text(sheet, location->own->function);
+    sheet_text(sheet, location->own->file);
+    sheet_count_if(sheet, location->own->line, location->own->line);
+    sheet_text(sheet, location->module);
+    sheet_hex(sheet, true, location->offset);
+    sheet_text(sheet, location->instruction);
+    return ferror(sheet->out) ? output_finish(sheet->out, error) : 0;
+}
+
+int list_samples(const struct stallmap_profile *profile, struct sheet *sheet, struct stallmap_error *error)
+{
+    static const struct column columns[] = {
+        {"time", "nanoseconds", 16},
+        {.key = "pid"},
+        {"tid", "thread", 7},
+        {.key = "cpu"},
+        {.key = "finding"},
+        {"address", "address", 16},
+        {.key = "size"},
+        {"access", "access", -6},
+        {.key = "weight"},
+        {.key = "level"},
+        {.key = "tlb"},
+        {.key = "hitm"},
+        {.key = "node"},
+        {"object", "data", FLEXIBLE},
+        {.key = "offset"},
+        {"function", "function", FLEXIBLE},
+        {.key = "file"},
+        {.key = "line"},
+        {.key = "module"},
+        {.key = "module_offset"},
+        {.key = "instruction"},
+    };
+    sheet_begin(sheet, columns);
+    return profile_replay(profile, put_sample, sheet, error);
+}

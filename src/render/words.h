@@ -1,0 +1,36 @@
+/* Short phrases for people, shared by the reports. All are safe for a terminal. */
+#ifndef RENDER_WORDS_H
+#define RENDER_WORDS_H
+
+#include "analyze/profile.h"
+#include "base/text.h"
+
+struct short_text phrase(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* "struct order[]  heap  load_orders:41", "stats  global  struct stats", within `columns` where it can. */
+struct short_text object_text(const struct stallmap_profile *profile, const struct object *object,
+                              size_t columns);
+/* "scattered over 256 MiB", "fits L1"; "" if nothing was measured. */
+struct short_text behaviour_text(const struct stallmap_profile *profile, const struct behaviour *behaviour);
+/* "orders.c:88"; "" without line information. */
+struct short_text source_text(const struct frame *frame);
+/* "revenue  orders.c:88", "load  in memcpy  orders.c:41". */
+struct short_text location_text(const struct location *location, size_t columns);
+/* "hits" gives ".hits"; offsets and local variables stay as they are. */
+struct short_text field_text(const struct field *field);
+
+/* "rank 3", or the file name. */
+struct short_text input_text(const struct input *input);
+
+/* Fractions of an object's samples, or NAN if they were not measured. */
+double huge_page_share(const struct object *object);
+double mean_latency(const struct object *object);
+/* Plain stores take most of its time, which a timer can only place roughly. */
+bool is_approximate(const struct stallmap_profile *profile, const struct object *object);
+
+/* A few words on how an address was or was not found. */
+const char *finding_name(enum finding finding);
+/* "time" or "samples": what a share is a share of. */
+const char *share_title(const struct stallmap_profile *profile);
+
+#endif
