@@ -1,6 +1,7 @@
 """Assembles snippets and puts questions about them to the instruction decoder."""
 
 import json
+import random
 
 import harness
 
@@ -44,3 +45,13 @@ class Case(harness.Case):
                 expected["address"] = address % 2**64
             answer = self.ask(verb, source, **state)
             self.assertEqual({key: answer[key] for key in expected}, expected)
+
+    def check_arbitrary_bytes(self, code):
+        """Whatever the code and registers, an answer names an instruction of the routine."""
+        seeded = random.Random(3)
+        state = {name: seeded.getrandbits(64) for name in self.registers}
+        questions = [self.question(verb, ip, flags=seeded.getrandbits(12), **state)
+                     for ip in range(START - 2, START + len(code) + 2) for verb in ("before", "at")]
+        named = [answer["instruction"] for answer in self.query(code, questions) if answer["size"]]
+        self.assertGreater(len(named), 50)
+        self.assertTrue(START <= min(named) and max(named) < START + len(code))

@@ -122,6 +122,9 @@ class Arm64(decoding.Case):
         self.assertGreater(len(writers), 2000)
         self.assertFalse([writer for writer, answer in zip(writers, answers) if answer["outcome"] != "overwritten"][:5])
 
+    def test_arbitrary_bytes(self):
+        self.check_arbitrary_bytes(random.Random(1).randbytes(4003))
+
     def test_writeback_is_undone(self):
         self.check("ldr x0,[x1],#24; ip:", dict(x1=P), "exact", P - 24, size=8, mode="r", displacement=0)
         self.check("stp x29,x30,[sp,#-32]!; ip:", dict(sp=P), "exact", P, size=16, mode="w")

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import random
 import unittest
 
 import decoding
@@ -159,6 +160,10 @@ class X86(decoding.Case):
         self.assertEqual(self.ask("call", "mov $0xe8,%eax; ip:"), [])
         self.assertEqual(self.ask("exits", "jz 1f; jnz start - 16; 1: jmp *%rax; bnd jmp *8(%rip)"),
                          [[START + 2, START - 16, 0], [START + 6, START + 21, 1]])
+
+    def test_arbitrary_bytes(self):
+        invalid = bytes.fromhex("06070e16171e1f272f373f606162828c8d8e8f9ac4c5c6c7ced4d5d6d9dadbdddfeaf0feff0f")
+        self.check_arbitrary_bytes(random.Random(1).randbytes(3000).translate(None, invalid) + invalid)
 
     def test_describe(self):
         answer = self.ask("at", "ip: mov %rax,8(%rbx)")
