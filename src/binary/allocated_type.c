@@ -5,7 +5,7 @@
 #include "binary/variables.h"
 
 enum {
-    LOOK_BACK = 24,  /* instructions before the call, which compute its arguments and the destination */
+    LOOK_BACK = 40,  /* instructions before the call, which compute its arguments and the destination */
     STEPS_MAX = 256, /* after it, on all paths together */
     STEPS_ONCE_TYPED = 64,
     FORKS_MAX = 8,
@@ -29,6 +29,7 @@ struct inquiry {
     size_t steps, step_limit;
 
     /* The frame before the current instruction. */
+    struct tracer *tracer;
     struct scopes scopes;
     struct thread_state state;
     struct activation activation;
@@ -38,6 +39,7 @@ struct inquiry {
     /* What was seen. A type is declared if the allocating code itself names it. One that only a function
      * called later names may be a first member's or a base class's. */
     const struct type *type;
+    const struct type *counted; /* what `new T[n]` gives if a count comes first */
     bool declared, conflict, returned, returned_inside;
     size_t kept_within; /* how many of the scopes at the call stored the block or handed it to a function */
 };
@@ -63,6 +65,26 @@ static void note_type(struct inquiry *inquiry, const struct type *type, bool dec
     inquiry->declared |= declared;
 }
 
+static bool is_array_new(const struct inquiry *inquiry)
+{
+    return starts_with(inquiry->allocator, "_Zna");
+}
+
+/* A pointer of the type `pointer` was given `value`. */
+static void note_pointer(struct inquiry *inquiry, const struct type *pointer, uint64_t value, bool declared)
+{
+    enum { COUNT_SIZE = 8 };
+    uint64_t offset = value - inquiry->origins.block;
+    if (offset == 0) {
+        note_type(inquiry, type_pointee(inquiry->binary, pointer), declared);
+    } else if (is_array_new(inquiry) && declared && !inquiry->counted &&
+               (offset == COUNT_SIZE || offset == 2 * COUNT_SIZE)) {
+        const struct type *element = type_pointee(inquiry->binary, pointer);
+        if (element && element->member_count && element->size)
+            inquiry->counted = type_counted_array(inquiry->binary, element, offset);
+    }
+}
+
 /* How many of the current scopes were open at the call. */
 static size_t shared_scopes(const struct inquiry *inquiry)
 {
@@ -81,35 +103,43 @@ static bool is_allocating_function(struct inquiry *inquiry, size_t scope)
     return true;
 }
 
-/* A stack slot keeps its value after its variable has gone, and another variable may then have the slot. So
- * one counts as holding the block only just after the store. */
-static bool read_variable(void *memory, uint64_t address, uint64_t *value)
+static bool read_traced(void *tracer, uint64_t address, uint64_t *value)
 {
-    struct tracer *tracer = memory;
     *value = tracer_load(tracer, address);
-    return *value != tracer->origins->block || address == tracer->stored_at;
+    return true;
 }
 
 static void enter_frame(struct inquiry *inquiry, struct tracer *tracer, uint64_t ip)
 {
+    inquiry->tracer = tracer;
     inquiry->locals.count = inquiry->pointers.count = 0;
     if (!scopes_at(inquiry->binary, ip, &inquiry->scopes))
         return;
     inquiry->state.known = UINT32_MAX;
     memcpy(inquiry->state.registers, tracer->registers, sizeof tracer->registers);
     inquiry->activation = activation_at(inquiry->binary, &inquiry->scopes, ip, &inquiry->state);
-    inquiry->activation.read = read_variable;
+    inquiry->activation.read = read_traced;
     inquiry->activation.memory = tracer;
     locals_at(&inquiry->scopes, ip, &inquiry->locals);
     local_pointers(inquiry->binary, &inquiry->activation, &inquiry->locals, &inquiry->pointers);
 }
 
+/* A stack slot keeps its value after its variable has gone, and another may then have the slot for its whole
+ * scope. Such a variable counts only just after the store. */
+static bool may_be_stale(const struct inquiry *inquiry, const struct held_pointer *pointer)
+{
+    uint64_t start;
+    return !pointer->local->tracked &&
+           location_address(&inquiry->activation, pointer->local->location, &start) &&
+           start + pointer->offset != inquiry->tracer->stored_at;
+}
+
 static void note_variables(struct inquiry *inquiry)
 {
     VEC_EACH (pointer, &inquiry->pointers)
-        if (pointer->value == inquiry->origins.block)
-            note_type(inquiry, type_pointee(inquiry->binary, pointer->type),
-                      is_allocating_function(inquiry, pointer->local->scope));
+        if (!may_be_stale(inquiry, pointer))
+            note_pointer(inquiry, pointer->type, pointer->value,
+                         is_allocating_function(inquiry, pointer->local->scope));
 }
 
 static bool has_inner_array_of_pointers(const struct type *type)
@@ -166,6 +196,14 @@ static const struct type *pointer_at(struct inquiry *inquiry, uint64_t address, 
     if (!found && origin.kind == ORIGIN_LOADED)
         found = pointer_within(type_pointee(binary, pointer_at(inquiry, origin.source, false, depth + 1)),
                                offset, indexed);
+    /* The pointer may have been stored in a field on the way here. */
+    for (size_t i = 0; !found && origin.kind == ORIGIN_UNKNOWN && i < inquiry->tracer->store_count; i++) {
+        const struct store *store = &inquiry->tracer->stores[i];
+        if (same_origin(store->value, address) && !same_origin(store->address, address) && depth < 2)
+            found =
+                pointer_within(type_pointee(binary, pointer_at(inquiry, store->address, false, depth + 1)),
+                               address - store->value, indexed);
+    }
     /* An index added to the address of a global array. */
     if (!found && binary_global(binary, offset, &variable) && variable.type &&
         variable.type->kind == TYPE_ARRAY)
@@ -178,8 +216,8 @@ static void note_store(struct inquiry *inquiry, uint64_t address)
     if (origin_of(&inquiry->origins, address).kind != ORIGIN_STACK)
         inquiry->kept_within = MAX(inquiry->kept_within, shared_scopes(inquiry));
     if (inquiry->scopes.count)
-        note_type(inquiry, type_pointee(inquiry->binary, pointer_at(inquiry, address, false, 0)),
-                  is_allocating_function(inquiry, inquiry->scopes.count));
+        note_pointer(inquiry, pointer_at(inquiry, address, false, 0), tracer_load(inquiry->tracer, address),
+                     is_allocating_function(inquiry, inquiry->scopes.count));
 }
 
 static void note_return(struct inquiry *inquiry, uint64_t value)
@@ -193,27 +231,31 @@ static void note_return(struct inquiry *inquiry, uint64_t value)
         result && result->size <= 2 * sizeof value ? type_pointer_at(result, 0) : NULL;
     if (inquiry->at_call.count && !pointer)
         return; /* the register only happens to hold it */
-    if (value != inquiry->origins.block) {
-        inquiry->returned_inside = true;
-        return;
-    }
-    inquiry->returned = true;
-    note_type(inquiry, type_pointee(inquiry->binary, pointer), true);
+    inquiry->returned |= value == inquiry->origins.block;
+    inquiry->returned_inside |= value != inquiry->origins.block;
+    note_pointer(inquiry, pointer, value, true);
 }
 
-static void note_constructor(struct inquiry *inquiry, uint64_t function)
+/* A constructor either makes the object or, as that of a smart pointer does, is handed it. */
+static void note_method(struct inquiry *inquiry, uint64_t function, uint64_t first, uint64_t second)
 {
+    struct binary *binary = inquiry->binary;
     struct scopes callee;
-    if (!function || !scopes_at(inquiry->binary, function, &callee))
+    if (!function || !scopes_at(binary, function, &callee) || type_of(binary, &callee.dies[0]))
         return;
+    unsigned position = 0;
     DIE_EACH_CHILD(parameter, &callee.dies[0])
     {
         if (dwarf_tag(&parameter) != DW_TAG_formal_parameter)
             continue;
-        if (dwarf_hasattr_integrate(&parameter, DW_AT_artificial) &&
-            !type_of(inquiry->binary, &callee.dies[0]))
-            note_type(inquiry, type_pointee(inquiry->binary, type_of(inquiry->binary, &parameter)), false);
-        return;
+        if (position++) {
+            if (is_array_new(inquiry))
+                note_pointer(inquiry, type_of(binary, &parameter), second, true);
+            return;
+        }
+        if (!dwarf_hasattr_integrate(&parameter, DW_AT_artificial))
+            return;
+        note_pointer(inquiry, type_of(binary, &parameter), first, false);
     }
 }
 
@@ -253,14 +295,15 @@ static bool step_over_call(struct inquiry *inquiry, struct path *path, struct ou
 {
     struct destination callee = destination_of(inquiry, outline);
     uint64_t first = path->tracer.registers[argument_register(inquiry, 0)];
+    uint64_t second = path->tracer.registers[argument_register(inquiry, 1)];
     forget_across_call(inquiry, &path->tracer);
     if (returns_first_argument(callee.import)) {
         path->tracer.registers[RESULT_REGISTER] = first;
         return true;
     }
     inquiry->kept_within = MAX(inquiry->kept_within, shared_scopes(inquiry));
-    if (first == inquiry->origins.block)
-        note_constructor(inquiry, callee.address);
+    if (first == inquiry->origins.block || same_origin(second, inquiry->origins.block))
+        note_method(inquiry, callee.address, first, second);
     /* What follows a call that does not return is padding, or code that others jump to. */
     uint32_t next = path->at + outline.length;
     return !never_returns(callee.import) && next < inquiry->routine->code.size &&
@@ -372,11 +415,17 @@ static void run_allocation(struct inquiry *inquiry, struct path *path, uint32_t 
     const struct routine *routine = inquiry->routine;
     struct tracer *tracer = &path->tracer;
     tracer_start(tracer, &inquiry->origins);
-    uint32_t at = routine_look_back(routine, call, LOOK_BACK);
+    uint32_t at = call;
+    for (int i = 0;
+         i < LOOK_BACK && (routine->marks[at] & ~MARK_RETURNED_TO) == (MARK_START | MARK_FALLEN_INTO); i++)
+        at = routine_previous(routine, at);
     make_up_stack(inquiry, tracer, routine->code.start + at);
-    for (struct instruction instruction; at < call; at = routine_next(routine, at))
-        if (routine->set->lift(routine->code, at, &instruction))
+    for (struct instruction instruction; at < call; at = routine_next(routine, at)) {
+        if (routine_outline(routine, at).flow == FLOW_CALL)
+            forget_across_call(inquiry, tracer);
+        else if (routine->set->lift(routine->code, at, &instruction))
             tracer_step(tracer, &instruction);
+    }
     for (unsigned i = 0; i < SIZE_ARGUMENTS; i++)
         inquiry->arguments[i] = tracer->registers[argument_register(inquiry, i)];
     enter_frame(inquiry, tracer, routine->code.start + call);
@@ -407,6 +456,8 @@ static void note_inlined_result(struct inquiry *inquiry)
 static const struct type *conclude(const struct inquiry *inquiry)
 {
     const struct type *type = inquiry->type;
+    if (inquiry->counted && !inquiry->declared)
+        return inquiry->counted;
     /* A function that returns the inside of the block typed only a header. */
     if (!type || inquiry->conflict || inquiry->returned_inside)
         return NULL;

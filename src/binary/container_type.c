@@ -25,7 +25,7 @@ static bool is_rust_allocator(const char *container, const char *method, bool in
         return inlined || starts_with(method, "with_capacity") || starts_with(method, "allocate_in");
     if (starts_with(container, "alloc::vec::Vec<"))
         return IS_ANY(method, growing) || starts_with(method, "with_capacity");
-    return starts_with(container, "alloc::boxed::Box<") && strcmp(method, "new") == 0;
+    return starts_with(container, "alloc::boxed::Box<") && starts_with(method, "new");
 }
 
 static const struct type *element_type(struct binary *binary, Dwarf_Die *function, bool calls_allocator)

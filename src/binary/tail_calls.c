@@ -64,7 +64,7 @@ static void follow_exits(struct search *search, uint64_t part)
     size_t count = routine && search->visits++ < VISITS_MAX ? routine_exits(routine, exits, EXITS_MAX) : 0;
     size_t last = path->length - 1;
     for (size_t i = 0; i < MIN(count, EXITS_MAX); i++) {
-        struct destination next = transfer_destination(search->binary, exits[i]);
+        struct destination next = named_destination(search->binary, exits[i]);
         path->jumps[last] = exits[i].instruction;
         bool seen = false;
         for (size_t j = 0; j < last; j++)

@@ -76,7 +76,7 @@ void tracer_store(struct tracer *tracer, uint64_t address, uint64_t value)
         tracer->stores[at] = (struct store){address, value};
         tracer->store_count = MAX(tracer->store_count, at + 1);
     }
-    if (value == tracer->origins->block)
+    if (same_origin(value, tracer->origins->block))
         tracer->stored_at = address;
 }
 

@@ -40,7 +40,7 @@ struct tracer {
     } stores[STORES_MAX];
     size_t store_count;
     bool block_tested; /* the flags are from comparing it with a constant */
-    /* Where the last instruction stored the block; 0 if it did not. */
+    /* Where the last instruction stored the block or a pointer into it; 0 if it did not. */
     uint64_t stored_at;
 };
 

@@ -46,18 +46,27 @@ const char *array_name(struct binary *binary, enum language language, const char
     return intern_format(&binary->names, "%.*s[%.0" PRIu64 "]%s", (int)stem, element, length, element + stem);
 }
 
-/* gcc has its own order of words. */
-static const char *plain_base_name(const char *name)
+/* gcc writes "long unsigned int", in template arguments too. */
+static const char *in_usual_words(struct binary *binary, const char *name)
 {
     static const char *const spellings[][2] = {
-        {"short int", "short"},         {"short unsigned int", "unsigned short"},
-        {"long int", "long"},           {"long unsigned int", "unsigned long"},
-        {"long long int", "long long"}, {"long long unsigned int", "unsigned long long"},
+        {"long long unsigned int", "unsigned long long"},
+        {"long unsigned int", "unsigned long"},
+        {"short unsigned int", "unsigned short"},
+        {"long int", "long"},
+        {"short int", "short"},
     };
-    for (size_t i = 0; name && i < COUNT_OF(spellings); i++)
-        if (strcmp(name, spellings[i][0]) == 0)
-            return spellings[i][1];
-    return name;
+    AUTO_FREE char *copy = strstr(name, " int") ? strdup(name) : NULL;
+    if (!copy)
+        return name;
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        size_t old = strlen(spellings[i][0]), shorter = strlen(spellings[i][1]);
+        for (char *at = copy; (at = strstr(at, spellings[i][0])); at += shorter) {
+            memmove(at + shorter, at + old, strlen(at + old) + 1);
+            memcpy(at, spellings[i][1], shorter);
+        }
+    }
+    return intern(&binary->names, copy);
 }
 
 static const char *tagged_name(struct binary *binary, Dwarf_Die *die)
@@ -98,7 +107,7 @@ static const char *name_within(struct binary *binary, Dwarf_Die die, unsigned de
     if (is_record_tag(tag) || tag == DW_TAG_enumeration_type) {
         name = name ?: tagged_name(binary, &die);
     } else if (dwarf_diename(&die)) {
-        name = plain_base_name(dwarf_diename(&die));
+        name = dwarf_diename(&die);
     } else if (tag == DW_TAG_array_type && dwarf_child(&die, &subrange) == 0) {
         name = dimensions_name(binary, subrange, target_name(binary, die, depth), 0);
     } else if (tag == DW_TAG_subroutine_type) {
@@ -115,5 +124,5 @@ static const char *name_within(struct binary *binary, Dwarf_Die die, unsigned de
 
 const char *type_name(struct binary *binary, Dwarf_Die *die)
 {
-    return name_within(binary, *die, 0);
+    return in_usual_words(binary, name_within(binary, *die, 0));
 }

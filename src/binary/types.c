@@ -242,6 +242,24 @@ const struct type *type_of(struct binary *binary, Dwarf_Die *die)
     return die_follow(die, DW_AT_type, &type) ? read_type(binary, type, 0) : NULL;
 }
 
+const struct type *type_counted_array(struct binary *binary, const struct type *element, uint64_t offset)
+{
+    const char *name = array_name(binary, LANGUAGE_CXX, element->name, 0);
+    struct known_type *count = new_type(binary, TYPE_SCALAR, "unsigned long", sizeof(uint64_t));
+    struct known_type *array = new_type(binary, TYPE_ARRAY, name, 0);
+    struct known_type *whole = new_type(binary, TYPE_STRUCT, name, offset);
+    if (!count || !array || !whole || !adopt(array, element) || !adopt(whole, &array->type))
+        return NULL;
+    array->type.element = element;
+    const struct type_member members[] = {
+        {.name = "(count)", .type = &count->type, .offset = offset - sizeof(uint64_t)},
+        {.name = "", .type = &array->type, .offset = offset}};
+    whole->type.members = arena_copy(&binary->arena, members, sizeof members);
+    whole->type.member_count = COUNT_OF(members);
+    whole->embedding_sought = true;
+    return whole->type.members ? &whole->type : NULL;
+}
+
 bool type_is_pointer(const struct type *type)
 {
     return type && known(type)->is_pointer;

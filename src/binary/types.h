@@ -9,6 +9,9 @@ const struct type *type_from(struct binary *binary, Dwarf_Die *die);
 /* The type of a variable or member, or what a function returns. */
 const struct type *type_of(struct binary *binary, Dwarf_Die *die);
 
+/* What C++ makes of `new T[n]` when T has a destructor: a count, then the elements from `offset` on. */
+const struct type *type_counted_array(struct binary *binary, const struct type *element, uint64_t offset);
+
 bool type_is_pointer(const struct type *type);
 /* What a pointer or reference points to; NULL for other types and where type_from gives none. */
 const struct type *type_pointee(struct binary *binary, const struct type *type);

@@ -56,10 +56,12 @@ void locals_at(struct scopes *scopes, uint64_t ip, local_list *locals)
             int tag = dwarf_tag(&child);
             Dwarf_Attribute attribute;
             struct expression location;
+            Dwarf_Block block;
             if ((tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) &&
                 dwarf_getlocation_addr(dwarf_attr(&child, DW_AT_location, &attribute), ip,
                                        &location.operations, &location.count, 1) == 1)
-                (void)vec_push(locals, (struct local){child, location, i});
+                (void)vec_push(locals,
+                               (struct local){child, location, i, dwarf_formblock(&attribute, &block) != 0});
         }
     }
 }
@@ -82,7 +84,8 @@ void local_pointers(struct binary *binary, const struct activation *activation, 
     VEC_EACH (local, locals) {
         const struct type *type = type_of(binary, &local->die);
         for (size_t word = 0; type_has_pointers(type) && word < MIN(type->size / WORD, WORDS_MAX); word++) {
-            struct held_pointer pointer = {.type = type_pointer_at(type, word * WORD), .local = local};
+            struct held_pointer pointer = {
+                .type = type_pointer_at(type, word * WORD), .local = local, .offset = word * WORD};
             if (pointer.type && location_read(activation, local->location, word * WORD, &pointer.value))
                 (void)vec_push(pointers, pointer);
         }

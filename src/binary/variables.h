@@ -9,6 +9,7 @@ struct local {
     Dwarf_Die die;
     struct expression location;
     size_t scope; /* its index in the scopes */
+    bool tracked; /* the location is given for some instructions, not for the whole scope */
 };
 
 typedef VEC(struct local) local_list;
@@ -24,6 +25,7 @@ struct held_pointer {
     const struct type *type;
     uint64_t value;
     struct local *local;
+    uint64_t offset; /* within that */
 };
 
 typedef VEC(struct held_pointer) pointer_list;
