@@ -1,6 +1,6 @@
 /* binary-probe PATH [PID START END INODE [BUILD-ID]]: answers questions about one binary. Each line of input
  * is a word and up to two numbers, and gets one line of JSON. "stop" runs the binary to its next breakpoint
- * instruction, after which "local", "pointed", "pointee" and "callers" ask about that moment. */
+ * instruction, after which "local", "pointed", "pointee", "site" and "callers" ask about that moment. */
 #include "base/text.h"
 #include "base/util.h"
 #include "binary/binary.h"
@@ -79,6 +79,28 @@ static json_t *callers_json(void)
     return list;
 }
 
+/* Stopped in the allocator: the callers, and the block's type. */
+static json_t *site_json(void)
+{
+    struct thread_state frame = state;
+    const struct type *type = NULL;
+    bool handed_block = true;
+    json_t *frames = json_array();
+    for (uint64_t at = ip, callee = 0, calls[8]; binary_unwind(binary, at, &frame, &at); callee = at) {
+        const char *imported;
+        at -= bias + 1;
+        size_t count = binary_tail_calls(binary, at + 1, callee, calls, COUNT_OF(calls) - 1, &imported);
+        calls[count++] = at;
+        for (size_t i = 0; i < count; i++) {
+            json_array_append_new(frames, frames_json(calls[i]));
+            if (!type)
+                type = handed_block ? binary_allocated_type(binary, calls[i], &handed_block)
+                                    : binary_container_type(binary, calls[i]);
+        }
+    }
+    return json_pack("{soso}", "frames", frames, "type", type_json(type, 0));
+}
+
 static void find_bias(void)
 {
     char line[8192];
@@ -112,7 +134,7 @@ static json_t *stop_json(void)
         return json_null();
 #ifdef __x86_64__
     enum { RED_ZONE = 128 };
-    static uint8_t stack[2048];
+    static uint8_t stack[8192];
     state = (struct thread_state){.registers = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
                                                 r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15},
                                   .known = 0xffff,
@@ -159,6 +181,8 @@ static json_t *answer(const char *word, const uint64_t *n)
     }
     if (!strcmp(word, "stop"))
         return stop_json();
+    if (!strcmp(word, "site"))
+        return site_json();
     if (!strcmp(word, "callers"))
         return callers_json();
     if (!strcmp(word, "local"))

@@ -16,10 +16,10 @@ def symbols(path, *options):
     return {name: int(address, 16) for address, _, name in rows}
 
 
-def instructions(path, objdump="objdump"):
+def instructions(path, what="-d", objdump="objdump"):
     """(function, address, address of the next instruction, text) for all the code."""
     function, rows = None, []
-    for line in output(objdump, "-d", "--no-show-raw-insn", path).splitlines():
+    for line in output(objdump, what, "--no-show-raw-insn", path).splitlines():
         if match := re.match(r"[0-9a-f]+ <(.*)>:$", line):
             function = match[1]
         elif match := re.match(r" *([0-9a-f]+):\t(.*)", line):
