@@ -5,11 +5,29 @@
 
 _Atomic bool large_marks[1 << 13];
 
+/* A site that always asks for one size is reported with it, which helps to tell its type. One whose sizes
+ * vary is reported with all the room that the block has, so that a larger request there needs no second
+ * report. */
+static size_t size_to_report(uintptr_t address, size_t size, uint32_t chain)
+{
+    static _Atomic uint8_t usual_words[1 << CHAIN_BITS];
+    size_t words = shadow_words(size);
+    uint8_t usual = usual_words[chain];
+    if (usual != words && usual != UINT8_MAX)
+        usual_words[chain] = usual ? UINT8_MAX : (uint8_t)words;
+    if (usual == UINT8_MAX && next.malloc_usable_size) {
+        size_t room = next.malloc_usable_size((void *)address) / SHADOW_WORD;
+        if (room - words <= shadow_slack(words) && room * SHADOW_WORD <= SHADOW_LARGEST_BLOCK)
+            words = room;
+    }
+    return words * SHADOW_WORD;
+}
+
 void report_block(uintptr_t address, size_t size, uint32_t chain)
 {
     bool small = size <= SHADOW_LARGEST_BLOCK;
     if (small)
-        size = shadow_words(size) * SHADOW_WORD;
+        size = size_to_report(address, size, chain);
     else if (!*large_mark(address))
         *large_mark(address) = true;
     shadow_forget(address, size);

@@ -44,12 +44,17 @@ INLINE size_t shadow_words(size_t size)
     return (size + !size + SHADOW_WORD - 1) / SHADOW_WORD;
 }
 
-/* The known block may be a little larger: it then has the size of the allocator's class. */
+/* How much larger a known block may be: about the step between an allocator's size classes. */
+INLINE size_t shadow_slack(size_t words)
+{
+    return 1 + words / 4;
+}
+
 INLINE bool shadow_matches(uintptr_t address, size_t size, uint32_t chain)
 {
     size_t words = shadow_words(size);
     uint64_t entry = atomic_load_explicit(shadow_entry(address), memory_order_relaxed);
-    return size <= SHADOW_LARGEST_BLOCK && entry - shadow_value(address, chain, words) <= 1 + words / 4;
+    return size <= SHADOW_LARGEST_BLOCK && entry - shadow_value(address, chain, words) <= shadow_slack(words);
 }
 
 INLINE bool shadow_has(uintptr_t address)

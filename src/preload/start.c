@@ -41,6 +41,8 @@ static void find_next_functions(void)
     FIND_NEXT(posix_memalign);
     FIND_NEXT(valloc);
     FIND_NEXT(pvalloc);
+    if (!in_same_module((uintptr_t)next.malloc, (uintptr_t)FIND_NEXT(malloc_usable_size)))
+        next.malloc_usable_size = NULL;
     FIND_NEXT(mmap);
     FIND_NEXT(mremap);
     FIND_NEXT(munmap);

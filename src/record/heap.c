@@ -223,22 +223,17 @@ void heap_free(struct heap *heap)
  * below. Leaves the path at the last block that starts at or before `first`. */
 static bool make_room(struct heap *heap, uint64_t first, uint64_t last, struct path *path)
 {
-    for (;;) {
-        if (!seek(heap, last, path))
-            return false;
-        struct heap_block found = block_at(path);
-        if (found.address <= first) {
-            if (found.address < first && first - found.address < found.size)
-                replace(heap, path, (struct heap_block){found.address, first - found.address, found.chain});
-            return true;
-        }
-        /* Within a leaf there is no need to search again. */
-        while (path->at[0] > 1 && path->nodes[0]->entries[path->at[0] - 1].key >> 8 > first) {
-            erase(heap, path);
-            path->at[0]--;
-        }
+    if (!seek(heap, last, path))
+        return false;
+    while (block_at(path).address > first) {
         erase(heap, path);
+        if (path->at[0]-- == 0 && !seek(heap, last, path))
+            return false;
     }
+    struct heap_block found = block_at(path);
+    if (found.address < first && first - found.address < found.size)
+        replace(heap, path, (struct heap_block){found.address, first - found.address, found.chain});
+    return true;
 }
 
 static bool starts_at(const struct path *path, uint64_t address)
