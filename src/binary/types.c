@@ -146,7 +146,7 @@ static bool set_members(struct binary *binary, struct known_type *record, const 
         const struct type_member *member = order[i];
         if (member->type->kind == TYPE_SCALAR && !member->type->size)
             ((struct type *)member->type)->size =
-                (order[i + 1] ? order[i + 1]->offset : size) - member->offset;
+                (i + 1 < found->count ? order[i + 1]->offset : size) - member->offset;
         if (!member->bit_size && member->type->size > size - member->offset)
             continue;
         if (!adopt(record, member->type))
