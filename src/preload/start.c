@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/mman.h>
 
 __thread struct thread self;
 struct next_functions next;
@@ -72,8 +73,18 @@ static int report_tls_block(struct dl_phdr_info *module, size_t size, void *unus
     return 0;
 }
 
+/* Most processes touch a few pages of our tables, and should not have whole huge ones cleared for that. */
+static void keep_tables_sparse(void)
+{
+    extern char __bss_start[] __attribute__((visibility("hidden")));
+    extern char _end[] __attribute__((visibility("hidden")));
+    uintptr_t start = roundup((uintptr_t)__bss_start, (uintptr_t)getpagesize());
+    madvise((void *)start, (uintptr_t)_end - start, MADV_NOHUGEPAGE);
+}
+
 static void start_process(bool tracks_heap)
 {
+    keep_tables_sparse();
     if (!report_connect()) {
         resting_mode = MODE_PASSING;
         return;
