@@ -9,3 +9,10 @@ find_dependencies(COMMAND_DEPENDENCIES ncursesw tinfo)
 add_executable(command $<TARGET_OBJECTS:command-objects>)
 set_target_properties(command PROPERTIES OUTPUT_NAME stallmap)
 target_link_libraries(command PRIVATE stallmap-static ${COMMAND_DEPENDENCIES})
+
+# Relocating libpfm's tables at each start would take a quarter of a short command's time.
+find_library(STALLMAP_pfm_ARCHIVE libpfm.a)
+if(STALLMAP_pfm_ARCHIVE)
+  target_link_libraries(command PRIVATE ${STALLMAP_pfm_ARCHIVE})
+  target_link_options(command PRIVATE -no-pie -Wl,--as-needed)
+endif()

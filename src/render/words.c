@@ -20,10 +20,16 @@ struct short_text phrase(const char *format, ...)
 static struct short_text with_type(const char *type, bool type_first, const char *kind, const char *name,
                                    size_t columns)
 {
-    enum { TYPE_MIN = 12 };
+    enum { TYPE_MIN = 20 };
     size_t used = text_columns(printable(name).text) + strlen(kind) + 4;
     size_t room = columns > used ? columns - used : 0;
-    if (!type || room < MIN(TYPE_MIN, text_columns(type)))
+    /* An array's length is the first thing to go. */
+    struct short_text shortened = {""};
+    if (type && text_columns(type) > room && strchr(type, '[') && type[strlen(type) - 1] == ']') {
+        shortened = phrase("%.*s[]", (int)strcspn(type, "["), type);
+        type = shortened.text;
+    }
+    if (!type || (room < text_columns(type) && room < TYPE_MIN))
         return phrase("%s  %s",
                       printable_within(name, MAX(columns, strlen(kind) + 12) - strlen(kind) - 2).text, kind);
     struct short_text shown = printable_within(type, room);

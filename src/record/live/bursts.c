@@ -147,15 +147,23 @@ static bool index_leads_to(const struct burst *burst, const struct place *from, 
     return index && index * size == to->offset;
 }
 
+static bool leads_to(const struct burst *burst, const struct place *from, const struct place *to)
+{
+    return from->address != to->address &&
+           (node_points_to(burst, from, to->address) || index_leads_to(burst, from, to) ||
+            (burst->entry.size == 8 && links_lead_to(burst, from->address, to->address)));
+}
+
 /* The program's memory is compared here and never stored. */
 static bool follows_pointers(const struct burst *burst)
 {
     size_t steps = burst->entry.hit_count - 1, followed = 0;
     for (size_t i = 0; i < steps && i - followed <= steps / 2; i++) {
-        const struct place *from = &burst->hits[i], *to = from + 1;
-        followed += from->address != to->address &&
-                    (node_points_to(burst, from, to->address) || index_leads_to(burst, from, to) ||
-                     (burst->entry.size == 8 && links_lead_to(burst, from->address, to->address)));
+        /* One instruction may walk two lists in turn. */
+        const struct place *from = &burst->hits[i], *same = from + 1;
+        while (same < burst->hits + steps && same->object != from->object)
+            same++;
+        followed += leads_to(burst, from, from + 1) || (same != from + 1 && leads_to(burst, from, same));
     }
     return followed > steps / 2;
 }
