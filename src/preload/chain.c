@@ -128,7 +128,7 @@ static OUT_OF_LINE uint32_t finish_walk(uintptr_t return_address, uintptr_t sp, 
 {
     struct walk walk = {return_address, sp, fp, place, chain, depth};
     bool own_stack = sp - self.stack_start <= self.stack_size;
-    uintptr_t readable_end = own_stack ? self.stack_start + self.stack_size : roundup(sp, SMALLEST_PAGE);
+    uintptr_t readable_end = own_stack ? self.frames_end : roundup(sp, SMALLEST_PAGE);
     for (; walk.depth < MOST_FRAMES; walk.depth++) {
         struct link *link = find_or_add_link(walk.place, walk.return_address, walk.chain, walk.depth);
         if (!link)
@@ -148,14 +148,14 @@ static OUT_OF_LINE uint32_t finish_walk(uintptr_t return_address, uintptr_t sp, 
 uint32_t chain_of(uintptr_t return_address, uintptr_t sp, uintptr_t fp)
 {
     struct walk walk = {return_address, sp, fp, .place = &roots[hash_of(return_address) >> (64 - ROOT_BITS)]};
-    uintptr_t stack_end = self.stack_start + self.stack_size;
+    uintptr_t frames_end = self.frames_end;
     for (bool own_stack = sp - self.stack_start < self.stack_size; own_stack;) {
         struct link *link = find_link(walk.place, walk.return_address);
         if (UNLIKELY(!link))
             break;
         walk.chain = link->chain;
         uintptr_t frame = frame_of(link, &walk);
-        if (frame - 1 >= stack_end || ++walk.depth == MOST_FRAMES)
+        if (frame - 1 >= frames_end || ++walk.depth == MOST_FRAMES)
             return walk.chain;
         step_out(&walk, link, frame);
     }

@@ -54,6 +54,7 @@ struct thread {
     uint32_t pid, tid; /* under which it was last announced */
     uint32_t ring;     /* 1 more than the index; 0 until it has one */
     uintptr_t stack_start, stack_size;
+    uintptr_t frames_end; /* beyond it are only the frames with which libc starts every thread */
     struct scratch *scratch;
     uint64_t forked_at;
     /* For the signal method. */

@@ -32,6 +32,7 @@ void find_main_stack(void)
         return;
     self.stack_size = MIN(limit.rlim_cur, LARGEST_MAIN_STACK);
     self.stack_start = roundup(top, (size_t)getpagesize()) - self.stack_size;
+    self.frames_end = (uintptr_t)__libc_stack_end;
 }
 
 /* Never call this from malloc, whose caller may be pthread_getattr_np with the thread's lock held. */
@@ -107,9 +108,10 @@ void follow_forks(void)
     pthread_atfork(before_fork, after_fork_in_parent, announce_thread);
 }
 
-static OUT_OF_LINE void begin_thread(void)
+static OUT_OF_LINE void begin_thread(uintptr_t first_frame)
 {
     KEEP_ERRNO;
+    self.frames_end = first_frame - 1;
     find_stack();
     if (is_sampling())
         sampling_unblock();
@@ -127,7 +129,7 @@ static void *run_thread(void *pointer)
     void *(*routine)(void *) = launch->routine;
     void *argument = launch->argument;
     launch->taken = false;
-    begin_thread();
+    begin_thread((uintptr_t)__builtin_dwarf_cfa());
     return routine(argument);
 }
 
