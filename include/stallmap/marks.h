@@ -31,9 +31,14 @@ static inline void stallmap_mark_send(size_t kind, const void *start, size_t siz
     errno = errno_before;
 }
 
-/* The phase to profile begins, or ends, in all threads. It may do so any number of times. */
+/* A phase to profile begins, or ends, in all threads and processes. Phases may repeat and nest. A program
+ * that contains a call to begin one is not sampled outside them. */
 static inline void stallmap_phase_begin(void)
 {
+    /* An ELF note, from which the tracker knows that before the call is made. */
+    __asm__(".pushsection .note.stallmap, \"a\", %note\n"
+            ".balign 4\n .long 9, 4, 1\n .asciz \"stallmap\"\n .balign 4\n .long 0\n"
+            ".popsection");
     stallmap_mark_send(STALLMAP_MARK_BEGIN, NULL, 0, NULL);
 }
 

@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #define CHANNEL_VARIABLE "STALLMAP_TRACKER" /* "PATH:KEY", the key in hexadecimal */
-#define CHANNEL_VERSION 2
+#define CHANNEL_VERSION 3
 
 /* Threads take the short rings in turn. Reports that carry a `union detail` all go to the long ring. */
 enum { SHORT_RINGS = 8, SHORT_SLOTS = 1 << 15, LONG_RING = SHORT_RINGS, LONG_SLOTS = 1 << 12 };
@@ -91,6 +91,7 @@ struct channel {
     uint64_t pid_namespace; /* the recorder's, as an inode; 0 if unknown */
     uint64_t sample_period; /* nanoseconds of a thread's CPU time; 0 unless sampling by signal */
     _Atomic uint32_t closed, paused;
+    _Atomic uint32_t has_phases; /* some process has reported one, or that it will */
     _Atomic uint32_t next_ring;
     _Atomic uint64_t drained_at;            /* when the recorder last came by */
     _Atomic uint64_t given_up;              /* a `drained_at` that writers no longer wait to see change */

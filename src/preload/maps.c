@@ -1,10 +1,8 @@
 #include "preload/maps.h"
 
-#include "base/cursor.h"
 #include "preload/module.h"
 #include "preload/report.h"
 
-#include <link.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -61,29 +59,16 @@ static void name_module(struct mapping_detail *mapping, const struct dl_phdr_inf
         copy_text(mapping->path, sizeof mapping->path, PATH_TOO_LONG);
 }
 
-static void find_build_id(struct mapping_detail *mapping, struct cursor notes)
-{
-    while (notes.left) {
-        uint64_t name_size = cursor_u32(&notes), size = cursor_u32(&notes), type = cursor_u32(&notes);
-        const uint8_t *name = cursor_bytes(&notes, (name_size + 3) / 4 * 4);
-        const uint8_t *id = cursor_bytes(&notes, (size + 3) / 4 * 4);
-        if (name && id && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0 &&
-            size <= sizeof mapping->build_id) {
-            memcpy(mapping->build_id, id, size);
-            mapping->build_id_size = (uint8_t)size;
-        }
-    }
-}
-
 static void report_module(const struct dl_phdr_info *module)
 {
     struct mapping_detail mapping = {0};
     name_module(&mapping, module);
+    struct cursor build_id = module_note(module, "GNU", NT_GNU_BUILD_ID);
+    if (build_id.at && build_id.left <= sizeof mapping.build_id) {
+        memcpy(mapping.build_id, build_id.at, build_id.left);
+        mapping.build_id_size = (uint8_t)build_id.left;
+    }
     const ElfW(Phdr) *first = module->dlpi_phdr, *end = first + module->dlpi_phnum;
-    for (const ElfW(Phdr) *segment = first; segment < end; segment++)
-        if (segment->p_type == PT_NOTE && segment->p_memsz)
-            find_build_id(&mapping,
-                          cursor_over((void *)(module->dlpi_addr + segment->p_vaddr), segment->p_memsz));
     uintptr_t page = (uintptr_t)getpagesize();
     for (const ElfW(Phdr) *segment = first; segment < end; segment++) {
         if (segment->p_type != PT_LOAD)

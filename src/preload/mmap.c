@@ -32,8 +32,10 @@ static void note_mark(const struct stallmap_mark *mark)
 {
     if (resting_mode != MODE_TRACKING)
         return;
-    if (mark->kind == STALLMAP_MARK_BEGIN || mark->kind == STALLMAP_MARK_END)
+    if (mark->kind == STALLMAP_MARK_BEGIN || mark->kind == STALLMAP_MARK_END) {
+        channel->has_phases = true;
         report(mark->kind == STALLMAP_MARK_BEGIN ? REPORT_PHASE_BEGIN : REPORT_PHASE_END, 0, 0, 0);
+    }
     if (mark->kind != STALLMAP_MARK_ARENA)
         return;
     struct draft draft;

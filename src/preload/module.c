@@ -1,7 +1,6 @@
 #include "preload/module.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #ifdef DLFO_EH_SEGMENT_TYPE /* glibc 2.35 can answer without taking the loader's lock */
 
@@ -58,6 +57,22 @@ bool is_tracker_code(uintptr_t address)
     extern const char __ehdr_start[] __attribute__((visibility("hidden")));
     extern const char __etext[] __attribute__((visibility("hidden")));
     return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+}
+
+struct cursor module_note(const struct dl_phdr_info *module, const char *owner, uint32_t type)
+{
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        struct cursor notes = cursor_over((void *)(module->dlpi_addr + segment->p_vaddr), segment->p_memsz);
+        while (segment->p_type == PT_NOTE && notes.left) {
+            uint64_t name_size = cursor_u32(&notes), size = cursor_u32(&notes), found = cursor_u32(&notes);
+            struct cursor name = cursor_part(&notes, (name_size + 3) / 4 * 4);
+            struct cursor contents = cursor_part(&notes, (size + 3) / 4 * 4);
+            if (found == type && strcmp(cursor_string(&name), owner) == 0)
+                return cursor_part(&contents, size);
+        }
+    }
+    return (struct cursor){0};
 }
 
 static int take_unloaded_count(struct dl_phdr_info *loaded, size_t size, void *count)

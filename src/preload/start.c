@@ -5,7 +5,7 @@
 #include "preload/sampling.h"
 
 #include <dlfcn.h>
-#include <link.h>
+#include <stallmap/marks.h>
 #include <sys/mman.h>
 
 __thread struct thread self;
@@ -60,9 +60,8 @@ static void find_next_functions(void)
     self.mode = MODE_NEW;
 }
 
-static int report_tls_block(struct dl_phdr_info *module, size_t size, void *unused)
+static void report_tls_block(const struct dl_phdr_info *module)
 {
-    (void)size, (void)unused;
     uintptr_t offset = (uintptr_t)module->dlpi_tls_data - (uintptr_t)__builtin_thread_pointer();
     for (int i = 0; module->dlpi_tls_data && i < module->dlpi_phnum; i++) {
         if (module->dlpi_phdr[i].p_type == PT_LOAD && module->dlpi_phdr[i].p_flags & PF_X) {
@@ -70,6 +69,16 @@ static int report_tls_block(struct dl_phdr_info *module, size_t size, void *unus
             break;
         }
     }
+}
+
+static int look_at_module(struct dl_phdr_info *module, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    report_tls_block(module);
+    /* A program that is going to begin a phase starts outside it. */
+    if (module_note(module, "stallmap", STALLMAP_MARK_BEGIN).at &&
+        !atomic_exchange(&channel->has_phases, true))
+        report(REPORT_PHASE_END, 0, 0, 0);
     return 0;
 }
 
@@ -94,7 +103,7 @@ static void start_process(bool tracks_heap)
         sampling_start_process();
     if (tracks_heap)
         report(REPORT_START, 0, 0, 0);
-    dl_iterate_phdr(report_tls_block, NULL);
+    dl_iterate_phdr(look_at_module, NULL);
     follow_forks();
 }
 

@@ -17,18 +17,20 @@ static uint64_t probe(const uint64_t *words, uint64_t state)
     return state;
 }
 
-int main(int count, char **arguments)
+int main(void)
 {
-    (void)arguments;
     uint64_t *words = memset(malloc(2 * WORDS * sizeof *words), 1, 2 * WORDS * sizeof *words);
     errno = 0;
     stallmap_name_arena(words + WORDS, WORDS * sizeof *words, "request pool");
     printf("errno %d\n", errno);
     uint64_t state = probe(words, 1);
-    if (count > 1)
-        stallmap_phase_begin();
+#ifdef PHASE
+    stallmap_phase_begin();
+#endif
     state = probe(words + WORDS, state);
-    if (count > 1)
-        stallmap_phase_end();
+#ifdef PHASE
+    stallmap_phase_end();
+    state = probe(words, state);
+#endif
     return state ? 3 : 0;
 }

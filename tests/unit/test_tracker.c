@@ -205,7 +205,8 @@ static void signal_samples_add_up_to_the_cpu_time(void **unused)
         assert_in_range(seen.sampled_time, paused ? 0 : 100 * MILLISECOND, paused ? 0 : 300 * MILLISECOND);
         assert_true(seen.samples_with_stack >= seen.counts[EVENT_SAMPLE] / 2);
         assert_true(seen.counts[EVENT_EXEC] == 1 && seen.counts[EVENT_MAP] > 4);
-        assert_true(seen.counts[EVENT_PHASE_BEGIN] == 1 && seen.counts[EVENT_PHASE_END] == 1);
+        /* One end comes at the start. */
+        assert_true(seen.counts[EVENT_PHASE_BEGIN] == 1 && seen.counts[EVENT_PHASE_END] == 2);
     }
 }
 

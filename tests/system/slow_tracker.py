@@ -1,0 +1,119 @@
+"""Heap names with other allocators and plugins, the signal method's answers, marks, and a recorder that goes away."""
+
+import ctypes.util
+import signal
+import subprocess
+import time
+
+from harness import SOURCE, STALLMAP, Case, compiled, main
+
+ALLOCATORS = ["jemalloc", "tcmalloc_minimal", "mimalloc"]
+
+
+def share_of_site(report, function):
+    return sum(entry["share"] for entry in report["objects"]
+               if any(function in (frame["function"] or "") for frame in entry["site"] or []))
+
+
+class Profiled(Case):
+    def profile(self, *command, method="timer", status=3, launcher=(), env=None):
+        self.output = self.execute(*launcher, STALLMAP, "record", "--method", method, "--", *command,
+                                   status=status, env=env).stdout
+        return self.json("report")
+
+
+class Names(Profiled):
+    def test_new_is_named_and_can_throw_under_each_allocator(self):
+        for allocator in ["stdc++", *ALLOCATORS]:
+            for linked in [False, True]:
+                with self.subTest(allocator=allocator, linked=linked):
+                    library = ctypes.util.find_library(allocator) or self.skipTest(f"{allocator} is not installed")
+                    flags = ["-Wl,--no-as-needed", f"-l:{library}"] if linked else []
+                    # mimalloc's new aborts instead of throwing.
+                    command = [compiled("awkward/objects.cc", "-O2", "-g", *flags), *["throw"][allocator == "mimalloc":]]
+                    env = {} if linked else {"LD_PRELOAD": library}
+                    report = self.profile(*command, env=env)
+                    self.assertEqual(self.output, self.execute(*command, env=env, status=3).stdout)
+                    self.assertGreater(share_of_site(report, "new_plain"), 0.15)
+                    self.assertGreater(share_of_site(report, "new_aligned"), 0.15)
+
+    def test_library_in_the_place_of_a_closed_one_has_its_own_names(self):
+        plugins = [compiled("awkward/plugin.cc", "-O2", "-g", "-shared", "-fPIC", f"-DNAME={name}")
+                   for name in ["first", "other"]]
+        for method in ["timer", "signal"]:
+            with self.subTest(method=method):
+                report = self.profile(compiled("awkward/host.c"), *plugins, *plugins, method=method)
+                self.assertGreater(share_of_site(report, "new_first"), 0.2)
+                self.assertGreater(share_of_site(report, "new_other"), 0.2)
+
+
+class WithoutPerf(Profiled):
+    def profile_workload(self, name, *arguments):
+        report = self.profile(compiled(f"workloads/{name}.c"), *arguments, method="auto", status=0,
+                              launcher=[compiled("awkward/no_perf.c")])
+        self.assertEqual(report["method"], "signal")
+        return report
+
+    def test_reused_addresses(self):
+        report = self.profile_workload("reuse")
+        truth = {name: float(share) for name, share in map(str.split, self.output.splitlines())}
+        found = {name: share_of_site(report, name) for name in truth}
+        self.assertAlmostEqual(found["new_request"] / sum(found.values()), truth["new_request"], delta=0.08)
+
+    def test_split(self):
+        report = self.profile_workload("split")
+        truth = {name: float(share) for name, share in map(str.split, self.output.splitlines())}
+        found = {name: sum(code["share"] for entry in report["objects"] if name in entry["name"]
+                           for code in entry["code"] if code["function"] == "probe") for name in truth}
+        for name, share in truth.items():
+            self.assertAlmostEqual(found[name] / sum(found.values()), share, delta=0.06, msg=found)
+
+    def test_false_sharing(self):
+        report = self.profile_workload("sharing", "false")
+        self.assertEqual([line["verdict"] for line in report["sharing"]], ["false"])
+
+
+class Marks(Profiled):
+    def arena_share(self, *flags):
+        program = compiled("awkward/marked.c", "-O2", "-g", f"-I{SOURCE}/include", *flags)
+        self.assertEqual(self.execute(program, status=3).stdout, "errno 0\n")
+        return sum(entry["share"] for entry in self.profile(program)["objects"]
+                   if entry["name"] == "request pool")
+
+    def test_arena_has_its_name(self):
+        self.assertAlmostEqual(self.arena_share("-fno-pic", "-no-pie"), 0.45, delta=0.15)
+
+    def test_only_the_phase_counts(self):
+        self.assertGreater(self.arena_share("-DPHASE", "-Wl,--gc-sections"), 0.75)
+
+
+class AbsentRecorder(Case):
+    def interrupt(self, how):
+        """Returns the recorder once the program, which reports more than the rings hold, has finished."""
+        script = f"echo started; read go; {compiled('workloads/churn.c')}; echo finished"
+        recorder = subprocess.Popen(
+            ["env", "SCALE=20", STALLMAP, "record", "--", "sh", "-c", f"sleep 0.1; {script}"], cwd=self.folder,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        self.addCleanup(recorder.communicate)
+        self.addCleanup(recorder.kill)
+        self.assertEqual(recorder.stdout.readline(), "started\n")
+        if how == signal.SIGSTOP:
+            recorder.send_signal(how)
+        print(file=recorder.stdin, flush=True)
+        time.sleep(0.05)
+        recorder.send_signal(how)
+        self.assertEqual(recorder.stdout.readline(), "finished\n")
+        return recorder
+
+    def test_killed(self):
+        self.interrupt(signal.SIGKILL)
+
+    def test_stopped(self):
+        recorder = self.interrupt(signal.SIGSTOP)
+        recorder.send_signal(signal.SIGCONT)
+        self.assertEqual(recorder.wait(), 0)
+        self.assertIn("fell behind", self.stallmap("report").stdout)
+
+
+if __name__ == "__main__":
+    main()
