@@ -135,6 +135,17 @@ static int define_thread(struct stallmap_profile *profile, struct thread_entry e
     return name ? 0 : fail_memory(error);
 }
 
+/* "memset" for __memset_avx2_unaligned_erms. */
+static const char *without_variant(struct stallmap_profile *profile, const char *function)
+{
+    bool has_variants =
+        starts_with(function, "__mem") || starts_with(function, "__str") || starts_with(function, "__stp");
+    const char *plain =
+        has_variants ? intern_format(&profile->pool, "%.*s", (int)strcspn(function + 2, "_"), function + 2)
+                     : NULL;
+    return plain ? plain : function;
+}
+
 static struct location *new_location(struct stallmap_profile *profile, struct code_entry entry)
 {
     struct location *location = arena_new(&profile->arena, struct location);
@@ -151,7 +162,7 @@ static struct location *new_location(struct stallmap_profile *profile, struct co
         .frames = entry.frames,
         .frame_count = entry.frame_count,
         .own = &entry.frames[own],
-        .inside = own ? entry.frames[own - 1].function : NULL,
+        .inside = own ? without_variant(profile, entry.frames[own - 1].function) : NULL,
     };
     return location;
 }

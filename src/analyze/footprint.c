@@ -56,9 +56,12 @@ static double page_fill(const uint64_t *addresses, size_t count, uint64_t line_s
 {
     size_t at_position[PAGE / 32] = {0};
     double pairs = 0;
-    for (size_t i = 0; i < count; i++)
-        pairs += (double)at_position[addresses[i] % PAGE / line_size]++;
-    return pairs < PAIRS_TO_TRUST ? 1 : fmin(1, pairs_among(count) / pairs * (double)line_size / PAGE);
+    for (size_t i = 0; i < count; i++) {
+        size_t position = addresses[i] % PAGE / line_size;
+        pairs += (double)at_position[position]++;
+    }
+    return pairs < PAIRS_TO_TRUST ? 1
+                                  : fmin(1, pairs_among(count) / pairs * (double)line_size / (double)PAGE);
 }
 
 uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_size, bool dense)

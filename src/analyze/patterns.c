@@ -64,6 +64,14 @@ void pattern_vote(struct use *use, const struct burst_entry *burst, const uint64
     use->stride_lead = use->behaviour.stride == seen.stride ? use->stride_lead + 1 : use->stride_lead - 1;
 }
 
+/* A string instruction hits a breakpoint once however long it runs, but its samples show it advancing. */
+static bool is_long_string_operation(const struct use *use)
+{
+    const char *instruction = use->key.location->instruction;
+    return instruction && starts_with(instruction, "rep") && use->rises >= HITS_FOR_PATTERN &&
+           use->rises >= use->falls * 4;
+}
+
 /* Each use gives addresses in proportion to its samples. Those with another pattern are left out, so that
  * filling a table once does not count towards the part of it that stays hot. */
 static bool estimate(const struct use *uses, size_t count, struct behaviour *behaviour, uint64_t line_size,
@@ -102,6 +110,8 @@ bool patterns_finish(struct object *object, uint64_t line_size)
         for (enum pattern pattern = PATTERN_FIXED; pattern < PATTERNS; pattern++)
             if (use->votes[pattern] > use->votes[behaviour->pattern])
                 behaviour->pattern = pattern;
+        if (is_long_string_operation(use))
+            *behaviour = (struct behaviour){.pattern = PATTERN_SEQUENTIAL};
         if (behaviour->pattern == PATTERN_FIXED || behaviour->pattern == PATTERN_SCATTERED)
             behaviour->stride = 0;
         if (use->points.count > 1 && !estimate(use, 1, behaviour, line_size, extent))

@@ -52,6 +52,8 @@ void stallmap_profile_free(struct stallmap_profile *profile)
     if (!profile)
         return;
     tally_free(profile->tally);
+    VEC_EACH (input, &profile->inputs)
+        close_pointed_to(&input->copy);
     VEC_EACH (object, &profile->objects)
         vec_free(&(*object)->fields);
     VEC_EACH (use, &profile->uses)
@@ -247,7 +249,7 @@ static int end_input(struct stallmap_profile *profile, struct stallmap_error *er
 static int begin_input(struct stallmap_profile *profile, const char *path, struct stallmap_error *error)
 {
     TRY(end_input(profile, error));
-    struct input input = {.path = path ? intern(&profile->pool, path) : NULL};
+    struct input input = {.path = path ? intern(&profile->pool, path) : NULL, .copy = -1};
     return (input.path || !path) && vec_push(&profile->inputs, input) ? 0 : fail_memory(error);
 }
 
@@ -262,7 +264,8 @@ int stallmap_profile_add_file(struct stallmap_profile *profile, const char *path
                               struct stallmap_error *error)
 {
     TRY(begin_input(profile, path, error));
-    TRY(input_read(path, &(struct input_sink){{take_entry, profile}, pass_progress}, error));
+    TRY(input_read(path, &profile->inputs.items[profile->inputs.count - 1].copy,
+                   &(struct input_sink){{take_entry, profile}, pass_progress}, error));
     return profile->tally->has_run ? 0 : fail(error, EBADMSG, "%s is damaged: it describes no run", path);
 }
 

@@ -73,7 +73,8 @@ struct use {
     VEC(struct point) points; /* an even selection of what was seen */
 
     uint64_t points_seen;
-    uint64_t unplaced; /* samples that have the object but no address */
+    uint64_t last_address, rises, falls; /* from one sample to the next */
+    uint64_t unplaced;                   /* samples that have the object but no address */
     uint32_t hits, votes[PATTERNS], stride_lead;
     struct spot {
         const struct reading *reading;
@@ -188,6 +189,7 @@ struct advice {
 
 struct input {
     const char *path; /* NULL for a live recorder */
+    int copy;         /* of a pipe's contents; else negative */
     const char *rank, *host;
     uint64_t samples;
     struct totals_entry totals;

@@ -63,9 +63,10 @@ static int replay_inputs(struct replay *replay, struct stallmap_error *error)
         if (!input->path)
             return fail(error, EINVAL, "single samples can only be listed from a file");
         definitions_free(&replay->scratch->tally->defined);
-        if (!vec_push(&replay->scratch->inputs, *input))
+        if (!vec_push(&replay->scratch->inputs, (struct input){.copy = -1}))
             return fail_memory(error);
-        TRY(input_read(input->path, &(struct input_sink){{take_entry, replay}, ignore_progress}, error));
+        TRY(input_read(input->path, &input->copy, &(struct input_sink){{take_entry, replay}, ignore_progress},
+                       error));
     }
     return 0;
 }

@@ -136,6 +136,9 @@ bool count_sample(struct stallmap_profile *profile, const struct named_sample *s
         use->unplaced++;
         return true;
     }
+    use->rises += use->last_address && entry->place.address > use->last_address;
+    use->falls += entry->place.address < use->last_address;
+    use->last_address = entry->place.address;
     return keep_point(tally, use, entry->place.address, entry->time) &&
            fields_count_sample(tally, use, sample) && nodes_count(profile, object, entry) &&
            lines_count_sample(profile, sample);

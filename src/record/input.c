@@ -6,6 +6,7 @@
 #include "record/naming/namer.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -75,7 +76,7 @@ static int import_file(const struct importer *importer, int fd, const char *path
     return status;
 }
 
-/* The readers seek, so a pipe is read into memory first. Closes `fd`. */
+/* The readers seek, so a pipe is read into memory first. */
 static int spool(int fd)
 {
     int copy = memfd_create("stallmap-input", MFD_CLOEXEC);
@@ -85,25 +86,14 @@ static int spool(int fd)
         if (write(copy, bytes, (size_t)length) != length)
             length = -1;
     int cause = errno;
-    close(fd);
-    if (length == 0 && lseek(copy, 0, SEEK_SET) == 0)
+    if (length == 0)
         return copy;
     close_pointed_to(&copy);
     return -cause;
 }
 
-static int open_input(const char *path)
+static int read_file(int fd, const char *path, const struct input_sink *sink, struct stallmap_error *error)
 {
-    int fd = above_standard_streams(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
-    struct stat file;
-    return fd >= 0 && fstat(fd, &file) == 0 && S_ISFIFO(file.st_mode) ? spool(fd) : fd;
-}
-
-int input_read(const char *path, const struct input_sink *sink, struct stallmap_error *error)
-{
-    AUTO_CLOSE int fd = open_input(path);
-    if (fd < 0)
-        return fail_errno(error, -fd, "cannot open %s", path);
     char head[4096];
     ssize_t length = pread(fd, head, sizeof head, 0);
     if (length < 0)
@@ -112,10 +102,32 @@ int input_read(const char *path, const struct input_sink *sink, struct stallmap_
         return fail(error, EBADMSG, "%s is empty", path);
     if (memcmp(head, RECORDING_MAGIC, MIN((size_t)length, strlen(RECORDING_MAGIC))) == 0)
         return recording_read(fd, path, sink, error);
+    lseek(fd, 0, SEEK_SET);
     const struct importer *importer = importer_for(head, (size_t)length);
     if (!importer)
         return fail(error, EBADMSG,
                     "%s is not a recording, a perf.data file or an IBS dump: byte 0 begins none of them",
                     path);
     return import_file(importer, fd, path, sink, error);
+}
+
+int input_read(const char *path, int *copy, const struct input_sink *sink, struct stallmap_error *error)
+{
+    if (*copy >= 0)
+        return read_file(*copy, path, sink, error);
+    AUTO_CLOSE int fd = above_standard_streams(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    struct stat file;
+    if (fd < 0 || fstat(fd, &file) != 0)
+        return fail_errno(error, fd < 0 ? -fd : errno, "cannot open %s", path);
+    /* `perf record --threads` writes a folder. */
+    if (S_ISDIR(file.st_mode) && fstatat(fd, "data", &file, 0) == 0 && S_ISREG(file.st_mode)) {
+        char inner[PATH_MAX + sizeof "/data"];
+        snprintf(inner, sizeof inner, "%s/data", path);
+        return input_read(inner, copy, sink, error);
+    }
+    if (!S_ISFIFO(file.st_mode))
+        return read_file(fd, path, sink, error);
+    *copy = spool(fd);
+    return *copy < 0 ? fail_errno(error, -*copy, "cannot read %s", path)
+                     : read_file(*copy, path, sink, error);
 }

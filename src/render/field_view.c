@@ -19,10 +19,9 @@ static char heat_mark(const struct object *object, const struct segment *segment
 {
     if (!segment->name)
         return '_';
-    return !segment->samples                          ? '.'
-           : segment->samples * 4 >= object->samples  ? '#'
-           : segment->samples * 20 >= object->samples ? '+'
-                                                      : '-';
+    size_t heat = (size_t)(segment->samples > 0) + (segment->samples * 20 >= object->samples) +
+                  (segment->samples * 4 >= object->samples);
+    return ".-+#"[heat];
 }
 
 static void draw_lines(const struct page *page, const struct object *object, const segment_list *segments,

@@ -202,7 +202,7 @@ static json_t *unknown_json(const struct stallmap_profile *profile)
             continue;
         json_t *candidates = json_array();
         VEC_EACH (use, &profile->uses)
-            if (use->key.location == lost->key.location && use->hits)
+            if (use->key.location == lost->key.location && use->key.object && use->hits)
                 candidates = append(candidates, json_text(use->key.object->name));
         list = append(list, with(frame_json(lost->key.location->own),
                                  json_pack("{sf so}", "share", share_of(profile, lost->unplaced),

@@ -94,7 +94,7 @@ static struct short_text unknown_text(const struct stallmap_profile *profile)
         return text;
     size_t listed = 0;
     VEC_EACH (use, &profile->uses) {
-        if (use->key.location != worst->key.location || !use->hits || ++listed > 3)
+        if (use->key.location != worst->key.location || !use->key.object || !use->hits || ++listed > 3)
             continue;
         struct short_text name = printable_within(use->key.object->name, 32);
         text = listed == 1 ? phrase("unknown: %s reads %s",

@@ -24,7 +24,7 @@ static struct short_text with_type(const char *type, bool type_first, const char
     size_t used = text_columns(printable(name).text) + strlen(kind) + 4;
     size_t room = columns > used ? columns - used : 0;
     /* An array's length is the first thing to go. */
-    struct short_text shortened = {""};
+    struct short_text shortened;
     if (type && text_columns(type) > room && strchr(type, '[') && type[strlen(type) - 1] == ']') {
         shortened = phrase("%.*s[]", (int)strcspn(type, "["), type);
         type = shortened.text;
@@ -50,8 +50,8 @@ struct short_text object_text(const struct stallmap_profile *profile, const stru
     if (object->kind == STALLMAP_OBJECT_STACK || object->kind == STALLMAP_OBJECT_UNKNOWN ||
         (!object->named && !object->site_count))
         return printable_within(object->name, columns);
-    bool is_array =
-        object->site_count && object->type && object->type->size && object->extent / 2 >= object->type->size;
+    bool is_array = object->site_count && type && !strchr(type, '[') && object->type->size &&
+                    object->extent / 2 >= object->type->size;
     return with_type(is_array ? phrase("%.200s[]", type).text : type, object->site_count, kind, object->name,
                      columns);
 }

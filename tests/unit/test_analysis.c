@@ -1,0 +1,210 @@
+/* The analysis, on recordings made up so that the answer is certain. */
+#include "unit.h"
+
+#include "analyze/tally.h"
+#include "record/file/writer.h"
+
+enum { LEFT = 1, RIGHT, LINE = 0x1000 };
+
+struct script {
+    char path[32];
+    struct writer *writer;
+    uint64_t time;
+    struct stallmap_profile *profile;
+};
+
+static void add(struct script *script, enum entry_kind kind, const void *body)
+{
+    assert_int_equal(writer_add(script->writer, kind, body, NULL), 0);
+}
+
+static int begin(void **state)
+{
+    struct script *script = *state = malloc(sizeof *script);
+    *script = (struct script){.path = "/tmp/stallmap-XXXXXX", .time = SECOND};
+    close(mkstemp(script->path));
+    assert_int_equal(writer_open(script->path, &script->writer, NULL), 0);
+    struct node_entry nodes[] = {{0, "0"}, {1, "1"}, {2, ""}};
+    add(script, ENTRY_RUN,
+        &(struct run_entry){
+            .method = STALLMAP_METHOD_TIMER, .frequency = 1000, .nodes = nodes, .node_count = 3});
+    add(script, ENTRY_CODE,
+        &(struct code_entry){
+            .id = 1, .module = "m", .frames = &(struct frame){.function = "f"}, .frame_count = 1});
+    for (uint32_t id = 1; id <= 3; id++)
+        add(script, ENTRY_THREAD, &(struct thread_entry){id, 1, id, "t"});
+    add(script, ENTRY_OBJECT, &(struct object_entry){.id = LEFT, .name = "left", .named = true});
+    add(script, ENTRY_OBJECT, &(struct object_entry){.id = RIGHT, .name = "right", .named = true});
+    return 0;
+}
+
+static int end(void **state)
+{
+    struct script *script = *state;
+    writer_close(script->writer);
+    unlink(script->path);
+    stallmap_profile_free(script->profile);
+    free(script);
+    return 0;
+}
+
+static const struct stallmap_profile *analyse(struct script *script)
+{
+    assert_int_equal(writer_flush(script->writer, NULL), 0);
+    assert_int_equal(stallmap_profile_new(NULL, &script->profile, NULL), 0);
+    assert_int_equal(stallmap_profile_add_file(script->profile, script->path, NULL), 0);
+    assert_int_equal(stallmap_profile_finish(script->profile, NULL), 0);
+    return script->profile;
+}
+
+struct touch {
+    uint32_t thread, cpu, offset;
+    bool write, watched;
+    uint32_t node, more_flags;
+};
+
+static void touch(struct script *script, uint64_t after, struct touch touch)
+{
+    add(script, touch.watched ? ENTRY_WATCH_HIT : ENTRY_SAMPLE,
+        &(struct sample_entry){.time = script->time += after,
+                               .thread = touch.thread,
+                               .cpu = touch.cpu,
+                               .code = 1,
+                               .finding = FINDING_EXACT,
+                               .size = 8,
+                               .flags = (touch.write ? STALLMAP_SAMPLE_WRITE : STALLMAP_SAMPLE_READ) |
+                                        touch.more_flags,
+                               .place = {.address = LINE + touch.offset,
+                                         .offset = touch.offset,
+                                         .extent = 64,
+                                         .object = LEFT,
+                                         .node = touch.node}});
+}
+
+static void alternate(struct script *script, struct touch one, struct touch other)
+{
+    for (int i = 0; i < 200; i++) {
+        touch(script, MILLISECOND / 2, one);
+        touch(script, MILLISECOND / 2, other);
+    }
+}
+
+static void one_stray_read_does_not_make_sharing_true(void **state)
+{
+    alternate(*state, (struct touch){1, 0, 0, .write = true}, (struct touch){2, 1, 8, .write = true});
+    touch(*state, 1, (struct touch){1, 0, 8, .write = false});
+    const struct stallmap_profile *profile = analyse(*state);
+    assert_true(profile->contended.count == 1 && profile->contended.items->is_false);
+    assert_int_equal(profile->contended.items->samples, 401);
+}
+
+static void a_reader_of_written_bytes_shares_truly(void **state)
+{
+    alternate(*state, (struct touch){1, 0, 0, .write = true}, (struct touch){2, 1, 4, .write = false});
+    const struct stallmap_profile *profile = analyse(*state);
+    assert_true(profile->contended.count == 1 && !profile->contended.items->is_false);
+}
+
+static void a_successor_in_the_same_slot_is_not_a_partner(void **state)
+{
+    alternate(*state, (struct touch){1, 0, 0, .write = true}, (struct touch){2, 1, 8, .write = true});
+    alternate(*state, (struct touch){3, 0, 0, .write = true}, (struct touch){2, 1, 8, .write = true});
+    const struct stallmap_profile *profile = analyse(*state);
+    assert_true(profile->contended.count == 1 && profile->contended.items->is_false);
+    assert_int_equal(profile->pairs.count, 2);
+}
+
+static void readers_one_cpu_and_rare_writers_do_not_contend(void **state)
+{
+    alternate(*state, (struct touch){1, 0, 0, .write = false}, (struct touch){2, 1, 8, .write = false});
+    alternate(*state, (struct touch){1, 0, 64, .write = true}, (struct touch){2, 0, 72, .write = true});
+    alternate(*state, (struct touch){1, 0, 128, .write = false},
+              (struct touch){2, 1, 136, .write = true, .watched = true});
+    assert_int_equal(analyse(*state)->contended.count, 0);
+}
+
+static void hardware_proves_sharing_without_a_meeting(void **state)
+{
+    for (int i = 0; i < 5; i++) {
+        touch(*state, 100 * MILLISECOND, (struct touch){1, 0, 0, .more_flags = STALLMAP_SAMPLE_HITM});
+        touch(*state, 100 * MILLISECOND, (struct touch){2, 1, 8, .write = true});
+    }
+    const struct stallmap_profile *profile = analyse(*state);
+    assert_true(profile->contended.count == 1 && profile->contended.items->is_false &&
+                profile->contended.items->hitm == 5);
+}
+
+static void remote_data_gets_advice(void **state)
+{
+    for (uint32_t i = 0; i < 100; i++)
+        touch(*state, MILLISECOND, (struct touch){1, 0, 0, .node = i < 75 ? 3 : 1});
+    const struct stallmap_profile *profile = analyse(*state);
+    assert_true(remote_share(profile->objects.items[0]) == 0.75);
+    assert_string_equal(profile->advice.items->evidence, "left is 75% remote, mostly node 0 reading node 2.");
+    assert_string_equal(profile->advice.items->remedy, "Node 0 does the reading: bind it there.");
+}
+
+/* Ten samples that lost their address, then a burst whose even and odd hits are in these objects. */
+static void stretch(struct script *script, uint32_t even, uint32_t odd)
+{
+    struct place hits[10];
+    for (size_t i = 0; i < COUNT_OF(hits); i++) {
+        add(script, ENTRY_SAMPLE,
+            &(struct sample_entry){
+                .time = script->time++, .thread = 1, .code = 1, .finding = FINDING_OVERWRITTEN});
+        hits[i] = (struct place){.address = LINE + i * 8, .object = i % 2 ? odd : even};
+    }
+    add(script, ENTRY_BURST,
+        &(struct burst_entry){.thread = 1, .code = 1, .size = 8, .hits = hits, .hit_count = COUNT_OF(hits)});
+}
+
+static void bursts_name_phases_but_not_their_border(void **state)
+{
+    for (int i = 0; i < 30; i++)
+        stretch(*state, i < 20 ? LEFT : RIGHT, i < 20 ? LEFT : RIGHT);
+    const struct stallmap_profile *profile = analyse(*state);
+    assert_int_equal(profile->objects.items[0]->samples, 190);
+    assert_int_equal(profile->objects.items[1]->samples, 80);
+    assert_int_equal(profile->objects.items[0]->behaviour.pattern, PATTERN_SEQUENTIAL);
+}
+
+static void a_load_that_sometimes_alternates_names_nothing(void **state)
+{
+    for (int i = 0; i < 30; i++)
+        stretch(*state, LEFT, i % 10 ? LEFT : RIGHT);
+    assert_int_equal(analyse(*state)->with_address, 0);
+}
+
+static void footprints_are_within_a_factor_of_two(void **state)
+{
+    (void)state;
+    uint64_t seed = 5, addresses[1000];
+    for (uint64_t size = 4096; size <= UINT64_C(1) << 36; size *= 4) {
+        for (uint64_t stride = 64; stride <= 256; stride *= 4) {
+            for (size_t i = 0; i < COUNT_OF(addresses); i++)
+                addresses[i] = (UINT64_C(1) << 40) + random_below(&seed, size / stride) * stride;
+            uint64_t truth = size / stride * 64;
+            assert_in_range(estimate_footprint(addresses, COUNT_OF(addresses), 64, false), truth / 2,
+                            truth * 2);
+        }
+    }
+    assert_int_equal(estimate_footprint(addresses, 3, 64, false), 0);
+}
+
+#define SCRIPTED(test) cmocka_unit_test_setup_teardown(test, begin, end)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRIPTED(one_stray_read_does_not_make_sharing_true),
+        SCRIPTED(a_reader_of_written_bytes_shares_truly),
+        SCRIPTED(a_successor_in_the_same_slot_is_not_a_partner),
+        SCRIPTED(readers_one_cpu_and_rare_writers_do_not_contend),
+        SCRIPTED(hardware_proves_sharing_without_a_meeting),
+        SCRIPTED(remote_data_gets_advice),
+        SCRIPTED(bursts_name_phases_but_not_their_border),
+        SCRIPTED(a_load_that_sometimes_alternates_names_nothing),
+        cmocka_unit_test(footprints_are_within_a_factor_of_two),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
