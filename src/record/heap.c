@@ -24,15 +24,19 @@ struct node {
     struct entry entries[FANOUT];
 };
 
-struct heap {
-    struct node *root; /* the only node that may be empty, and then a leaf */
-    int height;        /* the root's level; leaves are at 0 */
-};
-
 /* The way to a block, by level. In the leaf, -1 is the place before the heap's first block. */
 struct path {
     struct node *nodes[MOST_LEVELS];
     int at[MOST_LEVELS];
+};
+
+struct heap {
+    struct node *root; /* the only node that may be empty, and then a leaf */
+    int height;        /* the root's level; leaves are at 0 */
+    /* Changes come in clusters, so the last path is kept. Its leaf holds the addresses up to `leaf_end`,
+     * which is 0 once the path cannot be used again. */
+    struct path path;
+    uint64_t leaf_end;
 };
 
 static struct entry pack(struct heap_block block)
@@ -85,26 +89,39 @@ static bool make_private(struct node **node, int level)
 static int search(const struct node *node, uint64_t address)
 {
     uint64_t key = address << 8 | 0xff;
+    if (node->count && node->entries[node->count - 1].key <= key)
+        return node->count - 1;
     int first = 0;
     for (int count = node->count; count > 1; count -= count / 2)
         first += node->entries[first + count / 2].key <= key ? count / 2 : 0;
     return node->count && node->entries[first].key <= key ? first : -1;
 }
 
-/* Finds the last block that starts at or before the address, and makes the way to it writable. */
-static bool seek(struct heap *heap, uint64_t address, struct path *path)
+/* Points the path at the last block that starts at or before the address, and makes its nodes writable. */
+static bool seek(struct heap *heap, uint64_t address)
 {
+    struct path *path = &heap->path;
+    if (address < heap->leaf_end && address >= path->nodes[0]->entries[0].key >> 8) {
+        path->at[0] = search(path->nodes[0], address);
+        return true;
+    }
+    heap->leaf_end = 0;
+    uint64_t end = UINT64_MAX;
     struct node **node = &heap->root;
     for (int level = heap->height;; level--) {
         if (!make_private(node, level))
             return false;
         int at = search(*node, address);
         path->nodes[level] = *node;
-        path->at[level] = level ? MAX(at, 0) : at;
+        path->at[level] = at = level ? MAX(at, 0) : at;
         if (level == 0)
-            return true;
-        node = &(*node)->entries[path->at[level]].child;
+            break;
+        if (at + 1 < (*node)->count)
+            end = (*node)->entries[at + 1].key >> 8;
+        node = &(*node)->entries[at].child;
     }
+    heap->leaf_end = (*node)->count ? end : 0;
+    return true;
 }
 
 /* The block that the path leads to; an empty one at 0 if there is none. */
@@ -128,6 +145,8 @@ static void replace(const struct heap *heap, const struct path *path, struct hea
 
 static void erase(struct heap *heap, const struct path *path)
 {
+    if (path->nodes[0]->count == 1)
+        heap->leaf_end = 0;
     int level = 0;
     for (; level < heap->height && path->nodes[level]->count == 1; level++)
         free(path->nodes[level]);
@@ -173,6 +192,8 @@ static bool insert_after(struct heap *heap, const struct path *path, struct heap
             return false;
         }
     }
+    if (splits)
+        heap->leaf_end = 0;
     struct entry entry = pack(block);
     for (int level = 0; level < splits; level++) {
         split(path->nodes[level], spare[level], path->at[level] + 1, entry);
@@ -206,6 +227,7 @@ struct heap *heap_copy(struct heap *heap)
 {
     struct heap *copy = malloc(sizeof *copy);
     if (copy) {
+        heap->leaf_end = 0;
         *copy = *heap;
         heap->root->owners++;
     }
@@ -221,13 +243,14 @@ void heap_free(struct heap *heap)
 
 /* Removes the blocks that start after `first` and up to `last`, and cuts short one that reaches `first` from
  * below. Leaves the path at the last block that starts at or before `first`. */
-static bool make_room(struct heap *heap, uint64_t first, uint64_t last, struct path *path)
+static bool make_room(struct heap *heap, uint64_t first, uint64_t last)
 {
-    if (!seek(heap, last, path))
+    struct path *path = &heap->path;
+    if (!seek(heap, last))
         return false;
     while (block_at(path).address > first) {
         erase(heap, path);
-        if (path->at[0]-- == 0 && !seek(heap, last, path))
+        if (path->at[0]-- == 0 && !seek(heap, last))
             return false;
     }
     struct heap_block found = block_at(path);
@@ -245,22 +268,20 @@ bool heap_add(struct heap *heap, struct heap_block block)
 {
     block.address &= ADDRESS_MASK;
     block.size = MIN(block.size, MIN(LARGEST_SIZE, ADDRESS_MASK - block.address));
-    struct path path;
-    if (!make_room(heap, block.address, block.address + block.size - (block.size > 0), &path))
+    if (!make_room(heap, block.address, block.address + block.size - (block.size > 0)))
         return false;
-    if (!starts_at(&path, block.address))
-        return insert_after(heap, &path, block);
-    replace(heap, &path, block);
+    if (!starts_at(&heap->path, block.address))
+        return insert_after(heap, &heap->path, block);
+    replace(heap, &heap->path, block);
     return true;
 }
 
 bool heap_remove(struct heap *heap, uint64_t address)
 {
-    struct path path;
-    if (!seek(heap, address & ADDRESS_MASK, &path))
+    if (!seek(heap, address & ADDRESS_MASK))
         return false;
-    if (starts_at(&path, address & ADDRESS_MASK))
-        erase(heap, &path);
+    if (starts_at(&heap->path, address & ADDRESS_MASK))
+        erase(heap, &heap->path);
     return true;
 }
 
@@ -272,11 +293,10 @@ bool heap_clear_range(struct heap *heap, uint64_t address, uint64_t size)
     struct heap_block rest = {0};
     if (heap_find(heap, last, &rest))
         rest = (struct heap_block){last + 1, rest.address + rest.size - (last + 1), rest.chain};
-    struct path path;
-    if (!make_room(heap, first, last, &path))
+    if (!make_room(heap, first, last))
         return false;
-    if (starts_at(&path, first))
-        erase(heap, &path);
+    if (starts_at(&heap->path, first))
+        erase(heap, &heap->path);
     return rest.size == 0 || heap_add(heap, rest);
 }
 

@@ -51,7 +51,10 @@ static void check_address(const struct model *model, int address)
 
 static void change_at_random(struct model *model, uint64_t *seed, bool shrinking)
 {
-    int address = (int)random_below(seed, SPACE);
+    static int address;
+    address = (random_below(seed, 3) ? address + (int)random_below(seed, 60) + SPACE - 25
+                                     : (int)random_below(seed, SPACE)) %
+              SPACE;
     int size = 1 + (int)random_below(seed, random_below(seed, shrinking ? 5 : 2000) ? 8 : LARGEST - 1);
     uint64_t action = random_below(seed, shrinking ? 3 : 20);
     if (action == 0) {
