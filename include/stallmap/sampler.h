@@ -62,7 +62,8 @@ STALLMAP_API void stallmap_sampler_close(struct stallmap_sampler *sampler);
 /* Stopping keeps unread samples and the rest of the period. Both are safe in a signal handler. */
 STALLMAP_API int stallmap_sampler_start(struct stallmap_sampler *sampler, struct stallmap_error *error);
 STALLMAP_API int stallmap_sampler_stop(struct stallmap_sampler *sampler, struct stallmap_error *error);
-/* Threads that were born since the sampler was opened keep the period that they inherited. */
+/* Read first: the timer and SPE give pending samples the new period. Threads that were born since the sampler
+ * was opened go on at the one that they inherited. */
 STALLMAP_API int stallmap_sampler_set_period(struct stallmap_sampler *sampler, uint64_t period,
                                              struct stallmap_error *error);
 

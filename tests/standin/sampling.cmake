@@ -11,3 +11,7 @@ add_internal_program(test stallmap-standin $<TARGET_OBJECTS:command-objects>
 target_link_options(stallmap-standin PRIVATE -Wl,--wrap=session_enable)
 target_link_libraries(stallmap-standin PRIVATE sampling-kernel ${COMMAND_DEPENDENCIES})
 target_link_libraries(test_hardware_sampler PRIVATE sampling-kernel)
+
+# The command looks for the tracker beside itself.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+file(CREATE_LINK ../libstallmap-preload.so ${PROJECT_BINARY_DIR}/test/libstallmap-preload.so SYMBOLIC)

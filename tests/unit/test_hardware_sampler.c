@@ -238,9 +238,9 @@ static void tells_threads_apart_and_drops_strangers(void **state)
         struct stallmap_sampler *sampler =
             started((struct stallmap_sampler_options){.scope = STALLMAP_SAMPLER_PROCESS});
         struct act other = ours(ACT_LOAD, 5);
-        other.tid = OTHER_THREAD;
+        other.pid = other.tid = OTHER_THREAD;
         perform(other); /* the id is still another program's */
-        perform((struct act){ACT_FORK, getpid(), OTHER_THREAD, getpid(), gettid(), .cpu = 3});
+        perform((struct act){ACT_FORK, OTHER_THREAD, OTHER_THREAD, getpid(), gettid(), .cpu = 3});
         for (int turn = 0; turn < 3; turn++) {
             perform(ours(ACT_LOAD, 4));
             perform(other);

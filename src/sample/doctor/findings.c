@@ -67,9 +67,11 @@ void findings_add_error(struct stallmap_findings *findings, const char *name,
 int findings_open_tracker(const struct stallmap_findings *findings, bool sampling, struct tracker **tracker,
                           struct stallmap_error *error)
 {
-    if (sampling)
-        return fail(error, ENODEV, "this build of the tracker cannot sample");
-    return tracker_open(findings->options.tracker, tracker, error);
+    TRY(tracker_open(findings->options.tracker, tracker, error));
+    int status = sampling ? tracker_sample_by_signal(*tracker, 0, error) : 0;
+    if (status < 0)
+        tracker_close(*tracker);
+    return status;
 }
 
 bool findings_may_try(const struct stallmap_findings *findings)

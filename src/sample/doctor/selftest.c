@@ -25,7 +25,7 @@ enum {
     SLOW_CYCLES = 30,
 };
 
-#define LOOP_TIME (1100 * MILLISECOND) /* at most seven loops run */
+#define LOOP_TIME (1100 * MILLISECOND) /* for each of at most five loops, and twice that for two more */
 #define LOOP __attribute__((noinline, no_sanitize("address", "undefined")))
 
 struct subject {
@@ -107,6 +107,8 @@ static bool wants_more(const struct trial *trial, uint64_t began)
     unsigned useful = trial->kind == TRIAL_LOADS    ? trial->in_table
                       : trial->kind == TRIAL_STORES ? trial->writes
                                                     : trial->all;
+    if (trial->locator) /* signals come only as fast as the kernel's tick */
+        return useful < ENOUGH_SAMPLES / 3 && monotonic_now() - began < 2 * LOOP_TIME;
     return useful < ENOUGH_SAMPLES && monotonic_now() - began < LOOP_TIME;
 }
 
@@ -153,7 +155,7 @@ static _Noreturn void loop_under_tracker(char *const *environment, const struct 
     char *library = getenv("LD_PRELOAD");
     if (!library || !dlopen(strtok(library, ": "), RTLD_NOW))
         _exit(1);
-    for (uint64_t end = monotonic_now() + 2 * LOOP_TIME; monotonic_now() < end;)
+    for (uint64_t end = monotonic_now() + 3 * LOOP_TIME; monotonic_now() < end;)
         run_loop(trial);
     _exit(0);
 }

@@ -33,15 +33,23 @@ int drain_loss(const struct drain *drain, enum loss what, uint64_t count, uint64
                    &(struct perf_record){.event = {.kind = EVENT_LOST, .time = time, .lost = {what, count}}});
 }
 
+/* A command counts from its exec, which makes it a member. */
+static bool is_followed(const struct session *session, const struct stallmap_sample *sample)
+{
+    const struct source_request *request = &session->plan.request;
+    if (request->scope == SCOPE_THREAD)
+        return sample->tid == (uint32_t)request->pid;
+    return (request->scope == SCOPE_PROCESS && sample->pid == (uint32_t)request->pid) ||
+           threads_is_member(&session->threads, sample->tid, sample->time);
+}
+
 int drain_sample(const struct drain *drain, const struct perf_record *record)
 {
     const struct session *session = drain->session;
     const struct stallmap_sample *sample = &record->event.sample.taken;
     if (sample->flags & STALLMAP_SAMPLE_KERNEL && !(session->plan.tuning.flags & STALLMAP_SAMPLER_KERNEL))
         return 0;
-    if (session->plan.filtered && !threads_is_member(&session->threads, sample->tid, sample->time))
-        return 0;
-    return deliver(drain, record);
+    return !session->plan.filtered || is_followed(session, sample) ? deliver(drain, record) : 0;
 }
 
 /* The kernel tells of the same losses twice, in records and in counters. */
@@ -130,8 +138,7 @@ static bool learn_members(struct session *session, struct ring *ring)
     uint64_t position = ring->tail;
     for (const struct perf_event_header *header; (header = ring_peek(ring, &position));) {
         struct perf_record record;
-        bool birth = header->type == PERF_RECORD_FORK && sideband->inherit;
-        if ((birth || header->type == PERF_RECORD_EXIT || header->type == PERF_RECORD_COMM) &&
+        if ((header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT || header->type == PERF_RECORD_COMM) &&
             perf_record_parse(sideband, ARCHITECTURE_HOST, header, header->size, &record) > 0 &&
             record.event.kind != EVENT_NAME && !threads_learn(&session->threads, &record.event))
             return false;
@@ -153,11 +160,12 @@ static int drain_channel(const struct drain *drain)
 int session_drain(struct session *session, const struct record_sink *sink, struct stallmap_error *error)
 {
     uint64_t began = monotonic_now();
+    bool has_members = session->plan.filtered && session->plan.request.scope != SCOPE_THREAD;
     VEC_EACH (channel, &session->channels)
         if (channel->ring.control)
             ring_begin(&channel->ring);
     VEC_EACH (channel, &session->channels)
-        if (channel->ring.control && session->plan.filtered && !learn_members(session, &channel->ring))
+        if (channel->ring.control && has_members && !learn_members(session, &channel->ring))
             return fail_memory(error);
     VEC_EACH (channel, &session->channels)
         if (channel->ring.control)

@@ -108,10 +108,6 @@ static int open_on_thread(struct opening *opening, pid_t tid)
             leader = event->role == ROLE_LEADER ? fd : -1;
         }
     }
-    /* A command becomes a member at its exec. */
-    if (plan->filtered && tid != -1 && plan->request.scope != SCOPE_COMMAND &&
-        !threads_admit(&session->threads, (uint32_t)tid, 0))
-        return fail_memory(opening->error);
     return 0;
 }
 

@@ -59,33 +59,21 @@ bool threads_is_double(struct threads *threads, uint32_t tid, uint32_t post, uin
     return false;
 }
 
-static struct member *member_of(struct threads *threads, uint32_t tid)
-{
-    bool added;
-    struct member *member = table_get(&threads->members, &tid, &added);
-    if (member && added)
-        member->first_start = UINT64_MAX;
-    return member;
-}
-
-bool threads_admit(struct threads *threads, uint32_t tid, uint64_t time)
-{
-    struct member *member = member_of(threads, tid);
-    if (member) {
-        member->first_start = MIN(member->first_start, time);
-        member->latest_start = MAX(member->latest_start, time);
-    }
-    return member;
-}
-
 bool threads_learn(struct threads *threads, const struct event *event)
 {
-    if (event->kind != EVENT_EXIT)
-        return threads_admit(threads, event->tid, event->time);
-    struct member *member = member_of(threads, event->tid);
-    if (member)
+    bool added;
+    struct member *member = table_get(&threads->members, &event->tid, &added);
+    if (!member)
+        return false;
+    if (added)
+        member->first_start = UINT64_MAX;
+    if (event->kind == EVENT_EXIT) {
         member->exit = MAX(member->exit, event->time);
-    return member;
+    } else {
+        member->first_start = MIN(member->first_start, event->time);
+        member->latest_start = MAX(member->latest_start, event->time);
+    }
+    return true;
 }
 
 bool threads_is_member(const struct threads *threads, uint32_t tid, uint64_t time)

@@ -18,9 +18,8 @@ void threads_sweep(struct threads *threads, uint64_t now);
 /* Of the events `id` that fill one `post` for a thread, the first to speak is heard. */
 bool threads_is_double(struct threads *threads, uint32_t tid, uint32_t post, uint64_t id, uint64_t time);
 
-/* Members are the threads that were asked for and their descendants. False when out of memory. */
-bool threads_admit(struct threads *threads, uint32_t tid, uint64_t time);
-/* Learns from a member's event. Events may come in any order, and more than once. */
+/* Members are the threads whose exec or birth was seen. Events may come in any order, and more than once.
+ * False when out of memory. */
 bool threads_learn(struct threads *threads, const struct event *event);
 bool threads_is_member(const struct threads *threads, uint32_t tid, uint64_t time);
 

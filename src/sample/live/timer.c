@@ -25,8 +25,6 @@ int plan_timer(struct plan *plan, struct stallmap_error *error)
     if (attr->sample_stack_user)
         attr->sample_type |= PERF_SAMPLE_STACK_USER;
     plan_set_frequency(plan, USUAL_FREQUENCY, SAMPLE_SIZE + attr->sample_stack_user);
-    if (plan->tuning.samples_only) /* which may change the period */
-        attr->sample_type |= PERF_SAMPLE_PERIOD;
     event->least_period = SHORTEST_PERIOD;
     attr->sample_period =
         plan_round_period(event, plan->tuning.period ? plan->tuning.period : SECOND / plan->frequency);

@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 enum act_kind {
-    ACT_EXEC, /* also reports the process's real mappings */
+    ACT_EXEC,
+    ACT_MAPS, /* reports the process's real mappings */
     ACT_FORK,
     ACT_EXIT,
     ACT_LOAD,

@@ -141,8 +141,13 @@ static void sharing_work(void)
 
 int main(int argc, char **argv)
 {
-    (void)argv;
-    tell((struct act){ACT_EXEC});
+    /* The tracker reports before main, and must do so after the stand-in has told of an exec. */
+    if (!getenv("SUBJECT_ANNOUNCED")) {
+        tell((struct act){ACT_EXEC});
+        setenv("SUBJECT_ANNOUNCED", "1", 1);
+        return execv(argv[0], argv);
+    }
+    tell((struct act){ACT_MAPS});
     table = new_table();
     if (argc > 1)
         sharing_work();

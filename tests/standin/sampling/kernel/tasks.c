@@ -56,6 +56,10 @@ static void write_exec(struct event *event, const struct act *act)
     put_bytes(&record, "subject", sizeof "subject");
     if (event->attr.comm)
         write_happening(event, &record, act);
+}
+
+static void write_mappings(struct event *event, const struct act *act)
+{
     char line[4096];
     snprintf(line, sizeof line, "/proc/%" PRIu32 "/maps", act->pid);
     FILE *maps = event->attr.mmap2 ? fopen(line, "re") : NULL;
@@ -94,6 +98,8 @@ static void show(struct event *event, const struct act *act)
         return;
     if (act->kind == ACT_EXEC) {
         write_exec(event, act);
+    } else if (act->kind == ACT_MAPS) {
+        write_mappings(event, act);
     } else if (act->kind == ACT_FORK || act->kind == ACT_EXIT) {
         if (event->attr.task)
             write_task(event, act);
