@@ -1,0 +1,276 @@
+#include "mesh_screen.h"
+#include "watch.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char help[] =
+    "usage: stallmap mesh [OPTION...] [-- COMMAND...]\n"
+    "       stallmap mesh --load FILE | --layout | --locate | --latency [OPTION...]\n"
+    "\n"
+    "Draws the die of each Intel Xeon with the traffic between its tiles: live, or for the\n"
+    "time that COMMAND runs.\n"
+    "\n"
+    "      --ring RINGS        bl (data, the default), ad, ak, iv, a list of them, or all\n"
+    "  -e, --events EVENTS     more CHA events to count (see `stallmap list mesh`)\n"
+    "      --catalog DIR       for the vendor's names of those\n"
+    "      --no-heat           leave out the LLC and snoop filter, so that a ring is exact\n"
+    "      --table               a table of CHAs instead of the picture\n"
+    "      --save FILE         keep the counts of the whole run, or the layout\n"
+    "      --load FILE         draw saved counts, on any machine\n"
+    "      --layout            draw the die and count nothing\n"
+    "      --cpu ID            with --layout: a CPU that is not here, as GenuineIntel-6-55-4\n"
+    "      --capid6 HEX,...    each socket's enabled tiles, where they cannot be read\n"
+    "      --layout-file FILE  a grid for a die that is not built in, or a saved layout\n"
+    "      --locate            find each core's tile; the machine should be idle\n"
+    "      --latency           measure the latency between each pair of CPUs, on any machine\n"
+    "      --cpus LIST         with --latency: only these, as 0-3,8\n" WATCH_OPTIONS_HELP;
+
+enum job { COUNT, LOAD = 256, LAYOUT, LOCATE, LATENCY };
+
+struct request {
+    struct watch watch;
+    enum job job;
+    struct stallmap_mesh_options options;
+    struct stallmap_mesh_view view;
+    const char *save, *cpus, *catalogs[2];
+    struct stallmap_mesh *mesh;
+    FILE *saved;
+    bool written;
+};
+
+static unsigned parse_rings(char *list)
+{
+    static const char *const names[] = {"bl", "ad", "ak", "iv", "all"};
+    unsigned rings = 0;
+    while (list) {
+        size_t ring = cli_choice("--ring", strsep(&list, ","), names, 5);
+        rings |= ring == 4 ? 0xf : 1u << ring;
+    }
+    return rings;
+}
+
+static const char *once(const char *earlier, const char *option)
+{
+    if (earlier)
+        cli_usage_error("%s can be given once", option);
+    return optarg;
+}
+
+static void take_option(struct request *request, int option)
+{
+    struct stallmap_mesh_options *options = &request->options;
+    if (option >= LOAD && request->job != COUNT)
+        cli_usage_error("--load, --layout, --locate and --latency exclude each other");
+    if (option >= LOAD)
+        request->job = (enum job)option;
+    if (option == LOAD)
+        options->saved_file = optarg;
+    else if (option == 'r')
+        options->rings |= parse_rings(optarg);
+    else if (option == 'e')
+        options->events = once(options->events, "-e, which takes a list,");
+    else if (option == 'C')
+        request->catalogs[0] = once(request->catalogs[0], "--catalog");
+    else if (option == 'H')
+        options->no_heat = true;
+    else if (option == 't')
+        request->view.table = true;
+    else if (option == 'S')
+        request->save = optarg;
+    else if (option == 'c')
+        options->cpu = optarg;
+    else if (option == '6')
+        options->capid6 = once(options->capid6, "--capid6, which takes a list,");
+    else if (option == 'l')
+        options->layout_file = optarg;
+    else if (option == 'p')
+        request->cpus = optarg;
+    else
+        watch_option(&request->watch, option);
+}
+
+static void parse(int argc, char **argv, struct request *request)
+{
+    static const struct option options[] = {WATCH_OPTIONS,
+                                            {"ring", required_argument, NULL, 'r'},
+                                            {"events", required_argument, NULL, 'e'},
+                                            {"catalog", required_argument, NULL, 'C'},
+                                            {"no-heat", no_argument, NULL, 'H'},
+                                            {"table", no_argument, NULL, 't'},
+                                            {"save", required_argument, NULL, 'S'},
+                                            {"load", required_argument, NULL, LOAD},
+                                            {"layout", no_argument, NULL, LAYOUT},
+                                            {"cpu", required_argument, NULL, 'c'},
+                                            {"capid6", required_argument, NULL, '6'},
+                                            {"layout-file", required_argument, NULL, 'l'},
+                                            {"locate", no_argument, NULL, LOCATE},
+                                            {"latency", no_argument, NULL, LATENCY},
+                                            {"cpus", required_argument, NULL, 'p'},
+                                            {0}};
+    struct watch *watch = &request->watch;
+    for (int option; (option = cli_next_option(argc, argv, "+o:e:", options)) != -1;)
+        take_option(request, option);
+    enum job job = request->job;
+    if (job != COUNT && argv[optind])
+        cli_usage_error("'%s' is not expected here%s", argv[optind],
+                        job == LAYOUT ? "; a file goes after --layout-file" : "");
+    if (job != COUNT && (watch->interval || watch->count >= 0 || request->options.events))
+        cli_usage_error("--interval, --count and -e are for counting");
+    if (request->options.cpu && job != LAYOUT)
+        cli_usage_error("--cpu goes with --layout");
+    if ((request->cpus && job != LATENCY) || (request->save && job == LATENCY))
+        cli_usage_error(request->cpus && job != LATENCY ? "--cpus goes with --latency"
+                                                        : "keep latencies with -o, not --save");
+    if (watch->sysroot && job != LAYOUT && job != LOAD && !watch->dry_run)
+        cli_usage_error("a saved machine cannot be measured: add --dry-run or --layout");
+    watch_operands(watch, argv + optind);
+    if (!request->options.rings || job == LOCATE)
+        request->options.rings = 1 << STALLMAP_RING_BL;
+    request->options.no_heat |= job == LOCATE;
+    const char *no_color = getenv("NO_COLOR");
+    request->view.format = watch->format;
+    request->view.one_line = watch->count == 0 || watch->count > 1;
+    request->view.color = watch_is_on_terminal(watch) && !(no_color && *no_color);
+}
+
+/* Text has a picture for each ring that was asked for. */
+static int write_mesh(struct request *request, struct stallmap_error *error)
+{
+    bool text = request->view.format == STALLMAP_FORMAT_TEXT;
+    struct stallmap_tile tile = {.struct_size = sizeof tile};
+    unsigned counted = 0;
+    for (size_t i = 0; stallmap_mesh_tile(request->mesh, i, &tile); i++)
+        for (unsigned ring = 0; ring <= STALLMAP_RING_IV; ring++)
+            counted |= tile.traffic[ring][0] >= 0 ? 1u << ring : 0;
+    unsigned rings = text ? counted & request->options.rings : 0;
+    int result;
+    do {
+        if (text && request->written)
+            putc('\n', request->watch.out);
+        request->view.ring = rings ? (enum stallmap_ring)__builtin_ctz(rings) : STALLMAP_RING_BL;
+        request->view.no_heading = request->written;
+        request->written = true;
+        result = stallmap_mesh_write(request->mesh, &request->view, request->watch.out, error);
+    } while (result == 0 && (rings &= rings - 1));
+    return result;
+}
+
+/* The file is opened before the run, so that a wrong path does not cost a measurement. */
+static int start(void *subject, struct stallmap_error *error)
+{
+    struct request *request = subject;
+    int result = stallmap_mesh_start(request->mesh, error);
+    if (result == 0 && request->save && !(request->saved = fopen(request->save, "we"))) {
+        snprintf(error->message, sizeof error->message, "cannot write %.900s: %m", request->save);
+        return -1;
+    }
+    return result;
+}
+
+static int report(struct watch *watch, struct stallmap_error *error)
+{
+    struct request *request = watch->subject;
+    int result = stallmap_mesh_read(request->mesh, false, error);
+    return result < 0 ? result : write_mesh(request, error);
+}
+
+static bool save(struct request *request)
+{
+    struct stallmap_error error;
+    struct stallmap_mesh_view view = {.struct_size = sizeof view, .format = STALLMAP_FORMAT_JSON};
+    /* A single reading is the whole run already. */
+    bool again = request->job == COUNT && !request->watch.command;
+    if ((again && stallmap_mesh_read(request->mesh, true, &error) < 0) ||
+        stallmap_mesh_write(request->mesh, &view, request->saved, &error) < 0) {
+        cli_say("cannot save to %s: %s", request->save, error.message);
+        fclose(request->saved);
+        return false;
+    }
+    return cli_close_output(request->saved, request->save);
+}
+
+static int show_live(struct request *request)
+{
+    struct stallmap_error error;
+    raise_descriptor_limit();
+    if (start(request, &error) < 0)
+        return cli_fail(STATUS_FAILED, &error);
+    request->view.ring = (enum stallmap_ring)__builtin_ctz(request->options.rings);
+    return mesh_screen(request->mesh, request->view, request->options.rings, request->watch.interval);
+}
+
+static int show_once(struct request *request)
+{
+    struct stallmap_error error;
+    raise_descriptor_limit();
+    if (request->job == LOCATE && stallmap_mesh_locate(request->mesh, &error) < 0)
+        return cli_fail(STATUS_FAILED, &error);
+    if (!watch_open_output(&request->watch))
+        return STATUS_FAILED;
+    int status = watch_finish(&request->watch, write_mesh(request, &error), &error);
+    return request->save && !(request->saved = cli_open_output(request->save, NULL)) ? STATUS_FAILED : status;
+}
+
+static int show(struct request *request, int *wait_status)
+{
+    struct watch *watch = &request->watch;
+    struct stallmap_error error;
+    if (watch->dry_run && (request->job == COUNT || request->job == LOCATE)) {
+        if (!watch_open_output(watch))
+            return STATUS_FAILED;
+        return watch_finish(watch, stallmap_mesh_write_plan(request->mesh, watch->format, watch->out, &error),
+                            &error);
+    }
+    if (request->job != COUNT)
+        return show_once(request);
+    bool live = !watch->command && watch->count < 0 && watch_is_on_terminal(watch) && isatty(STDIN_FILENO);
+    return live ? show_live(request) : watch_run(watch, wait_status);
+}
+
+static int show_latency(struct request *request)
+{
+    struct watch *watch = &request->watch;
+    struct stallmap_error error;
+    struct stallmap_latency *latency;
+    if (watch->dry_run) {
+        puts("Measuring latency opens no events.");
+        return STATUS_OK;
+    }
+    if (stallmap_latency_measure(request->cpus, &latency, &error) < 0)
+        return cli_fail(STATUS_FAILED, &error);
+    int status = STATUS_FAILED;
+    if (watch_open_output(watch))
+        status =
+            watch_finish(watch, stallmap_latency_write(latency, watch->format, watch->out, &error), &error);
+    stallmap_latency_free(latency);
+    return status;
+}
+
+static int mesh(int argc, char **argv)
+{
+    struct request request = {
+        .watch = {.count = -1, .subject = &request, .start = start, .report = report},
+        .options = {.struct_size = sizeof request.options, .catalogs = request.catalogs},
+        .view.struct_size = sizeof request.view};
+    parse(argc, argv, &request);
+    if (request.job == LATENCY)
+        return show_latency(&request);
+    struct stallmap_error error;
+    struct stallmap_machine *machine = NULL;
+    int wait_status = 0, failure = watch_failure(&request.watch);
+    if (stallmap_machine_open(request.watch.sysroot, &machine, &error) < 0)
+        return cli_fail(failure, &error);
+    request.options.machine = machine;
+    int status = stallmap_mesh_open(&request.options, &request.mesh, &error) < 0
+                     ? cli_fail(failure, &error)
+                     : show(&request, &wait_status);
+    if (request.saved && !save(&request) && !status)
+        status = failure;
+    stallmap_mesh_close(request.mesh);
+    stallmap_machine_close(machine);
+    return status ? status : cli_end_like(wait_status);
+}
+
+CLI_COMMAND("mesh", 80, "traffic between the tiles of an Intel die; latency between cores", help, mesh);

@@ -1,0 +1,117 @@
+#include "watch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+void watch_option(struct watch *watch, int option)
+{
+    if (option == 'i' && (watch->interval = cli_seconds("--interval", optarg)) < 0.01)
+        cli_usage_error("--interval takes 0.01 seconds or more");
+    else if (option == 'n')
+        watch->count = cli_integer("--count", optarg, 0, INT32_MAX);
+    else if (option == 'o')
+        watch->output = optarg;
+    else if (option == 'f')
+        watch->format = cli_format(optarg, STALLMAP_FORMAT_CSV);
+    else if (option == 's')
+        watch->sysroot = optarg;
+    else if (option == 'd')
+        watch->dry_run = true;
+}
+
+void watch_operands(struct watch *watch, char **operands)
+{
+    watch->command = *operands ? operands : NULL;
+    if (watch->command && (watch->interval || watch->count >= 0))
+        cli_usage_error("a command is measured as a whole, without --interval or --count");
+    if (!watch->interval)
+        watch->interval = 1;
+}
+
+int watch_failure(const struct watch *watch)
+{
+    return watch->command && !watch->dry_run ? STATUS_OWN_FAILURE : STATUS_FAILED;
+}
+
+bool watch_is_on_terminal(const struct watch *watch)
+{
+    return !watch->output && watch->format == STALLMAP_FORMAT_TEXT &&
+           isatty(watch->command ? STDERR_FILENO : STDOUT_FILENO);
+}
+
+bool watch_open_output(struct watch *watch)
+{
+    watch->out = cli_open_output(watch->output, watch->command && !watch->dry_run ? stderr : stdout);
+    return watch->out;
+}
+
+int watch_finish(struct watch *watch, int result, const struct stallmap_error *error)
+{
+    if (result == 0)
+        return cli_close_output(watch->out, watch->output) ? STATUS_OK : watch_failure(watch);
+    if (watch->output)
+        fclose(watch->out);
+    return cli_fail(watch_failure(watch), error);
+}
+
+void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static int report_intervals(struct watch *watch, struct stallmap_error *error)
+{
+    long long count = watch->count >= 0 ? watch->count : !watch_is_on_terminal(watch);
+    long long step = (long long)(watch->interval * 1e9);
+    struct timespec due;
+    clock_gettime(CLOCK_MONOTONIC, &due);
+    int result = 0;
+    for (long long done = 0; result == 0 && !cli_was_signalled() && (!count || done < count); done++) {
+        due.tv_sec += (due.tv_nsec + step) / 1000000000;
+        due.tv_nsec = (due.tv_nsec + step) % 1000000000;
+        while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL) == EINTR && !cli_was_signalled())
+            continue;
+        result = watch->report(watch, error);
+    }
+    return result;
+}
+
+static int measure(struct watch *watch, struct stallmap_command *command, int *wait_status)
+{
+    struct stallmap_error error;
+    raise_descriptor_limit();
+    cli_catch_signals(command ? stallmap_command_pid(command) : 0);
+    if (watch->start(watch->subject, &error) < 0)
+        return cli_fail(watch_failure(watch), &error);
+    if (!watch_open_output(watch))
+        return watch_failure(watch);
+    if (!command)
+        return watch_finish(watch, report_intervals(watch, &error), &error);
+    if (stallmap_command_start(command, &error) < 0) {
+        watch_finish(watch, 0, NULL);
+        return cli_fail(cli_start_status(&error), &error);
+    }
+    struct stallmap_command_result ended = {.struct_size = sizeof ended};
+    while (!stallmap_command_wait(command, -1, &ended))
+        continue;
+    *wait_status = ended.wait_status;
+    signal(SIGPIPE, SIG_IGN);
+    return watch_finish(watch, watch->report(watch, &error), &error);
+}
+
+int watch_run(struct watch *watch, int *wait_status)
+{
+    struct stallmap_error error;
+    struct stallmap_command *command = NULL;
+    /* First, so that the command keeps our caller's limits and signals. */
+    if (watch->command && stallmap_command_prepare(watch->command, NULL, &command, &error) < 0)
+        return cli_fail(STATUS_OWN_FAILURE, &error);
+    int status = measure(watch, command, wait_status);
+    stallmap_command_free(command);
+    return status;
+}

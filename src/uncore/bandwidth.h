@@ -1,0 +1,33 @@
+#ifndef UNCORE_BANDWIDTH_H
+#define UNCORE_BANDWIDTH_H
+
+#include "uncore/boxes.h"
+
+#include <stallmap/bandwidth.h>
+
+enum flow { FLOW_IN, FLOW_OUT, FLOW_BOTH, FLOWS };
+
+/* What an event's count means. */
+struct meter {
+    enum stallmap_traffic_kind kind;
+    enum flow flow;
+    int lane; /* where one PMU counts several channels or links */
+    double bytes;
+};
+
+struct traffic_row {
+    struct stallmap_traffic traffic;
+    int cpu, box, lane;
+    bool measures[FLOWS];
+};
+
+struct stallmap_bandwidth {
+    struct boxes boxes;
+    VEC(struct meter) meters; /* one for each event */
+    VEC(struct traffic_row) rows;
+    const char *note;
+    size_t intervals;
+    double elapsed;
+};
+
+#endif

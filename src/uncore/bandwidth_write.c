@@ -1,0 +1,119 @@
+#include "base/text.h"
+#include "uncore/bandwidth.h"
+
+#include <math.h>
+
+static const char *const kind_names[] = {"channel", "memory", "link"};
+
+static void write_rate(FILE *out, double bytes, double seconds)
+{
+    if (isnan(bytes) || seconds <= 0)
+        fprintf(out, " %12s", "-");
+    else
+        fprintf(out, " %12.1f", bytes / seconds / 1e6);
+}
+
+static void write_text(const struct stallmap_bandwidth *bandwidth, FILE *out)
+{
+    const struct stallmap_traffic *previous = NULL;
+    bool any_estimated = false, any_link = false;
+    if (bandwidth->intervals > 1)
+        putc('\n', out);
+    VEC_EACH (row, &bandwidth->rows) {
+        const struct stallmap_traffic *traffic = &row->traffic;
+        bool link = traffic->kind == STALLMAP_TRAFFIC_LINK;
+        char label[64];
+        snprintf(label, sizeof label, "socket %d, %.2f s", traffic->socket, traffic->seconds);
+        if (link && !traffic->index)
+            fprintf(out, "%-22s %12s %12s %12s\n", "", "received", "sent", "both");
+        else if (!previous || previous->socket != traffic->socket)
+            fprintf(out, "%-22s %12s %12s %12s  MB/s\n", label, "read", "written", "both");
+        snprintf(label, sizeof label, traffic->index < 0 ? "all channels" : "%s %d",
+                 kind_names[traffic->kind], traffic->index);
+        fprintf(out, "  %-20s", label);
+        write_rate(out, traffic->in_bytes, traffic->seconds);
+        write_rate(out, traffic->out_bytes, traffic->seconds);
+        write_rate(out, traffic->bytes, traffic->seconds);
+        fputs(traffic->estimated ? "  ~\n" : "\n", out);
+        any_estimated |= traffic->estimated;
+        any_link |= link;
+        previous = traffic;
+    }
+    if (bandwidth->intervals > 1)
+        return;
+    if (any_estimated)
+        fputs("~ is an estimate: the counters took turns.\n", out);
+    if (!any_link && previous && previous->socket != bandwidth->rows.items[0].traffic.socket)
+        fputs("Socket links are not measured: no counters for them are known on this machine.\n", out);
+    if (bandwidth->note)
+        fprintf(out, "%s\n", bandwidth->note);
+}
+
+static void write_csv(const struct stallmap_bandwidth *bandwidth, FILE *out)
+{
+    if (bandwidth->intervals <= 1)
+        fputs("time,seconds,socket,kind,index,in_bytes,out_bytes,bytes,estimated\n", out);
+    VEC_EACH (row, &bandwidth->rows) {
+        const struct stallmap_traffic *traffic = &row->traffic;
+        const double cells[] = {traffic->index < 0 ? NAN : (double)traffic->index, traffic->in_bytes,
+                                traffic->out_bytes, traffic->bytes};
+        fprintf(out, "%.6f,%.6f,%d,%s", bandwidth->elapsed, traffic->seconds, traffic->socket,
+                kind_names[traffic->kind]);
+        for (size_t i = 0; i < COUNT_OF(cells); i++)
+            fprintf(out, isnan(cells[i]) ? "," : ",%.0f", cells[i]);
+        fprintf(out, ",%d\n", traffic->estimated);
+    }
+}
+
+static json_t *json_figures(const struct stallmap_traffic *traffic)
+{
+    bool link = traffic->kind == STALLMAP_TRAFFIC_LINK;
+    return json_pack("{si so so so sb}", "id", traffic->index < 0 ? traffic->socket : traffic->index,
+                     link ? "received_bytes" : "read_bytes", json_count(traffic->in_bytes),
+                     link ? "sent_bytes" : "write_bytes", json_count(traffic->out_bytes), "bytes",
+                     json_count(traffic->bytes), "estimated", traffic->estimated);
+}
+
+static json_t *json_socket(const struct stallmap_bandwidth *bandwidth, const struct stallmap_traffic *sum)
+{
+    json_t *socket = json_figures(sum), *channels = json_array(), *links = json_array();
+    int failed = 0;
+    VEC_EACH (row, &bandwidth->rows) {
+        if (row->traffic.socket != sum->socket || row->traffic.index < 0)
+            continue;
+        json_t *figures = json_figures(&row->traffic);
+        failed |= json_object_set_new(figures, "pmu", json_text(row->traffic.pmu));
+        failed |=
+            json_array_append_new(row->traffic.kind == STALLMAP_TRAFFIC_LINK ? links : channels, figures);
+    }
+    failed |= json_object_set_new(socket, "channels", channels);
+    failed |= json_object_set_new(socket, "links", links);
+    if (failed)
+        json_decref(socket);
+    return failed ? NULL : socket;
+}
+
+static json_t *json_interval(const struct stallmap_bandwidth *bandwidth)
+{
+    json_t *sockets = json_array();
+    VEC_EACH (row, &bandwidth->rows) {
+        if (row->traffic.index < 0 && json_array_append_new(sockets, json_socket(bandwidth, &row->traffic))) {
+            json_decref(sockets);
+            return NULL;
+        }
+    }
+    return json_pack("{sf sf so so}", "time", bandwidth->elapsed, "seconds", bandwidth->boxes.seconds,
+                     "sockets", sockets, "note", json_text(bandwidth->note));
+}
+
+int stallmap_bandwidth_write(const struct stallmap_bandwidth *bandwidth, enum stallmap_format format,
+                             FILE *out, struct stallmap_error *error)
+{
+    USE_C_LOCALE();
+    if (format == STALLMAP_FORMAT_JSON)
+        return json_write(json_interval(bandwidth), true, out, error);
+    if (format > STALLMAP_FORMAT_CSV)
+        return fail(error, EINVAL, "bandwidth is written as text, JSON or CSV");
+    (format == STALLMAP_FORMAT_CSV ? write_csv : write_text)(bandwidth, out);
+    return output_finish(out, error);
+}

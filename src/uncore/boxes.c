@@ -1,0 +1,125 @@
+#include "uncore/boxes.h"
+
+#include "count/plan_write.h"
+
+#include <math.h>
+
+int boxes_open(struct boxes *boxes, const struct stallmap_machine *machine, const char *const *catalogs,
+               struct stallmap_error *error)
+{
+    *boxes = (struct boxes){0};
+    struct stallmap_events_options options = {
+        .struct_size = sizeof options, .machine = machine, .catalogs = catalogs};
+    return stallmap_events_open(&options, &boxes->names, error);
+}
+
+void boxes_free(struct boxes *boxes)
+{
+    set_free(&boxes->set);
+    event_list_free(&boxes->events);
+    stallmap_events_close(boxes->names);
+    vec_free(&boxes->counts);
+    free(boxes->last);
+}
+
+int boxes_try(struct boxes *boxes, const char *text, struct stallmap_error *error)
+{
+    size_t before = boxes->events.count;
+    /* Without an error to fill, an unknown name costs no search for suggestions. */
+    int status = events_resolve(boxes->names, text, &boxes->events, NULL);
+    if (status < 0)
+        return status == -ENOENT ? 0 : events_resolve(boxes->names, text, &boxes->events, error);
+    for (size_t i = before; i < boxes->events.count; i++) {
+        const struct event *event = &boxes->events.items[i];
+        if (event->missing || !event->parts.count || !event->parts.items[0].uncore) {
+            event_list_truncate(&boxes->events, before);
+            return 0;
+        }
+    }
+    return 1;
+}
+
+static int open_set(struct boxes *boxes, bool dry_run, struct stallmap_error *error)
+{
+    if (boxes->started)
+        return fail(error, EBUSY, "the counters are already open");
+    struct set_options options = {.packing = PACK_SOFTWARE, .dry_run = dry_run};
+    boxes_stop(boxes);
+    return set_open(&boxes->set, events_machine(boxes->names), &boxes->events, &options, error);
+}
+
+int boxes_write_plan(struct boxes *boxes, enum stallmap_format format, FILE *out,
+                     struct stallmap_error *error)
+{
+    TRY(open_set(boxes, true, error));
+    return set_write_plan(&boxes->set, format, out, error);
+}
+
+int boxes_start(struct boxes *boxes, struct stallmap_error *error)
+{
+    TRY(open_set(boxes, false, error));
+    TRY(set_require_all(&boxes->set, error));
+    size_t count = boxes->set.counters.count;
+    free(boxes->last);
+    boxes->last = calloc(3 * count + 1, sizeof *boxes->last);
+    if (!boxes->last || !vec_reserve(&boxes->counts, count))
+        return fail_memory(error);
+    boxes->now = boxes->last + count;
+    boxes->spans = boxes->now + count;
+    TRY(set_switch(&boxes->set, true, error));
+    boxes->started = true;
+    return 0;
+}
+
+void boxes_stop(struct boxes *boxes)
+{
+    set_free(&boxes->set);
+    boxes->set = (struct counter_set){0};
+    boxes->started = false;
+}
+
+int boxes_read(struct boxes *boxes, bool since_start, struct stallmap_error *error)
+{
+    if (!boxes->started)
+        return fail(error, EINVAL, "start the counters before reading them");
+    struct counter_set *set = &boxes->set;
+    size_t count = boxes->counts.count = set->counters.count;
+    TRY(set_read(set, boxes->now, error));
+    double nanoseconds = 0;
+    for (size_t i = 0; i < count; i++) {
+        boxes->spans[i] = since_start ? boxes->now[i] : reading_since(boxes->now[i], boxes->last[i]);
+        boxes->last[i] = boxes->now[i];
+        nanoseconds += (double)(boxes->spans[i].running + boxes->spans[i].missed);
+    }
+    boxes->seconds = count ? nanoseconds / (double)count / (double)SECOND : 0;
+    set_cover(set, boxes->spans);
+    for (size_t i = 0; i < count; i++) {
+        const struct counter *counter = &set->counters.items[i];
+        struct tally tally = {0};
+        tally_add(&tally, set, i, boxes->spans[i]);
+        boxes->counts.items[i] = (struct box_count){.event = counter->member->event,
+                                                    .pmu = counter->member->part.pmu,
+                                                    .cpu = counter->cpu,
+                                                    .value = tally.running > 0 ? tally.value : NAN,
+                                                    .estimated = tally.inexact};
+    }
+    return 0;
+}
+
+int box_number(const char *pmu)
+{
+    const char *number = strrchr(pmu, '_');
+    return number ? (int)MIN(strtoul(number + 1, NULL, 10), 1 << 20) : 0;
+}
+
+int socket_of_cpu(const struct stallmap_machine *machine, int cpu)
+{
+    return (int)MAX(
+        machine_read_number(machine, 0, "/sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu),
+        0);
+}
+
+json_t *json_count(double value)
+{
+    return value >= 0 && value < 0x1p63 ? json_integer(llround(value)) : json_null();
+}

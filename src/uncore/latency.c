@@ -1,0 +1,229 @@
+/* Two threads pass a cache line back and forth, on each pair of CPUs in turn. */
+#include "base/text.h"
+
+#include "uncore/mesh.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+/* A line's address decides which slice of the cache mediates, so each batch uses another line. */
+enum { BATCHES = 33, WARM_UP = 20, ROUND_TRIPS = 100, LINE_SPACING = 4096 + 256, MOST_CPUS = 4096 };
+#define PATIENCE (5 * SECOND)
+
+struct stallmap_latency {
+    id_list cpus;
+    double *nanoseconds; /* a square */
+};
+
+struct rally {
+    struct {
+        _Alignas(256) _Atomic unsigned hits;
+        char spacing[LINE_SPACING - sizeof(unsigned)];
+    } lines[BATCHES];
+    int cpus[2];
+    uint64_t deadline;
+    atomic_bool abandoned;
+    double times[BATCHES];
+};
+
+/* False if the other thread has had no CPU for too long. */
+static bool await(struct rally *rally, _Atomic unsigned *hits, unsigned wanted)
+{
+    for (unsigned spins = 1; atomic_load_explicit(hits, memory_order_acquire) != wanted; spins++) {
+        if (spins % 65536 == 0 && (rally->abandoned || monotonic_now() > rally->deadline)) {
+            rally->abandoned = true;
+            return false;
+        }
+    }
+    return true;
+}
+
+static void play(struct rally *rally, unsigned side)
+{
+    if (!pin_to_cpu(rally->cpus[side]))
+        rally->abandoned = true;
+    for (size_t batch = 0; batch < BATCHES && !rally->abandoned; batch++) {
+        _Atomic unsigned *hits = &rally->lines[batch].hits;
+        uint64_t start = 0;
+        for (unsigned trip = 0; trip <= WARM_UP + ROUND_TRIPS; trip++) {
+            if (!await(rally, hits, 2 * trip + side))
+                return;
+            if (!side && trip == WARM_UP)
+                start = monotonic_now();
+            if (!side && trip == WARM_UP + ROUND_TRIPS)
+                rally->times[batch] = (double)(monotonic_now() - start) / (2 * ROUND_TRIPS);
+            atomic_store_explicit(hits, 2 * trip + side + 1, memory_order_release);
+        }
+    }
+}
+
+static void *serve(void *rally)
+{
+    play(rally, 0);
+    return NULL;
+}
+
+static void *answer(void *rally)
+{
+    play(rally, 1);
+    return NULL;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return COMPARE(*(const double *)a, *(const double *)b);
+}
+
+static int measure_pair(struct rally *rally, int cpu, int other_cpu, double *nanoseconds,
+                        struct stallmap_error *error)
+{
+    memset(rally, 0, sizeof *rally);
+    rally->cpus[0] = cpu;
+    rally->cpus[1] = other_cpu;
+    rally->deadline = monotonic_now() + PATIENCE;
+    pthread_t server, answerer;
+    int cause = pthread_create(&server, NULL, serve, rally);
+    if (!cause) {
+        cause = pthread_create(&answerer, NULL, answer, rally);
+        if (cause)
+            rally->abandoned = true;
+        else
+            pthread_join(answerer, NULL);
+        pthread_join(server, NULL);
+    }
+    if (cause)
+        return fail_errno(error, cause, "cannot start a thread");
+    qsort(rally->times, BATCHES, sizeof *rally->times, compare_times);
+    *nanoseconds = rally->abandoned ? NAN : rally->times[BATCHES / 2];
+    return 0;
+}
+
+static bool is_listed(const id_list *list, int id)
+{
+    VEC_EACH (item, list)
+        if (*item == id)
+            return true;
+    return false;
+}
+
+static int choose_cpus(const char *text, id_list *cpus, struct stallmap_error *error)
+{
+    enum { MOST_IDS = 1 << 16 };
+    size_t size = CPU_ALLOC_SIZE(MOST_IDS);
+    AUTO_FREE cpu_set_t *allowed = calloc(1, size);
+    if (!allowed || sched_getaffinity(0, size, allowed) != 0)
+        return fail_errno(error, errno, "cannot tell which CPUs this process may use");
+    id_list wanted = {0};
+    int status =
+        text && (id_list_parse(text, &wanted) < 0 || wanted.count > MOST_CPUS)
+            ? fail(error, EINVAL, "'%s' is not a list of up to %d CPUs, such as 0-3,8", text, MOST_CPUS)
+            : 0;
+    VEC_EACH (cpu, &wanted)
+        if (status == 0 && !CPU_ISSET_S((size_t)*cpu, size, allowed))
+            status = fail(error, EINVAL, "CPU %d is offline, or this process may not use it", *cpu);
+    for (int cpu = 0; status == 0 && cpu < MOST_IDS; cpu++)
+        if (CPU_ISSET_S((size_t)cpu, size, allowed) && (!text || is_listed(&wanted, cpu)) &&
+            !vec_push(cpus, cpu))
+            status = fail_memory(error);
+    vec_free(&wanted);
+    if (status == 0 && cpus->count < 2)
+        return fail(error, ENODEV,
+                    "the latency between cores takes two CPUs, and this process has %zu to use", cpus->count);
+    return status;
+}
+
+static int measure_all(struct stallmap_latency *latency, const char *cpus, struct stallmap_error *error)
+{
+    TRY(choose_cpus(cpus, &latency->cpus, error));
+    size_t count = latency->cpus.count;
+    double *square = latency->nanoseconds = calloc(count * count + 1, sizeof *square);
+    AUTO_FREE struct rally *rally = aligned_alloc(_Alignof(struct rally), sizeof *rally);
+    if (!square || !rally)
+        return fail_memory(error);
+    for (size_t row = 0; row < count; row++) {
+        square[row * count + row] = NAN;
+        for (size_t column = row + 1; column < count; column++) {
+            TRY(measure_pair(rally, latency->cpus.items[row], latency->cpus.items[column],
+                             &square[row * count + column], error));
+            square[column * count + row] = square[row * count + column]; /* a round trip has no direction */
+        }
+    }
+    return 0;
+}
+
+int stallmap_latency_measure(const char *cpus, struct stallmap_latency **result, struct stallmap_error *error)
+{
+    struct stallmap_latency *latency = calloc(1, sizeof *latency);
+    int status = latency ? measure_all(latency, cpus, error) : fail_memory(error);
+    if (status < 0)
+        stallmap_latency_free(latency);
+    else
+        *result = latency;
+    return status;
+}
+
+void stallmap_latency_free(struct stallmap_latency *latency)
+{
+    if (!latency)
+        return;
+    vec_free(&latency->cpus);
+    free(latency->nanoseconds);
+    free(latency);
+}
+
+double stallmap_latency_between(const struct stallmap_latency *latency, int cpu, int other_cpu)
+{
+    size_t count = latency->cpus.count, row = count, column = count;
+    for (size_t i = 0; i < count; i++) {
+        row = latency->cpus.items[i] == cpu ? i : row;
+        column = latency->cpus.items[i] == other_cpu ? i : column;
+    }
+    return row < count && column < count ? latency->nanoseconds[row * count + column] : NAN;
+}
+
+static json_t *json_latency(const struct stallmap_latency *latency)
+{
+    json_t *cpus = json_array(), *rows = json_array();
+    const double *value = latency->nanoseconds;
+    int failed = 0;
+    VEC_EACH (cpu, &latency->cpus) {
+        json_t *row = json_array();
+        for (size_t column = 0; column < latency->cpus.count; column++)
+            failed |= json_array_append_new(row, json_measure(round(*value++ * 10) / 10));
+        failed |= json_array_append_new(rows, row);
+        failed |= json_array_append_new(cpus, json_integer(*cpu));
+    }
+    json_t *document = json_pack("{so so}", "cpus", cpus, "latency_ns", rows);
+    if (failed)
+        json_decref(document);
+    return failed ? NULL : document;
+}
+
+int stallmap_latency_write(const struct stallmap_latency *latency, enum stallmap_format format, FILE *out,
+                           struct stallmap_error *error)
+{
+    USE_C_LOCALE();
+    if (format == STALLMAP_FORMAT_JSON)
+        return json_write(json_latency(latency), false, out, error);
+    if (format > STALLMAP_FORMAT_CSV)
+        return fail(error, EINVAL, "latencies are written as text, JSON or CSV");
+    bool csv = format == STALLMAP_FORMAT_CSV;
+    size_t gaps = 0;
+    fputs(csv ? "cpu" : "Nanoseconds for a cache line to go from one CPU to another\n CPU", out);
+    VEC_EACH (cpu, &latency->cpus)
+        fprintf(out, csv ? ",%d" : " %4d", *cpu);
+    const double *value = latency->nanoseconds;
+    VEC_EACH (cpu, &latency->cpus) {
+        fprintf(out, csv ? "\n%d" : "\n%4d", *cpu);
+        for (size_t column = 0; column < latency->cpus.count; column++, value++) {
+            gaps += isnan(*value) != 0;
+            fprintf(out, isnan(*value) ? (csv ? "," : "    -") : csv ? ",%.1f" : " %4.0f", *value);
+        }
+    }
+    putc('\n', out);
+    if (!csv && gaps > latency->cpus.count)
+        fputs("Some pairs are missing: their CPUs were too busy to run at the same time.\n", out);
+    return output_finish(out, error);
+}

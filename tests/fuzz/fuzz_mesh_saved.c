@@ -1,0 +1,11 @@
+#include "meshes.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct fuzz_file file = fuzz_file(data, size);
+    struct stallmap_mesh_options options = {.saved_file = file.path};
+    exercise_mesh(options);
+    options.capid6 = "11";
+    exercise_mesh(options);
+    return 0;
+}

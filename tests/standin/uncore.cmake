@@ -1,0 +1,4 @@
+# The command, linked against a stand-in kernel that has uncore counters.
+add_internal_program(test stallmap-uncore $<TARGET_OBJECTS:command-objects> ${CMAKE_CURRENT_LIST_DIR}/uncore/kernel.c)
+target_link_libraries(stallmap-uncore PRIVATE ${COMMAND_DEPENDENCIES})
+target_link_options(stallmap-uncore PRIVATE -Wl,--wrap=stallmap_machine_open,--wrap=sched_setaffinity)
