@@ -1,4 +1,4 @@
-#include "cli.h"
+#include "timing.h"
 
 #include <math.h>
 #include <poll.h>
@@ -6,7 +6,6 @@
 #include <stallmap/stat.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <time.h>
 
 enum { POLL_MS = 20 };
 
@@ -46,14 +45,6 @@ static void check_request(const struct request *request)
         cli_usage_error("--duration is for counting without a command");
     if (request->sysroot && !request->dry_run)
         cli_usage_error("a saved machine cannot be counted: add --dry-run");
-}
-
-static double positive_seconds(const char *option, const char *text)
-{
-    double seconds = cli_seconds(option, text);
-    if (seconds < 0.001)
-        cli_usage_error("%s takes at least 0.001 seconds", option);
-    return seconds;
 }
 
 static void read_options(int argc, char **argv, struct request *request)
@@ -133,13 +124,6 @@ static void read_options(int argc, char **argv, struct request *request)
     }
     request->command = optind < argc ? argv + optind : NULL;
     check_request(request);
-}
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 /* Returns once the command has ended, even after a failure to write. */

@@ -116,19 +116,14 @@ static int read_node_cpus(const struct stallmap_machine *machine, int node, id_l
     return map ? parse_cpu_map(map, cpus) : 0;
 }
 
-/* Frees the text. */
-static uint64_t total_memory(char *meminfo)
+/* Frees `meminfo`. A node's own list also names its offline CPUs. */
+static int add_node(struct topology *topology, int id, char *meminfo, const id_list *listed)
 {
     const char *total = meminfo ? strstr(meminfo, "MemTotal:") : NULL;
-    uint64_t bytes = total ? strtoull(total + strlen("MemTotal:"), NULL, 10) * 1024 : 0;
+    struct topology_node node = {.id = id, .memory_known = total};
+    node.memory_bytes = total ? strtoull(total + strlen("MemTotal:"), NULL, 10) * 1024 : 0;
     free(meminfo);
-    return bytes;
-}
-
-/* A node's own list also names its offline CPUs. */
-static int add_node(struct topology *topology, int id, uint64_t memory_bytes, const id_list *listed)
-{
-    if (!vec_push(&topology->nodes, (struct topology_node){.id = id, .memory_bytes = memory_bytes}))
+    if (!vec_push(&topology->nodes, node))
         return -ENOMEM;
     id_list *members = &topology->nodes.items[topology->nodes.count - 1].cpus;
     for (size_t i = 0; i < listed->count; i++) {
@@ -146,7 +141,7 @@ static int add_only_node(const struct stallmap_machine *machine, struct topology
     id_list cpus = {0};
     int status = topology_online_cpus(machine, &cpus, NULL);
     if (!status)
-        status = add_node(topology, 0, total_memory(machine_read(machine, "/proc/meminfo")), &cpus);
+        status = add_node(topology, 0, machine_read(machine, "/proc/meminfo"), &cpus);
     vec_free(&cpus);
     return status;
 }
@@ -163,8 +158,7 @@ static int read_nodes(const struct stallmap_machine *machine, struct topology *t
         id_list cpus = {0};
         status = read_node_cpus(machine, id, &cpus);
         if (!status)
-            status = add_node(topology, id, total_memory(machine_read(machine, NODES "/node%d/meminfo", id)),
-                              &cpus);
+            status = add_node(topology, id, machine_read(machine, NODES "/node%d/meminfo", id), &cpus);
         vec_free(&cpus);
     }
     vec_free(&ids);

@@ -12,6 +12,7 @@ struct topology_cpu {
 struct topology_node {
     int id;
     uint64_t memory_bytes;
+    bool memory_known;
     id_list cpus; /* online ones; empty for a memory-only node */
 };
 

@@ -1,0 +1,24 @@
+/* For the commands that work in intervals. */
+#ifndef CLI_TIMING_H
+#define CLI_TIMING_H
+
+#include "cli.h"
+
+#include <time.h>
+
+static inline double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static inline double positive_seconds(const char *option, const char *text)
+{
+    double seconds = cli_seconds(option, text);
+    if (seconds < 0.001)
+        cli_usage_error("%s takes at least 0.001 seconds", option);
+    return seconds;
+}
+
+#endif

@@ -1,0 +1,291 @@
+#include "../timing.h"
+#include "screen.h"
+
+#include <curses.h>
+#include <limits.h>
+#include <math.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { LOG_NOTES = 1, LOG_EVERYTHING = 2, LONGEST_WAIT_MS = 250 };
+/* How soon the first figures of a new window appear. */
+static const double FIRST_INTERVAL = 0.5;
+
+struct session {
+    struct stallmap_top_options options;
+    const char *sysroot, *output, *dump_path, *log_path;
+    enum stallmap_format format;
+    double interval, time_limit;
+    long long count, log_level;
+    bool batch, dry_run;
+
+    struct stallmap_top *top;
+    FILE *out, *dump, *log;
+    double began;
+    long long refreshes;
+};
+
+static void read_options(int argc, char **argv, struct session *session)
+{
+    enum { BATCH = 256, COUNT, INTERVAL, FORMAT, EVENTS, SYSROOT, DRY_RUN };
+    static const struct option options[] = {
+        {"batch", no_argument, NULL, BATCH},
+        {"count", required_argument, NULL, COUNT},
+        {"interval", required_argument, NULL, INTERVAL},
+        {"format", required_argument, NULL, FORMAT},
+        {"output", required_argument, NULL, 'o'},
+        {"pid", required_argument, NULL, 'p'},
+        {"events", required_argument, NULL, EVENTS},
+        {"sysroot", required_argument, NULL, SYSROOT},
+        {"dry-run", no_argument, NULL, DRY_RUN},
+        {0},
+    };
+    static const char *const precisions[] = {"normal", "high", "low"};
+    for (int option; (option = cli_next_option(argc, argv, "s:t:d:l:f:p:o:", options)) != -1;) {
+        switch (option) {
+        case 's':
+            session->options.precision = (enum stallmap_top_precision)cli_choice("-s", optarg, precisions, 3);
+            break;
+        case 't':
+            session->time_limit = positive_seconds("-t", optarg);
+            break;
+        case 'd':
+            session->dump_path = optarg;
+            break;
+        case 'l':
+            session->log_level = cli_integer("-l", optarg, 0, LOG_EVERYTHING);
+            break;
+        case 'f':
+            session->log_path = optarg;
+            break;
+        case 'p':
+            session->options.pid = (pid_t)cli_integer("-p", optarg, 1, INT_MAX);
+            break;
+        case 'o':
+            session->output = optarg;
+            break;
+        case COUNT:
+            session->count = cli_integer("--count", optarg, 1, LLONG_MAX);
+            break;
+        case INTERVAL:
+            session->interval = cli_seconds("--interval", optarg);
+            break;
+        case FORMAT:
+            session->format = cli_format(optarg, STALLMAP_FORMAT_JSON);
+            break;
+        case EVENTS:
+            session->options.events = optarg;
+            break;
+        case SYSROOT:
+            session->sysroot = optarg;
+            break;
+        default:
+            *(option == BATCH ? &session->batch : &session->dry_run) = true;
+        }
+    }
+    if (optind < argc)
+        cli_usage_error("there is no use for '%s'", argv[optind]);
+    session->batch |= session->format == STALLMAP_FORMAT_JSON || session->output;
+    if (!session->batch && !session->dry_run && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
+        cli_usage_error("this is not a terminal: add --batch");
+    if (session->batch && session->sysroot && !session->count)
+        session->count = 1;
+}
+
+__attribute__((format(printf, 3, 4))) static void write_log(const struct session *session, int level,
+                                                            const char *format, ...)
+{
+    if (!session->log || level > session->log_level)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(session->log, "%9.3f ", seconds_now() - session->began);
+    vfprintf(session->log, format, arguments);
+    va_end(arguments);
+    fputc('\n', session->log);
+    fflush(session->log);
+}
+
+/* Writes a page that has fresh figures to the dump and the log. */
+static int keep_record(const struct session *session, const struct stallmap_top_page *page,
+                       struct stallmap_error *error)
+{
+    write_log(session, LOG_EVERYTHING, "%s: %zu rows; %s", page->title, page->row_count, page->summary);
+    for (size_t i = 0; i < page->note_count; i++)
+        write_log(session, LOG_NOTES, "%s", page->notes[i]);
+    return session->dump ? stallmap_top_write_page(page, session->dump, error) : 0;
+}
+
+static double time_left(const struct session *session)
+{
+    return session->began + session->time_limit - seconds_now();
+}
+
+static bool is_over(const struct session *session)
+{
+    return cli_was_signalled() || time_left(session) <= 0 ||
+           (session->count && session->refreshes >= session->count);
+}
+
+/* Collects, and returns how many milliseconds may pass before anything is due. */
+static int collect(const struct session *session, double due, struct stallmap_error *error)
+{
+    int milliseconds = stallmap_top_collect(session->top, error);
+    double seconds = fmax(fmin(due - seconds_now(), time_left(session)), 0);
+    return (int)fmin(fmin(milliseconds, LONGEST_WAIT_MS), ceil(seconds * 1000));
+}
+
+static int run_batch(struct session *session, struct stallmap_error *error)
+{
+    double due = session->began + (session->sysroot ? 0 : session->interval);
+    do {
+        for (int wait; (wait = collect(session, due, error)) != 0 && !cli_was_signalled();
+             poll(NULL, 0, wait))
+            if (wait < 0)
+                return wait;
+        if (cli_was_signalled())
+            return 0;
+        due = seconds_now() + session->interval;
+        session->refreshes++;
+        const struct stallmap_top_page *page;
+        if (stallmap_top_refresh(session->top, error) < 0 ||
+            stallmap_top_write(session->top, session->format, session->out, error) < 0)
+            return -error->code;
+        if ((session->dump || session->log) && (stallmap_top_show(session->top, NULL, &page, error) < 0 ||
+                                                keep_record(session, page, error) < 0))
+            return -error->code;
+    } while (!is_over(session));
+    return 0;
+}
+
+static int show(const struct session *session, struct screen *screen, struct stallmap_error *error)
+{
+    struct stop *stop = current_stop(screen);
+    struct stallmap_top_view view = stop->view;
+    view.struct_size = sizeof view;
+    view.columns = screen_columns();
+    view.filter = *stop->filter ? stop->filter : NULL;
+    int status = stallmap_top_show(session->top, &view, &screen->page, error);
+    if (!status)
+        screen_draw(screen);
+    return status;
+}
+
+static bool terminal_is_gone(void)
+{
+    struct pollfd input = {.fd = STDIN_FILENO};
+    return poll(&input, 1, 0) > 0;
+}
+
+static int take_key(const struct session *session, struct screen *screen, int key,
+                    struct stallmap_error *error)
+{
+    const char *name = keyname(key);
+    write_log(session, LOG_EVERYTHING, "key %s", name ? name : "?");
+    if (session->dump && key != KEY_RESIZE)
+        fprintf(session->dump, "<-- key %s -->\n\n", name ? name : "?");
+    screen_take_key(screen, key);
+    return show(session, screen, error);
+}
+
+static int interact(struct session *session, struct stallmap_error *error)
+{
+    struct screen screen = {.trail = {{.view = {.event = STALLMAP_TOP_CYCLES}}}};
+    double due = session->began + session->interval;
+    bool pending = false;
+    int status = show(session, &screen, error);
+    while (!status && !screen.wants_quit && !is_over(session) && !terminal_is_gone()) {
+        if (screen.page->pending && !pending)
+            due = fmin(due, seconds_now() + FIRST_INTERVAL);
+        pending = screen.page->pending;
+        int wait = collect(session, due, error), key = wait < 0 ? -1 : screen_wait_for_key(wait);
+        status = wait < 0 ? wait : key >= 0 ? take_key(session, &screen, key, error) : 0;
+        if (status || (!screen.wants_refresh && seconds_now() < due))
+            continue;
+        screen.wants_refresh = pending = false;
+        session->refreshes++;
+        if (!(status = stallmap_top_refresh(session->top, error)) &&
+            !(status = show(session, &screen, error)))
+            status = keep_record(session, screen.page, error);
+        due = seconds_now() + session->interval;
+    }
+    return status;
+}
+
+static int watch(struct session *session)
+{
+    struct stallmap_error error;
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
+    cli_catch_signals(0);
+    if (stallmap_top_open(&session->options, &session->top, &error) < 0)
+        return cli_fail(STATUS_FAILED, &error);
+    if (!session->batch && !screen_open())
+        return STATUS_FAILED;
+    session->began = seconds_now();
+    int status = session->batch ? run_batch(session, &error) : interact(session, &error);
+    screen_close();
+    return status < 0 ? cli_fail(STATUS_FAILED, &error) : STATUS_OK;
+}
+
+static int carry_out(struct session *session)
+{
+    struct stallmap_error error;
+    if (!(session->out = cli_open_output(session->output, stdout)) ||
+        (session->dump_path && !(session->dump = cli_open_output(session->dump_path, NULL))) ||
+        (session->log_path && !(session->log = cli_open_output(session->log_path, NULL))))
+        return STATUS_FAILED;
+    int status = STATUS_OK;
+    if (!session->dry_run)
+        status = watch(session);
+    else if (stallmap_top_write_plan(&session->options, session->format, session->out, &error) < 0)
+        status = cli_fail(STATUS_FAILED, &error);
+    if (!status && (!cli_close_output(session->out, session->output) ||
+                    (session->dump && !cli_close_output(session->dump, session->dump_path)) ||
+                    (session->log && !cli_close_output(session->log, session->log_path))))
+        status = STATUS_FAILED;
+    return status;
+}
+
+static int run_top(int argc, char **argv)
+{
+    struct session session = {.options = {.struct_size = sizeof session.options},
+                              .interval = 2,
+                              .time_limit = INFINITY,
+                              .log_level = LOG_EVERYTHING};
+    read_options(argc, argv, &session);
+    struct stallmap_error error;
+    struct stallmap_machine *machine;
+    if (stallmap_machine_open(session.sysroot, &machine, &error) < 0)
+        return cli_fail(STATUS_FAILED, &error);
+    session.options.machine = machine;
+    int status = carry_out(&session);
+    stallmap_top_close(session.top);
+    stallmap_machine_close(machine);
+    return status;
+}
+
+CLI_COMMAND(.name = "top", .rank = 70, .summary = "who reads remote memory, live", .run = run_top,
+            .help =
+                "usage: stallmap top [OPTION...]\n"
+                "\n"
+                "Shows each process's remote and local memory accesses, and the data behind them.\n"
+                "On the screen, ? lists the keys.\n"
+                "\n"
+                "  --batch              print each interval instead of drawing\n"
+                "  --format FORMAT      with --batch: text, or json for one document a line\n"
+                "  -o, --output FILE    with --batch: write there\n"
+                "  --interval SECONDS   between refreshes; 2 by default\n"
+                "  --count N            stop after N refreshes\n"
+                "  -t SECONDS           stop after this long\n"
+                "  -p, --pid PID        only this process; with --batch, also its threads and data\n"
+                "  -s PRECISION         how often to sample: normal, high or low\n"
+                "  --events A,B,C,D     count these as remote reads, local reads, cycles and instructions\n"
+                "  -d FILE              copy every screen to this file\n"
+                "  -f FILE              keep a log there\n"
+                "  -l LEVEL             what to log: 0 nothing, 1 notes, 2 everything\n"
+                "  --sysroot DIR        show a saved machine\n"
+                "  --dry-run            print the events that would be opened, and stop\n");

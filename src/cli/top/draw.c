@@ -1,0 +1,166 @@
+/* Puts a page on the terminal. */
+#define NCURSES_WIDECHAR 1
+#include "../cli.h"
+#include "screen.h"
+
+#include <curses.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+enum { HEADING_PAIR = 1, NOTE_PAIR, LINES_ABOVE = 2, ESCAPE_MS = 25 };
+
+static SCREEN *terminal;
+
+bool screen_open(void)
+{
+    setlocale(LC_CTYPE, "");
+    terminal = newterm(NULL, stdout, stdin);
+    if (!terminal || !tigetstr("cup")) {
+        screen_close();
+        cli_say("cannot draw on a terminal of type '%s': set TERM, or use --batch",
+                getenv("TERM") ? getenv("TERM") : "");
+        return false;
+    }
+    cbreak();
+    noecho();
+    keypad(stdscr, true);
+    curs_set(0);
+    set_escdelay(ESCAPE_MS);
+    const char *no_color = getenv("NO_COLOR");
+    if (!(no_color && *no_color) && has_colors() && start_color() == OK && use_default_colors() == OK) {
+        init_pair(HEADING_PAIR, COLOR_CYAN, -1);
+        init_pair(NOTE_PAIR, COLOR_YELLOW, -1);
+    }
+    return true;
+}
+
+void screen_close(void)
+{
+    if (!terminal)
+        return;
+    endwin();
+    delscreen(terminal);
+    terminal = NULL;
+}
+
+unsigned screen_columns(void)
+{
+    return (unsigned)COLS;
+}
+
+int screen_wait_for_key(int milliseconds)
+{
+    timeout(milliseconds);
+    return getch();
+}
+
+/* Takes one character of UTF-8. One that the terminal's character set lacks becomes a question mark. */
+static wchar_t next_character(const char **text)
+{
+    size_t length = 1;
+    while (((*text)[length] & 0xc0) == 0x80)
+        length++;
+    wchar_t character;
+    bool known = mbrtowc(&character, *text, length, &(mbstate_t){0}) == length && wcwidth(character) >= 0;
+    *text += length;
+    return known ? character : L'?';
+}
+
+/* Draws what fits, and fills the rest of the line. */
+static void draw_line(int y, int x, const char *text, attr_t style, short pair)
+{
+    attr_set(style, pair, NULL);
+    mvhline(y, x, ' ', COLS - x);
+    mvchgat(y, x, -1, style, pair, NULL);
+    while (*text) {
+        wchar_t character = next_character(&text);
+        if ((x += wcwidth(character)) > COLS)
+            break;
+        addnwstr(&character, 1);
+    }
+}
+
+/* How much of a note goes on one line, broken between words. */
+static size_t first_line_of(const char *text)
+{
+    size_t length = strlen(text), room = (size_t)COLS;
+    if (length <= room)
+        return length;
+    const char *space = memrchr(text, ' ', room + 1);
+    return space && space > text ? (size_t)(space - text) : room;
+}
+
+/* Returns how many of the `room` lines the notes take. With a negative `y` it draws nothing. */
+static int draw_notes(const struct stallmap_top_page *page, int y, int room)
+{
+    int used = 0;
+    for (size_t i = 0; i < page->note_count; i++) {
+        for (const char *text = page->notes[i]; *text && used < room; text += strspn(text, " "), used++) {
+            char line[1024];
+            size_t length = first_line_of(text);
+            snprintf(line, sizeof line, "%.*s", (int)length, text);
+            if (y >= 0)
+                draw_line(y + used, 0, line, A_NORMAL, NOTE_PAIR);
+            text += length;
+        }
+    }
+    return used;
+}
+
+static void settle_choice(struct stop *stop, const struct stallmap_top_page *page, size_t visible)
+{
+    for (size_t i = 0; stop->follows_id && i < page->row_count; i++)
+        if (page->rows[i].id == stop->chosen_id)
+            stop->row = i;
+    if (stop->row >= page->row_count)
+        stop->row = page->row_count - (page->row_count > 0);
+    if (stop->first_row + visible > page->row_count)
+        stop->first_row = page->row_count > visible ? page->row_count - visible : 0;
+    if (stop->row < stop->first_row)
+        stop->first_row = stop->row;
+    if (stop->row >= stop->first_row + visible)
+        stop->first_row = stop->row + 1 - visible;
+}
+
+static void draw_page(struct screen *screen)
+{
+    const struct stallmap_top_page *page = screen->page;
+    struct stop *stop = current_stop(screen);
+    int notes = draw_notes(page, -1, LINES / 4), room = LINES - LINES_ABOVE - notes - 1;
+    screen->visible_rows = room > 0 ? (size_t)room : 1;
+    settle_choice(stop, page, screen->visible_rows);
+    draw_line(0, 0, page->title, A_BOLD, 0);
+    int summary_at = COLS - (int)strlen(page->summary);
+    if (summary_at > (int)strlen(page->title) + 1)
+        draw_line(0, summary_at, page->summary, A_NORMAL, 0);
+    draw_line(1, 0, page->heading, A_BOLD, HEADING_PAIR);
+    for (size_t i = stop->first_row; i < page->row_count && i < stop->first_row + screen->visible_rows; i++)
+        draw_line(LINES_ABOVE + (int)(i - stop->first_row), 0, page->rows[i].text,
+                  i == stop->row ? A_REVERSE : A_NORMAL, 0);
+    draw_notes(page, LINES - 1 - notes, notes);
+
+    char footer[512], filter[4 * LONGEST_FILTER];
+    stallmap_printable(stop->filter, filter, sizeof filter);
+    if (screen->typing_filter)
+        snprintf(footer, sizeof footer, "Filter: %s_", filter);
+    else
+        snprintf(footer, sizeof footer, *filter ? "[%s, Esc clears]  %s" : "%s%s", filter,
+                 screen_hints(screen));
+    draw_line(LINES - 1, 0, footer, A_NORMAL, HEADING_PAIR);
+}
+
+void screen_draw(struct screen *screen)
+{
+    erase();
+    if (screen->showing_help) {
+        draw_line(0, 0, "Keys and columns", A_BOLD, 0);
+        for (int i = 0; screen_help[i] && LINES_ABOVE + i < LINES - 1; i++)
+            draw_line(LINES_ABOVE + i, 0, screen_help[i], A_NORMAL, 0);
+        draw_line(LINES - 1, 0, "Any key goes back", A_NORMAL, HEADING_PAIR);
+    } else {
+        draw_page(screen);
+    }
+    refresh();
+}
