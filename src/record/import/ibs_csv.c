@@ -1,7 +1,6 @@
 /* The public face of a dump: opening it, and writing it as CSV. */
 #include "base/sized.h"
 #include "base/text.h"
-#include "binary/decode/routine.h"
 #include "machine/files.h"
 #include "record/import/ibs_code.h"
 #include "record/import/ibs_columns.h"
@@ -100,7 +99,7 @@ static void write_instruction(struct binary *binary, uint64_t address, FILE *out
         fputs("-,-,", out);
         return;
     }
-    const uint8_t *bytes = routine->code.bytes + (address - routine->code.start);
+    const uint8_t *bytes = routine_code_at(routine, address);
     fputs("0x", out);
     for (size_t i = 0; i < length; i++)
         fprintf(out, "%02x", bytes[i]);
