@@ -34,11 +34,11 @@ static const struct type *element_type(struct binary *binary, Dwarf_Die *functio
     char method[32];
     snprintf(method, sizeof method, "%.*s", (int)strcspn(name, "<"), name);
     if (die_language(function) == LANGUAGE_RUST) {
-        char container[32] = "";
         const char *full = function_name(binary, function) ?: "";
-        strncat(container, full + (full[0] == '<'), sizeof container - 1);
+
         bool inlined = dwarf_tag(function) == DW_TAG_inlined_subroutine;
-        return is_rust_allocator(container, method, inlined) ? first_argument(binary, *function) : NULL;
+        return is_rust_allocator(full + (full[0] == '<'), method, inlined) ? first_argument(binary, *function)
+                                                                           : NULL;
     }
     bool allocates = strcmp(method, "allocate") == 0,
          makes = calls_allocator && strcmp(method, "make_unique") == 0;

@@ -57,13 +57,23 @@ static struct frame place_of_call(struct binary *binary, struct unit *unit, Dwar
                           .line = (uint32_t)die_number(inlined, DW_AT_call_line, 0)};
 }
 
-static struct frame named(const struct binary *binary, struct frame place, const char *function)
+/* The line table may blame a header for an instruction of the program's own function, or the reverse. */
+static const char *declaring_file(Dwarf_Die *function, struct unit *unit)
 {
-    place.function = function;
+    return die_number(function, DW_AT_decl_file, 1) == 0 ? dwarf_diename(&unit->root)
+                                                         : dwarf_decl_file(function);
+}
+
+/* `function` is NULL where there is no entry for it. */
+static struct frame frame_of(struct binary *binary, struct unit *unit, Dwarf_Die *function,
+                             struct frame place, const char *symbol)
+{
     /* Without a line, the file is only whichever came before in the table. */
-    place.library = binary->runtime || is_library_code(function, place.line ? place.file : NULL);
     if (!place.line)
         place.file = NULL;
+    place.function = (function ? function_name(binary, function) : NULL) ?: symbol;
+    const char *file = function ? declaring_file(function, unit) : NULL;
+    place.library = binary->runtime || is_library_code(place.function, file ?: place.file);
     return place;
 }
 
@@ -80,10 +90,11 @@ size_t binary_frames(struct binary *binary, uint64_t address, struct frame *fram
         if (count == capacity - 1 && count > 1)
             memmove(frames + 1, frames + 2, (--count - 1) * sizeof *frames);
         if (count < capacity - 1)
-            frames[count++] = named(binary, place, function_name(binary, &scopes.dies[i]));
+            frames[count++] = frame_of(binary, scopes.unit, &scopes.dies[i], place, NULL);
         place = place_of_call(binary, scopes.unit, &scopes.dies[i]);
     }
-    const char *function = scopes.count ? function_name(binary, &scopes.dies[0]) : NULL;
-    frames[count++] = named(binary, place, function ?: symbol_name(binary, address));
+    Dwarf_Die *function = scopes.count ? &scopes.dies[0] : NULL;
+    const char *symbol = function && dwarf_diename(function) ? NULL : symbol_name(binary, address);
+    frames[count++] = frame_of(binary, scopes.unit, function, place, symbol);
     return count;
 }

@@ -43,7 +43,7 @@ size_t symbol_stem_length(const char *symbol)
 static void remove_abi_tags(char *name)
 {
     for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']')); name = tag)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
 const char *readable_name(struct intern_pool *pool, const char *symbol)

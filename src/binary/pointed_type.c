@@ -61,10 +61,12 @@ const struct type *binary_pointed_type(struct binary *binary, uint64_t ip, const
             describes_block(binary, pointer, type, block))
             best = type;
     }
+    if (!best)
+        return NULL;
     /* Every other pointer into the block must agree. */
     VEC_EACH (pointer, &frame.pointers) {
         const struct type *type =
-            best && span_holds(block, pointer->value) ? type_pointee(binary, pointer->type) : NULL;
+            span_holds(block, pointer->value) ? type_pointee(binary, pointer->type) : NULL;
         uint64_t offset = pointer->value - block_address;
         if (type_is_telling(type) &&
             !type_holds(best, type_is_open_ended(best) ? offset : offset % best->size, type))

@@ -1,5 +1,6 @@
 /* Recovers the functions that left no frame because they ended in a jump. A frame is claimed only if every
  * chain of jumps to the goal passes through it. */
+#include "binary/decode/routine.h"
 #include "binary/internal.h"
 #include "binary/names.h"
 
@@ -17,6 +18,7 @@ struct search {
     bool any_import; /* the inner frame may be another module's, whose name we are not told */
     struct chain path, agreed;
     size_t chains_found, visits;
+    bool goal_found;
 };
 
 /* Whether two addresses are in one function, or in parts that the compiler split from one. */
@@ -38,7 +40,8 @@ static bool is_goal(const struct search *search, struct destination destination)
            (search->any_import && destination.import && !destination.address);
 }
 
-/* Keeps the outer part that all chains have in common. */
+/* Keeps the outer part that all chains have in common. One that ends in a jump that we cannot follow counts
+ * too, since it may lead to the goal. */
 static void note_chain(struct search *search)
 {
     struct chain *agreed = &search->agreed;
@@ -53,6 +56,17 @@ static void note_chain(struct search *search)
             agreed->jumps[common] = agreed->functions[common];
     }
     agreed->length = common;
+}
+
+static bool jumps_through_pointer(const struct routine *routine)
+{
+    for (uint32_t at = 0; at < routine->code.size; at = routine_next(routine, at)) {
+        struct outline outline = routine_outline(routine, at);
+        if (outline.flow == FLOW_JUMP && outline.target_kind != TARGET_DIRECT &&
+            outline.target_kind != TARGET_SLOT)
+            return true;
+    }
+    return false;
 }
 
 /* `part` is the function that ends the path, or a piece split from it. */
@@ -70,6 +84,9 @@ static void follow_exits(struct search *search, uint64_t part)
         for (size_t j = 0; j < last; j++)
             seen |= path->functions[j] == next.address;
         if (is_goal(search, next)) {
+            search->goal_found = true;
+            note_chain(search);
+        } else if (!next.address && !next.import) {
             note_chain(search);
         } else if (next.address && same_function(search->binary, next.address, path->functions[last])) {
             if (part == path->functions[last] && next.address != part)
@@ -79,6 +96,13 @@ static void follow_exits(struct search *search, uint64_t part)
             follow_exits(search, next.address);
             path->length--;
         }
+    }
+    if (!routine || search->visits > VISITS_MAX || count > EXITS_MAX || path->length == CHAIN_MAX ||
+        jumps_through_pointer(routine)) {
+        /* A switch jumps through a pointer too, so a known jump keeps its line. */
+        bool known = last < search->agreed.length && search->agreed.functions[last] == path->functions[last];
+        path->jumps[last] = known ? search->agreed.jumps[last] : path->functions[last];
+        note_chain(search);
     }
 }
 
@@ -91,14 +115,13 @@ size_t binary_tail_calls_from(struct binary *binary, uint64_t function, uint64_t
     const struct symbol *symbol = symbol_at(binary, SYMBOL_CODE, function);
     if (!callee && symbol && is_allocator(symbol->raw))
         return 0;
-    struct search search = {.binary = binary, .goal = goal.start};
-    for (int pass = 0; pass < (callee ? 1 : 2) && !search.chains_found; pass++) {
-        search.any_import = pass;
-        search.visits = 0;
-        search.path = (struct chain){.functions = {function}, .length = 1};
+    struct search search = {0};
+    for (int pass = 0; pass < (callee ? 1 : 2) && !search.goal_found; pass++) {
+        search = (struct search){binary, goal.start, .any_import = pass,
+                                 .path = {.functions = {function}, .length = 1}};
         follow_exits(&search, function);
     }
-    size_t count = MIN(search.agreed.length, capacity);
+    size_t count = search.goal_found ? MIN(search.agreed.length, capacity) : 0;
     for (size_t i = 0; i < count; i++)
         jumps[i] = search.agreed.jumps[search.agreed.length - 1 - i];
     return count;

@@ -202,7 +202,9 @@ static const struct type *read_new_type(struct binary *binary, Dwarf_Die die, co
     int tag = dwarf_tag(&die);
     Dwarf_Die subrange;
     if (tag == DW_TAG_array_type) {
-        if (dwarf_child(&die, &subrange) != 0 || !die_follow(&die, DW_AT_type, &die))
+        /* Fortran's allocatable arrays are descriptors, with the elements elsewhere. */
+        if (dwarf_hasattr(&die, DW_AT_data_location) || dwarf_child(&die, &subrange) != 0 ||
+            !die_follow(&die, DW_AT_type, &die))
             return NULL;
         return read_dimensions(binary, subrange, read_type(binary, die, depth + 1), 0);
     }
@@ -315,13 +317,6 @@ bool type_holds(const struct type *outer, uint64_t offset, const struct type *in
         if (offset == 0 && outer->size == inner->size && strcmp(outer->name, inner->name) == 0)
             return true;
     return false;
-}
-
-bool type_is_telling(const struct type *type)
-{
-    while (type && type->kind == TYPE_ARRAY)
-        type = type->element;
-    return type && type->size > 1;
 }
 
 bool type_is_open_ended(const struct type *type)

@@ -23,7 +23,15 @@ const struct type *type_pointer_at(const struct type *type, uint64_t offset);
 bool type_holds(const struct type *outer, uint64_t offset, const struct type *inner);
 
 /* Whether a pointer to it says what lies there, as one to void or char does not. */
-bool type_is_telling(const struct type *type);
+static inline bool type_is_telling(const struct type *type)
+{
+    if (!type)
+        return false;
+    while (type->kind == TYPE_ARRAY)
+        type = type->element;
+    return type->size > 1;
+}
+
 /* Whether it ends in an array of unknown length. */
 bool type_is_open_ended(const struct type *type);
 /* Whether a struct in the unit that defines this one has it as a member or base class. */

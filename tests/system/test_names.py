@@ -56,6 +56,7 @@ class Code(Case):
                 self.assertEqual(skipped("either"), ["either"])  # which of its two ways it took is not known
                 self.assertEqual(skipped("to_framed", symbols(program)["framed"] + 1), ["to_framed"])
                 self.assertEqual(skipped("to_framed"), [])
+                self.assertEqual(skipped("hooked"), ["hooked"])
 
     def test_stripped_code_is_still_bounded(self):
         program = compiled("binary/programs/calls.c", "-O2", "-g")

@@ -24,6 +24,11 @@ APART void *either(size_t size)
 {
     return sink ? inner(size * 5) : other(size * 7);
 }
+void *(*volatile hook)(size_t);
+APART void *hooked(size_t size)
+{
+    return hook ? hook(size) : inner(size + 11);
+}
 APART void *framed(size_t size)
 {
     void *block = malloc(size);
@@ -60,5 +65,6 @@ int main(int count, char **words)
     sink = (long)outer(count);
     sink = (long)either(count);
     sink = (long)to_framed(count);
+    sink = (long)hooked(count);
     return !words;
 }
