@@ -104,7 +104,7 @@ bool patterns_finish(struct object *object, uint64_t line_size)
 {
     /* A site can have many blocks, so only other objects are bounded by their size. */
     uint64_t extent = object->kind == STALLMAP_OBJECT_GLOBAL ? object->extent : 0;
-    uint64_t by_pattern[PATTERNS] = {0}, known = 0;
+    uint64_t by_pattern[PATTERNS] = {0}, all = 0;
     for (struct use *use = object->uses; use < object->uses + object->use_count; use++) {
         struct behaviour *behaviour = &use->behaviour;
         for (enum pattern pattern = PATTERN_FIXED; pattern < PATTERNS; pattern++)
@@ -116,13 +116,16 @@ bool patterns_finish(struct object *object, uint64_t line_size)
             behaviour->stride = 0;
         if (use->points.count > 1 && !estimate(use, 1, behaviour, line_size, extent))
             return false;
-        by_pattern[behaviour->pattern] += use->samples;
-        known += behaviour->pattern ? use->samples : 0;
+        /* Plain stores have less say: they are placed only roughly, and often just fill the object once. */
+        uint64_t say = (use->samples - use->writes) * 8 + use->writes;
+        by_pattern[behaviour->pattern] += say;
+        all += say;
     }
     struct behaviour *whole = &object->behaviour;
-    by_pattern[PATTERN_UNKNOWN] = 0;
+    uint64_t known = all - by_pattern[PATTERN_UNKNOWN];
+ by_pattern[PATTERN_UNKNOWN] = 0;
     /* A few probed instructions do not speak for an object whose time is elsewhere. */
-    for (enum pattern pattern = PATTERN_FIXED; pattern < PATTERNS && known * 4 >= object->samples; pattern++)
+    for (enum pattern pattern = PATTERN_FIXED; pattern < PATTERNS && known * 4 >= all; pattern++)
         if (by_pattern[pattern] > by_pattern[whole->pattern])
             whole->pattern = pattern;
     for (size_t i = object->use_count; i-- > 0;)
