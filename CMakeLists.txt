@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(stallmap VERSION 0.1.0 LANGUAGES C)
+project(stallmap VERSION 0.1.0 DESCRIPTION "Shows which data a program waits for" LANGUAGES C)
 
 option(STALLMAP_WERROR "Treat warnings as errors" OFF)
 option(STALLMAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -23,7 +23,7 @@ endif()
 
 include(cmake/Libraries.cmake)
 include(cmake/Command.cmake)
-include(cmake/Tracker.cmake OPTIONAL)
+include(cmake/Tracker.cmake)
 include(cmake/Install.cmake)
 
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)

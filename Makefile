@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test bench install lint format clean
+.PHONY: all configure demo test bench install deb lint format clean
 
 all: configure
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -32,6 +32,12 @@ bench:
 
 install: all
 	@cmake --install $(BUILD) --prefix $(PREFIX)
+	@test -n "$(DESTDIR)" -o "$$(id -u)" != 0 || ldconfig
+
+deb:
+	@scripts/need-packages build deb
+	@$(MAKE) all
+	@cd $(BUILD) && cpack
 
 lint: configure
 	@scripts/lint $(BUILD) $(FILES)

@@ -8,7 +8,7 @@ find_dependencies(COMMAND_DEPENDENCIES ncursesw tinfo)
 
 add_executable(command $<TARGET_OBJECTS:command-objects>)
 set_target_properties(command PROPERTIES OUTPUT_NAME stallmap)
-target_link_libraries(command PRIVATE stallmap-static ${COMMAND_DEPENDENCIES})
+target_link_libraries(command PRIVATE stallmap-internal ${COMMAND_DEPENDENCIES})
 
 # Relocating libpfm's tables at each start would take a quarter of a short command's time.
 find_library(STALLMAP_pfm_ARCHIVE libpfm.a)

@@ -20,13 +20,22 @@ function(add_objects target)
 endfunction()
 
 function(add_libraries name objects dependencies)
+  set(exports ${PROJECT_SOURCE_DIR}/packaging/libstallmap.map)
   add_library(${name} SHARED ${objects})
-  set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
-  target_link_options(${name} PRIVATE -Wl,--exclude-libs,ALL)
-  add_library(${name}-static STATIC ${objects})
-  set_target_properties(${name}-static PROPERTIES OUTPUT_NAME ${name})
+  set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
+  target_link_options(${name} PRIVATE LINKER:--version-script=${exports},--as-needed)
+
+  # One object with its internal names made local, so that they cannot collide with a program's.
+  add_custom_command(OUTPUT ${name}.o DEPENDS ${objects} ${ARGN} COMMAND_EXPAND_LISTS VERBATIM
+                     COMMAND ${CMAKE_LINKER} -r -o ${name}.o "${objects}"
+                     COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=stallmap_* ${name}.o)
+  add_library(${name}-static STATIC ${name}.o)
+  set_target_properties(${name}-static PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE C)
+
   foreach(target ${name} ${name}-static)
-    target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    add_library(stallmap::${target} ALIAS ${target})
+    target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     target_link_libraries(${target} PRIVATE ${dependencies})
     target_link_options(${target} PUBLIC ${SANITIZERS})
   endforeach()
@@ -36,6 +45,13 @@ find_dependencies(COUNT_DEPENDENCIES pfm jansson)
 find_dependencies(PROFILE_DEPENDENCIES dw elf Zydis zstd iberty)
 add_objects(count-objects base machine events count)
 add_objects(profile-objects sample binary record analyze uncore render)
-add_libraries(stallmap-count "$<TARGET_OBJECTS:count-objects>" "${COUNT_DEPENDENCIES}")
-add_libraries(stallmap "$<TARGET_OBJECTS:count-objects>;$<TARGET_OBJECTS:profile-objects>"
-              "${PROFILE_DEPENDENCIES};${COUNT_DEPENDENCIES}")
+set(all_objects $<TARGET_OBJECTS:count-objects> $<TARGET_OBJECTS:profile-objects>)
+set(ALL_DEPENDENCIES ${PROFILE_DEPENDENCIES} ${COUNT_DEPENDENCIES})
+add_libraries(stallmap-count "$<TARGET_OBJECTS:count-objects>" "${COUNT_DEPENDENCIES}" count-objects)
+add_libraries(stallmap "${all_objects}" "${ALL_DEPENDENCIES}" count-objects profile-objects)
+
+# For the command and the tests: separate objects, of which a test can replace one.
+add_library(stallmap-internal STATIC ${all_objects})
+target_include_directories(stallmap-internal INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(stallmap-internal PRIVATE ${ALL_DEPENDENCIES})
+target_link_options(stallmap-internal PUBLIC ${SANITIZERS})

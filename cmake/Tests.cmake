@@ -10,7 +10,7 @@ function(add_internal_program group name)
   target_include_directories(${name} PRIVATE src tests)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
   target_compile_options(${name} PRIVATE ${SANITIZERS})
-  target_link_libraries(${name} PRIVATE stallmap-static)
+  target_link_libraries(${name} PRIVATE stallmap-internal)
   add_dependencies(${group}-programs ${name})
 endfunction()
 

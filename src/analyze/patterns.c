@@ -123,7 +123,7 @@ bool patterns_finish(struct object *object, uint64_t line_size)
     }
     struct behaviour *whole = &object->behaviour;
     uint64_t known = all - by_pattern[PATTERN_UNKNOWN];
- by_pattern[PATTERN_UNKNOWN] = 0;
+    by_pattern[PATTERN_UNKNOWN] = 0;
     /* A few probed instructions do not speak for an object whose time is elsewhere. */
     for (enum pattern pattern = PATTERN_FIXED; pattern < PATTERNS && known * 4 >= all; pattern++)
         if (by_pattern[pattern] > by_pattern[whole->pattern])
