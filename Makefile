@@ -2,9 +2,10 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+TESTS ?= -LE guest
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test bench install deb lint format clean
+.PHONY: all configure demo test test-guests bench install deb lint format clean
 
 all: configure
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -22,7 +23,10 @@ test:
 	@scripts/need-packages build demo test
 	@$(MAKE) all
 	@cmake --build $(BUILD) -j$(JOBS) --target test-programs
-	@cd $(BUILD) && ctest --output-on-failure $(CTEST_FLAGS)
+	@cd $(BUILD) && ctest --output-on-failure $(TESTS)
+
+test-guests:
+	@$(MAKE) test TESTS="-L guest"
 
 bench:
 	@scripts/need-packages build demo test bench

@@ -28,13 +28,14 @@ foreach(source ${unit_tests})
   register_test(unit/${name} $<TARGET_FILE:${name}>)
 endforeach()
 
-# Files named slow_* judge sampling accuracy or boot a guest; the sanitizer run leaves them out.
-file(GLOB system_tests CONFIGURE_DEPENDS tests/system/test_*.py tests/system/slow_*.py)
+# Files named slow_* judge sampling accuracy or boot a guest; the sanitizer run leaves them out. Those named
+# guest_* take minutes in an emulator, and run under `make test-guests`.
+file(GLOB system_tests CONFIGURE_DEPENDS tests/system/test_*.py tests/system/slow_*.py tests/system/guest_*.py)
 foreach(source ${system_tests})
   get_filename_component(name ${source} NAME_WE)
   register_test(system/${name} python3 ${source} -v)
-  if(name MATCHES "^slow_")
-    set_tests_properties(system/${name} PROPERTIES LABELS slow)
+  if(name MATCHES "^(slow|guest)_")
+    set_tests_properties(system/${name} PROPERTIES LABELS ${CMAKE_MATCH_1})
   endif()
 endforeach()
 
