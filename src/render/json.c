@@ -1,23 +1,10 @@
 /* The JSON report. Keys are only ever added: docs/json.md lists them. */
+#include "render/json_parts.h"
 #include "render/render.h"
 
 #include <math.h>
 
 enum { CODE_PER_OBJECT = 32, FIELDS_PER_OBJECT = 256 };
-
-/* Like json_pack, it takes its values and gives NULL if any is NULL, so one check at the top is enough. */
-static json_t *append(json_t *list, json_t *item)
-{
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
-}
-
-static json_t *count_json(uint64_t count)
-{
-    return json_integer((json_int_t)MIN(count, INT64_MAX));
-}
 
 static json_t *unless_zero(uint64_t count)
 {
@@ -41,15 +28,6 @@ static json_t *frames_json(const struct frame *frames, size_t count)
     for (size_t i = 0; i < count; i++)
         list = append(list, frame_json(&frames[i]));
     return list;
-}
-
-/* Adds the keys of `more` to `object`. */
-static json_t *with(json_t *object, json_t *more)
-{
-    if (json_object_update_new(object, more) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
 }
 
 static json_t *behaviour_json(const struct behaviour *behaviour)
