@@ -42,7 +42,7 @@ function(add_libraries name objects dependencies)
 endfunction()
 
 find_dependencies(COUNT_DEPENDENCIES pfm jansson)
-find_dependencies(PROFILE_DEPENDENCIES dw elf Zydis zstd iberty)
+find_dependencies(PROFILE_DEPENDENCIES dw elf Zydis zstd z iberty)
 add_objects(count-objects base machine events count)
 add_objects(profile-objects sample binary record analyze uncore render)
 set(all_objects $<TARGET_OBJECTS:count-objects> $<TARGET_OBJECTS:profile-objects>)

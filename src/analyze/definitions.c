@@ -287,6 +287,19 @@ static int define_object(struct stallmap_profile *profile, const struct object_e
     return object && vec_push(&defined->objects, object) ? 0 : fail_memory(error);
 }
 
+static bool define_source(struct stallmap_profile *profile, struct source_entry entry)
+{
+    bool added;
+    struct source_version *known =
+        keep(profile, &entry.path) ? table_get(&profile->sources, &entry.path, &added) : NULL;
+    if (!known)
+        return false;
+    known->entry = added ? entry : known->entry;
+    known->entry.newer |= entry.newer;
+    known->several |= entry.size != known->entry.size || entry.crc != known->entry.crc;
+    return true;
+}
+
 int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, const void *body,
                      struct stallmap_error *error)
 {
@@ -303,6 +316,8 @@ int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, con
         return define_variable(profile, body, error);
     case ENTRY_OBJECT:
         return define_object(profile, body, error);
+    case ENTRY_SOURCE:
+        return define_source(profile, *(const struct source_entry *)body) ? 0 : fail_memory(error);
     default:
         return 0;
     }

@@ -24,6 +24,7 @@ int stallmap_profile_new(const struct stallmap_profile_options *options, struct 
     made->tally = tally;
     made->routes = TABLE_OF(struct node_route, key);
     made->first_touches = TABLE_OF(struct first_touch, key);
+    made->sources = TABLE_OF(struct source_version, entry.path);
     tally->lines = TABLE_OF(struct cache_line, key);
     definitions_start(tally);
     samples_start(tally);
@@ -66,6 +67,7 @@ void stallmap_profile_free(struct stallmap_profile *profile)
         free(lists[i]);
     table_free(&profile->routes);
     table_free(&profile->first_touches);
+    table_free(&profile->sources);
     intern_pool_free(&profile->pool);
     arena_free(&profile->arena);
     free(profile);

@@ -195,6 +195,11 @@ struct input {
     struct totals_entry totals;
 };
 
+struct source_version {
+    struct source_entry entry; /* keyed by its path */
+    bool several;              /* the inputs saw different contents */
+};
+
 typedef VEC(const char *) message_list;
 
 struct stallmap_profile {
@@ -224,6 +229,7 @@ struct stallmap_profile {
     uint64_t line_undercount; /* by how much a line's samples can be short, if rare lines had to be dropped */
     struct table routes;      /* struct node_route */
     struct table first_touches;
+    struct table sources; /* struct source_version */
 
     struct intern_pool pool;
     struct arena arena;

@@ -189,6 +189,11 @@ void binary_close(struct binary *binary)
     free(binary);
 }
 
+time_t binary_modified(const struct binary *binary)
+{
+    return binary->file.status.st_mtime;
+}
+
 enum architecture binary_architecture(const struct binary *binary)
 {
     return binary->architecture;

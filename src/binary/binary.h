@@ -27,6 +27,7 @@ int binary_open(const struct binary_request *request, struct binary **binary, st
 void binary_close(struct binary *binary);
 
 enum architecture binary_architecture(const struct binary *binary);
+time_t binary_modified(const struct binary *binary);
 /* What to add to link-time addresses, given an executable mapping of `file_offset` at `start`. */
 bool binary_bias(const struct binary *binary, uint64_t start, uint64_t file_offset, uint64_t *bias);
 /* All that it loads, zero-filled data included. */

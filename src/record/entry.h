@@ -23,6 +23,7 @@ enum entry_kind {
     ENTRY_FIRST_TOUCH, /* likewise: the page fault that placed a page */
     ENTRY_BURST,
     ENTRY_HUGE_PAGES,
+    ENTRY_SOURCE,
     ENTRY_KINDS,
 };
 
@@ -152,6 +153,14 @@ struct burst_entry {
 struct huge_pages_entry {
     uint32_t object;
     uint64_t huge_bytes, resident_bytes;
+};
+
+/* What a source file was while the program ran, so that a report can tell whether it has the same one. */
+struct source_entry {
+    const char *path;
+    uint64_t size;
+    uint32_t crc; /* CRC-32 */
+    bool newer;   /* than the binary, so perhaps not what was compiled */
 };
 
 /* `body` is the struct for that kind, and lasts only as long as the call. */

@@ -25,8 +25,8 @@ static const char *unless_empty(const char *text)
 static int begin_import(void *context, const struct import_info *info, struct stallmap_error *error)
 {
     struct import *import = context;
-    import->namer =
-        namer_new(&(struct namer_options){.architecture = info->architecture, .sink = import->sink->entries});
+    import->namer = namer_new(&(struct namer_options){
+        .architecture = info->architecture, .sink = import->sink->entries, .notes_sources = true});
     if (!import->namer)
         return fail_memory(error);
     struct run_entry run = {

@@ -81,6 +81,9 @@ static const struct field burst_fields[] = {
 #define BODY struct huge_pages_entry
 static const struct field huge_pages_fields[] = {FIELD(object), FIELD(huge_bytes), FIELD(resident_bytes), {0}};
 #undef BODY
+#define BODY struct source_entry
+static const struct field source_fields[] = {FIELD(path), FIELD(size), FIELD(crc), FIELD(newer), {0}};
+#undef BODY
 // clang-format on
 
 static const struct field *const fields_of[ENTRY_KINDS] = {
@@ -97,6 +100,7 @@ static const struct field *const fields_of[ENTRY_KINDS] = {
     [ENTRY_FIRST_TOUCH] = sample_fields,
     [ENTRY_BURST] = burst_fields,
     [ENTRY_HUGE_PAGES] = huge_pages_fields,
+    [ENTRY_SOURCE] = source_fields,
 };
 
 enum { VARINT_MAX = 10, LIST_MAX = 1 << 20 };

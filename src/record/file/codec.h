@@ -37,6 +37,7 @@ struct decoder {
         struct sample_entry sample;
         struct burst_entry burst;
         struct huge_pages_entry huge_pages;
+        struct source_entry source;
     } body;
 };
 

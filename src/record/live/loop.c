@@ -55,6 +55,7 @@ int recorder_connect(struct stallmap_recorder *recorder, struct stallmap_error *
     recorder->namer = namer_new(&(struct namer_options){
         .architecture = ARCHITECTURE_HOST,
         .sink = sink,
+        .notes_sources = true,
         .live = true,
         .attached = attached,
         .expects_tracker = recorder->tracker && !attached,

@@ -1,4 +1,5 @@
 /* Names instructions. */
+#include "binary/source_file.h"
 #include "record/naming/state.h"
 
 #include <inttypes.h>
@@ -14,8 +15,13 @@ struct code_row {
     bool in_runtime;
 };
 
+struct source_row {
+    const char *path;
+};
+
 void codes_init(struct namer *namer)
 {
+    namer->sources = TABLE_OF(struct source_row, path);
     namer->codes = TABLE_OF(struct code_row, key);
 }
 
@@ -29,6 +35,19 @@ static const char *module_name(struct code_address code)
     if (!code.mapping)
         return code.address >> 63 ? "[kernel]" : "[unmapped]";
     return code.mapping->kind == MAPPING_ANONYMOUS ? "[generated]" : code.mapping->module->name;
+}
+
+static void note_source(struct namer *namer, const struct binary *binary, const char *path)
+{
+    bool added;
+    struct source_file file;
+    if (!namer_check(
+            namer, table_get(&namer->sources, &(struct source_row){namer_text(namer, "%s", path)}, &added)) ||
+        !added || source_file_read(path, &file) < 0)
+        return;
+    free(file.text);
+    namer_emit(namer, ENTRY_SOURCE,
+               &(struct source_entry){path, file.size, file.crc, file.modified > binary_modified(binary)});
 }
 
 void frames_append(struct namer *namer, const struct process *process, struct code_address code,
@@ -46,6 +65,8 @@ void frames_append(struct namer *namer, const struct process *process, struct co
             added[i].function = namer_text(namer, "%s+0x%" PRIx64, module_name(code),
                                            linked.binary ? linked.address : file_offset(code));
         added[i].library |= code.mapping && code.mapping->module->runtime;
+        if (namer->options.notes_sources && added[i].file && !added[i].library)
+            note_source(namer, linked.binary, added[i].file);
     }
     frames->count += count;
 }

@@ -31,8 +31,8 @@ void namer_free(struct namer *namer)
         return;
     processes_free(namer);
     modules_free(namer);
-    struct table *tables[] = {&namer->codes, &namer->objects, &namer->variables,
-                              &namer->types, &namer->notes,   &namer->pointer_searches};
+    struct table *tables[] = {&namer->codes, &namer->objects,          &namer->variables, &namer->types,
+                              &namer->notes, &namer->pointer_searches, &namer->sources};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table_free(tables[i]);
     intern_pool_free(&namer->pool);

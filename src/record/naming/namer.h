@@ -25,6 +25,7 @@ struct sighting {
 struct namer_options {
     enum architecture architecture;
     struct entry_sink sink;
+    bool notes_sources; /* delivers an ENTRY_SOURCE for each source file that it names */
     /* The processes exist now, on this machine. */
     bool live;
     /* They were running before we came, so /proc has to describe them. */

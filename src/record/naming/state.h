@@ -108,7 +108,7 @@ struct namer {
     struct intern_pool pool;
     struct arena arena;
     struct table modules, processes, threads;
-    struct table codes, objects, variables, types, notes;
+    struct table codes, objects, variables, types, notes, sources;
     struct table pointer_searches;
     uint32_t last_id[ENTRY_KINDS], last_space;
     uint64_t lost, throttled;
