@@ -40,13 +40,15 @@ static int sample_work(struct stallmap_sampler *sampler, struct stallmap_error *
     struct stallmap_sampler_status status = {.struct_size = sizeof status};
     stallmap_sampler_get_status(sampler, &status);
     printf("%s: %llu samples, %llu lost; %u in large, %u in small\n", stallmap_method_name(status.method),
-           (unsigned long long)status.samples, (unsigned long long)status.lost, tally.in_large, tally.in_small);
+           (unsigned long long)status.samples, (unsigned long long)status.lost, tally.in_large,
+           tally.in_small);
     return 0;
 }
 
 int main(void)
 {
-    struct stallmap_sampler_options options = {.struct_size = sizeof options, .flags = STALLMAP_SAMPLER_MEMORY_ONLY};
+    struct stallmap_sampler_options options = {.struct_size = sizeof options,
+                                               .flags = STALLMAP_SAMPLER_MEMORY_ONLY};
     struct stallmap_sampler *sampler = NULL;
     struct stallmap_error error;
     bool failed = stallmap_sampler_open(&options, &sampler, &error) < 0 || sample_work(sampler, &error) < 0;

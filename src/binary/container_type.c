@@ -35,7 +35,6 @@ static const struct type *element_type(struct binary *binary, Dwarf_Die *functio
     snprintf(method, sizeof method, "%.*s", (int)strcspn(name, "<"), name);
     if (die_language(function) == LANGUAGE_RUST) {
         const char *full = function_name(binary, function) ?: "";
-
         bool inlined = dwarf_tag(function) == DW_TAG_inlined_subroutine;
         return is_rust_allocator(full + (full[0] == '<'), method, inlined) ? first_argument(binary, *function)
                                                                            : NULL;

@@ -46,33 +46,45 @@ static struct frame place_of_code(struct binary *binary, struct unit *unit, uint
                           .line = (uint32_t)line};
 }
 
-static struct frame place_of_call(struct binary *binary, struct unit *unit, Dwarf_Die *inlined)
+static const char *numbered_file(Dwarf_Die *root, uint64_t number)
 {
     Dwarf_Files *files;
     size_t count;
-    uint64_t file = die_number(inlined, DW_AT_call_file, UINT64_MAX);
-    if (dwarf_getsrcfiles(&unit->root, &files, &count) != 0 || file >= count)
+    bool listed = dwarf_getsrcfiles(root, &files, &count) == 0 && number < count;
+    return listed ? dwarf_filesrc(files, number, NULL, NULL) : NULL;
+}
+
+static struct frame place_of_call(struct binary *binary, struct unit *unit, Dwarf_Die *inlined)
+{
+    const char *file = numbered_file(&unit->root, die_number(inlined, DW_AT_call_file, UINT64_MAX));
+    if (!file)
         return (struct frame){0};
-    return (struct frame){.file = full_path(binary, unit, dwarf_filesrc(files, file, NULL, NULL)),
+    return (struct frame){.file = full_path(binary, unit, file),
                           .line = (uint32_t)die_number(inlined, DW_AT_call_line, 0)};
 }
 
-/* The line table may blame a header for an instruction of the program's own function, or the reverse. */
-static const char *declaring_file(Dwarf_Die *function, struct unit *unit)
+/* The line table may blame a header for an instruction of the program's own function, or the reverse.
+ * dwarf_decl_file() aborts on split units. */
+static const char *declaring_file(Dwarf_Die *function)
 {
-    return die_number(function, DW_AT_decl_file, 1) == 0 ? dwarf_diename(&unit->root)
-                                                         : dwarf_decl_file(function);
+    Dwarf_Attribute attribute;
+    Dwarf_Word file;
+    Dwarf_Die root;
+    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &file) != 0 ||
+        !dwarf_cu_die(attribute.cu, &root, NULL, NULL, NULL, NULL, NULL, NULL))
+        return NULL;
+    return file ? numbered_file(&root, file) : dwarf_diename(&root);
 }
 
 /* `function` is NULL where there is no entry for it. */
-static struct frame frame_of(struct binary *binary, struct unit *unit, Dwarf_Die *function,
-                             struct frame place, const char *symbol)
+static struct frame frame_of(struct binary *binary, Dwarf_Die *function, struct frame place,
+                             const char *symbol)
 {
     /* Without a line, the file is only whichever came before in the table. */
     if (!place.line)
         place.file = NULL;
     place.function = (function ? function_name(binary, function) : NULL) ?: symbol;
-    const char *file = function ? declaring_file(function, unit) : NULL;
+    const char *file = function ? declaring_file(function) : NULL;
     place.library = binary->runtime || is_library_code(place.function, file ?: place.file);
     return place;
 }
@@ -90,11 +102,11 @@ size_t binary_frames(struct binary *binary, uint64_t address, struct frame *fram
         if (count == capacity - 1 && count > 1)
             memmove(frames + 1, frames + 2, (--count - 1) * sizeof *frames);
         if (count < capacity - 1)
-            frames[count++] = frame_of(binary, scopes.unit, &scopes.dies[i], place, NULL);
+            frames[count++] = frame_of(binary, &scopes.dies[i], place, NULL);
         place = place_of_call(binary, scopes.unit, &scopes.dies[i]);
     }
     Dwarf_Die *function = scopes.count ? &scopes.dies[0] : NULL;
     const char *symbol = function && dwarf_diename(function) ? NULL : symbol_name(binary, address);
-    frames[count++] = frame_of(binary, scopes.unit, function, place, symbol);
+    frames[count++] = frame_of(binary, function, place, symbol);
     return count;
 }

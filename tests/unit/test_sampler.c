@@ -123,8 +123,11 @@ static void waits_for_a_command_until_it_ends(void **state)
     char *arguments[] = {"sh", "-c", "i=0; while [ $i -lt 60000 ]; do i=$((i+1)); done", NULL};
     struct stallmap_command *command;
     assert_int_equal(stallmap_command_prepare(arguments, NULL, &command, NULL), 0);
-    struct stallmap_sampler *sampler = opened((struct stallmap_sampler_options){
-        .scope = STALLMAP_SAMPLER_COMMAND, .pid = stallmap_command_pid(command), .period = PERIOD, .wakeup = 20});
+    struct stallmap_sampler *sampler =
+        opened((struct stallmap_sampler_options){.scope = STALLMAP_SAMPLER_COMMAND,
+                                                 .pid = stallmap_command_pid(command),
+                                                 .period = PERIOD,
+                                                 .wakeup = 20});
     assert_false(stallmap_sampler_wait(sampler, 5));
     assert_int_equal(stallmap_command_start(command, NULL), 0);
     assert_int_equal(poll(&(struct pollfd){stallmap_sampler_fd(sampler), POLLIN, 0}, 1, 60000), 1);

@@ -138,7 +138,8 @@ static bool learn_members(struct session *session, struct ring *ring)
     uint64_t position = ring->tail;
     for (const struct perf_event_header *header; (header = ring_peek(ring, &position));) {
         struct perf_record record;
-        if ((header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT || header->type == PERF_RECORD_COMM) &&
+        if ((header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT ||
+             header->type == PERF_RECORD_COMM) &&
             perf_record_parse(sideband, ARCHITECTURE_HOST, header, header->size, &record) > 0 &&
             record.event.kind != EVENT_NAME && !threads_learn(&session->threads, &record.event))
             return false;

@@ -42,7 +42,8 @@ static int add_core_type(struct plan *plan, const char *pmu, struct stallmap_err
     struct planned_event *event;
     if (has_event(plan, pmu, "mem-loads-aux"))
         TRY(plan_add_encoded(plan, ROLE_LEADER, &event, error, "%s/mem-loads-aux/", pmu));
-    TRY(plan_add_encoded(plan, ROLE_PEBS_LOADS, &event, error, "%s/mem-loads,ldlat=%u/", pmu,
+    /* Between the slashes, the threshold would be OR-ed with the one that sysfs suggests. */
+    TRY(plan_add_encoded(plan, ROLE_PEBS_LOADS, &event, error, "%s/mem-loads/ldlat=%u", pmu,
                          MAX(LEAST_LATENCY, MIN(latency, MOST_LATENCY))));
     make_precise(plan, pmu, event);
     if (!has_event(plan, pmu, "mem-stores")) {
