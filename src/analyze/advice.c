@@ -3,6 +3,7 @@
 
 #include "analyze/layout.h"
 #include "analyze/tally.h"
+#include "binary/names.h"
 
 #include <inttypes.h>
 
@@ -148,7 +149,7 @@ static bool advise_on_field_order(struct stallmap_profile *profile, const struct
     const struct type *element = object->type ? element_of(object->type) : NULL;
     uint64_t line_size = profile->run.line_size, lines = 0, bytes = 0, samples = 0;
     if (!element || element->kind != TYPE_STRUCT || element->size <= line_size ||
-        element->size > LINES_MAX * line_size)
+        element->size > LINES_MAX * line_size || is_library_code(element->name, NULL))
         return true;
     const struct field *first = NULL, *apart = NULL;
     size_t hot = 0;

@@ -7,7 +7,7 @@ enum { USUAL_LINE_SIZE = 64, LINE_SIZE_MAX = 256, NODE_ID_MAX = 1 << 16 };
 
 struct object_row {
     struct {
-        const void *name, *module, *site, *thread_name;
+        const void *name, *module, *site, *holds, *thread_name;
         uint64_t kind;
         uint64_t occurrence; /* tells apart equal ones within an input, such as two threads' stacks */
     } key;
@@ -60,6 +60,7 @@ static const struct frame *keep_frames(struct stallmap_profile *profile, const s
         copy[i].function = frames[i].function ? frames[i].function : "?";
         copy[i].file = frames[i].file;
         copy[i].line = frames[i].line;
+        copy[i].column = frames[i].column;
         copy[i].library = frames[i].library;
         if (!keep(profile, &copy[i].function) || !keep(profile, &copy[i].file))
             return NULL;
@@ -248,7 +249,7 @@ static int define_variable(struct stallmap_profile *profile, const struct variab
 static struct object *merged_object(struct stallmap_profile *profile, const struct object *wanted)
 {
     struct table *objects = &profile->tally->objects;
-    struct object_row identity = {.key = {wanted->name, wanted->module, wanted->site,
+    struct object_row identity = {.key = {wanted->name, wanted->module, wanted->site, wanted->holds,
                                           wanted->thread ? wanted->thread->name : NULL, wanted->kind, 0}};
     struct object_row *row = table_get(objects, &identity.key, NULL);
     if (!row)
@@ -280,8 +281,10 @@ static int define_object(struct stallmap_profile *profile, const struct object_e
         .thread = entry->thread ? defined->threads.items[entry->thread - 1] : NULL,
         .site = keep_frames(profile, entry->site, entry->site_count),
         .site_count = entry->site_count,
+        .holds = entry->holds,
     };
-    struct object *object = wanted.site && keep(profile, &wanted.name) && keep(profile, &wanted.module)
+    struct object *object = wanted.site && keep(profile, &wanted.name) && keep(profile, &wanted.module) &&
+                                    keep(profile, &wanted.holds)
                                 ? merged_object(profile, &wanted)
                                 : NULL;
     return object && vec_push(&defined->objects, object) ? 0 : fail_memory(error);

@@ -39,7 +39,7 @@ static size_t drop_hot_minority(uint64_t *addresses, size_t count, uint64_t line
     size_t alone = 0, kept = 0;
     for (size_t i = 0, length; i < count; i += length)
         alone += (length = run_length(addresses + i, count - i, line_size)) == 1;
-    if (alone * 3 < count * 2)
+    if (alone * 2 < count)
         return count;
     for (size_t i = 0, length; i < count; i += length) {
         length = run_length(addresses + i, count - i, line_size);

@@ -24,41 +24,76 @@ static bool is_general_allocator(const char *function)
            strcmp(function, "xalloc") == 0;
 }
 
-static const char *frame_name(struct stallmap_profile *profile, const char *inner, const struct frame *frame)
-{
-    const char *joint = *inner ? " < " : "";
-    return frame->line
-               ? intern_format(&profile->pool, "%s%s%s:%u", inner, joint, frame->function, frame->line)
-               : intern_format(&profile->pool, "%s%s%s", inner, joint, frame->function);
-}
-
 struct naming {
     struct object *object;
-    size_t next_frame;
+    size_t first_frame, end_frame; /* those in its name */
+    bool with_columns;
 };
 
-struct name_count {
+/* A module that the frame before has named is left out: "libz.so.1+0x4879 < +0x1594d". */
+static const char *function_after(const struct frame *frame, const struct frame *inner)
+{
+    const char *offset = strstr(frame->function, "+0x");
+    bool repeats = inner && offset && !frame->line &&
+                   strncmp(frame->function, inner->function, (size_t)(offset - frame->function) + 3) == 0;
+    return repeats ? offset : frame->function;
+}
+
+static bool spell_name(struct stallmap_profile *profile, const struct naming *naming)
+{
+    const char *name = "";
+    for (size_t i = naming->first_frame; name && i < naming->end_frame; i++) {
+        const struct frame *frame = &naming->object->site[i];
+        char place[32] = "";
+        if (frame->line)
+            snprintf(place, sizeof place, naming->with_columns && frame->column ? ":%u:%u" : ":%u",
+                     frame->line, frame->column);
+        name = intern_format(&profile->pool, "%s%s%s%s", name, *name ? " < " : "",
+                             function_after(frame, *name ? frame - 1 : NULL), place);
+    }
+    return (naming->object->name = name);
+}
+
+struct namesakes {
     const char *name;
-    size_t count;
+    const struct naming *first;
+    bool columns_differ, sites_differ;
 };
 
-/* Adds one more caller to each name that several sites share. Sets `*changed` if it did. */
+static bool differs_by_column(const struct naming *a, const struct naming *b)
+{
+    for (size_t i = 0; a->first_frame + i < a->end_frame && b->first_frame + i < b->end_frame; i++) {
+        const struct frame *own = &a->object->site[a->first_frame + i];
+        const struct frame *other = &b->object->site[b->first_frame + i];
+        if (own->file == other->file && own->column != other->column)
+            return true;
+    }
+    return false;
+}
+
+/* Adds columns, or else one more caller, to each name that several sites share. Sets `*changed` if it did. */
 static bool tell_apart(struct stallmap_profile *profile, struct naming *namings, size_t count, bool *changed)
 {
-    struct table names = TABLE_OF(struct name_count, name);
+    struct table names = TABLE_OF(struct namesakes, name);
     bool fits = true;
-    for (size_t i = 0; fits && i < count; i++) {
-        struct name_count *row = table_get(&names, &namings[i].object->name, NULL);
-        if ((fits = row))
-            row->count++;
+    for (const struct naming *naming = namings; naming < namings + count; naming++) {
+        struct namesakes *row = table_get(&names, &naming->object->name, NULL);
+        if (!(fits = row))
+            break;
+        row->first = row->first ? row->first : naming;
+        row->sites_differ |= row->first->object->site != naming->object->site;
+        row->columns_differ |= differs_by_column(row->first, naming);
     }
     for (struct naming *naming = namings; fits && naming < namings + count; naming++) {
-        struct object *object = naming->object;
-        const struct name_count *row = table_find(&names, &object->name);
-        if (naming->next_frame < object->site_count && (row->count > 1 || !*object->name)) {
-            fits = (object->name = frame_name(profile, object->name, &object->site[naming->next_frame++]));
-            *changed = true;
-        }
+        const struct namesakes *row = table_find(&names, &naming->object->name);
+        if (row->columns_differ && !naming->with_columns)
+            naming->with_columns = true;
+        else if (row->sites_differ && naming->end_frame < naming->object->site_count)
+            naming->end_frame++;
+        else
+            continue;
+        fits = spell_name(profile, naming);
+        *changed = true;
     }
     table_free(&names);
     return fits;
@@ -91,8 +126,11 @@ bool name_objects(struct stallmap_profile *profile)
         size_t first = 0;
         while (first + 1 < object->site_count && is_general_allocator(object->site[first].function))
             first++;
-        if (object->site_count)
-            namings[count++] = (struct naming){object, first};
+        if (!object->site_count)
+            continue;
+        namings[count] = (struct naming){object, first, first + 1, false};
+        if (!spell_name(profile, &namings[count++]))
+            return false;
     }
     bool changed = true;
     for (int round = 0; changed && round < FRAMES_IN_NAME_MAX; round++) {

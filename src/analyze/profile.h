@@ -109,6 +109,7 @@ struct object {
     const struct profile_thread *thread; /* the owner of a stack or thread-local data */
     const struct frame *site;
     size_t site_count;
+    const char *holds;       /* as in struct object_entry */
     const struct type *type; /* NULL if unknown */
     uint64_t extent;         /* the size of its largest block */
 

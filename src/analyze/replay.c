@@ -23,7 +23,7 @@ static uint64_t hash_site(const struct object *object)
     uint64_t hash = 0;
     for (const struct frame *frame = object->site; frame < object->site + object->site_count; frame++) {
         uint64_t parts[] = {hash, hash_bytes(frame->function, strlen(frame->function)), frame->line,
-                            frame->file ? hash_bytes(frame->file, strlen(frame->file)) : 0};
+                            frame->column, frame->file ? hash_bytes(frame->file, strlen(frame->file)) : 0};
         hash = hash_bytes(parts, sizeof parts);
     }
     return hash;

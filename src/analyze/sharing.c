@@ -132,6 +132,12 @@ static bool release_oldest(struct sharing *sharing)
     if (side && added) {
         *side = oldest->side;
     } else if (side) {
+        /* A waiting thread's locals get their names only once it has been seen to wait. */
+        if (oldest->side.reading) {
+            side->reading = oldest->side.reading;
+            side->offset = oldest->side.offset;
+            side->extent = oldest->side.extent;
+        }
         side->samples += oldest->side.samples;
         side->hits += oldest->side.hits;
         side->hitm += oldest->side.hitm;

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include "base/abbreviate.h"
 #include "base/error.h"
 
 #include <inttypes.h>
@@ -79,9 +80,12 @@ static const char *skip_columns(const char *text, size_t columns)
 struct short_text printable_within(const char *untrusted, size_t columns)
 {
     AUTO_FREE char *whole = printable_copy(untrusted);
-    size_t width = whole ? text_columns(whole) : 0;
-    if (width <= columns || columns < 4)
+    if (!whole)
         return printable(untrusted);
+    abbreviate(whole, columns);
+    size_t width = text_columns(whole);
+    if (width <= columns || columns < 4)
+        return printable(whole);
     size_t tail = (columns - 2) / 2, head = columns - 2 - tail;
     char *cut = whole + (skip_columns(whole, head) - whole);
     const char *rest = skip_columns(whole, width - tail);

@@ -12,7 +12,7 @@ struct short_text {
 };
 
 struct short_text printable(const char *untrusted);
-/* As printable, and cut in the middle with ".." to at most `columns` characters. */
+/* As printable, and abbreviated or cut in the middle with ".." to at most `columns` characters. */
 struct short_text printable_within(const char *untrusted, size_t columns);
 struct short_text size_text(uint64_t bytes);   /* "256 MiB" */
 struct short_text count_text(uint64_t number); /* "15,902" */

@@ -6,10 +6,10 @@
 
 /* A place in the source. */
 struct frame {
-    const char *function; /* qualified, without parameters; NULL if unknown */
-    const char *file;     /* NULL if unknown */
-    uint32_t line;        /* 0 if unknown */
-    bool library;         /* a language's standard library or allocator shim, even where it is inlined */
+    const char *function;  /* qualified, without parameters; NULL if unknown */
+    const char *file;      /* NULL if unknown */
+    uint32_t line, column; /* 0 if unknown */
+    bool library;          /* a language's standard library or allocator shim, even where it is inlined */
 };
 
 #endif

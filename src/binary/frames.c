@@ -39,11 +39,12 @@ static const char *full_path(struct binary *binary, struct unit *unit, const cha
 static struct frame place_of_code(struct binary *binary, struct unit *unit, uint64_t address)
 {
     Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->root, address) : NULL;
-    int line;
-    if (!row || dwarf_lineno(row, &line) != 0)
+    int line, column;
+    if (!row || dwarf_lineno(row, &line) != 0 || dwarf_linecol(row, &column) != 0)
         return (struct frame){0};
     return (struct frame){.file = full_path(binary, unit, dwarf_linesrc(row, NULL, NULL)),
-                          .line = (uint32_t)line};
+                          .line = (uint32_t)line,
+                          .column = (uint32_t)column};
 }
 
 static const char *numbered_file(Dwarf_Die *root, uint64_t number)
@@ -60,7 +61,8 @@ static struct frame place_of_call(struct binary *binary, struct unit *unit, Dwar
     if (!file)
         return (struct frame){0};
     return (struct frame){.file = full_path(binary, unit, file),
-                          .line = (uint32_t)die_number(inlined, DW_AT_call_line, 0)};
+                          .line = (uint32_t)die_number(inlined, DW_AT_call_line, 0),
+                          .column = (uint32_t)die_number(inlined, DW_AT_call_column, 0)};
 }
 
 /* The line table may blame a header for an instruction of the program's own function, or the reverse.

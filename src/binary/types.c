@@ -1,5 +1,7 @@
 #include "binary/types.h"
 
+#include "binary/names.h"
+
 /* Larger ones come from damage. */
 #define TYPE_SIZE_MAX (UINT64_C(1) << 48)
 
@@ -47,21 +49,30 @@ static bool adopt(struct known_type *outer, const struct type *inner)
 
 static const struct type *read_type(struct binary *binary, Dwarf_Die die, unsigned depth);
 
-static const struct type *read_dimensions(struct binary *binary, Dwarf_Die subrange,
-                                          const struct type *element, unsigned depth)
+static const struct type *array_of(struct binary *binary, Dwarf_Die *subrange, const struct type *element)
 {
-    Dwarf_Die next;
-    if (element && dwarf_siblingof(&subrange, &next) == 0)
-        element = depth < TYPE_DEPTH_MAX ? read_dimensions(binary, next, element, depth + 1) : NULL;
-    uint64_t length = dimension_length(&subrange), size;
+    uint64_t length = dimension_length(subrange), size;
     if (!element || !element->size || __builtin_mul_overflow(length, element->size, &size))
         return NULL;
-    struct known_type *array = new_type(
-        binary, TYPE_ARRAY, array_name(binary, die_language(&subrange), element->name, length), size);
+    struct known_type *array =
+        new_type(binary, TYPE_ARRAY, array_name(binary, die_language(subrange), element->name, length), size);
     if (!array || !adopt(array, element))
         return NULL;
     array->type.element = element;
     return &array->type;
+}
+
+/* The result is in C's order, whose last index moves fastest. Fortran's first does. */
+static const struct type *read_dimensions(struct binary *binary, Dwarf_Die subrange, bool by_column,
+                                          const struct type *element, unsigned depth)
+{
+    Dwarf_Die next;
+    if (by_column)
+        element = array_of(binary, &subrange, element);
+    if (element && dwarf_siblingof(&subrange, &next) == 0)
+        element =
+            depth < TYPE_DEPTH_MAX ? read_dimensions(binary, next, by_column, element, depth + 1) : NULL;
+    return by_column ? element : array_of(binary, &subrange, element);
 }
 
 /* False for a static member, and for a virtual base class, whose place varies. */
@@ -196,24 +207,40 @@ static const struct type *read_scalar(struct binary *binary, Dwarf_Die *die, con
     return &scalar->type;
 }
 
+/* The nodes of standard containers keep their value in raw storage, whose template argument says what it is.
+ */
+static bool find_stored_type(Dwarf_Die *storage, Dwarf_Die *stored)
+{
+    static const char *const wrappers[] = {"__aligned_membuf<", "__aligned_buffer<", "MaybeUninit<"};
+    if (!STARTS_WITH_ANY(dwarf_diename(storage) ?: "", wrappers))
+        return false;
+    DIE_EACH_CHILD(child, storage)
+    if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
+        return die_follow(&child, DW_AT_type, stored);
+    return false;
+}
+
 static const struct type *read_new_type(struct binary *binary, Dwarf_Die die, const char *alias,
                                         unsigned depth)
 {
     int tag = dwarf_tag(&die);
     Dwarf_Die subrange;
     if (tag == DW_TAG_array_type) {
+        bool by_column = die_number(&die, DW_AT_ordering, DW_ORD_row_major) == DW_ORD_col_major;
         /* Fortran's allocatable arrays are descriptors, with the elements elsewhere. */
         if (dwarf_hasattr(&die, DW_AT_data_location) || dwarf_child(&die, &subrange) != 0 ||
             !die_follow(&die, DW_AT_type, &die))
             return NULL;
-        return read_dimensions(binary, subrange, read_type(binary, die, depth + 1), 0);
+        return read_dimensions(binary, subrange, by_column, read_type(binary, die, depth + 1), 0);
     }
     if (!is_record_tag(tag))
         return read_scalar(binary, &die,
                            (tag == DW_TAG_enumeration_type ? alias : NULL) ?: type_name(binary, &die));
     if (dwarf_hasattr(&die, DW_AT_declaration))
         return find_definition(binary, &die) ? read_type(binary, die, depth + 1) : NULL;
-    return read_record(binary, &die, alias ?: type_name(binary, &die), depth);
+    Dwarf_Die stored;
+    const struct type *value = find_stored_type(&die, &stored) ? read_type(binary, stored, depth + 1) : NULL;
+    return value ?: read_record(binary, &die, alias ?: type_name(binary, &die), depth);
 }
 
 static const struct type *read_type(struct binary *binary, Dwarf_Die die, unsigned depth)

@@ -106,6 +106,7 @@ struct object_entry {
     uint32_t thread;    /* that owns a stack or thread-local data */
     const struct frame *site;
     size_t site_count;
+    const char *holds; /* the allocated type, since one call can allocate a table's buckets and its nodes */
 };
 
 /* An address, and what was there. */

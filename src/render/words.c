@@ -20,12 +20,13 @@ struct short_text phrase(const char *format, ...)
 static struct short_text with_type(const char *type, bool type_first, const char *kind, const char *name,
                                    size_t columns)
 {
-    enum { TYPE_MIN = 20 };
+    enum { TYPE_MIN = 14 };
     size_t used = text_columns(printable(name).text) + strlen(kind) + 4;
     size_t room = columns > used ? columns - used : 0;
     /* An array's length is the first thing to go. */
     struct short_text shortened;
-    if (type && text_columns(type) > room && strchr(type, '[') && type[strlen(type) - 1] == ']') {
+    if (type && text_columns(type) > room && type[0] != '[' && !strchr(type, '<') && strchr(type, '[') &&
+        type[strlen(type) - 1] == ']') {
         shortened = phrase("%.*s[]", (int)strcspn(type, "["), type);
         type = shortened.text;
     }
@@ -52,8 +53,8 @@ struct short_text object_text(const struct stallmap_profile *profile, const stru
         return printable_within(object->name, columns);
     bool is_array = object->site_count && type && !strchr(type, '[') && object->type->size &&
                     object->extent / 2 >= object->type->size;
-    return with_type(is_array ? phrase("%.200s[]", type).text : type, object->site_count, kind, object->name,
-                     columns);
+    return with_type(is_array ? phrase("%s[]", printable_within(type, 200).text).text : type,
+                     object->site_count, kind, object->name, columns);
 }
 
 struct short_text behaviour_text(const struct stallmap_profile *profile, const struct behaviour *behaviour)
@@ -69,7 +70,9 @@ struct short_text behaviour_text(const struct stallmap_profile *profile, const s
     int level = cache_level_for(profile, behaviour->footprint);
     if (level == 1 || level == 2)
         return phrase("%s%sfits L%d", how.text, pattern ? ", " : "", level);
-    return phrase("%s%sover %s", how.text, pattern ? " " : "", size_text(behaviour->footprint).text);
+    /* A long stride leaves no room for the word. */
+    const char *joint = !pattern ? "over " : behaviour->stride >= 1000 ? ", " : " over ";
+    return phrase("%s%s%s", how.text, joint, size_text(behaviour->footprint).text);
 }
 
 struct short_text source_text(const struct frame *frame)

@@ -88,6 +88,16 @@ static NOINLINE long *new_second(void)
     return memset(malloc(8), 0, 8);
 }
 
+static NOINLINE void run_on_own_stack(void)
+{
+    _Alignas(64) struct {
+        long done;
+    } workers[2] = {0};
+    counter[0] = &workers[0].done, counter[1] = &workers[1].done;
+    run_two_threads(count, count);
+    counter[0] = counter[1] = NULL;
+}
+
 static void run_many(void)
 {
     pthread_t threads[MANY];
@@ -126,6 +136,8 @@ int main(int argc, char **argv)
                (uintptr_t)counter[0] / 64 != (uintptr_t)counter[1] / 64)
             counter[2] = new_first();
         run_two_threads(count, count);
+    } else if (!strcmp(mode, "stack")) {
+        run_on_own_stack();
     } else if (!strcmp(mode, "processes")) {
         run_two_processes();
     } else if (!strcmp(mode, "turns")) {

@@ -23,6 +23,7 @@ class Places(ProfileCase):
                     self.assertEqual(self.found(report, name)["kind"], kind)
                     self.assertTrue(0.015 < share(report, name) < 0.16, self.brief(report))
             self.assertRegex(self.found(report, "new_left")["name"], r"^new_left:\d+$")
+            self.assertEqual(self.found(report, 'stack of "worker"')["fields"][0]["name"], "on_stack")
             copying = self.found(report, "copy_rows")["code"][0]
             self.assertEqual(copying["function"], "copy_rows")
             self.assertRegex(copying["inside"], "memcpy|memmove")
@@ -49,6 +50,22 @@ class Shapes(ProfileCase):
                 self.assertRegex(self.stallmap("report", "--by", "field").stdout, r"\+0 \|.{1}_{7}[#+]{56}\|")
 
 
+class Containers(ProfileCase):
+    def test_one_line_can_hold_several_sites(self):
+        report = self.profile(compiled("programs/containers.cc"))
+        pair = matching(report, "two_on_a_line")
+        self.assertEqual({each["type"] for each in pair}, {"long", "double"})
+        self.assertEqual(len({each["name"] for each in pair}), 2)
+        for each in pair:
+            self.assertRegex(each["name"], r"^two_on_a_line:\d+:\d+$")
+        self.assertLessEqual({each["name"] for each in pair},
+                             {row["object"] for row in self.json("report", "--by", "sample")["raw_samples"]})
+        nodes, = [each for each in matching(report, "look_up") if each["type"].startswith("std::__detail::_Hash_node<")]
+        self.assertIn("_M_storage.second.score", [field["name"] for field in nodes["fields"]])
+        self.assertGreater(len(matching(report, "look_up")), 1)  # the buckets
+        self.assertNotIn("field-order", [advice["kind"] for advice in report["advice"]])
+
+
 class Contention(ProfileCase):
     def setUp(self):
         super().setUp()
@@ -69,6 +86,11 @@ class Contention(ProfileCase):
     def test_two_heap_blocks(self):
         report = self.run_mode("blocks")
         self.assert_sharing(report, "false", "object", [self.found(report, f)["name"] for f in ("new_first", "new_second")])
+
+    def test_a_local_of_the_waiting_thread(self):
+        for level in "-O0", "-O2":
+            report = self.profile(compiled("programs/contention.c", level, "-g"), "stack")
+            self.assert_sharing(report, "false", "path", [".workers[0].done", ".workers[1].done"])
 
     def test_two_processes(self):
         accesses = self.assert_sharing(self.run_mode("processes"), "false", "offset", [0, 8])

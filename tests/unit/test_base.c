@@ -62,6 +62,20 @@ static void names_stay_text(void **state)
     assert_string_equal(cell, "\"'=a,\"\"b\"");
 }
 
+static void long_names_lose_what_says_least(void **state)
+{
+    (void)state;
+    const char *name = "std::map<long, std::vector<ns::item> >::find";
+    assert_string_equal(printable_within(name, 44).text, name);
+    assert_string_equal(printable_within(name, 40).text, "std::map<long, vector<item> >::find");
+    assert_string_equal(printable_within(name, 32).text, "std::map<long, vector<> >::find");
+    assert_string_equal(printable_within(name, 20).text, "std::map<>::find");
+    assert_string_equal(printable_within(name, 12).text, "map<>::find");
+    assert_string_equal(printable_within(name, 6).text, "find");
+    assert_string_equal(printable_within("a::f<int>:7 < b::g:9", 17).text, "a::f<>:7 < b::g:9");
+    assert_string_equal(printable_within("ns::operator<", 12).text, "ns::o..ator<");
+}
+
 static void numbers_read_easily(void **state)
 {
     (void)state;
@@ -93,13 +107,10 @@ static void cpu_lists(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(table_agrees_with_an_array),
-        cmocka_unit_test(equal_strings_share_a_copy),
-        cmocka_unit_test(cursor_stops_at_the_end),
-        cmocka_unit_test(names_stay_text),
-        cmocka_unit_test(numbers_read_easily),
-        cmocka_unit_test(options_of_other_releases),
-        cmocka_unit_test(cpu_lists),
+        cmocka_unit_test(table_agrees_with_an_array),      cmocka_unit_test(equal_strings_share_a_copy),
+        cmocka_unit_test(cursor_stops_at_the_end),         cmocka_unit_test(names_stay_text),
+        cmocka_unit_test(long_names_lose_what_says_least), cmocka_unit_test(numbers_read_easily),
+        cmocka_unit_test(options_of_other_releases),       cmocka_unit_test(cpu_lists),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

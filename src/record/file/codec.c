@@ -18,7 +18,8 @@ struct field {
     {FORM_LIST, offsetof(BODY, name), offsetof(BODY, count), sizeof *((BODY *)0)->name, fields}
 
 #define BODY struct frame
-static const struct field frame_fields[] = {FIELD(function), FIELD(file), FIELD(line), FIELD(library), {0}};
+static const struct field frame_fields[] = {
+    FIELD(function), FIELD(file), FIELD(line), FIELD(library), FIELD(column), {0}};
 #undef BODY
 #define BODY struct node_entry
 static const struct field node_fields[] = {FIELD(id), FIELD(cpus), {0}};
@@ -64,7 +65,7 @@ static const struct field variable_fields[] = {FIELD(id), FIELD(name), FIELD(typ
 #define BODY struct object_entry
 static const struct field object_fields[] = {
     FIELD(id), FIELD(kind), FIELD(named), FIELD(name), FIELD(module), FIELD(thread),
-    LIST(site, site_count, frame_fields), {0}};
+    LIST(site, site_count, frame_fields), FIELD(holds), {0}};
 #undef BODY
 #define BODY struct sample_entry
 static const struct field sample_fields[] = {

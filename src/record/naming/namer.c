@@ -276,7 +276,8 @@ static void take_sample(struct namer *namer, const struct event *event)
         return;
     struct process *process = thread->process;
     process_cover(namer, process, taken->ip);
-    struct accessor accessor = {thread, link_code(namer, process, code_at(process, taken->ip)), NULL};
+    struct accessor accessor = {thread, link_code(namer, process, code_at(process, taken->ip)), NULL,
+                                event->time};
     struct thread_state state;
     bool has_address = taken->flags & STALLMAP_SAMPLE_ADDRESS;
     if (event->sample.state) {

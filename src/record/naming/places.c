@@ -87,8 +87,7 @@ static bool place_on_stack(struct namer *namer, const struct accessor *accessor,
 {
     place->object = thread_object(namer, STALLMAP_OBJECT_STACK, NULL, owner);
     struct variable local;
-    if (owner == accessor->thread && accessor->state && accessor->ip.binary &&
-        binary_local(accessor->ip.binary, accessor->ip.address, accessor->state, place->address, &local)) {
+    if (find_local(namer, accessor, owner, place->address, &local)) {
         place->variable = variable_id(namer, local.name, local.type);
         place_within(place, local.start, local.size);
     }

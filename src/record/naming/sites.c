@@ -91,6 +91,7 @@ static size_t choose_frames(struct namer *namer, const struct frames *frames, bo
         kept[count].function = namer_text(namer, "%s", frame->function);
         kept[count].file = frame->file ? namer_text(namer, "%s", frame->file) : NULL;
         kept[count].line = frame->line;
+        kept[count].column = frame->column;
         kept[count].library = frame->library;
         if (repeats_a_function(kept, count, &kept[count]))
             break;
@@ -152,10 +153,13 @@ static struct site describe_site(struct namer *namer, const struct process *proc
         count = choose_frames(namer, &frames, true, kept);
     }
     const struct frame *interned = intern_bytes(&namer->pool, kept, count * sizeof *kept);
-    struct object_entry object = {
-        .kind = STALLMAP_OBJECT_HEAP, .named = true, .site = interned, .site_count = count};
+    struct object_entry object = {.kind = STALLMAP_OBJECT_HEAP,
+                                  .named = true,
+                                  .site = interned,
+                                  .site_count = count,
+                                  .holds = site.type ? namer_text(namer, "%s", site.type->name) : NULL};
     if (count && namer_check(namer, interned))
-        site.object = object_id(namer, object, 0);
+        site.object = object_id(namer, object, (uintptr_t)object.holds);
     return site;
 }
 

@@ -93,6 +93,14 @@ struct process {
     uint64_t discover_due;
 };
 
+/* A stretch of time that a thread spent blocked in one call. */
+struct wait {
+    uint64_t identity, since, until;
+    uint64_t ip, stack_pointer; /* 0 while it runs */
+    struct variable found;      /* the local that other threads last used */
+    uint32_t failures;
+};
+
 struct thread {
     uint32_t tid;
     uint32_t id; /* 0 until an entry needs it */
@@ -100,6 +108,7 @@ struct thread {
     const char *name;
     uint64_t pointer;
     uint64_t stack_start, stack_size;
+    struct wait wait;
 };
 
 struct namer {
@@ -190,8 +199,13 @@ struct accessor {
     struct thread *thread;
     struct linked_address ip;         /* where `state` was taken */
     const struct thread_state *state; /* may be NULL */
+    uint64_t time;
 };
 void places_init(struct namer *namer);
 struct place place_of(struct namer *namer, const struct accessor *accessor, uint64_t address);
+
+/* stacks.c */
+bool find_local(struct namer *namer, const struct accessor *accessor, struct thread *owner, uint64_t address,
+                struct variable *local);
 
 #endif

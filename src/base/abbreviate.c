@@ -1,0 +1,88 @@
+/* Shortens C++ and Rust names by dropping what says least: qualifiers within template arguments, the
+ * arguments themselves from the deepest out, and then the leading qualifiers. */
+#include "base/abbreviate.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { DEPTH_KEPT_MAX = 3 };
+
+struct scan {
+    char previous;
+    size_t depth;
+};
+
+/* Steps over one character. Brackets between spaces join two names, as in "inner < outer". */
+static void scan_over(struct scan *scan, const char *at)
+{
+    if (*at == '<' && !(scan->previous == ' ' && at[1] == ' '))
+        scan->depth++;
+    else if (*at == '>' && scan->previous != '-' && scan->depth)
+        scan->depth--;
+    scan->previous = *at;
+}
+
+static bool is_balanced(const char *text)
+{
+    struct scan scan = {0};
+    for (const char *at = text; *at; at++)
+        scan_over(&scan, at);
+    return !scan.depth;
+}
+
+static bool is_name_character(char character)
+{
+    return isalnum((unsigned char)character) || character == '_';
+}
+
+/* Drops each "word::" or "word<>::" that lies within at least `depth_min` brackets, until `excess` bytes are
+ * gone. */
+static void drop_qualifiers(char *text, size_t depth_min, size_t excess)
+{
+    char *out = text;
+    struct scan scan = {0};
+    for (const char *at = text; *at; at++) {
+        scan_over(&scan, at);
+        char *word = out;
+        *out++ = *at;
+        if (*at != ':' || at[1] != ':' || scan.depth < depth_min || (size_t)(at + 1 - out) >= excess)
+            continue;
+        if (word - text >= 2 && word[-2] == '<' && word[-1] == '>')
+            word -= 2;
+        while (word > text && is_name_character(word[-1]))
+            word--;
+        if (word < out - 1) {
+            out = word;
+            at++;
+        }
+    }
+    *out = '\0';
+}
+
+/* Empties the brackets that lie within `depth_kept` others. */
+static void drop_arguments(char *text, size_t depth_kept)
+{
+    char *out = text;
+    struct scan scan = {0};
+    for (const char *at = text; *at; at++) {
+        size_t before = scan.depth;
+        scan_over(&scan, at);
+        if (before <= depth_kept || scan.depth <= depth_kept)
+            *out++ = *at;
+    }
+    *out = '\0';
+}
+
+void abbreviate(char *name, size_t columns)
+{
+    if (!is_balanced(name))
+        return;
+    if (text_columns(name) > columns)
+        drop_qualifiers(name, 1, SIZE_MAX);
+    for (size_t depth = DEPTH_KEPT_MAX + 1; depth-- && text_columns(name) > columns;)
+        drop_arguments(name, depth);
+    if (text_columns(name) > columns)
+        drop_qualifiers(name, 0, text_columns(name) - columns);
+}
