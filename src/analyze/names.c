@@ -30,15 +30,6 @@ struct naming {
     bool with_columns;
 };
 
-/* A module that the frame before has named is left out: "libz.so.1+0x4879 < +0x1594d". */
-static const char *function_after(const struct frame *frame, const struct frame *inner)
-{
-    const char *offset = strstr(frame->function, "+0x");
-    bool repeats = inner && offset && !frame->line &&
-                   strncmp(frame->function, inner->function, (size_t)(offset - frame->function) + 3) == 0;
-    return repeats ? offset : frame->function;
-}
-
 static bool spell_name(struct stallmap_profile *profile, const struct naming *naming)
 {
     const char *name = "";
@@ -48,8 +39,7 @@ static bool spell_name(struct stallmap_profile *profile, const struct naming *na
         if (frame->line)
             snprintf(place, sizeof place, naming->with_columns && frame->column ? ":%u:%u" : ":%u",
                      frame->line, frame->column);
-        name = intern_format(&profile->pool, "%s%s%s%s", name, *name ? " < " : "",
-                             function_after(frame, *name ? frame - 1 : NULL), place);
+        name = intern_format(&profile->pool, "%s%s%s%s", name, *name ? " < " : "", frame->function, place);
     }
     return (naming->object->name = name);
 }

@@ -58,6 +58,8 @@ void pattern_vote(struct use *use, const struct burst_entry *burst, const uint64
         return;
     struct behaviour seen = classify(burst, addresses, count);
     use->votes[seen.pattern]++;
+    if (seen.pattern == PATTERN_FIXED || seen.pattern == PATTERN_SCATTERED)
+        return;
     if (!use->stride_lead)
         use->behaviour.stride = seen.stride;
     /* A majority vote in constant space. */
@@ -112,6 +114,8 @@ bool patterns_finish(struct object *object, uint64_t line_size)
                 behaviour->pattern = pattern;
         if (is_long_string_operation(use))
             *behaviour = (struct behaviour){.pattern = PATTERN_SEQUENTIAL};
+        if (behaviour->pattern == PATTERN_STRIDED && !behaviour->stride)
+            behaviour->pattern = PATTERN_SCATTERED;
         if (behaviour->pattern == PATTERN_FIXED || behaviour->pattern == PATTERN_SCATTERED)
             behaviour->stride = 0;
         if (use->points.count > 1 && !estimate(use, 1, behaviour, line_size, extent))

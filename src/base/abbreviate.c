@@ -1,8 +1,9 @@
-/* Shortens C++ and Rust names by dropping what says least: qualifiers within template arguments, the
- * arguments themselves from the deepest out, and then the leading qualifiers. */
+/* Shortens names by dropping what says least: library versions, qualifiers within template arguments, the
+ * arguments themselves from the deepest out, leading qualifiers, and a site's inner callers. */
 #include "base/abbreviate.h"
 
 #include "base/text.h"
+#include "base/util.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -75,14 +76,52 @@ static void drop_arguments(char *text, size_t depth_kept)
     *out = '\0';
 }
 
+static void close_up(char *start, const char *end)
+{
+    memmove(start, end, strlen(end) + 1);
+}
+
+/* "libz+0x12" for "libz.so.1.3+0x12". */
+static void drop_library_versions(char *text)
+{
+    char *out = text;
+    for (const char *at = text; *at;) {
+        size_t suffix = starts_with(at, ".so") ? 3 + strspn(at + 3, ".0123456789") : 0;
+        if (suffix && starts_with(at + suffix, "+0x"))
+            at += suffix;
+        *out++ = *at++;
+    }
+    *out = '\0';
+}
+
+/* In "a < b < c", the last caller is what tells the site from others. */
+static void drop_inner_callers(char *text, size_t columns)
+{
+    char *first = strstr(text, " < "), *last = first;
+    for (char *next = first; next; next = strstr(next + 1, " < "))
+        last = next;
+    if (last - first > 5) {
+        memcpy(first + 3, "..", 2);
+        close_up(first + 5, last);
+        last = first + 5;
+    }
+    if (last && last - text > 2 && text_columns(text) > columns) {
+        memcpy(text, "..", 2);
+        close_up(text + 2, last);
+    }
+}
+
 void abbreviate(char *name, size_t columns)
 {
-    if (!is_balanced(name))
+    if (text_columns(name) <= columns || !is_balanced(name))
         return;
+    drop_library_versions(name);
     if (text_columns(name) > columns)
         drop_qualifiers(name, 1, SIZE_MAX);
     for (size_t depth = DEPTH_KEPT_MAX + 1; depth-- && text_columns(name) > columns;)
         drop_arguments(name, depth);
     if (text_columns(name) > columns)
         drop_qualifiers(name, 0, text_columns(name) - columns);
+    if (text_columns(name) > columns)
+        drop_inner_callers(name, columns);
 }

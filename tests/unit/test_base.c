@@ -73,6 +73,10 @@ static void long_names_lose_what_says_least(void **state)
     assert_string_equal(printable_within(name, 12).text, "map<>::find");
     assert_string_equal(printable_within(name, 6).text, "find");
     assert_string_equal(printable_within("a::f<int>:7 < b::g:9", 17).text, "a::f<>:7 < b::g:9");
+    name = "libz.so.1.3+0x4879 < build < deflate";
+    assert_string_equal(printable_within(name, 30).text, "libz+0x4879 < build < deflate");
+    assert_string_equal(printable_within(name, 26).text, "libz+0x4879 < .. < deflate");
+    assert_string_equal(printable_within(name, 20).text, ".. < deflate");
     assert_string_equal(printable_within("ns::operator<", 12).text, "ns::o..ator<");
 }
 
