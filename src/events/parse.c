@@ -53,10 +53,13 @@ static int check_modifiers(const struct modifiers *modifiers, const struct event
 static int resolve_one(struct parser *parser, const char *name, const struct modifiers *inherited)
 {
     char copy[LONGEST_EVENT + 1];
-    struct stallmap_error cause;
+    struct stallmap_error cause = {0};
     struct event event = {.name = name, .unit = ""};
-    struct lookup lookup = {
-        .events = parser->events, .event = &event, .modifiers = *inherited, .error = &cause};
+    /* Suggestions take a search of every name, so they are made only for a caller that reads them. */
+    struct lookup lookup = {.events = parser->events,
+                            .event = &event,
+                            .modifiers = *inherited,
+                            .error = parser->error ? &cause : NULL};
     snprintf(copy, sizeof copy, "%s", name);
     int status = lookup_event(&lookup, copy);
     if (status == 0)

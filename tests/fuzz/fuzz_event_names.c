@@ -13,8 +13,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     FILE *sink = fopen("/dev/null", "we");
     setenv("STALLMAP_CATALOG", "", 1);
     FUZZ_CHECK(text && sink && stallmap_events_open(&options, &events, NULL) == 0);
-    int status = stallmap_events_encode(events, text, &encodings, &error);
-    FUZZ_CHECK(status == 0 ? encodings != NULL : status == -error.code && *error.message && !encodings);
+    bool explained = size % 128 == 15; /* suggestions are slow */
+    int status = stallmap_events_encode(events, text, &encodings, explained ? &error : NULL);
+    FUZZ_CHECK((status == 0) == (encodings != NULL));
+    FUZZ_CHECK(status == 0 || !explained || (status == -error.code && *error.message));
     for (enum stallmap_format format = 0; format <= STALLMAP_FORMAT_CSV; format++)
         FUZZ_CHECK(stallmap_encodings_write(encodings, format, sink, NULL) == 0);
     stallmap_encodings_free(encodings);
