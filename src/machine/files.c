@@ -89,7 +89,8 @@ static char *read_and_close(int opened)
         errno = cause;
         return NULL;
     }
-    while (text.count && isspace((unsigned char)text.items[text.count - 1]))
+    /* Linux 5.15 ends its lists of CPUs with a null byte after the newline. */
+    while (text.count && (!text.items[text.count - 1] || isspace((unsigned char)text.items[text.count - 1])))
         text.count--;
     text.items[text.count] = '\0';
     return text.items;
