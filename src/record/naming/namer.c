@@ -259,9 +259,18 @@ static void locate_by_hardware(struct namer *namer, const struct accessor *acces
         entry->flags |= direction_flags(&sighting->access);
 }
 
-static void count_sample(struct namer *namer, struct process *process)
+/* The tracker cannot have spoken while the loader is still at work, or while it starts itself. */
+static bool is_starting(const struct process *process, uint64_t ip)
 {
-    if (++process->samples == SAMPLES_FOR_NOTE && namer->options.expects_tracker && !process->tracked)
+    const struct mapping *mapping = code_at(process, ip).mapping;
+    const char *file = mapping && mapping->module ? file_name_of(mapping->module->path) : "";
+    return starts_with(file, "ld-") || starts_with(file, "libstallmap-preload");
+}
+
+static void count_sample(struct namer *namer, struct process *process, uint64_t ip)
+{
+    if (namer->options.expects_tracker && !process->tracked && process->samples < SAMPLES_FOR_NOTE &&
+        !is_starting(process, ip) && ++process->samples == SAMPLES_FOR_NOTE)
         namer_note(namer,
                    "%s has no allocation sites: the tracker cannot enter a program that is static, setuid, "
                    "32-bit or started without its environment.",
@@ -311,7 +320,7 @@ static void take_sample(struct namer *namer, const struct event *event)
 
     sighting.entry.flags &= PUBLIC_FLAGS;
     if (!(taken->flags & ~(uint32_t)PUBLIC_FLAGS)) {
-        count_sample(namer, process);
+        count_sample(namer, process, taken->ip);
         namer_emit(namer, ENTRY_SAMPLE, &sighting.entry);
     } else if (sighting.entry.finding == FINDING_EXACT && !(taken->flags & SAMPLE_CODE_HIT)) {
         namer_emit(namer, taken->flags & SAMPLE_DATA_HIT ? ENTRY_WATCH_HIT : ENTRY_FIRST_TOUCH,
