@@ -222,6 +222,14 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
                                "Swap the loops, or keep those bytes in an array of their own."});
 }
 
+static bool is_memory_only(const struct stallmap_profile *profile, uint32_t node)
+{
+    for (size_t i = 0; i < profile->run.node_count; i++)
+        if (profile->run.nodes[i].id == node)
+            return !*profile->run.nodes[i].cpus;
+    return false;
+}
+
 static bool advise_on_nodes(struct stallmap_profile *profile, const struct object *object)
 {
     uint64_t samples = object->with_node ? (uint64_t)(remote_share(object) * (double)object->samples) : 0;
@@ -244,20 +252,21 @@ static bool advise_on_nodes(struct stallmap_profile *profile, const struct objec
     const char *remedy = "Interleave it across the nodes, or give each node a copy.";
     if (from_there * 10 >= object->with_node * 9)
         remedy = arena_format(&profile->arena, "Node %u does the reading: bind it there.", busiest->key.from);
-    else if (held_there * 10 >= object->with_node * 9 && touch &&
+    else if (held_there * 10 >= object->with_node * 9 && touch && !is_memory_only(profile, busiest->key.to) &&
              touch->faults * 10 >= object->first_touch_faults * 9)
         remedy = arena_format(
             &profile->arena,
             "Thread %u placed it all on node %u in %s: initialise it in parallel, or interleave it.",
             touch->key.thread->tid, busiest->key.to,
             printable_within(touch->key.location->own->function, 60).text);
-    return add(
-        profile,
-        (struct advice){"remote", object, samples,
-                        arena_format(&profile->arena, "%s is %.0f%% remote, mostly node %u reading node %u.",
-                                     printable_within(object->name, 60).text, 100 * remote_share(object),
-                                     busiest->key.from, busiest->key.to),
-                        remedy});
+    return add(profile,
+               (struct advice){
+                   "remote", object, samples,
+                   arena_format(
+                       &profile->arena, "%s is %.0f%% remote, mostly node %u reading %snode %u.",
+                       printable_within(object->name, 60).text, 100 * remote_share(object), busiest->key.from,
+                       is_memory_only(profile, busiest->key.to) ? "memory-only " : "", busiest->key.to),
+                   remedy});
 }
 
 static int by_cost(const void *a, const void *b)

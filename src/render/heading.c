@@ -65,6 +65,17 @@ size_t put_heading(const struct page *page)
     return lines + 1;
 }
 
+void put_advice_on(const struct page *page, const char *word)
+{
+    VEC_EACH (advice, &page->profile->advice) {
+        if (!strstr(advice->kind, word))
+            continue;
+        putc('\n', page->out);
+        put_wrapped(page, 0, advice->evidence);
+        put_wrapped(page, 2, advice->remedy);
+    }
+}
+
 size_t put_notes(const struct page *page, size_t most)
 {
     const message_list *notes = &page->profile->notes;

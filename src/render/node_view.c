@@ -23,7 +23,12 @@ static void put_matrix(const struct page *page)
             fprintf(page->out, " %6s", route ? percent_text(share_of(profile, route->samples)).text : ".");
         }
     }
-    fputs("\n\n", page->out);
+    uint64_t placed = 0;
+    TABLE_EACH (struct node_route, route, &profile->routes)
+        placed += route->key.object ? 0 : route->samples;
+    fprintf(page->out,
+            "\nThe other %s had no address, or their page was gone when its node was asked for.\n\n",
+            percent_text(share_of(profile, profile->samples - placed)).text);
 }
 
 bool draw_nodes(const struct page *page)
@@ -43,13 +48,7 @@ bool draw_nodes(const struct page *page)
     struct sheet sheet = {
         .out = page->out, .row_limit = page->rows ? page->rows : USUAL_OBJECTS, .text_width = page->columns};
     list_nodes(profile, &sheet);
-    VEC_EACH (advice, &profile->advice) {
-        if (strcmp(advice->kind, "remote") != 0)
-            continue;
-        putc('\n', page->out);
-        put_wrapped(page, 0, advice->evidence);
-        put_wrapped(page, 2, advice->remedy);
-    }
+    put_advice_on(page, "remote");
     put_notes(page, SIZE_MAX);
     return true;
 }

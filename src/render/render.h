@@ -17,6 +17,8 @@ json_t *report_json(const struct stallmap_profile *profile, size_t rows);
 
 /* heading.c. Those that return a count give the lines that they wrote; with a NULL `out` they only count. */
 size_t put_heading(const struct page *page);
+/* All the advice whose kind holds the word. */
+void put_advice_on(const struct page *page, const char *word);
 size_t put_notes(const struct page *page, size_t most);
 size_t put_wrapped(const struct page *page, size_t indent, const char *untrusted);
 

@@ -97,13 +97,7 @@ bool draw_sharing(const struct page *page)
                                ? ""
                                : ", so a thread that is rarely sampled could be missed")
                         .text);
-    VEC_EACH (advice, &profile->advice) {
-        if (!strstr(advice->kind, "sharing"))
-            continue;
-        putc('\n', page->out);
-        put_wrapped(page, 0, advice->evidence);
-        put_wrapped(page, 2, advice->remedy);
-    }
+    put_advice_on(page, "sharing");
     put_notes(page, SIZE_MAX);
     return true;
 }

@@ -140,7 +140,8 @@ static void remote_data_gets_advice(void **state)
         touch(*state, MILLISECOND, (struct touch){1, 0, 0, .node = i < 75 ? 3 : 1});
     const struct stallmap_profile *profile = analyse(*state);
     assert_true(remote_share(profile->objects.items[0]) == 0.75);
-    assert_string_equal(profile->advice.items->evidence, "left is 75% remote, mostly node 0 reading node 2.");
+    assert_string_equal(profile->advice.items->evidence,
+                        "left is 75% remote, mostly node 0 reading memory-only node 2.");
     assert_string_equal(profile->advice.items->remedy, "Node 0 does the reading: bind it there.");
 }
 
