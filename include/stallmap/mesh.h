@@ -17,9 +17,8 @@ enum stallmap_ring {
 struct stallmap_mesh_options {
     size_t struct_size;
     const struct stallmap_machine *machine;
-    const char
-        *saved_file;    /* takes the dies and counts from JSON written earlier, and not from the machine */
-    const char *cpu;    /* with `capid6` or `layout_file`: describes a die that is not in the machine */
+    const char *saved_file; /* JSON written earlier, in place of the machine */
+    const char *cpu;        /* with `capid6` or `layout_file`: describes a die that is not in the machine */
     const char *capid6; /* the enabled tiles of a Skylake-SP die in hexadecimal, a value for each socket */
     const char *layout_file;     /* a grid, or JSON written earlier */
     unsigned rings;              /* bit 1 << ring for each to count; by default BL */

@@ -155,6 +155,11 @@ json_t *json_hex(uint64_t value)
     return json_sprintf("0x%" PRIx64, value);
 }
 
+json_t *json_count(double value)
+{
+    return value >= 0 && value < 0x1p63 ? json_integer(llround(value)) : json_null();
+}
+
 json_t *json_measure(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();

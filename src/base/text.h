@@ -25,6 +25,7 @@ void csv_write_text(FILE *out, const char *untrusted);
 
 json_t *json_text(const char *untrusted); /* null for NULL */
 json_t *json_hex(uint64_t value);         /* "0x1b7" */
+json_t *json_count(double value);         /* rounded; null for NAN */
 json_t *json_measure(double value);       /* null for NAN, which stands for "not measured" */
 /* Writes the document and a newline, releases it, and flushes. A NULL document is out of memory. */
 int json_write(json_t *document, bool one_line, FILE *out, struct stallmap_error *error);

@@ -50,6 +50,8 @@ enum stallmap_format cli_format(const char *text, enum stallmap_format last);
 
 /* Opens `path` for writing, or gives `fallback` if it is NULL. Says why and returns NULL on failure. */
 FILE *cli_open_output(const char *path, FILE *fallback);
+/* Whether cli_open_output will work later, without emptying the file. Says why if not. */
+bool cli_can_write(const char *path);
 /* Says why and returns false if anything could not be written. */
 bool cli_close_output(FILE *out, const char *path);
 
@@ -57,6 +59,8 @@ bool cli_close_output(FILE *out, const char *path);
  * alone go on to it; with 0 they are only noted. Call it after the child is prepared. */
 void cli_catch_signals(pid_t child);
 bool cli_was_signalled(void);
+/* Thousands of counters need more than the usual soft limit. Call it after the child is prepared. */
+void cli_raise_descriptor_limit(void);
 /* The status for a failed stallmap_command_start. */
 int cli_start_status(const struct stallmap_error *error);
 /* Ends as the child ended: returns its status, or dies of its signal. */

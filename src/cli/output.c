@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static void say(const char *format, va_list arguments)
 {
@@ -39,12 +40,27 @@ void cli_usage_error(const char *format, ...)
     exit(STATUS_USAGE);
 }
 
-FILE *cli_open_output(const char *path, FILE *fallback)
+static FILE *open_file(const char *path, const char *mode)
 {
-    FILE *out = path ? fopen(path, "we") : fallback;
+    FILE *out = fopen(path, mode);
     if (!out)
         cli_say("cannot write %s: %s", path, strerror(errno));
     return out;
+}
+
+FILE *cli_open_output(const char *path, FILE *fallback)
+{
+    return path ? open_file(path, "we") : fallback;
+}
+
+bool cli_can_write(const char *path)
+{
+    /* Opening and closing a named pipe would end its reader. */
+    struct stat file;
+    if (!path || (stat(path, &file) == 0 && S_ISFIFO(file.st_mode)))
+        return true;
+    FILE *out = open_file(path, "ae");
+    return out && fclose(out) == 0;
 }
 
 bool cli_close_output(FILE *out, const char *path)

@@ -40,6 +40,13 @@ bool cli_was_signalled(void)
     return signalled;
 }
 
+void cli_raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 int cli_start_status(const struct stallmap_error *error)
 {
     return error->code == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;

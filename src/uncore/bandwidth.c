@@ -52,6 +52,7 @@ static const struct method link_methods[] = {
     {UNCORE_SKX, UNCORE_GNR, {IN("uncore_upi/config=0x0f03/"), OUT("uncore_upi/config=0x0f02/")}, .bytes = UPI_FLIT},
     {UNCORE_ZEN1, UNCORE_ZEN1, {OUT(FABRIC(0x02))}, 32, 4, 0x7c7},
     {UNCORE_ZEN4, UNCORE_ZEN4, {OUT(FABRIC(0xf3e))}, LINE, 8, 0xb5f},
+    {UNCORE_ZEN5, UNCORE_ZEN5, {IN(FABRIC(0xf3f)), OUT(FABRIC(0xf3e))}, LINE, 6, 0xd5f},
     {.events = {OUT("uncore_qpi/config=0x0200/")}, .bytes = 8},
 };
 // clang-format on

@@ -118,8 +118,3 @@ int socket_of_cpu(const struct stallmap_machine *machine, int cpu)
         machine_read_number(machine, 0, "/sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu),
         0);
 }
-
-json_t *json_count(double value)
-{
-    return value >= 0 && value < 0x1p63 ? json_integer(llround(value)) : json_null();
-}

@@ -5,8 +5,6 @@
 #include "base/error.h"
 #include "count/reading.h"
 
-#include <jansson.h>
-
 /* What one descriptor counted in the last interval. */
 struct box_count {
     size_t event;
@@ -44,7 +42,5 @@ int boxes_read(struct boxes *boxes, bool since_start, struct stallmap_error *err
 /* 3 for uncore_cha_3; 0 for a PMU without a number. */
 int box_number(const char *pmu);
 int socket_of_cpu(const struct stallmap_machine *machine, int cpu);
-/* Rounded; null for NAN. */
-json_t *json_count(double value);
 
 #endif

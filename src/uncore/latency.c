@@ -1,6 +1,5 @@
 /* Two threads pass a cache line back and forth, on each pair of CPUs in turn. */
 #include "base/text.h"
-
 #include "uncore/mesh.h"
 
 #include <math.h>

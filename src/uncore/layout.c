@@ -180,6 +180,9 @@ static int place_from_file(struct arranger *arranger, struct die *die)
         int status = place(die, layout, &cause);
         return status ? fail(arranger->error, -status, "%s: %s", arranger->name, cause.message) : 0;
     }
+    if (!die->tiles.count)
+        return fail(arranger->error, EINVAL, "%s has no grid for socket %d: begin one with \"socket %d\"",
+                    arranger->name, die->socket, die->socket);
     return mesh_note(mesh, arranger->error,
                      "The layout file has no grid for socket %d: begin one with \"socket %d\".", die->socket,
                      die->socket);

@@ -112,9 +112,8 @@ static int fail_without_counters(const struct stallmap_mesh *mesh, struct stallm
 {
     return fail(error, ENODEV,
                 "this machine (%s) shows no CHA counters: they take an Intel Xeon from Skylake-SP on, "
-                "outside a virtual "
-                "machine; `mesh --latency`, `mesh --load` and `mesh --layout --cpu ID --capid6 HEX` work "
-                "without them",
+                "outside a virtual machine; `mesh --latency`, `mesh --load` and "
+                "`mesh --layout --cpu ID --capid6 HEX` work without them",
                 mesh->cpu.id);
 }
 

@@ -83,9 +83,18 @@ class Bandwidth(uncore.Case):
             server.add_pmu("amd_df", ZEN4_FABRIC)
             for channel in range(12):
                 for umask in read_masks + write_masks:
-                    server.count("amd_df", 0, fabric(0x1f + 0x40 * channel, umask), 4200 * (channel if umask in read_masks else 1))
+                    server.count("amd_df", 0, fabric(0x1f + 0x40 * channel, umask), 12600 * (channel if umask in read_masks else 1))
             self.assertEqual([(c["read_bytes"], c["write_bytes"]) for c in self.sockets(server)[0]["channels"]],
-                             [(64 * 4200 * channel * len(read_masks), 64 * 4200 * len(write_masks)) for channel in range(12)])
+                             [(64 * 12600 * channel * len(read_masks), 64 * 12600 * len(write_masks)) for channel in range(12)])
+
+    def test_the_links_of_zen_5(self):
+        server = uncore.Server(self.folder, "AuthenticAMD-26-2-1")
+        server.add_pmu("amd_df", ZEN4_FABRIC)
+        server.add_pmu("amd_umc_0")
+        server.count("amd_df", 0, fabric(0xd5f, 0xf3f), 30)
+        server.count("amd_df", 0, fabric(0xe9f, 0xf3e), 60)
+        self.assertEqual([(link["received_bytes"], link["sent_bytes"]) for link in self.sockets(server)[0]["links"]],
+                         [(1920, 0), *[(0, 0)] * 4, (0, 3840)])
 
     def test_zen_prefers_its_memory_controllers(self):
         server = uncore.Server(self.folder, "AuthenticAMD-25-11-1", sockets=2)
@@ -115,7 +124,9 @@ class Bandwidth(uncore.Case):
         done = self.standin(server, "bandwidth", "--", "sh", "-c", "echo mine; exit 3", status=3)
         self.assertEqual(done.stdout, "mine\n")
         self.assertRegex(done.stderr, r"all channels +385\.0 +0\.2 +385\.2\n")
-        self.standin(server, "bandwidth", "--", "no-such-program", status=127)
+        (self.folder / "kept").write_text("earlier")
+        self.standin(server, "bandwidth", "-o", "kept", "--", "no-such-program", status=127)
+        self.assertEqual((self.folder / "kept").read_text(), "earlier")
 
     def test_dry_run(self):
         plan = self.json("bandwidth", "--sysroot", self.intel(*INTEL[3]).root, "--dry-run")

@@ -73,6 +73,7 @@ class Layouts(harness.Case):
                              ("0\nsocket 0\n0", "die:2", "already"), ("mirrored yes", "odd, even"), ("0 " + "x " * 40, "32"),
                              ("0\0", "not UTF-8"), ('{"sockets": 1}', "sockets")):
             self.assert_refuses(self.layout(text), *words)
+        self.assert_refuses(self.layout("socket 0\nb0 b1", "--capid6", "1,2"), "no grid for socket 1")
         for arguments, *words in (([SKX], "--capid6"), ([SKX, "--capid6", "1fffffff"], "bit 28"), ([SKX, "--capid6", "zz"], "hexadecimal"),
                                   (["GenuineIntel-6-6A-6", "--capid6", "ff"], "--layout-file")):
             self.assert_refuses(["mesh", "--layout", "--cpu", *arguments], *words)
@@ -165,6 +166,7 @@ class Traffic(uncore.Case):
         server.count("uncore_cha_7", 0, 0x73d, 5000)
         done = self.standin(server, "mesh", "--save", "saved", "--", "sh", "-c", "echo mine; exit 3", status=3)
         self.assertEqual(done.stdout, "mine\n")
+        self.standin(server, "mesh", "--save", "saved", "--", "no-such-program", status=127)
         for label in ("v34M", "34M>[", "|L1.2M|", "|S5.0k|", "estimates", "assumed"):
             self.assertIn(label, done.stderr)
         self.assertLess(max(map(len, done.stderr.splitlines())), 80)
@@ -189,6 +191,18 @@ class Traffic(uncore.Case):
         plan = self.json("mesh", "--sysroot", server.root, "--dry-run", "--ring", "all", "-e", events)
         self.assertEqual((len(plan), len({row["group"] for row in plan})), (26 * 22, 26 * 7))
         self.assertIn("not an event of the CHAs", self.standin(server, *ONCE, "-e", "cycles", status=1).stderr)
+
+    def test_stat_takes_turns_too(self):
+        server, _ = self.gold()
+        counts = {"UP_BL_READ": (0x3aa, 0), "DOWN_AD_READ": (0xca6, 0), "LEFT_AK_READ": (0x3a9, 0), "RIGHT_IV_READ": (0x4ad, 0),
+                  "DIR_LOOKUP_SNP": (0x153, 0), "LLC_ANY_LOOKUP:FILTER0_ALL_SF": (0x1134, 0x1c0000),
+                  "LLC_WRITE_LOOKUP": (0x534, 0x1e20000)}
+        for number, (config, config1) in enumerate(counts.values()):
+            server.count("uncore_cha_3", 0, config, 600 * (number + 1), config1)
+        self.standin(server, "stat", "-a", "-e", "{" + ",".join(counts) + "}", "-o", "out", "--format", "json", "--", "true")
+        events = json.loads((self.folder / "out").read_text())["events"]
+        self.assertEqual([(event["name"], event["value"] / events[0]["value"], event["status"]) for event in events],
+                         [(name, number + 1, "estimated") for number, name in enumerate(counts)])
 
     def test_a_doubtful_layout_is_a_table(self):
         server, die = self.gold()

@@ -33,7 +33,7 @@ class Saved(TopCase):
     def test_every_full_machine(self):
         harness.need("tar", "zstd", "bzip2")
         for archive in harness.data("sysfs").glob("*.tar.*"):
-            wanted = ["*/cpu/online", "*/cpu[0-9]*/online", "*/node[0-9]*/cpu[lm]*", "*/node[0-9]*/meminfo"]
+            wanted = ["*/cpu/online", "*/cpu[0-9]*/online", "*/topology/core_id", "*/node[0-9]*/cpu[lm]*", "*/node[0-9]*/meminfo"]
             self.execute("tar", "xf", archive, "--wildcards", *wanted, status=None)
         seen = {}
         for folder in self.folder.glob(f"**/{NODES}"):
@@ -51,7 +51,7 @@ class Saved(TopCase):
         self.assertEqual(process, {"pid": 77, "name": "a) b", "cpu_percent": None, "remote_share": None,
                                    "resident_by_node": {"0": 8192, "5": 4096 + (6 << 20)}})
 
-    def test_the_events_of_sierra_forest(self):
+    def test_a_dry_run(self):
         root = self.saved_machine()
         pmus.set_cpu(root, "GenuineIntel-6-AF-3")
         pmus.add_pmu(root, "cpu", 4, pmus.INTEL_CORE)
@@ -127,7 +127,9 @@ class Live(TopCase):
                 ([], "--batch", 2), (["-s", "fast"], "normal", 2), (["-t", 0], "at least", 2),
                 (["--batch", "--events", "faults"], "four events", 1), (["--batch", "-p", 2**31 - 2], "no process", 1),
                 (["--batch", "-d", "absent/dump"], "absent/dump", 1)]:
-            self.assert_refuses(["top", *arguments], word, status=status)
+            (self.folder / "kept").write_text("earlier")
+            self.assert_refuses(["top", *arguments, "-f", "kept"], word, status=status)
+            self.assertEqual((self.folder / "kept").read_text(), "earlier")
 
 
 if __name__ == "__main__":

@@ -1,54 +1,16 @@
 """Drives every window of `top` in tmux, at 80x24 and after a resize."""
 
 import os
-import re
-import shlex
-import time
 
 import harness
+import screens
 from top_case import SOFTWARE_EVENTS, TopCase
 
-SHOWN = os.environ.get("SHOW_SCREENS")
 
-
-class Screens(TopCase):
-    def tmux(self, *arguments, **options):
-        return self.execute("tmux", "-u", "-f", os.devnull, "-S", self.folder / "socket", *arguments, **options).stdout
-
-    def start(self, *arguments, before=(), env=()):
-        harness.need("tmux")
-        command = shlex.join(map(str, [*before, "env", "LC_ALL=C.UTF-8", "NO_COLOR=", *env, harness.STALLMAP, "top",
-                                       "--interval", 0.15, *arguments]))
-        self.tmux("new-session", "-d", "-x", 80, "-y", 24, f"{command}; echo status $?; read line", ";", "set", "status", "off",
-                  ";", "resize-window", "-x", 80, "-y", 24)
-        self.addCleanup(self.tmux, "kill-server", status=None)
+class Screens(TopCase, screens.Case):
+    def start(self, *arguments, before=(), env=None):
+        self.launch(*before, harness.STALLMAP, "top", "--interval", 0.1, *arguments, env=env)
         self.expect("Processes")
-
-    def expect(self, *patterns, absent=None):
-        deadline = time.monotonic() + 30
-        while True:
-            text = self.tmux("capture-pane", "-p")
-            if all(re.search(pattern, text, re.MULTILINE) for pattern in patterns) and not (absent and absent in text):
-                return text
-            self.assertLess(time.monotonic(), deadline, f"{patterns} not in\n{text}")
-            time.sleep(0.02)
-
-    def press(self, keys):
-        self.tmux("send-keys", *keys.split())
-
-    def window(self, keys, title, *patterns):
-        """The keys lead to this window, which is redrawn to fit another size and back."""
-        self.press(keys)
-        for columns, lines in (80, 24), (120, 30), (80, 24):
-            self.tmux("resize-window", "-x", columns, "-y", lines)
-            text = self.expect(rf"\A{title}.*\n(.*\n){{{lines - 2}}}.*(quit|back)$", *patterns)
-        if SHOWN:
-            print(text)
-        return text
-
-    def quit(self):
-        self.press("q")
-        self.expect("^status 0")
 
     def test_a_process_and_its_memory(self):
         subject = self.subject("read")
@@ -57,10 +19,10 @@ class Screens(TopCase):
                     rf"^ *{subject.pid} subject .* 3\d MiB")
         self.window("i", "Processes, per thousand", r"RPI\(K\) +LPI\(K\)")
         self.window("Enter", f'Nodes of process {subject.pid} "subject"', r"NODE +RPI\(K\)")
-        self.window("d", "Data of process", r"\d +global global_table.* read_table subject\.c:\d+")
+        self.window("d", "Data of process", r"\d global_table +struct slot\[4194304\] +read_table subject\.c:\d+")
         self.window("b c", "Call chains of process", r"\d read_table subject\.c:\d+\n +< work subject\.c:\d+")
         self.window("b Enter", "Threads of process", r"LWP NAME.*\n *\d+ worker ")
-        self.window("Enter", r'Nodes of thread \d+ "worker"')
+        self.window("/ w o r k Enter Enter", r'Nodes of thread \d+ "worker"')
         self.window("L", "Memory areas of thread", r"DESC\n *[0-9a-f]+ +32 MiB +(100|9\d)\.\d")
         self.window("Enter", "Area [0-9a-f]+ of thread", r"ADDR +SIZE +NODE", r"MiB +\d+ +\d+\.\d")
         self.window("b d", "Home nodes", r"^ +\d+ +(100|9\d)\.\d")
@@ -96,7 +58,7 @@ class Screens(TopCase):
         self.press("Down Down Enter")
         self.expect(r'^Nodes of process \d+ "odd\) 1')
         for columns, lines in (20, 5), (2, 2), (80, 24):
-            self.tmux("resize-window", "-x", columns, "-y", lines)
+            self.resize(columns, lines)
         self.window("b Escape", "Processes", "^Enter open")
         self.quit()
         self.assertIn("<-- key KEY_DOWN -->", (self.folder / "dump").read_text())
@@ -104,7 +66,7 @@ class Screens(TopCase):
     def test_a_process_that_ends_while_it_is_shown(self):
         subject = self.subject("read")
         self.start("-p", subject.pid)
-        self.press("Enter Enter Enter l")
+        self.press("Enter Enter / w o r k Enter Enter l")
         self.expect("^Memory areas", r"32 MiB +\d")
         self.press("c")
         self.expect("read_table")
@@ -118,7 +80,8 @@ class Screens(TopCase):
 
     def test_a_saved_machine_with_resctrl(self):
         self.start("--sysroot", self.saved_machine())
-        self.window("n", "Nodes", r"^ +0 +4 GiB +1 GiB .* 0-2$", r"^ +5 +8 GiB +- .* none: memory only")
+        self.window("/ 7 Enter", "Processes", r"RESIDENT +NODE0 +NODE5\n +77 .* 8 KiB +6(\.0)? MiB$")
+        self.window("n", "Nodes", r"^ +0 +4 GiB +1 GiB .* 0-2$", r"^ +5 +8 GiB +- .* memory only")
         self.window("Enter", "Node 0", "^Memory active +7 MiB", "^Dirty +12 KiB", "^Writeback +34 KiB")
         self.window("h o", "Cache occupancy", r"77 a\) b +- +- +6\.0 ", "mon_groups/web")
         self.window("p", "Memory bandwidth", r"77 a\) b +- +- +0\.0 +- ")
@@ -138,11 +101,11 @@ class Screens(TopCase):
 
     def test_colour(self):
         self.start()
-        self.assertIn("\x1b[36m", self.tmux("capture-pane", "-pe"))
+        self.assertIn("\x1b[36m", self.colored())
 
     def test_no_colour(self):
-        self.start(env=["NO_COLOR=1"])
-        self.assertNotRegex(self.tmux("capture-pane", "-pe"), r"\x1b\[[\d;]*[34][0-8]m")
+        self.start(env={"NO_COLOR": 1})
+        self.assertNotRegex(self.colored(), r"\x1b\[[\d;]*[34][0-8]m")
 
     def test_a_time_limit(self):
         self.start("-t", 1)

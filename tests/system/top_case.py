@@ -18,7 +18,7 @@ class TopCase(harness.Case):
     def subject(self, mode, name="subject", **options):
         process = self.enterContext(subprocess.Popen([self.program, mode, name],
                                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options))
-        process.stdout.readline()
+        process.code, process.table = map(int, process.stdout.readline().split())
         return process
 
     def saved_machine(self):
@@ -27,7 +27,7 @@ class TopCase(harness.Case):
         stat = "77 (a) b) S 1" + " 0" * 15 + " 1 0 9 0 1536"
         group = "sys/fs/resctrl/mon_groups/web/mon_data"
         pmus.write(root, {
-            "sys/devices/system/cpu/online": "0-2", f"{NODES}/node0/cpulist": "0-3", f"{NODES}/node5/cpulist": "",
+            "sys/devices/system/cpu/online": "0-2", f"{NODES}/node0/cpulist": "0-3\n\0", f"{NODES}/node5/cpulist": "",
             f"{NODES}/node0/meminfo": "\n".join(f"Node 0 {key}: {size} kB" for key, size in [
                 ("MemTotal", 4194304), ("MemFree", 1048576), ("Active(anon)", 9), ("Active", 7168), ("Dirty", 12),
                 ("Writeback", 34)]),

@@ -1,10 +1,12 @@
-/* migrate PID: moves a process's pages from node 1 to node 0. */
+/* migrate PID FROM TO: moves a process's pages from one node to another. */
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 int main(int argc, char **argv)
 {
-    unsigned long from = 1 << 1, to = 1 << 0;
-    return argc != 2 || syscall(SYS_migrate_pages, atoi(argv[1]), 64, &from, &to) < 0;
+    if (argc != 4)
+        return 2;
+    unsigned long from = 1UL << strtol(argv[2], NULL, 10), to = 1UL << strtol(argv[3], NULL, 10);
+    return syscall(SYS_migrate_pages, strtol(argv[1], NULL, 10), 64, &from, &to) < 0;
 }

@@ -1,5 +1,5 @@
 /* subject read|fault|sleep NAME: until stdin ends, a thread named "worker" reads a global table, or takes
- * page faults. The process calls itself NAME. */
+ * page faults. The process calls itself NAME, and prints where that code and the table are. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdint.h>
@@ -50,7 +50,7 @@ int main(int argc, char **argv)
     pthread_setname_np(pthread_self(), argv[2]);
     if (strcmp(argv[1], "sleep") != 0)
         pthread_create(&worker, NULL, work, argv[1]);
-    puts("ready");
+    printf("%ju %ju\n", (uintmax_t)(uintptr_t)read_table, (uintmax_t)(uintptr_t)global_table);
     fflush(stdout);
     return getchar() != EOF;
 }

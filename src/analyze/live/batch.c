@@ -3,11 +3,6 @@
 #include "base/error.h"
 #include "base/text.h"
 
-static json_t *count_json(double count)
-{
-    return isnan(count) ? json_null() : json_integer(llround(count));
-}
-
 static json_t *node_json(const struct stallmap_top *top, size_t index)
 {
     const struct topology_node *node = &top->topology.nodes.items[index];
@@ -17,11 +12,11 @@ static json_t *node_json(const struct stallmap_top *top, size_t index)
     VEC_EACH (cpu, &node->cpus)
         json_array_append_new(cpus, json_integer(*cpu));
     return json_pack("{si so so so so so so}", "id", node->id, "cpus", cpus, "memory_bytes",
-                     count_json(node->memory_known ? (double)node->memory_bytes : NAN), "cpu_percent",
+                     json_count(node->memory_known ? (double)node->memory_bytes : NAN), "cpu_percent",
                      json_measure(top->nodes[index].cpu_percent), "remote_share",
                      json_measure(activity_remote_share(top, seen, counted)), "rma",
-                     count_json(activity_event(top, seen, counted, STALLMAP_TOP_REMOTE)), "lma",
-                     count_json(activity_event(top, seen, counted, STALLMAP_TOP_LOCAL)));
+                     json_count(activity_event(top, seen, counted, STALLMAP_TOP_REMOTE)), "lma",
+                     json_count(activity_event(top, seen, counted, STALLMAP_TOP_LOCAL)));
 }
 
 static json_t *resident_json(const struct stallmap_top *top, const struct top_process *process)
@@ -40,7 +35,7 @@ static int by_samples(const void *a, const void *b)
     return COMPARE(((const struct data_row *)b)->sum.samples, ((const struct data_row *)a)->sum.samples);
 }
 
-static json_t *objects_json(const struct stallmap_top *top)
+static json_t *objects_json(struct stallmap_top *top)
 {
     struct table rows;
     double total;
@@ -49,18 +44,21 @@ static json_t *objects_json(const struct stallmap_top *top)
         qsort(rows.rows, rows.count, rows.row_size, by_samples);
     TABLE_EACH (struct data_row, row, &rows) {
         struct data_name data = watcher_data(focus_watcher(top), row->key.object, row->key.variable);
+        const struct hit_sum *sum = &row->sum;
         json_array_append_new(objects,
-                              json_pack("{so so so sf so so}", "name", json_text(data.name), "kind",
-                                        json_text(data.kind), "type", json_text(data.type), "share",
-                                        row->sum.samples / total, "samples", count_json(row->sum.samples),
-                                        "remote_share", json_measure(row->sum.remote / row->sum.placed)));
+                              json_pack("{so so so so sf so so so}", "name", json_text(data.name), "kind",
+                                        json_text(data.kind), "type", json_text(data.type), "area",
+                                        row->key.area ? json_hex(row->key.area->start) : json_null(), "share",
+                                        sum->samples / total, "samples", json_count(sum->samples),
+                                        "remote_share", json_measure(sum->remote / sum->placed), "latency_ns",
+                                        json_measure(latency_nanoseconds(top, sum))));
     }
     table_free(&rows);
     return objects;
 }
 
 /* Figures that most processes lack are left out for those, which keeps a line of thousands short. */
-static json_t *process_json(const struct stallmap_top *top, const struct top_process *process)
+static json_t *process_json(struct stallmap_top *top, const struct top_process *process)
 {
     static const char *const events[] = {"rma", "lma", "cycles", "instructions"};
     json_t *object =
@@ -69,14 +67,14 @@ static json_t *process_json(const struct stallmap_top *top, const struct top_pro
                   json_measure(activity_remote_share(top, &process->seen, process->counted)),
                   "resident_by_node", resident_json(top, process));
     for (unsigned i = 0; process->counted && i < TAP_EVENTS; i++)
-        json_object_set_new(object, events[i], count_json(activity_event(top, &process->seen, true, i)));
+        json_object_set_new(object, events[i], json_count(activity_event(top, &process->seen, true, i)));
     if (process->resident_stale)
         json_object_set_new(object, "resident_stale", json_true());
     if (process->seen.samples > 0)
         json_object_set_new(object, "samples",
-                            json_pack("{so so so}", "total", count_json(process->seen.samples), "with_node",
-                                      count_json(process->seen.placed), "remote",
-                                      count_json(process->seen.remote)));
+                            json_pack("{so so so}", "total", json_count(process->seen.samples), "with_node",
+                                      json_count(process->seen.placed), "remote",
+                                      json_count(process->seen.remote)));
     if (process->task.id == top->focus.pid && focus_watcher(top))
         json_object_set_new(object, "objects", objects_json(top));
     return object;
@@ -90,7 +88,7 @@ static int by_load(const void *left, const void *right)
     return order ? order : COMPARE(a->id, b->id);
 }
 
-static json_t *processes_json(const struct stallmap_top *top)
+static json_t *processes_json(struct stallmap_top *top)
 {
     VEC(const struct top_process *) sorted = {0};
     json_t *list = json_array();
@@ -114,8 +112,7 @@ static int write_json(struct stallmap_top *top, FILE *out, struct stallmap_error
         json_array_append_new(nodes, node_json(top, i));
     grid_free(&top->grid);
     add_source_notes(top);
-    if (top->focus.refusal.code)
-        grid_note(&top->grid, top->focus.refusal.message);
+    add_sample_notes(top);
     VEC_EACH (note, &top->grid.notes)
         json_array_append_new(notes, json_string(*note));
     json_t *document =

@@ -66,14 +66,9 @@ static void take_chain_record(void *context, const struct tap_record *record)
     struct stallmap_top *top = context;
     struct watcher *watcher = focus_watcher(top);
     struct perf_record parsed;
-    if (!watcher || perf_record_parse(record->attr, ARCHITECTURE_HOST, record->header, record->header->size,
-                                      &parsed) != 1)
+    if (!watcher || !measure_parse_sample(top, record, &parsed))
         return;
     const struct event *event = &parsed.event;
-    if (event->kind == EVENT_LOST)
-        top->new_lost += event->lost.count;
-    if (event->kind != EVENT_SAMPLE)
-        return;
     struct hit hit = {.tid = (pid_t)event->tid, .from = -1, .home = -1};
     hit.chain = watcher_unwind(watcher, hit.tid, event->sample.taken.ip, event->sample.state);
     focus_keep(top, &top->focus.new_event_hits, &hit);

@@ -138,13 +138,25 @@ static size_t measure_columns(struct grid *grid)
     return total - GAP;
 }
 
-/* Returns how many columns are shown. */
-static size_t fit_columns(struct grid *grid, size_t room)
+static size_t leave_out(struct grid_column *column)
 {
-    size_t total = measure_columns(grid), shown = grid->columns.count;
-    while (room && total > room && grid->columns.items[shown - 1].kind == COLUMN_EXTRA)
-        total -= grid->columns.items[--shown].width + GAP;
-    for (; room && total > room; total--) {
+    size_t freed = column->width + GAP;
+    column->width = 0;
+    return freed;
+}
+
+static void fit_columns(struct grid *grid, size_t room)
+{
+    struct grid_column *columns = grid->columns.items;
+    size_t total = measure_columns(grid);
+    if (!room || total <= room)
+        return;
+    for (size_t i = 0; i < grid->columns.count; i++)
+        if (columns[i].kind == COLUMN_ABSENT && i + 1 != grid->page.sort_column)
+            total -= leave_out(&columns[i]);
+    for (size_t i = grid->columns.count; total > room && columns[--i].kind == COLUMN_EXTRA;)
+        total -= leave_out(&columns[i]);
+    for (; total > room; total--) {
         struct grid_column *widest = NULL;
         VEC_EACH (column, &grid->columns)
             if (column->kind == COLUMN_NAME && column->width > (widest ? widest->width : NARROWEST_NAME))
@@ -153,7 +165,6 @@ static size_t fit_columns(struct grid *grid, size_t room)
             break;
         widest->width--;
     }
-    return shown;
 }
 
 static char *append_cell(char *end, const char *text, const struct grid_column *column)
@@ -175,11 +186,13 @@ static char *append_cell(char *end, const char *text, const struct grid_column *
 }
 
 /* `cells` is NULL for the heading. `buffer` has room for any line. */
-static const char *line_of(struct grid *grid, const struct grid_cell *cells, size_t shown, char *buffer)
+static const char *line_of(struct grid *grid, const struct grid_cell *cells, char *buffer)
 {
     char *end = buffer;
-    for (size_t i = 0; i < shown; i++) {
+    for (size_t i = 0; i < grid->columns.count; i++) {
         const struct grid_column *column = &grid->columns.items[i];
+        if (!column->width)
+            continue;
         const char *mark = i + 1 == grid->page.sort_column ? "*" : "";
         end = append_cell(end, cells ? cells[i].text : grid_format(grid, "%s%s", mark, column->heading),
                           column);
@@ -214,12 +227,12 @@ int grid_finish(struct grid *grid, const struct stallmap_top_view *view, struct 
         return fail_memory(error);
     grid->page.column_count = (unsigned)grid->columns.count;
     choose_rows(grid, view);
-    size_t shown = fit_columns(grid, view->columns);
-    grid->page.heading = line_of(grid, NULL, shown, buffer);
+    fit_columns(grid, view->columns);
+    grid->page.heading = line_of(grid, NULL, buffer);
     for (size_t i = 0; i < grid->rows.count; i++) {
         const struct grid_row *row = &grid->rows.items[i];
-        rows[i] = (struct stallmap_top_row){
-            row->id, line_of(grid, grid->cells.items + row->first_cell, shown, buffer)};
+        rows[i] =
+            (struct stallmap_top_row){row->id, line_of(grid, grid->cells.items + row->first_cell, buffer)};
     }
     grid->page.rows = rows;
     grid->page.row_count = grid->rows.count;

@@ -12,13 +12,14 @@ enum column_kind {
     COLUMN_NUMBER, /* sorts largest first */
     COLUMN_ID,     /* sorts smallest first, and is searched by the filter */
     COLUMN_NAME,   /* is searched too, and gives way when the line is short */
+    COLUMN_ABSENT, /* a number that this machine cannot give; the first to go when the line is short */
     COLUMN_EXTRA,  /* a number at the end of the line that is left out when the line is short */
 };
 
 struct grid_column {
     const char *heading;
     enum column_kind kind;
-    size_t width;
+    size_t width; /* 0 if it is left out */
 };
 
 struct grid_cell {

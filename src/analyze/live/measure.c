@@ -23,6 +23,11 @@ struct tap_request tap_request_for(const struct stallmap_top *top)
         .names = top->names, .events = top->events, .periods = {reads, reads, cycles, cycles}};
 }
 
+bool reads_are_counted(const struct stallmap_top *top)
+{
+    return top->has_event[STALLMAP_TOP_REMOTE] && top->has_event[STALLMAP_TOP_LOCAL];
+}
+
 void activity_add(struct activity *sum, const struct activity *more)
 {
     for (size_t i = 0; i < TAP_EVENTS; i++)
@@ -52,18 +57,23 @@ static struct activity *activity_of(struct stallmap_top *top, struct activity_ke
     return row ? &row->seen : NULL;
 }
 
+bool measure_parse_sample(struct stallmap_top *top, const struct tap_record *record,
+                          struct perf_record *parsed)
+{
+    if (perf_record_parse(record->attr, ARCHITECTURE_HOST, record->header, record->header->size, parsed) != 1)
+        return false;
+    if (parsed->event.kind == EVENT_LOST)
+        top->new_lost += parsed->event.lost.count;
+    return parsed->event.kind == EVENT_SAMPLE;
+}
+
 static void take_record(void *context, const struct tap_record *record)
 {
     struct stallmap_top *top = context;
     struct perf_record parsed;
-    if (perf_record_parse(record->attr, ARCHITECTURE_HOST, record->header, record->header->size, &parsed) !=
-        1)
+    if (!measure_parse_sample(top, record, &parsed))
         return;
     const struct event *event = &parsed.event;
-    if (event->kind == EVENT_LOST)
-        top->new_lost += event->lost.count;
-    if (event->kind != EVENT_SAMPLE)
-        return;
     const struct topology_cpu *cpu = topology_cpu(&top->topology, (int)event->sample.taken.cpu);
     struct activity *seen =
         activity_of(top, (struct activity_key){(pid_t)event->pid, (pid_t)event->tid, cpu ? cpu->node : -1});
@@ -91,6 +101,8 @@ static void learn_events(struct stallmap_top *top, const struct tap *tap)
         top->has_event[i] = !tap_missing(tap, i);
         if (!top->has_event[i])
             (void)fail(&top->lacking, ENODEV, "%s: %s", names[i], tap_missing(tap, i));
+        else if (tap_caveat(tap, i))
+            snprintf(top->caveats[i], sizeof top->caveats[i], "%s: %s.", names[i], tap_caveat(tap, i));
     }
 }
 
@@ -99,7 +111,7 @@ void measure_start(struct stallmap_top *top)
     id_list cpus = {0};
     struct tap_request request = tap_request_for(top);
     request.cpus = &cpus;
-    if (topology_online_cpus(NULL, &cpus, &top->lacking) == 0 &&
+    if (topology_online_cpus(top->options.machine, &cpus, &top->lacking) == 0 &&
         tap_open(&request, &top->cpu_tap, &top->lacking) == 0) {
         top->counting = COUNTING_CPUS;
         learn_events(top, top->cpu_tap);
@@ -135,6 +147,18 @@ int stallmap_top_collect(struct stallmap_top *top, struct stallmap_error *error)
     return top->cpu_tap || top->attached.count ? COLLECT_MS : NOTHING_DUE_MS;
 }
 
+/* An event that shared a counter missed samples in proportion. A `pid` of 0 stands for all. */
+static void make_up_for_turns(struct stallmap_top *top, struct tap *tap, pid_t pid)
+{
+    double shares[TAP_EVENTS];
+    if (!tap || !tap_took_turns(tap, shares))
+        return;
+    top->took_turns = true;
+    TABLE_EACH (struct activity_row, row, &top->activities)
+        for (size_t i = 0; i < TAP_EVENTS && (!pid || row->key.pid == pid); i++)
+            row->seen.events[i] = shares[i] > 0 ? row->seen.events[i] / shares[i] : NAN;
+}
+
 void measure_end_interval(struct stallmap_top *top)
 {
     table_free(&top->activities);
@@ -142,11 +166,12 @@ void measure_end_interval(struct stallmap_top *top)
     top->new_activities = TABLE_OF(struct activity_row, key);
     top->lost = top->new_lost;
     top->new_lost = 0;
-    top->took_turns = top->cpu_tap && tap_took_turns(top->cpu_tap);
+    top->took_turns = false;
+    make_up_for_turns(top, top->cpu_tap, 0);
     TABLE_EACH (struct top_process, process, &top->processes) {
         process->seen = (struct activity){0};
         process->counted = top->cpu_tap || process->tap;
-        top->took_turns |= process->tap && tap_took_turns(process->tap);
+        make_up_for_turns(top, process->tap, process->task.id);
     }
     TABLE_EACH (struct activity_row, row, &top->activities) {
         struct top_process *process = find_process(top, row->key.pid);
@@ -193,7 +218,7 @@ static void tap_threads(struct stallmap_top *top, struct top_process *process)
     id_list threads = {0};
     struct tap_request request = tap_request_for(top);
     request.threads = &threads;
-    if (list_threads(NULL, process->task.id, &threads) == 0 &&
+    if (list_threads(top->options.machine, process->task.id, &threads) == 0 &&
         !(process->tap && tap_covers(process->tap, &threads))) {
         tap_close(process->tap);
         process->refused |= tap_open(&request, &process->tap, &top->refusal) < 0;
@@ -228,9 +253,8 @@ static int by_claim(const void *a, const void *b)
 
 int measure_choose(struct stallmap_top *top, struct stallmap_error *error)
 {
-    bool reads_are_counted = top->has_event[STALLMAP_TOP_REMOTE] && top->has_event[STALLMAP_TOP_LOCAL];
     size_t taps = top->counting == COUNTING_THREADS ? MOST_TAPPED : 0;
-    size_t watchers = top->topology.nodes.count > 1 && !reads_are_counted ? MOST_WATCHED : 0;
+    size_t watchers = top->topology.nodes.count > 1 && !reads_are_counted(top) ? MOST_WATCHED : 0;
     VEC(struct top_process *) candidates = {0};
     TABLE_EACH (struct top_process, process, &top->processes) {
         if (is_candidate(top, process))

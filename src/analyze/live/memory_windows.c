@@ -1,4 +1,4 @@
-/* Where one process's samples fell: in which data, which memory areas and which nodes. */
+/* Where one process's samples fell: in which memory areas and which nodes. */
 #include "analyze/live/top.h"
 
 #include <errno.h>
@@ -7,12 +7,7 @@
 
 enum { MOST_PROBES = 1 << 16, PROBES_PER_CALL = 1024 };
 
-static bool is_of_thread(const struct hit *hit, pid_t tid)
-{
-    return !tid || hit->tid == tid;
-}
-
-static void hit_sum_add(struct hit_sum *sum, const struct hit *hit)
+void hit_sum_add(struct hit_sum *sum, const struct hit *hit)
 {
     bool placed = hit->from >= 0 && hit->home >= 0;
     sum->samples++;
@@ -22,7 +17,7 @@ static void hit_sum_add(struct hit_sum *sum, const struct hit *hit)
     sum->latency += hit->has_latency ? hit->latency : 0;
 }
 
-static double count_addressed(const struct stallmap_top *top, pid_t tid)
+double count_addressed(const struct stallmap_top *top, pid_t tid)
 {
     double count = 0;
     VEC_EACH (hit, &top->focus.hits)
@@ -30,147 +25,27 @@ static double count_addressed(const struct stallmap_top *top, pid_t tid)
     return count;
 }
 
-static void add_access_columns(struct grid *grid, const char *share_heading)
+double latency_nanoseconds(const struct stallmap_top *top, const struct hit_sum *sum)
 {
+    return sum->latency / sum->timed / top->hertz * 1e9;
+}
+
+void add_access_columns(struct stallmap_top *top, const char *share_heading)
+{
+    struct grid *grid = &top->grid;
+    const struct watcher *watcher = focus_watcher(top);
+    bool has_latency = watcher && watcher_method(watcher) != STALLMAP_METHOD_TIMER;
     grid_column(grid, share_heading, COLUMN_NUMBER);
     grid_sort_by_last(grid);
-    grid_column(grid, "LAT(ns)", COLUMN_NUMBER);
+    grid_column(grid, "LAT(ns)", has_latency ? COLUMN_NUMBER : COLUMN_ABSENT);
     grid_column(grid, "REMOTE%", COLUMN_NUMBER);
 }
 
-static void add_access_cells(struct stallmap_top *top, struct hit_sum sum, double total)
+void add_access_cells(struct stallmap_top *top, struct hit_sum sum, double total)
 {
     grid_number(&top->grid, 100 * sum.samples / total, 1);
-    grid_number(&top->grid, sum.latency / sum.timed / top->hertz * 1e9, 0);
+    grid_number(&top->grid, latency_nanoseconds(top, &sum), 0);
     grid_number(&top->grid, 100 * sum.remote / sum.placed, 1);
-}
-
-void add_sample_notes(struct stallmap_top *top)
-{
-    struct grid *grid = &top->grid;
-    const struct watcher *watcher = focus_watcher(top);
-    if (top->focus.refusal.code)
-        grid_note(grid, top->focus.refusal.message);
-    if (!watcher)
-        return;
-    enum stallmap_method method = watcher_method(watcher);
-    if (top->pending && !top->focus.hits.count)
-        grid_note(grid, "Sampling has begun.");
-    else
-        grid_note(grid,
-                  grid_format(grid, "%zu samples by %s, %.0f with an address.%s", top->focus.hits.count,
-                              stallmap_method_name(method), count_addressed(top, 0),
-                              method == STALLMAP_METHOD_TIMER ? " Latency needs a hardware sampler." : ""));
-    for (size_t i = 0; watcher_note(watcher, i); i++)
-        grid_note(grid, watcher_note(watcher, i));
-}
-
-bool sum_data(const struct stallmap_top *top, pid_t tid, struct table *rows, double *total)
-{
-    struct access_row {
-        uint32_t key[3]; /* the object, the variable and the code */
-        uint32_t samples;
-    };
-    struct table accesses = TABLE_OF(struct access_row, key);
-    bool fits = true;
-    *rows = TABLE_OF(struct data_row, key);
-    *total = 0;
-    VEC_EACH (hit, &top->focus.hits) {
-        *total += is_of_thread(hit, tid);
-        if (!hit->object || !is_of_thread(hit, tid))
-            continue;
-        uint32_t key[3] = {hit->object, hit->variable, hit->code};
-        struct access_row *access = table_get(&accesses, key, NULL);
-        struct data_row *row = table_get(rows, key, NULL);
-        if (!(fits = access && row))
-            break;
-        hit_sum_add(&row->sum, hit);
-        if (++access->samples > row->hottest_samples) {
-            row->hottest_samples = access->samples;
-            row->hottest_code = hit->code;
-        }
-    }
-    table_free(&accesses);
-    return fits;
-}
-
-void fill_data(struct stallmap_top *top, const struct stallmap_top_view *view)
-{
-    struct grid *grid = &top->grid;
-    const struct watcher *watcher = focus_watcher(top);
-    struct table rows;
-    double total, rest;
-    grid->page.title = grid_format(grid, "Data of %s", task_title(top, view));
-    add_access_columns(grid, "SHARE%");
-    grid_column(grid, "DATA", COLUMN_NAME);
-    grid_column(grid, "HOTTEST ACCESS", COLUMN_NAME);
-    grid->failed |= !sum_data(top, view->tid, &rows, &total);
-    rest = total;
-    TABLE_EACH (struct data_row, row, &rows) {
-        struct data_name data = watcher_data(watcher, row->key.object, row->key.variable);
-        grid_row(grid, (uint64_t)row->key.object << 32 | row->key.variable);
-        add_access_cells(top, row->sum, total);
-        grid_name(grid, grid_format(grid, "%s %s%s%s", data.kind, data.name ? data.name : "",
-                                    data.type ? ": " : "", data.type ? data.type : ""));
-        grid_name(grid, watcher_code(watcher, row->hottest_code));
-        rest -= row->sum.samples;
-    }
-    if (rest > 0) {
-        grid_row(grid, 0);
-        add_access_cells(top, (struct hit_sum){.samples = rest}, total);
-        grid_name(grid, "(no access, or unknown)");
-        grid_name(grid, "");
-    }
-    table_free(&rows);
-    add_sample_notes(top);
-}
-
-static void read_areas(struct stallmap_top *top, const struct stallmap_top_view *view)
-{
-    struct focus *focus = &top->focus;
-    if (view->keep_map)
-        grid_note(&top->grid, "The map is not being read again; m resumes that.");
-    if (focus->maps && (view->keep_map || focus->maps_interval == top->intervals))
-        return;
-    free(focus->maps);
-    focus->maps = machine_read(top->options.machine, "/proc/%d/maps", focus->pid);
-    focus->maps_interval = top->intervals;
-    focus->areas.count = 0;
-    for (char *rest = focus->maps, *line; (line = strsep(&rest, "\n"));) {
-        struct area area = {.start = strtoull(line, &line, 16)};
-        if (*line != '-')
-            continue;
-        area.end = strtoull(line + 1, &line, 16);
-        /* The name follows the permissions, offset, device and inode. */
-        for (int field = 0; field < 4; field++) {
-            line += strspn(line, " ");
-            line += strcspn(line, " ");
-        }
-        area.name = line + strspn(line, " ");
-        top->grid.failed |= area.end > area.start && !vec_push(&focus->areas, area);
-    }
-}
-
-static int compare_with_area(const void *address, const void *candidate)
-{
-    const struct area *area = candidate;
-    return *(const uint64_t *)address < area->start ? -1 : *(const uint64_t *)address >= area->end;
-}
-
-static const struct area *area_at(const struct focus *focus, uint64_t address)
-{
-    const struct area *areas = focus->areas.items;
-    return focus->areas.count ? bsearch(&address, areas, focus->areas.count, sizeof *areas, compare_with_area)
-                              : NULL;
-}
-
-const struct area *focus_area(struct stallmap_top *top, const struct stallmap_top_view *view)
-{
-    read_areas(top, view);
-    const struct area *area = area_at(&top->focus, view->address);
-    if (!area)
-        grid_note(&top->grid, "The area is no longer mapped.");
-    return area;
 }
 
 static void begin_range_row(struct grid *grid, uint64_t start, uint64_t end)
@@ -187,9 +62,9 @@ void fill_areas(struct stallmap_top *top, const struct stallmap_top_view *view)
     grid->page.title = grid_format(grid, "Memory areas of %s", task_title(top, view));
     grid_column(grid, "ADDR", COLUMN_ID);
     grid_column(grid, "SIZE", COLUMN_NUMBER);
-    add_access_columns(grid, "ACCESS%");
+    add_access_columns(top, "ACCESS%");
     grid_column(grid, "DESC", COLUMN_NAME);
-    read_areas(top, view);
+    read_areas(top, view->keep_map);
     AUTO_FREE struct hit_sum *sums = calloc(focus->areas.count + 1, sizeof *sums);
     grid->failed |= !sums;
     VEC_EACH (hit, &focus->hits) {
@@ -238,7 +113,7 @@ static void add_runs(struct stallmap_top *top, const struct stallmap_top_view *v
     for (size_t i = 0; i < count; i++)
         probes[i].run = i && probes[i].node == probes[i - 1].node ? probes[i - 1].run : i;
     VEC_EACH (hit, &top->focus.hits)
-        if (hit->has_address && is_of_thread(hit, view->tid) && compare_with_area(&hit->address, area) == 0)
+        if (hit->has_address && is_of_thread(hit, view->tid) && area_at(&top->focus, hit->address) == area)
             hit_sum_add(&probes[probes[(hit->address - area->start) / step].run].sum, hit);
     double total = count_addressed(top, view->tid);
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -258,7 +133,7 @@ void fill_area(struct stallmap_top *top, const struct stallmap_top_view *view)
     grid_column(grid, "ADDR", COLUMN_ID);
     grid_column(grid, "SIZE", COLUMN_NUMBER);
     grid_column(grid, "NODE", COLUMN_ID);
-    add_access_columns(grid, "ACCESS%");
+    add_access_columns(top, "ACCESS%");
     const struct area *area = focus_area(top, view);
     if (area && machine_is_live(top->options.machine)) {
         uint64_t page = (uint64_t)getpagesize(), size = area->end - area->start;
@@ -283,7 +158,7 @@ void fill_homes(struct stallmap_top *top, const struct stallmap_top_view *view)
     double total = count_addressed(top, view->tid);
     grid->page.title = grid_format(grid, "Home nodes of the data of %s", task_title(top, view));
     grid_column(grid, "NODE", COLUMN_ID);
-    add_access_columns(grid, "ACCESS%");
+    add_access_columns(top, "ACCESS%");
     for (size_t i = 0; i <= top->topology.nodes.count; i++) {
         int node = i < top->topology.nodes.count ? top->topology.nodes.items[i].id : -1;
         struct hit_sum sum = {0};

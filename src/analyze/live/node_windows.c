@@ -24,7 +24,7 @@ static const char *cpus_text(struct grid *grid, const id_list *cpus)
         text = grid_format(grid, first == last ? "%s%s%d" : "%s%s%d-%d", text, first ? "," : "",
                            cpus->items[first], cpus->items[last]);
     }
-    return cpus->count ? text : "none: memory only";
+    return cpus->count ? text : "memory only";
 }
 
 /* A sum over only some processes is not the node's count. */
@@ -42,7 +42,7 @@ void fill_nodes(struct stallmap_top *top, const struct stallmap_top_view *view)
     grid_sort_by_last(grid);
     grid_column(grid, "MEM.ALL", COLUMN_NUMBER);
     grid_column(grid, "MEM.FREE", COLUMN_NUMBER);
-    add_activity_columns(grid, SHOW_COUNTS | SHOW_RATIO);
+    add_activity_columns(top, SHOW_COUNTS | SHOW_RATIO);
     grid_column(grid, "CPU%", COLUMN_NUMBER);
     grid_column(grid, "REMOTE%", COLUMN_NUMBER);
     grid_column(grid, "CPUS", COLUMN_NAME);

@@ -35,8 +35,9 @@ int resctrl_open(struct resctrl *resctrl, const struct stallmap_machine *machine
 {
     *resctrl = (struct resctrl){.total_bytes = NAN, .local_bytes = NAN};
     if (!machine_has(machine, RESCTRL "/mon_groups"))
-        return fail(error, ENODEV,
-                    "resctrl is not mounted; where the CPU has it: mount -t resctrl resctrl " RESCTRL);
+        return fail(
+            error, ENODEV,
+            "This needs resctrl with monitoring. Where the CPU has it: mount -t resctrl resctrl " RESCTRL);
     if (!threads->count)
         return fail(error, ESRCH, "the process has ended");
     /* A thread has one control group, and may be monitored only within it. */

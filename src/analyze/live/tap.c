@@ -132,13 +132,18 @@ const char *tap_missing(const struct tap *tap, size_t event)
     return tap->set.states[event].why;
 }
 
+const char *tap_caveat(const struct tap *tap, size_t event)
+{
+    return tap->events.items[event].note;
+}
+
 bool tap_covers(const struct tap *tap, const id_list *threads)
 {
     return threads->count == tap->threads.count &&
            (!threads->count || memcmp(threads->items, tap->threads.items, threads->count * sizeof(int)) == 0);
 }
 
-bool tap_took_turns(struct tap *tap)
+bool tap_took_turns(struct tap *tap, double shares[TAP_EVENTS])
 {
     struct tally tallies[TAP_EVENTS] = {0};
     size_t count = tap->set.counters.count;
@@ -149,8 +154,10 @@ bool tap_took_turns(struct tap *tap)
     set_tally(&tap->set, tap->before, tallies);
     memcpy(tap->before, tap->now, count * sizeof *tap->now);
     bool inexact = false;
-    for (size_t i = 0; i < TAP_EVENTS; i++)
+    for (size_t i = 0; i < TAP_EVENTS; i++) {
         inexact |= tallies[i].inexact;
+        shares[i] = tally_share(&tallies[i]);
+    }
     return inexact;
 }
 

@@ -40,8 +40,10 @@ void tap_close(struct tap *tap);
 const char *tap_missing(const struct tap *tap, size_t event);
 /* Whether its threads are still these. */
 bool tap_covers(const struct tap *tap, const id_list *threads);
-/* Whether events had to take turns on the counters since the last call, so that samples are missing. */
-bool tap_took_turns(struct tap *tap);
+/* How the event differs from what its name promises; NULL if it does not. */
+const char *tap_caveat(const struct tap *tap, size_t event);
+/* Whether events took turns on the counters since the last call, and if so for what share each had one. */
+bool tap_took_turns(struct tap *tap, double shares[TAP_EVENTS]);
 void tap_drain(struct tap *tap, void (*take)(void *context, const struct tap_record *record), void *context);
 
 #endif

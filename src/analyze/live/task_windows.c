@@ -1,21 +1,24 @@
 /* The windows whose rows are processes or threads. */
 #include "analyze/live/top.h"
 
-#include <errno.h>
-
 enum { EVERY_COLUMN = SHOW_PER_INSTRUCTION | SHOW_COUNTS | SHOW_RATIO | SHOW_CPI };
 
-void add_activity_columns(struct grid *grid, unsigned which)
+void add_activity_columns(struct stallmap_top *top, unsigned which)
 {
     static const struct {
         const char *heading;
         unsigned group;
-    } columns[] = {{"RPI(K)", SHOW_PER_INSTRUCTION}, {"LPI(K)", SHOW_PER_INSTRUCTION},
-                   {"RMA(K)", SHOW_COUNTS},          {"LMA(K)", SHOW_COUNTS},
-                   {"RMA/LMA", SHOW_RATIO},          {"CPI", SHOW_CPI}};
+        enum stallmap_top_event needs;
+    } columns[] = {{"RPI(K)", SHOW_PER_INSTRUCTION, STALLMAP_TOP_REMOTE},
+                   {"LPI(K)", SHOW_PER_INSTRUCTION, STALLMAP_TOP_LOCAL},
+                   {"RMA(K)", SHOW_COUNTS, STALLMAP_TOP_REMOTE},
+                   {"LMA(K)", SHOW_COUNTS, STALLMAP_TOP_LOCAL},
+                   {"RMA/LMA", SHOW_RATIO, STALLMAP_TOP_LOCAL},
+                   {"CPI", SHOW_CPI, STALLMAP_TOP_CYCLES}};
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         if (which & columns[i].group)
-            grid_column(grid, columns[i].heading, COLUMN_NUMBER);
+            grid_column(&top->grid, columns[i].heading,
+                        top->has_event[columns[i].needs] ? COLUMN_NUMBER : COLUMN_ABSENT);
 }
 
 static double ratio(double part, double whole)
@@ -67,28 +70,6 @@ static void add_load_cells(struct stallmap_top *top, double cpu_percent, const s
     grid_number(&top->grid, 100 * activity_remote_share(top, seen, counted), 1);
 }
 
-void add_source_notes(struct stallmap_top *top)
-{
-    struct grid *grid = &top->grid;
-    bool reads_are_counted = top->has_event[STALLMAP_TOP_REMOTE] && top->has_event[STALLMAP_TOP_LOCAL];
-    if (!machine_is_live(top->options.machine))
-        grid_note(grid, "This is a saved machine, so nothing is measured.");
-    else if (top->topology.nodes.count == 1)
-        grid_note(grid, "There is one node, so no memory is remote.");
-    else if (!reads_are_counted)
-        grid_note(grid, "REMOTE% and RMA/LMA come from timer samples of the busiest processes.");
-    if (top->lacking.code)
-        grid_note(grid, grid_format(grid, "%s%s", top->counting ? "" : "No RMA, LMA or CPI. ",
-                                    top->lacking.message));
-    if (top->counting == COUNTING_THREADS)
-        grid_note(grid,
-                  "Only your busiest processes are counted; all take CAP_PERFMON or perf_event_paranoid=0.");
-    if (top->refusal.code && top->refusal.code != ESRCH)
-        grid_note(grid, grid_format(grid, "A busy process is not measured: %s", top->refusal.message));
-    if (top->took_turns)
-        grid_note(grid, "Events took turns on the counters, so their counts are too low.");
-}
-
 const char *task_title(struct stallmap_top *top, const struct stallmap_top_view *view)
 {
     const struct top_process *process = find_process(top, view->pid);
@@ -120,7 +101,7 @@ void fill_processes(struct stallmap_top *top, const struct stallmap_top_view *vi
     grid->page.title = per_instruction ? "Processes, per thousand instructions" : "Processes";
     grid_column(grid, "PID", COLUMN_ID);
     grid_column(grid, "PROC", COLUMN_NAME);
-    add_activity_columns(grid, which);
+    add_activity_columns(top, which);
     add_load_columns(grid);
     grid_column(grid, "RESIDENT", COLUMN_NUMBER);
     for (size_t i = 0; i < nodes; i++)
@@ -171,7 +152,7 @@ void fill_task(struct stallmap_top *top, const struct stallmap_top_view *view)
     struct activity whole = sum_activity(top, view, -1);
     grid->page.title = grid_format(grid, "Nodes of %s", task_title(top, view));
     grid_column(grid, "NODE", COLUMN_ID);
-    add_activity_columns(grid, EVERY_COLUMN);
+    add_activity_columns(top, EVERY_COLUMN);
     add_load_columns(grid);
     grid_column(grid, "RESIDENT", COLUMN_NUMBER);
     grid->page.sort_column = 1;
@@ -200,7 +181,7 @@ void fill_threads(struct stallmap_top *top, const struct stallmap_top_view *view
         grid_format(grid, "Threads of %s", task_title(top, &(struct stallmap_top_view){.pid = view->pid}));
     grid_column(grid, "LWP", COLUMN_ID);
     grid_column(grid, "NAME", COLUMN_NAME);
-    add_activity_columns(grid, EVERY_COLUMN);
+    add_activity_columns(top, EVERY_COLUMN);
     add_load_columns(grid);
     TABLE_EACH (struct activity_row, row, &top->activities) {
         struct activity_row *sum =
@@ -231,7 +212,7 @@ void fill_resctrl(struct stallmap_top *top, const struct stallmap_top_view *view
                                    task_title(top, view));
     grid_column(grid, view->tid ? "LWP" : "PID", COLUMN_ID);
     grid_column(grid, "PROC", COLUMN_NAME);
-    add_activity_columns(grid, SHOW_COUNTS);
+    add_activity_columns(top, SHOW_COUNTS);
     grid_column(grid, occupancy ? "LLC.OCCUPANCY(MiB)" : "TOTAL(MiB/s)", COLUMN_NUMBER);
     if (!occupancy)
         grid_column(grid, "LOCAL(MiB/s)", COLUMN_NUMBER);

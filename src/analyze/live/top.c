@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "base/text.h"
+#include "machine/cpu.h"
 
 #include <poll.h>
 
@@ -22,6 +23,15 @@ static double nominal_hertz(const struct stallmap_machine *machine)
     const char *line = cpuinfo ? strstr(cpuinfo, "\ncpu MHz") : NULL,
                *colon = line ? strchr(line, ':') : NULL;
     return colon ? (double)strtol(colon + 1, NULL, 10) * 1e6 : NAN;
+}
+
+static bool has_clusters(const struct stallmap_top *top)
+{
+    const struct topology_cpu *first = top->topology.cpus.items;
+    VEC_EACH (cpu, &top->topology.cpus)
+        if (cpu->socket >= 0 && cpu->socket == first->socket && cpu->node != first->node)
+            return cpu_identify(top->options.machine).vendor == VENDOR_INTEL;
+    return false;
 }
 
 static int configure(struct stallmap_top *top, const struct stallmap_top_options *options,
@@ -48,6 +58,7 @@ static int configure(struct stallmap_top *top, const struct stallmap_top_options
 static int begin(struct stallmap_top *top, struct stallmap_error *error)
 {
     top->hertz = nominal_hertz(top->options.machine);
+    top->has_clusters = has_clusters(top);
     TRY(scan_processes(top, error));
     if (top->options.pid && !top->processes.count)
         return fail(error, ESRCH, "there is no process %d", top->options.pid);

@@ -14,8 +14,8 @@
 /* What was seen in one interval. */
 struct activity {
     double events[TAP_EVENTS];
-    double samples, placed,
-        remote; /* a watcher's: all, those whose two nodes are known, those where they differ */
+    /* A watcher's samples: all, those whose two nodes are known, and those where they differ. */
+    double samples, placed, remote;
 };
 
 struct activity_row {
@@ -96,6 +96,7 @@ struct stallmap_top {
     struct topology topology;
     struct top_node *nodes; /* in the order of the topology */
     double hertz;
+    bool has_clusters; /* Intel's sub-NUMA clustering is on */
 
     struct table processes; /* struct top_process */
     unsigned scans, intervals;
@@ -106,6 +107,7 @@ struct stallmap_top {
 
     enum counting counting;
     bool has_event[TAP_EVENTS];
+    char caveats[TAP_EVENTS][160]; /* how an event differs from its name */
     struct tap *cpu_tap;
     id_list attached;                        /* the processes that have a tap or a watcher */
     struct table activities, new_activities; /* struct activity_row */
@@ -139,7 +141,12 @@ void measure_end_interval(struct stallmap_top *top);
 /* Moves the taps and watchers to the processes that are busy now. */
 int measure_choose(struct stallmap_top *top, struct stallmap_error *error);
 void measure_watch(struct stallmap_top *top, struct top_process *process, struct stallmap_error *refusal);
+/* False if the record is no sample. Losses are counted. */
+struct perf_record;
+bool measure_parse_sample(struct stallmap_top *top, const struct tap_record *record,
+                          struct perf_record *parsed);
 void measure_release(struct top_process *process);
+bool reads_are_counted(const struct stallmap_top *top);
 void activity_add(struct activity *sum, const struct activity *more);
 /* By the counters if they are there, else by the samples. */
 double activity_remote_share(const struct stallmap_top *top, const struct activity *seen, bool counted);
@@ -161,7 +168,8 @@ void focus_keep(struct stallmap_top *top, hit_list *hits, const struct hit *hit)
 typedef void window_filler(struct stallmap_top *top, const struct stallmap_top_view *view);
 window_filler fill_processes, fill_task, fill_threads, fill_resctrl; /* task_windows.c */
 window_filler fill_nodes, fill_node;                                 /* node_windows.c */
-window_filler fill_data, fill_areas, fill_area, fill_homes;          /* memory_windows.c */
+window_filler fill_data;                                             /* data_window.c */
+window_filler fill_areas, fill_area, fill_homes;                     /* memory_windows.c */
 window_filler fill_chains;                                           /* chain_window.c */
 
 /* task_windows.c */
@@ -171,27 +179,48 @@ enum activity_columns {
     SHOW_RATIO = 1 << 2,
     SHOW_CPI = 1 << 3
 };
-void add_activity_columns(struct grid *grid, unsigned which);
+void add_activity_columns(struct stallmap_top *top, unsigned which);
 void add_activity_cells(struct stallmap_top *top, unsigned which, const struct activity *seen, bool counted);
-/* Says where the figures come from, and what is missing. */
-void add_source_notes(struct stallmap_top *top);
 /* Such as `process 812 "server"`. */
 const char *task_title(struct stallmap_top *top, const struct stallmap_top_view *view);
+
+/* notes.c: where the figures come from, and what is missing. */
+void add_source_notes(struct stallmap_top *top);
+void add_sample_notes(struct stallmap_top *top);
+
+/* areas.c. The map is read once an interval, or with `keep_map` not again. */
+void read_areas(struct stallmap_top *top, bool keep_map);
+const struct area *area_at(const struct focus *focus, uint64_t address);
+/* The view's area; NULL, with a note, if it is gone. */
+const struct area *focus_area(struct stallmap_top *top, const struct stallmap_top_view *view);
 
 /* memory_windows.c */
 struct hit_sum {
     double samples, placed, remote, latency, timed;
 };
+void hit_sum_add(struct hit_sum *sum, const struct hit *hit);
+/* In nanoseconds. */
+double latency_nanoseconds(const struct stallmap_top *top, const struct hit_sum *sum);
+void add_access_columns(struct stallmap_top *top, const char *share_heading);
+void add_access_cells(struct stallmap_top *top, struct hit_sum sum, double total);
+double count_addressed(const struct stallmap_top *top, pid_t tid);
+
+/* A `tid` of 0 stands for all threads. */
+static inline bool is_of_thread(const struct hit *hit, pid_t tid)
+{
+    return !tid || hit->tid == tid;
+}
+
+/* data_window.c */
 struct data_row {
-    struct {
+    struct data_key {
         uint32_t object, variable;
+        const struct area *area; /* only for memory that nothing else tells apart */
     } key;
     struct hit_sum sum;
     uint32_t hottest_code, hottest_samples;
 };
 /* The focus's named data, or that of one thread. `total` counts samples without data too. */
-bool sum_data(const struct stallmap_top *top, pid_t tid, struct table *rows, double *total);
-const struct area *focus_area(struct stallmap_top *top, const struct stallmap_top_view *view);
-void add_sample_notes(struct stallmap_top *top);
+bool sum_data(struct stallmap_top *top, pid_t tid, struct table *rows, double *total);
 
 #endif

@@ -1,3 +1,4 @@
+#include "../terminal.h"
 #include "../timing.h"
 #include "screen.h"
 
@@ -6,7 +7,6 @@
 #include <math.h>
 #include <poll.h>
 #include <stdarg.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum { LOG_NOTES = 1, LOG_EVERYTHING = 2, LONGEST_WAIT_MS = 250 };
@@ -70,7 +70,7 @@ static void read_options(int argc, char **argv, struct session *session)
             session->count = cli_integer("--count", optarg, 1, LLONG_MAX);
             break;
         case INTERVAL:
-            session->interval = cli_seconds("--interval", optarg);
+            session->interval = positive_seconds("--interval", optarg);
             break;
         case FORMAT:
             session->format = cli_format(optarg, STALLMAP_FORMAT_JSON);
@@ -165,18 +165,12 @@ static int show(const struct session *session, struct screen *screen, struct sta
     struct stop *stop = current_stop(screen);
     struct stallmap_top_view view = stop->view;
     view.struct_size = sizeof view;
-    view.columns = screen_columns();
+    view.columns = (unsigned)COLS;
     view.filter = *stop->filter ? stop->filter : NULL;
     int status = stallmap_top_show(session->top, &view, &screen->page, error);
     if (!status)
         screen_draw(screen);
     return status;
-}
-
-static bool terminal_is_gone(void)
-{
-    struct pollfd input = {.fd = STDIN_FILENO};
-    return poll(&input, 1, 0) > 0;
 }
 
 static int take_key(const struct session *session, struct screen *screen, int key,
@@ -200,7 +194,7 @@ static int interact(struct session *session, struct stallmap_error *error)
         if (screen.page->pending && !pending)
             due = fmin(due, seconds_now() + FIRST_INTERVAL);
         pending = screen.page->pending;
-        int wait = collect(session, due, error), key = wait < 0 ? -1 : screen_wait_for_key(wait);
+        int wait = collect(session, due, error), key = wait < 0 ? -1 : terminal_wait_for_key(wait);
         status = wait < 0 ? wait : key >= 0 ? take_key(session, &screen, key, error) : 0;
         if (status || (!screen.wants_refresh && seconds_now() < due))
             continue;
@@ -214,40 +208,42 @@ static int interact(struct session *session, struct stallmap_error *error)
     return status;
 }
 
-static int watch(struct session *session)
+static bool open_outputs(struct session *session)
 {
-    struct stallmap_error error;
-    struct rlimit descriptors;
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
-    cli_catch_signals(0);
-    if (stallmap_top_open(&session->options, &session->top, &error) < 0)
-        return cli_fail(STATUS_FAILED, &error);
-    if (!session->batch && !screen_open())
-        return STATUS_FAILED;
-    session->began = seconds_now();
-    int status = session->batch ? run_batch(session, &error) : interact(session, &error);
-    screen_close();
-    return status < 0 ? cli_fail(STATUS_FAILED, &error) : STATUS_OK;
+    if (!cli_can_write(session->output) || !cli_can_write(session->dump_path) ||
+        !cli_can_write(session->log_path))
+        return false;
+    session->out = cli_open_output(session->output, stdout);
+    session->dump = cli_open_output(session->dump_path, NULL);
+    session->log = cli_open_output(session->log_path, NULL);
+    return session->out;
+}
+
+static bool close_outputs(const struct session *session)
+{
+    return cli_close_output(session->out, session->output) &&
+           (!session->dump || cli_close_output(session->dump, session->dump_path)) &&
+           (!session->log || cli_close_output(session->log, session->log_path));
 }
 
 static int carry_out(struct session *session)
 {
     struct stallmap_error error;
-    if (!(session->out = cli_open_output(session->output, stdout)) ||
-        (session->dump_path && !(session->dump = cli_open_output(session->dump_path, NULL))) ||
-        (session->log_path && !(session->log = cli_open_output(session->log_path, NULL))))
+    cli_raise_descriptor_limit();
+    cli_catch_signals(0);
+    if (!session->dry_run && stallmap_top_open(&session->options, &session->top, &error) < 0)
+        return cli_fail(STATUS_FAILED, &error);
+    if (!open_outputs(session) || (!session->dry_run && !session->batch && !terminal_open("--batch")))
         return STATUS_FAILED;
-    int status = STATUS_OK;
-    if (!session->dry_run)
-        status = watch(session);
-    else if (stallmap_top_write_plan(&session->options, session->format, session->out, &error) < 0)
-        status = cli_fail(STATUS_FAILED, &error);
-    if (!status && (!cli_close_output(session->out, session->output) ||
-                    (session->dump && !cli_close_output(session->dump, session->dump_path)) ||
-                    (session->log && !cli_close_output(session->log, session->log_path))))
-        status = STATUS_FAILED;
-    return status;
+    session->began = seconds_now();
+    int result = session->dry_run
+                     ? stallmap_top_write_plan(&session->options, session->format, session->out, &error)
+                 : session->batch ? run_batch(session, &error)
+                                  : interact(session, &error);
+    terminal_close();
+    if (result < 0)
+        return cli_fail(STATUS_FAILED, &error);
+    return close_outputs(session) ? STATUS_OK : STATUS_FAILED;
 }
 
 static int run_top(int argc, char **argv)

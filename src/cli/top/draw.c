@@ -4,57 +4,10 @@
 #include "screen.h"
 
 #include <curses.h>
-#include <locale.h>
-#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
-enum { HEADING_PAIR = 1, NOTE_PAIR, LINES_ABOVE = 2, ESCAPE_MS = 25 };
-
-static SCREEN *terminal;
-
-bool screen_open(void)
-{
-    setlocale(LC_CTYPE, "");
-    terminal = newterm(NULL, stdout, stdin);
-    if (!terminal || !tigetstr("cup")) {
-        screen_close();
-        cli_say("cannot draw on a terminal of type '%s': set TERM, or use --batch",
-                getenv("TERM") ? getenv("TERM") : "");
-        return false;
-    }
-    cbreak();
-    noecho();
-    keypad(stdscr, true);
-    curs_set(0);
-    set_escdelay(ESCAPE_MS);
-    const char *no_color = getenv("NO_COLOR");
-    if (!(no_color && *no_color) && has_colors() && start_color() == OK && use_default_colors() == OK) {
-        init_pair(HEADING_PAIR, COLOR_CYAN, -1);
-        init_pair(NOTE_PAIR, COLOR_YELLOW, -1);
-    }
-    return true;
-}
-
-void screen_close(void)
-{
-    if (!terminal)
-        return;
-    endwin();
-    delscreen(terminal);
-    terminal = NULL;
-}
-
-unsigned screen_columns(void)
-{
-    return (unsigned)COLS;
-}
-
-int screen_wait_for_key(int milliseconds)
-{
-    timeout(milliseconds);
-    return getch();
-}
+enum { HEADING_PAIR = COLOR_CYAN, NOTE_PAIR = COLOR_YELLOW, LINES_ABOVE = 2 };
 
 /* Takes one character of UTF-8. One that the terminal's character set lacks becomes a question mark. */
 static wchar_t next_character(const char **text)
@@ -124,6 +77,20 @@ static void settle_choice(struct stop *stop, const struct stallmap_top_page *pag
         stop->first_row = stop->row + 1 - visible;
 }
 
+/* Where the line is short, the first hints give way to the last, which lead to the help. */
+static void draw_footer(struct screen *screen)
+{
+    char footer[512], filter[4 * LONGEST_FILTER];
+    stallmap_printable(current_stop(screen)->filter, filter, sizeof filter);
+    const char *format = screen->typing_filter ? "Filter: %s_" : *filter ? "[%s, Esc clears]  " : "%s";
+    int used = snprintf(footer, sizeof footer, format, filter);
+    const char *hints = screen->typing_filter ? "" : screen_hints(screen);
+    while (used + (int)strlen(hints) > COLS && strstr(hints, "  "))
+        hints = strstr(hints, "  ") + 2;
+    snprintf(footer + used, sizeof footer - (size_t)used, "%s", hints);
+    draw_line(LINES - 1, 0, footer, A_NORMAL, HEADING_PAIR);
+}
+
 static void draw_page(struct screen *screen)
 {
     const struct stallmap_top_page *page = screen->page;
@@ -140,15 +107,7 @@ static void draw_page(struct screen *screen)
         draw_line(LINES_ABOVE + (int)(i - stop->first_row), 0, page->rows[i].text,
                   i == stop->row ? A_REVERSE : A_NORMAL, 0);
     draw_notes(page, LINES - 1 - notes, notes);
-
-    char footer[512], filter[4 * LONGEST_FILTER];
-    stallmap_printable(stop->filter, filter, sizeof filter);
-    if (screen->typing_filter)
-        snprintf(footer, sizeof footer, "Filter: %s_", filter);
-    else
-        snprintf(footer, sizeof footer, *filter ? "[%s, Esc clears]  %s" : "%s%s", filter,
-                 screen_hints(screen));
-    draw_line(LINES - 1, 0, footer, A_NORMAL, HEADING_PAIR);
+    draw_footer(screen);
 }
 
 void screen_draw(struct screen *screen)

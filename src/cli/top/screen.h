@@ -35,12 +35,7 @@ const char *screen_hints(const struct screen *screen);
 /* Ended by NULL. */
 extern const char *const screen_help[];
 
-/* draw.c. Says why and returns false if the terminal is of no use. */
-bool screen_open(void);
-void screen_close(void);
+/* draw.c */
 void screen_draw(struct screen *screen);
-unsigned screen_columns(void);
-/* Returns the key, or -1 if there was none in time. */
-int screen_wait_for_key(int milliseconds);
 
 #endif

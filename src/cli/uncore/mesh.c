@@ -1,3 +1,4 @@
+#include "../terminal.h"
 #include "mesh_screen.h"
 #include "watch.h"
 
@@ -16,7 +17,7 @@ static const char help[] =
     "  -e, --events EVENTS     more CHA events to count (see `stallmap list mesh`)\n"
     "      --catalog DIR       for the vendor's names of those\n"
     "      --no-heat           leave out the LLC and snoop filter, so that a ring is exact\n"
-    "      --table               a table of CHAs instead of the picture\n"
+    "      --table             a table of CHAs instead of the picture\n"
     "      --save FILE         keep the counts of the whole run, or the layout\n"
     "      --load FILE         draw saved counts, on any machine\n"
     "      --layout            draw the die and count nothing\n"
@@ -36,7 +37,6 @@ struct request {
     struct stallmap_mesh_view view;
     const char *save, *cpus, *catalogs[2];
     struct stallmap_mesh *mesh;
-    FILE *saved;
     bool written;
 };
 
@@ -129,10 +129,9 @@ static void parse(int argc, char **argv, struct request *request)
     if (!request->options.rings || job == LOCATE)
         request->options.rings = 1 << STALLMAP_RING_BL;
     request->options.no_heat |= job == LOCATE;
-    const char *no_color = getenv("NO_COLOR");
     request->view.format = watch->format;
     request->view.one_line = watch->count == 0 || watch->count > 1;
-    request->view.color = watch_is_on_terminal(watch) && !(no_color && *no_color);
+    request->view.color = watch_is_on_terminal(watch) && color_is_wanted();
 }
 
 /* Text has a picture for each ring that was asked for. */
@@ -157,16 +156,9 @@ static int write_mesh(struct request *request, struct stallmap_error *error)
     return result;
 }
 
-/* The file is opened before the run, so that a wrong path does not cost a measurement. */
 static int start(void *subject, struct stallmap_error *error)
 {
-    struct request *request = subject;
-    int result = stallmap_mesh_start(request->mesh, error);
-    if (result == 0 && request->save && !(request->saved = fopen(request->save, "we"))) {
-        snprintf(error->message, sizeof error->message, "cannot write %.900s: %m", request->save);
-        return -1;
-    }
-    return result;
+    return stallmap_mesh_start(((struct request *)subject)->mesh, error);
 }
 
 static int report(struct watch *watch, struct stallmap_error *error)
@@ -182,19 +174,21 @@ static bool save(struct request *request)
     struct stallmap_mesh_view view = {.struct_size = sizeof view, .format = STALLMAP_FORMAT_JSON};
     /* A single reading is the whole run already. */
     bool again = request->job == COUNT && !request->watch.command;
-    if ((again && stallmap_mesh_read(request->mesh, true, &error) < 0) ||
-        stallmap_mesh_write(request->mesh, &view, request->saved, &error) < 0) {
+    if (again && stallmap_mesh_read(request->mesh, true, &error) < 0)
+        return !cli_fail(STATUS_FAILED, &error);
+    FILE *out = cli_open_output(request->save, NULL);
+    if (out && stallmap_mesh_write(request->mesh, &view, out, &error) < 0) {
         cli_say("cannot save to %s: %s", request->save, error.message);
-        fclose(request->saved);
+        fclose(out);
         return false;
     }
-    return cli_close_output(request->saved, request->save);
+    return out && cli_close_output(out, request->save);
 }
 
 static int show_live(struct request *request)
 {
     struct stallmap_error error;
-    raise_descriptor_limit();
+    cli_raise_descriptor_limit();
     if (start(request, &error) < 0)
         return cli_fail(STATUS_FAILED, &error);
     request->view.ring = (enum stallmap_ring)__builtin_ctz(request->options.rings);
@@ -204,13 +198,12 @@ static int show_live(struct request *request)
 static int show_once(struct request *request)
 {
     struct stallmap_error error;
-    raise_descriptor_limit();
+    cli_raise_descriptor_limit();
     if (request->job == LOCATE && stallmap_mesh_locate(request->mesh, &error) < 0)
         return cli_fail(STATUS_FAILED, &error);
     if (!watch_open_output(&request->watch))
         return STATUS_FAILED;
-    int status = watch_finish(&request->watch, write_mesh(request, &error), &error);
-    return request->save && !(request->saved = cli_open_output(request->save, NULL)) ? STATUS_FAILED : status;
+    return watch_finish(&request->watch, write_mesh(request, &error), &error);
 }
 
 static int show(struct request *request, int *wait_status)
@@ -218,11 +211,15 @@ static int show(struct request *request, int *wait_status)
     struct watch *watch = &request->watch;
     struct stallmap_error error;
     if (watch->dry_run && (request->job == COUNT || request->job == LOCATE)) {
+        request->save = NULL;
         if (!watch_open_output(watch))
             return STATUS_FAILED;
         return watch_finish(watch, stallmap_mesh_write_plan(request->mesh, watch->format, watch->out, &error),
                             &error);
     }
+    /* Before the run, so that a wrong path does not cost a measurement. */
+    if (!cli_can_write(request->save))
+        return watch_failure(watch);
     if (request->job != COUNT)
         return show_once(request);
     bool live = !watch->command && watch->count < 0 && watch_is_on_terminal(watch) && isatty(STDIN_FILENO);
@@ -266,7 +263,7 @@ static int mesh(int argc, char **argv)
     int status = stallmap_mesh_open(&request.options, &request.mesh, &error) < 0
                      ? cli_fail(failure, &error)
                      : show(&request, &wait_status);
-    if (request.saved && !save(&request) && !status)
+    if (!status && request.save && !save(&request))
         status = failure;
     stallmap_mesh_close(request.mesh);
     stallmap_machine_close(machine);

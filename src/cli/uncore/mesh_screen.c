@@ -1,15 +1,13 @@
 /* The live view: a window onto the picture that the library draws. */
 #include "mesh_screen.h"
 
-#include "../cli.h"
+#include "../terminal.h"
+#include "../timing.h"
 
 #include <curses.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
-#include <unistd.h>
 
 enum { RINGS = 4, SIDE_STEP = 13 };
 
@@ -25,13 +23,6 @@ struct screen {
 struct extent {
     int lines, columns;
 };
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
 
 /* Paints the part of the picture that is in the window, and returns the size of the whole. */
 static struct extent paint(const struct screen *screen, const char *picture)
@@ -123,19 +114,16 @@ static void press(struct screen *screen, int key)
 static int run(struct screen *screen, double interval, struct stallmap_error *error)
 {
     /* The first picture should not keep the user waiting. */
-    for (double due = now() + MIN(interval, 0.2); !screen->quit && !cli_was_signalled();) {
-        if (now() >= due) {
-            due = now() + interval;
+    for (double due = seconds_now() + MIN(interval, 0.2); !screen->quit && !cli_was_signalled();) {
+        if (seconds_now() >= due) {
+            due = seconds_now() + interval;
             if (!screen->paused && stallmap_mesh_read(screen->mesh, false, error) < 0)
                 return -1;
         }
         if (draw(screen, error) < 0)
             return -1;
-        struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
-        poll(&input, 1, (int)MAX(MIN(due - now(), 1) * 1000 + 1, 0));
-        screen->quit = input.revents & (POLLHUP | POLLERR | POLLNVAL);
-        for (int key; !screen->quit && (key = getch()) != ERR;)
-            press(screen, key);
+        screen->quit = terminal_is_gone();
+        press(screen, terminal_wait_for_key((int)MAX(MIN(due - seconds_now(), 0.25) * 1000 + 1, 0)));
     }
     return 0;
 }
@@ -148,22 +136,10 @@ int mesh_screen(struct stallmap_mesh *mesh, struct stallmap_mesh_view view, unsi
         screen.dies = tile.die + 1;
     screen.view.only_one = true;
     cli_catch_signals(0);
-    SCREEN *terminal = newterm(NULL, stdout, stdin);
-    if (!terminal) {
-        cli_say("cannot drive this terminal (see $TERM); --count N prints pictures instead");
+    if (!terminal_open("--count N"))
         return STATUS_FAILED;
-    }
-    cbreak();
-    noecho();
-    curs_set(0);
-    keypad(stdscr, true);
-    nodelay(stdscr, true);
-    screen.view.color = view.color && has_colors() && start_color() == OK && use_default_colors() == OK;
-    for (short colour = COLOR_RED; screen.view.color && colour <= COLOR_WHITE; colour++)
-        init_pair(colour, colour, -1);
     struct stallmap_error error;
     int result = run(&screen, interval, &error);
-    endwin();
-    delscreen(terminal);
+    terminal_close();
     return result < 0 ? cli_fail(STATUS_FAILED, &error) : STATUS_OK;
 }

@@ -3,8 +3,7 @@
 
 #include <stallmap/mesh.h>
 
-/* Shows a mesh that is counting until the user quits. Returns the exit status. `rings` are those it counts.
- */
+/* Shows a mesh that is counting `rings` until the user quits. Returns the exit status. */
 int mesh_screen(struct stallmap_mesh *mesh, struct stallmap_mesh_view view, unsigned rings, double interval);
 
 #endif

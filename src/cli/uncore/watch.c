@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -57,13 +56,6 @@ int watch_finish(struct watch *watch, int result, const struct stallmap_error *e
     return cli_fail(watch_failure(watch), error);
 }
 
-void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static int report_intervals(struct watch *watch, struct stallmap_error *error)
 {
     long long count = watch->count >= 0 ? watch->count : !watch_is_on_terminal(watch);
@@ -84,23 +76,23 @@ static int report_intervals(struct watch *watch, struct stallmap_error *error)
 static int measure(struct watch *watch, struct stallmap_command *command, int *wait_status)
 {
     struct stallmap_error error;
-    raise_descriptor_limit();
+    cli_raise_descriptor_limit();
     cli_catch_signals(command ? stallmap_command_pid(command) : 0);
     if (watch->start(watch->subject, &error) < 0)
         return cli_fail(watch_failure(watch), &error);
-    if (!watch_open_output(watch))
+    if (!(command ? cli_can_write(watch->output) : watch_open_output(watch)))
         return watch_failure(watch);
     if (!command)
         return watch_finish(watch, report_intervals(watch, &error), &error);
-    if (stallmap_command_start(command, &error) < 0) {
-        watch_finish(watch, 0, NULL);
+    if (stallmap_command_start(command, &error) < 0)
         return cli_fail(cli_start_status(&error), &error);
-    }
     struct stallmap_command_result ended = {.struct_size = sizeof ended};
     while (!stallmap_command_wait(command, -1, &ended))
         continue;
     *wait_status = ended.wait_status;
     signal(SIGPIPE, SIG_IGN);
+    if (!watch_open_output(watch))
+        return watch_failure(watch);
     return watch_finish(watch, watch->report(watch, &error), &error);
 }
 

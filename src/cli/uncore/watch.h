@@ -1,17 +1,15 @@
-/* What mesh and bandwidth share: measuring the whole machine over intervals, or for the time of one command.
- */
+/* What mesh and bandwidth share: measuring the whole machine over intervals, or while a command runs. */
 #ifndef CLI_UNCORE_WATCH_H
 #define CLI_UNCORE_WATCH_H
 
 #include "../cli.h"
 
-#define WATCH_OPTIONS                                                                                        \
-    {"interval", required_argument, NULL, 'i'}, {"count", required_argument, NULL, 'n'},                     \
-        {"output", required_argument, NULL, 'o'}, {"format", required_argument, NULL, 'f'},                  \
-        {"sysroot", required_argument, NULL, 's'},                                                           \
-    {                                                                                                        \
-        "dry-run", no_argument, NULL, 'd'                                                                    \
-    }
+// clang-format off
+#define WATCH_OPTIONS \
+    {"interval", required_argument, NULL, 'i'}, {"count", required_argument, NULL, 'n'}, \
+    {"output", required_argument, NULL, 'o'}, {"format", required_argument, NULL, 'f'}, \
+    {"sysroot", required_argument, NULL, 's'}, {"dry-run", no_argument, NULL, 'd'}
+// clang-format on
 
 #define WATCH_OPTIONS_HELP                                                                                   \
     "      --interval SECONDS  the time that each reading covers (default 1)\n"                              \
@@ -49,8 +47,6 @@ bool watch_open_output(struct watch *watch);
 /* Closes the output after a library call that wrote to it gave `result`. Returns the exit status. */
 int watch_finish(struct watch *watch, int result, const struct stallmap_error *error);
 
-/* Thousands of counters need more descriptors than the usual soft limit. */
-void raise_descriptor_limit(void);
 /* Starts, then reports on each interval or on the command. Returns an exit status, and sets `*wait_status` if
  * the command ran. */
 int watch_run(struct watch *watch, int *wait_status);

@@ -77,6 +77,7 @@ static void write_topology(void)
 {
     enter("sys/devices/system");
     put("cpu/online", "0-%d", STANDIN_CPUS - 1);
+    put("cpu/cpu0/cpufreq/base_frequency", "2000000");
     put("node/online", "0-1");
     for (int cpu = 0; cpu < STANDIN_CPUS; cpu++) {
         enter("sys/devices/system/cpu/cpu%d/topology", cpu);

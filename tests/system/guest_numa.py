@@ -1,0 +1,40 @@
+"""Remote data from start to end in a single-stepped guest, as root and as a user who may not sample."""
+
+import harness
+import numa_guest
+
+
+class Guest(numa_guest.Case):
+    def test_run_and_top(self):
+        self.boot("--step", """
+            SCALE=10 stallmap run -- remote 2>&1 | keep summary
+            keep run.rec <stallmap.rec
+            SCALE=100 remote &
+            filled
+            stallmap top --batch --format json --count 4 | keep top
+            su user -c 'stallmap top --batch --count 1 --interval 0.1 --format json' | keep refused
+            """, "workloads/remote.c")
+        self.check_tables("run.rec")
+        self.assertIn("100% remote, mostly node 0 reading node 1", (self.folder / "summary").read_text())
+        samples = [row["samples"] for row in self.rows_of_remote("top") if "samples" in row]
+        print(samples)
+        self.assertGreater(sum(each["remote"] for each in samples), sum(each["with_node"] for each in samples) / 2)
+        refused, = self.documents("refused")
+        print(refused["notes"])
+        self.assertIn("perf_event_paranoid is 3", " ".join(refused["notes"]))
+
+    def test_a_table_that_one_thread_filled_and_two_read(self):
+        self.boot("--step", """
+            SCALE=1000 stallmap record -- serial_start 2>/dev/null
+            keep serial.rec <stallmap.rec
+            """, "top/serial_start.c")
+        report = self.json("report", "serial.rec")
+        table = self.allocated_by(report, "new_table")
+        self.assertAlmostEqual(table["remote_share"], 0.5, delta=0.24)
+        self.assertEqual(table["first_touch"]["function"], "fill_table")
+        remedy, = (each["remedy"] for each in report["advice"] if each["kind"] == "remote")
+        self.assertRegex(remedy, "placed it all on node 0 in fill_table: initialise it in parallel, or interleave it")
+
+
+if __name__ == "__main__":
+    harness.main()

@@ -1,0 +1,53 @@
+"""Runs a command in tmux, at 80x24 to begin with, and reads its screen."""
+
+import os
+import re
+import shlex
+import time
+
+import harness
+
+
+class Case(harness.Case):
+    def tmux(self, *arguments, **options):
+        return self.execute("tmux", "-u", "-f", os.devnull, "-S", self.folder / "socket", *arguments, **options).stdout
+
+    def launch(self, *command, env=None):
+        harness.need("tmux")
+        variables = {"LC_ALL": "C.UTF-8", "NO_COLOR": "", **(env or {})}
+        line = shlex.join(map(str, ["env", *(f"{name}={value}" for name, value in variables.items()), *command]))
+        self.addCleanup(self.tmux, "kill-server", status=None)
+        self.tmux("new-session", "-d", "-x", 80, "-y", 24, "sh", "-c", f"trap : INT; {line}; echo status $?; read line",
+                  ";", "set", "status", "off", ";", "resize-window", "-x", 80, "-y", 24)
+
+    def expect(self, *patterns, absent=None):
+        """Waits for a screen that matches all the regular expressions. SHOW_SCREENS=1 prints it."""
+        deadline = time.monotonic() + 20
+        while True:
+            text = self.tmux("capture-pane", "-p")
+            if all(re.search(pattern, text, re.MULTILINE) for pattern in patterns) and not (absent and absent in text):
+                if os.environ.get("SHOW_SCREENS"):
+                    print(text)
+                return text
+            self.assertLess(time.monotonic(), deadline, f"{patterns} not in\n{text}")
+            time.sleep(0.02)
+
+    def colored(self):
+        return self.tmux("capture-pane", "-pe")
+
+    def press(self, keys):
+        self.tmux("send-keys", *keys.split())
+
+    def resize(self, columns, lines):
+        self.tmux("resize-window", "-x", columns, "-y", lines)
+
+    def window(self, keys, title, *patterns):
+        """The keys lead to this window of `top`, which is redrawn to fit another size and back."""
+        self.press(keys)
+        for columns, lines in (80, 24), (120, 30), (80, 24):
+            self.resize(columns, lines)
+            self.expect(rf"\A{title}.*\n(.*\n){{{lines - 2}}}.*(quit|back)$", *patterns)
+
+    def quit(self):
+        self.press("q")
+        self.expect("^status 0")
