@@ -113,6 +113,7 @@ static int define_run(struct stallmap_profile *profile, struct run_entry run, st
     struct input *input = &profile->inputs.items[profile->inputs.count - 1];
     input->rank = run.rank;
     input->host = run.host;
+    input->job_size = run.job_size;
     if (profile->inputs.count == 1)
         profile->run = run;
     return 0;

@@ -24,6 +24,14 @@ static bool is_general_allocator(const char *function)
            strcmp(function, "xalloc") == 0;
 }
 
+size_t first_telling_frame(const struct object *object)
+{
+    size_t first = 0;
+    while (first + 1 < object->site_count && is_general_allocator(object->site[first].function))
+        first++;
+    return first;
+}
+
 struct naming {
     struct object *object;
     size_t first_frame, end_frame; /* those in its name */
@@ -113,9 +121,7 @@ bool name_objects(struct stallmap_profile *profile)
             continue;
         if (!(object->name = plain_name(profile, object)))
             return false;
-        size_t first = 0;
-        while (first + 1 < object->site_count && is_general_allocator(object->site[first].function))
-            first++;
+        size_t first = first_telling_frame(object);
         if (!object->site_count)
             continue;
         namings[count] = (struct naming){object, first, first + 1, false};

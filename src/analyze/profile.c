@@ -3,6 +3,7 @@
 #include "analyze/tally.h"
 #include "base/error.h"
 #include "base/sized.h"
+#include "record/file_set.h"
 #include "record/input.h"
 #include "record/live/recorder.h"
 
@@ -37,8 +38,10 @@ int stallmap_profile_new(const struct stallmap_profile_options *options, struct 
 static void tally_free(struct tally *tally)
 {
     definitions_free(&tally->defined);
-    TABLE_EACH (struct use, use, &tally->uses)
+    TABLE_EACH (struct use, use, &tally->uses) {
         vec_free(&use->points);
+        vec_free(&use->best_points);
+    }
     struct table *tables[] = {&tally->objects, &tally->locations,      &tally->uses,
                               &tally->spots,   &tally->thread_objects, &tally->lines};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
@@ -206,20 +209,6 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
     }
 }
 
-static void update_spread(struct object *object, size_t input)
-{
-    struct spread *spread = &object->spread;
-    uint64_t samples = object->samples - spread->counted;
-    if (!samples)
-        return;
-    spread->counted = object->samples;
-    spread->least = spread->inputs++ ? MIN(spread->least, samples) : samples;
-    if (samples > spread->most) {
-        spread->most = samples;
-        spread->most_in = input;
-    }
-}
-
 static int end_input(struct stallmap_profile *profile, struct stallmap_error *error)
 {
     struct tally *tally = profile->tally;
@@ -231,8 +220,7 @@ static int end_input(struct stallmap_profile *profile, struct stallmap_error *er
         return fail(error, EBADMSG, "an input holds no run");
     if (!lost_loads_settle(profile) || !sharing_end_input(tally->sharing))
         return fail_memory(error);
-    VEC_EACH (object, &tally->defined.objects)
-        update_spread(*object, profile->inputs.count - 1);
+    ranks_end_input(profile);
     const struct totals_entry *own = &profile->inputs.items[profile->inputs.count - 1].totals;
     struct totals_entry *sum = &profile->totals;
     sum->elapsed = MAX(sum->elapsed, own->elapsed);
@@ -262,13 +250,25 @@ static void pass_progress(void *context, uint64_t bytes_read)
         profile->options.progress(profile->options.context, bytes_read);
 }
 
-int stallmap_profile_add_file(struct stallmap_profile *profile, const char *path,
-                              struct stallmap_error *error)
+static int add_one_file(struct stallmap_profile *profile, const char *path, struct stallmap_error *error)
 {
     TRY(begin_input(profile, path, error));
     TRY(input_read(path, &profile->inputs.items[profile->inputs.count - 1].copy,
                    &(struct input_sink){{take_entry, profile}, pass_progress}, error));
     return profile->tally->has_run ? 0 : fail(error, EBADMSG, "%s is damaged: it describes no run", path);
+}
+
+int stallmap_profile_add_file(struct stallmap_profile *profile, const char *path,
+                              struct stallmap_error *error)
+{
+    struct file_set set;
+    int status = file_set_find(path, &set, error);
+    for (size_t i = 0; status >= 0 && i < set.paths.count; i++)
+        status = add_one_file(profile, set.paths.items[i], error);
+    if (status >= 0 && set.warning && !add_note(profile, &(struct note_entry){set.warning, true}))
+        status = fail_memory(error);
+    file_set_free(&set);
+    return status;
 }
 
 int stallmap_profile_follow(struct stallmap_profile *profile, struct stallmap_recorder *recorder,
@@ -287,7 +287,7 @@ static int by_object_heat(const void *left, const void *right)
 
 static bool draw_conclusions(struct stallmap_profile *profile)
 {
-    if (!name_objects(profile) || !samples_finish(profile))
+    if (!ranks_finish(profile) || !name_objects(profile) || !samples_finish(profile))
         return false;
     vec_sort(&profile->objects, by_object_heat);
     VEC_EACH (object, &profile->objects) {

@@ -61,6 +61,8 @@ struct point {
     uint64_t time; /* since its file's first sample */
 };
 
+typedef VEC(struct point) point_list;
+
 /* One instruction's accesses to one object. */
 struct use {
     struct use_key {
@@ -70,9 +72,11 @@ struct use {
     uint64_t samples, writes, weight;
     uint32_t size;
     struct behaviour behaviour;
-    VEC(struct point) points; /* an even selection of what was seen */
-
+    point_list points; /* an even selection of what was seen, in the input where the object is hottest */
     uint64_t points_seen;
+
+    point_list best_points; /* those of an earlier input */
+    uint64_t best_points_seen;
     uint64_t last_address, rises, falls; /* from one sample to the next */
     uint64_t unplaced;                   /* samples that have the object but no address */
     uint32_t hits, votes[PATTERNS], stride_lead;
@@ -129,6 +133,7 @@ struct object {
     struct spread {
         uint64_t counted, least, most;
         size_t inputs, most_in;
+        double squares;
     } spread;
 };
 
@@ -192,7 +197,10 @@ struct input {
     const char *path; /* NULL for a live recorder */
     int copy;         /* of a pipe's contents; else negative */
     const char *rank, *host;
+    uint32_t job_size;
     uint64_t samples;
+    const struct object *hottest; /* NULL if none of its samples has an object */
+    uint64_t hottest_samples;
     struct totals_entry totals;
 };
 
@@ -246,6 +254,8 @@ static inline double share_of(const struct stallmap_profile *profile, uint64_t s
 const char *pattern_name(enum pattern pattern); /* NULL if unknown */
 /* NAN if it was not measured. */
 double remote_share(const struct object *object);
+/* The standard deviation of the samples per input. */
+double deviation_over_inputs(const struct stallmap_profile *profile, uint64_t sum, double squares);
 /* The smallest cache level, from 1, that holds `bytes`; 4 if none does; 0 if the caches are unknown. */
 int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes);
 

@@ -80,7 +80,13 @@ bool nodes_count(struct stallmap_profile *profile, struct object *object, const 
 bool nodes_count_first_touch(struct stallmap_profile *profile, const struct named_sample *fault);
 void nodes_finish(struct stallmap_profile *profile);
 
+/* ranks.c */
+void ranks_end_input(struct stallmap_profile *profile);
+bool ranks_finish(struct stallmap_profile *profile);
+
 /* names.c */
+/* The innermost frame of a site that is not a wrapper such as xmalloc. */
+size_t first_telling_frame(const struct object *object);
 bool name_objects(struct stallmap_profile *profile);
 /* For an object that has no symbol; "" if it has a site. NULL when out of memory. */
 const char *plain_name(struct stallmap_profile *profile, const struct object *object);

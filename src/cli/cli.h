@@ -9,6 +9,7 @@ enum exit_status {
     STATUS_OK = 0,
     STATUS_FAILED = 1,
     STATUS_USAGE = 2,
+    STATUS_OVER_LIMIT = 3, /* diff --fail-on */
     /* For commands that run one of the user's, as env does. */
     STATUS_OWN_FAILURE = 125,
     STATUS_CANNOT_RUN = 126,
@@ -38,7 +39,7 @@ int cli_fail(int status, const struct stallmap_error *error);
 _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* getopt_long, which also answers -h and --help and exits on a bad option. Begin `short_options` with "+"
- * to stop at the first operand. */
+ * to stop at the first operand, or with "-" to get each operand as option 1. */
 int cli_next_option(int argc, char **argv, const char *short_options, const struct option *options);
 
 /* These exit with a usage error that names `option`. Words match in any letter case. */

@@ -10,8 +10,8 @@ int cli_next_option(int argc, char **argv, const char *short_options, const stru
 {
     /* A leading colon makes getopt silent, and tells a missing value from an unknown option. */
     char quiet[128];
-    int stops = short_options[0] == '+';
-    snprintf(quiet, sizeof quiet, "%s:%s", stops ? "+" : "", short_options + stops);
+    int mode = (int)strspn(short_options, "+-");
+    snprintf(quiet, sizeof quiet, "%.*s:%s", mode, short_options, short_options + mode);
     int option = getopt_long(argc, argv, quiet, options, NULL);
     if (option == ':')
         cli_usage_error("%s needs a value", argv[optind - 1]);

@@ -1,17 +1,6 @@
 #include "reporting.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
-
-static void refuse_to_overwrite(const char *output, char *const *paths, size_t count)
-{
-    struct stat out, in;
-    if (!output || stat(output, &out) != 0 || !S_ISREG(out.st_mode))
-        return;
-    for (size_t i = 0; i < count; i++)
-        if (stat(paths[i], &in) == 0 && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
-            cli_usage_error("-o would overwrite the input %s", paths[i]);
-}
 
 static int write_report(const struct stallmap_profile *profile, struct stallmap_report_options options,
                         const char *output)

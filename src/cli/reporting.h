@@ -25,6 +25,9 @@ bool take_report_option(int option, struct stallmap_report_options *options);
  * returns NULL on failure. */
 struct stallmap_profile *load_profile(char *const *paths, size_t count, enum stallmap_view view);
 
+/* Exits with a usage error if `output`, which may be NULL, is one of the files. */
+void refuse_to_overwrite(const char *output, char *const *paths, size_t count);
+
 /* The width of the terminal behind `out`; 0 if it is none. */
 uint32_t terminal_columns(FILE *out);
 

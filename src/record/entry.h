@@ -41,6 +41,7 @@ struct run_entry {
     uint64_t line_size, cache_sizes[3];
     const struct node_entry *nodes;
     size_t node_count;
+    uint32_t job_size; /* the number of ranks */
 };
 
 /* Each one replaces the one before. */

@@ -6,7 +6,6 @@
 #include "record/naming/namer.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -119,12 +118,6 @@ int input_read(const char *path, int *copy, const struct input_sink *sink, struc
     struct stat file;
     if (fd < 0 || fstat(fd, &file) != 0)
         return fail_errno(error, fd < 0 ? -fd : errno, "cannot open %s", path);
-    /* `perf record --threads` writes a folder. */
-    if (S_ISDIR(file.st_mode) && fstatat(fd, "data", &file, 0) == 0 && S_ISREG(file.st_mode)) {
-        char inner[PATH_MAX + sizeof "/data"];
-        snprintf(inner, sizeof inner, "%s/data", path);
-        return input_read(inner, copy, sink, error);
-    }
     if (!S_ISFIFO(file.st_mode))
         return read_file(fd, path, sink, error);
     *copy = spool(fd);

@@ -44,7 +44,9 @@ size_t put_heading(const struct page *page)
     const struct totals_entry *totals = &profile->totals;
     char line[2048];
     snprintf(line, sizeof line, "stallmap: %.1f s, %s%s%s, %s %s", (double)totals->elapsed / (double)SECOND,
-             profile->inputs.count > 1 ? counted(profile->inputs.count, "file").text : "",
+             profile->inputs.count > 1
+                 ? counted(profile->inputs.count, profile->run.rank ? "rank" : "file").text
+                 : "",
              profile->inputs.count > 1 ? ", " : "", counted(profile->sampled_threads, "thread").text,
              counted(profile->samples, "sample").text, method_text(&profile->run).text);
     size_t lines = put_wrapped(page, 0, line);

@@ -22,7 +22,7 @@ static json_t *frame_json(const struct frame *frame)
                      "line", unless_zero(frame->line));
 }
 
-static json_t *frames_json(const struct frame *frames, size_t count)
+json_t *frames_json(const struct frame *frames, size_t count)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
@@ -206,7 +206,7 @@ static json_t *nodes_json(const struct stallmap_profile *profile)
     return list;
 }
 
-static json_t *inputs_json(const struct stallmap_profile *profile)
+json_t *inputs_json(const struct stallmap_profile *profile)
 {
     json_t *list = json_array();
     VEC_EACH (input, &profile->inputs)
@@ -217,7 +217,7 @@ static json_t *inputs_json(const struct stallmap_profile *profile)
     return list;
 }
 
-static json_t *messages_json(const message_list *messages)
+json_t *messages_json(const message_list *messages)
 {
     json_t *list = json_array();
     VEC_EACH (message, messages)

@@ -14,12 +14,19 @@ struct page {
 
 /* json.c: what every JSON report holds. NULL when out of memory. */
 json_t *report_json(const struct stallmap_profile *profile, size_t rows);
+json_t *frames_json(const struct frame *frames, size_t count);
+json_t *inputs_json(const struct stallmap_profile *profile);
+json_t *messages_json(const message_list *messages);
+
+/* report.c: the width of text, for the one that was asked for or 0. */
+size_t page_columns(uint32_t wanted);
 
 /* heading.c. Those that return a count give the lines that they wrote; with a NULL `out` they only count. */
 size_t put_heading(const struct page *page);
 /* All the advice whose kind holds the word. */
 void put_advice_on(const struct page *page, const char *word);
 size_t put_notes(const struct page *page, size_t most);
+size_t put_imbalance(const struct page *page); /* rank_view.c */
 size_t put_wrapped(const struct page *page, size_t indent, const char *untrusted);
 
 /* Views that are drawn for a terminal. They return false when out of memory. */
@@ -27,6 +34,7 @@ bool draw_summary(const struct page *page);
 bool draw_fields(const struct page *page);
 bool draw_sharing(const struct page *page);
 bool draw_nodes(const struct page *page);
+bool draw_ranks(const struct page *page);
 
 /* Views that are tables: data_tables.c, hardware_tables.c and run_tables.c. */
 void list_objects(const struct stallmap_profile *profile, struct sheet *sheet);

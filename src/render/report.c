@@ -26,13 +26,18 @@ static const struct view {
     [STALLMAP_VIEW_TLB] = {"tlb", "tlb", list_tlb, NULL, needs_hardware},
     [STALLMAP_VIEW_FETCH] = {"fetch", "fetches", list_fetches, NULL,
                              "Not measured: this takes AMD IBS and `record --fetch`."},
-    [STALLMAP_VIEW_RANK] = {"rank", "ranks", list_ranks, NULL, NULL},
+    [STALLMAP_VIEW_RANK] = {"rank", "ranks", list_ranks, draw_ranks, NULL},
     [STALLMAP_VIEW_SAMPLE] = {"sample", "raw_samples", NULL, NULL, "No samples."},
 };
 
 const char *stallmap_view_name(enum stallmap_view view)
 {
     return view < COUNT_OF(views) ? views[view].name : NULL;
+}
+
+size_t page_columns(uint32_t wanted)
+{
+    return wanted ? MIN(MAX(wanted, COLUMNS_MIN), COLUMNS_MAX) : USUAL_COLUMNS;
 }
 
 static int write_table(const struct page *page, const struct view *view, enum stallmap_format format,
@@ -114,8 +119,7 @@ int stallmap_profile_write(const struct stallmap_profile *profile,
     if (own.view == STALLMAP_VIEW_LINE && profile->options.view != own.view)
         return fail(error, EINVAL, "the line view has to be asked for when the profile is made");
     USE_C_LOCALE();
-    struct page page = {profile, out, own.rows,
-                        own.columns ? MIN(MAX(own.columns, COLUMNS_MIN), COLUMNS_MAX) : USUAL_COLUMNS};
+    struct page page = {profile, out, own.rows, page_columns(own.columns)};
     TRY(write_report(&page, &views[own.view], own.format, error));
     return output_finish(out, error);
 }

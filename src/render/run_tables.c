@@ -129,6 +129,7 @@ void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *
         {"name", "name", -15},
         {"object_share", "of it", 5},
         {"object", "waits for", FLEXIBLE},
+        {.key = "rank"},
     };
     sheet_begin(sheet, columns);
     for (size_t i = 0; i < profile->sampled_threads && sheet_has_room(sheet); i++) {
@@ -140,31 +141,7 @@ void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *
         sheet_text(sheet, thread->name);
         sheet_share(sheet, thread->hottest ? (double)thread->hottest_samples / (double)thread->samples : NAN);
         sheet_text(sheet, thread->hottest ? thread->hottest->name : NULL);
-    }
-}
-
-void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
-{
-    static const struct column columns[] = {
-        {"share", "share", 5},
-        {"least", "least", 8},
-        {"mean", "mean", 8},
-        {"most", "most", 8},
-        {"imbalance", "most/mean", 9},
-        {"most_in", "most in", -16},
-        {"object", "data (samples per file)", FLEXIBLE},
-    };
-    sheet_begin(sheet, columns);
-    for (size_t i = 0; i < profile->sampled_objects && sheet_has_room(sheet); i++) {
-        const struct object *object = profile->objects.items[i];
-        double mean = (double)object->samples / (double)profile->inputs.count;
-        sheet_share(sheet, share_of(profile, object->samples));
-        sheet_count(sheet, object->spread.inputs < profile->inputs.count ? 0 : object->spread.least);
-        sheet_number(sheet, mean);
-        sheet_count(sheet, object->spread.most);
-        sheet_number(sheet, (double)object->spread.most / mean);
-        sheet_text(sheet, input_text(&profile->inputs.items[object->spread.most_in]).text);
-        sheet_text(sheet, object->name);
+        sheet_text(sheet, profile->inputs.items[thread->input].rank);
     }
 }
 

@@ -189,10 +189,11 @@ bool draw_summary(const struct page *page)
         struct page measure = *page;
         measure.out = NULL;
         size_t others = put_heading(&measure) + 1 + put_remainder(&measure) + put_advice(&measure) +
-                        put_notes(&measure, notes);
+                        put_imbalance(&measure) + put_notes(&measure, notes);
         put_objects(page, MAX(SCREEN_LINES - MIN(others, SCREEN_LINES), OBJECT_LINES_MIN));
         put_remainder(page);
         put_advice(page);
+        put_imbalance(page);
     }
     put_notes(page, notes);
     return true;

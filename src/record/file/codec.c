@@ -37,7 +37,7 @@ static const struct field place_fields[] = {
 static const struct field run_fields[] = {
     FIELD(method), FIELD(reason), FIELD(command), FIELD(host), FIELD(cpu_id), FIELD(rank), FIELD(frequency),
     FIELD(line_size), FIELD(cache_sizes[0]), FIELD(cache_sizes[1]), FIELD(cache_sizes[2]),
-    LIST(nodes, node_count, node_fields), {0}};
+    LIST(nodes, node_count, node_fields), FIELD(job_size), {0}};
 #undef BODY
 #define BODY struct totals_entry
 static const struct field totals_fields[] = {

@@ -127,6 +127,7 @@ static int begin(struct stallmap_recorder *recorder, struct stallmap_error *erro
         .host = host,
         .cpu_id = cpu.id,
         .rank = *recorder->rank ? recorder->rank : NULL,
+        .job_size = job_size_for(recorder->rank),
         .frequency = recorder->frequency,
     };
     TRY(namer_begin(recorder->namer, run, topology_caches(recorder->options.machine), cpu_nodes, cpu_count,

@@ -1,23 +1,50 @@
 /* Gives each rank of a parallel job a file of its own. */
 #include "base/util.h"
+#include "record/live/recorder.h"
 
 #include <limits.h>
 #include <stallmap/record.h>
 
-const char *stallmap_job_rank(void)
+static const char *number_in(const char *variable)
 {
-    static const char *const variables[][2] = {
+    const char *text = variable ? getenv(variable) : NULL;
+    return text && *text && !text[strspn(text, "0123456789")] ? text : NULL;
+}
+
+/* `size` is 0 if the launcher does not tell it. */
+static const char *find_rank(uint32_t *size)
+{
+    static const struct {
+        const char *rank, *size;
+    } launchers[] = {
         {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
         {"PMI_RANK", "PMI_SIZE"},
+        {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+        {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+        {"PALS_RANKID", NULL},
         {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
         {"PMIX_RANK", NULL},
     };
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *rank = getenv(variables[i][0]), *size = variables[i][1] ? getenv(variables[i][1]) : NULL;
-        if (rank && *rank && !rank[strspn(rank, "0123456789")])
-            return size && strcmp(size, "1") == 0 ? NULL : rank;
+    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
+        const char *rank = number_in(launchers[i].rank), *count = number_in(launchers[i].size);
+        if (!rank)
+            continue;
+        *size = count ? (uint32_t)strtoul(count, NULL, 10) : 0;
+        return *size == 1 ? NULL : rank;
     }
     return NULL;
+}
+
+const char *stallmap_job_rank(void)
+{
+    return find_rank(&(uint32_t){0});
+}
+
+uint32_t job_size_for(const char *rank)
+{
+    uint32_t size;
+    const char *own = find_rank(&size);
+    return own && strcmp(own, rank) == 0 ? size : 0;
 }
 
 char *stallmap_output_name(const char *pattern, const char *rank)

@@ -46,4 +46,7 @@ int recorder_connect(struct stallmap_recorder *recorder, struct stallmap_error *
 /* Closes everything that touches the program. */
 void recorder_detach(struct stallmap_recorder *recorder);
 
+/* output_name.c: the number of ranks, if `rank` is the one that the launcher gave this process; else 0. */
+uint32_t job_size_for(const char *rank);
+
 #endif

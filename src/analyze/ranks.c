@@ -1,0 +1,99 @@
+/* What differs between the inputs of a profile: the ranks of a job, or repeated runs. */
+#include "analyze/tally.h"
+
+#include <math.h>
+
+enum { MISSING_LISTED = 4 };
+
+double deviation_over_inputs(const struct stallmap_profile *profile, uint64_t sum, double squares)
+{
+    double count = (double)profile->inputs.count;
+    return count > 1 ? sqrt(fmax(0, squares - (double)sum * (double)sum / count) / (count - 1)) : 0;
+}
+
+static void update_spread(struct object *object, struct input *input, size_t index)
+{
+    struct spread *spread = &object->spread;
+    uint64_t samples = object->samples - spread->counted;
+    if (!samples)
+        return;
+    spread->counted = object->samples;
+    spread->squares += (double)samples * (double)samples;
+    spread->least = spread->inputs++ ? MIN(spread->least, samples) : samples;
+    if (samples > spread->most) {
+        spread->most = samples;
+        spread->most_in = index;
+    }
+    if (samples > input->hottest_samples) {
+        input->hottest = object;
+        input->hottest_samples = samples;
+    }
+}
+
+/* Each input has addresses of its own, which together would pass for one far larger object. So an object
+ * keeps those of the input where it is hottest. */
+static void choose_points(struct tally *tally, struct use *use, size_t input)
+{
+    if (!use->key.object || use->key.object->spread.most_in == input) {
+        point_list earlier = use->best_points;
+        use->best_points = use->points;
+        use->best_points_seen = use->points_seen;
+        use->points = earlier;
+    }
+    tally->points -= use->points.count;
+    vec_free(&use->points);
+    use->points_seen = use->last_address = 0;
+}
+
+void ranks_end_input(struct stallmap_profile *profile)
+{
+    size_t index = profile->inputs.count - 1;
+    VEC_EACH (object, &profile->tally->defined.objects)
+        update_spread(*object, &profile->inputs.items[index], index);
+    TABLE_EACH (struct use, use, &profile->tally->uses)
+        choose_points(profile->tally, use, index);
+}
+
+static bool warn(struct stallmap_profile *profile, const char *text)
+{
+    return text && vec_push(&profile->warnings, text);
+}
+
+/* A file that an earlier job left behind, or a rank that wrote to another host's disk, is easily overlooked.
+ */
+static bool check_job(struct stallmap_profile *profile)
+{
+    uint32_t size = profile->inputs.items->job_size;
+    struct table seen = {.row_size = sizeof(uint64_t), .key_size = sizeof(uint64_t)};
+    bool fits = true, one_job = true;
+    VEC_EACH (input, &profile->inputs) {
+        one_job &= input->job_size == size;
+        if (input->rank)
+            fits = fits && table_get(&seen, &(uint64_t){strtoull(input->rank, NULL, 10)}, NULL);
+    }
+    size_t missing = size > seen.count && profile->inputs.count > 1 ? size - seen.count : 0, listed = 0;
+    const char *list = "";
+    for (uint64_t rank = 0; list && listed < MIN(missing, MISSING_LISTED); rank++)
+        if (!table_find(&seen, &rank))
+            list = arena_format(&profile->arena, "%s%s%u", list, listed++ ? ", " : "", (unsigned)rank);
+    table_free(&seen);
+    if (!fits || !list)
+        return false;
+    if (!one_job)
+        return warn(profile,
+                    "the files come from jobs of different sizes: some may be left from an earlier one");
+    return !missing ||
+           warn(profile,
+                arena_format(&profile->arena, "%zu of the job's %u ranks %s no file here: %s%s", missing,
+                             size, missing == 1 ? "has" : "have", list, missing > listed ? " and more" : ""));
+}
+
+bool ranks_finish(struct stallmap_profile *profile)
+{
+    TABLE_EACH (struct use, use, &profile->tally->uses) {
+        use->points = use->best_points;
+        use->points_seen = use->best_points_seen;
+        use->best_points = (point_list){0};
+    }
+    return check_job(profile);
+}
