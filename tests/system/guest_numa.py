@@ -6,7 +6,7 @@ import numa_guest
 
 class Guest(numa_guest.Case):
     def test_run_and_top(self):
-        self.boot("--step", """
+        self.boot(["--step"], """
             SCALE=10 stallmap run -- remote 2>&1 | keep summary
             keep run.rec <stallmap.rec
             SCALE=100 remote &
@@ -24,7 +24,7 @@ class Guest(numa_guest.Case):
         self.assertIn("perf_event_paranoid is 3", " ".join(refused["notes"]))
 
     def test_a_table_that_one_thread_filled_and_two_read(self):
-        self.boot("--step", """
+        self.boot(["--step"], """
             SCALE=1000 stallmap record -- serial_start 2>/dev/null
             keep serial.rec <stallmap.rec
             """, "top/serial_start.c")

@@ -17,12 +17,12 @@ filled() {
 
 
 class Case(harness.Case):
-    def boot(self, stepping, script, *programs):
+    def boot(self, options, script, *programs):
         if platform.machine() != "x86_64":
             self.skipTest("the guest runs this machine's programs, and is x86-64")
         harness.need("qemu-system-x86_64", "cpio")
         files = [harness.STALLMAP, harness.BUILD / "libstallmap-preload.so", *map(harness.compiled, programs)]
-        done = self.execute(harness.SOURCE / "scripts/guest-run", stepping, "--memory-only-node",
+        done = self.execute(harness.SOURCE / "scripts/guest-run", *options, "--memory-only-node",
                             *(word for file in files for word in ("--add", file)), PRELUDE + script,
                             env={"GUEST_SECONDS": "800"}, timeout=900)
         for line in done.stdout.splitlines():

@@ -2,36 +2,40 @@
 
 import csv
 import io
-import itertools
+import json
 
 import harness
 import numa_guest
 
+# Only single-stepping gives addresses, and it slows all else tenfold, so it is on for a second at a time.
 SCRIPT = """
-SCALE=1000000 stallmap record --no-breakpoints -- remote 2>/dev/null &
+SCALE=1000000 stallmap record --no-breakpoints --frequency 101 -- remote 2>/dev/null &
 filled
-echo guest-run:step
-# Watches until two intervals in a row have had enough samples.
+touch top; stallmap top -p $pid -s low --format json --interval 0.5 >top & top=$!
 watch() {
-    stallmap top -p $pid --format json --interval 1 | awk '/"with_node": *[0-9][0-9]/ {print; if (++n == 2) exit}' | keep $1
+    first=$(($(wc -l <top) + 3))
+    until tail -n +$first top | grep '"with_node": *[1-9][0-9].*}$' >lines && [ $(wc -l <lines) -ge 4 ]; do
+        echo guest-run:step on; sleep 1.5; echo guest-run:step off; sleep 0.2
+    done
+    keep $1 <lines
 }
 watch before
-keep before.rec <stallmap.rec
+sleep 1.5; keep before.rec <stallmap.rec
 migrate $pid 1 2; watch far
 migrate $pid 2 0; watch near
-stallmap stat -p $pid --per node -e task-clock --duration 0.2 --interval 1 --format json | keep counts
-kill $pid; wait
+stallmap stat -p $pid --per node -e task-clock --duration 0.2 --format json | keep counts
+kill $top $pid; wait
 keep all.rec <stallmap.rec
 """
 
 
 class Guest(numa_guest.Case):
     def test_the_figures_follow_the_pages(self):
-        self.boot("--step-later", SCRIPT, "workloads/remote.c", "top/migrate.c")
+        self.boot([], SCRIPT, "workloads/remote.c", "top/migrate.c")
         self.check_tables("before.rec")
         self.check_top()
         self.check_moves()
-        counts, = self.documents("counts")
+        counts = json.loads((self.folder / "counts").read_text())
         self.assertEqual([(row["node"], row["value"] > 0) for row in counts["events"]], [(0, True), (1, False)])
 
     def check_top(self):
@@ -41,16 +45,16 @@ class Guest(numa_guest.Case):
             rows = self.rows_of_remote(name)
             print(name, [row["samples"] for row in rows])
             self.assertEqual([node for node, size in rows[-1]["resident_by_node"].items() if size >= 32 << 20], sorted({"0", home}))
-            # In so few samples the share itself is uncertain, but not which table is remote.
-            shares = {each["remote_share"] for row in rows for each in row["objects"] if each["area"]} - {None}
-            self.assertEqual(max(shares), 0 if home == "0" else 1, rows)
+            remote, placed = (sum(row["samples"][key] for row in rows) for key in ("remote", "with_node"))
+            self.assertTrue(remote == 0 if home == "0" else remote > placed / 2, (remote, placed))
+            shares = {each["remote_share"] for row in rows for each in row["objects"] if each["area"]}
+            self.assertEqual(shares - {None}, {0} if home == "0" else {0, 1}, rows)
 
     def check_moves(self):
         table = self.allocated_by(self.json("report", "all.rec"), "new_remote_table")["name"]
         samples = csv.DictReader(io.StringIO(self.stallmap("report", "all.rec", "--by", "sample", "--format", "csv").stdout))
         homes = [row["node"] for row in samples if row["object"] == table and row["node"]]
-        self.assertEqual([home for home, run in itertools.groupby(homes) if len(list(run)) > 20][-1], "0")
-        self.assertEqual((homes[0], set(homes)), ("1", {"0", "1", "2"}))
+        self.assertEqual((homes[0], homes[-1], set(homes)), ("1", "0", {"0", "1", "2"}))
         self.assertRegex(self.stallmap("report", "all.rec", "--by", "node").stdout,
                          r"\n +0 +0( +[<\d.]+%){3}\n.*\n +2 +memory only\n")
 
