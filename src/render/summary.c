@@ -182,7 +182,8 @@ bool draw_summary(const struct page *page)
     const struct stallmap_profile *profile = page->profile;
     size_t notes = page->rows ? SIZE_MAX : NOTES_MAX;
     if (!profile->samples) {
-        fputs("No samples: the program hardly ran in user mode.\n", page->out);
+        bool ran = profile->totals.user_time > SECOND / 10;
+        fputs(ran ? "No samples.\n" : "No samples: the program hardly ran in user mode.\n", page->out);
     } else if (profile->by_finding[FINDING_NO_ADDRESS] == profile->samples) {
         put_hottest_code(page);
     } else {
