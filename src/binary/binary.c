@@ -199,6 +199,18 @@ enum architecture binary_architecture(const struct binary *binary)
     return binary->architecture;
 }
 
+struct binary_traits binary_traits(const struct binary *binary)
+{
+    const struct elf_file *file = &binary->file;
+    return (struct binary_traits){
+        .executable = binary->executable,
+        .is_static = binary->executable && !segment_of_type(binary, PT_INTERP),
+        .narrow = file->header.e_ident[EI_CLASS] == ELFCLASS32,
+        .setuid = file->status.st_mode & (S_ISUID | S_ISGID),
+        .go = elf_file_section(file, ".go.buildinfo"),
+    };
+}
+
 /* lld and mold let segments share a page of the file, so a mapping may begin before its segment does. */
 bool binary_bias(const struct binary *binary, uint64_t start, uint64_t file_offset, uint64_t *bias)
 {

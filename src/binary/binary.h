@@ -28,6 +28,13 @@ void binary_close(struct binary *binary);
 
 enum architecture binary_architecture(const struct binary *binary);
 time_t binary_modified(const struct binary *binary);
+
+struct binary_traits {
+    bool executable;                    /* and not a library */
+    bool is_static, narrow, setuid, go; /* a narrow one has 32-bit addresses */
+};
+
+struct binary_traits binary_traits(const struct binary *binary);
 /* What to add to link-time addresses, given an executable mapping of `file_offset` at `start`. */
 bool binary_bias(const struct binary *binary, uint64_t start, uint64_t file_offset, uint64_t *bias);
 /* All that it loads, zero-filled data included. */
@@ -90,5 +97,9 @@ const struct type *binary_pointed_type(struct binary *binary, uint64_t ip, const
  * `address`. The variable has the pointer's name, and starts where that points. */
 bool binary_pointee(struct binary *binary, uint64_t ip, const struct thread_state *state, uint64_t address,
                     struct variable *variable);
+/* The pointer in scope that is nearest below `address`, if that points to a struct. The variable is as above.
+ */
+bool binary_pointer_below(struct binary *binary, uint64_t ip, const struct thread_state *state,
+                          uint64_t address, struct variable *variable);
 
 #endif

@@ -92,3 +92,21 @@ bool binary_pointee(struct binary *binary, uint64_t ip, const struct thread_stat
     }
     return variable->type;
 }
+
+bool binary_pointer_below(struct binary *binary, uint64_t ip, const struct thread_state *state,
+                          uint64_t address, struct variable *variable)
+{
+    AUTO_POINTERS struct frame_pointers frame = {0};
+    read_pointers(binary, ip, state, &frame);
+    *variable = (struct variable){0};
+    VEC_EACH (pointer, &frame.pointers) {
+        if (pointer->value > address || pointer->value < variable->start)
+            continue;
+        const struct type *type = type_pointee(binary, pointer->type);
+        uint64_t size = type && type->member_count && !type_is_open_ended(type) ? type->size : 0;
+        if (pointer->value > variable->start || size > variable->size)
+            *variable =
+                (struct variable){dwarf_diename(&pointer->local->die), pointer->value, size, type, NULL};
+    }
+    return variable->size;
+}

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <sys/resource.h>
 
 enum { LARGEST_ID = 1 << 20, LARGEST_FILE = 1 << 28 };
 
@@ -181,4 +182,13 @@ void name_list_free(name_list *names)
     VEC_EACH (name, names)
         free(*name);
     vec_free(names);
+}
+
+bool make_room_for_descriptors(size_t wanted)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max || wanted <= limit.rlim_cur)
+        return false;
+    limit.rlim_cur = limit.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
 }

@@ -35,5 +35,8 @@ int id_list_parse(const char *text, id_list *ids);
 /* Takes the result of a call that opens a descriptor. Moves it off 0, 1 and 2, which the host program may
  * have closed, and turns a failure into a negative errno value. */
 int above_standard_streams(int fd);
+/* Raises the soft limit on open files to the hard one, if it is below `wanted`. Returns whether it went up.
+ */
+bool make_room_for_descriptors(size_t wanted);
 
 #endif

@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 #define CHANNEL_VARIABLE "STALLMAP_TRACKER" /* "PATH:KEY", the key in hexadecimal */
-#define CHANNEL_VERSION 3
+#define CHANNEL_VERSION 4
 
 /* Threads take the short rings in turn. Reports that carry a `union detail` all go to the long ring. */
 enum { SHORT_RINGS = 8, SHORT_SLOTS = 1 << 15, LONG_RING = SHORT_RINGS, LONG_SLOTS = 1 << 12 };
@@ -21,7 +21,7 @@ enum { CHAIN_BITS = 18 };
 enum report_kind {
     REPORT_EMPTY,
     REPORT_UNFINISHED,
-    REPORT_START,
+    REPORT_START,          /* id: enum tracking */
     REPORT_CALL,           /* address: return address; size: inner link; id: this link */
     REPORT_ALLOCATE,       /* address, size; id: chain */
     REPORT_FREE,           /* address */

@@ -3,6 +3,7 @@
 #include "preload/module.h"
 #include "preload/report.h"
 #include "preload/sampling.h"
+#include "preload/tracking.h"
 
 #include <dlfcn.h>
 #include <stallmap/marks.h>
@@ -91,7 +92,7 @@ static void keep_tables_sparse(void)
     madvise((void *)start, (uintptr_t)_end - start, MADV_NOHUGEPAGE);
 }
 
-static void start_process(bool tracks_heap)
+static void start_process(enum tracking tracking)
 {
     keep_tables_sparse();
     if (!report_connect()) {
@@ -101,8 +102,7 @@ static void start_process(bool tracks_heap)
     resting_mode = MODE_TRACKING;
     if (is_sampling())
         sampling_start_process();
-    if (tracks_heap)
-        report(REPORT_START, 0, 0, 0);
+    report(REPORT_START, 0, 0, tracking);
     dl_iterate_phdr(look_at_module, NULL);
     follow_forks();
 }
@@ -131,7 +131,9 @@ void meet_thread(void)
         return;
     self.mode = MODE_PASSING;
     if (resting_mode == MODE_NEW)
-        start_process(!allocator_is_built_in && !is_sanitized());
+        start_process(is_sanitized()          ? TRACKING_SANITIZED
+                      : allocator_is_built_in ? TRACKING_BUILT_IN_ALLOCATOR
+                                              : TRACKING_HEAP);
     if (resting_mode == MODE_TRACKING) {
         find_main_stack();
         announce_thread();

@@ -3,6 +3,7 @@
 #define SAMPLE_EVENT_H
 
 #include "binary/thread_state.h"
+#include "preload/tracking.h"
 
 #include <stallmap/sample.h>
 
@@ -16,7 +17,7 @@ enum event_kind {
     EVENT_EXEC, /* carries `name` too */
 
     /* From the tracker inside the program. */
-    EVENT_TRACKER_START, /* this process image reports its allocations */
+    EVENT_TRACKER_START, /* the tracker has entered this process image */
     EVENT_TRACKER_LOST,  /* reports were dropped, so known blocks may be stale; pid 0 means all processes */
     EVENT_CALL,          /* defines one link of the call chains that blocks refer to */
     EVENT_ALLOCATE,      /* replaces whatever blocks it overlaps */
@@ -86,6 +87,7 @@ struct event {
             uint32_t chain;
         } block;
         uint64_t thread_pointer;
+        enum tracking tracking;
         struct {
             uint64_t module_address; /* any address within the module */
             int64_t offset;          /* of the block from the thread pointer */

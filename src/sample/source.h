@@ -20,10 +20,11 @@ struct source_request {
     enum stallmap_method method; /* AUTO tries hardware, then the timer */
     enum source_scope scope;
     pid_t pid;
-    uint32_t frequency;  /* samples per second of a busy thread; 0 for the method's default */
-    uint32_t stack_size; /* bytes of user stack to copy with each sample that carries registers */
-    FILE *dry_run;       /* if set, describe the events there and open none */
-    bool start_paused;   /* for a command: take no samples until source_resume */
+    bool with_descendants; /* for a process: also those that it has already */
+    uint32_t frequency;    /* samples per second of a busy thread; 0 for the method's default */
+    uint32_t stack_size;   /* bytes of user stack to copy with each sample that carries registers */
+    FILE *dry_run;         /* if set, describe the events there and open none */
+    bool start_paused;     /* for a command: take no samples until source_resume */
     /* For hardware methods. */
     bool fetches;           /* IBS: sample instruction fetches too */
     uint32_t least_latency; /* cycles below which loads are left out; 0 for the method's default */

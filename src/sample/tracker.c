@@ -35,7 +35,7 @@ struct tracker {
 
 static int open_channel(struct tracker *tracker, struct stallmap_error *error)
 {
-    tracker->fd = above_standard_streams(memfd_create("stallmap", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    tracker->fd = above_standard_streams(memfd_create(TRACKER_BUFFER_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (tracker->fd < 0)
         return fail_errno(error, -tracker->fd, "cannot make the tracker's buffer");
     void *mapping = MAP_FAILED;

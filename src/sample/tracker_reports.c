@@ -22,6 +22,7 @@ static bool describe(struct event *event, enum report_kind kind, const struct re
     switch (kind) {
     case REPORT_START:
         event->kind = EVENT_TRACKER_START;
+        event->tracking = (enum tracking)report->id;
         return true;
     case REPORT_CALL:
         event->kind = EVENT_CALL;

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "machine/cpu.h"
+#include "machine/family.h"
 #include "record/file/writer.h"
 #include "record/live/recorder.h"
 #include "sample/event_queue.h"
@@ -12,7 +13,7 @@
 #include <limits.h>
 #include <poll.h>
 
-enum { TICK_MS = 10, USUAL_LINE_SIZE = 64, QUEUE_BYTES_MAX = 64 << 20 };
+enum { TICK_MS = 10, USUAL_LINE_SIZE = 64, QUEUE_BYTES_MAX = 64 << 20, PAUSE_OVER_COST = 500 };
 /* An event can be stamped this long before it shows in its ring. */
 #define SETTLING_TIME (MILLISECOND / 2)
 #define FLUSH_INTERVAL (SECOND / 2)
@@ -58,6 +59,7 @@ int recorder_connect(struct stallmap_recorder *recorder, struct stallmap_error *
         .notes_sources = true,
         .live = true,
         .attached = attached,
+        .whole_machine = flags & STALLMAP_RECORD_MACHINE,
         .expects_tracker = recorder->tracker && !attached,
         .observe = observe,
         .observer = recorder,
@@ -98,6 +100,7 @@ int stallmap_recorder_start(struct stallmap_recorder *recorder, struct stallmap_
     recorder->sampling =
         recorder->command && !(options->flags & STALLMAP_RECORD_MACHINE) && options->delay_seconds <= 0;
     recorder->has_cpu_before = recorder->sampling;
+    recorder->cpu_time_due = recorder->sampling_from + FLUSH_INTERVAL / 2;
     return recorder->command ? stallmap_command_start(recorder->command, error) : 0;
 }
 
@@ -134,9 +137,11 @@ static int begin(struct stallmap_recorder *recorder, struct stallmap_error *erro
                     &nodes, error));
     VEC_EACH (note, &recorder->early_notes)
         namer_note(recorder->namer, "%s", *note);
-    if (recorder->options.pid)
-        namer_note(recorder->namer,
-                   "A running process has no allocation sites: its heap is named by type or mapping.");
+    if (recorder->options.pid || recorder->options.flags & STALLMAP_RECORD_MACHINE)
+        namer_note(recorder->namer, "A process that was already running has no allocation sites: its heap is "
+                                    "named by type or mapping.");
+    if (recorder->command)
+        namer_examine_command(recorder->namer, stallmap_command_pid(recorder->command));
     return 0;
 }
 
@@ -148,7 +153,7 @@ static bool read_cpu_time(const struct stallmap_recorder *recorder, struct cpu_t
     if (!recorder->command || !stallmap_command_wait(recorder->command, 0, &result))
         return cpu_time_read(
             recorder->command ? stallmap_command_pid(recorder->command) : recorder->options.pid, time);
-    *time = (struct cpu_time){nanoseconds(result.user_seconds), nanoseconds(result.system_seconds), true};
+    *time = (struct cpu_time){nanoseconds(result.user_seconds), nanoseconds(result.system_seconds)};
     return true;
 }
 
@@ -166,7 +171,10 @@ static int flush(struct stallmap_recorder *recorder, uint64_t now, bool final, s
 {
     struct totals_entry totals = recorder->totals;
     struct cpu_time time, before = recorder->cpu_before;
-    if (recorder->has_cpu_before && read_cpu_time(recorder, &time)) {
+    if (recorder->has_cpu_before && (final || now >= recorder->cpu_time_due) &&
+        read_cpu_time(recorder, &time)) {
+        /* Finding a process's descendants takes long where there are thousands of others. */
+        recorder->cpu_time_due = now + (monotonic_now() - now) * PAUSE_OVER_COST;
         totals.has_cpu_time = true;
         totals.user_time = MAX(time.user, before.user) - before.user;
         totals.system_time = MAX(time.system, before.system) - before.system;
@@ -209,8 +217,8 @@ static bool wait_for_end(struct stallmap_recorder *recorder)
 
 static bool process_has_ended(pid_t pid)
 {
-    struct cpu_time time;
-    return !cpu_time_read(pid, &time) || time.ended;
+    struct relative process;
+    return relative_read(pid, &process) ? process.ended : errno != EMFILE;
 }
 
 int stallmap_recorder_step(struct stallmap_recorder *recorder, struct stallmap_error *error)
@@ -231,6 +239,7 @@ int stallmap_recorder_step(struct stallmap_recorder *recorder, struct stallmap_e
     if (recorder->watches)
         recorder->hurry |= watches_step(recorder->watches, monotonic_now());
     TRY(pages_step(&recorder->pages, now, error));
+    namer_tidy(recorder->namer, now);
     return 1;
 }
 

@@ -31,7 +31,7 @@ struct stallmap_recorder {
     name_list early_notes; /* from before anything could be written */
 
     bool begun, sampling, hurry;
-    uint64_t sampling_from, sampling_until, flush_due;
+    uint64_t sampling_from, sampling_until, flush_due, cpu_time_due;
     bool has_cpu_before;
     struct cpu_time cpu_before;
     struct totals_entry totals;

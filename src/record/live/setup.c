@@ -61,6 +61,7 @@ static struct source_request request_for(const struct stallmap_record_options *o
                  : options->pid                           ? SCOPE_PROCESS
                                                           : SCOPE_COMMAND,
         .pid = options->pid ? options->pid : pid,
+        .with_descendants = true,
         .frequency = options->frequency,
         .stack_size = STACK_BYTES,
         .dry_run = options->dry_run,
@@ -131,6 +132,8 @@ static int set_up(struct stallmap_recorder *recorder, struct stallmap_error *err
     TRY(topology_read(options->machine, &recorder->topology, error));
     if (options->command)
         TRY(prepare_command(recorder, error));
+    /* Each binary stays open while it is mapped. The command has kept the limit that it was given. */
+    make_room_for_descriptors(SIZE_MAX);
     if (options->output)
         TRY(writer_open(options->output, &recorder->writer, error));
     TRY(choose_method(recorder, error));

@@ -2,12 +2,11 @@
 #include "base/error.h"
 #include "record/naming/state.h"
 
-#include <inttypes.h>
-
 struct module_row {
     struct {
         const char *path;
         uint64_t inode, build_id_hash;
+        uint32_t major, minor;
     } key;
     struct module *module;
 };
@@ -23,6 +22,23 @@ void modules_free(struct namer *namer)
         if (row->module)
             binary_close(row->module->binary);
     table_free(&namer->modules);
+}
+
+bool modules_close_unused(struct namer *namer)
+{
+    bool closed = false;
+    TABLE_EACH (struct module_row, row, &namer->modules) {
+        struct module *module = row->module;
+        if (module && module->binary && !module->in_use) {
+            binary_close(module->binary);
+            module->binary = NULL;
+            module->tried = false;
+            closed = true;
+        }
+        if (module)
+            module->in_use = false;
+    }
+    return closed;
 }
 
 static bool is_runtime(const char *name)
@@ -54,19 +70,35 @@ static enum mapping_kind kind_of(const struct mapping_event *event)
     return *path == '[' ? MAPPING_SPECIAL : MAPPING_FILE;
 }
 
+static const char *without_deleted(struct namer *namer, const char *path)
+{
+    const char *deleted = strstr(path, " (deleted)");
+    return deleted ? namer_text(namer, "%.*s", (int)(deleted - path), path) : intern(&namer->pool, path);
+}
+
+/* Shared memory is often unlinked once it is mapped, and stays the same memory. Some never had a file. */
+static const char *path_of(struct namer *namer, const struct mapping_event *event)
+{
+    bool is_memory = event->shared || starts_with(event->path, "/memfd:");
+    return is_memory && !event->executable ? without_deleted(namer, event->path)
+                                           : intern(&namer->pool, event->path);
+}
+
 static struct module *module_of(struct namer *namer, const struct mapping_event *event)
 {
-    struct module_row wanted = {.key = {intern(&namer->pool, event->path), event->file.inode,
-                                        hash_bytes(event->file.build_id, event->file.build_id_size)}};
+    const struct file_identity *file = &event->file;
+    struct module_row wanted = {.key = {path_of(namer, event), file->inode,
+                                        hash_bytes(file->build_id, file->build_id_size), file->major,
+                                        file->minor}};
     struct module_row *row = wanted.key.path ? table_get(&namer->modules, &wanted.key, NULL) : NULL;
     if (!row || row->module)
         return row ? row->module : NULL;
     if (!(row->module = arena_new(&namer->arena, struct module)))
         return NULL;
-    const char *name = file_name_of(event->path), *deleted = strstr(name, " (deleted)");
+    const char *name = file_name_of(event->path);
     *row->module = (struct module){
         .path = wanted.key.path,
-        .name = namer_text(namer, "%.*s", (int)(deleted ? (size_t)(deleted - name) : strlen(name)), name),
+        .name = without_deleted(namer, name) ?: "",
         .identity = event->file,
         .runtime = is_runtime(name),
         .space = ++namer->last_space,
@@ -94,39 +126,12 @@ void process_map(struct namer *namer, struct process *process, const struct mapp
     const struct mapping *before = range_map_value(&process->mappings, event->start);
     if (backed && (!before || before->module != mapping->module))
         namer_check(namer, range_map_set(&process->mmap_calls, event->start, event->size, NULL));
+    const struct range *find = range_map_find(&process->large_finds, event->start);
+    if (find && (wanted.kind != MAPPING_ANONYMOUS || find->start < event->start ||
+                 find->end > event->start + event->size))
+        namer_check(namer, range_map_set(&process->large_finds, event->start, event->size, NULL));
     process->images_stale |= event->executable || (before && before->executable);
     namer_check(namer, range_map_set(&process->mappings, event->start, event->size, mapping));
-}
-
-void process_discover(struct namer *namer, struct process *process)
-{
-    AUTO_FREE char *maps = machine_read(NULL, "/proc/%u/maps", process->pid);
-    if (!maps && errno == EACCES)
-        namer_note(namer, "Other users' processes have no names: reading their /proc/PID/maps takes root.");
-    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
-        struct mapping_event event = {0};
-        uint64_t end;
-        char mode[5];
-        int path_at = 0;
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &event.start, &end,
-                   mode, &event.file_offset, &event.file.major, &event.file.minor, &event.file.inode,
-                   &path_at) != 7)
-            continue;
-        event.size = end - event.start;
-        event.path = line + path_at;
-        event.executable = mode[2] == 'x';
-        event.shared = mode[3] == 's';
-        process_map(namer, process, &event);
-    }
-}
-
-void process_cover(struct namer *namer, struct process *process, uint64_t address)
-{
-    if (!namer->by_signal || range_map_find(&process->mappings, address) ||
-        monotonic_now() < process->discover_due)
-        return;
-    process->discover_due = monotonic_now() + SECOND / 4;
-    process_discover(namer, process);
 }
 
 static void open_binary(struct namer *namer, const struct process *process, struct module *module,
@@ -148,7 +153,10 @@ static void open_binary(struct namer *namer, const struct process *process, stru
         return;
     struct stallmap_error why;
     int status = binary_open(&request, &module->binary, &why);
-    if (status < 0 && status != -ENOEXEC && module->path[0] != '[')
+    if (status == -EMFILE)
+        namer_note(namer,
+                   "Some libraries have no names, because each takes a descriptor: raise `ulimit -n`.");
+    else if (status < 0 && status != -ENOEXEC && module->path[0] != '[')
         namer_note(namer, "%s has no names: %s.", module->name, why.message);
 }
 
@@ -158,6 +166,7 @@ struct linked_address link_code(struct namer *namer, const struct process *proce
     if (!mapping || (mapping->kind != MAPPING_FILE && mapping->kind != MAPPING_SPECIAL))
         return (struct linked_address){0};
     struct module *module = mapping->module;
+    module->in_use = true;
     if (!module->tried)
         open_binary(namer, process, module, code.address);
     uint64_t bias;

@@ -4,7 +4,8 @@
 
 #include <stdarg.h>
 
-enum { NOTES_MAX = 200, SAMPLES_FOR_NOTE = 20, PUBLIC_FLAGS = (1 << 24) - 1, WATCHED_BYTES = 8 };
+enum { NOTES_MAX = 200, PUBLIC_FLAGS = (1 << 24) - 1, WATCHED_BYTES = 8 };
+#define TIDY_INTERVAL (2 * SECOND)
 
 struct note_row {
     const char *text;
@@ -16,6 +17,7 @@ struct namer *namer_new(const struct namer_options *options)
     if (!namer)
         return NULL;
     namer->options = *options;
+    namer->landing = options->architecture == ARCHITECTURE_X86_64 ? SAMPLE_LANDS_AFTER : SAMPLE_LANDS_UNCLEAR;
     namer->notes = TABLE_OF(struct note_row, text);
     processes_init(namer);
     modules_init(namer);
@@ -104,6 +106,18 @@ static const char *cpus_of_node(struct namer *namer, int node, const int *cpu_no
     return namer_check(namer, list) ? list : "";
 }
 
+/* An x86 core stops after the instruction that held it up. Arm cores are designed by many hands. */
+static void learn_landing(struct namer *namer)
+{
+    if (namer->options.architecture != ARCHITECTURE_ARM64)
+        return;
+    namer->landing = namer->options.live ? measure_sample_landing() : SAMPLE_LANDS_UNCLEAR;
+    if (namer->landing == SAMPLE_LANDS_UNCLEAR)
+        namer_note(namer,
+                   "Where this CPU takes an interrupt could not be measured, so time may belong to the "
+                   "access before the one shown.");
+}
+
 int namer_begin(struct namer *namer, struct run_entry run, struct cache_sizes caches, const int *cpu_nodes,
                 size_t cpu_count, const id_list *nodes, struct stallmap_error *error)
 {
@@ -127,6 +141,8 @@ int namer_begin(struct namer *namer, struct run_entry run, struct cache_sizes ca
     run.line_size = caches.line;
     memcpy(run.cache_sizes, caches.level, sizeof run.cache_sizes);
     namer_emit(namer, ENTRY_RUN, &run);
+    if (run.method == STALLMAP_METHOD_TIMER || run.method == STALLMAP_METHOD_SIGNAL)
+        learn_landing(namer);
     return outcome(namer, error);
 }
 
@@ -134,11 +150,33 @@ int namer_total(struct namer *namer, struct totals_entry totals, struct stallmap
 {
     totals.lost = namer->lost;
     totals.throttled = namer->throttled;
-    if (totals.final && namer->by_signal && !namer->last_id[ENTRY_CODE] && totals.user_time > SECOND / 10)
-        namer_note(namer, "The signal method cannot sample a program that is static, setuid, 32-bit or "
-                          "started without its environment.");
+    reach_see_totals(namer, &totals);
     namer_emit(namer, ENTRY_TOTALS, &totals);
     return outcome(namer, error);
+}
+
+void namer_tidy(struct namer *namer, uint64_t now)
+{
+    if (now < namer->tidy_due)
+        return;
+    namer->tidy_due = now + TIDY_INTERVAL;
+    processes_mark_modules_in_use(namer);
+    if (!modules_close_unused(namer))
+        return;
+    /* These point into binaries. What is still needed gets defined again. */
+    processes_forget_sites(namer);
+    table_free(&namer->variables);
+    table_free(&namer->types);
+    table_free(&namer->pointer_searches);
+}
+
+static bool stopped_after_access(const struct namer *namer, const struct stallmap_sample *taken)
+{
+    if (taken->flags & STALLMAP_SAMPLE_ADDRESS)
+        return taken->flags & STALLMAP_SAMPLE_IP_AFTER;
+    if (taken->flags & SAMPLE_DATA_HIT)
+        return namer->options.architecture == ARCHITECTURE_X86_64;
+    return !(taken->flags & SAMPLE_CODE_HIT) && namer->landing == SAMPLE_LANDS_AFTER;
 }
 
 static struct access decode_access(struct namer *namer, const struct accessor *accessor,
@@ -149,15 +187,13 @@ static struct access decode_access(struct namer *namer, const struct accessor *a
     if (!ip.binary && accessor->state) {
         generated = generated_routine(namer, accessor->thread->process, taken->ip);
         ip.address = taken->ip;
+        const struct mapping *mapping = code_at(accessor->thread->process, taken->ip).mapping;
+        if (!generated && mapping && mapping->kind == MAPPING_ANONYMOUS && namer->options.live)
+            reach_see_undescribed_code(namer, accessor->thread->process);
     }
     struct routine *routine = ip.binary ? binary_routine(ip.binary, ip.address) : generated;
-    /* An x86 core stops after the instruction that held it up or touched a watched word. */
-    bool stops_after =
-        taken->flags & STALLMAP_SAMPLE_ADDRESS
-            ? taken->flags & STALLMAP_SAMPLE_IP_AFTER
-            : namer->options.architecture == ARCHITECTURE_X86_64 && !(taken->flags & SAMPLE_CODE_HIT);
     struct access access = {.outcome = ACCESS_IN_DOUBT};
-    if (routine && stops_after)
+    if (routine && stopped_after_access(namer, taken))
         access = routine_access_before(
             routine, ip.address, accessor->state ? accessor->state : &(struct thread_state){0}, ip.bias);
     else if (routine)
@@ -259,24 +295,6 @@ static void locate_by_hardware(struct namer *namer, const struct accessor *acces
         entry->flags |= direction_flags(&sighting->access);
 }
 
-/* The tracker cannot have spoken while the loader is still at work, or while it starts itself. */
-static bool is_starting(const struct process *process, uint64_t ip)
-{
-    const struct mapping *mapping = code_at(process, ip).mapping;
-    const char *file = mapping && mapping->module ? file_name_of(mapping->module->path) : "";
-    return starts_with(file, "ld-") || starts_with(file, "libstallmap-preload");
-}
-
-static void count_sample(struct namer *namer, struct process *process, uint64_t ip)
-{
-    if (namer->options.expects_tracker && !process->tracked && process->samples < SAMPLES_FOR_NOTE &&
-        !is_starting(process, ip) && ++process->samples == SAMPLES_FOR_NOTE)
-        namer_note(namer,
-                   "%s has no allocation sites: the tracker cannot enter a program that is static, setuid, "
-                   "32-bit or started without its environment.",
-                   process->name);
-}
-
 static void take_sample(struct namer *namer, const struct event *event)
 {
     const struct stallmap_sample *taken = &event->sample.taken;
@@ -285,8 +303,8 @@ static void take_sample(struct namer *namer, const struct event *event)
         return;
     struct process *process = thread->process;
     process_cover(namer, process, taken->ip);
-    struct accessor accessor = {thread, link_code(namer, process, code_at(process, taken->ip)), NULL,
-                                event->time};
+    struct accessor accessor = {
+        .thread = thread, .ip = link_code(namer, process, code_at(process, taken->ip)), .time = event->time};
     struct thread_state state;
     bool has_address = taken->flags & STALLMAP_SAMPLE_ADDRESS;
     if (event->sample.state) {
@@ -309,6 +327,7 @@ static void take_sample(struct namer *namer, const struct event *event)
     if (has_address || (accessor.state && namer->samples_time))
         sighting.access = decode_access(namer, &accessor, taken);
     sighting.instruction = sighting.access.instruction;
+    accessor.displacement = sighting.access.displacement;
     if (!has_address && accessor.state && namer->samples_time)
         locate_by_registers(namer, &accessor, taken, &sighting);
     else
@@ -320,7 +339,7 @@ static void take_sample(struct namer *namer, const struct event *event)
 
     sighting.entry.flags &= PUBLIC_FLAGS;
     if (!(taken->flags & ~(uint32_t)PUBLIC_FLAGS)) {
-        count_sample(namer, process, taken->ip);
+        reach_see_sample(namer, process, taken);
         namer_emit(namer, ENTRY_SAMPLE, &sighting.entry);
     } else if (sighting.entry.finding == FINDING_EXACT && !(taken->flags & SAMPLE_CODE_HIT)) {
         namer_emit(namer, taken->flags & SAMPLE_DATA_HIT ? ENTRY_WATCH_HIT : ENTRY_FIRST_TOUCH,
@@ -328,10 +347,19 @@ static void take_sample(struct namer *namer, const struct event *event)
     }
 }
 
+static void leave_out_stranger(struct namer *namer)
+{
+    if (!namer->saw_stranger)
+        namer_note(namer, "Processes outside this pid namespace were left out.");
+    namer->saw_stranger = true;
+}
+
 int namer_take(void *context, const struct event *event, struct stallmap_error *error)
 {
     struct namer *namer = context;
-    if (event->kind == EVENT_SAMPLE)
+    if (event->kind == EVENT_SAMPLE && !event->pid && namer->options.whole_machine)
+        leave_out_stranger(namer);
+    else if (event->kind == EVENT_SAMPLE)
         take_sample(namer, event);
     else if (event->kind == EVENT_LOST && event->lost.what == LOSS_THREADS)
         namer_note(namer, "Some threads have no samples, because `ulimit -i` left no timer for them.");

@@ -30,6 +30,8 @@ struct namer_options {
     bool live;
     /* They were running before we came, so /proc has to describe them. */
     bool attached;
+    /* They are unrelated programs, so a bare heap is worth its process's name. */
+    bool whole_machine;
     /* The tracker was asked for, so a process without it is worth a note. */
     bool expects_tracker;
     /* Sees each sample and breakpoint hit before it is delivered, and may add to its entry. Optional. */
@@ -49,6 +51,11 @@ int namer_begin(struct namer *namer, struct run_entry run, struct cache_sizes ca
 int namer_take(void *context, const struct event *event, struct stallmap_error *error);
 /* Adds the losses to `totals` and delivers it. */
 int namer_total(struct namer *namer, struct totals_entry totals, struct stallmap_error *error);
+
+/* Under the signal method, notes what would keep the tracker out of a command that has just started. */
+void namer_examine_command(struct namer *namer, pid_t pid);
+/* Now and then, lets go of the binaries that no process maps any more. */
+void namer_tidy(struct namer *namer, uint64_t now);
 
 /* Delivers a note, unless the same one was already given. */
 void namer_note(struct namer *namer, const char *format, ...) PRINTF_LIKE(2, 3);

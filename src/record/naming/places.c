@@ -12,6 +12,7 @@ enum {
     NEAR_STACK_POINTER = 1024,
     STACK_IN_USE_MAX = 1 << 20,
     POINTER_SEARCH_TRIES = 4,
+    BLOCK_HEADER_MAX = 256,
 };
 
 /* Evaluating the variables in scope is slow, so an instruction where it keeps failing is left alone. */
@@ -34,13 +35,30 @@ static void place_within(struct place *place, uint64_t start, uint64_t size)
     place->extent = size;
 }
 
+/* An object outlasts the binary that named it. */
+static const char *kept(struct namer *namer, const char *name)
+{
+    const char *copy = intern(&namer->pool, name);
+    return namer_check(namer, copy) ? copy : "";
+}
+
 static uint32_t thread_object(struct namer *namer, enum stallmap_object_kind kind, const char *name,
                               struct thread *owner)
 {
-    return object_id(
-        namer,
-        (struct object_entry){.kind = kind, .named = true, .name = name, .thread = thread_id(namer, owner)},
-        0);
+    struct object_entry object = {.kind = kind,
+                                  .named = true,
+                                  .name = name ? kept(namer, name) : NULL,
+                                  .thread = thread_id(namer, owner)};
+    return object_id(namer, object, 0);
+}
+
+static uint32_t tracker_object(struct namer *namer)
+{
+    struct object_entry object = {.kind = STALLMAP_OBJECT_GLOBAL,
+                                  .named = true,
+                                  .name = "[stallmap's tracker]",
+                                  .module = "libstallmap-preload.so"};
+    return object_id(namer, object, 0);
 }
 
 static bool place_thread_variable(struct namer *namer, struct thread *owner, struct binary *binary,
@@ -110,6 +128,22 @@ static bool fills_block(const struct type *type, uint64_t size, uint64_t offset)
     return !spare || ends_in_flexible_array(type) || (rounded_up && offset < size - spare);
 }
 
+/* As in `table[i].field`, where nothing is known of the block. A large one begins where its mapping does, and
+ * the instruction adds the field's offset. */
+static const struct type *type_of_mapped_array(const struct accessor *accessor, struct place *place)
+{
+    const struct range *range = range_map_find(&accessor->thread->process->mappings, place->address);
+    struct variable first;
+    if (!range ||
+        !binary_pointer_below(accessor->ip.binary, accessor->ip.address, accessor->state, place->address,
+                              &first) ||
+        first.start - range->start > BLOCK_HEADER_MAX ||
+        (place->address - first.start) % first.size != (uint64_t)accessor->displacement)
+        return NULL;
+    place_within(place, first.start, range->end - first.start);
+    return first.type;
+}
+
 /* Where the allocation did not tell the type, the pointers in scope at the access may. */
 static const struct type *type_by_pointers(struct namer *namer, const struct accessor *accessor,
                                            const struct heap_block *block, struct place *place)
@@ -130,6 +164,8 @@ static const struct type *type_by_pointers(struct namer *namer, const struct acc
                            &pointee)) {
             type = pointee.type;
             place_within(place, pointee.start, pointee.size);
+        } else if (!block) {
+            type = type_of_mapped_array(accessor, place);
         }
     }
     search->failures = type ? 0 : search->failures + 1;
@@ -158,10 +194,12 @@ static bool place_in_image(struct namer *namer, struct process *process, struct 
     struct variable global;
     if (!linked.binary || !binary_global(linked.binary, linked.address, &global))
         return false;
-    if (starts_with(module->name, "libstallmap-preload"))
-        global = (struct variable){.name = "[stallmap's tracker]"};
+    if (starts_with(module->name, "libstallmap-preload")) {
+        place->object = tracker_object(namer);
+        return true;
+    }
     const char *name =
-        global.name ? global.name
+        global.name ? kept(namer, global.name)
                     : namer_text(namer, "%s+0x%" PRIx64 " (%s)", module->name, global.start, global.section);
     struct object_entry object = {
         .kind = STALLMAP_OBJECT_GLOBAL, .named = true, .name = name, .module = module->name};
@@ -182,33 +220,53 @@ static bool near_own_stack(const struct namer *namer, const struct accessor *acc
            (address - lowest < NEAR_STACK_POINTER || (top_is_near && !accessor->thread->stack_size));
 }
 
+static const char *mapping_name(struct namer *namer, const struct mapping *mapping)
+{
+    const char *path = mapping->module->path;
+    if (starts_with(path, "/memfd:"))
+        return kept(namer, path + 1);
+    if (starts_with(path, "/SYSV") && mapping->shared)
+        return namer_text(namer, "[System V segment %" PRIu64 "]", mapping->module->identity.inode);
+    if (starts_with(path, "[anon")) /* the program named it with prctl */
+        return path;
+    if (mapping->kind == MAPPING_SHARED_ANONYMOUS)
+        return "[shared memory]";
+    return mapping->kind == MAPPING_ANONYMOUS ? "[anonymous]" : path;
+}
+
 static void place_in_mapping(struct namer *namer, const struct accessor *accessor, const struct range *range,
                              struct place *place)
 {
+    const struct process *process = accessor->thread->process;
     const struct mapping *mapping = range ? range->value : NULL;
-    struct object_entry object = {.kind = STALLMAP_OBJECT_MAPPING, .name = "[anonymous]"};
-    uint64_t distinction = 0;
     if (!mapping) {
-        object = (struct object_entry){.kind = STALLMAP_OBJECT_UNKNOWN,
-                                       .name = place->address >> 63 ? "[kernel]" : "[unmapped]"};
-    } else if (mapping->kind == MAPPING_BRK) {
-        object.name = "[heap]";
-    } else if (mapping->kind == MAPPING_SHARED_ANONYMOUS) {
-        object.name = "[shared memory]";
-        distinction = mapping->module->space;
-    } else if (mapping->kind != MAPPING_ANONYMOUS) {
-        object.name = mapping->module->path;
-        object.named = mapping->kind == MAPPING_FILE;
+        const char *name = place->address >> 63 ? "[kernel]" : "[unmapped]";
+        place->object =
+            object_id(namer, (struct object_entry){.kind = STALLMAP_OBJECT_UNKNOWN, .name = name}, 0);
+        return;
     }
-    if (mapping && mapping->base)
+    if (strcmp(mapping->module->path, "/memfd:" TRACKER_BUFFER_NAME) == 0) {
+        place->object = tracker_object(namer);
+        return;
+    }
+    struct object_entry object = {
+        .kind = STALLMAP_OBJECT_MAPPING,
+        .name = mapping_name(namer, mapping),
+        .named = mapping->kind == MAPPING_FILE || starts_with(mapping->module->path, "[anon"),
+    };
+    if (mapping->base)
         place->offset = place->address - mapping->base;
-    const struct type *type = mapping ? type_by_pointers(namer, accessor, NULL, place) : NULL;
+    const struct type *type = type_by_pointers(namer, accessor, NULL, place);
     place->variable = variable_id(namer, NULL, type);
     if (type && !object.named && !mapping->shared) {
         object.name = namer_text(namer, "%s in %s", type->name, object.name);
         object.kind = STALLMAP_OBJECT_HEAP;
+    } else if (mapping->kind == MAPPING_ANONYMOUS) {
+        object.name = range_map_value(&process->large_finds, place->address) ?: object.name;
     }
-    place->object = object_id(namer, object, distinction);
+    if (namer->options.whole_machine && !object.named && !mapping->shared && *process->name)
+        object.name = namer_text(namer, "%s of \"%s\"", object.name, process->name);
+    place->object = object_id(namer, object, mapping->shared ? mapping->module->space : 0);
 }
 
 static bool place_in_arena(struct namer *namer, const struct accessor *accessor, struct place *place)
@@ -237,14 +295,15 @@ static bool place_by_owner(struct namer *namer, const struct accessor *accessor,
 static bool place_in_heap(struct namer *namer, const struct accessor *accessor, bool in_file,
                           struct place *place)
 {
-    const struct process *process = accessor->thread->process;
+    struct process *process = accessor->thread->process;
     struct heap_block block;
     /* Small blocks stay known after they are freed, even once a file is mapped in their place. */
     if (process->heap && heap_find(process->heap, place->address, &block) &&
         (!in_file || block.size > SMALL_BLOCK))
         return place_in_block(namer, accessor, &block, place);
-    return !in_file &&
-           place_in_block(namer, accessor, range_map_value(&process->mmap_calls, place->address), place);
+    const struct heap_block *mapped = in_file ? NULL : range_map_value(&process->mmap_calls, place->address);
+    /* Go maps its whole heap from one place, which says nothing about the data. */
+    return mapped && !process_traits(namer, process).go && place_in_block(namer, accessor, mapped, place);
 }
 
 struct place place_of(struct namer *namer, const struct accessor *accessor, uint64_t address)

@@ -26,6 +26,7 @@ static void forget_image(struct process *process)
     vec_free(&process->tls_blocks);
     jit_map_close(process->generated);
     range_map_free(&process->arenas);
+    range_map_free(&process->large_finds);
     *process =
         (struct process){.pid = process->pid, .thread_count = process->thread_count, .name = process->name};
 }
@@ -39,6 +40,20 @@ void processes_free(struct namer *namer)
     }
     table_free(&namer->processes);
     table_free(&namer->threads);
+}
+
+void processes_mark_modules_in_use(struct namer *namer)
+{
+    TABLE_EACH (struct process_row, row, &namer->processes)
+        for (size_t i = 0; row->process && i < row->process->mappings.ranges.count; i++)
+            ((const struct mapping *)row->process->mappings.ranges.items[i].value)->module->in_use = true;
+}
+
+void processes_forget_sites(struct namer *namer)
+{
+    TABLE_EACH (struct process_row, row, &namer->processes)
+        for (size_t i = 0; row->process && i < row->process->links.count; i++)
+            row->process->links.items[i].has_site = false;
 }
 
 struct process *process_find(const struct namer *namer, uint32_t pid)
@@ -85,6 +100,9 @@ struct thread *thread_get(struct namer *namer, uint32_t pid, uint32_t tid)
     if (thread && thread->process->pid == pid)
         return thread;
     thread_remove(namer, tid);
+    /* Without its first thread, a process that we found running would end with the first other that does. */
+    if (namer->options.attached && tid != pid && !process_find(namer, pid))
+        thread_get(namer, pid, pid);
     struct process *process = process_get(namer, pid, true);
     if (!process || !namer_check(namer, (thread = table_get(&namer->threads, &tid, NULL))))
         return NULL;
@@ -121,11 +139,12 @@ static void set_stack(struct namer *namer, struct thread *thread, uint64_t start
 static bool inherit_image(struct process *child, struct process *parent)
 {
     child->name = parent->name;
-    child->tracked = parent->tracked;
+    child->tracking = parent->tracking;
     child->images_stale = true;
     return range_map_copy(&child->mappings, &parent->mappings) &&
            range_map_copy(&child->mmap_calls, &parent->mmap_calls) &&
            range_map_copy(&child->arenas, &parent->arenas) &&
+           range_map_copy(&child->large_finds, &parent->large_finds) &&
            vec_append(&child->links, parent->links.items, parent->links.count) &&
            vec_append(&child->tls_blocks, parent->tls_blocks.items, parent->tls_blocks.count) &&
            (!parent->heap || (child->heap = heap_copy(parent->heap)));
@@ -134,7 +153,10 @@ static bool inherit_image(struct process *child, struct process *parent)
 static void apply_fork(struct namer *namer, const struct event *event)
 {
     thread_remove(namer, event->tid);
-    const struct thread *creator = thread_find(namer, event->fork.parent_tid);
+    /* A brief child is gone before /proc can be asked about it, but its parent is not. */
+    const struct thread *creator = namer->options.attached && event->fork.parent_pid
+                                       ? thread_get(namer, event->fork.parent_pid, event->fork.parent_tid)
+                                       : thread_find(namer, event->fork.parent_tid);
     struct thread parent = creator ? *creator : (struct thread){0};
     bool new_process = event->pid != event->fork.parent_pid && !process_find(namer, event->pid);
     struct process *source = new_process ? process_find(namer, event->fork.parent_pid) : NULL;
@@ -242,7 +264,7 @@ static void apply_report(struct namer *namer, const struct event *event)
     struct thread *thread;
     switch (event->kind) {
     case EVENT_TRACKER_START:
-        process->tracked = true;
+        process->tracking = event->tracking;
         break;
     case EVENT_CALL:
         namer_check(namer, define_link(process, event));
@@ -283,9 +305,14 @@ static void apply_report(struct namer *namer, const struct event *event)
 
 void processes_apply(struct namer *namer, const struct event *event)
 {
+    /* Every process outside our pid namespace has the id 0. */
+    if (namer->options.live && !event->pid && event->kind != EVENT_TRACKER_LOST)
+        return;
     struct process *process;
     switch (event->kind) {
     case EVENT_MAP:
+        if (namer->options.attached && !process_find(namer, event->pid))
+            thread_get(namer, event->pid, event->pid);
         if ((process = process_get(namer, event->pid, true)))
             process_map(namer, process, &event->map);
         break;

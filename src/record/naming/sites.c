@@ -168,9 +168,8 @@ const struct site *site_of(struct namer *namer, struct process *process, uint32_
     if (!chain || chain >= process->links.count)
         return NULL;
     struct call_link *link = &process->links.items[chain];
-    if (!link->site) {
-        struct site site = describe_site(namer, process, chain);
-        namer_check(namer, (link->site = arena_copy(&namer->arena, &site, sizeof site)));
-    }
-    return link->site && link->site->object ? link->site : NULL;
+    if (!link->has_site)
+        link->site = describe_site(namer, process, chain);
+    link->has_site = true;
+    return link->site.object ? &link->site : NULL;
 }

@@ -17,6 +17,7 @@ struct module {
     struct file_identity identity;
     struct binary *binary; /* NULL until it is needed, and if it cannot be opened */
     bool tried;
+    bool in_use;  /* since the last tidying */
     bool runtime; /* the C library or its like: its time is shown with the caller */
     bool debug_state_noted;
     uint32_t samples;
@@ -52,15 +53,16 @@ struct linked_address {
     uint64_t address, bias;
 };
 
-struct call_link {
-    struct code_address return_address;
-    uint32_t inner;
-    const struct site *site; /* for the chain that ends here, once a sample has needed it */
-};
-
 struct site {
     uint32_t object;
     const struct type *type;
+};
+
+struct call_link {
+    struct code_address return_address;
+    uint32_t inner;
+    bool has_site; /* for the chain that ends here, once a sample has needed it */
+    struct site site;
 };
 
 /* Memory that the program has named itself. */
@@ -78,7 +80,10 @@ struct tls_block {
 struct process {
     uint32_t pid, space;
     uint32_t thread_count, samples;
-    bool tracked;
+    uint32_t undescribed_samples; /* in generated code that no perf map lists */
+    enum tracking tracking;
+    bool has_traits;
+    struct binary_traits traits; /* of its executable */
     const char *name;
     struct range_map mappings; /* struct mapping */
     struct range_map images;   /* the executable mapping of the binary whose data lies there */
@@ -89,7 +94,8 @@ struct process {
     VEC(struct call_link) links;
     VEC(struct tls_block) tls_blocks;
     struct jit_map *generated;
-    struct range_map arenas; /* struct named_arena */
+    struct range_map arenas;      /* struct named_arena */
+    struct range_map large_finds; /* names for the large anonymous mappings that were there before us */
     uint64_t discover_due;
 };
 
@@ -126,6 +132,11 @@ struct namer {
     bool by_signal;    /* no kernel event tells of mappings, so /proc has to */
     bool has_phases;   /* the program marks what to profile */
     uint32_t open_phases;
+    enum sample_landing landing;
+    uint64_t sampled_time;
+    bool absence_explained; /* a note says why signals take no samples */
+    bool saw_stranger;
+    uint64_t tidy_due;
 };
 
 /* namer.c */
@@ -138,6 +149,8 @@ const char *namer_text(struct namer *namer, const char *format, ...) PRINTF_LIKE
 /* processes.c. Pointers to threads last until the next thread is added or removed. */
 void processes_init(struct namer *namer);
 void processes_free(struct namer *namer);
+void processes_mark_modules_in_use(struct namer *namer);
+void processes_forget_sites(struct namer *namer);
 void processes_apply(struct namer *namer, const struct event *event);
 struct process *process_find(const struct namer *namer, uint32_t pid);
 struct thread *thread_find(const struct namer *namer, uint32_t tid);
@@ -151,11 +164,9 @@ static inline uint32_t stack_owner(const struct process *process, uint64_t addre
 /* modules.c */
 void modules_init(struct namer *namer);
 void modules_free(struct namer *namer);
+/* Closes the binaries of modules that are not in use, and clears that mark. True if it closed any. */
+bool modules_close_unused(struct namer *namer);
 void process_map(struct namer *namer, struct process *process, const struct mapping_event *event);
-/* Reads the mappings of a process that was there before us. */
-void process_discover(struct namer *namer, struct process *process);
-/* Reads them again, now and then, if `address` is in none and nothing else would report it. */
-void process_cover(struct namer *namer, struct process *process, uint64_t address);
 static inline struct code_address code_at(const struct process *process, uint64_t address)
 {
     return (struct code_address){range_map_value(&process->mappings, address), address};
@@ -164,6 +175,19 @@ struct linked_address link_code(struct namer *namer, const struct process *proce
 /* The binary whose loaded image holds a data address. */
 struct linked_address link_data(struct namer *namer, struct process *process, uint64_t address,
                                 const struct module **module);
+
+/* discovery.c */
+
+/* Reads the name and mappings of a process that was there before us. */
+void process_discover(struct namer *namer, struct process *process);
+/* Looks again, now and then, if `address` is in no mapping. */
+void process_cover(struct namer *namer, struct process *process, uint64_t address);
+
+/* reach.c */
+struct binary_traits process_traits(struct namer *namer, struct process *process);
+void reach_see_undescribed_code(struct namer *namer, struct process *process);
+void reach_see_sample(struct namer *namer, struct process *process, const struct stallmap_sample *sample);
+void reach_see_totals(struct namer *namer, const struct totals_entry *totals);
 
 /* code.c */
 enum { FRAMES_MAX = 96 };
@@ -200,6 +224,7 @@ struct accessor {
     struct linked_address ip;         /* where `state` was taken */
     const struct thread_state *state; /* may be NULL */
     uint64_t time;
+    int64_t displacement; /* the constant part of the instruction's address */
 };
 void places_init(struct namer *namer);
 struct place place_of(struct namer *namer, const struct accessor *accessor, uint64_t address);

@@ -60,6 +60,8 @@ int session_start(struct session *session, const struct source_request *request,
     else
         TRY(try_method(session, request, tuning, request->method, error));
     add_reason(session, session->plan.caveat);
+    if (session->missed_descendants)
+        add_reason(session, "not permitted in some child processes");
     if (request->fetches && session->plan.method != STALLMAP_METHOD_IBS)
         add_reason(session, "no fetch samples without ibs");
     if (request->least_latency && session->plan.method == STALLMAP_METHOD_TIMER)

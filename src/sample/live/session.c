@@ -1,6 +1,7 @@
 #include "sample/live/session.h"
 
 #include "base/error.h"
+#include "machine/family.h"
 #include "machine/refusal.h"
 
 #include <fcntl.h>
@@ -24,16 +25,6 @@ static size_t descriptors_for(const struct session *session, size_t threads)
         VEC_EACH (event, &session->plan.events)
             each += plan_covers(&session->plan, event, channel->cpu);
     return threads * each;
-}
-
-/* Returns whether the limit went up. */
-static bool make_room_for_descriptors(size_t wanted)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max || wanted <= limit.rlim_cur)
-        return false;
-    limit.rlim_cur = limit.rlim_max;
-    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
 }
 
 static int explain(struct opening *opening, struct planned_event *event, pid_t tid, int status)
@@ -123,32 +114,66 @@ static int name_descriptor_limit(const struct session *session, size_t threads, 
         descriptors_for(session, threads), (unsigned long long)limit.rlim_cur);
 }
 
-/* Returns how many threads were not in `seen`. */
-static int attach_new_threads(struct opening *opening, struct table *seen)
+static int attach_thread(struct opening *opening, pid_t tid, bool of_descendant)
+{
+    struct session *session = opening->session;
+    int status = open_on_thread(opening, tid);
+    if (of_descendant && (status == -EACCES || status == -EPERM)) {
+        session->missed_descendants = true;
+        return 0;
+    }
+    if (status == 0 && of_descendant && session->plan.filtered &&
+        !threads_learn(&session->threads, &(struct event){.kind = EVENT_FORK, .tid = (uint32_t)tid}))
+        return fail_memory(opening->error);
+    return status == -ESRCH ? 0 : status;
+}
+
+/* Adds the threads that were not in `seen` to it. */
+static int attach_new_threads(struct opening *opening, pid_t pid, struct table *seen)
 {
     const struct source_request *request = &opening->session->plan.request;
     name_list threads = {0};
-    int status = machine_list(NULL, &threads, "/proc/%d/task", request->pid), found = 0;
-    if (status == -ENOENT)
+    size_t seen_before = seen->count;
+    int status = machine_list(NULL, &threads, "/proc/%d/task", pid);
+    if (status == -ENOENT || status == -ESRCH)
         status = 0;
     else if (status < 0 && status != -EMFILE)
-        status = fail_errno(opening->error, -status, "cannot list the threads of process %d", request->pid);
-    make_room_for_descriptors(descriptors_for(opening->session, threads.count) + SPARE_DESCRIPTORS);
+        status = fail_errno(opening->error, -status, "cannot list the threads of process %d", pid);
+    make_room_for_descriptors(descriptors_for(opening->session, seen->count + threads.count) +
+                              SPARE_DESCRIPTORS);
     for (size_t i = 0; i < threads.count && status == 0; i++) {
         pid_t tid = (pid_t)strtol(threads.items[i], NULL, 10);
         bool added;
-        if (!table_get(seen, &tid, &added)) {
+        if (!table_get(seen, &tid, &added))
             status = fail_memory(opening->error);
-        } else if (added) {
-            found++;
-            status = open_on_thread(opening, tid);
-            status = status == -ESRCH ? 0 : status;
-        }
+        else if (added)
+            status = attach_thread(opening, tid, pid != request->pid);
     }
     if (status == -EMFILE)
-        status = name_descriptor_limit(opening->session, MAX(threads.count, seen->count), opening->error);
+        status = name_descriptor_limit(opening->session, MAX(seen_before + threads.count, seen->count),
+                                       opening->error);
     name_list_free(&threads);
-    return status < 0 ? status : found;
+    return status;
+}
+
+/* Returns how many threads were not in `seen`. */
+static int attach_round(struct opening *opening, struct table *seen)
+{
+    const struct source_request *request = &opening->session->plan.request;
+    size_t before = seen->count;
+    relative_list family = {0};
+    int status = request->with_descendants ? family_list(request->pid, &family) : 0;
+    if (status == -EMFILE)
+        status = name_descriptor_limit(opening->session, seen->count, opening->error);
+    else if (status < 0)
+        status =
+            fail_errno(opening->error, -status, "cannot list the descendants of process %d", request->pid);
+    else
+        status = attach_new_threads(opening, request->pid, seen);
+    for (size_t i = 1; i < family.count && status == 0; i++)
+        status = attach_new_threads(opening, family.items[i].pid, seen);
+    vec_free(&family);
+    return status < 0 ? status : (int)(seen->count - before);
 }
 
 /* A thread born meanwhile inherits all, some or none of its parent's events, and nothing tells which. So it
@@ -158,9 +183,9 @@ static int attach_process(struct opening *opening)
 {
     struct session *session = opening->session;
     struct table seen = {.row_size = sizeof(pid_t), .key_size = sizeof(pid_t)};
-    int found = attach_new_threads(opening, &seen);
+    int found = attach_round(opening, &seen);
     for (int round = 1; found > 0 && round < ATTACH_ROUNDS; round++) {
-        found = attach_new_threads(opening, &seen);
+        found = attach_round(opening, &seen);
         session->may_double |= found > 0;
     }
     table_free(&seen);

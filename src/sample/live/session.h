@@ -31,6 +31,7 @@ struct session {
     struct threads threads;
     /* Threads born while we attached may have both inherited events and been given their own. */
     bool may_double;
+    bool missed_descendants; /* they belong to another user */
     bool running;
 };
 
