@@ -45,6 +45,13 @@ find_dependencies(COUNT_DEPENDENCIES pfm jansson)
 find_dependencies(PROFILE_DEPENDENCIES dw elf Zydis zstd z iberty)
 add_objects(count-objects base machine events count)
 add_objects(profile-objects sample binary record analyze uncore render)
+
+file(GLOB page_files CONFIGURE_DEPENDS src/render/html/page/*)
+add_custom_command(OUTPUT html_page.c DEPENDS ${page_files} cmake/EmbedPage.cmake VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/src/render/html/page/report.html
+                           -DOUTPUT=html_page.c -P ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake)
+target_sources(profile-objects PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/html_page.c)
+
 set(all_objects $<TARGET_OBJECTS:count-objects> $<TARGET_OBJECTS:profile-objects>)
 set(ALL_DEPENDENCIES ${PROFILE_DEPENDENCIES} ${COUNT_DEPENDENCIES})
 add_libraries(stallmap-count "$<TARGET_OBJECTS:count-objects>" "${COUNT_DEPENDENCIES}" count-objects)

@@ -33,6 +33,7 @@ enum stallmap_object_kind {
 STALLMAP_API const char *stallmap_view_name(enum stallmap_view view);
 STALLMAP_API const char *stallmap_object_kind_name(enum stallmap_object_kind kind);
 
+struct stallmap_mesh;
 struct stallmap_profile;
 struct stallmap_recorder;
 
@@ -79,13 +80,20 @@ struct stallmap_object {
 STALLMAP_API bool stallmap_profile_object(const struct stallmap_profile *profile, size_t index,
                                           struct stallmap_object *object);
 
+enum stallmap_report_flag {
+    STALLMAP_REPORT_NO_SOURCE = 1 << 0, /* HTML holds no source text */
+};
+
 struct stallmap_report_options {
     size_t struct_size;
     enum stallmap_view view;
     enum stallmap_format format;
     size_t rows;      /* the most to list; by default one screen of text, or everything in other formats */
     uint32_t columns; /* the width of text; 100 by default */
-    uint32_t reserved;
+    uint32_t flags;   /* enum stallmap_report_flag */
+    /* For HTML, and optional: see docs/html-report.md. */
+    const char *source_folder; /* source below it is shown even where the recording has no checksum of it */
+    const struct stallmap_mesh *mesh;
 };
 
 /* `options` may be NULL. */

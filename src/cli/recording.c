@@ -100,6 +100,9 @@ static void parse(struct job *job, int argc, char **argv)
         cli_usage_error("name a command to profile after --, or use -p PID or -a");
     if (job->report.view == STALLMAP_VIEW_SAMPLE || job->report.format == STALLMAP_FORMAT_PPROF)
         cli_usage_error("single samples and pprof come from `stallmap report`, afterwards");
+    if (job->report.format == STALLMAP_FORMAT_HTML && isatty(STDERR_FILENO))
+        cli_usage_error(
+            "HTML is not for a terminal: add 2>FILE, or use `stallmap report --format html -o FILE`");
 }
 
 static int open_recorder(struct job *job)

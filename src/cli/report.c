@@ -1,43 +1,120 @@
 #include "reporting.h"
 
+#include <stallmap/mesh.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-static int write_report(const struct stallmap_profile *profile, struct stallmap_report_options options,
-                        const char *output)
+/* Of all that `report` reads, only what `mesh` saves is JSON. */
+static bool is_json(const char *path)
 {
-    FILE *out = cli_open_output(output, stdout);
-    if (!out)
-        return STATUS_FAILED;
-    options.columns = terminal_columns(out);
-    struct stallmap_error error;
-    if (stallmap_profile_write(profile, &options, out, &error) < 0 && !ferror(out))
-        return cli_fail(STATUS_FAILED, &error);
-    return cli_close_output(out, output) ? STATUS_OK : STATUS_FAILED;
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (!file)
+        return false;
+    char head[64] = "";
+    size_t length = fread(head, 1, sizeof head - 1, file);
+    fclose(file);
+    return length && head[strspn(head, "\xef\xbb\xbf \t\r\n")] == '{';
 }
 
-static int report(int argc, char **argv)
+/* Takes a saved mesh out of the list of files. NULL if there is none. */
+static const char *take_mesh_file(char **paths, size_t *count)
 {
-    static const struct option known[] = {REPORT_OPTIONS, {"output", required_argument, NULL, 'o'}, {0}};
-    struct stallmap_report_options options = {.struct_size = sizeof options};
-    const char *output = NULL;
-    for (int option; (option = cli_next_option(argc, argv, "o:", known)) != -1;)
-        if (!take_report_option(option, &options))
-            output = optarg;
-    if (options.format == STALLMAP_FORMAT_PPROF && !output && isatty(STDOUT_FILENO))
-        cli_usage_error("pprof is a binary format: name a file with -o");
-    char usual[] = "stallmap.rec", *only[] = {usual};
-    char *const *paths = optind < argc ? argv + optind : only;
-    size_t count = optind < argc ? (size_t)(argc - optind) : 1;
-    refuse_to_overwrite(output, paths, count);
+    const char *mesh = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++) {
+        if (!is_json(paths[i]))
+            paths[kept++] = paths[i];
+        else if (mesh)
+            cli_usage_error("a report shows one saved mesh, but both %s and %s are JSON", mesh, paths[i]);
+        else
+            mesh = paths[i];
+    }
+    *count = kept;
+    return mesh;
+}
 
+static int write_report(char *const *paths, size_t count, struct stallmap_report_options options,
+                        const char *output)
+{
     struct stallmap_profile *profile = load_profile(paths, count, options.view);
-    int status = profile ? write_report(profile, options, output) : STATUS_FAILED;
+    FILE *out = profile ? cli_open_output(output, stdout) : NULL;
+    int status = STATUS_FAILED;
+    struct stallmap_error error;
+    options.columns = out ? terminal_columns(out) : 0;
+    if (out && stallmap_profile_write(profile, &options, out, &error) < 0 && !ferror(out))
+        cli_fail(status, &error);
+    else if (out && cli_close_output(out, output))
+        status = STATUS_OK;
     stallmap_profile_free(profile);
     return status;
 }
 
-CLI_COMMAND("report", 30, "report on recordings, perf.data files or IBS dumps",
-            "usage: stallmap report [FILE...] [OPTION...]\n\n"
-            "Reads recordings, perf.data files and IBS dumps, and merges them. FILE defaults to "
-            "stallmap.rec.\n\n" REPORT_HELP "  -o, --output FILE    write there instead of to stdout\n",
-            report);
+static const char *parse(int argc, char **argv, struct stallmap_report_options *options)
+{
+    enum { SOURCE = 256, NO_SOURCE };
+    static const struct option known[] = {
+        REPORT_OPTIONS,
+        {"output", required_argument, NULL, 'o'},
+        {"source", required_argument, NULL, SOURCE},
+        {"no-source", no_argument, NULL, NO_SOURCE},
+        {0},
+    };
+    const char *output = NULL;
+    for (int option; (option = cli_next_option(argc, argv, "o:", known)) != -1;) {
+        if (option == SOURCE)
+            options->source_folder = optarg;
+        else if (option == NO_SOURCE)
+            options->flags |= STALLMAP_REPORT_NO_SOURCE;
+        else if (!take_report_option(option, options))
+            output = optarg;
+    }
+    struct stat folder;
+    if (options->source_folder && (stat(options->source_folder, &folder) != 0 || !S_ISDIR(folder.st_mode)))
+        cli_usage_error("--source takes a folder, and %s is none", options->source_folder);
+    if (options->source_folder && options->format != STALLMAP_FORMAT_HTML)
+        cli_usage_error("--source goes with --format html");
+    if (options->format >= STALLMAP_FORMAT_HTML && !output && isatty(STDOUT_FILENO))
+        cli_usage_error("HTML and pprof are not for a terminal: name a file with -o");
+    return output;
+}
+
+static int report(int argc, char **argv)
+{
+    struct stallmap_report_options options = {.struct_size = sizeof options};
+    const char *output = parse(argc, argv, &options);
+    char usual[] = "stallmap.rec", *only[] = {usual};
+    char **paths = optind < argc ? argv + optind : only;
+    size_t count = optind < argc ? (size_t)(argc - optind) : 1;
+    refuse_to_overwrite(output, paths, count);
+
+    struct stallmap_mesh_options saved = {.struct_size = sizeof saved,
+                                          .saved_file = take_mesh_file(paths, &count)};
+    struct stallmap_mesh *mesh = NULL;
+    struct stallmap_error error;
+    if (saved.saved_file && stallmap_mesh_open(&saved, &mesh, &error) < 0)
+        return cli_fail(STATUS_FAILED, &error);
+    if (mesh && (!count || options.format != STALLMAP_FORMAT_HTML)) {
+        stallmap_mesh_close(mesh);
+        cli_usage_error(
+            "%s is a saved mesh: give it beside a recording with --format html, or to `mesh --load`",
+            saved.saved_file);
+    }
+    options.mesh = mesh;
+    int status = write_report(paths, count, options, output);
+    stallmap_mesh_close(mesh);
+    return status;
+}
+
+CLI_COMMAND(
+    "report", 30, "report on recordings, perf.data files or IBS dumps",
+    "usage: stallmap report [FILE...] [OPTION...]\n\n"
+    "Reads recordings, perf.data files and IBS dumps, and merges them. FILE defaults to stallmap.rec.\n"
+    "HTML is one page with every view, which needs no network. It also draws the mesh, if one FILE is\n"
+    "from `mesh --format json`. pprof is for `go tool pprof`, with the data on top of each "
+    "stack.\n\n" REPORT_HELP
+    "  --source FOLDER      for HTML: look there for source that has moved or was not recorded\n"
+    "  --no-source          for HTML: leave the program's source out\n"
+    "  -o, --output FILE    write there instead of to stdout\n",
+    report);

@@ -21,6 +21,11 @@ json_t *messages_json(const message_list *messages);
 /* report.c: the width of text, for the one that was asked for or 0. */
 size_t page_columns(uint32_t wanted);
 
+/* Formats that hold every view at once: html/write.c and pprof.c. */
+int write_html(const struct stallmap_profile *profile, const struct stallmap_report_options *options,
+               FILE *out, struct stallmap_error *error);
+int write_pprof(const struct stallmap_profile *profile, FILE *out, struct stallmap_error *error);
+
 /* heading.c. Those that return a count give the lines that they wrote; with a NULL `out` they only count. */
 size_t put_heading(const struct page *page);
 /* All the advice whose kind holds the word. */

@@ -91,18 +91,23 @@ static int write_json(const struct page *page, const struct view *view, struct s
     return 0;
 }
 
-static int write_report(const struct page *page, const struct view *view, enum stallmap_format format,
+static int write_report(const struct page *page, const struct stallmap_report_options *options,
                         struct stallmap_error *error)
 {
-    switch (format) {
+    const struct view *view = &views[options->view];
+    switch (options->format) {
     case STALLMAP_FORMAT_TEXT:
         return write_text(page, view, error);
     case STALLMAP_FORMAT_JSON:
         return write_json(page, view, error);
     case STALLMAP_FORMAT_CSV:
-        return write_table(page, view, format, error);
+        return write_table(page, view, options->format, error);
+    case STALLMAP_FORMAT_HTML:
+        return write_html(page->profile, options, page->out, error);
+    case STALLMAP_FORMAT_PPROF:
+        return write_pprof(page->profile, page->out, error);
     default:
-        return fail(error, EINVAL, "there is no report format %u", format);
+        return fail(error, EINVAL, "there is no report format %u", options->format);
     }
 }
 
@@ -120,6 +125,6 @@ int stallmap_profile_write(const struct stallmap_profile *profile,
         return fail(error, EINVAL, "the line view has to be asked for when the profile is made");
     USE_C_LOCALE();
     struct page page = {profile, out, own.rows, page_columns(own.columns)};
-    TRY(write_report(&page, &views[own.view], own.format, error));
+    TRY(write_report(&page, &own, error));
     return output_finish(out, error);
 }

@@ -37,6 +37,14 @@ static struct short_text with_type(const char *type, bool type_first, const char
     return phrase("%s  %s  %s", type_first ? shown.text : name, kind, type_first ? name : shown.text);
 }
 
+struct short_text type_text(const struct object *object)
+{
+    const struct type *type = object->type;
+    bool is_array =
+        object->site_count && !strchr(type->name, '[') && type->size && object->extent / 2 >= type->size;
+    return is_array ? phrase("%s[]", printable_within(type->name, 200).text) : printable(type->name);
+}
+
 struct short_text object_text(const struct stallmap_profile *profile, const struct object *object,
                               size_t columns)
 {
@@ -51,10 +59,7 @@ struct short_text object_text(const struct stallmap_profile *profile, const stru
     if (object->kind == STALLMAP_OBJECT_STACK || object->kind == STALLMAP_OBJECT_UNKNOWN ||
         (!object->named && !object->site_count))
         return printable_within(object->name, columns);
-    bool is_array = object->site_count && type && !strchr(type, '[') && object->type->size &&
-                    object->extent / 2 >= object->type->size;
-    return with_type(is_array ? phrase("%s[]", printable_within(type, 200).text).text : type,
-                     object->site_count, kind, object->name, columns);
+    return with_type(type ? type_text(object).text : NULL, object->site_count, kind, object->name, columns);
 }
 
 struct short_text behaviour_text(const struct stallmap_profile *profile, const struct behaviour *behaviour)
@@ -111,7 +116,7 @@ double mean_latency(const struct object *object)
     return object->weighed ? (double)object->weight / (double)object->weighed : NAN;
 }
 
-static bool samples_time(const struct stallmap_profile *profile)
+bool samples_time(const struct stallmap_profile *profile)
 {
     return profile->run.method == STALLMAP_METHOD_TIMER || profile->run.method == STALLMAP_METHOD_SIGNAL;
 }

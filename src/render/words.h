@@ -7,6 +7,8 @@
 
 struct short_text phrase(const char *format, ...) PRINTF_LIKE(1, 2);
 
+/* "struct order[]" where a block holds several. The object must have a type. */
+struct short_text type_text(const struct object *object);
 /* "struct order[]  heap  load_orders:41", "stats  global  struct stats", within `columns` where it can. */
 struct short_text object_text(const struct stallmap_profile *profile, const struct object *object,
                               size_t columns);
@@ -25,6 +27,8 @@ struct short_text input_text(const struct input *input);
 /* Fractions of an object's samples, or NAN if they were not measured. */
 double huge_page_share(const struct object *object);
 double mean_latency(const struct object *object);
+/* Samples came by a clock, so their shares are shares of time. */
+bool samples_time(const struct stallmap_profile *profile);
 /* Plain stores take most of its time, which a timer can only place roughly. */
 bool is_approximate(const struct stallmap_profile *profile, const struct object *object);
 

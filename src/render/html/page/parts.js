@@ -1,0 +1,128 @@
+// Small pieces of page. Names are untrusted, so they only ever become text nodes and attribute values.
+
+/** @typedef {Record<string, string | number | boolean | null | undefined>} Attributes */
+
+/**
+ * @template {Element} E
+ * @param {E} element
+ * @param {Attributes} attributes
+ * @param {(Child | Child[])[]} children
+ */
+function fill(element, attributes, children) {
+    for (const [name, value] of Object.entries(attributes))
+        if (value !== null && value !== undefined && value !== false) element.setAttribute(name, String(value));
+    for (const child of children.flat()) if (child) element.append(child);
+    return element;
+}
+
+/**
+ * @param {string} name A tag and its classes: "div.card.wide".
+ * @param {Attributes} attributes
+ * @param {...(Child | Child[])} children
+ */
+function html(name, attributes = {}, ...children) {
+    const [tag, ...classes] = name.split(".");
+    return fill(document.createElement(tag), {class: classes.filter(Boolean).join(" ") || null, ...attributes}, children);
+}
+
+/** @param {string} tag @param {Attributes} attributes @param {...(Child | Child[])} children */
+const svg = (tag, attributes, ...children) =>
+    fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** @param {string} title @param {Child | Child[]} aside @param {...(Child | Child[])} children */
+const card = (title, aside, ...children) =>
+    html("section.card", {}, html("div.card-head", {}, html("h2", {}, title), html("div.aside", {}, aside)), ...children);
+
+/** @param {Child} text */
+const note = text => text && html("p.note", {}, text);
+
+/** @param {string} text */
+const mono = text => html("span.mono", {}, text);
+
+/** @param {string} text */
+const muted = text => html("span.muted", {}, text);
+
+/** @param {string} text @param {string} hue One of the style sheet's hue classes. */
+const chip = (text, hue) => html(`span.chip.hue-${hue}`, {}, text);
+
+/** @param {string} text @param {() => void} act */
+function button(text, act) {
+    const element = html("button", {type: "button"}, text);
+    element.addEventListener("click", act);
+    return element;
+}
+
+/** Buttons of which one is pressed. Calls `choose` for the first at once.
+ * @param {string} label @param {string[]} names @param {(name: string) => void} choose */
+function choice(label, names, choose) {
+    /** @param {string} chosen */
+    const press = chosen => {
+        buttons.forEach((each, index) => each.setAttribute("aria-pressed", String(names[index] === chosen)));
+        choose(chosen);
+    };
+    const buttons = names.map(name => button(name, () => press(name)));
+    press(names[0]);
+    return names.length > 1 && html("span.choice", {role: "group", "aria-label": label}, muted(label), buttons);
+}
+
+/** @param {number} fraction @param {number} [full] The fraction that fills the bar. @param {string} [text] */
+const shareBar = (fraction, full = 1, text = percent(fraction)) =>
+    html("span.share", {}, html("b", {}, text), html("i", {style: `--part: ${Math.min(fraction / (full || 1), 1)}`}));
+
+/** A tag coloured by heat, which goes from 0 to 1.
+ * @param {string} name @param {number} heat @param {Attributes} attributes @param {...(Child | Child[])} children */
+const heated = (name, heat, attributes, ...children) =>
+    html(`${name}.heat${heat > 0.62 ? ".fierce" : ""}`, {...attributes, style: `--heat: ${heat}; ${attributes.style ?? ""}`}, ...children);
+
+/** @param {[swatch: string, text: string][]} entries */
+const legend = entries =>
+    html("span.legend", {}, entries.map(([swatch, text]) => html("span", {}, html(`i.${swatch}`), text)));
+
+/** Those with no value are left out. @param {[title: string, value: Child, detail?: Child][]} entries */
+const figures = entries =>
+    html("dl.figures", {}, entries.filter(([, value]) => value).map(([title, value, detail]) =>
+        html("div", {}, html("dt", {}, title), html("dd", {}, value), detail && html("dd.detail", {}, detail))));
+
+/** @param {?number} index @param {string} text */
+const objectLink = (index, text) =>
+    index !== null && index < report.objects.length ? html("a.mono", {href: `#object/${index}`}, text) : mono(text);
+
+const objectsByName = groupBy([...allObjects.keys()], index => allObjects[index].name);
+
+/** A link only if the name is of one object. @param {?string} name */
+function namedObjectLink(name) {
+    const indices = objectsByName.get(name ?? "") ?? [];
+    return name && objectLink(indices.length === 1 ? indices[0] : null, name);
+}
+
+/** "function > memcpy  file.c:12", with a link to the source. @param {Frame & {inside?: ?string}} frame */
+function codeLink(frame) {
+    const index = sourceIndex(frame.file), place = placeText(frame);
+    return html("span.code", {}, mono(frame.function + (frame.inside ? ` > ${frame.inside}` : "")), " ",
+        place && html(index < 0 || !frame.line ? "span.place" : "a.place",
+            {href: index >= 0 && frame.line ? `#source/${index}/${frame.line}` : null, title: frame.file}, place));
+}
+
+/**
+ * A grid of heated cells with headings.
+ * @param {string} corner
+ * @param {Child[]} rows
+ * @param {Child[]} columns
+ * @param {(row: number, column: number) => ?{value: number, text: string, title: string}} cellAt
+ */
+function matrix(corner, rows, columns, cellAt) {
+    const cells = rows.map((_, row) => columns.map((_, column) => cellAt(row, column)));
+    const most = largest(cells.flat().map(cell => cell?.value ?? 0));
+    return html("div.scroll", {}, html("table.matrix", {},
+        html("tr", {}, html("td.muted", {}, corner), columns.map(title => html("th", {scope: "col"}, title))),
+        cells.map((row, index) => html("tr", {}, html("th", {scope: "row"}, rows[index]), row.map(cell =>
+            cell ? heated("td", cell.value / (most || 1), {title: cell.title}, cell.text) : html("td.empty", {}, "·"))))));
+}
+
+/** @param {{label: string, value: number, text: string, title: string}[]} bars */
+function barChart(bars) {
+    const most = largest(bars.map(bar => bar.value)) || 1, labelled = Math.ceil(bars.length / 16);
+    return html(`div.bars${bars.length > 100 ? ".dense" : ""}`, {}, bars.map((bar, index) =>
+        html("div", {title: bar.title}, labelled === 1 && html("b", {}, bar.text), html("i", {style: `--part: ${bar.value / most}`}),
+            index % labelled === 0 && html("span", {}, bar.label))));
+}

@@ -1,0 +1,100 @@
+// The document that the page reads: the JSON report of docs/json.md, with what the C files above this folder add.
+// This file is not embedded. To check the types: tsc --noEmit --strict --checkJs --target es2022 *.js
+
+/**
+ * @typedef {{function: string, file: ?string, line: ?number}} Frame
+ * @typedef {{name: string, offset: number, size: ?number, share: number, samples: number}} Field
+ * @typedef {Frame & {share: number, samples: number, inside: ?string, module: string, offset: string,
+ *     instruction: ?string}} Code
+ * @typedef {{name: ?string, type: ?string, offset: number, size: number, samples: number}} Segment A hole has no name.
+ * @typedef {{name: string, size: number, segments: Segment[]}} Layout
+ * @typedef {{points: number, by_breakpoint: boolean, peak: number, row_bytes: number,
+ *     bands: {start: string, rows: number}[], rows: string[]}} HeatMap
+ */
+
+/**
+ * @typedef {object} Details What an object with a page of its own has.
+ * @property {Frame[]} site
+ * @property {Field[]} fields
+ * @property {(Code & {behaviour: string})[]} code
+ * @property {?Layout} layout
+ * @property {?HeatMap} [heat] Null if too few addresses were seen; absent if it was left out.
+ * @property {?string} module
+ * @property {?number} tid
+ * @property {boolean} approximate
+ * @property {?string} pattern
+ * @property {?number} stride
+ * @property {string} behaviour
+ * @property {?number} size_bytes
+ * @property {?number} footprint_bytes
+ * @property {number} cache_level
+ * @property {?number} huge_page_share
+ * @property {?number} mean_latency
+ * @property {?Record<string, number>} levels
+ * @property {?number} tlb_misses
+ * @property {?number} remote_share
+ * @property {?(Frame & {tid: number})} first_touch
+ * @property {?{least: number, mean: number, most: number, most_in: number}} spread
+ *
+ * @typedef {{name: string, kind: string, type: ?string, samples: number, share: number}} Outline
+ * @typedef {Outline & Details} DataObject
+ * @typedef {Outline & Partial<Details>} AnyObject
+ */
+
+/**
+ * @typedef {Frame & {pid: number, tid: number, thread: string, label: string, link: ?number, line_offset: number,
+ *     size: ?number, write: boolean, atomic: boolean, samples: number, watchpoint_hits: number}} Access
+ * @typedef {{verdict: string, share: number, address: string, meetings: number, hitm: ?number, threads: number,
+ *     accesses: Access[], all_accesses: number}} ContendedLine
+ * @typedef {{kind: string, object: string, link: ?number, share: number, evidence: string, remedy: string}} Advice
+ * @typedef {Code & {object: ?string, with_address: number, finding: string}} CodeRow
+ * @typedef {{pid: number, tid: number, name: string, share: number, samples: number, object: ?string,
+ *     object_share: ?number}} Thread
+ * @typedef {{path: ?string, rank: ?string, host: ?string, samples: number, user_seconds: ?number}} Input
+ * @typedef {{path: string, lines?: Record<number, string>, verified?: boolean, missing?: string}} Source
+ * @typedef {{kind: string, row: ?number, column: ?number, cha: ?number, cpu: ?number,
+ *     traffic?: Record<string, Record<string, ?number>>, counts?: Record<string, ?number>}} Tile
+ * @typedef {{id: number, rows: ?number, columns: ?number, mirroring: ?string, tiles: Tile[]}} Die
+ * @typedef {{cpu: string, seconds: ?number, estimated: boolean, sockets: Die[], notes: string[]}} Mesh
+ */
+
+/**
+ * @typedef {object} Profile
+ * @property {string} version
+ * @property {string} view
+ * @property {string} method
+ * @property {?string} method_reason
+ * @property {?string} command
+ * @property {?string} cpu
+ * @property {string} share_title
+ * @property {number} elapsed_seconds
+ * @property {number} heat_seconds
+ * @property {?number} user_seconds
+ * @property {?number} system_seconds
+ * @property {Record<string, number>} samples
+ * @property {Record<string, number>} counts How many there are of what may have been cut.
+ * @property {{line: number, l1: ?number, l2: ?number, l3: ?number}} caches
+ * @property {DataObject[]} objects
+ * @property {[name: string, kind: string, type: ?string, samples: number][]} brief_objects
+ * @property {ContendedLine[]} sharing
+ * @property {{tids: number[], false_meetings: number, true_meetings: number}[]} thread_pairs
+ * @property {Advice[]} advice
+ * @property {(Frame & {share: number, candidates: string[]})[]} unknown_loads
+ * @property {{id: number, cpu_list: string, memory_only: boolean, samples_by_home: ?Record<number, number>}[]} nodes
+ * @property {Input[]} files
+ * @property {string[]} notes
+ * @property {string[]} warnings
+ * @property {CodeRow[]} code
+ * @property {Thread[]} threads
+ * @property {{address: string, share: number, samples: number, writes: number, hitm: ?number, tid: ?number,
+ *     object: string}[]} lines
+ * @property {{level: string, share: number, weight_share: ?number, mean_latency: ?number, object: ?string}[]} levels
+ * @property {{least_cycles: number, most_cycles: number, share: number, samples: number}[]} latencies
+ * @property {{result: string, share: number, samples: number, object: ?string}[]} tlb
+ * @property {{function: string, module: string, fetches: number, misses: number, tlb_misses: number,
+ *     mean_latency: ?number}[]} fetches
+ * @property {?Source[]} sources
+ * @property {?Mesh} mesh
+ */
+
+/** @typedef {Node | string | null | undefined | false} Child */

@@ -1,0 +1,87 @@
+// The report, and its numbers and names as people read them.
+
+/** @param {string} selector */
+const find = selector => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/** @type {Profile} */
+const report = JSON.parse(find("#report").textContent ?? "");
+const SHARE_TITLE = report.share_title === "time" ? "Time" : "Share";
+const OF_ALL = report.share_title === "time" ? "of time" : "of samples";
+
+/** @param {number} samples */
+const shareOf = samples => samples / (report.samples.total || 1);
+
+/** @type {AnyObject[]} */
+const allObjects = [
+    ...report.objects,
+    ...report.brief_objects.map(([name, kind, type, samples]) => ({name, kind, type, samples, share: shareOf(samples)})),
+];
+
+/** @param {number[]} numbers */
+const sum = numbers => numbers.reduce((total, each) => total + each, 0);
+
+/** @param {number[]} numbers */
+const largest = numbers => numbers.reduce((most, each) => Math.max(most, each), 0);
+
+/**
+ * @template T, K
+ * @param {T[]} items
+ * @param {(item: T) => K} keyOf
+ */
+function groupBy(items, keyOf) {
+    /** @type {Map<K, T[]>} */
+    const groups = new Map();
+    for (const item of items) {
+        const key = keyOf(item);
+        groups.get(key)?.push(item) ?? groups.set(key, [item]);
+    }
+    return groups;
+}
+
+/** @param {number} fraction */
+function percent(fraction) {
+    if (fraction > 0 && fraction < 0.0005) return "<0.1%";
+    return (100 * fraction).toFixed(fraction > 0 && fraction < 0.0995 ? 1 : 0) + "%";
+}
+
+/** @param {number} number */
+const countText = number => Math.round(number).toLocaleString("en-US");
+
+/** @param {number} number */
+const shortCount = number => number.toLocaleString("en-US", {notation: "compact", maximumSignificantDigits: 3});
+
+/** @param {number} count @param {string} noun */
+const counted = (count, noun) => `${countText(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
+
+/** @param {number} bytes */
+function sizeText(bytes) {
+    const unit = Math.max(0, Math.min(Math.floor(Math.log2(bytes) / 10), 6)), scaled = bytes / 1024 ** unit;
+    return `${Number(scaled.toFixed(scaled < 10 ? 1 : 0))} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][unit]}`;
+}
+
+/** @param {number} seconds */
+const secondsText = seconds =>
+    seconds > 0 && seconds < 0.1 ? `${Number((seconds * 1000).toPrecision(2))} ms` : `${seconds.toFixed(seconds < 10 ? 2 : 1)} s`;
+
+/** @param {string} path */
+const fileName = path => path.slice(path.lastIndexOf("/") + 1);
+
+/** @param {Frame} frame */
+const placeText = frame => (frame.file ? fileName(frame.file) + (frame.line ? `:${frame.line}` : "") : "");
+
+/** @param {Input} input */
+const inputText = input => (input.rank ? `rank ${input.rank}` : fileName(input.path ?? "this run"));
+
+/** Threads' stacks can have one name. @param {AnyObject} object */
+const objectName = object =>
+    object.tid && report.counts.threads > 1 && report.counts.files === 1 ? `${object.name} (thread ${object.tid})` : object.name;
+
+/** @param {AnyObject} object */
+const objectShare = object => (object.approximate ? "~" : "") + percent(object.share);
+
+/** @param {AnyObject} object @param {string} name */
+const fieldText = (object, name) => (object.layout && !name.startsWith("+") ? `.${name}` : name);
+
+/** @param {number} shown @param {number} all @param {string} what */
+const leftOut = (shown, all, what) =>
+    shown < all && `This file holds the top ${countText(shown)} of ${countText(all)} ${what}. --top 0 includes everything.`;
