@@ -31,6 +31,14 @@ def start_holder(stack: contextlib.ExitStack) -> None:
     os.read(ready[0], 1)
 
 
+def with_two_nodes(folder: Path) -> list[object]:
+    """Words to put before a command so that it sees a second node, and reads each process's numa_maps."""
+    for node, cpus in enumerate([Path("/sys/devices/system/cpu/online").read_text(), ""]):
+        (folder / f"nodes/node{node}").mkdir(parents=True)
+        (folder / f"nodes/node{node}/cpulist").write_text(cpus)
+    return ["unshare", "--mount", "sh", "-c", 'mount --bind nodes /sys/devices/system/node && exec "$@"', "sh"]
+
+
 def measure(folder: Path) -> None:
     if not shutil.which("top") or os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE < HELD_BYTES * 1.2:
         report("top / procps top", "skipped: it needs procps and 10 GiB of free memory")
@@ -45,9 +53,13 @@ def measure(folder: Path) -> None:
         start_holder(stack)
         for _ in range(SLEEPERS):
             stack.callback(stack.enter_context(subprocess.Popen(["sleep", "3600"])).kill)
-        for form in "text", "json":
-            ours = [STALLMAP, "top", "--batch", "--format", form, "--interval", INTERVAL, "--count"]
-            compare(f"top refresh, {form} / procps top", lambda: each_refresh(ours), lambda: each_refresh(peer), 5,
+        cases: dict[str, tuple[list[object], str]] = {"text": ([], "text"), "json": ([], "json")}
+        two_nodes = with_two_nodes(folder)
+        if subprocess.run([*map(str, two_nodes), "true"], cwd=folder, stderr=subprocess.DEVNULL).returncode == 0:
+            cases["two nodes"] = two_nodes, "text"
+        for label, (before, form) in cases.items():
+            ours = [*before, STALLMAP, "top", "--batch", "--format", form, "--interval", INTERVAL, "--count"]
+            compare(f"top refresh / procps, {label}", lambda: each_refresh(ours), lambda: each_refresh(peer), 5,
                     "at most 1x")
-            compare(f"top start and refresh, {form} / procps", lambda: run([*ours, 1], folder).cpu_seconds,
-                    lambda: run([*peer, 1], folder).cpu_seconds, 7, "")
+            compare(f"top from a cold start / procps, {label}", lambda: run([*ours, 1], folder).cpu_seconds,
+                    lambda: run([*before, *peer, 1], folder).cpu_seconds, 5, "")

@@ -61,6 +61,7 @@ static bool parse_slice(const char *text, struct tile *tile, bool *is_bit)
     *is_bit = *text == 'b' || *text == 'B';
     text += *is_bit;
     tile->cha = take_number(&text, *is_bit ? 64 : MOST_CHAS);
+    text += strcmp(text, ".0") == 0 ? 2 : 0; /* as a table with empty cells is often exported */
     if (*text == '/' && !*is_bit && text[1]) {
         text++;
         tile->cpu = take_number(&text, 1 << 20);
@@ -135,7 +136,7 @@ static int parse_line(struct reader *reader, char *line)
 {
     line[strcspn(line, "#")] = '\0';
     line += strspn(line, BLANKS);
-    if (!line[strspn(line, BLANKS ",;")])
+    if (!line[strspn(line, BLANKS ",;")] || starts_with(line, "sep="))
         return 0;
     const char *value = setting(line, "socket");
     if (value) {

@@ -59,7 +59,7 @@ class Layouts(harness.Case):
     def test_a_file_however_it_was_saved(self):
         as_csv = "\n".join(",".join(f'"{cell}"' for cell in line.split()) or ",,,,," for line in GOLD.splitlines())
         for text in (GOLD, "\ufeff# mine\r\n" + GOLD.replace("\n", "\r\n\r\n"), GOLD.swapcase(), GOLD.replace("\n", "\r"),
-                     re.sub(" +", "\t", GOLD), as_csv, "Socket 0:\n" + as_csv.replace(",", ";")):
+                     re.sub(" +", "\t", GOLD), as_csv, "sep=;\nSocket 0:\n" + as_csv.replace(",", ";").replace("25/-", "25.0")):
             self.assertEqual(cells(self.json(*self.layout(text))["sockets"][0]), GOLD_CELLS)
 
     def test_a_file_of_capid_bits_serves_every_part(self):

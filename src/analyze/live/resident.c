@@ -1,12 +1,11 @@
 /* Each process's resident memory by node.
  *
  * The kernel answers by walking the process's page tables, at some 15 ms a GiB. So an answer is kept until
- * the process faults or changes size, or pages migrate, and renewing answers gets a small share of the time.
- */
+ * the process faults or changes size, or pages migrate, and renewals get a small share of the time. */
 #include "analyze/live/top.h"
 #include "base/error.h"
 
-static const double SHARE_OF_TIME = 0.01;
+static const double SHARE_OF_TIME = 0.005;
 
 /* A line holds "N0=12 N1=3", in pages, and then "kernelpagesize_kB=4". Paths have their spaces escaped. */
 static void add_mapping(const struct stallmap_top *top, const char *line, uint64_t *by_node)
@@ -22,12 +21,22 @@ static void add_mapping(const struct stallmap_top *top, const char *line, uint64
     }
 }
 
+static double own_cpu_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+}
+
 /* False when out of memory. */
 static bool renew(const struct stallmap_top *top, struct top_process *process)
 {
     size_t nodes = top->topology.nodes.count;
+    double began = nodes > 1 ? own_cpu_time() : 0;
     AUTO_FREE char *text =
         nodes > 1 ? machine_read(top->options.machine, "/proc/%d/numa_maps", process->task.id) : NULL;
+    process->resident_cost = nodes > 1 ? own_cpu_time() - began : 0;
+    process->cpu_time_then = process->task.cpu_time;
     free(process->resident_by_node);
     process->resident_by_node = text || nodes == 1 ? calloc(nodes, sizeof *process->resident_by_node) : NULL;
     process->resident_stale = false;
@@ -63,11 +72,11 @@ static int by_urgency(const void *a, const void *b, void *top)
                    urgency(top, *(struct top_process *const *)a));
 }
 
-static double own_cpu_time(void)
+/* Pages seldom move under a process that has not run, so a dear answer waits until it has earned its time. */
+static bool is_due(const struct stallmap_top *top, const struct top_process *process)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+    return process->task.cpu_time != process->cpu_time_then ||
+           (double)(top->scanned_at - process->resident_read_at) * SHARE_OF_TIME >= process->resident_cost;
 }
 
 int update_residents(struct stallmap_top *top, struct stallmap_error *error)
@@ -81,16 +90,15 @@ int update_residents(struct stallmap_top *top, struct stallmap_error *error)
             continue;
         if (!several_nodes || !process->resident_read_at || process->task.id == top->focus.pid)
             fits &= renew(top, process);
-        else
+        else if (is_due(top, process))
             fits &= vec_push(&waiting, process);
     }
     if (waiting.count)
         qsort_r(waiting.items, waiting.count, sizeof(struct top_process *), by_urgency, top);
     top->resident_allowance = fmin(top->resident_allowance, 0) + top->seconds * 1e9 * SHARE_OF_TIME;
     for (size_t i = 0; i < waiting.count && top->resident_allowance > 0; i++) {
-        top->resident_allowance += own_cpu_time();
         fits &= renew(top, waiting.items[i]);
-        top->resident_allowance -= own_cpu_time();
+        top->resident_allowance -= waiting.items[i]->resident_cost;
     }
     vec_free(&waiting);
     return fits ? 0 : fail_memory(error);

@@ -41,7 +41,8 @@ struct top_process {
     uint64_t faults, resident_bytes;
     uint64_t *resident_by_node; /* in the order of the topology; NULL if unknown */
     bool resident_stale;
-    uint64_t resident_read_at;
+    uint64_t resident_read_at, cpu_time_then;
+    double resident_cost; /* the nanoseconds that reading it took */
 
     struct activity seen;
     bool counted; /* a tap covered it in the last interval */

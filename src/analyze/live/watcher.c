@@ -180,6 +180,7 @@ static int start(struct watcher *watcher, struct stallmap_error *error)
                                                        .sink = sink,
                                                        .live = true,
                                                        .attached = true,
+                                                       .addresses_only = !detailed,
                                                        .observe = observe,
                                                        .observer = watcher});
     if (!watcher->queue || !watcher->namer)

@@ -25,7 +25,7 @@ struct watcher_request {
     const struct topology *topology;
     pid_t pid;
     uint32_t frequency;
-    bool detailed; /* call chains, and latencies where hardware gives them */
+    bool detailed; /* names, call chains, and latencies where hardware gives them */
     void (*take)(void *context, pid_t pid, const struct hit *hit);
     void *context;
 };

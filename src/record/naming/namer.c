@@ -333,7 +333,8 @@ static void take_sample(struct namer *namer, const struct event *event)
     else
         locate_by_hardware(namer, &accessor, taken, &sighting);
     struct code_address code = code_at(process, sighting.instruction ? sighting.instruction : taken->ip);
-    sighting.entry.code = code_id(namer, process, code, taken->ip, accessor.state);
+    sighting.entry.code =
+        namer->options.addresses_only ? 0 : code_id(namer, process, code, taken->ip, accessor.state);
     if (namer->options.observe && !namer->failure.code)
         namer->options.observe(namer->options.observer, &sighting, &namer->failure);
 

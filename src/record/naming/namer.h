@@ -34,6 +34,8 @@ struct namer_options {
     bool whole_machine;
     /* The tracker was asked for, so a process without it is worth a note. */
     bool expects_tracker;
+    /* Finds addresses but names neither code nor data, so that no debug information is read. */
+    bool addresses_only;
     /* Sees each sample and breakpoint hit before it is delivered, and may add to its entry. Optional. */
     int (*observe)(void *context, struct sighting *sighting, struct stallmap_error *error);
     void *observer;

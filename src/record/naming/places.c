@@ -317,8 +317,8 @@ struct place place_of(struct namer *namer, const struct accessor *accessor, uint
         place.space = mapping->module->space;
         place.space_base = mapping->base;
     }
-    if (place_in_arena(namer, accessor, &place) || place_by_owner(namer, accessor, &place) ||
-        place_in_image(namer, process, &place) ||
+    if (namer->options.addresses_only || place_in_arena(namer, accessor, &place) ||
+        place_by_owner(namer, accessor, &place) || place_in_image(namer, process, &place) ||
         place_in_heap(namer, accessor, mapping && mapping->kind == MAPPING_FILE, &place))
         return place;
     struct thread *first = thread_find(namer, process->pid);
