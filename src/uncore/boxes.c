@@ -55,10 +55,20 @@ int boxes_write_plan(struct boxes *boxes, enum stallmap_format format, FILE *out
     return set_write_plan(&boxes->set, format, out, error);
 }
 
+static int require_all(const struct boxes *boxes, struct stallmap_error *error)
+{
+    struct stallmap_error cause;
+    int status = set_require_all(&boxes->set, &cause);
+    bool denied = status == -EACCES || status == -EPERM;
+    return status ? fail(error, -status, "%s%s", cause.message,
+                         denied ? "; `stallmap run`, `top` and `mesh --latency` need less" : "")
+                  : 0;
+}
+
 int boxes_start(struct boxes *boxes, struct stallmap_error *error)
 {
     TRY(open_set(boxes, false, error));
-    TRY(set_require_all(&boxes->set, error));
+    TRY(require_all(boxes, error));
     size_t count = boxes->set.counters.count;
     free(boxes->last);
     boxes->last = calloc(3 * count + 1, sizeof *boxes->last);

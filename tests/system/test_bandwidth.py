@@ -138,7 +138,7 @@ class Bandwidth(uncore.Case):
         server = self.intel(*INTEL[0])
         pmus.write(server.root, {"proc/sys/kernel/perf_event_paranoid": 2})
         done = self.standin(server, "bandwidth", "--", "touch", "ran", env={"STANDIN_ERRNO": str(errno.EACCES)}, status=125)
-        self.assertRegex(done.stderr, "EACCES.*perf_event_paranoid=0")
+        self.assertRegex(done.stderr, "EACCES.*perf_event_paranoid=0.*need less")
         self.assertFalse((self.folder / "ran").exists())
         uncore.Server(self.folder / "vm", uncore.SKX)
         self.assert_refuses(["bandwidth", "--sysroot", "vm", "--dry-run"], "uncore_imc", "virtual machine", "work without")

@@ -237,7 +237,7 @@ class Traffic(uncore.Case):
     def test_it_says_what_is_missing(self):
         server, _ = self.gold()
         pmus.write(server.root, {"proc/sys/kernel/perf_event_paranoid": 2, "sys/devices/system/node/node1/cpulist": 5})
-        self.assertRegex(self.standin(server, "mesh", env={"STANDIN_ERRNO": "13"}, status=1).stderr, "EACCES.*paranoid=0")
+        self.assertRegex(self.standin(server, "mesh", env={"STANDIN_ERRNO": "13"}, status=1).stderr, "EACCES.*paranoid=0.*need less")
         self.assertIn("sub-NUMA", self.standin(server, "mesh", "--locate", status=1).stderr)
         self.assertEqual(len(self.json("mesh", "--layout", "--sysroot", server.root)["sockets"][0]["tiles"]), 30)
         uncore.Server(self.folder / "vm", SKX)

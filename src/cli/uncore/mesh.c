@@ -116,7 +116,7 @@ static void parse(int argc, char **argv, struct request *request)
     if (job != COUNT && argv[optind])
         cli_usage_error("'%s' is not expected here%s", argv[optind],
                         job == LAYOUT ? "; a file goes after --layout-file" : "");
-    if (job != COUNT && (watch->interval || watch->count >= 0 || request->options.events))
+    if (job != COUNT && (watch->interval > 0 || watch->count >= 0 || request->options.events))
         cli_usage_error("--interval, --count and -e are for counting");
     if (request->options.cpu && job != LAYOUT)
         cli_usage_error("--cpu goes with --layout");

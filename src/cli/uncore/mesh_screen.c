@@ -130,7 +130,7 @@ static int run(struct screen *screen, double interval, struct stallmap_error *er
 
 int mesh_screen(struct stallmap_mesh *mesh, struct stallmap_mesh_view view, unsigned rings, double interval)
 {
-    struct screen screen = {.mesh = mesh, .view = view, .rings = rings};
+    struct screen screen = {.mesh = mesh, .view = view, .rings = rings, .dies = 1};
     struct stallmap_tile tile = {.struct_size = sizeof tile};
     for (size_t i = 0; stallmap_mesh_tile(mesh, i, &tile); i++)
         screen.dies = tile.die + 1;

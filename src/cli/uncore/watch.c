@@ -24,9 +24,9 @@ void watch_option(struct watch *watch, int option)
 void watch_operands(struct watch *watch, char **operands)
 {
     watch->command = *operands ? operands : NULL;
-    if (watch->command && (watch->interval || watch->count >= 0))
+    if (watch->command && (watch->interval > 0 || watch->count >= 0))
         cli_usage_error("a command is measured as a whole, without --interval or --count");
-    if (!watch->interval)
+    if (watch->interval <= 0)
         watch->interval = 1;
 }
 

@@ -211,20 +211,16 @@ void gate_unmap(void *mapping, size_t size)
 
 static void write_sample(struct counter *counter, uint32_t tid)
 {
-    struct {
-        struct perf_event_header header;
-        uint32_t pid, tid, cpu, reserved;
-    } sample = {{PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof sample},
-                tid - tid % 10,
-                tid,
-                (uint32_t)counter->cpu,
-                0};
+    const uint32_t sample[] = {PERF_RECORD_SAMPLE, sizeof(uint32_t[6]) << 16 | PERF_RECORD_MISC_USER,
+                               tid - tid % 10,     tid,
+                               counter->cpu,       0};
     struct perf_event_mmap_page *ring = counter->ring;
     if (counter->attr.sample_type != (PERF_SAMPLE_TID | PERF_SAMPLE_CPU) ||
         ring->data_head - ring->data_tail + sizeof sample > counter->ring_size)
         abort();
-    for (size_t i = 0; i < sizeof sample; i++)
-        ((char *)ring)[(size_t)getpagesize() + ring->data_head++ % counter->ring_size] = ((char *)&sample)[i];
+    char *data = (char *)ring + getpagesize();
+    for (size_t i = 0; i < COUNT_OF(sample); i++, ring->data_head += sizeof *sample)
+        memcpy(data + ring->data_head % counter->ring_size, &sample[i], sizeof *sample);
 }
 
 int __real_stallmap_top_refresh(struct stallmap_top *top, struct stallmap_error *error);
