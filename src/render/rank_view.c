@@ -74,9 +74,8 @@ static bool put_inputs(const struct page *page)
 }
 
 /* Ranks that wait by spinning all use the same CPU time, so imbalance shows only object by object. */
-size_t put_imbalance(const struct page *page)
+const struct object *most_uneven_object(const struct stallmap_profile *profile)
 {
-    const struct stallmap_profile *profile = page->profile;
     const struct object *worst = NULL;
     double excess = 0.1 * mean_over_inputs(profile, profile->samples);
     for (size_t i = 0; i < profile->sampled_objects; i++) {
@@ -87,7 +86,14 @@ size_t put_imbalance(const struct page *page)
             excess = over;
         }
     }
-    if (!worst || !profile->inputs.items[worst->spread.most_in].rank)
+    return worst && profile->inputs.items[worst->spread.most_in].rank ? worst : NULL;
+}
+
+size_t put_imbalance(const struct page *page)
+{
+    const struct stallmap_profile *profile = page->profile;
+    const struct object *worst = most_uneven_object(profile);
+    if (!worst)
         return 0;
     if (page->out)
         putc('\n', page->out);

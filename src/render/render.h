@@ -34,6 +34,9 @@ size_t put_notes(const struct page *page, size_t most);
 size_t put_imbalance(const struct page *page); /* rank_view.c */
 size_t put_wrapped(const struct page *page, size_t indent, const char *untrusted);
 
+/* rank_view.c. NULL if the ranks are even enough. */
+const struct object *most_uneven_object(const struct stallmap_profile *profile);
+
 /* Views that are drawn for a terminal. They return false when out of memory. */
 bool draw_summary(const struct page *page);
 bool draw_fields(const struct page *page);

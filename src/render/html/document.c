@@ -69,7 +69,8 @@ static bool describe_findings(const struct stallmap_profile *profile, json_t *re
     for (size_t i = 0; fits && i < json_array_size(advice); i++)
         fits = json_object_set_new(json_array_get(advice, i), "link",
                                    link_json(profile, profile->advice.items[i].object, limits)) == 0;
-    return fits;
+    return fits && json_object_set_new(report, "uneven",
+                                       link_json(profile, most_uneven_object(profile), limits)) == 0;
 }
 
 static json_t *table_json(const struct stallmap_profile *profile,

@@ -16,6 +16,11 @@ struct wanted_file {
     VEC(uint32_t) lines;
 };
 
+struct found_file {
+    struct source_file contents;
+    char unchecked[PATH_MAX]; /* where it was, if there was no checksum to compare; else "" */
+};
+
 struct search {
     const struct stallmap_profile *profile;
     char *folder; /* the real path of the user's, or NULL */
@@ -67,7 +72,7 @@ static int read_version(const char *path, const struct source_version *version, 
 
 /* Tries ever shorter ends of the path below `folder`. Without a checksum, nothing may lead out of it. */
 static int read_below(const char *folder, const char *path, const struct source_version *version,
-                      struct source_file *file)
+                      struct found_file *file)
 {
     int failure = -ENOENT;
     size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
@@ -78,18 +83,18 @@ static int read_below(const char *folder, const char *path, const struct source_
             !realpath(joined, real) ||
             (!version && (strncmp(real, folder, length) != 0 || real[length] != '/')))
             continue;
-        if ((failure = read_version(real, version, file)) == 0)
-            break;
+        if ((failure = read_version(real, version, &file->contents)) < 0)
+            continue;
+        snprintf(file->unchecked, sizeof file->unchecked, "%s", version ? "" : real);
+        break;
     }
     return failure;
 }
 
 /* Returns NULL with the file read, or else why it is not shown. */
-static const char *find_file(const struct search *search, const char *spelled, struct source_file *file,
-                             bool *verified)
+static const char *find_file(const struct search *search, const char *spelled, struct found_file *file)
 {
     const struct source_version *version = recorded_version(search->profile, spelled);
-    *verified = version;
     if (version && version->several)
         return "The recordings were made with different versions of it.";
     if (version && version->entry.newer)
@@ -98,7 +103,7 @@ static const char *find_file(const struct search *search, const char *spelled, s
     if (!version && !search->folder)
         return "It was not there when the program was recorded, or is not the program's own. --source FOLDER "
                "says where to find it.";
-    int status = version ? read_version(version->entry.path, version, file) : -ENOENT;
+    int status = version ? read_version(version->entry.path, version, &file->contents) : -ENOENT;
     if (status < 0) {
         int moved = read_below(search->folder ? search->folder : ".", version ? version->entry.path : spelled,
                                version, file);
@@ -134,9 +139,10 @@ static json_t *missing_json(const char *why)
     return json_pack("{ss}", "missing", why);
 }
 
-static json_t *excerpts_json(struct search *search, const struct wanted_file *wanted, const char *text,
-                             bool verified)
+static json_t *excerpts_json(struct search *search, const struct wanted_file *wanted,
+                             const struct found_file *file)
 {
+    const char *text = file->contents.text;
     json_auto_t *lines = json_object();
     const uint32_t *next = wanted->lines.items, *end = next + wanted->lines.count;
     uint64_t number = 0;
@@ -158,18 +164,18 @@ static json_t *excerpts_json(struct search *search, const struct wanted_file *wa
     if (bytes > search->bytes_left)
         return missing_json("It was left out to keep this report small. --top 0 includes everything.");
     search->bytes_left -= bytes;
-    return json_pack("{sO sb}", "lines", lines, "verified", verified);
+    return json_pack("{sO so}", "lines", lines, "unchecked",
+                     json_text(*file->unchecked ? file->unchecked : NULL));
 }
 
 static json_t *file_json(struct search *search, struct wanted_file *wanted)
 {
-    struct source_file file = {0};
-    bool verified;
-    const char *missing = find_file(search, wanted->path, &file, &verified);
+    struct found_file file = {0};
+    const char *missing = find_file(search, wanted->path, &file);
     vec_sort(&wanted->lines, by_number);
     json_t *described =
-        missing || !file.text ? missing_json(missing) : excerpts_json(search, wanted, file.text, verified);
-    free(file.text);
+        missing || !file.contents.text ? missing_json(missing) : excerpts_json(search, wanted, &file);
+    free(file.contents.text);
     return with(described, json_pack("{ss}", "path", wanted->path));
 }
 

@@ -60,14 +60,21 @@ const messageList = (messages, hue) =>
     messages.length > 0 && html(`ul.messages.hue-${hue}`, {}, messages.slice(0, 3).map(message => html("li", {}, message)),
         messages.length > 3 && html("li", {}, html("a", {href: "#run"}, `${countText(messages.length - 3)} more`)));
 
+function unevenRanks() {
+    const {name, spread} = report.objects[report.uneven ?? -1] ?? {}, file = spread && report.files[spread.most_in];
+    return file && html("p.messages.hue-warning", {}, html("a", {href: "#rank"}, "The ranks are uneven"),
+        `: ${inputText(file)} has ${(spread.most / spread.mean).toFixed(1)} times the mean at `, objectLink(report.uneven, name), ".");
+}
+
 function dataPage() {
     const top = [headline(), messageList(report.warnings, "warning")];
-    if (!report.samples.total) return [...top, card("No samples", null, note("The program hardly ran in user mode.")), messageList(report.notes, "unknown")];
+    if (!report.samples.total) return [...top, card("No samples", null, note((report.user_seconds ?? 0) <= 0.1 && "The program hardly ran in user mode.")), messageList(report.notes, "unknown")];
     if (!allObjects.length) return [...top, messageList(["No sample has a data address, so this is the code view.", ...report.notes], "unknown"), ...codePage()];
     const briefly = report.brief_objects.length > 0 && `The top ${countText(report.objects.length)} have a page of their own.`;
     return [
         ...top,
         adviceList(report.advice, true),
+        unevenRanks(),
         treemapCard(),
         card("Data", muted(counted(report.counts.objects, "object")), objectTable([...allObjects.keys()]),
             note([briefly, leftOut(allObjects.length, report.counts.objects, "objects")].filter(Boolean).join(" "))),

@@ -3,20 +3,25 @@
 /** From 0 to 1, and its square is the cell's part of the peak. @param {HeatMap} map @param {number} row @param {number} column */
 const heatAt = (map, row, column) => (map.rows[row].charCodeAt(column) - "?".charCodeAt(0)) / 63;
 
-/** @param {HeatMap} map */
-const heatByColumn = map => [...map.rows[0]].map((_, column) => sum(map.rows.map((_, row) => heatAt(map, row, column) ** 2)));
+/** In sixteenths of the run. @param {HeatMap} map */
+function heatByTime(map) {
+    const heats = new Array(16).fill(0), width = map.rows[0].length;
+    for (let row = 0; row < map.rows.length; row++)
+        for (let column = 0; column < width; column++) heats[Math.floor((column * 16) / width)] += heatAt(map, row, column) ** 2;
+    return heats;
+}
 
 /** When during the run an object was sampled. @param {HeatMap} map */
 function sparkline(map) {
-    const columns = heatByColumn(map), most = largest(columns);
+    const columns = heatByTime(map), most = largest(columns);
     const steps = columns.map((heat, column) => `V${(1 - heat / most).toFixed(2)}H${column + 1}`).join("");
     return svg("svg", {class: "sparkline", viewBox: `0 0 ${columns.length} 1`, preserveAspectRatio: "none", "aria-hidden": "true"},
         svg("path", {d: `M0 1${steps}V1z`}));
 }
 
-/** The mean time of its samples, in columns of 1. @param {HeatMap} map */
+/** The mean time of its samples, as a part of the run. @param {HeatMap} map */
 function meanTime(map) {
-    const columns = heatByColumn(map);
+    const columns = heatByTime(map);
     return sum(columns.map((heat, column) => (heat * column) / columns.length)) / sum(columns);
 }
 

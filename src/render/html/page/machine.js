@@ -15,7 +15,9 @@ function nodeMatrixCard() {
                 const samples = runners[row].samples_by_home?.[nodes[column].id];
                 return samples ? {value: samples, text: percent(shareOf(samples)),
                                   title: `${counted(samples, runners[row] === nodes[column] ? "local sample" : "remote sample")}`} : null;
-            }));
+            }),
+        note(`The other ${percent(1 - shareOf(sum(nodes.flatMap(node => Object.values(node.samples_by_home ?? {})))))} had no address, ` +
+             "or their page was gone when its node was asked for."));
 }
 
 const nodesPage = () => [

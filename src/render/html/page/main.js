@@ -68,7 +68,7 @@ function actionOf(key) {
                 : {"/": () => searchBox.focus(), "t": switchTheme, "[": () => find("[rel=prev]")?.click(), "]": () => find("[rel=next]")?.click()}[key];
 }
 
-document.title = `${fileName(report.command ?? "report")} – stallmap`;
+document.title = `${fileName((report.command ?? "report").split(" ")[0])} – stallmap`;
 find("#command").textContent = report.command;
 fill(find("#tabs"), {}, views.map(view => html("a", {href: `#${view.name}`}, view.title, !!view.count && html("b", {}, countText(view.count)))));
 find("#theme").addEventListener("click", switchTheme);

@@ -32,8 +32,8 @@ function drawDie(die, ring, heatOf) {
         const lines = tile.kind === "cha" ? [`CHA ${tile.cha}`, tile.cpu !== null && `CPU ${tile.cpu}`, value !== null && shortCount(value)]
                                           : [tile.kind === "imc" ? "memory" : "disabled"];
         return svg("g", {transform: `translate(${(tile.column ?? 0) * TILE.across} ${(tile.row ?? 0) * TILE.down})`},
-            svg("g", {class: `tile ${tile.kind}${heat > 0.62 ? " fierce" : ""}`},
-                svg("rect", {class: value === null ? null : "heat", style: `--heat: ${heat}`, rx: 8,
+            svg("g", {class: `tile ${tile.kind}${heat > FIERCE ? " fierce" : ""}`},
+                svg("rect", {class: value === null ? null : value ? "heat" : "heat faint", style: `--heat: ${heat}`, rx: 8,
                              x: -TILE.width / 2, y: -TILE.height / 2, width: TILE.width, height: TILE.height}),
                 lines.filter(Boolean).map((text, index, all) => svg("text", {y: 4 + 16 * (index - (all.length - 1) / 2)}, text))),
             Object.entries(tile.traffic?.[ring] ?? {}).map(([way, count]) => count !== null && count > busiest / 100 && meshArrow(way, count, count / busiest)));
@@ -62,7 +62,7 @@ function dieCard(die) {
 
     const choices = [choice("Ring", rings, name => ((ring = name), draw())), choice("Colour by", ["arrivals", ...events], name => ((colour = name), draw()))];
     return card(`Socket ${die.id}`, choices,
-        die.rows !== null && rings.length > 0 && html("p.caption", {}, "An arrow counts arrivals at the tile that it points to. Those under 1% of the busiest are not drawn.",
+        die.rows !== null && rings.length > 0 && html("p.caption", {}, `An arrow counts arrivals on ${rings.length > 1 ? "the chosen" : `the ${ring.toUpperCase()}`} ring at the tile that it points to. Those under 1% of the busiest are not drawn.`,
             die.mirroring === "assumed" && " Which columns are mirrored is assumed, so left and right may be swapped."), view);
 }
 
@@ -70,7 +70,7 @@ function dieCard(die) {
 const meshPage = mesh => [
     messageList([
         mesh.seconds === null ? `The layout of ${mesh.cpu}; nothing was counted.`
-            : `Counted on the whole machine (${mesh.cpu}) over ${secondsText(mesh.seconds)}, apart from the samples.` +
+            : `Counted on the whole machine (${mesh.cpu}) over ${secondsText(mesh.seconds)}, separately from the samples.` +
               (mesh.estimated ? " The counters took turns, so these are estimates." : ""),
     ], "unknown"),
     ...mesh.sockets.map(dieCard),

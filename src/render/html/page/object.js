@@ -25,7 +25,7 @@ function objectFigures(object) {
         ["Mean latency", object.mean_latency !== null && `${countText(object.mean_latency)} cycles`,
          object.tlb_misses !== null && `${percent(object.tlb_misses / object.samples)} missed the TLB`],
         ["Remote", object.remote_share !== null && percent(object.remote_share), touch && `first touched by thread ${touch.tid} in ${touch.function}`],
-        ["Most in one file", spread && `${(spread.most / spread.mean).toFixed(2)}× the mean`,
+        ["Most ÷ mean of files", spread && (spread.most / spread.mean).toFixed(2),
          spread && `${countText(spread.least)} to ${countText(spread.most)} samples`],
     ]);
 }
@@ -77,10 +77,10 @@ function objectPage(position) {
         ...lines.slice(0, 2).map(contendedLineCard),
         lines.length > 2 && html("p.note", {}, html("a", {href: "#sharing"}, counted(lines.length - 2, "more contended line"))),
         object.layout ? structCard(object.layout) : object.fields.length > 0 && fieldsCard(object),
+        accessesCard(object),
+        sourceCard(object),
         allocationCard(object),
         heatCard(object),
         levelsCard(object),
-        accessesCard(object),
-        sourceCard(object),
     ];
 }

@@ -69,10 +69,12 @@ function choice(label, names, choose) {
 const shareBar = (fraction, full = 1, text = percent(fraction)) =>
     html("span.share", {}, html("b", {}, text), html("i", {style: `--part: ${Math.min(fraction / (full || 1), 1)}`}));
 
+const FIERCE = 0.62; // from this heat on, text changes colour
+
 /** A tag coloured by heat, which goes from 0 to 1.
  * @param {string} name @param {number} heat @param {Attributes} attributes @param {...(Child | Child[])} children */
 const heated = (name, heat, attributes, ...children) =>
-    html(`${name}.heat${heat > 0.62 ? ".fierce" : ""}`, {...attributes, style: `--heat: ${heat}; ${attributes.style ?? ""}`}, ...children);
+    html(`${name}.heat${heat > FIERCE ? ".fierce" : heat < 0.02 ? ".faint" : ""}`, {...attributes, style: `--heat: ${heat}; ${attributes.style ?? ""}`}, ...children);
 
 /** @param {[swatch: string, text: string][]} entries */
 const legend = entries =>
@@ -98,7 +100,8 @@ function namedObjectLink(name) {
 /** "function > memcpy  file.c:12", with a link to the source. @param {Frame & {inside?: ?string}} frame */
 function codeLink(frame) {
     const index = sourceIndex(frame.file), place = placeText(frame);
-    return html("span.code", {}, mono(frame.function + (frame.inside ? ` > ${frame.inside}` : "")), " ",
+    const names = frame.inside ? [frame.function, frame.inside] : [frame.function];
+    return html("span.code", {}, html("span.mono", {title: names.join(" > ")}, names.map(folded).join(" > ")), " ",
         place && html(index < 0 || !frame.line ? "span.place" : "a.place",
             {href: index >= 0 && frame.line ? `#source/${index}/${frame.line}` : null, title: frame.file}, place));
 }
@@ -123,6 +126,6 @@ function matrix(corner, rows, columns, cellAt) {
 function barChart(bars) {
     const most = largest(bars.map(bar => bar.value)) || 1, labelled = Math.ceil(bars.length / 16);
     return html(`div.bars${bars.length > 100 ? ".dense" : ""}`, {}, bars.map((bar, index) =>
-        html("div", {title: bar.title}, labelled === 1 && html("b", {}, bar.text), html("i", {style: `--part: ${bar.value / most}`}),
+        html("div", {title: bar.title}, labelled === 1 && html("b", {}, bar.text), heated("i", 0.25 + (0.75 * bar.value) / most, {style: `--part: ${bar.value / most}`}),
             index % labelled === 0 && html("span", {}, bar.label))));
 }

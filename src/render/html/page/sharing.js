@@ -14,10 +14,11 @@ const conflict = (a, b) => a.tid !== b.tid && (a.write || b.write) &&
 
 /** Writes go on top of reads of the same bytes. @param {Access[]} own @param {Access[]} all */
 function threadLane(own, all) {
+    const isOneObject = all.every(access => access.object === all[0].object);
     const blocks = [...own].sort((a, b) => Number(a.write) - Number(b.write)).map(access =>
         html(`span.bytes.${access.write ? "writes" : "reads"}${all.some(other => conflict(access, other)) ? ".clash" : ""}`,
             {style: bytesStyle(access.line_offset, access.size ?? 1), title: `${accessVerb(access)} ${access.label}, bytes ${byteRange(access)}, in ${access.function}`},
-            html("span.mono", {}, access.label.replace(/^.+?(?=\.[^.\d]+$|\[\d+\](\.[^.]+)?$)/, "")), html("b", {}, access.write ? "write" : "read")));
+            html("span.mono", {}, (isOneObject && access.path) || access.label), html("b", {}, access.write ? "write" : "read")));
     return html("div.lane.thread", {}, html("span", {title: own[0].thread}, html("b", {}, String(own[0].tid)), own[0].thread), html("div", {}, blocks));
 }
 

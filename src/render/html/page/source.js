@@ -39,7 +39,7 @@ function coloured(text) {
 function listing(path, marks, context, hottest) {
     const source = report.sources?.[sourceIndices.get(path) ?? -1], lines = source?.lines;
     const why = source?.missing ?? (report.sources ? "It was left out to keep this report small." : "This report was made without source.");
-    const heading = html("div.file", {}, mono(path), lines ? !source.verified && chip("not checked against the program", "warning") : muted(`Not shown. ${why}`));
+    const heading = html("div.file", {}, mono(path), lines ? source.unchecked && html("span", {}, chip("unchecked", "warning"), " ", muted(`Read from ${source.unchecked}, which may not be what was compiled.`)) : muted(`Not shown. ${why}`));
     if (!lines) return html("div.listing", {}, heading);
     const byLine = groupBy(marks, mark => mark.line), marked = [...byLine.keys()];
     const numbers = Object.keys(lines).map(Number).filter(number => context === Infinity || marked.some(line => Math.abs(line - number) <= context));

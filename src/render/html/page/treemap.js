@@ -6,7 +6,7 @@
  */
 
 const SMALLEST_PATCH = 900; // square pixels
-const PATCH_HEADING = 44;
+const PATCH_HEADING = 44, CHARACTER_WIDTH = 7.7; // pixels
 
 /**
  * Lays values out in rows whose boxes are as near to squares as the order allows.
@@ -43,13 +43,20 @@ function squarify(values, whole) {
 /** @param {Box} box */
 const boxStyle = box => `left: ${box.x}px; top: ${box.y}px; width: ${box.width}px; height: ${box.height}px`;
 
+/** Cuts from the middle, since sites and symbols often differ only at the end.
+ * @param {string} name @param {number} pixels */
+function fitted(name, pixels) {
+    const characters = [...name], room = Math.max(Math.floor(pixels / CHARACTER_WIDTH), 3), head = Math.floor(room / 3);
+    return characters.length <= room ? name : [...characters.slice(0, head), "…", ...characters.slice(head + 1 - room)].join("");
+}
+
 /** @param {DataObject} object @returns {Patch[]} */
 function partsOf(object) {
     const fields = object.fields.filter(field => !field.name.startsWith("+") || object.fields.length > 1);
     if (sum(fields.map(field => field.share)) > object.share / 2)
         return fields.map(field => ({name: fieldText(object, field.name), share: field.share}));
     return [...groupBy(object.code, code => code.function)]
-        .map(([name, codes]) => ({name: `in ${name}`, share: sum(codes.map(code => code.share))}))
+        .map(([name, codes]) => ({name: `in ${folded(name)}`, share: sum(codes.map(code => code.share))}))
         .sort((a, b) => b.share - a.share);
 }
 
@@ -61,7 +68,7 @@ function drawParts(object, box) {
     const rest = object.share - sum(parts.map(part => part.share));
     const boxes = squarify([...parts.map(part => part.share), ...(rest > object.share / 500 ? [rest] : [])], inner);
     return parts.map((part, index) => html("span.part", {style: boxStyle(boxes[index]), title: `${part.name}: ${percent(part.share)}`},
-        boxes[index].width > 44 && boxes[index].height > 22 && html("span.mono", {}, part.name),
+        boxes[index].width > 44 && boxes[index].height > 22 && html("span.mono", {}, fitted(part.name, (boxes[index].width - 13) * 1.12)),
         boxes[index].width > 44 && boxes[index].height > 40 && html("span", {}, percent(part.share))));
 }
 
@@ -69,13 +76,15 @@ function drawParts(object, box) {
 function drawPatch(patch, box, hueOf) {
     const object = patch.index === undefined ? undefined : allObjects[patch.index];
     const detailed = patch.index === undefined ? undefined : report.objects[patch.index];
-    const share = object ? objectShare(object) : percent(patch.share), wide = box.width > 150;
+    const share = object ? objectShare(object) : percent(patch.share), upright = !object && box.width < 90 && box.height > 190;
+    const wide = box.width > 150 || upright, labelled = upright ? box.width > 22 : box.width > 40 && box.height > 24;
     const title = [`${patch.name}: ${share}`, object?.kind, object?.type, object?.behaviour].filter(Boolean).join(", ");
-    return html(`${detailed ? "a" : "div"}.patch.${object ? `hue-${hueOf(object)}` : "rest"}`,
+    return html(`${detailed ? "a" : "div"}.patch.${object ? `hue-${hueOf(object)}` : upright ? "rest.upright" : "rest"}`,
         {href: detailed && `#object/${patch.index}`, style: boxStyle(box), title, "aria-label": detailed && title},
-        box.width > 40 && box.height > 24 && html("span.title", {}, html(object ? "span.mono" : "span", {}, patch.name), wide && html("b", {}, share)),
-        box.width > 40 && box.height > PATCH_HEADING &&
-            html("span.subtitle", {}, wide ? [object?.type, object?.behaviour].filter(Boolean).join(" · ") : share),
+        labelled && html("span.title", {}, 
+            object ? mono(fitted(patch.name, box.width - (wide ? 68 : 17))) : html("span", {}, patch.name), wide && html("b", {}, share)),
+        labelled && box.height > PATCH_HEADING &&
+            html("span.subtitle", {}, wide ? [object?.behaviour, object?.type].filter(Boolean).join(" · ") : share),
         detailed && drawParts(detailed, box));
 }
 
@@ -97,8 +106,16 @@ function patchesFor(area) {
     return [
         ...large.map((object, index) => ({name: objectName(object), share: object.share, index})),
         ...(smaller ? [{name: counted(smaller, "smaller object"), share: rest}] : []),
-        ...remainders(),
     ].sort((a, b) => b.share - a.share);
+}
+
+/** Data takes the left or the top, and the remainders a strip of their own. @param {Box} whole */
+function arrange(whole) {
+    const groups = [patchesFor(whole.width * whole.height), remainders()], part = shareOf(report.samples.with_address);
+    const {width, height} = whole;
+    const halves = width > height ? [{...whole, width: width * part}, {...whole, x: width * part, width: width * (1 - part)}]
+                                  : [{...whole, height: height * part}, {...whole, y: height * part, height: height * (1 - part)}];
+    return {patches: groups.flat(), boxes: groups.flatMap((group, index) => squarify(group.map(patch => patch.share), halves[index]))};
 }
 
 /** Moves to the nearest patch that lies in an arrow key's direction. @param {KeyboardEvent} event */
@@ -127,7 +144,7 @@ function treemapCard() {
     function draw() {
         const whole = {x: 0, y: 0, width: map.clientWidth, height: map.clientHeight};
         if (!whole.width) return;
-        const patches = patchesFor(whole.width * whole.height), boxes = squarify(patches.map(patch => patch.share), whole);
+        const {patches, boxes} = arrange(whole);
         const hues = new Set(patches.flatMap(patch => (patch.index === undefined ? [] : [hueOf(allObjects[patch.index])])));
         map.replaceChildren(...patches.map((patch, index) => drawPatch(patch, boxes[index], hueOf)));
         key.replaceChildren(legend([...hues].map(hue => [`hue-${hue}`, hue])));

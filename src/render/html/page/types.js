@@ -42,7 +42,8 @@
  */
 
 /**
- * @typedef {Frame & {pid: number, tid: number, thread: string, label: string, link: ?number, line_offset: number,
+ * @typedef {Frame & {pid: number, tid: number, thread: string, object: string, path: ?string, label: string,
+ *     link: ?number, line_offset: number,
  *     size: ?number, write: boolean, atomic: boolean, samples: number, watchpoint_hits: number}} Access
  * @typedef {{verdict: string, share: number, address: string, meetings: number, hitm: ?number, threads: number,
  *     accesses: Access[], all_accesses: number}} ContendedLine
@@ -51,7 +52,7 @@
  * @typedef {{pid: number, tid: number, name: string, share: number, samples: number, object: ?string,
  *     object_share: ?number}} Thread
  * @typedef {{path: ?string, rank: ?string, host: ?string, samples: number, user_seconds: ?number}} Input
- * @typedef {{path: string, lines?: Record<number, string>, verified?: boolean, missing?: string}} Source
+ * @typedef {{path: string, lines?: Record<number, string>, unchecked?: ?string, missing?: string}} Source
  * @typedef {{kind: string, row: ?number, column: ?number, cha: ?number, cpu: ?number,
  *     traffic?: Record<string, Record<string, ?number>>, counts?: Record<string, ?number>}} Tile
  * @typedef {{id: number, rows: ?number, columns: ?number, mirroring: ?string, tiles: Tile[]}} Die
@@ -93,6 +94,7 @@
  * @property {{result: string, share: number, samples: number, object: ?string}[]} tlb
  * @property {{function: string, module: string, fetches: number, misses: number, tlb_misses: number,
  *     mean_latency: ?number}[]} fetches
+ * @property {?number} uneven The object at which one rank has far more than the others.
  * @property {?Source[]} sources
  * @property {?Mesh} mesh
  */

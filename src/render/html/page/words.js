@@ -66,6 +66,18 @@ const secondsText = seconds =>
 /** @param {string} path */
 const fileName = path => path.slice(path.lastIndexOf("/") + 1);
 
+/** Folds long template arguments: "std::map<…>::find". @param {string} name */
+function folded(name) {
+    if (name.length <= 40) return name;
+    let depth = 0, result = "";
+    for (const piece of name.match(/operator[-<>=]+|[<>]|[^<>]/gu) ?? []) {
+        depth -= Number(piece === ">");
+        if (depth === 0) result += piece === "<" ? "<…" : piece;
+        depth += Number(piece === "<");
+    }
+    return depth === 0 && !name.startsWith("<") ? result : name;
+}
+
 /** @param {Frame} frame */
 const placeText = frame => (frame.file ? fileName(frame.file) + (frame.line ? `:${frame.line}` : "") : "");
 
