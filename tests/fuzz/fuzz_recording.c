@@ -34,6 +34,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             report.format = size % 3;
             FUZZ_CHECK(stallmap_profile_write(profile, &report, nowhere, NULL) == 0);
         }
+        report.view = STALLMAP_VIEW_OBJECT;
+        for (report.format = STALLMAP_FORMAT_HTML; report.format <= STALLMAP_FORMAT_PPROF; report.format++)
+            FUZZ_CHECK(stallmap_profile_write(profile, &report, nowhere, NULL) == 0);
     }
     stallmap_profile_free(profile);
     return 0;

@@ -8,6 +8,7 @@ import select
 import shutil
 import subprocess
 import tempfile
+import unittest
 from pathlib import Path
 
 from harness import need
@@ -31,9 +32,10 @@ class Browser:
                 os.dup2(moved, target)
 
         sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
-        self.process = subprocess.Popen(["chromium", *FLAGS, *sandbox, f"--user-data-dir={self.home}", "about:blank"],
-                                        preexec_fn=pipes_as_3_and_4, close_fds=False, env={**os.environ, "HOME": self.home},
-                                        stdout=subprocess.DEVNULL, stderr=open(f"{self.home}/log", "w"))
+        with open(f"{self.home}/log", "w") as log:
+            self.process = subprocess.Popen(["chromium", *FLAGS, *sandbox, f"--user-data-dir={self.home}", "about:blank"],
+                                            preexec_fn=pipes_as_3_and_4, close_fds=False, stdout=log, stderr=log,
+                                            env={**os.environ, "HOME": self.home})
         os.close(commands), os.close(replies)
         self.pending, self.last_id, self.session, self.problems, self.loaded, self.url = b"", 0, {}, [], False, None
         target = self.call("Target.createTarget", url="about:blank")
@@ -54,7 +56,11 @@ class Browser:
         while b"\0" not in self.pending:
             more = os.read(self.reading, 1 << 20) if select.select([self.reading], [], [], 120)[0] else b""
             if not more:
-                raise RuntimeError("Chromium does not answer: " + Path(self.home, "log").read_text()[-1000:])
+                log = Path(self.home, "log").read_text()
+                if not self.session and "sandbox" in log:
+                    self.close()
+                    raise unittest.SkipTest("Chromium cannot set up its sandbox here")
+                raise RuntimeError(f"Chromium does not answer: {log[-1000:]}")
             self.pending += more
         text, self.pending = self.pending.split(b"\0", 1)
         message = json.loads(text)

@@ -24,10 +24,10 @@ def encoded(value):
 class Recording:
     """Two threads, named after the program, that are sampled once a millisecond."""
 
-    def __init__(self, command="./prog", rank=None, ranks=0, method=TIMER, host="host", seed=0):
+    def __init__(self, command="./prog", rank=None, ranks=0, method=TIMER, host="host", seed=0, nodes=()):
         self.entries, self.ids, self.samples, self.random = [], {}, 0, random.Random(seed)
         self.add(1, method, None, command, host, None, None if rank is None else str(rank), 1000, 64, 32768, 1 << 20,
-                 1 << 25, [], ranks)
+                 1 << 25, list(enumerate(nodes)), ranks)
         for tid in 100, 101:
             self.define(4, 100, tid, command.rpartition("/")[2])
 

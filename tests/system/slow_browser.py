@@ -1,0 +1,204 @@
+"""The HTML report as Chromium shows it."""
+
+import subprocess
+import unittest
+from struct import pack
+
+import harness
+import made_up
+from browser import Browser
+from recordings import EXACT, HEAP, READ, WRITE, Recording
+from shop import HOSTILE_NAMES, SOURCE_TEXT, hostile_files, mesh, note_source, shop
+
+BOX = "(({x, y, width, height}) => ({x, y, width, height}))(e.getBoundingClientRect())"
+
+
+def setUpModule():
+    global browser
+    browser = Browser()
+    unittest.addModuleCleanup(browser.close)
+
+
+class Case(harness.Case):
+    def show(self, *arguments):
+        self.stallmap("report", "--format", "html", "-o", "report.html", *arguments)
+        self.page = self.folder / "report.html"
+        browser.screen()
+        browser.open(self.page)
+
+    def tearDown(self):
+        problems, browser.problems = browser.problems, []
+        self.assertEqual(problems, [])
+
+    def text(self):
+        return browser.value("document.querySelector('main').innerText")
+
+    def rows(self, title):
+        """The cells of the table in the card with that title."""
+        cards = browser.each(".card", "[e.querySelector('h2').textContent, "
+                                      "[...e.querySelectorAll('.rows tbody tr')].map(row => [...row.cells].map(cell => cell.textContent))]")
+        return dict(cards)[title]
+
+    def every_page(self):
+        for place in [*browser.each("#tabs a", "e.hash"), "#object/0", "#object/1", "#object/2", "#source/0/20"]:
+            browser.go(place)
+            yield place
+
+
+class Shop(Case):
+    def setUp(self):
+        super().setUp()
+        (self.folder / "shop.c").write_text(SOURCE_TEXT)
+        (self.folder / "mesh.json").write_text(mesh())
+        recording = shop(self.folder / "shop.c")
+        note_source(recording, self.folder / "shop.c")
+        self.show(recording.save(self.folder / "shop.rec"), "mesh.json")
+
+    def test_areas_are_shares(self):
+        [whole] = browser.each(".treemap", BOX)
+        areas = {title.split(": ")[0]: box["width"] * box["height"] / whole["width"] / whole["height"]
+                 for title, box in browser.each(".patch", f"[e.title, {BOX}]")}
+        self.assertEqual({name: round(area, 2) for name, area in areas.items()},
+                         {"load:10": 0.5, "stats": 0.2, "table": 0.2, "not at a memory access": 0.1})
+        self.assertIn("Placing .price beside .quantity would touch 1.", self.text())
+
+    def bytes_drawn(self):
+        """For each lane, the first byte, size and label of each block that has one."""
+        return browser.each(".lane:not(.ruler) > div", "[...e.querySelectorAll('.bytes:has(b)')].map(block => "
+                            "[block.offsetLeft, block.offsetWidth].map(pixels => Math.round(pixels * 64 / e.clientWidth)).concat(block.innerText))")
+
+    def test_an_object_has_its_struct_chain_and_source(self):
+        browser.go("#object/0")
+        self.assertEqual(self.bytes_drawn(), [[[8, 8, "price\n30%"]], [], [], [[8, 8, "quantity\n20%"]]])
+        self.assertEqual(browser.each(".chain li"), ["load shop.c:10int line_10;", "main shop.c:90int line_90;"])
+        self.assertEqual(browser.each(".listing .marked"), ["30%20int line_20;", "20%21int line_21;"])
+        browser.each(".chain a", "e.textContent == 'shop.c:10' && e.click()")
+        browser.settle()
+        self.assertEqual(browser.each(".target"), ["10int line_10;allocates load:10"])
+
+    def test_the_heat_map_has_low_addresses_at_the_bottom(self):
+        browser.go("#object/0")
+        cells = sorted((box["x"], -box["y"]) for box in browser.each(".plot .heat", BOX))
+        self.assertEqual([height for _, height in cells], sorted(height for _, height in cells))
+        browser.each(".plot", "e.focus()")
+        browser.press("ArrowLeft")
+        self.assertRegex(self.text(), r"8 MiB at 0x7f0000000008, 0.00 s into the run: about 1\d samples")
+
+    def test_a_contended_line_has_a_lane_for_each_thread(self):
+        browser.go("#sharing")
+        self.assertEqual(self.bytes_drawn(), [[[0, 8, ".hits\nwrite"]], [[8, 8, ".misses\nwrite"]]])
+        self.assertEqual([cell[-1] for cell in browser.each(".matrix td:not(.muted)")], ["·", "f", "f", "·"])
+
+    def test_nodes_hardware_and_mesh(self):
+        browser.go("#node")
+        self.assertEqual(browser.each(".matrix td:not(.muted)"), ["20%", "50%", "·", "·", "·", "·"])
+        browser.go("#hardware")
+        self.assertIn(["50%", "DRAM", "98%", "300", "load:10"], self.rows("Where the data came from"))
+        browser.go("#mesh")
+        controller, _, left, right = browser.each(".tile rect", BOX)
+        down, across = browser.each(".die path", BOX)
+        self.assertEqual(browser.each(".die .count"), ["9K", "4K"])
+        self.assertTrue(controller["y"] < down["y"] < left["y"] and left["x"] < across["x"] < right["x"])
+
+    def test_the_keyboard_reaches_everything(self):
+        def focused():
+            return browser.value("document.activeElement.hash")
+
+        for _ in range(20):
+            if not browser.value("document.activeElement.matches('.patch')"):
+                browser.press("Tab")
+        self.assertEqual(focused(), "#object/0")
+        browser.press("ArrowRight")
+        self.assertIn(focused(), ["#object/1", "#object/2"])
+        browser.press("ArrowLeft", "Enter")
+        self.assertEqual(browser.each("h1"), ["load:10"])
+        browser.press("]")
+        self.assertEqual(browser.each("h1"), ["stats"])
+        browser.press("Escape")
+        browser.each(".rows a", "e.hash == '#object/0' && e.focus()")
+        browser.press("ArrowDown")
+        self.assertEqual(focused(), "#object/1")
+        browser.press("3")
+        self.assertEqual(browser.each("[aria-current=page]"), ["Code"])
+
+    def test_sorting_puts_what_was_not_measured_last(self):
+        browser.each("th button", "e.textContent == 'Mean cycles' && e.focus()")
+        for expected in ["load:10", "table", "stats"], ["table", "load:10", "stats"]:
+            browser.press("Enter")
+            self.assertEqual(browser.each(".rows td:nth-child(2) a"), expected)
+
+    def test_search_finds_data_by_its_fields(self):
+        browser.press("/", *"QUANT")
+        self.assertEqual(browser.each(".rows td:nth-child(2) a"), ["load:10"])
+        browser.press("(")
+        self.assertIn("Nothing found", self.text())
+        browser.press("Escape")
+        self.assertIn("Where the time goes", self.text())
+
+    def test_the_theme_follows_the_system_until_it_is_switched(self):
+        def is_dark():
+            return browser.value("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128")
+
+        self.assertFalse(is_dark())
+        browser.screen(theme="dark")
+        self.assertTrue(is_dark())
+        browser.press("t")
+        self.assertFalse(is_dark())
+
+    def test_every_page_fits_a_phone(self):
+        browser.screen(360, 700)
+        for place in self.every_page():
+            self.assertLessEqual(browser.value("document.documentElement.scrollWidth"), 360, place)
+
+
+class Inputs(Case):
+    def assert_every_page_is_whole(self):
+        for place in self.every_page():
+            self.assertNotRegex(self.text(), r"\b(NaN|undefined|null|Infinity)\b|\[object|^$", place)
+
+    def test_hostile_names_stay_text(self):
+        name, spelled = "".join(HOSTILE_NAMES), "".join(HOSTILE_NAMES.values())
+        (self.folder / "mesh.json").write_text(mesh(name))
+        self.show("--by", "line", "mesh.json", *hostile_files(self.folder, name))
+        self.assertEqual(browser.each("[aria-current=page]"), ["Cache lines"])
+        for place in self.every_page():
+            self.assertIn(spelled[:50], browser.each("main")[0], place)
+            self.assertEqual(browser.each("img, main script"), [])
+
+    def test_ranks(self):
+        self.show("--by", "rank", *(shop(rank=rank, orders=100 + 800 * (rank == 2)).save(self.folder / f"{rank}.rec") for rank in range(4)))
+        self.assertEqual(self.rows("Spread of each object")[0][1:], ["load:10", "", "100", "300", "900", "3.00", "rank 2"])
+        browser.go("#data")
+        self.assertIn("rank 2 has 3.0 times the mean at load:10", self.text())
+
+    def test_sparse_and_imported_files(self):
+        for name, run in ("ibs", made_up.ibs_run()), ("timer", made_up.timer_run()):
+            (self.folder / name).write_bytes(run.as_file())
+        for file in "ibs", "timer", Recording().save(self.folder / "empty"), Recording().other(9).save(self.folder / "no-data"):
+            self.show(file)
+            self.assert_every_page_is_whole()
+
+    def test_ten_million_samples_of_many_objects_take_under_5_mib(self):
+        harness.need("zstd")
+        made, template = Recording(), "engine::detail::table<" + "std::pair<long, std::string>, " * 8
+        codes = [made.define(5, "prog", n, "mov (%rax), %rbx", [(f"{template}>::find{n}", f"/src/part{n % 50}.cc", n + 1)]) for n in range(3000)]
+        for n in range(12000):
+            made.define(8, HEAP, 1, None, None, 0, [(f"make{n}", "/src/make.cc", n + 1), *[(f"{template}>::grow", "/src/table.h", 9)] * 2])
+        definitions, made.entries = made.entries, []
+        for n in range(12000):
+            for use in range(32 if n < 250 else 1):
+                made.sample(codes[(n + use * 90) % 3000], EXACT, 1 + use % 2, WRITE if n % 2 else READ,
+                            (n + 1 << 24) + (use * 8 % 64 if n % 2 else use << 12), 0, 0, n + 1)
+        (self.folder / "block").write_bytes(b"".join(made.entries))
+        block, repeats = subprocess.check_output(["zstd", "-c", self.folder / "block"]), 10_000_000 // made.samples + 1
+        made.entries = definitions
+        with made.save(self.folder / "stallmap.rec").open("ab") as file:
+            file.write((pack("<I", len(block)) + block) * repeats)
+        self.show()
+        self.assertLess(self.page.stat().st_size, 5 << 20)
+        self.assertIn(f"{made.samples * repeats:,}", self.text())
+        self.assertRegex(self.text(), r"holds the top [\d,]+ of 12,000 objects")
+        self.assert_every_page_is_whole()
+
+
+harness.main()
