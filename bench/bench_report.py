@@ -1,11 +1,12 @@
-"""Reporting on large perf.data files, beside `perf report`. Needs about 2 GB in the temporary folder."""
+"""Reporting on millions of samples, beside `perf report`. Needs about 2 GB in the temporary folder."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
-from measure import BUILD, STALLMAP, Cost, compare, report, run
+from measure import BUILD, STALLMAP, Cost, Ratio, report, run
 
 MILLION = 1_000_000
 
@@ -23,26 +24,34 @@ def measure(folder: Path) -> None:
     if not shutil.which("perf"):
         report("skipped", "perf is not installed")
         return
-    samples = {millions: record(folder, millions) for millions in (2, 10, 20)}
+    samples = {f"{millions}.data": record(folder, millions) for millions in (2, 10, 20)}
+    samples["10.rec"] = 10 * MILLION
+    run([BUILD / "bench" / "scatter", "10.rec", samples["10.rec"]], folder)
+    os.sync()
     report("samples", ", ".join(f"{count:,}" for count in samples.values()))
-    costs: dict[str, list[Cost]] = {}
 
-    def per_sample(label: str, millions: int, *command: object) -> float:
-        costs.setdefault(label, []).append(run(command, folder))
-        return costs[label][-1].seconds / samples[millions]
+    # One round runs everything once, so that each of perf's slow runs serves all the ratios.
+    jobs = [("2.data", "perf"), ("2.data", "line"), ("20.data", "line"), ("10.data", "object"), ("10.rec", "object"),
+            ("2.data", "perf again")]
+    costs: dict[tuple[str, str], list[Cost]] = {job: [] for job in jobs}
+    for _ in range(int(os.environ.get("ROUNDS", 5))):
+        for file, view in jobs:
+            costs[file, view].append(run(["perf", "report", "-i", file, "--stdio", "--mem-mode", "--sort", "dcacheline"]
+                                         if view.startswith("perf") else [STALLMAP, "report", file, "--by", view], folder))
 
-    def ours(millions: int, view: str) -> float:
-        return per_sample(f"{millions} {view}", millions, STALLMAP, "report", f"{millions}.data", "--by", view)
+    def per_sample(ours: tuple[str, str], peer: tuple[str, str] = jobs[0], times: int = 1) -> str:
+        scale = times * samples[peer[0]] / samples[ours[0]]
+        return str(Ratio.of([scale * mine.seconds / theirs.seconds for mine, theirs in zip(costs[ours], costs[peer])]))
 
-    def perf() -> float:
-        return per_sample("perf", 2, "perf", "report", "-i", "2.data", "--stdio", "--mem-mode", "--sort", "dcacheline")
+    def peak(job: tuple[str, str]) -> float:
+        return max(cost.peak_mib for cost in costs[job])
 
-    def peak(label: str) -> float:
-        return max(cost.peak_mib for cost in costs[label])
-
-    compare("2M --by line, time over perf's", lambda: ours(2, "line"), perf, 3, "at most 0.25x")
+    perf, line, tenfold, imported, native, control = jobs
+    report("control: perf over itself", per_sample(control))
+    report("2M --by line, time over perf's", per_sample(line), "at most 0.25x")
     report("2M --by line, memory over perf's",
-           f"{peak('2 line') / peak('perf'):.3f}x ({peak('2 line'):.0f} of {peak('perf'):.0f} MiB)", "at most 0.5x")
-    compare("20M --by line, time over 2M's", lambda: ours(20, "line") * 10, lambda: ours(2, "line"), 3, "at most 12x")
-    compare("10M, time per sample over perf's on 2M", lambda: ours(10, "object"), perf, 3, "at most 0.2x")
-    report("10M, memory", f"{peak('10 object'):.0f} MiB", "under 256 MiB")
+           f"{peak(line) / peak(perf):.3f}x ({peak(line):.0f} of {peak(perf):.0f} MiB)", "at most 0.5x")
+    report("20M --by line, time over 2M's", per_sample(tenfold, line, 10), "at most 12x")
+    for label, job in ("10M of perf.data", imported), ("10M scattered", native):
+        report(f"{label}, per sample over perf", per_sample(job), "at most 0.2x")
+        report(f"{label}, memory", f"{peak(job):.0f} MiB", "under 256 MiB")

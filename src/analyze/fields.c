@@ -21,19 +21,30 @@ void fields_start(struct tally *tally)
 }
 
 /* False where an offset alone would say nothing: in a large object of no known type. */
-static bool spot_of(const struct named_sample *sample, struct spot *spot)
+static bool has_spot(const struct named_sample *sample)
 {
     const struct place *place = &sample->entry->place;
-    const struct type *type = sample->reading ? sample->reading->type : NULL;
-    *spot = (struct spot){sample->reading, type              ? fold_offset(type, place->offset)
-                                           : sample->reading ? 0
-                                                             : place->offset};
     return sample->reading || (place->extent && place->extent <= SMALL_OBJECT);
+}
+
+static struct spot spot_in_element(const struct named_sample *sample)
+{
+    const struct type *type = sample->reading ? sample->reading->type : NULL;
+    uint64_t offset = sample->entry->place.offset;
+    return (struct spot){sample->reading, type              ? offset_in_element(type, offset)
+                                          : sample->reading ? 0
+                                                            : offset};
+}
+
+static struct spot folded(struct spot spot)
+{
+    const struct type *type = spot.reading ? spot.reading->type : NULL;
+    return (struct spot){spot.reading, type ? fold_offset(type, spot.offset) : spot.offset};
 }
 
 static bool add_to_spot(struct tally *tally, struct spot_key key, uint64_t samples, uint64_t writes)
 {
-    struct spot_row *row = table_get(&tally->spots, &key, NULL);
+    struct spot_row *row = TABLE_GET(&tally->spots, &key);
     if (!row)
         return false;
     row->samples += samples;
@@ -51,29 +62,53 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
     return a;
 }
 
+static bool end_streak(struct tally *tally, struct use *use)
+{
+    struct streak streak = use->streak;
+    use->streak.samples = use->streak.writes = 0;
+    return !streak.samples ||
+           add_to_spot(tally, (struct spot_key){use->key.object, folded(streak.spot), streak.size},
+                       streak.samples, streak.writes);
+}
+
+/* An instruction nearly always reads the field that it read last time, which saves looking it up. */
+static bool add_to_streak(struct tally *tally, struct use *use, const struct named_sample *sample)
+{
+    const struct sample_entry *entry = sample->entry;
+    struct streak *streak = &use->streak;
+    struct spot spot = spot_in_element(sample);
+    bool goes_on = spot.reading == streak->spot.reading && spot.offset == streak->spot.offset &&
+                   entry->size == streak->size && streak->samples < UINT32_MAX;
+    if (!goes_on && !end_streak(tally, use))
+        return false;
+    streak->spot = spot;
+    streak->size = entry->size;
+    streak->samples++;
+    streak->writes +=
+        (entry->flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE)) == STALLMAP_SAMPLE_WRITE;
+    return true;
+}
+
 bool fields_count_sample(struct tally *tally, struct use *use, const struct named_sample *sample)
 {
     const struct sample_entry *entry = sample->entry;
-    struct spot spot;
-    if (spot_of(sample, &spot))
-        return add_to_spot(tally, (struct spot_key){sample->object, spot, entry->size}, 1,
-                           (entry->flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE)) ==
-                               STALLMAP_SAMPLE_WRITE);
+    if (has_spot(sample))
+        return add_to_streak(tally, use, sample);
+    uint64_t offset = entry->place.offset;
     if (!entry->place.extent && !entry->place.offset)
         return true;
     if (!use->untyped++)
-        use->first_offset = spot.offset;
-    use->period = common_divisor(MAX(spot.offset, use->first_offset) - MIN(spot.offset, use->first_offset),
-                                 use->period);
+        use->first_offset = offset;
+    use->period =
+        common_divisor(MAX(offset, use->first_offset) - MIN(offset, use->first_offset), use->period);
     return true;
 }
 
 void fields_count_hit(struct use *use, const struct named_sample *hit)
 {
-    struct spot spot;
-    bool known = spot_of(hit, &spot);
+    struct spot spot = folded(spot_in_element(hit));
     use->hit_spots_differ |=
-        !known || (use->hit_spot_known && memcmp(&spot, &use->hit_spot, sizeof spot) != 0);
+        !has_spot(hit) || (use->hit_spot_known && memcmp(&spot, &use->hit_spot, sizeof spot) != 0);
     use->hit_spot_known = true;
     use->hit_spot = spot;
 }
@@ -173,7 +208,7 @@ bool fields_finish(struct stallmap_profile *profile)
     struct tally *tally = profile->tally;
     bool fits = true;
     VEC_EACH (use, &profile->uses)
-        fits = fits && (!use->key.object || add_indirect_spots(tally, use));
+        fits = fits && (!use->key.object || (end_streak(tally, use) && add_indirect_spots(tally, use)));
     struct table index = TABLE_OF(struct field_row, key);
     TABLE_EACH (struct spot_row, row, &tally->spots)
         fits = fits && add_field(profile, &index, row);

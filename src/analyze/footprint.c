@@ -6,15 +6,31 @@
 
 enum { ADDRESSES_MIN = 8, PAIRS_TO_TRUST = 10, PAGE = 4096, UNIT_STEP = 8 };
 
-static int ascending(const void *a, const void *b)
+/* Byte by byte, over those bytes that differ: there can be thousands of lists to sort. */
+static void sort_addresses(uint64_t *addresses, uint64_t *spare, size_t count)
 {
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+    uint64_t differing = 0;
+    for (size_t i = 0; i < count; i++)
+        differing |= addresses[i] ^ addresses[0];
+    for (unsigned shift = 0; shift < 64; shift += 8) {
+        if (!(uint8_t)(differing >> shift))
+            continue;
+        uint32_t next[UINT8_MAX + 2] = {0};
+        for (size_t i = 0; i < count; i++)
+            next[(uint8_t)(addresses[i] >> shift) + 1]++;
+        for (size_t byte = 1; byte <= UINT8_MAX; byte++)
+            next[byte] += next[byte - 1];
+        for (size_t i = 0; i < count; i++)
+            spare[next[(uint8_t)(addresses[i] >> shift)]++] = addresses[i];
+        memcpy(addresses, spare, count * sizeof *addresses);
+    }
 }
 
+/* `unit` is a power of two. */
 static size_t run_length(const uint64_t *addresses, size_t count, uint64_t unit)
 {
     size_t length = 1;
-    while (length < count && addresses[length] / unit == addresses[0] / unit)
+    while (length < count && (addresses[length] ^ addresses[0]) < unit)
         length++;
     return length;
 }
@@ -57,7 +73,7 @@ static double page_fill(const uint64_t *addresses, size_t count, uint64_t line_s
     size_t at_position[PAGE / 32] = {0};
     double pairs = 0;
     for (size_t i = 0; i < count; i++) {
-        size_t position = addresses[i] % PAGE / line_size;
+        size_t position = addresses[i] % PAGE >> __builtin_ctzll(line_size);
         pairs += (double)at_position[position]++;
     }
     return pairs < PAIRS_TO_TRUST ? 1
@@ -68,7 +84,10 @@ uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_siz
 {
     if (count < ADDRESSES_MIN)
         return 0;
-    qsort(addresses, count, sizeof *addresses, ascending);
+    AUTO_FREE uint64_t *spare = malloc(count * sizeof *spare);
+    if (!spare)
+        return 0;
+    sort_addresses(addresses, spare, count);
     count = drop_hot_minority(addresses, count, line_size);
     uint64_t span = addresses[count - 1] / line_size - addresses[0] / line_size + 1, unit = line_size;
     double pairs;

@@ -74,6 +74,14 @@ static const struct type_member *sole_member(const struct type *type, uint64_t o
     return count == 1 || lent ? any : exact_count == 1 && size ? exact : NULL;
 }
 
+uint64_t offset_in_element(const struct type *type, uint64_t offset)
+{
+    if (!is_open_ended(type))
+        offset %= type->size;
+    const struct type *element = element_of(type);
+    return element == type ? offset : element->size ? offset % element->size : 0;
+}
+
 uint64_t fold_offset(const struct type *type, uint64_t offset)
 {
     uint64_t base = 0;

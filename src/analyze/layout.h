@@ -9,6 +9,8 @@ const struct type *element_of(const struct type *type);
 
 /* The same byte in the first element of every array on the way, the block itself being one. */
 uint64_t fold_offset(const struct type *type, uint64_t offset);
+/* The quick first step of that: only the outermost arrays are folded. */
+uint64_t offset_in_element(const struct type *type, uint64_t offset);
 
 struct leaf {
     char name[256];        /* "head.next", "items[].key"; "" for a plain scalar or array of them */

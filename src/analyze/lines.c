@@ -4,10 +4,10 @@
 enum { LINES_MAX = 1 << 19 };
 
 /* Drops the rarest lines, at least half of them. One that comes back starts again from nothing. */
-static bool drop_rare_lines(struct stallmap_profile *profile)
+static void drop_rare_lines(struct stallmap_profile *profile)
 {
     enum { COUNTS = 1024 };
-    struct table *lines = &profile->tally->lines, kept = TABLE_OF(struct cache_line, key);
+    struct table *lines = &profile->tally->lines;
     size_t with_count[COUNTS] = {0}, dropped = 0;
     TABLE_EACH (struct cache_line, line, lines)
         with_count[MIN(line->samples, COUNTS - 1)]++;
@@ -15,19 +15,25 @@ static bool drop_rare_lines(struct stallmap_profile *profile)
     while (dropped < lines->count / 2)
         dropped += with_count[++floor];
     profile->line_undercount += floor;
-    TABLE_EACH (struct cache_line, line, lines) {
-        if (line->samples <= floor)
-            continue;
-        struct cache_line *copy = table_get(&kept, &line->key, NULL);
-        if (!copy) {
-            table_free(&kept);
-            return false;
-        }
-        *copy = *line;
-    }
-    table_free(lines);
-    *lines = kept;
-    return true;
+    struct cache_line *rows = lines->rows;
+    size_t kept = 0;
+    TABLE_EACH (struct cache_line, line, lines)
+        if (line->samples > floor)
+            rows[kept++] = *line;
+    table_keep_first(lines, kept);
+}
+
+static struct line_key key_of(const struct stallmap_profile *profile, const struct place *place)
+{
+    return (struct line_key){(place->address - place->space_base) >> __builtin_ctzll(profile->run.line_size),
+                             (uint64_t)profile->inputs.count << 32 | place->space};
+}
+
+void lines_prefetch(const struct stallmap_profile *profile, const struct named_sample *sample,
+                    enum prefetch step)
+{
+    struct line_key key = key_of(profile, &sample->entry->place);
+    table_prefetch(&profile->tally->lines, &key, sizeof key, step);
 }
 
 bool lines_count_sample(struct stallmap_profile *profile, const struct named_sample *sample)
@@ -35,12 +41,11 @@ bool lines_count_sample(struct stallmap_profile *profile, const struct named_sam
     if (profile->options.view != STALLMAP_VIEW_LINE)
         return true;
     struct table *lines = &profile->tally->lines;
-    if (lines->count >= LINES_MAX && !drop_rare_lines(profile))
-        return false;
+    if (lines->count >= LINES_MAX)
+        drop_rare_lines(profile);
     const struct sample_entry *entry = sample->entry;
-    struct line_key key = {(entry->place.address - entry->place.space_base) / profile->run.line_size,
-                           (uint64_t)profile->inputs.count << 32 | entry->place.space};
-    struct cache_line *line = table_get(lines, &key, NULL);
+    struct line_key key = key_of(profile, &entry->place);
+    struct cache_line *line = TABLE_GET(lines, &key);
     if (!line)
         return false;
     line->tid = !line->samples++ || line->tid == sample->thread->tid ? sample->thread->tid : 0;

@@ -11,7 +11,7 @@ double remote_share(const struct object *object)
 static bool count_route(struct stallmap_profile *profile, const struct object *object, uint32_t from,
                         uint32_t to)
 {
-    struct node_route *route = table_get(&profile->routes, &(struct node_route_key){object, from, to}, NULL);
+    struct node_route *route = TABLE_GET(&profile->routes, &(struct node_route_key){object, from, to});
     if (route)
         route->samples++;
     return route;

@@ -106,10 +106,9 @@ static int take_sample(struct stallmap_profile *profile, enum entry_kind kind,
     struct named_sample sample;
     TRY(definitions_look_up(&profile->tally->defined, entry, &sample, error));
     profile->watch_hits += kind == ENTRY_WATCH_HIT;
-    bool fits = kind == ENTRY_FIRST_TOUCH
-                    ? !sample.object || nodes_count_first_touch(profile, &sample)
-                    : (kind == ENTRY_WATCH_HIT || count_sample(profile, &sample)) &&
-                          sharing_count(profile->tally->sharing, &sample, kind == ENTRY_WATCH_HIT);
+    bool fits = kind == ENTRY_SAMPLE      ? samples_add(profile, &sample)
+                : kind == ENTRY_WATCH_HIT ? sharing_count(profile->tally->sharing, &sample, true)
+                                          : !sample.object || nodes_count_first_touch(profile, &sample);
     return fits ? 0 : fail_memory(error);
 }
 
@@ -189,6 +188,8 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
         return add_note(profile, body) ? 0 : fail_memory(error);
     if (profile->tally->has_run == (kind == ENTRY_RUN))
         return fail(error, EBADMSG, "the description of the run is missing or repeated");
+    if (kind != ENTRY_SAMPLE && !samples_flush(profile))
+        return fail_memory(error);
     switch (kind) {
     case ENTRY_RUN:
         return take_run(profile, body, error);
@@ -218,7 +219,7 @@ static int end_input(struct stallmap_profile *profile, struct stallmap_error *er
         return 0;
     if (!tally->has_run)
         return fail(error, EBADMSG, "an input holds no run");
-    if (!lost_loads_settle(profile) || !sharing_end_input(tally->sharing))
+    if (!samples_flush(profile) || !lost_loads_settle(profile) || !sharing_end_input(tally->sharing))
         return fail_memory(error);
     ranks_end_input(profile);
     const struct totals_entry *own = &profile->inputs.items[profile->inputs.count - 1].totals;
@@ -287,7 +288,8 @@ static int by_object_heat(const void *left, const void *right)
 
 static bool draw_conclusions(struct stallmap_profile *profile)
 {
-    if (!ranks_finish(profile) || !name_objects(profile) || !samples_finish(profile))
+    points_finish(profile->tally);
+    if (!ranks_check_job(profile) || !name_objects(profile) || !samples_finish(profile))
         return false;
     vec_sort(&profile->objects, by_object_heat);
     VEC_EACH (object, &profile->objects) {

@@ -56,6 +56,11 @@ struct reading {
     const struct type *type;
 };
 
+struct spot {
+    const struct reading *reading;
+    uint64_t offset;
+};
+
 struct point {
     uint64_t address;
     uint64_t time; /* since its file's first sample */
@@ -71,19 +76,22 @@ struct use {
     } key;
     uint64_t samples, writes, weight;
     uint32_t size;
-    struct behaviour behaviour;
+    uint32_t halvings; /* of the chance that a point is kept */
     point_list points; /* an even selection of what was seen, in the input where the object is hottest */
     uint64_t points_seen;
+    uint64_t last_address, rises, falls; /* from one sample to the next */
+    /* Samples in a row on one field, which are yet to be added to it. */
+    struct streak {
+        struct spot spot; /* within one element */
+        uint32_t size, samples, writes;
+    } streak;
 
+    struct behaviour behaviour;
     point_list best_points; /* those of an earlier input */
     uint64_t best_points_seen;
-    uint64_t last_address, rises, falls; /* from one sample to the next */
-    uint64_t unplaced;                   /* samples that have the object but no address */
+    uint64_t unplaced; /* samples that have the object but no address */
     uint32_t hits, votes[PATTERNS], stride_lead;
-    struct spot {
-        const struct reading *reading;
-        uint64_t offset;
-    } hit_spot; /* the one field that all hits were in, unless `hit_spots_differ` */
+    struct spot hit_spot; /* the one field that all hits were in, unless `hit_spots_differ` */
     bool hit_spot_known, hit_spots_differ;
     /* For large objects of no known type: all offsets are `first_offset` plus a multiple of `period`. */
     uint64_t untyped, first_offset, period;

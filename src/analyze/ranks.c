@@ -30,28 +30,12 @@ static void update_spread(struct object *object, struct input *input, size_t ind
     }
 }
 
-/* Each input has addresses of its own, which together would pass for one far larger object. So an object
- * keeps those of the input where it is hottest. */
-static void choose_points(struct tally *tally, struct use *use, size_t input)
-{
-    if (!use->key.object || use->key.object->spread.most_in == input) {
-        point_list earlier = use->best_points;
-        use->best_points = use->points;
-        use->best_points_seen = use->points_seen;
-        use->points = earlier;
-    }
-    tally->points -= use->points.count;
-    vec_free(&use->points);
-    use->points_seen = use->last_address = 0;
-}
-
 void ranks_end_input(struct stallmap_profile *profile)
 {
     size_t index = profile->inputs.count - 1;
     VEC_EACH (object, &profile->tally->defined.objects)
         update_spread(*object, &profile->inputs.items[index], index);
-    TABLE_EACH (struct use, use, &profile->tally->uses)
-        choose_points(profile->tally, use, index);
+    points_end_input(profile->tally, index);
 }
 
 static bool warn(struct stallmap_profile *profile, const char *text)
@@ -61,7 +45,7 @@ static bool warn(struct stallmap_profile *profile, const char *text)
 
 /* A file that an earlier job left behind, or a rank that wrote to another host's disk, is easily overlooked.
  */
-static bool check_job(struct stallmap_profile *profile)
+bool ranks_check_job(struct stallmap_profile *profile)
 {
     uint32_t size = profile->inputs.items->job_size;
     struct table seen = {.row_size = sizeof(uint64_t), .key_size = sizeof(uint64_t)};
@@ -86,14 +70,4 @@ static bool check_job(struct stallmap_profile *profile)
            warn(profile,
                 arena_format(&profile->arena, "%zu of the job's %u ranks %s no file here: %s%s", missing,
                              size, missing == 1 ? "has" : "have", list, missing > listed ? " and more" : ""));
-}
-
-bool ranks_finish(struct stallmap_profile *profile)
-{
-    TABLE_EACH (struct use, use, &profile->tally->uses) {
-        use->points = use->best_points;
-        use->points_seen = use->best_points_seen;
-        use->best_points = (point_list){0};
-    }
-    return check_job(profile);
 }

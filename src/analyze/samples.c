@@ -1,15 +1,9 @@
 /* Counts samples by object, instruction and thread. */
+#include "analyze/sharing.h"
 #include "analyze/tally.h"
 
-enum {
-    POINTS_PER_USE = 2048,
-    /* Past this many in all, further uses keep few, so that memory stays bounded. */
-    POINTS_BUDGET = 2 << 20,
-    POINTS_PER_USE_OVER_BUDGET = 16,
-};
-
 struct thread_object {
-    struct {
+    struct thread_object_key {
         struct profile_thread *thread;
         const struct object *object;
     } key;
@@ -24,7 +18,7 @@ void samples_start(struct tally *tally)
 
 struct use *use_of(struct tally *tally, struct object *object, struct location *location)
 {
-    return table_get(&tally->uses, &(struct use_key){object, location}, NULL);
+    return TABLE_GET(&tally->uses, &(struct use_key){object, location});
 }
 
 struct use *credit(struct stallmap_profile *profile, struct object *object, struct location *location,
@@ -39,7 +33,7 @@ struct use *credit(struct stallmap_profile *profile, struct object *object, stru
     profile->with_address += samples;
     profile->named += object->named ? samples : 0;
     struct thread_object *row =
-        table_get(&profile->tally->thread_objects, &(struct thread_object){.key = {thread, object}}, NULL);
+        TABLE_GET(&profile->tally->thread_objects, &(struct thread_object_key){thread, object});
     if (!row)
         return NULL;
     row->samples += samples;
@@ -48,22 +42,6 @@ struct use *credit(struct stallmap_profile *profile, struct object *object, stru
         thread->hottest_samples = row->samples;
     }
     return use;
-}
-
-/* Reservoir sampling, with a fixed seed so that a recording always gives the same report. */
-bool keep_point(struct tally *tally, struct use *use, uint64_t address, uint64_t time)
-{
-    struct point point = {address, time - MIN(time, tally->first_time)};
-    size_t limit = tally->points < POINTS_BUDGET ? POINTS_PER_USE : POINTS_PER_USE_OVER_BUDGET;
-    if (use->points_seen++ == use->points.count && use->points.count < limit) {
-        tally->points++;
-        return vec_push(&use->points, point);
-    }
-    tally->random = tally->random * 6364136223846793005u + 1442695040888963407u;
-    uint64_t slot = (uint64_t)((__uint128_t)tally->random * use->points_seen >> 64);
-    if (slot < use->points.count)
-        use->points.items[slot] = point;
-    return true;
 }
 
 static void count_fetch(struct stallmap_profile *profile, const struct named_sample *sample)
@@ -101,7 +79,7 @@ static void count_hardware(struct stallmap_profile *profile, struct use *use,
     object->hitm += (entry->flags & STALLMAP_SAMPLE_HITM) != 0;
 }
 
-bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample)
+static bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample)
 {
     struct tally *tally = profile->tally;
     const struct sample_entry *entry = sample->entry;
@@ -142,6 +120,48 @@ bool count_sample(struct stallmap_profile *profile, const struct named_sample *s
     return keep_point(tally, use, entry->place.address, entry->time) &&
            fields_count_sample(tally, use, sample) && nodes_count(profile, object, entry) &&
            lines_count_sample(profile, sample);
+}
+
+ALWAYS_INLINE void prefetch_counts(const struct stallmap_profile *profile, const struct named_sample *sample,
+                                   enum prefetch step)
+{
+    enum { USES_IN_CACHE = 64 };
+    const struct tally *tally = profile->tally;
+    if (tally->lines.count)
+        lines_prefetch(profile, sample, step);
+    if (step == PREFETCH_SLOT)
+        sharing_prefetch(tally->sharing, sample);
+    if (tally->uses.count < USES_IN_CACHE)
+        return;
+    table_prefetch(&tally->uses, &(struct use_key){sample->object, sample->location}, sizeof(struct use_key),
+                   step);
+    table_prefetch(&tally->thread_objects, &(struct thread_object_key){sample->thread, sample->object},
+                   sizeof(struct thread_object_key), step);
+    if (step == PREFETCH_SLOT)
+        prefetch_bytes(&sample->location->samples, 64);
+}
+
+bool samples_flush(struct stallmap_profile *profile)
+{
+    struct batch *batch = &profile->tally->batch;
+    const struct named_sample *end = batch->samples + batch->count;
+    batch->count = 0;
+    for (const struct named_sample *sample = batch->samples; sample < end; sample++)
+        prefetch_counts(profile, sample, PREFETCH_ROW);
+    for (const struct named_sample *sample = batch->samples; sample < end; sample++)
+        if (!count_sample(profile, sample) || !sharing_count(profile->tally->sharing, sample, false))
+            return false;
+    return true;
+}
+
+bool samples_add(struct stallmap_profile *profile, const struct named_sample *sample)
+{
+    struct batch *batch = &profile->tally->batch;
+    prefetch_counts(profile, sample, PREFETCH_SLOT);
+    batch->entries[batch->count] = *sample->entry;
+    batch->samples[batch->count] = *sample;
+    batch->samples[batch->count].entry = &batch->entries[batch->count];
+    return ++batch->count < BATCH_SIZE || samples_flush(profile);
 }
 
 static int compare_locations(const struct location *a, const struct location *b)

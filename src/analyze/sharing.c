@@ -1,6 +1,6 @@
 #include "analyze/sharing.h"
 
-enum { CACHE_SLOTS = 1 << 13, WAITING_MAX = 1 << 16 };
+enum { CACHE_SLOTS = 1 << 13, WAITING_MIN = 1 << 8, WAITING_MAX = 1 << 16, AHEAD = 8 };
 
 #define WINDOW_MIN (4 * MILLISECOND)
 #define WINDOW_MAX (20 * MILLISECOND)
@@ -23,9 +23,17 @@ struct latest_by_thread {
     uint64_t hash, time, hit_time;
 };
 
+/* Small, since every access passes through one. */
 struct waiting {
-    uint64_t time;
-    struct sharing_side side;
+    uint64_t time, position, address, offset, extent;
+    const struct profile_thread *thread;
+    const struct object *object;
+    const struct location *location;
+    const struct reading *reading;
+    uint32_t space;
+    uint16_t size;
+    uint8_t flags; /* the low ones of enum stallmap_sample_flag */
+    bool is_watch_hit;
 };
 
 struct proven_line {
@@ -38,8 +46,8 @@ struct sharing {
     struct latest_on_line on_line[CACHE_SLOTS];
     struct latest_by_thread by_thread[CACHE_SLOTS];
     /* Accesses wait here until the meetings after them are known. */
-    struct waiting waiting[WAITING_MAX];
-    uint64_t first_waiting, next_waiting;
+    struct waiting *waiting;
+    uint64_t first_waiting, next_waiting, waiting_room;
     struct table proven, sides, meetings;
 };
 
@@ -62,6 +70,7 @@ void sharing_free(struct sharing *sharing)
     table_free(&sharing->proven);
     table_free(&sharing->sides);
     table_free(&sharing->meetings);
+    free(sharing->waiting);
     free(sharing);
 }
 
@@ -89,11 +98,17 @@ static bool record_meeting(struct sharing *sharing, struct line_key line, const 
     return true;
 }
 
-static bool look_for_meeting(struct sharing *sharing, const struct sharing_side_key *access,
-                             const struct sample_entry *entry, bool is_watch_hit)
+static uint64_t hash_with_thread(uint64_t line_hash, const struct profile_thread *thread)
 {
-    uint64_t hash = hash_bytes(&access->line, sizeof access->line), now = entry->time;
-    uint64_t own_hash = hash ^ hash_bytes(&access->thread->tid, sizeof access->thread->tid);
+    return line_hash ^ hash_bytes(&thread->tid, sizeof thread->tid);
+}
+
+static bool look_for_meeting(struct sharing *sharing, struct line_key line, const struct named_sample *sample,
+                             bool is_watch_hit)
+{
+    const struct sample_entry *entry = sample->entry;
+    uint64_t hash = hash_bytes(&line, sizeof line), now = entry->time;
+    uint64_t own_hash = hash_with_thread(hash, sample->thread);
     struct latest_by_thread *own = &sharing->by_thread[own_hash % CACHE_SLOTS];
     if (own->hash != own_hash)
         *own = (struct latest_by_thread){.hash = own_hash};
@@ -104,45 +119,96 @@ static bool look_for_meeting(struct sharing *sharing, const struct sharing_side_
             return true;
     }
     struct latest_on_line *latest = &sharing->on_line[hash % CACHE_SLOTS];
-    if (memcmp(&latest->line, &access->line, sizeof latest->line) != 0)
-        *latest = (struct latest_on_line){.line = access->line};
-    if (access->write)
+    if (!keys_equal(&latest->line, &line, sizeof line))
+        *latest = (struct latest_on_line){.line = line};
+    if (entry->flags & STALLMAP_SAMPLE_WRITE)
         latest->write_time = now;
-    const struct profile_thread *other = latest->thread != access->thread ? latest->thread : NULL;
+    const struct profile_thread *other = latest->thread != sample->thread ? latest->thread : NULL;
     bool elsewhere = latest->cpu != entry->cpu || entry->cpu == STALLMAP_NO_CPU;
     bool came_back = own->time && latest->time >= own->time && now - own->time <= sharing->window;
     bool met =
         other && elsewhere && came_back && latest->write_time && now - latest->write_time <= sharing->window;
     own->time = latest->time = now;
-    latest->thread = access->thread;
+    latest->thread = sample->thread;
     latest->cpu = entry->cpu;
     if (met || entry->flags & STALLMAP_SAMPLE_HITM)
-        return record_meeting(sharing, access->line, access->thread, met ? other : NULL, now);
+        return record_meeting(sharing, line, sample->thread, met ? other : NULL, now);
     return true;
+}
+
+static struct waiting *waiting_at(const struct sharing *sharing, uint64_t index)
+{
+    return &sharing->waiting[index & (sharing->waiting_room - 1)];
+}
+
+static struct line_key line_of(const struct sharing *sharing, uint64_t position, uint32_t space)
+{
+    return (struct line_key){position >> __builtin_ctzll(sharing->line_size), sharing->input << 32 | space};
 }
 
 static bool release_oldest(struct sharing *sharing)
 {
-    const struct waiting *oldest = &sharing->waiting[sharing->first_waiting++ % WAITING_MAX];
-    const struct proven_line *proven = table_find(&sharing->proven, &oldest->side.key.line);
+    const struct waiting *oldest = waiting_at(sharing, sharing->first_waiting++);
+    __builtin_prefetch(waiting_at(sharing, sharing->first_waiting + AHEAD));
+    if (!sharing->proven.count)
+        return true;
+    struct line_key line = line_of(sharing, oldest->position, oldest->space);
+    const struct proven_line *proven = TABLE_FIND(&sharing->proven, &line);
     if (!proven || proven->last_meeting + AROUND < oldest->time)
         return true;
-    bool added;
-    struct sharing_side *side = table_get(&sharing->sides, &oldest->side.key, &added);
-    if (side && added) {
-        *side = oldest->side;
-    } else if (side) {
-        /* A waiting thread's locals get their names only once it has been seen to wait. */
-        if (oldest->side.reading) {
-            side->reading = oldest->side.reading;
-            side->offset = oldest->side.offset;
-            side->extent = oldest->side.extent;
-        }
-        side->samples += oldest->side.samples;
-        side->hits += oldest->side.hits;
-        side->hitm += oldest->side.hitm;
+    struct sharing_side_key key = {line,
+                                   oldest->thread,
+                                   oldest->object,
+                                   oldest->location,
+                                   (uint32_t)(oldest->position & (sharing->line_size - 1)),
+                                   oldest->size,
+                                   (oldest->flags & STALLMAP_SAMPLE_WRITE) != 0};
+    struct sharing_side *side = TABLE_GET(&sharing->sides, &key);
+    if (!side)
+        return false;
+    if (!side->samples && !side->hits) {
+        side->reading = oldest->reading;
+        side->address = oldest->address;
+        side->offset = oldest->offset;
+        side->extent = oldest->extent;
+        side->locked = oldest->flags & STALLMAP_SAMPLE_LOCKED;
     }
-    return side;
+    side->samples += !oldest->is_watch_hit;
+    side->hits += oldest->is_watch_hit;
+    side->hitm += (oldest->flags & STALLMAP_SAMPLE_HITM) != 0;
+    return true;
+}
+
+/* The ring is kept no larger than the rate of samples needs, so that it stays in a cache. */
+static bool make_room(struct sharing *sharing, uint64_t now)
+{
+    while (sharing->first_waiting < sharing->next_waiting &&
+           (sharing->next_waiting - sharing->first_waiting == WAITING_MAX ||
+            waiting_at(sharing, sharing->first_waiting)->time + AROUND < now))
+        if (!release_oldest(sharing))
+            return false;
+    if (sharing->next_waiting - sharing->first_waiting < sharing->waiting_room)
+        return true;
+    uint64_t room = MAX(2 * sharing->waiting_room, WAITING_MIN);
+    struct waiting *larger = malloc(room * sizeof *larger);
+    if (!larger)
+        return false;
+    for (uint64_t i = sharing->first_waiting; i < sharing->next_waiting; i++)
+        larger[i & (room - 1)] = *waiting_at(sharing, i);
+    free(sharing->waiting);
+    sharing->waiting = larger;
+    sharing->waiting_room = room;
+    return true;
+}
+
+void sharing_prefetch(const struct sharing *sharing, const struct named_sample *sample)
+{
+    const struct place *place = &sample->entry->place;
+    struct line_key line = line_of(sharing, place->address - place->space_base, place->space);
+    uint64_t hash = hash_bytes(&line, sizeof line);
+    prefetch_bytes(&sharing->on_line[hash % CACHE_SLOTS], sizeof *sharing->on_line);
+    prefetch_bytes(&sharing->by_thread[hash_with_thread(hash, sample->thread) % CACHE_SLOTS],
+                   sizeof *sharing->by_thread);
 }
 
 bool sharing_count(struct sharing *sharing, const struct named_sample *sample, bool is_watch_hit)
@@ -151,32 +217,28 @@ bool sharing_count(struct sharing *sharing, const struct named_sample *sample, b
     if ((entry->finding != FINDING_EXACT && !entry->presumed) ||
         !(entry->flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE)))
         return true;
-    while (sharing->first_waiting < sharing->next_waiting &&
-           (sharing->next_waiting - sharing->first_waiting == WAITING_MAX ||
-            sharing->waiting[sharing->first_waiting % WAITING_MAX].time + AROUND < entry->time))
-        if (!release_oldest(sharing))
-            return false;
+    if (!make_room(sharing, entry->time))
+        return false;
     uint64_t position = entry->place.address - entry->place.space_base;
-    struct waiting *waiting = &sharing->waiting[sharing->next_waiting++ % WAITING_MAX];
-    waiting->time = entry->time;
-    waiting->side = (struct sharing_side){
-        .key = {{position / sharing->line_size, sharing->input << 32 | entry->place.space},
-                sample->thread,
-                sample->object,
-                sample->location,
-                (uint32_t)(position % sharing->line_size),
-                (uint16_t)entry->size,
-                (entry->flags & STALLMAP_SAMPLE_WRITE) != 0},
-        .reading = sample->reading,
+    const char *soon = (const char *)waiting_at(sharing, sharing->next_waiting + AHEAD);
+    __builtin_prefetch(soon, 1, 0);
+    __builtin_prefetch(soon + 64, 1, 0);
+    *waiting_at(sharing, sharing->next_waiting++) = (struct waiting){
+        .time = entry->time,
+        .position = position,
         .address = entry->place.address,
         .offset = entry->place.offset,
         .extent = entry->place.extent,
-        .samples = !is_watch_hit,
-        .hits = is_watch_hit,
-        .hitm = (entry->flags & STALLMAP_SAMPLE_HITM) != 0,
-        .locked = entry->flags & STALLMAP_SAMPLE_LOCKED,
+        .thread = sample->thread,
+        .object = sample->object,
+        .location = sample->location,
+        .reading = sample->reading,
+        .space = entry->place.space,
+        .size = (uint16_t)entry->size,
+        .flags = (uint8_t)entry->flags,
+        .is_watch_hit = is_watch_hit,
     };
-    return look_for_meeting(sharing, &waiting->side.key, entry, is_watch_hit);
+    return look_for_meeting(sharing, line_of(sharing, position, entry->place.space), sample, is_watch_hit);
 }
 
 bool sharing_end_input(struct sharing *sharing)

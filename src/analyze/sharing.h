@@ -40,6 +40,7 @@ struct sharing *sharing_new(uint64_t line_size);
 void sharing_free(struct sharing *sharing);
 
 void sharing_begin_input(struct sharing *sharing, size_t input, const struct run_entry *run);
+void sharing_prefetch(const struct sharing *sharing, const struct named_sample *sample);
 bool sharing_count(struct sharing *sharing, const struct named_sample *sample, bool is_watch_hit);
 bool sharing_end_input(struct sharing *sharing);
 bool sharing_finish(struct sharing *sharing, struct stallmap_profile *profile);

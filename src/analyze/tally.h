@@ -20,11 +20,20 @@ struct definitions {
     bool several_nodes;
 };
 
+/* Samples wait here, so that the cache misses of counting them overlap. */
+enum { BATCH_SIZE = 32 };
+struct batch {
+    struct sample_entry entries[BATCH_SIZE];
+    struct named_sample samples[BATCH_SIZE];
+    size_t count;
+};
+
 struct tally {
     bool has_run;
     struct definitions defined;
     uint64_t first_time, random;
     size_t points;
+    struct batch batch;
     struct table objects, locations; /* by what they are, so that inputs merge */
     struct table uses, spots, thread_objects, lost_loads, lines;
     struct sharing *sharing;
@@ -40,13 +49,19 @@ void definitions_free(struct definitions *defined);
 
 /* samples.c */
 void samples_start(struct tally *tally);
-bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample);
+/* Counts the sample soon; at the latest, in samples_flush. */
+bool samples_add(struct stallmap_profile *profile, const struct named_sample *sample);
+bool samples_flush(struct stallmap_profile *profile);
 struct use *use_of(struct tally *tally, struct object *object, struct location *location);
 /* Gives samples to an object, which may be NULL. */
 struct use *credit(struct stallmap_profile *profile, struct object *object, struct location *location,
                    struct profile_thread *thread, uint64_t samples);
-bool keep_point(struct tally *tally, struct use *use, uint64_t address, uint64_t time);
 bool samples_finish(struct stallmap_profile *profile);
+
+/* points.c */
+bool keep_point(struct tally *tally, struct use *use, uint64_t address, uint64_t time);
+void points_end_input(struct tally *tally, size_t input);
+void points_finish(struct tally *tally);
 
 /* lost_loads.c: samples whose load overwrote its address. */
 void lost_loads_start(struct tally *tally);
@@ -73,6 +88,8 @@ bool fields_finish(struct stallmap_profile *profile);
 
 /* lines.c */
 bool lines_count_sample(struct stallmap_profile *profile, const struct named_sample *sample);
+void lines_prefetch(const struct stallmap_profile *profile, const struct named_sample *sample,
+                    enum prefetch step);
 bool lines_finish(struct stallmap_profile *profile);
 
 /* nodes.c */
@@ -82,7 +99,7 @@ void nodes_finish(struct stallmap_profile *profile);
 
 /* ranks.c */
 void ranks_end_input(struct stallmap_profile *profile);
-bool ranks_finish(struct stallmap_profile *profile);
+bool ranks_check_job(struct stallmap_profile *profile);
 
 /* names.c */
 /* The innermost frame of a site that is not a wrapper such as xmalloc. */

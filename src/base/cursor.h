@@ -47,9 +47,25 @@ static inline uint64_t cursor_number(struct cursor *cursor, size_t size)
 #define cursor_u64(cursor) cursor_number(cursor, 8)
 
 /* Unsigned LEB128. */
-static inline uint64_t cursor_varint(struct cursor *cursor)
+static inline __attribute__((always_inline)) uint64_t cursor_varint(struct cursor *cursor)
 {
+    if (cursor->left && *cursor->at < 0x80) {
+        cursor->left--;
+        return *cursor->at++;
+    }
     uint64_t value = 0;
+    if (cursor->left >= sizeof value) {
+        memcpy(&value, cursor->at, sizeof value);
+        uint64_t ends = ~value & 0x8080808080808080u;
+        if (ends) { /* closes the gaps between up to eight groups of seven bits, without a loop */
+            cursor_bytes(cursor, (size_t)__builtin_ctzll(ends) / 8 + 1);
+            value &= ends ^ (ends - 1);
+            value = (value & 0x007f007f007f007fu) | (value & 0x7f007f007f007f00u) >> 1;
+            value = (value & 0x00003fff00003fffu) | (value & 0x3fff00003fff0000u) >> 2;
+            return (value & 0x0fffffffu) | (value & 0x0fffffff00000000u) >> 4;
+        }
+        value = 0;
+    }
     for (unsigned shift = 0; shift < 64; shift += 7) {
         uint8_t byte = cursor_u8(cursor);
         value |= (uint64_t)(byte & 0x7f) << shift;

@@ -1,19 +1,5 @@
 #include "base/range_map.h"
 
-/* The first range that ends above `address`. */
-static size_t first_above(const struct range_map *map, uint64_t address)
-{
-    size_t low = 0, high = map->ranges.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (map->ranges.items[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 bool range_map_set(struct range_map *map, uint64_t start, uint64_t size, const void *value)
 {
     uint64_t end = start + size < start ? UINT64_MAX : start + size;
@@ -22,7 +8,7 @@ bool range_map_set(struct range_map *map, uint64_t start, uint64_t size, const v
     if (!vec_reserve(&map->ranges, map->ranges.count + 2))
         return false;
     struct range *ranges = map->ranges.items, pieces[3];
-    size_t first = first_above(map, start), after = first, count = 0;
+    size_t first = range_map_first_above(map, start), after = first, count = 0;
     while (after < map->ranges.count && ranges[after].start < end)
         after++;
     if (after > first && ranges[first].start < start)
@@ -36,12 +22,6 @@ bool range_map_set(struct range_map *map, uint64_t start, uint64_t size, const v
     memcpy(ranges + first, pieces, count * sizeof *ranges);
     map->ranges.count = map->ranges.count - (after - first) + count;
     return true;
-}
-
-const struct range *range_map_find(const struct range_map *map, uint64_t address)
-{
-    size_t at = first_above(map, address);
-    return at < map->ranges.count && map->ranges.items[at].start <= address ? &map->ranges.items[at] : NULL;
 }
 
 bool range_map_copy(struct range_map *copy, const struct range_map *map)

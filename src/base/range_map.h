@@ -17,9 +17,23 @@ struct range_map {
 
 /* The new range replaces what it overlaps; a NULL value just clears. False when out of memory. */
 bool range_map_set(struct range_map *map, uint64_t start, uint64_t size, const void *value);
-const struct range *range_map_find(const struct range_map *map, uint64_t address);
 bool range_map_copy(struct range_map *copy, const struct range_map *map);
 void range_map_free(struct range_map *map);
+
+/* The index of the first range that ends above `address`. The search has no branch to mispredict. */
+static inline size_t range_map_first_above(const struct range_map *map, uint64_t address)
+{
+    size_t low = 0, count = map->ranges.count;
+    for (; count > 1; count -= count / 2)
+        low += map->ranges.items[low + count / 2 - 1].end <= address ? count / 2 : 0;
+    return low + (count && map->ranges.items[low].end <= address);
+}
+
+static inline const struct range *range_map_find(const struct range_map *map, uint64_t address)
+{
+    size_t at = range_map_first_above(map, address);
+    return at < map->ranges.count && map->ranges.items[at].start <= address ? &map->ranges.items[at] : NULL;
+}
 
 static inline const void *range_map_value(const struct range_map *map, uint64_t address)
 {

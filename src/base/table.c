@@ -2,38 +2,9 @@
 
 #include "base/vec.h"
 
-static inline uint64_t mix(uint64_t hash, uint64_t word)
-{
-    __uint128_t product = (__uint128_t)(hash ^ word) * 0x9E3779B97F4A7C15u;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-uint64_t hash_bytes(const void *bytes, size_t size)
-{
-    const unsigned char *at = bytes;
-    uint64_t hash = size, word;
-    for (; size >= sizeof word; size -= sizeof word, at += sizeof word) {
-        memcpy(&word, at, sizeof word);
-        hash = mix(hash, word);
-    }
-    for (word = 0; size; size--)
-        word = word << 8 | *at++;
-    return mix(hash, word);
-}
-
-static void *row_of(const struct table *table, uint64_t slot)
-{
-    return (char *)table->rows + ((uint32_t)slot - 1) * table->row_size;
-}
-
-/* The slot that holds the key, or the empty one where it belongs. */
 static uint64_t *locate(const struct table *table, const void *key, uint32_t hash)
 {
-    for (size_t at = hash;; at++) {
-        uint64_t *slot = &table->slots[at & (table->slot_count - 1)];
-        if (!*slot || (*slot >> 32 == hash && memcmp(row_of(table, *slot), key, table->key_size) == 0))
-            return slot;
-    }
+    return table_locate(table, key, table->key_size, hash);
 }
 
 static uint32_t hash_key(const struct table *table, const void *key)
@@ -43,8 +14,7 @@ static uint32_t hash_key(const struct table *table, const void *key)
 
 void *table_find(const struct table *table, const void *key)
 {
-    uint64_t slot = table->count ? *locate(table, key, hash_key(table, key)) : 0;
-    return slot ? row_of(table, slot) : NULL;
+    return table_find_sized(table, key, table->key_size);
 }
 
 static bool double_slots(struct table *table)
@@ -76,12 +46,12 @@ void *table_get(struct table *table, const void *key, bool *added)
     if (added)
         *added = !*slot;
     if (*slot)
-        return row_of(table, *slot);
+        return table_row(table, *slot);
     if (table->count == table->capacity &&
         !vec_grow(&table->rows, &table->capacity, table->count + 1, table->row_size))
         return NULL;
     *slot = (uint64_t)hash << 32 | ++table->count;
-    return memcpy(memset(row_of(table, *slot), 0, table->row_size), key, table->key_size);
+    return memcpy(memset(table_row(table, *slot), 0, table->row_size), key, table->key_size);
 }
 
 /* Pulls later slots of the same run back, so that no search stops early at the gap. */
@@ -106,13 +76,25 @@ void table_remove(struct table *table, const void *key)
     if (!removed)
         return;
     close_gap(table, (size_t)(slot - table->slots));
-    const void *last = row_of(table, table->count);
+    const void *last = table_row(table, table->count);
     if ((uint32_t)removed != table->count) {
         uint32_t hash = hash_key(table, last);
         *locate(table, last, hash) = (uint64_t)hash << 32 | (uint32_t)removed;
-        memcpy(row_of(table, removed), last, table->row_size);
+        memcpy(table_row(table, removed), last, table->row_size);
     }
     table->count--;
+}
+
+void table_keep_first(struct table *table, size_t count)
+{
+    if (!table->count)
+        return;
+    memset(table->slots, 0, table->slot_count * sizeof *table->slots);
+    for (table->count = 0; table->count < count;) {
+        const void *row = table_row(table, ++table->count);
+        uint32_t hash = hash_key(table, row);
+        *locate(table, row, hash) = (uint64_t)hash << 32 | table->count;
+    }
 }
 
 bool table_copy(struct table *copy, const struct table *table)

@@ -10,6 +10,7 @@ struct script {
     char path[32];
     struct writer *writer;
     uint64_t time;
+    struct stallmap_profile_options options;
     struct stallmap_profile *profile;
 };
 
@@ -51,7 +52,8 @@ static int end(void **state)
 static const struct stallmap_profile *analyse(struct script *script)
 {
     assert_int_equal(writer_flush(script->writer, NULL), 0);
-    assert_int_equal(stallmap_profile_new(NULL, &script->profile, NULL), 0);
+    script->options.struct_size = sizeof script->options;
+    assert_int_equal(stallmap_profile_new(&script->options, &script->profile, NULL), 0);
     assert_int_equal(stallmap_profile_add_file(script->profile, script->path, NULL), 0);
     assert_int_equal(stallmap_profile_finish(script->profile, NULL), 0);
     return script->profile;
@@ -192,6 +194,45 @@ static void footprints_are_within_a_factor_of_two(void **state)
     assert_int_equal(estimate_footprint(addresses, 3, 64, false), 0);
 }
 
+/* Two million samples: every tenth is on one of 256 hot lines, and the others never repeat. */
+static void a_hot_few_survive_among_millions(void **state)
+{
+    enum { COLD_CODES = 500, SAMPLES = 2000000, HOT_LINES = 256 };
+    struct script *script = *state;
+    for (uint32_t id = 2; id < 2 + COLD_CODES; id++)
+        add(script, ENTRY_CODE,
+            &(struct code_entry){.id = id,
+                                 .module = "m",
+                                 .offset = id,
+                                 .frames = &(struct frame){.function = "f"},
+                                 .frame_count = 1});
+    uint64_t seed = 1;
+    for (uint64_t n = 0; n < SAMPLES; n++) {
+        bool hot = n % 10 == 0;
+        add(script, ENTRY_SAMPLE,
+            &(struct sample_entry){
+                .time = n + 1,
+                .thread = 1,
+                .code = hot ? 1 : 2 + (uint32_t)random_below(&seed, COLD_CODES),
+                .finding = FINDING_EXACT,
+                .place = {.address = 64 * (hot ? random_below(&seed, HOT_LINES) : HOT_LINES + n),
+                          .object = hot ? LEFT : RIGHT}});
+    }
+    script->options.view = STALLMAP_VIEW_LINE;
+    const struct stallmap_profile *profile = analyse(script);
+    uint64_t on_hot_lines = 0, points = 0;
+    for (size_t i = 0; i < HOT_LINES; i++)
+        on_hot_lines += profile->lines.items[i].samples;
+    assert_int_equal(on_hot_lines, SAMPLES / 10);
+    assert_in_range(profile->lines.count, HOT_LINES, 1 << 19);
+    VEC_EACH (use, &profile->uses)
+        points += use->points.count;
+    assert_in_range(points, 100000, 300000);
+    const struct object *left = profile->objects.items[1];
+    assert_in_range(left->uses->points.count, 2000, 4096);
+    assert_in_range(left->behaviour.footprint, HOT_LINES * 60, HOT_LINES * 68);
+}
+
 #define SCRIPTED(test) cmocka_unit_test_setup_teardown(test, begin, end)
 
 int main(void)
@@ -205,6 +246,7 @@ int main(void)
         SCRIPTED(remote_data_gets_advice),
         SCRIPTED(bursts_name_phases_but_not_their_border),
         SCRIPTED(a_load_that_sometimes_alternates_names_nothing),
+        SCRIPTED(a_hot_few_survive_among_millions),
         cmocka_unit_test(footprints_are_within_a_factor_of_two),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

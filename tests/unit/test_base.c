@@ -49,6 +49,26 @@ static void cursor_stops_at_the_end(void **state)
     assert_true(cursor.overrun);
 }
 
+static void varints_of_every_length_at_every_distance_from_the_end(void **state)
+{
+    (void)state;
+    for (unsigned bits = 0; bits < 64; bits++) {
+        uint64_t value = 0xd5a3c96e17b48f21u >> bits, rest = value;
+        uint8_t bytes[20];
+        memset(bytes, 0xff, sizeof bytes);
+        size_t length = 0;
+        for (; rest > 0x7f; rest >>= 7)
+            bytes[length++] = (uint8_t)(rest | 0x80);
+        bytes[length++] = (uint8_t)rest;
+        for (size_t size = length - 1; size <= sizeof bytes; size++) {
+            struct cursor cursor = cursor_over(bytes, size);
+            uint64_t read = cursor_varint(&cursor);
+            assert_int_equal(cursor.overrun, size < length);
+            assert_true(size < length || (read == value && cursor.left == size - length));
+        }
+    }
+}
+
 static void names_stay_text(void **state)
 {
     (void)state;
@@ -111,10 +131,15 @@ static void cpu_lists(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(table_agrees_with_an_array),      cmocka_unit_test(equal_strings_share_a_copy),
-        cmocka_unit_test(cursor_stops_at_the_end),         cmocka_unit_test(names_stay_text),
-        cmocka_unit_test(long_names_lose_what_says_least), cmocka_unit_test(numbers_read_easily),
-        cmocka_unit_test(options_of_other_releases),       cmocka_unit_test(cpu_lists),
+        cmocka_unit_test(table_agrees_with_an_array),
+        cmocka_unit_test(equal_strings_share_a_copy),
+        cmocka_unit_test(cursor_stops_at_the_end),
+        cmocka_unit_test(names_stay_text),
+        cmocka_unit_test(long_names_lose_what_says_least),
+        cmocka_unit_test(numbers_read_easily),
+        cmocka_unit_test(options_of_other_releases),
+        cmocka_unit_test(cpu_lists),
+        cmocka_unit_test(varints_of_every_length_at_every_distance_from_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

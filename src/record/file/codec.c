@@ -192,12 +192,18 @@ static bool get_list(struct decoder *decoder, const struct field *field, uint64_
     return items;
 }
 
-static bool get_struct(struct decoder *decoder, const struct field *fields, struct cursor *input, char *body)
+/* Inlined with a constant table, this becomes straight code. */
+ALWAYS_INLINE bool get_fields(struct decoder *decoder, const struct field *fields, size_t most,
+                              struct cursor *input, char *body)
 {
     struct cursor own = cursor_part(input, cursor_varint(input));
-    for (const struct field *field = fields; field->form != FORM_END && own.left; field++) {
+#pragma GCC unroll 24
+    for (size_t i = 0; i < most; i++) {
+        const struct field *field = &fields[i];
+        if (field->form == FORM_END)
+            break;
         void *value = body + field->offset;
-        uint64_t number = cursor_varint(&own);
+        uint64_t number = own.left ? cursor_varint(&own) : 0;
         if (field->form == FORM_U32) {
             *(uint32_t *)value = (uint32_t)number;
         } else if (field->form == FORM_U64) {
@@ -219,6 +225,11 @@ static bool get_struct(struct decoder *decoder, const struct field *fields, stru
     return !own.overrun;
 }
 
+static bool get_struct(struct decoder *decoder, const struct field *fields, struct cursor *input, char *body)
+{
+    return get_fields(decoder, fields, SIZE_MAX, input, body);
+}
+
 int entry_decode(struct decoder *decoder, struct cursor *input)
 {
     if (decoder->lists.newest)
@@ -228,6 +239,10 @@ int entry_decode(struct decoder *decoder, struct cursor *input)
         cursor_bytes(input, cursor_varint(input));
         return input->overrun ? -1 : 0;
     }
+    if (kind == ENTRY_SAMPLE)
+        return get_fields(decoder, sample_fields, COUNT_OF(sample_fields), input, (char *)&decoder->body)
+                   ? ENTRY_SAMPLE
+                   : -1;
     memset(&decoder->body, 0, sizeof decoder->body);
     return kind && get_struct(decoder, fields_of[kind], input, (char *)&decoder->body) ? (int)kind : -1;
 }

@@ -123,7 +123,7 @@ static struct code_row *find_code(struct namer *namer, struct code_address code,
                                   .offset = file_offset(code),
                                   .caller_offset = file_offset(caller),
                               }};
-    struct code_row *row = table_get(&namer->codes, &wanted.key, NULL);
+    struct code_row *row = TABLE_GET(&namer->codes, &wanted.key);
     return namer_check(namer, row) ? row : NULL;
 }
 
@@ -195,13 +195,17 @@ static struct code_address find_caller(struct namer *namer, struct process *proc
     return (struct code_address){0};
 }
 
+bool awaits_hint(struct code_address code)
+{
+    const struct module *module = code.mapping ? code.mapping->module : NULL;
+    return module && module->binary && !module->runtime && !module->debug_state_noted;
+}
+
 uint32_t code_id(struct namer *namer, struct process *process, struct code_address code, uint64_t ip,
                  const struct thread_state *state)
 {
-    struct module *module = code.mapping ? code.mapping->module : NULL;
-    if (module && module->binary && !module->runtime && !module->debug_state_noted &&
-        ++module->samples >= SAMPLES_FOR_HINT)
-        hint_at_debug_information(namer, module);
+    if (awaits_hint(code) && ++code.mapping->module->samples >= SAMPLES_FOR_HINT)
+        hint_at_debug_information(namer, code.mapping->module);
     struct code_row *row = plain_code(namer, process, code);
     if (!row || !row->in_runtime || !state)
         return row ? row->id : 0;

@@ -34,7 +34,7 @@ uint32_t object_id(struct namer *namer, struct object_entry object, uint64_t dis
 {
     struct object_row wanted = {
         .key = {object.name, object.module, object.site, object.kind, object.thread, distinction}};
-    struct object_row *row = table_get(&namer->objects, &wanted.key, NULL);
+    struct object_row *row = TABLE_GET(&namer->objects, &wanted.key);
     if (!namer_check(namer, row))
         return 0;
     if (!row->id) {

@@ -17,6 +17,8 @@ struct namer *namer_new(const struct namer_options *options)
     if (!namer)
         return NULL;
     namer->options = *options;
+    if (!options->live)
+        namer->known_codes = calloc(KNOWN_CODES, sizeof *namer->known_codes);
     namer->landing = options->architecture == ARCHITECTURE_X86_64 ? SAMPLE_LANDS_AFTER : SAMPLE_LANDS_UNCLEAR;
     namer->notes = TABLE_OF(struct note_row, text);
     processes_init(namer);
@@ -39,6 +41,7 @@ void namer_free(struct namer *namer)
         table_free(tables[i]);
     intern_pool_free(&namer->pool);
     arena_free(&namer->arena);
+    free(namer->known_codes);
     free(namer);
 }
 
@@ -261,7 +264,7 @@ static void locate_by_registers(struct namer *namer, const struct accessor *acce
         struct object_entry object = {.kind = STALLMAP_OBJECT_TLS, .named = true, .thread = entry->thread};
         entry->place.object = object_id(namer, object, 0);
     } else if (access->outcome != ACCESS_OVERWRITTEN) {
-        entry->place = place_of(namer, accessor, access->address);
+        find_place(namer, accessor, access->address, &entry->place);
         const struct process *process = accessor->thread->process;
         /* What was taken for the base points nowhere, so it was the index. */
         if (access->outcome == ACCESS_BASE_ONLY && !entry->place.extent &&
@@ -286,13 +289,58 @@ static void locate_by_hardware(struct namer *namer, const struct accessor *acces
         return;
     }
     entry->finding = FINDING_EXACT;
-    entry->place = place_of(namer, accessor, taken->address);
+    find_place(namer, accessor, taken->address, &entry->place);
     if (sighting->access.outcome < ACCESS_OVERWRITTEN)
         return;
     entry->size = entry->size ? entry->size : sighting->access.size;
     /* The load half of an increment is sampled as a read, though its instruction writes too. */
     if (!sighting->access.has_destination)
         entry->flags |= direction_flags(&sighting->access);
+}
+
+/* Without registers, an instruction is the same each time. NULL where that cannot be relied on. */
+static struct known_code *known_code_at(struct namer *namer, struct code_address code,
+                                        const struct event *event)
+{
+    uint32_t flags = event->sample.taken.flags & (STALLMAP_SAMPLE_ADDRESS | STALLMAP_SAMPLE_IP_AFTER);
+    if (!namer->known_codes || event->sample.state || (code.mapping && code.mapping->kind != MAPPING_FILE))
+        return NULL;
+    struct known_code *known = &namer->known_codes[hash_mix(code.address, flags) % KNOWN_CODES];
+    if (known->code.address != code.address || known->code.mapping != code.mapping || known->flags != flags)
+        *known = (struct known_code){.code = code, .flags = flags};
+    return known;
+}
+
+static void name_code(struct namer *namer, const struct accessor *accessor, uint64_t ip,
+                      struct known_code *known, struct sighting *sighting)
+{
+    struct process *process = accessor->thread->process;
+    struct code_address code = code_at(process, sighting->instruction ? sighting->instruction : ip);
+    sighting->entry.code = code_id(namer, process, code, ip, accessor->state);
+    if (known && !awaits_hint(code)) {
+        known->id = sighting->entry.code;
+        known->access = sighting->access;
+    }
+}
+
+/* Field by field, since gcc would clear the whole with a string instruction that is slow to start. */
+static void begin_sighting(const struct event *event, uint32_t thread, struct sighting *sighting)
+{
+    const struct stallmap_sample *taken = &event->sample.taken;
+    struct sample_entry *entry = &sighting->entry;
+    sighting->pid = event->pid;
+    sighting->tid = event->tid;
+    entry->time = event->time;
+    entry->thread = thread;
+    entry->cpu = taken->cpu;
+    entry->code = 0;
+    entry->presumed = false;
+    entry->flags = taken->flags;
+    entry->size = taken->size;
+    entry->latency = taken->latency;
+    entry->level = taken->level;
+    entry->tlb = taken->tlb;
+    entry->place = (struct place){0};
 }
 
 static void take_sample(struct namer *namer, const struct event *event)
@@ -303,8 +351,12 @@ static void take_sample(struct namer *namer, const struct event *event)
         return;
     struct process *process = thread->process;
     process_cover(namer, process, taken->ip);
-    struct accessor accessor = {
-        .thread = thread, .ip = link_code(namer, process, code_at(process, taken->ip)), .time = event->time};
+    struct code_address code = code_at(process, taken->ip);
+    struct known_code *known = known_code_at(namer, code, event);
+    bool is_known = known && known->id;
+    struct accessor accessor = {.thread = thread, .time = event->time};
+    if (!is_known)
+        accessor.ip = link_code(namer, process, code);
     struct thread_state state;
     bool has_address = taken->flags & STALLMAP_SAMPLE_ADDRESS;
     if (event->sample.state) {
@@ -312,19 +364,10 @@ static void take_sample(struct namer *namer, const struct event *event)
         state.thread_pointer = state.thread_pointer ? state.thread_pointer : thread->pointer;
         accessor.state = &state;
     }
-    struct sighting sighting = {
-        .entry = {.time = event->time,
-                  .thread = thread_id(namer, thread),
-                  .cpu = taken->cpu,
-                  .flags = taken->flags,
-                  .size = taken->size,
-                  .latency = taken->latency,
-                  .level = taken->level,
-                  .tlb = taken->tlb},
-        .pid = event->pid,
-        .tid = event->tid,
-    };
-    if (has_address || (accessor.state && namer->samples_time))
+    struct sighting sighting;
+    begin_sighting(event, thread_id(namer, thread), &sighting);
+    sighting.access = is_known ? known->access : (struct access){0};
+    if (!is_known && (has_address || (accessor.state && namer->samples_time)))
         sighting.access = decode_access(namer, &accessor, taken);
     sighting.instruction = sighting.access.instruction;
     accessor.displacement = sighting.access.displacement;
@@ -332,9 +375,10 @@ static void take_sample(struct namer *namer, const struct event *event)
         locate_by_registers(namer, &accessor, taken, &sighting);
     else
         locate_by_hardware(namer, &accessor, taken, &sighting);
-    struct code_address code = code_at(process, sighting.instruction ? sighting.instruction : taken->ip);
-    sighting.entry.code =
-        namer->options.addresses_only ? 0 : code_id(namer, process, code, taken->ip, accessor.state);
+    if (is_known)
+        sighting.entry.code = known->id;
+    else if (!namer->options.addresses_only)
+        name_code(namer, &accessor, taken->ip, known, &sighting);
     if (namer->options.observe && !namer->failure.code)
         namer->options.observe(namer->options.observer, &sighting, &namer->failure);
 

@@ -245,6 +245,14 @@ static void place_in_mapping(struct namer *namer, const struct accessor *accesso
             object_id(namer, (struct object_entry){.kind = STALLMAP_OBJECT_UNKNOWN, .name = name}, 0);
         return;
     }
+    if (mapping->base)
+        place->offset = place->address - mapping->base;
+    struct module *module = mapping->module;
+    bool is_plain = !accessor->state && !namer->options.live;
+    if (is_plain && module->plain_mapping == mapping) {
+        place->object = module->plain_object;
+        return;
+    }
     if (strcmp(mapping->module->path, "/memfd:" TRACKER_BUFFER_NAME) == 0) {
         place->object = tracker_object(namer);
         return;
@@ -254,8 +262,6 @@ static void place_in_mapping(struct namer *namer, const struct accessor *accesso
         .name = mapping_name(namer, mapping),
         .named = mapping->kind == MAPPING_FILE || starts_with(mapping->module->path, "[anon"),
     };
-    if (mapping->base)
-        place->offset = place->address - mapping->base;
     const struct type *type = type_by_pointers(namer, accessor, NULL, place);
     place->variable = variable_id(namer, NULL, type);
     if (type && !object.named && !mapping->shared) {
@@ -266,7 +272,9 @@ static void place_in_mapping(struct namer *namer, const struct accessor *accesso
     }
     if (namer->options.whole_machine && !object.named && !mapping->shared && *process->name)
         object.name = namer_text(namer, "%s of \"%s\"", object.name, process->name);
-    place->object = object_id(namer, object, mapping->shared ? mapping->module->space : 0);
+    place->object = object_id(namer, object, mapping->shared ? module->space : 0);
+    module->plain_mapping = is_plain ? mapping : NULL;
+    module->plain_object = place->object;
 }
 
 static bool place_in_arena(struct namer *namer, const struct accessor *accessor, struct place *place)
@@ -306,29 +314,28 @@ static bool place_in_heap(struct namer *namer, const struct accessor *accessor, 
     return mapped && !process_traits(namer, process).go && place_in_block(namer, accessor, mapped, place);
 }
 
-struct place place_of(struct namer *namer, const struct accessor *accessor, uint64_t address)
+void find_place(struct namer *namer, const struct accessor *accessor, uint64_t address, struct place *place)
 {
     struct process *process = accessor->thread->process;
     process_cover(namer, process, address);
     const struct range *range = range_map_find(&process->mappings, address);
     const struct mapping *mapping = range ? range->value : NULL;
-    struct place place = {.address = address, .space = process->space};
+    *place = (struct place){.address = address, .space = process->space};
     if (mapping && mapping->shared) {
-        place.space = mapping->module->space;
-        place.space_base = mapping->base;
+        place->space = mapping->module->space;
+        place->space_base = mapping->base;
     }
-    if (namer->options.addresses_only || place_in_arena(namer, accessor, &place) ||
-        place_by_owner(namer, accessor, &place) || place_in_image(namer, process, &place) ||
-        place_in_heap(namer, accessor, mapping && mapping->kind == MAPPING_FILE, &place))
-        return place;
+    if (namer->options.addresses_only || place_in_arena(namer, accessor, place) ||
+        place_by_owner(namer, accessor, place) || place_in_image(namer, process, place) ||
+        place_in_heap(namer, accessor, mapping && mapping->kind == MAPPING_FILE, place))
+        return;
     struct thread *first = thread_find(namer, process->pid);
-    if (place_thread_local(namer, first, &place))
-        return place;
+    if (place_thread_local(namer, first, place))
+        return;
     if (mapping && mapping->kind == MAPPING_STACK)
-        place_on_stack(namer, accessor, first ? first : accessor->thread, &place);
+        place_on_stack(namer, accessor, first ? first : accessor->thread, place);
     else if (near_own_stack(namer, accessor, range, address))
-        place_on_stack(namer, accessor, accessor->thread, &place);
+        place_on_stack(namer, accessor, accessor->thread, place);
     else
-        place_in_mapping(namer, accessor, range, &place);
-    return place;
+        place_in_mapping(namer, accessor, range, place);
 }

@@ -75,7 +75,7 @@ static struct process *process_get(struct namer *namer, uint32_t pid, bool disco
 
 struct thread *thread_find(const struct namer *namer, uint32_t tid)
 {
-    return table_find(&namer->threads, &tid);
+    return TABLE_FIND(&namer->threads, &tid);
 }
 
 static void thread_remove(struct namer *namer, uint32_t tid)

@@ -53,7 +53,8 @@ static bool is_starting(const struct process *process, uint64_t ip)
 void reach_see_sample(struct namer *namer, struct process *process, const struct stallmap_sample *sample)
 {
     namer->sampled_time += sample->period;
-    if (is_starting(process, sample->ip) || ++process->samples != SAMPLES_FOR_NOTE)
+    if ((process->samples < SAMPLES_FOR_NOTE && is_starting(process, sample->ip)) ||
+        ++process->samples != SAMPLES_FOR_NOTE)
         return;
     struct binary_traits traits = process_traits(namer, process);
     if (traits.narrow && !(sample->flags & STALLMAP_SAMPLE_ADDRESS) && namer->samples_time)

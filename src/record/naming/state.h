@@ -22,6 +22,10 @@ struct module {
     bool debug_state_noted;
     uint32_t samples;
     uint32_t space; /* of its shared mappings */
+    /* In an import without registers, all that is unnamed in a mapping is one object. The last that was asked
+     * for: */
+    const struct mapping *plain_mapping;
+    uint32_t plain_object;
 };
 
 enum mapping_kind {
@@ -117,6 +121,14 @@ struct thread {
     struct wait wait;
 };
 
+enum { KNOWN_CODES = 4096 };
+struct known_code {
+    struct code_address code;
+    uint32_t flags;
+    uint32_t id; /* 0 until `access` is known too */
+    struct access access;
+};
+
 struct namer {
     struct namer_options options;
     struct stallmap_error failure;
@@ -137,6 +149,7 @@ struct namer {
     bool absence_explained; /* a note says why signals take no samples */
     bool saw_stranger;
     uint64_t tidy_due;
+    struct known_code *known_codes; /* a direct-mapped cache, for imports */
 };
 
 /* namer.c */
@@ -199,6 +212,8 @@ void codes_init(struct namer *namer);
 /* Appends the frames at `code`; a function without a symbol is named by module and offset. */
 void frames_append(struct namer *namer, const struct process *process, struct code_address code,
                    struct frames *frames);
+/* Its samples are still being counted towards a note on missing debug information. */
+bool awaits_hint(struct code_address code);
 /* `state` is the thread's at `ip`, which lies in the same function as `code`. It may be NULL. */
 uint32_t code_id(struct namer *namer, struct process *process, struct code_address code, uint64_t ip,
                  const struct thread_state *state);
@@ -227,7 +242,7 @@ struct accessor {
     int64_t displacement; /* the constant part of the instruction's address */
 };
 void places_init(struct namer *namer);
-struct place place_of(struct namer *namer, const struct accessor *accessor, uint64_t address);
+void find_place(struct namer *namer, const struct accessor *accessor, uint64_t address, struct place *place);
 
 /* stacks.c */
 bool find_local(struct namer *namer, const struct accessor *accessor, struct thread *owner, uint64_t address,
