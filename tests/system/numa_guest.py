@@ -1,35 +1,22 @@
 """An emulated machine with two NUMA nodes and a third that has only memory."""
 
-import base64
 import json
-import platform
 
+import emulation
 import harness
 
-# `keep NAME` hands its input to the test as the file NAME. `filled` waits until `remote` has made its tables.
+# `filled` waits until `remote` has made its tables.
 PRELUDE = """
-keep() { cat >"kept-$1"; }
-trap 'for file in kept-*; do base64 "$file" | sed "s/^/$file /"; done' EXIT
 filled() {
     until pid=$(pidof remote) && [ "$(grep -c 'bind:.* anon=8192' /proc/$pid/numa_maps)" = 2 ]; do sleep 0.3; done
 }
 """
 
 
-class Case(harness.Case):
+class Case(emulation.Case):
     def boot(self, options, script, *programs):
-        if platform.machine() != "x86_64":
-            self.skipTest("the guest runs this machine's programs, and is x86-64")
-        harness.need("qemu-system-x86_64", "cpio")
-        files = [harness.STALLMAP, harness.BUILD / "libstallmap-preload.so", *map(harness.compiled, programs)]
-        done = self.execute(harness.SOURCE / "scripts/guest-run", *options, "--memory-only-node",
-                            *(word for file in files for word in ("--add", file)), PRELUDE + script,
-                            env={"GUEST_SECONDS": "800"}, timeout=900)
-        for line in done.stdout.splitlines():
-            if line.startswith("kept-"):
-                name, text = line.removeprefix("kept-").split()
-                with open(self.folder / name, "ab") as file:
-                    file.write(base64.b64decode(text))
+        files = [*(harness.BUILD / name for name in emulation.PRODUCT), *map(harness.compiled, programs)]
+        self.emulate([*options, "--memory-only-node"], PRELUDE + script, files)
 
     def documents(self, name):
         return [json.loads(line) for line in (self.folder / name).read_text().splitlines()]
