@@ -167,7 +167,7 @@ void namer_tidy(struct namer *namer, uint64_t now)
     if (!modules_close_unused(namer))
         return;
     /* These point into binaries. What is still needed gets defined again. */
-    processes_forget_sites(namer);
+    processes_forget_types(namer);
     table_free(&namer->variables);
     table_free(&namer->types);
     table_free(&namer->pointer_searches);

@@ -49,8 +49,10 @@ void processes_mark_modules_in_use(struct namer *namer)
             ((const struct mapping *)row->process->mappings.ranges.items[i].value)->module->in_use = true;
 }
 
-void processes_forget_sites(struct namer *namer)
+void processes_forget_types(struct namer *namer)
 {
+    TABLE_EACH (struct thread, thread, &namer->threads)
+        thread->wait.found = (struct variable){0};
     TABLE_EACH (struct process_row, row, &namer->processes)
         for (size_t i = 0; row->process && i < row->process->links.count; i++)
             row->process->links.items[i].has_site = false;

@@ -75,7 +75,7 @@ void reach_see_undescribed_code(struct namer *namer, struct process *process)
         namer_note(
             namer,
             "%s runs generated code, which has no names or data addresses until /tmp/perf-PID.map lists it "
-            "(node --perf-basic-prof; jcmd PID Compiler.perfmap; DOTNET_PerfMapEnabled=1).",
+            "(node --perf-basic-prof; jcmd PID Compiler.perfmap; python -X perf).",
             process->name);
 }
 

@@ -163,7 +163,7 @@ const char *namer_text(struct namer *namer, const char *format, ...) PRINTF_LIKE
 void processes_init(struct namer *namer);
 void processes_free(struct namer *namer);
 void processes_mark_modules_in_use(struct namer *namer);
-void processes_forget_sites(struct namer *namer);
+void processes_forget_types(struct namer *namer);
 void processes_apply(struct namer *namer, const struct event *event);
 struct process *process_find(const struct namer *namer, uint32_t pid);
 struct thread *thread_find(const struct namer *namer, uint32_t tid);
