@@ -43,7 +43,7 @@ bool draw_nodes(const struct page *page)
     if (profile->routes.count)
         put_matrix(page);
     else
-        fputs("The nodes of pages were not recorded; remote shares are as the hardware gave them.\n\n",
+        fputs("The nodes of pages were not recorded; any remote shares are as the hardware gave them.\n\n",
               page->out);
     struct sheet sheet = {
         .out = page->out, .row_limit = page->rows ? page->rows : USUAL_OBJECTS, .text_width = page->columns};

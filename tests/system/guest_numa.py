@@ -7,7 +7,7 @@ import numa_guest
 class Guest(numa_guest.Case):
     def test_run_and_top(self):
         self.boot(["--step"], """
-            SCALE=10 stallmap run -- remote 2>&1 | keep summary
+            SCALE=100 stallmap run -- remote 2>&1 | keep summary
             keep run.rec <stallmap.rec
             SCALE=100 remote &
             filled
@@ -24,8 +24,10 @@ class Guest(numa_guest.Case):
         self.assertIn("perf_event_paranoid is 3", " ".join(refused["notes"]))
 
     def test_a_table_that_one_thread_filled_and_two_read(self):
-        self.boot(["--step"], """
-            SCALE=1000 stallmap record -- serial_start 2>/dev/null
+        self.boot([], """
+            stallmap record --frequency 101 -- serial_start 2>/dev/null &
+            sleep 5; echo guest-run:step on; sleep 10; echo guest-run:step off; sleep 2
+            kill $(pidof serial_start); wait
             keep serial.rec <stallmap.rec
             """, "top/serial_start.c")
         report = self.json("report", "serial.rec")

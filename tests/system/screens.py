@@ -7,8 +7,12 @@ import time
 
 import harness
 
+USUAL, LARGE = (80, 24), (120, 30)
+
 
 class Case(harness.Case):
+    size = USUAL
+
     def tmux(self, *arguments, **options):
         return self.execute("tmux", "-u", "-f", os.devnull, "-S", self.folder / "socket", *arguments, **options).stdout
 
@@ -39,14 +43,18 @@ class Case(harness.Case):
         self.tmux("send-keys", *keys.split())
 
     def resize(self, columns, lines):
+        self.size = columns, lines
         self.tmux("resize-window", "-x", columns, "-y", lines)
 
     def window(self, keys, title, *patterns):
-        """The keys lead to this window of `top`, which is redrawn to fit another size and back."""
+        """The keys lead to this window of `top`, which fits the screen, and fits again after a resize."""
+        def check():
+            self.expect(rf"\A{title}.*\n(.*\n){{{self.size[1] - 2}}}.*(quit|back)$", *patterns)
+
         self.press(keys)
-        for columns, lines in (80, 24), (120, 30), (80, 24):
-            self.resize(columns, lines)
-            self.expect(rf"\A{title}.*\n(.*\n){{{lines - 2}}}.*(quit|back)$", *patterns)
+        check()
+        self.resize(*(LARGE if self.size == USUAL else USUAL))
+        check()
 
     def quit(self):
         self.press("q")

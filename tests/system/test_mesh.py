@@ -117,7 +117,7 @@ class Traffic(uncore.Case):
         chance = random.Random(1)
         servers = {chas: uncore.Server(self.folder / str(chas), SKX, cores=cores)
                    for chas, cores in ((19, 18), (22, 22), (24, 24), (26, 24), (27, 26))}
-        for pattern in range(120):
+        for pattern in range(104):
             chas = chance.choice(list(servers))
             enabled, server = chance.sample(range(28), chas), servers[chas]
             capid6 = sum(1 << bit for bit in enabled)

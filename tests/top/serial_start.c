@@ -1,4 +1,4 @@
-/* One thread fills a table, and then a thread on each of two CPUs reads all of it for $SCALE * 10,000 steps.
+/* One thread fills a table, and then a thread on each of two CPUs reads all of it until it is killed.
  */
 #include "../workloads/workload.h"
 
@@ -29,7 +29,7 @@ static void *read_table(void *nth)
     pin_to_nth_cpu(nth != NULL);
     volatile const uint64_t *words = table;
     uint64_t state = 1;
-    for (long count = scaled(1000000); count > 0; count--)
+    for (;;)
         state += words[next_random(&state) & (WORDS - 1)];
     return NULL;
 }

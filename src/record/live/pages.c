@@ -4,7 +4,7 @@
 
 #include <sys/syscall.h>
 
-enum { SAMPLES_FOR_SURVEY = 5, PROCESSES_PER_SURVEY = 4 };
+enum { SAMPLES_FOR_SURVEY = 5, PROCESSES_PER_SURVEY = 4, LATE_FOR_NOTE = 200 };
 /* Reading smaps walks the program's page tables, so it is done ever more rarely. */
 #define FIRST_SURVEY (100 * MILLISECOND)
 #define SURVEY_INTERVAL_MAX (60 * SECOND)
@@ -16,7 +16,11 @@ struct seen_object {
 
 struct pages pages_start(struct namer *namer, struct entry_sink sink, bool several_nodes)
 {
-    return (struct pages){namer, sink, several_nodes, TABLE_OF(struct seen_object, object), 0, FIRST_SURVEY};
+    return (struct pages){.namer = namer,
+                          .sink = sink,
+                          .ask_nodes = several_nodes,
+                          .seen_objects = TABLE_OF(struct seen_object, object),
+                          .survey_interval = FIRST_SURVEY};
 }
 
 void pages_free(struct pages *pages)
@@ -32,6 +36,9 @@ static uint32_t node_of(struct pages *pages, uint32_t pid, uint64_t address)
     if (errno == EPERM || errno == ENOSYS)
         namer_note(pages->namer, "The nodes of some pages are unknown: move_pages gave \"%s\".",
                    strerror(errno));
+    else if (++pages->asked_late == LATE_FOR_NOTE)
+        namer_note(pages->namer,
+                   "Some samples have no node: their process ended before the recorder could ask.");
     return 0;
 }
 

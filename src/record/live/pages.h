@@ -9,6 +9,7 @@ struct pages {
     struct namer *namer;
     struct entry_sink sink;
     bool ask_nodes;
+    uint64_t asked_late;
     struct table seen_objects; /* sampled since the last survey */
     uint64_t survey_due, survey_interval;
 };
