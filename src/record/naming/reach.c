@@ -1,7 +1,7 @@
 /* Says why a program has no allocation sites, no data addresses or no samples. */
 #include "record/naming/state.h"
 
-enum { SAMPLES_FOR_NOTE = 20 };
+enum { SAMPLES_FOR_NOTE = 20, SAMPLES_FOR_STARTING = 500 };
 #define CPU_TIME_FOR_NOTE (SECOND / 10)
 
 static const char UNREACHED[] =
@@ -42,12 +42,15 @@ static const char *why_no_sites(const struct process *process, struct binary_tra
     }
 }
 
-/* The tracker cannot have spoken while the loader is still at work, or while it starts itself. */
-static bool is_starting(const struct process *process, uint64_t ip)
+/* The tracker cannot have spoken while the loader is still at work, or while it starts itself, which is
+ * partly in the C library. */
+static bool is_starting(struct process *process, uint64_t ip)
 {
     const struct mapping *mapping = code_at(process, ip).mapping;
     const char *file = mapping ? mapping->module->name : "";
-    return starts_with(file, "ld-") || starts_with(file, "libstallmap-preload");
+    return starts_with(file, "ld-") || starts_with(file, "libstallmap-preload") ||
+           (mapping && mapping->module->runtime && !process->tracking && !process->samples &&
+            ++process->starting_samples < SAMPLES_FOR_STARTING);
 }
 
 void reach_see_sample(struct namer *namer, struct process *process, const struct stallmap_sample *sample)

@@ -83,7 +83,7 @@ struct tls_block {
 /* One process image: from fork or exec until exec or exit. */
 struct process {
     uint32_t pid, space;
-    uint32_t thread_count, samples;
+    uint32_t thread_count, samples, starting_samples;
     uint32_t undescribed_samples; /* in generated code that no perf map lists */
     enum tracking tracking;
     bool has_traits;
