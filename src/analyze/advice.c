@@ -230,6 +230,16 @@ static bool is_memory_only(const struct stallmap_profile *profile, uint32_t node
     return false;
 }
 
+/* A loop that fills structs faults at whichever of its stores crosses into a new page. */
+static uint64_t faults_of_thread(const struct stallmap_profile *profile, const struct first_touch *touch)
+{
+    uint64_t faults = 0;
+    TABLE_EACH (struct first_touch, other, &profile->first_touches)
+        if (other->key.object == touch->key.object && other->key.thread == touch->key.thread)
+            faults += other->faults;
+    return faults;
+}
+
 static bool advise_on_nodes(struct stallmap_profile *profile, const struct object *object)
 {
     uint64_t samples = object->with_node ? (uint64_t)(remote_share(object) * (double)object->samples) : 0;
@@ -253,7 +263,7 @@ static bool advise_on_nodes(struct stallmap_profile *profile, const struct objec
     if (from_there * 10 >= object->with_node * 9)
         remedy = arena_format(&profile->arena, "Node %u does the reading: bind it there.", busiest->key.from);
     else if (held_there * 10 >= object->with_node * 9 && touch && !is_memory_only(profile, busiest->key.to) &&
-             touch->faults * 10 >= object->first_touch_faults * 9)
+             faults_of_thread(profile, touch) * 10 >= object->first_touch_faults * 9)
         remedy = arena_format(
             &profile->arena,
             "Thread %u placed it all on node %u in %s: initialise it in parallel, or interleave it.",

@@ -25,6 +25,7 @@ class Guest(numa_guest.Case):
 
     def test_a_table_that_one_thread_filled_and_two_read(self):
         self.boot([], """
+            echo 0 >/proc/sys/kernel/numa_balancing
             stallmap record --frequency 101 -- serial_start 2>/dev/null &
             sleep 5; echo guest-run:step on; sleep 10; echo guest-run:step off; sleep 2
             kill $(pidof serial_start); wait

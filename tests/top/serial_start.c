@@ -19,8 +19,10 @@ static NOINLINE uint64_t *new_table(void)
 
 static NOINLINE void fill_table(void)
 {
-    for (long i = 0; i < WORDS; i += 512)
+    for (long i = 0; i < WORDS; i += 1024) {
         table[i] = 1;
+        table[i + 512] = 2;
+    }
 }
 
 static void *read_table(void *nth)
