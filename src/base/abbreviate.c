@@ -101,12 +101,12 @@ static void drop_inner_callers(char *text, size_t columns)
     for (char *next = first; next; next = strstr(next + 1, " < "))
         last = next;
     if (last - first > 5) {
-        memcpy(first + 3, "..", 2);
+        memset(first + 3, '.', 2);
         close_up(first + 5, last);
         last = first + 5;
     }
     if (last && last - text > 2 && text_columns(text) > columns) {
-        memcpy(text, "..", 2);
+        memset(text, '.', 2);
         close_up(text + 2, last);
     }
 }

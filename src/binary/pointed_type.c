@@ -57,7 +57,7 @@ const struct type *binary_pointed_type(struct binary *binary, uint64_t ip, const
     VEC_EACH (pointer, &frame.pointers) {
         const struct type *type =
             span_holds(block, pointer->value) ? type_pointee(binary, pointer->type) : NULL;
-        if (type_is_telling(type) && type->size > (best ? best->size : 0) &&
+        if (type && type_is_telling(type) && type->size > (best ? best->size : 0) &&
             describes_block(binary, pointer, type, block))
             best = type;
     }

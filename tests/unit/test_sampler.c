@@ -96,7 +96,7 @@ static volatile sig_atomic_t signals, signalled_thread;
 static void on_sample(int signal)
 {
     (void)signal;
-    signalled_thread = gettid();
+    signalled_thread = gettid(); // NOLINT(bugprone-signal-handler): a bare system call
     if (++signals == 10)
         stallmap_sampler_stop(signalling, NULL); // NOLINT(bugprone-signal-handler): documented as safe
 }

@@ -51,13 +51,6 @@ void namer_emit(struct namer *namer, enum entry_kind kind, const void *body)
         entry_deliver(&namer->options.sink, kind, body, &namer->failure);
 }
 
-bool namer_check(struct namer *namer, bool succeeded)
-{
-    if (!succeeded && !namer->failure.code)
-        (void)fail_memory(&namer->failure);
-    return succeeded;
-}
-
 static int outcome(const struct namer *namer, struct stallmap_error *error)
 {
     if (namer->failure.code && error)

@@ -12,11 +12,12 @@ static bool find_in_frames(struct namer *namer, struct process *process, uint64_
 {
     unsigned stack = stack_register(namer->options.architecture);
     for (int depth = 0; depth < CALLERS_MAX; depth++) {
-        struct linked_address linked = link_code(namer, process, code_at(process, ip));
-        if (!linked.binary)
+        struct code_address code = code_at(process, ip);
+        struct linked_address linked = link_code(namer, process, code);
+        if (!code.mapping || !linked.binary)
             return false;
-        bool in_runtime = code_at(process, ip).mapping->module->runtime;
-        if (!in_runtime && binary_local(linked.binary, linked.address, &state, address, local))
+        if (!code.mapping->module->runtime &&
+            binary_local(linked.binary, linked.address, &state, address, local))
             return true;
         if (!binary_unwind(linked.binary, linked.address, &state, &ip) || state.registers[stack] > address)
             return false;

@@ -5,6 +5,7 @@
 #ifndef RECORD_NAMING_STATE_H
 #define RECORD_NAMING_STATE_H
 
+#include "base/error.h"
 #include "base/intern.h"
 #include "base/range_map.h"
 #include "binary/binary.h"
@@ -155,7 +156,12 @@ struct namer {
 /* namer.c */
 void namer_emit(struct namer *namer, enum entry_kind kind, const void *body);
 /* Notes that memory ran out unless `succeeded`, and returns that. */
-bool namer_check(struct namer *namer, bool succeeded);
+static inline bool namer_check(struct namer *namer, bool succeeded)
+{
+    if (!succeeded && !namer->failure.code)
+        (void)fail_memory(&namer->failure);
+    return succeeded;
+}
 /* Interned; "" when out of memory. */
 const char *namer_text(struct namer *namer, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -21,7 +21,7 @@ static int take_sighting(void *context, struct sighting *sighting, struct stallm
     sample->size = (uint16_t)sighting->entry.size;
     if (sighting->instruction)
         sample->ip = sighting->instruction;
-    else if (ARCHITECTURE_HOST == ARCHITECTURE_X86_64)
+    else if (ARCHITECTURE_HOST == ARCHITECTURE_X86_64) // NOLINT(misc-redundant-expression): differs by host
         sample->flags |= STALLMAP_SAMPLE_IP_AFTER;
     if (sighting->entry.finding == FINDING_EXACT) {
         sample->flags |= STALLMAP_SAMPLE_ADDRESS;

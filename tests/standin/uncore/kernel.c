@@ -143,7 +143,7 @@ static uint64_t turns_on_box(const struct counter *counter)
     VEC_EACH (other, &counters)
         events += on_same_box(other, counter) &&
                   (!is_of_core(&counter->attr) || other->attr.config == counter->attr.config);
-    return is_of_core(&counter->attr) ? events : (events + COUNTERS - 1) / COUNTERS;
+    return MAX(1, is_of_core(&counter->attr) ? events : (events + COUNTERS - 1) / COUNTERS);
 }
 
 static void let_a_second_pass(struct counter *counter, uint64_t turns)
