@@ -4,56 +4,119 @@
 const waitsFor = row => row.object !== null && row.with_address * 2 >= row.samples;
 
 /** @param {CodeRow[]} rows */
-const codeTable = rows => table(rows, [
-    shareColumn(rows),
-    codeColumn("Code"),
-    {title: "Mostly waits for", style: "name", value: row => (waitsFor(row) ? row.object : `(${row.finding})`),
-     cell: row => (waitsFor(row) ? namedObjectLink(row.object) : muted(`(${row.finding})`))},
-    {title: "Hottest instruction", style: "name", minor: true, value: row => row.instruction,
-     cell: row => html("span.mono.muted", {title: `${row.module}+${row.offset}`}, row.instruction)},
-]);
+const codeTable = rows =>
+    table(rows, [
+        shareColumn(rows),
+        codeColumn("Code"),
+        {
+            title: "Mostly waits for",
+            style: "name",
+            value: row => (waitsFor(row) ? row.object : `(${row.finding})`),
+            cell: row => (waitsFor(row) ? namedObjectLink(row.object) : muted(`(${row.finding})`)),
+        },
+        {
+            title: "Hottest instruction",
+            style: "name",
+            minor: true,
+            value: row => row.instruction,
+            cell: row => html("span.mono.muted", {title: `${row.module}+${row.offset}`}, row.instruction),
+        },
+    ]);
 
 /** @param {{samples: number}[]} rows @param {string} what */
 function restOf(rows, what) {
     const rest = report.samples.total - sum(rows.map(row => row.samples));
-    return note(rest > 0 && `This file holds the top ${countText(rows.length)} ${what}; the others have ${percent(shareOf(rest))}. --top 0 includes everything.`);
+    return note(
+        rest > 0 &&
+            `This file holds the top ${countText(rows.length)} ${what}; the others have ${percent(shareOf(rest))}. --top 0 includes everything.`,
+    );
 }
 
 function filesCard() {
-    const files = [...groupBy(report.code.filter(row => row.file), row => row.file ?? "")]
-        .map(([path, rows]) => ({path, index: sourceIndex(path), line: rows[0].line, share: sum(rows.map(row => row.share))}))
+    const files = [
+        ...groupBy(
+            report.code.filter(row => row.file),
+            row => row.file ?? "",
+        ),
+    ]
+        .map(([path, rows]) => ({
+            path,
+            index: sourceIndex(path),
+            line: rows[0].line,
+            share: sum(rows.map(row => row.share)),
+        }))
         .sort((a, b) => b.share - a.share);
-    return files.length > 0 && card("Source files", null, table(files, [
-        shareColumn(files),
-        {title: "File", style: "name", value: file => file.path,
-         cell: file => (file.index < 0 ? mono(file.path) : html("a.mono", {href: `#source/${file.index}/${file.line}`}, file.path))},
-        {title: "Not shown because", style: "name", minor: true, value: file => report.sources?.[sourceIndices.get(file.path) ?? -1]?.missing},
-    ], 10));
+    return (
+        files.length > 0 &&
+        card(
+            "Source files",
+            null,
+            table(
+                files,
+                [
+                    shareColumn(files),
+                    {
+                        title: "File",
+                        style: "name",
+                        value: file => file.path,
+                        cell: file =>
+                            file.index < 0
+                                ? mono(file.path)
+                                : html("a.mono", {href: `#source/${file.index}/${file.line}`}, file.path),
+                    },
+                    {
+                        title: "Not shown because",
+                        style: "name",
+                        minor: true,
+                        value: file => report.sources?.[sourceIndices.get(file.path) ?? -1]?.missing,
+                    },
+                ],
+                10,
+            ),
+        )
+    );
 }
 
-const codePage = () => [card("Code", muted("by source line"), codeTable(report.code), restOf(report.code, "lines")), filesCard()];
+const codePage = () => [
+    card("Code", muted("by source line"), codeTable(report.code), restOf(report.code, "lines")),
+    filesCard(),
+];
 
 /** @param {Thread[]} threads */
-const threadTable = threads => table(threads, [
-    shareColumn(threads),
-    {title: "Thread", value: thread => thread.tid},
-    {title: "Process", minor: true, value: thread => thread.pid},
-    {title: "Name", value: thread => thread.name, cell: thread => mono(thread.name)},
-    objectColumn("Mostly waits for"),
-    {...numberColumn("Of its samples", thread => thread.object_share, percent), minor: true},
-]);
+const threadTable = threads =>
+    table(threads, [
+        shareColumn(threads),
+        {title: "Thread", value: thread => thread.tid},
+        {title: "Process", minor: true, value: thread => thread.pid},
+        {title: "Name", value: thread => thread.name, cell: thread => mono(thread.name)},
+        objectColumn("Mostly waits for"),
+        {...numberColumn("Of its samples", thread => thread.object_share, percent), minor: true},
+    ]);
 
-const threadsPage = () => [card("Threads", null, threadTable(report.threads), restOf(report.threads, "threads")), threadMatrixCard()];
+const threadsPage = () => [
+    card("Threads", null, threadTable(report.threads), restOf(report.threads, "threads")),
+    threadMatrixCard(),
+];
 
-const linesPage = () => [card("Hottest cache lines", null, table(report.lines, [
-    shareColumn(report.lines),
-    {title: "Line", value: line => Number(line.address), cell: line => mono(line.address)},
-    objectColumn("Data"),
-    numberColumn("Samples", line => line.samples),
-    {...numberColumn("Writes", line => line.writes), minor: true},
-    numberColumn("HITM", line => line.hitm),
-    {title: "Thread", minor: true, value: line => String(line.tid ?? "several")},
-]), note(report.counts.line_undercount > 0 && `Rare lines were dropped to save memory, so a count can be up to ${countText(report.counts.line_undercount)} short.`))];
+const linesPage = () => [
+    card(
+        "Hottest cache lines",
+        null,
+        table(report.lines, [
+            shareColumn(report.lines),
+            {title: "Line", value: line => Number(line.address), cell: line => mono(line.address)},
+            objectColumn("Data"),
+            numberColumn("Samples", line => line.samples),
+            {...numberColumn("Writes", line => line.writes), minor: true},
+            numberColumn("HITM", line => line.hitm),
+            {title: "Thread", minor: true, value: line => String(line.tid ?? "several")},
+        ]),
+        note(
+            report.counts.line_undercount > 0 &&
+                `Rare lines were dropped to save memory, so a count can be up to ${countText(report.counts.line_undercount)} short.`,
+        ),
+    ),
+];
 
 /** Every word must be in one of a row's names. @param {string} query */
 function searchPage(query) {
@@ -67,16 +130,43 @@ function searchPage(query) {
     const namesOf = frame => [frame.function, placeText(frame)];
     const objects = [...allObjects.keys()].filter(index => {
         const {name, kind, type, pattern, module, fields = [], site = [], code = []} = allObjects[index];
-        return matches([name, kind, type, pattern, module, ...fields.map(field => `.${field.name}`), ...[...site, ...code].flatMap(namesOf)]);
+        return matches([
+            name,
+            kind,
+            type,
+            pattern,
+            module,
+            ...fields.map(field => `.${field.name}`),
+            ...[...site, ...code].flatMap(namesOf),
+        ]);
     });
     const code = report.code.filter(row => matches([...namesOf(row), row.inside, row.module, row.object]));
     const threads = report.threads.filter(thread => matches([thread.name, thread.tid, thread.pid]));
-    const accesses = report.sharing.flatMap(line => line.accesses.filter(access => matches([line.address, access.label, access.tid, ...namesOf(access)])));
+    const accesses = report.sharing.flatMap(line =>
+        line.accesses.filter(access => matches([line.address, access.label, access.tid, ...namesOf(access)])),
+    );
     const cards = [
-        objects.length > 0 && card("Data", muted(`${countText(objects.length)} found, with ${percent(sum(objects.map(index => allObjects[index].share)))} ${OF_ALL}`), objectTable(objects)),
-        accesses.length > 0 && card("On contended lines", muted(`${countText(accesses.length)} found`), accessTable(accesses)),
+        objects.length > 0 &&
+            card(
+                "Data",
+                muted(
+                    `${countText(objects.length)} found, with ${percent(sum(objects.map(index => allObjects[index].share)))} ${OF_ALL}`,
+                ),
+                objectTable(objects),
+            ),
+        accesses.length > 0 &&
+            card("On contended lines", muted(`${countText(accesses.length)} found`), accessTable(accesses)),
         code.length > 0 && card("Code", muted(`${countText(code.length)} found`), codeTable(code)),
-        threads.length > 0 && card("Threads", muted(`${countText(threads.length)} found`), threadTable(threads)),
+        threads.length > 0 &&
+            card("Threads", muted(`${countText(threads.length)} found`), threadTable(threads)),
     ];
-    return cards.some(Boolean) ? cards : [card("Nothing found", null, note(`No data, field, code or thread in this report matches “${query}”.`))];
+    return cards.some(Boolean)
+        ? cards
+        : [
+              card(
+                  "Nothing found",
+                  null,
+                  note(`No data, field, code or thread in this report matches “${query}”.`),
+              ),
+          ];
 }

@@ -18,9 +18,20 @@ const views = [
     {name: "thread", title: "Threads", draw: threadsPage, absent: !report.threads.length},
     {name: "line", title: "Cache lines", draw: linesPage, absent: !report.lines.length},
     {name: "node", title: "Nodes", draw: nodesPage, absent: report.nodes.length < 2},
-    {name: "hardware", title: "Hardware", draw: hardwarePage, absent: !hasHardware, includes: ["level", "latency", "tlb", "fetch"]},
+    {
+        name: "hardware",
+        title: "Hardware",
+        draw: hardwarePage,
+        absent: !hasHardware,
+        includes: ["level", "latency", "tlb", "fetch"],
+    },
     {name: "rank", title: "Ranks", draw: ranksPage, absent: report.counts.files < 2},
-    {name: "mesh", title: "Mesh", draw: () => (report.mesh ? meshPage(report.mesh) : []), absent: !report.mesh},
+    {
+        name: "mesh",
+        title: "Mesh",
+        draw: () => (report.mesh ? meshPage(report.mesh) : []),
+        absent: !report.mesh,
+    },
     {name: "run", title: "Run", draw: runPage},
 ].filter(view => !view.absent);
 
@@ -32,11 +43,18 @@ function currentView() {
 }
 
 function draw() {
-    const [name, first, second] = location.hash.slice(1).split("/"), view = currentView(), query = searchBox.value.trim();
+    const [name, first, second] = location.hash.slice(1).split("/"),
+        view = currentView(),
+        query = searchBox.value.trim();
     const inner = name === "object" ? objectPage : name === "source" ? sourcePage : null;
     find("main").replaceChildren();
-    fill(find("main"), {}, query ? searchPage(query) : inner?.(first, second) ?? view.draw());
-    views.forEach((each, index) => find("#tabs").children[index].setAttribute("aria-current", each === view && !query ? "page" : "false"));
+    fill(find("main"), {}, query ? searchPage(query) : (inner?.(first, second) ?? view.draw()));
+    views.forEach((each, index) =>
+        find("#tabs").children[index].setAttribute(
+            "aria-current",
+            each === view && !query ? "page" : "false",
+        ),
+    );
     scrollTo(0, 0);
     document.querySelector(".target")?.scrollIntoView({block: "center"});
 }
@@ -55,22 +73,39 @@ function go(hash) {
 
 function switchTheme() {
     const {style} = document.documentElement;
-    const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    const isDark = style.colorScheme
+        ? style.colorScheme === "dark"
+        : matchMedia("(prefers-color-scheme: dark)").matches;
     style.colorScheme = isDark ? "light" : "dark";
 }
 
 /** @param {string} key @returns {(() => void) | undefined} */
 function actionOf(key) {
-    if (key === "Escape") return () => (searchBox.value || document.activeElement === searchBox ? arrive() : go(`#${currentView().name}`));
-    if (document.activeElement === searchBox) return key === "Enter" || key === "ArrowDown" ? () => find("main a")?.focus() : undefined;
+    if (key === "Escape")
+        return () =>
+            searchBox.value || document.activeElement === searchBox ? arrive() : go(`#${currentView().name}`);
+    if (document.activeElement === searchBox)
+        return key === "Enter" || key === "ArrowDown" ? () => find("main a")?.focus() : undefined;
     const view = views[Number(key) - 1];
-    return view ? () => go(`#${view.name}`)
-                : {"/": () => searchBox.focus(), "t": switchTheme, "[": () => find("[rel=prev]")?.click(), "]": () => find("[rel=next]")?.click()}[key];
+    return view
+        ? () => go(`#${view.name}`)
+        : {
+              "/": () => searchBox.focus(),
+              t: switchTheme,
+              "[": () => find("[rel=prev]")?.click(),
+              "]": () => find("[rel=next]")?.click(),
+          }[key];
 }
 
 document.title = `${fileName((report.command ?? "report").split(" ")[0])} – stallmap`;
 find("#command").textContent = report.command;
-fill(find("#tabs"), {}, views.map(view => html("a", {href: `#${view.name}`}, view.title, !!view.count && html("b", {}, countText(view.count)))));
+fill(
+    find("#tabs"),
+    {},
+    views.map(view =>
+        html("a", {href: `#${view.name}`}, view.title, !!view.count && html("b", {}, countText(view.count))),
+    ),
+);
 find("#theme").addEventListener("click", switchTheme);
 searchBox.addEventListener("input", draw);
 addEventListener("hashchange", arrive);
@@ -78,7 +113,8 @@ addEventListener("click", ({target}) => {
     if (target instanceof Element && target.closest("a")?.hash === location.hash) arrive();
 });
 addEventListener("keydown", event => {
-    const hasShortcutModifier = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+    const hasShortcutModifier =
+        (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
     const action = hasShortcutModifier ? undefined : actionOf(event.key);
     if (!action) return;
     event.preventDefault();

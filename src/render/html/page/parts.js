@@ -10,7 +10,8 @@
  */
 function fill(element, attributes, children) {
     for (const [name, value] of Object.entries(attributes))
-        if (value !== null && value !== undefined && value !== false) element.setAttribute(name, String(value));
+        if (value !== null && value !== undefined && value !== false)
+            element.setAttribute(name, String(value));
     for (const child of children.flat()) if (child) element.append(child);
     return element;
 }
@@ -22,7 +23,11 @@ function fill(element, attributes, children) {
  */
 function html(name, attributes = {}, ...children) {
     const [tag, ...classes] = name.split(".");
-    return fill(document.createElement(tag), {class: classes.filter(Boolean).join(" ") || null, ...attributes}, children);
+    return fill(
+        document.createElement(tag),
+        {class: classes.filter(Boolean).join(" ") || null, ...attributes},
+        children,
+    );
 }
 
 /** @param {string} tag @param {Attributes} attributes @param {...(Child | Child[])} children */
@@ -31,7 +36,12 @@ const svg = (tag, attributes, ...children) =>
 
 /** @param {string} title @param {Child | Child[]} aside @param {...(Child | Child[])} children */
 const card = (title, aside, ...children) =>
-    html("section.card", {}, html("div.card-head", {}, html("h2", {}, title), html("div.aside", {}, aside)), ...children);
+    html(
+        "section.card",
+        {},
+        html("div.card-head", {}, html("h2", {}, title), html("div.aside", {}, aside)),
+        ...children,
+    );
 
 /** @param {Child} text */
 const note = text => text && html("p.note", {}, text);
@@ -62,32 +72,62 @@ function choice(label, names, choose) {
     };
     const buttons = names.map(name => button(name, () => press(name)));
     press(names[0]);
-    return names.length > 1 && html("span.choice", {role: "group", "aria-label": label}, muted(label), buttons);
+    return (
+        names.length > 1 && html("span.choice", {role: "group", "aria-label": label}, muted(label), buttons)
+    );
 }
 
 /** @param {number} fraction @param {number} [full] The fraction that fills the bar. @param {string} [text] */
 const shareBar = (fraction, full = 1, text = percent(fraction)) =>
-    html("span.share", {}, html("b", {}, text), html("i", {style: `--part: ${Math.min(fraction / (full || 1), 1)}`}));
+    html(
+        "span.share",
+        {},
+        html("b", {}, text),
+        html("i", {style: `--part: ${Math.min(fraction / (full || 1), 1)}`}),
+    );
 
 const FIERCE = 0.62; // from this heat on, text changes colour
 
 /** A tag coloured by heat, which goes from 0 to 1.
  * @param {string} name @param {number} heat @param {Attributes} attributes @param {...(Child | Child[])} children */
 const heated = (name, heat, attributes, ...children) =>
-    html(`${name}.heat${heat > FIERCE ? ".fierce" : heat < 0.02 ? ".faint" : ""}`, {...attributes, style: `--heat: ${heat}; ${attributes.style ?? ""}`}, ...children);
+    html(
+        `${name}.heat${heat > FIERCE ? ".fierce" : heat < 0.02 ? ".faint" : ""}`,
+        {...attributes, style: `--heat: ${heat}; ${attributes.style ?? ""}`},
+        ...children,
+    );
 
 /** @param {[swatch: string, text: string][]} entries */
 const legend = entries =>
-    html("span.legend", {}, entries.map(([swatch, text]) => html("span", {}, html(`i.${swatch}`), text)));
+    html(
+        "span.legend",
+        {},
+        entries.map(([swatch, text]) => html("span", {}, html(`i.${swatch}`), text)),
+    );
 
 /** Those with no value are left out. @param {[title: string, value: Child, detail?: Child][]} entries */
 const figures = entries =>
-    html("dl.figures", {}, entries.filter(([, value]) => value).map(([title, value, detail]) =>
-        html("div", {}, html("dt", {}, title), html("dd", {}, value), detail && html("dd.detail", {}, detail))));
+    html(
+        "dl.figures",
+        {},
+        entries
+            .filter(([, value]) => value)
+            .map(([title, value, detail]) =>
+                html(
+                    "div",
+                    {},
+                    html("dt", {}, title),
+                    html("dd", {}, value),
+                    detail && html("dd.detail", {}, detail),
+                ),
+            ),
+    );
 
 /** @param {?number} index @param {string} text */
 const objectLink = (index, text) =>
-    index !== null && index < report.objects.length ? html("a.mono", {href: `#object/${index}`}, text) : mono(text);
+    index !== null && index < report.objects.length
+        ? html("a.mono", {href: `#object/${index}`}, text)
+        : mono(text);
 
 const objectsByName = groupBy([...allObjects.keys()], index => allObjects[index].name);
 
@@ -99,11 +139,21 @@ function namedObjectLink(name) {
 
 /** "function > memcpy  file.c:12", with a link to the source. @param {Frame & {inside?: ?string}} frame */
 function codeLink(frame) {
-    const index = sourceIndex(frame.file), place = placeText(frame);
+    const index = sourceIndex(frame.file),
+        place = placeText(frame);
     const names = frame.inside ? [frame.function, frame.inside] : [frame.function];
-    return html("span.code", {}, html("span.mono", {title: names.join(" > ")}, names.map(folded).join(" > ")), " ",
-        place && html(index < 0 || !frame.line ? "span.place" : "a.place",
-            {href: index >= 0 && frame.line ? `#source/${index}/${frame.line}` : null, title: frame.file}, place));
+    return html(
+        "span.code",
+        {},
+        html("span.mono", {title: names.join(" > ")}, names.map(folded).join(" > ")),
+        " ",
+        place &&
+            html(
+                index < 0 || !frame.line ? "span.place" : "a.place",
+                {href: index >= 0 && frame.line ? `#source/${index}/${frame.line}` : null, title: frame.file},
+                place,
+            ),
+    );
 }
 
 /**
@@ -116,16 +166,49 @@ function codeLink(frame) {
 function matrix(corner, rows, columns, cellAt) {
     const cells = rows.map((_, row) => columns.map((_, column) => cellAt(row, column)));
     const most = largest(cells.flat().map(cell => cell?.value ?? 0));
-    return html("div.scroll", {}, html("table.matrix", {},
-        html("tr", {}, html("td.muted", {}, corner), columns.map(title => html("th", {scope: "col"}, title))),
-        cells.map((row, index) => html("tr", {}, html("th", {scope: "row"}, rows[index]), row.map(cell =>
-            cell ? heated("td", cell.value / (most || 1), {title: cell.title}, cell.text) : html("td.empty", {}, "·"))))));
+    return html(
+        "div.scroll",
+        {},
+        html(
+            "table.matrix",
+            {},
+            html(
+                "tr",
+                {},
+                html("td.muted", {}, corner),
+                columns.map(title => html("th", {scope: "col"}, title)),
+            ),
+            cells.map((row, index) =>
+                html(
+                    "tr",
+                    {},
+                    html("th", {scope: "row"}, rows[index]),
+                    row.map(cell =>
+                        cell
+                            ? heated("td", cell.value / (most || 1), {title: cell.title}, cell.text)
+                            : html("td.empty", {}, "·"),
+                    ),
+                ),
+            ),
+        ),
+    );
 }
 
 /** @param {{label: string, value: number, text: string, title: string}[]} bars */
 function barChart(bars) {
-    const most = largest(bars.map(bar => bar.value)) || 1, labelled = Math.ceil(bars.length / 16);
-    return html(`div.bars${bars.length > 100 ? ".dense" : ""}`, {}, bars.map((bar, index) =>
-        html("div", {title: bar.title}, labelled === 1 && html("b", {}, bar.text), heated("i", 0.25 + (0.75 * bar.value) / most, {style: `--part: ${bar.value / most}`}),
-            index % labelled === 0 && html("span", {}, bar.label))));
+    const most = largest(bars.map(bar => bar.value)) || 1,
+        labelled = Math.ceil(bars.length / 16);
+    return html(
+        `div.bars${bars.length > 100 ? ".dense" : ""}`,
+        {},
+        bars.map((bar, index) =>
+            html(
+                "div",
+                {title: bar.title},
+                labelled === 1 && html("b", {}, bar.text),
+                heated("i", 0.25 + (0.75 * bar.value) / most, {style: `--part: ${bar.value / most}`}),
+                index % labelled === 0 && html("span", {}, bar.label),
+            ),
+        ),
+    );
 }

@@ -17,8 +17,12 @@
  * @param {(value: number) => string} [spell]
  * @returns {Column<Row>}
  */
-const numberColumn = (title, value, spell = countText) =>
-    ({title, value, cell: row => spell(value(row) ?? 0), style: "number"});
+const numberColumn = (title, value, spell = countText) => ({
+    title,
+    value,
+    cell: row => spell(value(row) ?? 0),
+    style: "number",
+});
 
 /**
  * @template {{share: number, approximate?: boolean}} Row
@@ -27,8 +31,12 @@ const numberColumn = (title, value, spell = countText) =>
  */
 function shareColumn(rows) {
     const full = largest(rows.map(row => row.share));
-    return {title: SHARE_TITLE, style: "bar", value: row => row.share,
-            cell: row => shareBar(row.share, full, (row.approximate ? "~" : "") + percent(row.share))};
+    return {
+        title: SHARE_TITLE,
+        style: "bar",
+        value: row => row.share,
+        cell: row => shareBar(row.share, full, (row.approximate ? "~" : "") + percent(row.share)),
+    };
 }
 
 /**
@@ -43,7 +51,12 @@ const codeColumn = title => ({title, style: "name", value: row => row.function, 
  * @param {string} title
  * @returns {Column<Row>}
  */
-const objectColumn = title => ({title, style: "name", value: row => row.object, cell: row => namedObjectLink(row.object)});
+const objectColumn = title => ({
+    title,
+    style: "name",
+    value: row => row.object,
+    cell: row => namedObjectLink(row.object),
+});
 
 /** @param {unknown} value */
 const isBlank = value => value === null || value === undefined || value === "";
@@ -59,21 +72,35 @@ const collator = new Intl.Collator("en", {numeric: true});
  */
 function table(rows, allColumns, firstRows = 25) {
     const columns = allColumns.filter(column => rows.some(row => !isBlank(column.value(row))));
-    const body = html("tbody"), more = button("", showMore);
-    let order = rows, shown = rows.length <= firstRows + 5 ? rows.length : firstRows;
+    const body = html("tbody"),
+        more = button("", showMore);
+    let order = rows,
+        shown = rows.length <= firstRows + 5 ? rows.length : firstRows;
 
     /** @param {string} tag @param {Column<Row>} column */
     const styled = (tag, column) => `${tag}.${column.style ?? ""}.${column.minor ? "minor" : ""}`;
 
     /** @param {Row} row @param {Column<Row>} column */
     const contents = (row, column) =>
-        isBlank(column.value(row)) ? html("span.blank", {title: "Not measured"}, "–")
-                                   : column.cell ? column.cell(row) : String(column.value(row));
+        isBlank(column.value(row))
+            ? html("span.blank", {title: "Not measured"}, "–")
+            : column.cell
+              ? column.cell(row)
+              : String(column.value(row));
 
     function draw() {
         body.replaceChildren();
-        fill(body, {}, order.slice(0, shown).map(row =>
-            html("tr", {}, columns.map(column => html(styled("td", column), {}, contents(row, column))))));
+        fill(
+            body,
+            {},
+            order.slice(0, shown).map(row =>
+                html(
+                    "tr",
+                    {},
+                    columns.map(column => html(styled("td", column), {}, contents(row, column))),
+                ),
+            ),
+        );
         more.hidden = shown >= rows.length;
         more.textContent = `Show more (${countText(rows.length - shown)} left)`;
     }
@@ -87,24 +114,39 @@ function table(rows, allColumns, firstRows = 25) {
 
     /** @param {number} index */
     function sortBy(index) {
-        const {value} = columns[index], before = headings[index].getAttribute("aria-sort");
+        const {value} = columns[index],
+            before = headings[index].getAttribute("aria-sort");
         const descending = before ? before === "ascending" : rows.some(row => typeof value(row) === "number");
         headings.forEach(heading => heading.removeAttribute("aria-sort"));
         headings[index].setAttribute("aria-sort", descending ? "descending" : "ascending");
         order = [...rows].sort((first, second) => {
-            const a = value(first), b = value(second);
+            const a = value(first),
+                b = value(second);
             if (isBlank(a) || isBlank(b)) return Number(isBlank(a)) - Number(isBlank(b));
-            return (descending ? -1 : 1) * (typeof a === "number" ? a - Number(b) : collator.compare(String(a), String(b)));
+            return (
+                (descending ? -1 : 1) *
+                (typeof a === "number" ? a - Number(b) : collator.compare(String(a), String(b)))
+            );
         });
         draw();
     }
 
     const headings = columns.map((column, index) =>
-        html(styled("th", column), {scope: "col"}, button(column.title, () => sortBy(index))));
+        html(
+            styled("th", column),
+            {scope: "col"},
+            button(column.title, () => sortBy(index)),
+        ),
+    );
     body.addEventListener("keydown", moveBetweenRows);
     more.classList.add("more");
     draw();
-    return html("div", {}, html("div.scroll", {}, html("table.rows", {}, html("thead", {}, html("tr", {}, headings)), body)), more);
+    return html(
+        "div",
+        {},
+        html("div.scroll", {}, html("table.rows", {}, html("thead", {}, html("tr", {}, headings)), body)),
+        more,
+    );
 }
 
 /** @param {KeyboardEvent} event */

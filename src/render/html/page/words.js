@@ -14,7 +14,13 @@ const shareOf = samples => samples / (report.samples.total || 1);
 /** @type {AnyObject[]} */
 const allObjects = [
     ...report.objects,
-    ...report.brief_objects.map(([name, kind, type, samples]) => ({name, kind, type, samples, share: shareOf(samples)})),
+    ...report.brief_objects.map(([name, kind, type, samples]) => ({
+        name,
+        kind,
+        type,
+        samples,
+        share: shareOf(samples),
+    })),
 ];
 
 /** @param {number[]} numbers */
@@ -48,20 +54,24 @@ function percent(fraction) {
 const countText = number => Math.round(number).toLocaleString("en-US");
 
 /** @param {number} number */
-const shortCount = number => number.toLocaleString("en-US", {notation: "compact", maximumSignificantDigits: 3});
+const shortCount = number =>
+    number.toLocaleString("en-US", {notation: "compact", maximumSignificantDigits: 3});
 
 /** @param {number} count @param {string} noun */
 const counted = (count, noun) => `${countText(count)} ${noun}${Math.round(count) === 1 ? "" : "s"}`;
 
 /** @param {number} bytes */
 function sizeText(bytes) {
-    const unit = Math.max(0, Math.min(Math.floor(Math.log2(bytes) / 10), 6)), scaled = bytes / 1024 ** unit;
+    const unit = Math.max(0, Math.min(Math.floor(Math.log2(bytes) / 10), 6)),
+        scaled = bytes / 1024 ** unit;
     return `${Number(scaled.toFixed(scaled < 10 ? 1 : 0))} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][unit]}`;
 }
 
 /** @param {number} seconds */
-const secondsText = seconds =>
-    seconds > 0 && seconds < 0.1 ? `${Number((seconds * 1000).toPrecision(2))} ms` : `${seconds.toFixed(seconds < 10 ? 2 : 1)} s`;
+function secondsText(seconds) {
+    if (seconds > 0 && seconds < 0.1) return `${Number((seconds * 1000).toPrecision(2))} ms`;
+    return `${seconds < 100 ? seconds.toFixed(seconds < 10 ? 2 : 1) : countText(seconds)} s`;
+}
 
 /** @param {string} path */
 const fileName = path => path.slice(path.lastIndexOf("/") + 1);
@@ -69,7 +79,8 @@ const fileName = path => path.slice(path.lastIndexOf("/") + 1);
 /** Folds long template arguments: "std::map<…>::find". @param {string} name */
 function folded(name) {
     if (name.length <= 40) return name;
-    let depth = 0, result = "";
+    let depth = 0,
+        result = "";
     for (const piece of name.match(/operator[-<>=]+|[<>]|[^<>]/gu) ?? []) {
         depth -= Number(piece === ">");
         if (depth === 0) result += piece === "<" ? "<…" : piece;
@@ -86,7 +97,9 @@ const inputText = input => (input.rank ? `rank ${input.rank}` : fileName(input.p
 
 /** Threads' stacks can have one name. @param {AnyObject} object */
 const objectName = object =>
-    object.tid && report.counts.threads > 1 && report.counts.files === 1 ? `${object.name} (thread ${object.tid})` : object.name;
+    object.tid && report.counts.threads > 1 && report.counts.files === 1
+        ? `${object.name} (thread ${object.tid})`
+        : object.name;
 
 /** @param {AnyObject} object */
 const objectShare = object => (object.approximate ? "~" : "") + percent(object.share);
@@ -96,4 +109,5 @@ const fieldText = (object, name) => (object.layout && !name.startsWith("+") ? `.
 
 /** @param {number} shown @param {number} all @param {string} what */
 const leftOut = (shown, all, what) =>
-    shown < all && `This file holds the top ${countText(shown)} of ${countText(all)} ${what}. --top 0 includes everything.`;
+    shown < all &&
+    `This file holds the top ${countText(shown)} of ${countText(all)} ${what}. --top 0 includes everything.`;
