@@ -100,13 +100,14 @@ struct short_text size_text(uint64_t bytes)
     size_t unit = 0;
     while (unit + 1 < COUNT_OF(units) && bytes >> (10 * unit) >= 1024)
         unit++;
-    uint64_t tenths = (uint64_t)llround(ldexp((double)bytes, -10 * (int)unit) * 10);
+    double scaled = ldexp((double)bytes, -10 * (int)unit);
+    uint64_t tenths = (uint64_t)llround(scaled * 10);
     struct short_text result;
     if (tenths < 100 && tenths % 10)
         snprintf(result.text, sizeof result.text, "%" PRIu64 ".%" PRIu64 " %s", tenths / 10, tenths % 10,
                  units[unit]);
     else
-        snprintf(result.text, sizeof result.text, "%" PRIu64 " %s", (tenths + 5) / 10, units[unit]);
+        snprintf(result.text, sizeof result.text, "%" PRIu64 " %s", (uint64_t)llround(scaled), units[unit]);
     return result;
 }
 
