@@ -25,7 +25,7 @@ static uint64_t member_end(const struct type_member *member)
     return member->type->element && !member->type->size ? UINT64_MAX : member->offset + member->type->size;
 }
 
-static bool is_open_ended(const struct type *type)
+bool is_open_ended(const struct type *type)
 {
     return !type->size ||
            (type->member_count && member_end(&type->members[type->member_count - 1]) == UINT64_MAX);

@@ -7,6 +7,9 @@
 /* The struct or scalar that a type is an array of; the type itself if it is none. */
 const struct type *element_of(const struct type *type);
 
+/* It has no size, or ends in an array of unknown length, so a block holds one of it. */
+bool is_open_ended(const struct type *type);
+
 /* The same byte in the first element of every array on the way, the block itself being one. */
 uint64_t fold_offset(const struct type *type, uint64_t offset);
 /* The quick first step of that: only the outermost arrays are folded. */

@@ -40,8 +40,8 @@ static struct short_text with_type(const char *type, bool type_first, const char
 struct short_text type_text(const struct object *object)
 {
     const struct type *type = object->type;
-    bool is_array =
-        object->site_count && !strchr(type->name, '[') && type->size && object->extent / 2 >= type->size;
+    bool is_array = object->site_count && !strchr(type->name, '[') && !is_open_ended(type) &&
+                    object->extent / 2 >= type->size;
     return is_array ? phrase("%s[]", printable_within(type->name, 200).text) : printable(type->name);
 }
 

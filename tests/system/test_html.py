@@ -6,6 +6,7 @@ import subprocess
 
 import harness
 from profiling import need_timer
+from recordings import EXACT, HEAP, READ, Recording
 from shop import ORDERS, SOURCE_TEXT, TABLE, embedded, mesh, note_source, shop
 
 HTML = ("--format", "html")
@@ -32,6 +33,15 @@ class Contents(Case):
     def test_distant_addresses_get_a_band_each(self):
         [heat] = [each["heat"] for each in self.document()["objects"] if each["name"] == "table"]
         self.assertEqual(heat["bands"], [{"start": hex(TABLE), "rows": 1}, {"start": hex(TABLE + (1 << 40)), "rows": 1}])
+
+    def test_a_struct_that_ends_in_a_flexible_array_is_no_array(self):
+        made = Recording().data([("plain", 1)], 20, "struct plain")
+        long = made.define(6, 0, "long", 8)
+        members = [("count", long, 0), ("items", made.define(6, 3, "long[]", 0, long), 8)]
+        variable = made.define(7, None, made.define(6, 1, "struct list", 8, 0, members))
+        made.sample(made.code("f"), EXACT, 1, READ, 4096, 0, 4096, made.define(8, HEAP, 1, None, None, 0, [("list", "a.c", 1)]), variable)
+        objects = self.document(made.save(self.folder / "types.rec"))["objects"]
+        self.assertEqual([each["type"] for each in objects], ["struct plain[]", "struct list"])
 
     def test_top_limits_the_pages_but_not_the_list(self):
         document = self.document("--top", 1)
