@@ -1,8 +1,10 @@
 """Runs a command in tmux, at 80x24 to begin with, and reads its screen."""
 
 import os
+import pty
 import re
 import shlex
+import subprocess
 import time
 
 import harness
@@ -23,6 +25,13 @@ class Case(harness.Case):
         self.addCleanup(self.tmux, "kill-server", status=None)
         self.tmux("new-session", "-d", "-x", 80, "-y", 24, "sh", "-c", f"trap : INT; {line}; echo status $?; read line",
                   ";", "set", "status", "off", ";", "resize-window", "-x", 80, "-y", 24)
+        self.addCleanup(self.interrupt)
+
+    def interrupt(self):
+        """Not by a hang-up, whose SIGCONT can leave LeakSanitizer spinning for ever."""
+        if not re.search(r"status \d", self.tmux("capture-pane", "-p")):
+            self.press("C-c")
+        self.expect("status 0")
 
     def expect(self, *patterns, absent=None):
         """Waits for a screen that matches all the regular expressions. SHOW_SCREENS=1 prints it."""
@@ -55,6 +64,21 @@ class Case(harness.Case):
         check()
         self.resize(*(LARGE if self.size == USUAL else USUAL))
         check()
+
+    def check_ends_without_its_terminal(self, *command, env=None):
+        """The terminal is not its controlling one, so no SIGHUP tells it."""
+        ours, its = pty.openpty()
+        with subprocess.Popen(list(map(str, command)), stdin=its, stdout=its, start_new_session=True,
+                              env={**os.environ, "TERM": "xterm", **(env or {})}) as process:
+            os.close(its)
+            with open(ours, "rb", buffering=0) as terminal:
+                drawn = b""
+                while b"quit" not in drawn:
+                    drawn += terminal.read(4096)
+            try:
+                self.assertIn(process.wait(20), (0, 1))
+            finally:
+                process.kill()
 
     def quit(self):
         self.press("q")

@@ -60,6 +60,9 @@ class Screen(screens.Case):
         self.press("C-c")
         self.shows("status 0", without="socket")
 
+    def test_it_ends_without_its_terminal(self):
+        self.check_ends_without_its_terminal(uncore.STANDIN, "mesh", "--interval", 60, env=self.server.environment())
+
     def test_bandwidth_goes_on_until_interrupted(self):
         self.server.add_pmu("uncore_imc_0")
         self.server.count("uncore_imc_0", 1, 0x304, 1_000_000)

@@ -107,6 +107,9 @@ class Screens(TopCase, screens.Case):
         self.start(env={"NO_COLOR": 1})
         self.assertNotRegex(self.colored(), r"\x1b\[[\d;]*[34][0-8]m")
 
+    def test_it_ends_without_its_terminal(self):
+        self.check_ends_without_its_terminal(harness.STALLMAP, "top", "--interval", 60)
+
     def test_a_time_limit(self):
         self.start("-t", 1)
         self.expect("^status 0")
