@@ -12,7 +12,8 @@ struct binary_traits process_traits(struct namer *namer, struct process *process
     for (size_t i = 0; !process->has_traits && i < process->mappings.ranges.count; i++) {
         const struct range *range = &process->mappings.ranges.items[i];
         struct code_address code = {range->value, range->start};
-        struct binary *binary = code.mapping->executable ? link_code(namer, process, code).binary : NULL;
+        struct binary *binary =
+            code.mapping && code.mapping->executable ? link_code(namer, process, code).binary : NULL;
         if (binary && (process->has_traits = binary_traits(binary).executable))
             process->traits = binary_traits(binary);
     }
