@@ -10,6 +10,10 @@ const ADVICE_TITLES = {
     remote: "Remote memory",
 };
 
+/** Without the verdict and share, which stand beside it. @param {Advice} advice */
+const evidenceText = ({evidence}) =>
+    evidence.replace(/^False sharing, \d+% of \w+: /, "").replace(/^True sharing, \d+% of \w+: t/, "T");
+
 /** @param {Advice[]} advice @param {boolean} linked */
 function adviceList(advice, linked) {
     const items = advice.map(each =>
@@ -26,7 +30,7 @@ function adviceList(advice, linked) {
                     ADVICE_TITLES[each.kind] ?? each.kind,
                     linked && [" in ", objectLink(each.link, each.object)],
                 ),
-                html("p", {}, each.evidence.replace(/^(False|True) sharing, \d+% of \w+: /, "")),
+                html("p", {}, evidenceText(each)),
                 html("p.remedy", {}, each.remedy),
             ),
         ),
