@@ -52,9 +52,10 @@ size_t put_heading(const struct page *page)
     size_t lines = put_wrapped(page, 0, line);
     struct short_text cpu = {""}, lost = {""}, throttled = {""};
     if (totals->has_cpu_time)
-        cpu =
-            phrase("CPU time: %.2f s user, and %.2f s in the kernel that samples leave out. ",
-                   (double)totals->user_time / (double)SECOND, (double)totals->system_time / (double)SECOND);
+        cpu = phrase("CPU time: %.2f s user, and %.2f s in the kernel%s. ",
+                     (double)totals->user_time / (double)SECOND, (double)totals->system_time / (double)SECOND,
+                     profile->run.method == STALLMAP_METHOD_SIGNAL ? "; a page fault counts at its access"
+                                                                   : " that samples leave out");
     if (totals->lost)
         lost = phrase("%s lost. ", counted(totals->lost, "sample").text);
     if (totals->throttled)

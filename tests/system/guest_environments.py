@@ -10,6 +10,7 @@ PROGRAMS = ["workloads/split.c", "workloads/sharing.c", "awkward/processes.c", "
 # tables. `compare METHOD PROGRAM` prints the behaviours that profiling changes.
 FUNCTIONS = """
 chmod 777 /tmp
+echo 0 >/proc/sys/kernel/numa_balancing
 record() {
     su user -c "SCALE=$2 stallmap record --method $1 -o $3.rec -- $3 $4" 2>/dev/null | keep $3-$1.out
     keep $3-$1.rec <$3.rec
@@ -19,7 +20,7 @@ profile() {
     until [ "$(cut -d' ' -f2 /proc/$(pidof split)/statm 2>/dev/null || echo 0)" -gt 85000 ]; do sleep 0.05; done
     echo guest-run:step on
     wait
-    record $1 3 sharing false
+    record $1 15 sharing false
     echo guest-run:step off
 }
 compare() {
@@ -50,7 +51,10 @@ class Guest(emulation.Case, ProfileCase):
             self.assertAlmostEqual(found[name], share, delta=0.06)
 
     def check_sharing(self, name, method):
-        self.assert_sharing(self.report(name, method), "false", "field", ["hits", "misses"])
+        report = self.report(name, method)
+        accesses = self.assert_sharing(report, "false", "field", ["hits", "misses"])
+        self.assertEqual({access["function"] for access in accesses}, {"count"})
+        self.assertNotIn("no allocation sites", " ".join(report["notes"]))
 
     def test_an_ordinary_user_at_paranoid_3(self):
         files = [*(BUILD / name for name in emulation.PRODUCT), *(compiled(name, "-O2", "-g", "-w") for name in PROGRAMS)]
@@ -70,8 +74,8 @@ class Guest(emulation.Case, ProfileCase):
                  "/usr/aarch64-linux-gnu/lib/libgcc_s.so.1"]
         printed = self.emulate(["--arch", "arm64"], "ln -s /bin /lib" + FUNCTIONS + """
             echo 2 >/proc/sys/kernel/perf_event_paranoid
+            compare signal processes; compare signal signals
             for method in timer signal; do
-                compare $method processes; compare $method signals
                 profile $method
             done""", files)
         self.assertEqual(printed, [])

@@ -71,18 +71,24 @@ void frames_append(struct namer *namer, const struct process *process, struct co
     frames->count += count;
 }
 
-/* A static program carries its own copy of the C library's string functions. */
-static bool is_string_function(const char *name)
+/* A static program carries its own copy of the C library's string functions, and an arm64 one its atomics. */
+static bool is_runtime_helper(const char *name)
 {
+    static const char *const variants[] = {"_avx", "_sse", "_evex", "_erms"};
+    if (starts_with(name, "__aarch64_"))
+        return true;
     name += strspn(name, "_");
-    return (starts_with(name, "mem") || starts_with(name, "str") || starts_with(name, "stp")) &&
-           (strstr(name, "_avx") || strstr(name, "_sse") || strstr(name, "_evex") || strstr(name, "_erms"));
+    if (starts_with(name, "mem") || starts_with(name, "str") || starts_with(name, "stp"))
+        for (size_t i = 0; i < COUNT_OF(variants); i++)
+            if (strstr(name, variants[i]))
+                return true;
+    return false;
 }
 
 static bool all_in_runtime(struct frames *frames)
 {
     for (size_t i = 0; i < frames->count; i++)
-        if (!(frames->items[i].library |= is_string_function(frames->items[i].function)))
+        if (!(frames->items[i].library |= is_runtime_helper(frames->items[i].function)))
             return false;
     return true;
 }

@@ -146,6 +146,8 @@ int namer_total(struct namer *namer, struct totals_entry totals, struct stallmap
 {
     totals.lost = namer->lost;
     totals.throttled = namer->throttled;
+    if (totals.final)
+        processes_end(namer);
     reach_see_totals(namer, &totals);
     namer_emit(namer, ENTRY_TOTALS, &totals);
     return outcome(namer, error);

@@ -49,6 +49,13 @@ void processes_mark_modules_in_use(struct namer *namer)
             ((const struct mapping *)row->process->mappings.ranges.items[i].value)->module->in_use = true;
 }
 
+void processes_end(struct namer *namer)
+{
+    TABLE_EACH (struct process_row, row, &namer->processes)
+        if (row->process)
+            reach_see_end(namer, row->process);
+}
+
 void processes_forget_types(struct namer *namer)
 {
     TABLE_EACH (struct thread, thread, &namer->threads)
@@ -91,6 +98,7 @@ static void thread_remove(struct namer *namer, uint32_t tid)
     table_remove(&namer->threads, &tid);
     if (--process->thread_count)
         return;
+    reach_see_end(namer, process);
     table_remove(&namer->processes, &process->pid);
     forget_image(process);
     free(process);
@@ -183,6 +191,7 @@ static void apply_name(struct namer *namer, const struct event *event)
     if (!thread)
         return;
     if (event->kind == EVENT_EXEC) {
+        reach_see_end(namer, thread->process);
         forget_image(thread->process);
         thread->process->space = ++namer->last_space;
         *thread = (struct thread){.tid = thread->tid, .process = thread->process};

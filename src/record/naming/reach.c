@@ -1,11 +1,8 @@
 /* Says why a program has no allocation sites, no data addresses or no samples. */
 #include "record/naming/state.h"
 
-enum { SAMPLES_FOR_NOTE = 20, SAMPLES_FOR_STARTING = 500 };
+enum { SAMPLES_FOR_NOTE = 20 };
 #define CPU_TIME_FOR_NOTE (SECOND / 10)
-
-static const char UNREACHED[] =
-    "it was started without its environment, as another user or in a namespace of its own";
 
 struct binary_traits process_traits(struct namer *namer, struct process *process)
 {
@@ -40,26 +37,14 @@ static const char *why_no_sites(const struct process *process, struct binary_tra
     case TRACKING_SANITIZED:
         return "a sanitizer owns its heap. Build it without -fsanitize";
     default:
-        return why_tracker_stays_out(traits) ?: UNREACHED;
+        return why_tracker_stays_out(traits);
     }
-}
-
-/* The tracker cannot have spoken while the loader is still at work, or while it starts itself, which is
- * partly in the C library. */
-static bool is_starting(struct process *process, uint64_t ip)
-{
-    const struct mapping *mapping = code_at(process, ip).mapping;
-    const char *file = mapping ? mapping->module->name : "";
-    return starts_with(file, "ld-") || starts_with(file, "libstallmap-preload") ||
-           (mapping && mapping->module->runtime && !process->tracking && !process->samples &&
-            ++process->starting_samples < SAMPLES_FOR_STARTING);
 }
 
 void reach_see_sample(struct namer *namer, struct process *process, const struct stallmap_sample *sample)
 {
     namer->sampled_time += sample->period;
-    if ((process->samples < SAMPLES_FOR_NOTE && is_starting(process, sample->ip)) ||
-        ++process->samples != SAMPLES_FOR_NOTE)
+    if (++process->samples != SAMPLES_FOR_NOTE)
         return;
     struct binary_traits traits = process_traits(namer, process);
     if (traits.narrow && !(sample->flags & STALLMAP_SAMPLE_ADDRESS) && namer->samples_time)
@@ -70,6 +55,19 @@ void reach_see_sample(struct namer *namer, struct process *process, const struct
                    process->name);
     else if (namer->options.expects_tracker && why_no_sites(process, traits))
         namer_note(namer, "%s has no allocation sites: %s.", process->name, why_no_sites(process, traits));
+}
+
+/* Not before the end, since a program with many libraries takes a while to start its tracker. */
+void reach_see_end(struct namer *namer, const struct process *process)
+{
+    if (namer->options.expects_tracker && process->samples >= SAMPLES_FOR_NOTE &&
+        process->tracking == TRACKING_ABSENT && !process->traits.go &&
+        !why_tracker_stays_out(process->traits))
+        namer_note(
+            namer,
+            "%s has no allocation sites: it was started without its environment, as another user or in a "
+            "namespace of its own.",
+            process->name);
 }
 
 void reach_see_undescribed_code(struct namer *namer, struct process *process)

@@ -84,7 +84,7 @@ struct tls_block {
 /* One process image: from fork or exec until exec or exit. */
 struct process {
     uint32_t pid, space;
-    uint32_t thread_count, samples, starting_samples;
+    uint32_t thread_count, samples;
     uint32_t undescribed_samples; /* in generated code that no perf map lists */
     enum tracking tracking;
     bool has_traits;
@@ -169,6 +169,7 @@ const char *namer_text(struct namer *namer, const char *format, ...) PRINTF_LIKE
 void processes_init(struct namer *namer);
 void processes_free(struct namer *namer);
 void processes_mark_modules_in_use(struct namer *namer);
+void processes_end(struct namer *namer);
 void processes_forget_types(struct namer *namer);
 void processes_apply(struct namer *namer, const struct event *event);
 struct process *process_find(const struct namer *namer, uint32_t pid);
@@ -206,6 +207,7 @@ void process_cover(struct namer *namer, struct process *process, uint64_t addres
 struct binary_traits process_traits(struct namer *namer, struct process *process);
 void reach_see_undescribed_code(struct namer *namer, struct process *process);
 void reach_see_sample(struct namer *namer, struct process *process, const struct stallmap_sample *sample);
+void reach_see_end(struct namer *namer, const struct process *process);
 void reach_see_totals(struct namer *namer, const struct totals_entry *totals);
 
 /* code.c */
