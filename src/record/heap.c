@@ -97,6 +97,14 @@ static int search(const struct node *node, uint64_t address)
     return node->count && node->entries[first].key <= key ? first : -1;
 }
 
+/* A leaf of a large heap is rarely cached, and a search would wait for its lines one after another. */
+static void fetch_whole(const struct node *node)
+{
+    enum { LINE = 64 };
+    for (size_t offset = 0; offset < sizeof *node; offset += LINE)
+        __builtin_prefetch((const char *)node + offset);
+}
+
 /* Points the path at the last block that starts at or before the address, and makes its nodes writable. */
 static bool seek(struct heap *heap, uint64_t address)
 {
@@ -109,6 +117,8 @@ static bool seek(struct heap *heap, uint64_t address)
     uint64_t end = UINT64_MAX;
     struct node **node = &heap->root;
     for (int level = heap->height;; level--) {
+        if (level == 0)
+            fetch_whole(*node);
         if (!make_private(node, level))
             return false;
         int at = search(*node, address);

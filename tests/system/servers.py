@@ -1,10 +1,12 @@
-"""Debian's redis and PostgreSQL, each on a socket in a private folder, with their own load generators."""
+"""Debian's redis and PostgreSQL, each in a folder of its own, with their load generators."""
 
 import contextlib
 import os
 import re
+import secrets
 import shutil
 import signal
+import socket
 import subprocess
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -49,7 +51,7 @@ class Server:
         command = [*ORDINARY_USER, *map(str, [*launcher, *self.prepare()])]
         with self.log.open("w") as log:
             process = subprocess.Popen(command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                                       start_new_session=True)
+                                       preexec_fn=os.setpgrp)
         try:
             wait_until(lambda: process.poll() is not None or "ready to accept" in self.log.read_text().lower())
             if process.returncode is None:
@@ -72,17 +74,21 @@ class Redis(Server):
         return bool(shutil.which("redis-server") and shutil.which("redis-benchmark"))
 
     def prepare(self) -> list[object]:
-        return ["redis-server", "--port", 0, "--unixsocket", "socket", "--pidfile", "pid", "--save", ""]
+        with socket.create_server(("127.0.0.1", 0)) as trial:
+            self.port, self.password = trial.getsockname()[1], secrets.token_hex(8)
+        return ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--requirepass", self.password,
+                "--pidfile", "pid", "--save", ""]
 
     def benchmark(self, requests: int, *options: object) -> list[float]:
-        printed = output_of("redis-benchmark", "-s", self.folder / "socket", "-r", 100_000, "-n", requests, "--csv", *options)
+        printed = output_of("redis-benchmark", "-h", "127.0.0.1", "-p", self.port, "-a", self.password,
+                            "-r", 100_000, "-n", requests, "--csv", *options)
         return [float(line.split(",")[1].strip('"')) for line in printed.splitlines()[1:]]
 
     def fill(self) -> None:
         self.benchmark(200_000, "-t", "set", "-P", 64)
 
     def throughput(self, seconds: int) -> float:
-        rates = self.benchmark(50_000 * seconds, "-t", "set,get")
+        rates = self.benchmark(40_000 * seconds, "-t", "set,get")
         return len(rates) / sum(1 / rate for rate in rates)
 
 
