@@ -79,7 +79,9 @@ static struct process *process_get(struct namer *namer, uint32_t pid, bool disco
         if (discover && namer->options.attached)
             process_discover(namer, row->process);
     }
-    return namer_check(namer, row && row->process) ? row->process : NULL;
+    struct process *process = row ? row->process : NULL;
+    namer_check(namer, process);
+    return process;
 }
 
 struct thread *thread_find(const struct namer *namer, uint32_t tid)
