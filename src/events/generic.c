@@ -1,4 +1,6 @@
 /* The names that mean the same on every CPU, raw codes, and breakpoints. */
+#include "events/generic.h"
+
 #include "events/resolver.h"
 
 #include <linux/hw_breakpoint.h>
@@ -36,6 +38,14 @@ static const struct generic {
     {"bpf-output", NULL, SOFTWARE(BPF_OUTPUT), "Output of BPF programs"},
     {"cgroup-switches", NULL, SOFTWARE(CGROUP_SWITCHES), "Context switches to another cgroup"},
 };
+
+const char *generic_event_name(uint32_t type, uint64_t config)
+{
+    for (size_t i = 0; i < COUNT_OF(generics); i++)
+        if (generics[i].type == type && generics[i].config == config)
+            return generics[i].name;
+    return NULL;
+}
 
 static const char *const times[][2] = {
     [EVENT_DURATION] = {"duration_time", "Elapsed time"},

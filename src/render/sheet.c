@@ -137,7 +137,7 @@ void sheet_share(struct sheet *sheet, double fraction)
 void sheet_number(struct sheet *sheet, double number)
 {
     char readable[32];
-    snprintf(readable, sizeof readable, "%.*f", number < 100 ? 2 : 0, number);
+    snprintf(readable, sizeof readable, "%.*f", number < 10 ? 2 : number < 100, number);
     put_real(sheet, number, readable);
 }
 

@@ -62,6 +62,26 @@ class RealFiles(Case):
         self.assertIn("code view", done.stdout)
         self.assertIn("perf mem record", done.stderr)
 
+    def test_another_machines_binaries_take_one_note(self):
+        [note] = self.json("report", harness.data("perfdata/mem/pebs-skx-8173m-weight_struct.data"))["notes"]
+        self.assertRegex(note, r"^\w+, \w+ and \d more have no names: cannot read .*perf archive")
+
+    def test_events_are_named_even_where_the_file_does_not(self):
+        for name, events in ("piped.hw_and_sw-3.4", "cycles, branch-misses, cpu-clock"), ("intel_pt-4.14", "cycles"):
+            self.assertEqual(self.json("report", harness.data(f"perfdata/ordinary/quipper-{name}.data"))["method_reason"], events)
+
+    def test_a_real_file_cut_anywhere_gives_its_first_samples_or_a_reason(self):
+        path = harness.data("perfdata/mem/pebs-ivb-e5-2650v2-period4986.data")
+        whole, wanted, counts = path.read_bytes(), self.samples(path, "time", "address", "weight"), []
+        for size in range(1, len(whole), 997):
+            done = self.stallmap("report", self.path(whole[:size]), status=None)
+            self.assertRegex(done.stderr, r"byte \d+")
+            self.assertIn(done.returncode, (0, 1))
+            held = [] if done.returncode else self.samples(whole[:size], "time", "address", "weight")
+            self.assertLessEqual(set(held), set(wanted))
+            counts.append(len(held))
+        self.assertEqual((counts, counts[-1]), (sorted(counts), len(wanted)))
+
     def test_a_toolkit_dump(self):
         rows = self.samples(harness.data("ibs-toolkit/synthetic/op-zen4.dat"), "address", "level", "weight", "hitm")
         self.assertEqual(len(rows), 15)
@@ -127,6 +147,15 @@ class MadeUpFiles(Case):
             perf.build_id(str(program), identity)
             perf.sample(101, main, 0x600000, made_up.words(1, 0))
             self.assertEqual(self.samples(perf.as_file(), "function")[-1] == ("main",), named)
+        kept = self.folder / ".debug/.build-id/cd" / ("cd" * 15) / "elf"
+        kept.parent.mkdir(parents=True)
+        kept.write_bytes(program.read_bytes().replace(b"\xab" * 16, b"\xcd" * 16))
+        code = self.json("report", "made.data", "--by", "code", env={"HOME": str(self.folder)})["code"]
+        self.assertIn("main", [row["function"] for row in code])
+
+    def test_a_foreign_file_gets_its_offset_and_cause(self):
+        for data in b"\x7fELF" + bytes(200), b"PERFILE3" + bytes(200), b"time,address\r\n":
+            self.assert_refuses(["report", self.path(data)], "byte 0", "is not a recording, a perf.data file or an IBS dump")
 
     def test_losses_that_perf_restates_count_once(self):
         perf = made_up.timer_run()  # which lost 3

@@ -1,5 +1,7 @@
 #include "record/import/perf_header.h"
 
+#include "events/generic.h"
+
 #define PIPE_HEADER_SIZE 16
 #define OLD_HEADER_SIZE 72 /* without feature bits */
 #define FILE_HEADER_SIZE 104
@@ -263,6 +265,13 @@ static uint32_t frequency_of(const struct perf_file_event *event)
     return (uint32_t)MIN(rate, UINT32_MAX);
 }
 
+/* These write a trace, or only carry the mappings. */
+static bool takes_no_samples(const struct perf_file_event *event)
+{
+    return is_software(&event->attr, PERF_COUNT_SW_DUMMY) ||
+           (event->name && (starts_with(event->name, "intel_pt/") || starts_with(event->name, "cs_etm/")));
+}
+
 int perf_header_describe(struct perf_header *header, struct import_info *info, struct stallmap_error *error)
 {
     *info = (struct import_info){
@@ -281,7 +290,7 @@ int perf_header_describe(struct perf_header *header, struct import_info *info, s
         event->method = method_of(header, &event->attr);
         event->fetches = event->method == STALLMAP_METHOD_IBS && event->attr.type >= PERF_TYPE_MAX &&
                          event->attr.type == header->ibs_fetch_type;
-        if (is_software(&event->attr, PERF_COUNT_SW_DUMMY))
+        if (takes_no_samples(event))
             continue;
         /* The hardware methods come first in the enum. A timer speaks for the file only if it is alone. */
         if (!sampling++ || event->method < STALLMAP_METHOD_TIMER)
@@ -290,8 +299,9 @@ int perf_header_describe(struct perf_header *header, struct import_info *info, s
             info->method = event->method;
         info->frequency = sampling == 1 ? frequency_of(event) : 0;
         size_t used = strlen(names);
-        if (event->name)
-            snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", event->name);
+        const char *name = event->name ?: generic_event_name(event->attr.type, event->attr.config);
+        if (name)
+            snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", name);
     }
     info->event_names = intern(&header->strings, names);
     return info->event_names ? 0 : fail_memory(error);

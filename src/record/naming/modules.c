@@ -2,6 +2,8 @@
 #include "base/error.h"
 #include "record/naming/state.h"
 
+#include <limits.h>
+
 struct module_row {
     struct {
         const char *path;
@@ -134,6 +136,48 @@ void process_map(struct namer *namer, struct process *process, const struct mapp
     namer_check(namer, range_map_set(&process->mappings, event->start, event->size, mapping));
 }
 
+/* perf keeps a copy of each binary that it sampled, and `perf archive` takes those to another machine. */
+static bool open_from_perf_cache(struct module *module, struct binary_request request)
+{
+    const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+    if (!request.build_id_size || (!chosen && !home))
+        return false;
+    char digits[2 * BUILD_ID_MAX + 1], path[PATH_MAX];
+    for (size_t i = 0; i < request.build_id_size; i++)
+        snprintf(digits + 2 * i, sizeof digits - 2 * i, "%02x", request.build_id[i]);
+    snprintf(path, sizeof path, "%s%s/.build-id/%.2s/%s/elf", chosen ?: home, chosen ? "" : "/.debug", digits,
+             digits + 2);
+    request.path = path;
+    request.inode = 0;
+    return binary_open(&request, &module->binary, NULL) == 0;
+}
+
+/* Another machine's file can lack hundreds, so only those with samples are named, and in one note. */
+void modules_note_absent(struct namer *namer)
+{
+    const struct module *first = NULL, *second = NULL;
+    size_t count = 0;
+    TABLE_EACH (struct module_row, row, &namer->modules) {
+        const struct module *module = row->module;
+        if (!module || !module->why_absent || !module->touches)
+            continue;
+        count++;
+        if (!first || module->touches > first->touches) {
+            second = first;
+            first = module;
+        } else if (!second || module->touches > second->touches) {
+            second = module;
+        }
+    }
+    if (!first)
+        return;
+    const char *others = !second      ? " has"
+                         : count == 2 ? namer_text(namer, " and %s have", second->name)
+                                      : namer_text(namer, ", %s and %zu more have", second->name, count - 2);
+    namer_note(namer, "%s%s no names: %s. `perf archive` brings the binaries from where they ran.",
+               first->name, others, first->why_absent);
+}
+
 static void open_binary(struct namer *namer, const struct process *process, struct module *module,
                         uint64_t address)
 {
@@ -156,8 +200,12 @@ static void open_binary(struct namer *namer, const struct process *process, stru
     if (status == -EMFILE)
         namer_note(namer,
                    "Some libraries have no names, because each takes a descriptor: raise `ulimit -n`.");
-    else if (status < 0 && status != -ENOEXEC && module->path[0] != '[')
+    else if (status >= 0 || status == -ENOEXEC || module->path[0] == '[')
+        return;
+    else if (namer->options.live)
         namer_note(namer, "%s has no names: %s.", module->name, why.message);
+    else if (!open_from_perf_cache(module, request))
+        module->why_absent = namer_text(namer, "%s", why.message);
 }
 
 struct linked_address link_code(struct namer *namer, const struct process *process, struct code_address code)

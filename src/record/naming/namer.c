@@ -149,6 +149,8 @@ int namer_total(struct namer *namer, struct totals_entry totals, struct stallmap
     if (totals.final)
         processes_end(namer);
     reach_see_totals(namer, &totals);
+    if (!namer->options.live)
+        modules_note_absent(namer);
     namer_emit(namer, ENTRY_TOTALS, &totals);
     return outcome(namer, error);
 }
@@ -347,6 +349,8 @@ static void take_sample(struct namer *namer, const struct event *event)
     struct process *process = thread->process;
     process_cover(namer, process, taken->ip);
     struct code_address code = code_at(process, taken->ip);
+    if (code.mapping)
+        code.mapping->module->touches++;
     struct known_code *known = known_code_at(namer, code, event);
     bool is_known = known && known->id;
     struct accessor accessor = {.thread = thread, .time = event->time};

@@ -248,6 +248,7 @@ static void place_in_mapping(struct namer *namer, const struct accessor *accesso
     if (mapping->base)
         place->offset = place->address - mapping->base;
     struct module *module = mapping->module;
+    module->touches++;
     bool is_plain = !accessor->state && !namer->options.live;
     if (is_plain && module->plain_mapping == mapping) {
         place->object = module->plain_object;

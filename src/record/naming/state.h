@@ -22,7 +22,9 @@ struct module {
     bool runtime; /* the C library or its like: its time is shown with the caller */
     bool debug_state_noted;
     uint32_t samples;
-    uint32_t space; /* of its shared mappings */
+    uint32_t space;         /* of its shared mappings */
+    const char *why_absent; /* in an import, if its binary could not be opened */
+    uint64_t touches;       /* samples in its code or its data */
     /* In an import without registers, all that is unnamed in a mapping is one object. The last that was asked
      * for: */
     const struct mapping *plain_mapping;
@@ -184,6 +186,7 @@ static inline uint32_t stack_owner(const struct process *process, uint64_t addre
 /* modules.c */
 void modules_init(struct namer *namer);
 void modules_free(struct namer *namer);
+void modules_note_absent(struct namer *namer);
 /* Closes the binaries of modules that are not in use, and clears that mark. True if it closed any. */
 bool modules_close_unused(struct namer *namer);
 void process_map(struct namer *namer, struct process *process, const struct mapping_event *event);
