@@ -34,7 +34,7 @@ def measure(folder: Path) -> None:
     jobs = [("2.data", "perf"), ("2.data", "line"), ("20.data", "line"), ("10.data", "object"), ("10.rec", "object"),
             ("2.data", "perf again")]
     costs: dict[tuple[str, str], list[Cost]] = {job: [] for job in jobs}
-    for _ in range(int(os.environ.get("ROUNDS", 5))):
+    for _ in range(int(os.environ.get("ROUNDS", 4))):
         for file, view in jobs:
             costs[file, view].append(run(["perf", "report", "-i", file, "--stdio", "--mem-mode", "--sort", "dcacheline"]
                                          if view.startswith("perf") else [STALLMAP, "report", file, "--by", view], folder))

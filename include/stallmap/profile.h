@@ -53,7 +53,8 @@ STALLMAP_API int stallmap_profile_new(const struct stallmap_profile_options *opt
 STALLMAP_API void stallmap_profile_free(struct stallmap_profile *profile);
 
 /* Adds a recording, a perf.data file or an IBS dump; the recordings in a folder; or, for a NAME.rec that is
- * absent, each NAME.RANK.rec. After a failure the profile can only be freed. */
+ * absent, each NAME.RANK.rec. A long file takes a second thread until the call returns. After a failure the
+ * profile can only be freed. */
 STALLMAP_API int stallmap_profile_add_file(struct stallmap_profile *profile, const char *path,
                                            struct stallmap_error *error);
 /* Adds all that a recorder will record. Call it before the recorder's first step, and add nothing else until

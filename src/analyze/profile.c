@@ -16,13 +16,16 @@ int stallmap_profile_new(const struct stallmap_profile_options *options, struct 
     TRY(sized_read(&own, sizeof own, options, error));
     struct stallmap_profile *made = calloc(1, sizeof *made);
     struct tally *tally = calloc(1, sizeof *tally);
-    if (!made || !tally) {
+    struct counting *counting = counting_new(made);
+    if (!made || !tally || !counting) {
+        free(counting);
         free(made);
         free(tally);
         return fail_memory(error);
     }
     made->options = own;
     made->tally = tally;
+    tally->counting = counting;
     made->routes = TABLE_OF(struct node_route, key);
     made->first_touches = TABLE_OF(struct first_touch, key);
     made->sources = TABLE_OF(struct source_version, entry.path);
@@ -48,6 +51,7 @@ static void tally_free(struct tally *tally)
         table_free(tables[i]);
     lost_loads_free(tally);
     sharing_free(tally->sharing);
+    free(tally->counting);
     free(tally);
 }
 
@@ -105,10 +109,11 @@ static int take_sample(struct stallmap_profile *profile, enum entry_kind kind,
 {
     struct named_sample sample;
     TRY(definitions_look_up(&profile->tally->defined, entry, &sample, error));
+    if (kind == ENTRY_SAMPLE)
+        return counting_add(profile->tally->counting, &sample) ? 0 : fail_memory(error);
     profile->watch_hits += kind == ENTRY_WATCH_HIT;
-    bool fits = kind == ENTRY_SAMPLE      ? samples_add(profile, &sample)
-                : kind == ENTRY_WATCH_HIT ? sharing_count(profile->tally->sharing, &sample, true)
-                                          : !sample.object || nodes_count_first_touch(profile, &sample);
+    bool fits = kind == ENTRY_WATCH_HIT ? sharing_count(profile->tally->sharing, &sample, true)
+                                        : !sample.object || nodes_count_first_touch(profile, &sample);
     return fits ? 0 : fail_memory(error);
 }
 
@@ -184,12 +189,12 @@ static void take_huge_pages(const struct definitions *defined, const struct huge
 static int take_entry(void *context, enum entry_kind kind, const void *body, struct stallmap_error *error)
 {
     struct stallmap_profile *profile = context;
+    if (kind != ENTRY_SAMPLE && !counting_catch_up(profile->tally->counting))
+        return fail_memory(error);
     if (kind == ENTRY_NOTE)
         return add_note(profile, body) ? 0 : fail_memory(error);
     if (profile->tally->has_run == (kind == ENTRY_RUN))
         return fail(error, EBADMSG, "the description of the run is missing or repeated");
-    if (kind != ENTRY_SAMPLE && !samples_flush(profile))
-        return fail_memory(error);
     switch (kind) {
     case ENTRY_RUN:
         return take_run(profile, body, error);
@@ -219,7 +224,8 @@ static int end_input(struct stallmap_profile *profile, struct stallmap_error *er
         return 0;
     if (!tally->has_run)
         return fail(error, EBADMSG, "an input holds no run");
-    if (!samples_flush(profile) || !lost_loads_settle(profile) || !sharing_end_input(tally->sharing))
+    if (!counting_end_input(tally->counting) || !lost_loads_settle(profile) ||
+        !sharing_end_input(tally->sharing))
         return fail_memory(error);
     ranks_end_input(profile);
     const struct totals_entry *own = &profile->inputs.items[profile->inputs.count - 1].totals;
@@ -254,8 +260,11 @@ static void pass_progress(void *context, uint64_t bytes_read)
 static int add_one_file(struct stallmap_profile *profile, const char *path, struct stallmap_error *error)
 {
     TRY(begin_input(profile, path, error));
-    TRY(input_read(path, &profile->inputs.items[profile->inputs.count - 1].copy,
-                   &(struct input_sink){{take_entry, profile}, pass_progress}, error));
+    int status = input_read(path, &profile->inputs.items[profile->inputs.count - 1].copy,
+                            &(struct input_sink){{take_entry, profile}, pass_progress}, error);
+    bool fits = counting_end_input(profile->tally->counting);
+    if (status < 0 || !fits)
+        return status < 0 ? status : fail_memory(error);
     return profile->tally->has_run ? 0 : fail(error, EBADMSG, "%s is damaged: it describes no run", path);
 }
 

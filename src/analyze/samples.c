@@ -79,7 +79,7 @@ static void count_hardware(struct stallmap_profile *profile, struct use *use,
     object->hitm += (entry->flags & STALLMAP_SAMPLE_HITM) != 0;
 }
 
-static bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample)
+static bool count_time(struct stallmap_profile *profile, const struct named_sample *sample)
 {
     struct tally *tally = profile->tally;
     const struct sample_entry *entry = sample->entry;
@@ -122,8 +122,8 @@ static bool count_sample(struct stallmap_profile *profile, const struct named_sa
            lines_count_sample(profile, sample);
 }
 
-ALWAYS_INLINE void prefetch_counts(const struct stallmap_profile *profile, const struct named_sample *sample,
-                                   enum prefetch step)
+void prefetch_sample(const struct stallmap_profile *profile, const struct named_sample *sample,
+                     enum prefetch step)
 {
     enum { USES_IN_CACHE = 64 };
     const struct tally *tally = profile->tally;
@@ -141,27 +141,9 @@ ALWAYS_INLINE void prefetch_counts(const struct stallmap_profile *profile, const
         prefetch_bytes(&sample->location->samples, 64);
 }
 
-bool samples_flush(struct stallmap_profile *profile)
+bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample)
 {
-    struct batch *batch = &profile->tally->batch;
-    const struct named_sample *end = batch->samples + batch->count;
-    batch->count = 0;
-    for (const struct named_sample *sample = batch->samples; sample < end; sample++)
-        prefetch_counts(profile, sample, PREFETCH_ROW);
-    for (const struct named_sample *sample = batch->samples; sample < end; sample++)
-        if (!count_sample(profile, sample) || !sharing_count(profile->tally->sharing, sample, false))
-            return false;
-    return true;
-}
-
-bool samples_add(struct stallmap_profile *profile, const struct named_sample *sample)
-{
-    struct batch *batch = &profile->tally->batch;
-    prefetch_counts(profile, sample, PREFETCH_SLOT);
-    batch->entries[batch->count] = *sample->entry;
-    batch->samples[batch->count] = *sample;
-    batch->samples[batch->count].entry = &batch->entries[batch->count];
-    return ++batch->count < BATCH_SIZE || samples_flush(profile);
+    return count_time(profile, sample) && sharing_count(profile->tally->sharing, sample, false);
 }
 
 static int compare_locations(const struct location *a, const struct location *b)

@@ -20,20 +20,13 @@ struct definitions {
     bool several_nodes;
 };
 
-/* Samples wait here, so that the cache misses of counting them overlap. */
-enum { BATCH_SIZE = 32 };
-struct batch {
-    struct sample_entry entries[BATCH_SIZE];
-    struct named_sample samples[BATCH_SIZE];
-    size_t count;
-};
-
 struct tally {
     bool has_run;
+    struct counting *counting;
     struct definitions defined;
+    char apart[128]; /* the reading thread uses what is above, and the counting one writes what is below */
     uint64_t first_time, random;
     size_t points;
-    struct batch batch;
     struct table objects, locations; /* by what they are, so that inputs merge */
     struct table uses, spots, thread_objects, lost_loads, lines;
     struct sharing *sharing;
@@ -47,11 +40,17 @@ int definitions_look_up(const struct definitions *defined, const struct sample_e
                         struct named_sample *sample, struct stallmap_error *error);
 void definitions_free(struct definitions *defined);
 
+/* counting.c. Catch up before touching anything that samples are counted in. Release it with free. */
+struct counting *counting_new(struct stallmap_profile *profile);
+bool counting_add(struct counting *counting, const struct named_sample *sample);
+bool counting_catch_up(struct counting *counting);
+bool counting_end_input(struct counting *counting);
+
 /* samples.c */
 void samples_start(struct tally *tally);
-/* Counts the sample soon; at the latest, in samples_flush. */
-bool samples_add(struct stallmap_profile *profile, const struct named_sample *sample);
-bool samples_flush(struct stallmap_profile *profile);
+void prefetch_sample(const struct stallmap_profile *profile, const struct named_sample *sample,
+                     enum prefetch step);
+bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample);
 struct use *use_of(struct tally *tally, struct object *object, struct location *location);
 /* Gives samples to an object, which may be NULL. */
 struct use *credit(struct stallmap_profile *profile, struct object *object, struct location *location,

@@ -209,6 +209,8 @@ static void a_hot_few_survive_among_millions(void **state)
     uint64_t seed = 1;
     for (uint64_t n = 0; n < SAMPLES; n++) {
         bool hot = n % 10 == 0;
+        if (n % 300001 == 0) /* makes the reader wait for the counting thread */
+            add(script, ENTRY_TOTALS, &(struct totals_entry){0});
         add(script, ENTRY_SAMPLE,
             &(struct sample_entry){
                 .time = n + 1,
@@ -223,6 +225,7 @@ static void a_hot_few_survive_among_millions(void **state)
     uint64_t on_hot_lines = 0, points = 0;
     for (size_t i = 0; i < HOT_LINES; i++)
         on_hot_lines += profile->lines.items[i].samples;
+    assert_int_equal(profile->samples, SAMPLES);
     assert_int_equal(on_hot_lines, SAMPLES / 10);
     assert_in_range(profile->lines.count, HOT_LINES, 1 << 19);
     VEC_EACH (use, &profile->uses)
