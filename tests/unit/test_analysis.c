@@ -192,6 +192,10 @@ static void footprints_are_within_a_factor_of_two(void **state)
         }
     }
     assert_int_equal(estimate_footprint(addresses, 3, 64, false), 0);
+    /* One variable, sampled once in each of 20 processes. */
+    for (size_t i = 0; i < 20; i++)
+        addresses[i] = random_below(&seed, UINT64_C(1) << 28) << 12;
+    assert_int_equal(estimate_footprint(addresses, 20, 64, false), 0);
 }
 
 /* Two million samples: every tenth is on one of 256 hot lines, and the others never repeat. */
