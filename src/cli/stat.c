@@ -171,8 +171,17 @@ static void restore_inheritance(const struct inheritance *saved)
         sigaction(number, &saved->actions[number], NULL);
 }
 
+/* Only once counting has begun, so that a failed start leaves an earlier file as it was. */
+static bool open_output(struct request *request)
+{
+    if (!request->out)
+        request->out =
+            cli_open_output(request->output, request->command && !request->dry_run ? stderr : stdout);
+    return request->out;
+}
+
 /* Returns 0 or the exit status. */
-static int count_once(const struct request *request, struct stallmap_stat *stat, rlim_t descriptors,
+static int count_once(struct request *request, struct stallmap_stat *stat, rlim_t descriptors,
                       struct stallmap_command_result *ended)
 {
     struct stallmap_error error;
@@ -187,6 +196,8 @@ static int count_once(const struct request *request, struct stallmap_stat *stat,
     bool counting = stallmap_stat_start(stat, command, &error) == 0;
     if (counting && command && stallmap_command_start(command, &error) < 0)
         status = cli_fail(cli_start_status(&error), &error);
+    else if (counting && !open_output(request))
+        status = failure;
     else if (!counting || watch(request, stat, command, ended, &error) < 0 ||
              stallmap_stat_stop(stat, command ? ended : NULL, &error) < 0)
         status = cli_fail(failure, &error);
@@ -194,7 +205,7 @@ static int count_once(const struct request *request, struct stallmap_stat *stat,
     return status;
 }
 
-static int count(const struct request *request, struct stallmap_stat *stat, int *wait_status)
+static int count(struct request *request, struct stallmap_stat *stat, int *wait_status)
 {
     struct stallmap_error error;
     struct stallmap_command_result ended = {.struct_size = sizeof ended};
@@ -211,6 +222,8 @@ static int count(const struct request *request, struct stallmap_stat *stat, int 
                     request->repeats);
     }
     *wait_status = ended.wait_status;
+    if (!open_output(request))
+        return request->command ? STATUS_OWN_FAILURE : STATUS_FAILED;
     if (stallmap_stat_write(stat, request->format, request->out, &error) < 0)
         return cli_fail(request->command ? STATUS_OWN_FAILURE : STATUS_FAILED, &error);
     return STATUS_OK;
@@ -222,8 +235,7 @@ static int carry_out(struct request *request, struct stallmap_stat *stat, int fa
     bool runs_command = request->command && !request->dry_run;
     if (runs_command && !request->output)
         setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-    request->out = cli_open_output(request->output, runs_command ? stderr : stdout);
-    if (!request->out)
+    if (!cli_can_write(request->output) || (request->dry_run && !open_output(request)))
         return failure;
     int status = STATUS_OK;
     if (!request->dry_run)

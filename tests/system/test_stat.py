@@ -94,6 +94,11 @@ class Commands(StatCase):
         self.assertEqual((row["name"], row["unit"], row["thread_name"]), ("task-clock", "ns", "'=a,\"b\\x1b"))
         self.assertGreater(int(row["value"]), 0)
 
+    def test_a_failed_start_leaves_the_old_output(self):
+        (self.folder / "out").write_text("earlier")
+        self.stallmap("stat", "-e", "page-faults", "-o", "out", "--", "./absent", status=127)
+        self.assertEqual((self.folder / "out").read_text(), "earlier")
+
     def test_mistakes_are_named(self):
         for arguments, word, status in [
                 ([], "give a command", 2), (["-a", "-p", 1], "one of", 2), (["-r", 2, "-a"], "--repeat", 2),
