@@ -3,7 +3,7 @@
  * The value is a number of bytes by which the hardware then gets each address wrong. */
 #include "base/util.h"
 #include "base/vec.h"
-#include "sample/live/locator.h"
+#include "record/sampler/locator.h"
 #include "sample/live/session.h"
 #include "standin.h"
 

@@ -1,0 +1,194 @@
+#include "doctor/findings.h"
+
+#include "base/error.h"
+#include "base/sized.h"
+#include "base/text.h"
+#include "machine/files.h"
+
+#include <stallmap/sample.h>
+#include <stdarg.h>
+
+enum { LINE_WIDTH = 100, DETAIL_COLUMN = 24 };
+
+int findings_gather(const struct stallmap_doctor_options *options, void (*checks)(struct stallmap_findings *),
+                    struct stallmap_findings **findings, struct stallmap_error *error)
+{
+    struct stallmap_doctor_options ours;
+    TRY(sized_read(&ours, sizeof ours, options, error));
+    struct stallmap_findings *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_memory(error);
+    made->options = ours;
+    made->cpu = cpu_identify(ours.machine);
+    made->kernel = machine_read(ours.machine, "/proc/sys/kernel/osrelease");
+    checks(made);
+    if (made->out_of_memory) {
+        stallmap_findings_free(made);
+        return fail_memory(error);
+    }
+    *findings = made;
+    return 0;
+}
+
+void stallmap_findings_free(struct stallmap_findings *findings)
+{
+    if (!findings)
+        return;
+    VEC_EACH (finding, &findings->list)
+        free(finding->detail);
+    vec_free(&findings->list);
+    free(findings->kernel);
+    free(findings);
+}
+
+void findings_add(struct stallmap_findings *findings, const char *name, const char *test,
+                  enum stallmap_verdict verdict, const char *format, ...)
+{
+    char detail[sizeof(struct stallmap_error)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(detail, sizeof detail, format, arguments);
+    va_end(arguments);
+    struct finding finding = {name, test, strdup(detail), verdict};
+    if (!finding.detail || !vec_push(&findings->list, finding)) {
+        free(finding.detail);
+        findings->out_of_memory = true;
+    }
+}
+
+void findings_add_error(struct stallmap_findings *findings, const char *name,
+                        const struct stallmap_error *error)
+{
+    bool absent = error->code == ENODEV || error->code == ENOENT;
+    findings_add(findings, name, NULL, absent ? STALLMAP_VERDICT_ABSENT : STALLMAP_VERDICT_REFUSED, "%s",
+                 error->message);
+}
+
+int findings_open_tracker(const struct stallmap_findings *findings, bool sampling, struct tracker **tracker,
+                          struct stallmap_error *error)
+{
+    TRY(tracker_open(findings->options.tracker, tracker, error));
+    int status = sampling ? tracker_sample_by_signal(*tracker, 0, error) : 0;
+    if (status < 0)
+        tracker_close(*tracker);
+    return status;
+}
+
+bool findings_may_try(const struct stallmap_findings *findings)
+{
+    return machine_is_live(findings->options.machine) && !findings->options.dry_run;
+}
+
+bool stallmap_findings_get(const struct stallmap_findings *findings, size_t index,
+                           struct stallmap_finding *finding)
+{
+    if (index >= findings->list.count)
+        return false;
+    const struct finding *found = &findings->list.items[index];
+    struct stallmap_finding ours = {sizeof ours, found->name, found->test, found->detail, found->verdict};
+    sized_write(finding, &ours, sizeof ours);
+    return true;
+}
+
+static const char *verdict_word(const struct finding *finding)
+{
+    static const char *const words[] = {"works", "absent", "refused", "failed", "untried"};
+    if (finding->test)
+        return finding->verdict == STALLMAP_VERDICT_WORKS ? "pass" : "fail";
+    return words[finding->verdict];
+}
+
+/* The one that --method auto takes; NULL if there is none. */
+static const struct finding *best_method(const struct stallmap_findings *findings)
+{
+    for (enum stallmap_method method = STALLMAP_METHOD_IBS; method <= STALLMAP_METHOD_SIGNAL; method++)
+        VEC_EACH (finding, &findings->list)
+            if (strcmp(finding->name, stallmap_method_name(method)) == 0 &&
+                finding->verdict != STALLMAP_VERDICT_ABSENT && finding->verdict != STALLMAP_VERDICT_REFUSED)
+                return finding;
+    return NULL;
+}
+
+static json_t *as_json(const struct stallmap_findings *findings)
+{
+    json_t *checks = json_array();
+    VEC_EACH (finding, &findings->list)
+        json_array_append_new(checks, json_pack("{s:s, s:s?, s:s, s:o}", "name", finding->name, "test",
+                                                finding->test, "status", verdict_word(finding), "detail",
+                                                json_text(finding->detail)));
+    const struct finding *best = best_method(findings);
+    return json_pack("{s:o, s:o, s:s?, s:o}", "cpu", json_text(findings->cpu.id), "kernel",
+                     json_text(findings->kernel), "method", best ? best->name : NULL, "checks", checks);
+}
+
+/* A command in backquotes stays on one line, ready to copy. */
+static size_t word_length(const char *text)
+{
+    size_t length = 0;
+    for (bool quoted = false; text[length] && (quoted || text[length] != ' '); length++)
+        quoted ^= text[length] == '`';
+    return length;
+}
+
+static void write_wrapped(const char *text, size_t column, FILE *out)
+{
+    while (*text) {
+        size_t length = word_length(text);
+        if (column >= DETAIL_COLUMN && column + 1 + length > LINE_WIDTH) {
+            column = DETAIL_COLUMN - 1;
+            fprintf(out, "\n%*s", (int)column, "");
+        }
+        fprintf(out, " %.*s", (int)length, text);
+        column += 1 + length;
+        text += length + strspn(text + length, " ");
+    }
+    fputc('\n', out);
+}
+
+static void write_conclusion(const struct stallmap_findings *findings, FILE *out)
+{
+    const struct finding *best = best_method(findings);
+    size_t passed = 0, failed = 0;
+    VEC_EACH (finding, &findings->list) {
+        passed += finding->verdict == STALLMAP_VERDICT_WORKS;
+        failed += finding->verdict == STALLMAP_VERDICT_FAILED;
+    }
+    if (findings->selftest && failed)
+        fprintf(out, "%zu passed, %zu failed. Please report this with `stallmap doctor --capture DIR`.\n",
+                passed, failed);
+    else if (findings->selftest)
+        fprintf(out, "%zu passed, none failed.\n", passed);
+    else if (!best)
+        fputs("No sampling method works here.\n", out);
+    else if (best->verdict == STALLMAP_VERDICT_FAILED)
+        fprintf(out, "`stallmap run` would take %s, which failed: choose another with --method.\n",
+                best->name);
+    else
+        fprintf(out, "`stallmap run` %s sample by %s.\n", findings_may_try(findings) ? "will" : "should",
+                best->name);
+}
+
+static void write_text(const struct stallmap_findings *findings, FILE *out)
+{
+    fprintf(out, "CPU %s, Linux %s\n\n", printable(findings->cpu.id).text,
+            findings->kernel ? printable(findings->kernel).text : "unknown");
+    VEC_EACH (finding, &findings->list) {
+        int column = fprintf(out, "  %-12s %-8s", finding->name, verdict_word(finding));
+        if (finding->test)
+            column += fprintf(out, " %s:", finding->test);
+        write_wrapped(finding->detail, (size_t)MAX(column, 0), out);
+    }
+    fputc('\n', out);
+    write_conclusion(findings, out);
+}
+
+int stallmap_findings_write(const struct stallmap_findings *findings, enum stallmap_format format, FILE *out,
+                            struct stallmap_error *error)
+{
+    if (format == STALLMAP_FORMAT_JSON)
+        return json_write(as_json(findings), false, out, error);
+    if (format != STALLMAP_FORMAT_TEXT)
+        return fail(error, EINVAL, "findings can be written as text or JSON");
+    write_text(findings, out);
+    return output_finish(out, error);
+}

@@ -1,0 +1,128 @@
+/* The call chains behind an event, or behind the accesses to one memory area. */
+#include "base/intern.h"
+#include "top/top.h"
+
+#include <inttypes.h>
+
+enum { MOST_CHAINS = 30, MOST_FRAMES = 32, MOST_NAMED = 2000 };
+
+struct chain_row {
+    const void *key; /* a chain; once they are merged, their interned frames */
+    double samples;
+    size_t frame_count;
+};
+
+static bool is_wanted(const struct hit *hit, const struct stallmap_top_view *view, const struct area *area,
+                      bool by_event)
+{
+    if (!hit->chain || (view->tid && hit->tid != view->tid))
+        return false;
+    if (view->window == STALLMAP_TOP_AREA_CHAINS)
+        return area && hit->has_address && hit->address >= area->start && hit->address < area->end;
+    if (by_event || view->event == STALLMAP_TOP_CYCLES)
+        return true;
+    return view->event != STALLMAP_TOP_INSTRUCTIONS && hit->from >= 0 && hit->home >= 0 &&
+           (hit->from != hit->home) == (view->event == STALLMAP_TOP_REMOTE);
+}
+
+static int by_samples(const void *a, const void *b)
+{
+    return COMPARE(((const struct chain_row *)b)->samples, ((const struct chain_row *)a)->samples);
+}
+
+/* The table can no longer be searched. */
+static size_t sort_and_limit(struct table *rows, size_t limit)
+{
+    if (rows->count)
+        qsort(rows->rows, rows->count, sizeof(struct chain_row), by_samples);
+    return MIN(rows->count, limit);
+}
+
+/* Chains that differ only in their instructions read the same, so they become one. */
+static bool merge_by_names(struct stallmap_top *top, struct table *chains, struct intern_pool *pool,
+                           struct table *merged)
+{
+    const struct chain_row *rows = chains->rows;
+    for (size_t i = 0, count = sort_and_limit(chains, MOST_NAMED); i < count; i++) {
+        struct frame frames[MOST_FRAMES];
+        const char *lines[MOST_FRAMES];
+        size_t depth = watcher_frames(focus_watcher(top), rows[i].key, frames, MOST_FRAMES);
+        for (size_t at = 0; at < depth; at++) {
+            const struct frame *frame = &frames[at];
+            lines[at] = frame->file ? intern_format(pool, "%s %s:%u", frame->function,
+                                                    file_name_of(frame->file), frame->line)
+                                    : intern(pool, frame->function);
+            if (!lines[at])
+                return false;
+        }
+        if (!depth)
+            continue;
+        const void *key = intern_bytes(pool, lines, depth * sizeof *lines);
+        struct chain_row *row = key ? table_get(merged, &key, NULL) : NULL;
+        if (!row)
+            return false;
+        row->samples += rows[i].samples;
+        row->frame_count = depth;
+    }
+    return true;
+}
+
+static void add_chain_rows(struct grid *grid, struct table *merged, double total)
+{
+    const struct chain_row *rows = merged->rows;
+    for (size_t i = 0, count = sort_and_limit(merged, MOST_CHAINS); i < count; i++) {
+        const char *const *lines = rows[i].key;
+        for (size_t at = 0; at < rows[i].frame_count; at++) {
+            grid_row(grid, grid->rows.count);
+            if (at)
+                grid_cell(grid, "", 0);
+            else
+                grid_number(grid, 100 * rows[i].samples / total, 1);
+            grid_name(grid, grid_format(grid, "%s%s", at ? "  < " : "", lines[at]));
+        }
+    }
+}
+
+static void describe(struct stallmap_top *top, const struct stallmap_top_view *view, bool by_event)
+{
+    static const char *const events[] = {"RMA", "LMA", "cycles", "instructions"};
+    static const char *const samples[] = {"remote samples", "local samples", "all samples", "instructions"};
+    struct grid *grid = &top->grid;
+    const char *subject = view->window == STALLMAP_TOP_AREA_CHAINS
+                              ? grid_format(grid, "area %" PRIx64, view->address)
+                              : (by_event ? events : samples)[view->event];
+    grid->page.title = grid_format(grid, "Call chains of %s: %s", task_title(top, view), subject);
+    if (top->focus.chain_refusal.code)
+        grid_note(grid, top->focus.chain_refusal.message);
+    if (!by_event && view->window == STALLMAP_TOP_CHAINS && view->event == STALLMAP_TOP_INSTRUCTIONS)
+        grid_note(grid, "Instructions cannot be counted here.");
+    if (!by_event)
+        add_sample_notes(top);
+}
+
+void fill_chains(struct stallmap_top *top, const struct stallmap_top_view *view)
+{
+    struct grid *grid = &top->grid;
+    const struct area *area = view->window == STALLMAP_TOP_AREA_CHAINS ? focus_area(top, view) : NULL;
+    bool by_event = top->focus.chain_tap;
+    struct table chains = TABLE_OF(struct chain_row, key), merged = chains;
+    struct intern_pool pool = {0};
+    double total = 0;
+    describe(top, view, by_event);
+    grid_column(grid, "SHARE%", COLUMN_NUMBER);
+    grid_column(grid, "CALL CHAIN", COLUMN_NAME);
+    VEC_EACH (hit, by_event ? &top->focus.event_hits : &top->focus.hits) {
+        if (!is_wanted(hit, view, area, by_event))
+            continue;
+        struct chain_row *row = table_get(&chains, &hit->chain, NULL);
+        if (row)
+            row->samples++;
+        grid->failed |= !row;
+        total++;
+    }
+    grid->failed |= !merge_by_names(top, &chains, &pool, &merged);
+    add_chain_rows(grid, &merged, total);
+    table_free(&chains);
+    table_free(&merged);
+    intern_pool_free(&pool);
+}

@@ -1,0 +1,92 @@
+/* One process's samples by the data that they fell in. */
+#include "top/top.h"
+
+#include <inttypes.h>
+
+/* A running process has no allocation sites, so its untyped blocks are told apart by their areas. */
+static struct data_key key_of(const struct stallmap_top *top, const struct hit *hit)
+{
+    struct data_name data = watcher_data(focus_watcher(top), hit->object, hit->variable);
+    bool nameless = !data.type && data.name && strcmp(data.name, "[anonymous]") == 0;
+    return (struct data_key){hit->object, data.type ? hit->variable : 0,
+                             nameless && hit->has_address ? area_at(&top->focus, hit->address) : NULL};
+}
+
+bool sum_data(struct stallmap_top *top, pid_t tid, struct table *rows, double *total)
+{
+    struct access_row {
+        struct access_key {
+            struct data_key data;
+            uint64_t code;
+        } key;
+        uint32_t samples;
+    };
+    struct table accesses = TABLE_OF(struct access_row, key);
+    bool fits = true;
+    *rows = TABLE_OF(struct data_row, key);
+    *total = 0;
+    read_areas(top, false);
+    VEC_EACH (hit, &top->focus.hits) {
+        *total += is_of_thread(hit, tid);
+        if (!hit->object || !is_of_thread(hit, tid))
+            continue;
+        struct access_key key = {key_of(top, hit), hit->code};
+        struct access_row *access = table_get(&accesses, &key, NULL);
+        struct data_row *row = table_get(rows, &key.data, NULL);
+        fits = access && row;
+        if (!fits)
+            break;
+        hit_sum_add(&row->sum, hit);
+        if (++access->samples > row->hottest_samples) {
+            row->hottest_samples = access->samples;
+            row->hottest_code = hit->code;
+        }
+    }
+    table_free(&accesses);
+    return fits;
+}
+
+/* A symbol or a path says what it is; "of THREAD" does not. */
+static void add_name_cells(struct stallmap_top *top, const struct data_key *key)
+{
+    struct grid *grid = &top->grid;
+    struct data_name data = watcher_data(focus_watcher(top), key->object, key->variable);
+    if (key->area)
+        grid_name(grid, grid_format(grid, "anonymous %" PRIx64, key->area->start));
+    else if (data.name && starts_with(data.name, "of \""))
+        grid_name(grid, grid_format(grid, "%s %s", data.kind, data.name));
+    else
+        grid_name(grid, data.name ? data.name : data.kind);
+    grid_name(grid, data.type ? data.type : "");
+}
+
+void fill_data(struct stallmap_top *top, const struct stallmap_top_view *view)
+{
+    struct grid *grid = &top->grid;
+    struct table rows;
+    double total;
+    grid->page.title = grid_format(grid, "Data of %s", task_title(top, view));
+    add_access_columns(top, "SHARE%");
+    grid_column(grid, "DATA", COLUMN_NAME);
+    grid_column(grid, "TYPE", COLUMN_NAME);
+    grid_column(grid, "HOTTEST ACCESS", COLUMN_NAME);
+    grid->failed |= !sum_data(top, view->tid, &rows, &total);
+    double rest = total;
+    TABLE_EACH (struct data_row, row, &rows) {
+        const struct data_key *key = &row->key;
+        grid_row(grid, key->area ? key->area->start : (uint64_t)key->object << 32 | key->variable);
+        add_access_cells(top, row->sum, total);
+        add_name_cells(top, key);
+        grid_name(grid, watcher_code(focus_watcher(top), row->hottest_code));
+        rest -= row->sum.samples;
+    }
+    if (rest > 0) {
+        grid_row(grid, 0);
+        add_access_cells(top, (struct hit_sum){.samples = rest}, total);
+        grid_name(grid, "(none, or unknown)");
+        grid_name(grid, "");
+        grid_name(grid, "");
+    }
+    table_free(&rows);
+    add_sample_notes(top);
+}

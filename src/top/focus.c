@@ -1,0 +1,186 @@
+/* Starts and stops what only one window needs. */
+#include "base/error.h"
+#include "count/tasks.h"
+#include "sample/perf_record.h"
+#include "top/top.h"
+
+enum { MOST_HITS = 1 << 20, CHAIN_PERIOD_FACTOR = 10 };
+
+struct watcher *focus_watcher(const struct stallmap_top *top)
+{
+    const struct top_process *process = find_process(top, top->focus.pid);
+    return process && process->watcher && watcher_is_detailed(process->watcher) ? process->watcher : NULL;
+}
+
+void focus_keep(struct stallmap_top *top, hit_list *hits, const struct hit *hit)
+{
+    if (hits->count == MOST_HITS)
+        top->new_lost++;
+    else
+        top->out_of_memory |= !vec_push(hits, *hit);
+}
+
+static void stop_chains(struct focus *focus)
+{
+    tap_close(focus->chain_tap);
+    focus->chain_tap = NULL;
+    focus->chain_refusal.code = 0;
+    vec_free(&focus->event_hits);
+    vec_free(&focus->new_event_hits);
+}
+
+void focus_free(struct focus *focus)
+{
+    stop_chains(focus);
+    resctrl_close(&focus->resctrl);
+    table_free(&focus->threads);
+    vec_free(&focus->hits);
+    vec_free(&focus->new_hits);
+    vec_free(&focus->areas);
+    free(focus->maps);
+    *focus = (struct focus){.threads = TABLE_OF(struct task, id)};
+}
+
+static int choose_process(struct stallmap_top *top, pid_t pid, struct stallmap_error *error)
+{
+    struct top_process *before = find_process(top, top->focus.pid), *process = find_process(top, pid);
+    if (before) {
+        watcher_close(before->watcher);
+        before->watcher = NULL;
+    }
+    focus_free(&top->focus);
+    top->focus.pid = pid;
+    if (!process)
+        return 0;
+    if (machine_is_live(top->options.machine))
+        measure_watch(top, process, &top->focus.refusal);
+    else
+        (void)fail(&top->focus.refusal, EROFS, "a saved machine cannot be sampled");
+    top->pending = true;
+    top->focus.threads_scanned_at = monotonic_now();
+    return scan_threads(top, NAN, error);
+}
+
+static void take_chain_record(void *context, const struct tap_record *record)
+{
+    struct stallmap_top *top = context;
+    struct watcher *watcher = focus_watcher(top);
+    struct perf_record parsed;
+    if (!watcher || !measure_parse_sample(top, record, &parsed))
+        return;
+    const struct event *event = &parsed.event;
+    struct hit hit = {.tid = (pid_t)event->tid, .from = -1, .home = -1};
+    hit.chain = watcher_unwind(watcher, hit.tid, event->sample.taken.ip, event->sample.state);
+    focus_keep(top, &top->focus.new_event_hits, &hit);
+}
+
+void focus_drain(struct stallmap_top *top)
+{
+    tap_drain(top->focus.chain_tap, take_chain_record, top);
+}
+
+static void list_view_threads(struct stallmap_top *top, const struct stallmap_top_view *view,
+                              id_list *threads)
+{
+    top->out_of_memory |= view->tid ? !vec_push(threads, view->tid)
+                                    : list_threads(top->options.machine, view->pid, threads) == -ENOMEM;
+}
+
+static void follow_chains(struct stallmap_top *top, const struct stallmap_top_view *view)
+{
+    struct focus *focus = &top->focus;
+    bool wanted = view->window == STALLMAP_TOP_CHAINS && top->has_event[view->event] && focus_watcher(top);
+    if (!wanted || focus->chain_event != view->event)
+        stop_chains(focus);
+    focus->chain_event = view->event;
+    if (!wanted || focus->chain_refusal.code)
+        return;
+    id_list threads = {0};
+    list_view_threads(top, view, &threads);
+    if (!focus->chain_tap || !tap_covers(focus->chain_tap, &threads)) {
+        struct tap_request request = tap_request_for(top);
+        /* A stack is far dearer than a count, and reads can be very frequent. */
+        for (size_t i = 0; i < TAP_EVENTS; i++)
+            request.periods[i] *= i != view->event ? 0 : i <= STALLMAP_TOP_LOCAL ? CHAIN_PERIOD_FACTOR : 1;
+        request.threads = &threads;
+        request.registers = perf_user_registers(ARCHITECTURE_HOST);
+        request.stack_size = CHAIN_STACK_BYTES;
+        top->pending |= !focus->chain_tap;
+        tap_close(focus->chain_tap);
+        tap_open(&request, &focus->chain_tap, &focus->chain_refusal);
+    }
+    vec_free(&threads);
+}
+
+static void follow_resctrl(struct stallmap_top *top, const struct stallmap_top_view *view)
+{
+    struct focus *focus = &top->focus;
+    bool wanted = view->window == STALLMAP_TOP_OCCUPANCY || view->window == STALLMAP_TOP_BANDWIDTH;
+    pid_t subject = !wanted ? 0 : view->tid ? view->tid : -view->pid;
+    if (subject == focus->monitored)
+        return;
+    resctrl_close(&focus->resctrl);
+    focus->monitored = subject;
+    focus->resctrl_refusal.code = 0;
+    if (!subject)
+        return;
+    id_list threads = {0};
+    list_view_threads(top, view, &threads);
+    top->pending |=
+        resctrl_open(&focus->resctrl, top->options.machine, &threads, &focus->resctrl_refusal) == 0;
+    vec_free(&threads);
+}
+
+static void follow_traffic(struct stallmap_top *top, bool wanted)
+{
+    if (wanted && (top->bandwidth || top->bandwidth_refusal.code))
+        return;
+    int status = 0;
+    if (wanted && !machine_is_live(top->options.machine))
+        status = fail(&top->bandwidth_refusal, EROFS, "a saved machine cannot be measured");
+    else if (wanted && !(status = stallmap_bandwidth_open(top->options.machine, &top->bandwidth,
+                                                          &top->bandwidth_refusal)))
+        status = stallmap_bandwidth_start(top->bandwidth, &top->bandwidth_refusal);
+    top->pending |= wanted && !status;
+    if (!wanted || status) {
+        stallmap_bandwidth_close(top->bandwidth);
+        top->bandwidth = NULL;
+    }
+}
+
+int focus_follow_view(struct stallmap_top *top, const struct stallmap_top_view *view,
+                      struct stallmap_error *error)
+{
+    pid_t pid = view->window >= STALLMAP_TOP_TASK ? view->pid : top->options.pid;
+    if (pid != top->focus.pid)
+        TRY(choose_process(top, pid, error));
+    follow_chains(top, view);
+    follow_resctrl(top, view);
+    follow_traffic(top, view->window == STALLMAP_TOP_NODE);
+    return top->out_of_memory ? fail_memory(error) : 0;
+}
+
+static void turn_over(hit_list *shown, hit_list *gathered)
+{
+    hit_list spare = *shown;
+    *shown = *gathered;
+    *gathered = spare;
+    gathered->count = 0;
+}
+
+int focus_end_interval(struct stallmap_top *top, struct stallmap_error *error)
+{
+    struct focus *focus = &top->focus;
+    /* Hits refer to their watcher's names, and that ended with the process. */
+    if (!focus_watcher(top))
+        focus->new_hits.count = focus->new_event_hits.count = 0;
+    turn_over(&focus->hits, &focus->new_hits);
+    turn_over(&focus->event_hits, &focus->new_event_hits);
+    if (*focus->resctrl.group)
+        resctrl_read(&focus->resctrl, top->options.machine);
+    if (top->bandwidth)
+        TRY(stallmap_bandwidth_read(top->bandwidth, error));
+    uint64_t before = focus->threads_scanned_at;
+    focus->threads_scanned_at = monotonic_now();
+    return focus->pid ? scan_threads(top, (double)(focus->threads_scanned_at - before) / 1e9, error) : 0;
+}

@@ -1,0 +1,175 @@
+/* Where one process's samples fell: in which memory areas and which nodes. */
+#include "top/top.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/syscall.h>
+
+enum { MOST_PROBES = 1 << 16, PROBES_PER_CALL = 1024 };
+
+void hit_sum_add(struct hit_sum *sum, const struct hit *hit)
+{
+    bool placed = hit->from >= 0 && hit->home >= 0;
+    sum->samples++;
+    sum->placed += placed;
+    sum->remote += placed && hit->from != hit->home;
+    sum->timed += hit->has_latency;
+    sum->latency += hit->has_latency ? hit->latency : 0;
+}
+
+double count_addressed(const struct stallmap_top *top, pid_t tid)
+{
+    double count = 0;
+    VEC_EACH (hit, &top->focus.hits)
+        count += hit->has_address && is_of_thread(hit, tid);
+    return count;
+}
+
+double latency_nanoseconds(const struct stallmap_top *top, const struct hit_sum *sum)
+{
+    return sum->latency / sum->timed / top->hertz * 1e9;
+}
+
+void add_access_columns(struct stallmap_top *top, const char *share_heading)
+{
+    struct grid *grid = &top->grid;
+    const struct watcher *watcher = focus_watcher(top);
+    bool has_latency = watcher && watcher_method(watcher) != STALLMAP_METHOD_TIMER;
+    grid_column(grid, share_heading, COLUMN_NUMBER);
+    grid_sort_by_last(grid);
+    grid_column(grid, "LAT(ns)", has_latency ? COLUMN_NUMBER : COLUMN_ABSENT);
+    grid_column(grid, "REMOTE%", COLUMN_NUMBER);
+}
+
+void add_access_cells(struct stallmap_top *top, struct hit_sum sum, double total)
+{
+    grid_number(&top->grid, 100 * sum.samples / total, 1);
+    grid_number(&top->grid, latency_nanoseconds(top, &sum), 0);
+    grid_number(&top->grid, 100 * sum.remote / sum.placed, 1);
+}
+
+static void begin_range_row(struct grid *grid, uint64_t start, uint64_t end)
+{
+    grid_row(grid, start);
+    grid_cell(grid, grid_format(grid, "%" PRIx64, start), (double)start);
+    grid_size(grid, (double)(end - start));
+}
+
+void fill_areas(struct stallmap_top *top, const struct stallmap_top_view *view)
+{
+    struct grid *grid = &top->grid;
+    const struct focus *focus = &top->focus;
+    grid->page.title = grid_format(grid, "Memory areas of %s", task_title(top, view));
+    grid_column(grid, "ADDR", COLUMN_ID);
+    grid_column(grid, "SIZE", COLUMN_NUMBER);
+    add_access_columns(top, "ACCESS%");
+    grid_column(grid, "DESC", COLUMN_NAME);
+    read_areas(top, view->keep_map);
+    AUTO_FREE struct hit_sum *sums = calloc(focus->areas.count + 1, sizeof *sums);
+    grid->failed |= !sums;
+    VEC_EACH (hit, &focus->hits) {
+        const struct area *area =
+            hit->has_address && is_of_thread(hit, view->tid) ? area_at(focus, hit->address) : NULL;
+        if (area && sums)
+            hit_sum_add(&sums[area - focus->areas.items], hit);
+    }
+    double total = count_addressed(top, view->tid);
+    for (size_t i = 0; sums && i < focus->areas.count; i++) {
+        const struct area *area = &focus->areas.items[i];
+        begin_range_row(grid, area->start, area->end);
+        add_access_cells(top, sums[i], total);
+        grid_name(grid, *area->name ? area->name : "[anonymous]");
+    }
+    add_sample_notes(top);
+}
+
+/* One for every `step` bytes of an area. */
+struct probe {
+    int node;   /* negative where no page is resident */
+    size_t run; /* the first probe of the run that it is in */
+    struct hit_sum sum;
+};
+
+static int probe_nodes(pid_t pid, uint64_t start, uint64_t step, struct probe *probes, size_t count)
+{
+    for (size_t first = 0; first < count; first += PROBES_PER_CALL) {
+        uintptr_t addresses[PROBES_PER_CALL];
+        int nodes[PROBES_PER_CALL];
+        size_t batch = MIN(count - first, PROBES_PER_CALL);
+        for (size_t i = 0; i < batch; i++)
+            addresses[i] = start + (first + i) * step;
+        if (syscall(SYS_move_pages, pid, batch, addresses, NULL, nodes, 0) != 0)
+            return -errno;
+        for (size_t i = 0; i < batch; i++)
+            probes[first + i].node = MAX(nodes[i], -1);
+    }
+    return 0;
+}
+
+static void add_runs(struct stallmap_top *top, const struct stallmap_top_view *view, const struct area *area,
+                     uint64_t step, struct probe *probes, size_t count)
+{
+    /* Each run's samples gather in its first probe. */
+    for (size_t i = 0; i < count; i++)
+        probes[i].run = i && probes[i].node == probes[i - 1].node ? probes[i - 1].run : i;
+    VEC_EACH (hit, &top->focus.hits)
+        if (hit->has_address && is_of_thread(hit, view->tid) && area_at(&top->focus, hit->address) == area)
+            hit_sum_add(&probes[probes[(hit->address - area->start) / step].run].sum, hit);
+    double total = count_addressed(top, view->tid);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && probes[end].run == first)
+            end++;
+        begin_range_row(&top->grid, area->start + first * step,
+                        end < count ? area->start + end * step : area->end);
+        grid_number(&top->grid, probes[first].node < 0 ? NAN : (double)probes[first].node, 0);
+        add_access_cells(top, probes[first].sum, total);
+    }
+}
+
+void fill_area(struct stallmap_top *top, const struct stallmap_top_view *view)
+{
+    struct grid *grid = &top->grid;
+    grid->page.title = grid_format(grid, "Area %" PRIx64 " of %s", view->address, task_title(top, view));
+    grid_column(grid, "ADDR", COLUMN_ID);
+    grid_column(grid, "SIZE", COLUMN_NUMBER);
+    grid_column(grid, "NODE", COLUMN_ID);
+    add_access_columns(top, "ACCESS%");
+    const struct area *area = focus_area(top, view);
+    if (area && machine_is_live(top->options.machine)) {
+        uint64_t page = (uint64_t)getpagesize(), size = area->end - area->start;
+        uint64_t step = howmany(howmany(size, page), MOST_PROBES) * page;
+        size_t count = howmany(size, step);
+        AUTO_FREE struct probe *probes = calloc(count, sizeof *probes);
+        int status = probes ? probe_nodes(view->pid, area->start, step, probes, count) : -ENOMEM;
+        if (status)
+            grid_note(grid, grid_format(grid, "The pages' nodes are unknown: move_pages gave \"%s\".",
+                                        strerror(-status)));
+        else
+            add_runs(top, view, area, step, probes, count);
+        if (step > page)
+            grid_note(grid, grid_format(grid, "One page in %" PRIu64 " was looked up.", step / page));
+    }
+    add_sample_notes(top);
+}
+
+void fill_homes(struct stallmap_top *top, const struct stallmap_top_view *view)
+{
+    struct grid *grid = &top->grid;
+    double total = count_addressed(top, view->tid);
+    grid->page.title = grid_format(grid, "Home nodes of the data of %s", task_title(top, view));
+    grid_column(grid, "NODE", COLUMN_ID);
+    add_access_columns(top, "ACCESS%");
+    for (size_t i = 0; i <= top->topology.nodes.count; i++) {
+        int node = i < top->topology.nodes.count ? top->topology.nodes.items[i].id : -1;
+        struct hit_sum sum = {0};
+        VEC_EACH (hit, &top->focus.hits)
+            if (hit->has_address && hit->home == node && is_of_thread(hit, view->tid))
+                hit_sum_add(&sum, hit);
+        if (node < 0 && sum.samples == 0)
+            continue;
+        grid_row(grid, (uint64_t)node);
+        grid_number(grid, node < 0 ? NAN : (double)node, 0);
+        add_access_cells(top, sum, total);
+    }
+    add_sample_notes(top);
+}
