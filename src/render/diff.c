@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-enum { SCREEN_ROWS = 10, SHARING_ROWS = 4 };
+enum { SCREEN_ROWS = 10, ROWS_MIN = 3, SHARING_ROWS = 4 };
 #define SHARE_TO_LIST 0.01
 
 static const char *const side_names[SIDES] = {"before", "after"};
@@ -78,7 +78,7 @@ static size_t list_changed_objects(const struct stallmap_diff *diff, struct shee
                                             {.key = "kind"},    {.key = "type"}};
     sheet_begin(sheet, columns);
     VEC_EACH (row, &diff->objects) {
-        if (!sheet_has_room(sheet) || (!all && !is_worth_a_row(diff, &row->cost)))
+        if (!sheet_has_room(sheet) || (!all && sheet->rows >= ROWS_MIN && !is_worth_a_row(diff, &row->cost)))
             continue;
         const struct object *object = latest_object(row);
         put_comparison(diff, sheet, &row->cost);

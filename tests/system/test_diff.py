@@ -112,6 +112,10 @@ class Matching(Case):
                                         self.sites(11, **one).data([("main", 10)], 100, **other)),
                              {("main:10", "main:11"), ("main:11", "main:10")})
 
+    def test_sites_with_nothing_in_common_stay_apart(self):
+        self.assertEqual(self.pairs(self.sites(10, struct="struct a", size=64, reader="f"),
+                                    self.sites(30, struct="struct b", size=128, reader="g")), {("main:10", None), (None, "main:30")})
+
     def test_a_new_caller_a_clone_and_a_renamed_function(self):
         before = (Recording().data([("xmalloc", 3), ("load", 20), ("main", 40)], 100).data([("grow.isra.0", 0)], 100)
                   .data([("make", 5)], 100, struct="struct order").data([("old", 7)], 100).data("count.1", 100))

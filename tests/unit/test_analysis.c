@@ -4,6 +4,8 @@
 #include "analyze/tally.h"
 #include "record/file/writer.h"
 
+#include <stallmap/diff.h>
+
 enum { LEFT = 1, RIGHT, LINE = 0x1000 };
 
 struct script {
@@ -240,6 +242,30 @@ static void a_hot_few_survive_among_millions(void **state)
     assert_in_range(left->behaviour.footprint, HOT_LINES * 60, HOT_LINES * 68);
 }
 
+static void the_library_compares_profiles(void **state)
+{
+    struct script *script = *state;
+    struct touch read = {.thread = 1};
+    alternate(script, read, read);
+    struct stallmap_profile *before = (struct stallmap_profile *)analyse(script);
+    for (int i = 0; i < 3; i++)
+        alternate(script, read, read);
+    struct stallmap_diff *diff;
+    assert_int_equal(stallmap_diff_new(before, analyse(script), NULL, &diff, NULL), 0);
+    struct stallmap_diff_object object = {.struct_size = sizeof object};
+    assert_true(stallmap_diff_object(diff, 0, &object));
+    assert_string_equal(object.name, "left");
+    assert_int_equal(object.change, STALLMAP_CHANGE_GREW);
+    assert_in_range((uint64_t)(object.seconds_after * 1000), 1599, 1600);
+    assert_false(stallmap_diff_object(diff, 1, &object));
+    assert_int_equal(stallmap_diff_check(diff, STALLMAP_LIMIT_GROWTH, 3.5, NULL, NULL), 0);
+    assert_null(stallmap_diff_failure(diff, 0));
+    assert_int_equal(stallmap_diff_check(diff, STALLMAP_LIMIT_GROWTH, 2.5, "left", NULL), 0);
+    assert_string_equal(stallmap_diff_failure(diff, 0), "left grew by 300%, over the limit of 250%");
+    stallmap_diff_free(diff);
+    stallmap_profile_free(before);
+}
+
 #define SCRIPTED(test) cmocka_unit_test_setup_teardown(test, begin, end)
 
 int main(void)
@@ -253,6 +279,7 @@ int main(void)
         SCRIPTED(remote_data_gets_advice),
         SCRIPTED(bursts_name_phases_but_not_their_border),
         SCRIPTED(a_load_that_sometimes_alternates_names_nothing),
+        SCRIPTED(the_library_compares_profiles),
         SCRIPTED(a_hot_few_survive_among_millions),
         cmocka_unit_test(footprints_are_within_a_factor_of_two),
     };

@@ -11,6 +11,8 @@ enum {
     USES_COMPARED = 8,
 };
 
+#define UNRELATED 0.03 /* a likeness where type, size and readers all differ */
+
 /* Objects of one profile that nothing tells apart, such as the stacks of a pool of threads, count as one. */
 struct candidate {
     uint64_t identity, group;
@@ -189,7 +191,8 @@ static bool pair_up(struct candidate **before, size_t before_count, struct candi
         return false;
     qsort(pairings, count, sizeof *pairings, by_score);
     for (struct pairing *pairing = pairings; pairing < pairings + count; pairing++) {
-        if (pairing->before->partner || pairing->after->partner)
+        if (pairing->before->partner || pairing->after->partner ||
+            (pairing->shift && likeness(pairing->before, pairing->after) < UNRELATED))
             continue;
         pairing->before->partner = pairing->after;
         pairing->after->partner = pairing->before;
