@@ -30,6 +30,10 @@ static void halve(struct tally *tally, struct use *use)
         kept += by_chance(tally, 1);
     }
     use->points.count = kept;
+    /* A use whose phase is over must not hold on to its room. */
+    struct point *smaller = realloc(use->points.items, (kept + 1) * sizeof *smaller);
+    if (smaller)
+        use->points = (point_list){smaller, kept, kept + 1};
     use->halvings++;
     tally->points += charge_for(use);
 }
