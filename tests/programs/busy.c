@@ -1,4 +1,4 @@
-/* busy SECONDS [crash|allocate]: reads `table` at random for that long. */
+/* busy SECONDS [crash | allocate [COUNT]]: reads `table` at random for that long. */
 #include "common.h"
 
 #include <signal.h>
@@ -16,7 +16,8 @@ int main(int argc, char **argv)
         raise(SIGSEGV);
     }
     /* More reports than the tracker's rings can hold. */
-    for (int i = 0; !strcmp(mode, "allocate") && i < 2000000; i++) {
+    int count = argc > 3 ? atoi(argv[3]) : 2000000;
+    for (int i = 0; !strcmp(mode, "allocate") && i < count; i++) {
         void *volatile block = malloc(2048);
         free(block);
     }

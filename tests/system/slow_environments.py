@@ -81,7 +81,7 @@ class Runtimes(ServiceCase):
         self.assert_notes(report, "generated code", "perf-PID.map")
 
     def test_the_trackers_own_time_is_shown_as_such(self):
-        names = [each["name"] for each in self.profile(busy()[0], 0, "allocate")["objects"]]
+        names = [each["name"] for each in self.profile(busy()[0], 0, "allocate", 1000000)["objects"]]
         self.assertEqual([name for name in names if "stallmap" in name], ["[stallmap's tracker]"])
 
 

@@ -4,10 +4,12 @@ import os
 import re
 import shutil
 import signal
+import threading
 import time
 from pathlib import Path
 
-from harness import STALLMAP, main
+from debuginfod import serve
+from harness import STALLMAP, compiled, main
 from profiling import matching, need_two_cpus, share
 from services import ORDINARY_USER, ServiceCase, need_namespaces, service, wait_until
 
@@ -155,6 +157,19 @@ class Binaries(ServiceCase):
         report = self.profile(*command, input="global\n")
         self.assertTrue(matching(report, "own_table") or "service has no names" in str(report["notes"]), self.brief(report))
         self.assertFalse(matching(report, "other_table"))
+
+    def test_a_slow_download_loses_nothing(self):
+        program = shutil.copy(compiled("programs/busy.c"), self.folder)
+        finished = threading.Event()
+        url = serve(self, program, lambda: finished.wait(60))
+        recorder = self.spawn("env", f"DEBUGINFOD_URLS={url}", f"DEBUGINFOD_CACHE_PATH={self.folder}/cache",
+                              STALLMAP, "record", "--method=timer", program, 0.3, "allocate", 300000)
+        self.assertEqual(recorder.stdout.readline(), "finished\n")
+        finished.set()
+        report = self.finish(recorder)
+        self.assertEqual(self.found(report, "table")["code"][0]["function"], "probe")
+        self.assertEqual(report["samples"]["lost"], 0)
+        self.assertNotIn("fell behind", " ".join(report["notes"]))
 
     def test_binaries_are_let_go_and_read_again(self):
         shutil.copy(service(), self.folder)

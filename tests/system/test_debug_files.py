@@ -1,15 +1,13 @@
 """Finding the right binary and its debug information, and surviving the wrong or damaged ones."""
 
 import errno
-import functools
-import http.server
 import os
 import random
 import re
 import shutil
 import subprocess
-import threading
 
+from debuginfod import build_id, serve
 from harness import BUILD, SOURCE, Case, compiled, main, need
 from probe import Probe, instructions, output, symbols
 
@@ -19,10 +17,6 @@ struct %(name)s { long first, second, third; } %(name)s_table[3];
 int %(name)s_work(int index) { return %(name)s_table[index].second++; }
 int main(int count, char **words) { char byte; return write(1, "\\n", 1) + read(0, &byte, 1) + %(name)s_work(count); }
 """
-
-
-def build_id(path):
-    return re.search(r"Build ID: (\w+)", output("readelf", "-n", path))[1]
 
 
 class Files(Case):
@@ -101,24 +95,11 @@ class DebugInformation(Files):
         self.assert_sees(program, "damaged")
 
     def test_debuginfod_is_asked_only_when_set_up(self):
-        if "libdebuginfod.so" not in output("/sbin/ldconfig", "-p"):
-            self.skipTest("libdebuginfod is not installed")
         program = self.build("old")
-        served = self.folder / "served" / "buildid" / build_id(program)
-        served.mkdir(parents=True)
-        self.separate(program, served / "debuginfo")
-
-        class Quiet(http.server.SimpleHTTPRequestHandler):
-            def log_message(self, *_):
-                pass
-
-        server = http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=self.folder / "served"))
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        self.addCleanup(server.server_close)
-        self.addCleanup(server.shutdown)
+        url = serve(self, program)
         settings = {"DEBUGINFOD_CACHE_PATH": str(self.folder / "cache")}
         self.assert_sees(program, "none", env=settings)
-        settings["DEBUGINFOD_URLS"] = f"http://127.0.0.1:{server.server_port}"
+        settings["DEBUGINFOD_URLS"] = url
         self.assert_sees(program, "full", env=settings)
         self.execute("strip", self.build("old", "-O1"))
         self.assert_sees(program, "none", env=settings)

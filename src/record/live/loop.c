@@ -47,6 +47,21 @@ static int observe(void *context, struct sighting *sighting, struct stallmap_err
     return recorder->watches ? watches_see_sample(recorder->watches, sighting, error) : 0;
 }
 
+static int drain(struct stallmap_recorder *recorder, const struct event_sink *sink,
+                 struct tracker_progress *progress, struct stallmap_error *error)
+{
+    if (recorder->source)
+        TRY(source_drain(recorder->source, sink, error));
+    if (recorder->first_touches)
+        TRY(first_touches_drain(recorder->first_touches, sink, error));
+    return recorder->tracker ? tracker_drain(recorder->tracker, sink, progress, error) : 0;
+}
+
+static int drain_in_relief(void *recorder, const struct event_sink *sink, struct stallmap_error *error)
+{
+    return drain(recorder, sink, &(struct tracker_progress){0}, error);
+}
+
 int recorder_connect(struct stallmap_recorder *recorder, struct stallmap_error *error)
 {
     uint32_t flags = recorder->options.flags;
@@ -67,6 +82,9 @@ int recorder_connect(struct stallmap_recorder *recorder, struct stallmap_error *
     if (!recorder->queue || !recorder->namer)
         return fail_memory(error);
     recorder->pages = pages_start(recorder->namer, sink, recorder->topology.nodes.count > 1);
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    if (servers && *servers)
+        recorder->relief = relief_new(drain_in_relief, recorder);
     recorder->prober = (struct prober){.namer = recorder->namer, .sink = sink};
     if (!recorder->source || flags & STALLMAP_RECORD_NO_BREAKPOINTS)
         return 0;
@@ -191,18 +209,18 @@ static int collect(struct stallmap_recorder *recorder, uint64_t until, struct st
 {
     struct event_sink input = event_queue_input(recorder->queue), to_namer = {namer_take, recorder->namer};
     struct tracker_progress progress = {.complete_until = UINT64_MAX};
+    TRY(relief_hand_over(recorder->relief, &input, error));
     TRY(breakpoints_drain(&recorder->prober.pool, until, &input, error));
-    if (recorder->source)
-        TRY(source_drain(recorder->source, &input, error));
-    if (recorder->first_touches)
-        TRY(first_touches_drain(recorder->first_touches, &input, error));
-    if (recorder->tracker)
-        TRY(tracker_drain(recorder->tracker, &input, &progress, error));
+    TRY(drain(recorder, &input, &progress, error));
     recorder->hurry = progress.busy;
     if (until != UINT64_MAX)
         until = MIN(until, progress.complete_until);
-    TRY(event_queue_release(recorder->queue, until, &to_namer, error));
-    TRY(event_queue_shrink(recorder->queue, QUEUE_BYTES_MAX, &to_namer, error));
+    relief_begin(recorder->relief);
+    int status = event_queue_release(recorder->queue, until, &to_namer, error);
+    if (status == 0)
+        status = event_queue_shrink(recorder->queue, QUEUE_BYTES_MAX, &to_namer, error);
+    relief_end(recorder->relief);
+    TRY(status);
     return recorder->bursts ? bursts_step(recorder->bursts, monotonic_now(), until, error) : 0;
 }
 

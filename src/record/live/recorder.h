@@ -5,6 +5,7 @@
 #include "record/live/bursts.h"
 #include "record/live/cpu_time.h"
 #include "record/live/pages.h"
+#include "record/live/relief.h"
 #include "record/live/watches.h"
 
 #include <stallmap/record.h>
@@ -17,6 +18,7 @@ struct stallmap_recorder {
     struct source *source; /* NULL under the signal method, where the tracker takes the samples */
     struct first_touches *first_touches;
     struct event_queue *queue;
+    struct relief *relief; /* NULL unless naming may wait for the network */
     struct namer *namer;
     struct prober prober;
     struct bursts *bursts;

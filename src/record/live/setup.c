@@ -177,6 +177,8 @@ int stallmap_recorder_open(const struct stallmap_record_options *options, struct
 
 void recorder_detach(struct stallmap_recorder *recorder)
 {
+    relief_free(recorder->relief);
+    recorder->relief = NULL;
     breakpoints_release(&recorder->prober.pool);
     first_touches_close(recorder->first_touches);
     source_close(recorder->source);
