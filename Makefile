@@ -29,7 +29,7 @@ test-guests:
 	@$(MAKE) test TESTS="-L guest"
 
 bench:
-	@scripts/need-packages build demo test bench
+	@scripts/need-packages build demo test servers bench
 	@$(MAKE) all
 	@cmake --build $(BUILD) -j$(JOBS) --target bench-programs
 	@STALLMAP_BUILD=$(abspath $(BUILD)) python3 bench/run.py $(BENCH)

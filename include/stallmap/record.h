@@ -18,7 +18,7 @@ struct stallmap_record_options {
     size_t struct_size;
     /* What to record: a command, a process, or STALLMAP_RECORD_MACHINE, alone or while a command runs. */
     char *const *command;
-    pid_t pid;
+    pid_t pid;      /* with its descendants, present and future */
     uint32_t flags; /* enum stallmap_record_flag */
     /* The file to write, or NULL for none. It keeps its contents until the recording has started. */
     const char *output;
@@ -44,7 +44,8 @@ struct stallmap_record_status {
 
 struct stallmap_recorder;
 
-/* Sets everything up. A command is held until stallmap_recorder_start. */
+/* Sets everything up, and raises the caller's soft limit on open files. A command keeps the old limit, and is
+ * held until stallmap_recorder_start. */
 STALLMAP_API int stallmap_recorder_open(const struct stallmap_record_options *options,
                                         struct stallmap_recorder **recorder, struct stallmap_error *error);
 /* Whatever still runs goes on unprofiled. */

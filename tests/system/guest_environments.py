@@ -40,15 +40,18 @@ class Guest(emulation.Case, ProfileCase):
         self.assertEqual(report["method"], method)
         return report
 
-    def check_split(self, name, method):
+    def check_split(self, name, method, few_samples=False):
         report = self.report(name, method)
         truth = {name: float(share) for name, share in map(str.split, (self.folder / f"{name}.out").read_text().splitlines())}
         found = {name: sum(code["share"] for each in matching(report, name) for code in each["code"]
                            if code["function"] == "probe") for name in truth}
+        samples = sum(found.values()) * report["samples"]["total"]
+        # An emulated arm64 core stops at the load no more often than elsewhere, which leaves few samples.
+        margin = max(0.06, 2 / samples ** 0.5) if few_samples else 0.06
         found = {name: round(share / sum(found.values()), 3) for name, share in found.items()}
-        print(truth, found)
+        print(truth, found, round(samples))
         for name, share in truth.items():
-            self.assertAlmostEqual(found[name], share, delta=0.06)
+            self.assertAlmostEqual(found[name], share, delta=margin)
 
     def check_sharing(self, name, method):
         report = self.report(name, method)
@@ -81,7 +84,7 @@ class Guest(emulation.Case, ProfileCase):
         self.assertEqual(printed, [])
         for method in "timer", "signal":
             with self.subTest(method=method):
-                self.check_split(f"split-{method}", method)
+                self.check_split(f"split-{method}", method, few_samples=True)
                 self.check_sharing(f"sharing-{method}", method)
 
 
