@@ -2,13 +2,14 @@
  * its input, "COMMAND [WORD]", and answers with a number. */
 #include "awkward.h"
 
+#include "../workloads/workload.h"
+
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#define NOINLINE __attribute__((noinline))
 #ifndef GLOBAL
 #define GLOBAL own_table
 #endif
@@ -26,11 +27,6 @@ static uint64_t *large;
 static long *shared;
 static int to_worker[2];
 
-static uint64_t next_random(uint64_t *state)
-{
-    return (*state = *state * 6364136223846793005u + 1442695040888963407u) >> 33;
-}
-
 static NOINLINE void probe(const volatile uint64_t *words)
 {
     uint64_t state = 1;
@@ -46,11 +42,15 @@ NOINLINE uint64_t add_prices(const struct order *all, uint64_t state)
     return state;
 }
 
-static NOINLINE void count(long *counter)
+static NOINLINE void count(int which)
 {
+    cpu_set_t allowed;
+    sched_getaffinity(0, sizeof allowed, &allowed);
+    pin_to_nth_cpu(which);
     FOR_MILLISECONDS(2 * PHASE_MILLISECONDS)
     for (int i = 0; i < 5000; i++)
-        __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&shared[which], 1, __ATOMIC_RELAXED);
+    sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 static void *probe_global(void *unused)
@@ -123,11 +123,11 @@ static long carry_out(const char *command, const char *word)
     } else if (!strcmp(command, "memfd")) {
         probe(filled(map_file(memfd_create(word, 0), sizeof GLOBAL)));
     } else if (!strcmp(command, "share") && write(to_worker[1], "", 1) == 1) {
-        count(&shared[0]);
+        count(0);
     } else if (!strcmp(command, "map")) {
         shared = map_file(open(word, O_RDWR | O_CREAT, 0600), 4096);
     } else if (!strcmp(command, "count")) {
-        count(&shared[atoi(word)]);
+        count(atoi(word));
     }
     return 0;
 }
@@ -144,7 +144,7 @@ int main(void)
     if (pipe(to_worker) == 0 && fork() == 0) {
         close(to_worker[1]);
         for (char byte; read(to_worker[0], &byte, 1) == 1;)
-            count(&shared[1]);
+            count(1);
         return 0;
     }
     setvbuf(stdout, NULL, _IONBF, 0);

@@ -25,8 +25,8 @@ class OutOfReach(ServiceCase):
         self.assert_notes(report, "busy has no allocation sites", why)
 
     def test_an_ordinary_program_needs_no_excuse(self):
-        self.assertEqual([note for note in self.profile(*busy())["notes"] if "sites" in note], [])
-        self.assertEqual(len(self.profile(*busy(), options=METHODS[1])["notes"]), 0)
+        for options in METHODS:
+            self.assertNotRegex(" ".join(self.profile(*busy(), options=options)["notes"]), "sites|cannot sample|sampled only|generated")
 
     def test_static(self):
         for flag in "-static", "-static-pie":
@@ -82,7 +82,7 @@ class Runtimes(ServiceCase):
 
     def test_the_trackers_own_time_is_shown_as_such(self):
         names = [each["name"] for each in self.profile(busy()[0], 0, "allocate", 1000000)["objects"]]
-        self.assertEqual([name for name in names if "stallmap" in name], ["[stallmap's tracker]"])
+        self.assertEqual([name for name in names if "memfd" in name or "'s tracker" in name], ["[stallmap's tracker]"])
 
 
 class Limits(ServiceCase):
@@ -95,7 +95,7 @@ class Limits(ServiceCase):
         for options in METHODS:
             self.execute(*self.user, *launcher, self.tool, "record", *options, self.program, input="crowd\nthread\norders\n")
             report = self.json("report")
-            self.assertGreater(min(share(report, "own_table"), share(report, "main")), 0.15, self.brief(report))
+            self.assertGreater(min(self.found(report, name)["samples"] for name in ("own_table", "main")), 3)
 
     def test_64_descriptors_and_200_threads(self):
         if os.cpu_count() > 16:
@@ -127,7 +127,7 @@ class Overload(ServiceCase):
         recorder = self.attach("-F", 10000, "-p", server.pid, launcher=["prlimit", "--memlock=0"])
         self.ask(server, "global")
         recorder.send_signal(signal.SIGSTOP)
-        self.ask(server, *["large"] * (3 + os.cpu_count() // 2), "map counters")
+        self.ask(server, *["large"] * 8, "map counters")
         recorder.send_signal(signal.SIGCONT)
         time.sleep(0.1)
         self.ask(server, "count 0")

@@ -119,7 +119,7 @@ class Window(ServiceCase):
                 latest_start = time.monotonic()
                 self.ask(server, "memfd early")
                 in_time = time.monotonic() < began + 1
-                time.sleep(max(0, latest_start + 1.02 - time.monotonic()))
+                time.sleep(max(0, latest_start + 1.1 - time.monotonic()))
                 self.ask(server, "global")
                 in_time &= time.monotonic() < began + 2
                 wait_until(lambda: not self.stallmap("report").stderr)

@@ -29,18 +29,12 @@ static bool next_mapping(char **rest, struct mapping_event *event)
     return false;
 }
 
-static char *read_mappings(struct namer *namer, const struct process *process)
-{
-    char *maps = machine_read(NULL, "/proc/%u/maps", process->pid);
-    if (!maps && errno == EACCES)
-        namer_note(namer, "Other users' processes have no names: reading their /proc/PID/maps takes root.");
-    return maps;
-}
-
 void process_discover(struct namer *namer, struct process *process)
 {
     AUTO_FREE char *name = machine_read(NULL, "/proc/%u/comm", process->pid);
-    AUTO_FREE char *maps = read_mappings(namer, process);
+    AUTO_FREE char *maps = machine_read(NULL, "/proc/%u/maps", process->pid);
+    if (!maps && errno == EACCES)
+        namer_note(namer, "Other users' processes have no names: reading their /proc/PID/maps takes root.");
     process->name = namer_text(namer, "%s", name ?: "");
     struct mapping_event event;
     for (char *rest = maps; next_mapping(&rest, &event);) {
@@ -62,7 +56,7 @@ void process_cover(struct namer *namer, struct process *process, uint64_t addres
         range_map_find(&process->mappings, address) || monotonic_now() < process->discover_due)
         return;
     uint64_t began = monotonic_now();
-    AUTO_FREE char *maps = read_mappings(namer, process);
+    AUTO_FREE char *maps = machine_read(NULL, "/proc/%u/maps", process->pid);
     struct mapping_event event;
     /* /proc shows the present, so it must not overrule what events have said of the sample's time. */
     for (char *rest = maps; next_mapping(&rest, &event);) {
