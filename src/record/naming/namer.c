@@ -26,6 +26,7 @@ struct namer *namer_new(const struct namer_options *options)
     codes_init(namer);
     definitions_init(namer);
     places_init(namer);
+    sites_init(namer);
     return namer;
 }
 
@@ -35,8 +36,9 @@ void namer_free(struct namer *namer)
         return;
     processes_free(namer);
     modules_free(namer);
-    struct table *tables[] = {&namer->codes, &namer->objects,          &namer->variables, &namer->types,
-                              &namer->notes, &namer->pointer_searches, &namer->sources};
+    struct table *tables[] = {&namer->codes,   &namer->objects,     &namer->variables,
+                              &namer->types,   &namer->notes,       &namer->pointer_searches,
+                              &namer->sources, &namer->known_sites, &namer->known_calls};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table_free(tables[i]);
     intern_pool_free(&namer->pool);
@@ -168,6 +170,8 @@ void namer_tidy(struct namer *namer, uint64_t now)
     table_free(&namer->variables);
     table_free(&namer->types);
     table_free(&namer->pointer_searches);
+    table_free(&namer->known_sites);
+    table_free(&namer->known_calls);
 }
 
 static bool stopped_after_access(const struct namer *namer, const struct stallmap_sample *taken)

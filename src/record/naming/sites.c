@@ -14,6 +14,43 @@ struct calls {
     size_t count;
 };
 
+/* A server's workers, and each run of a compiler, allocate through the same chains and calls. */
+struct known_site {
+    uint64_t chain_hash;
+    struct site site;
+};
+
+struct known_call {
+    struct {
+        const struct binary *binary;
+        uint64_t return_address, callee;
+    } key;
+    uint64_t jumps[TAIL_CALLS_MAX];
+    size_t count;
+    const char *imported;
+};
+
+void sites_init(struct namer *namer)
+{
+    namer->known_sites = TABLE_OF(struct known_site, chain_hash);
+    namer->known_calls = TABLE_OF(struct known_call, key);
+}
+
+static struct known_call follow_call(struct namer *namer, struct linked_address call,
+                                     struct linked_address callee)
+{
+    struct known_call wanted = {
+        .key = {call.binary, call.address + 1, callee.binary == call.binary ? callee.address : 0}};
+    bool added = false;
+    struct known_call *known = table_get(&namer->known_calls, &wanted.key, &added);
+    if (!namer_check(namer, known))
+        return wanted;
+    if (added)
+        known->count = binary_tail_calls(call.binary, wanted.key.return_address, wanted.key.callee,
+                                         known->jumps, TAIL_CALLS_MAX, &known->imported);
+    return *known;
+}
+
 static void add_jumps(struct calls *calls, const struct process *process, const uint64_t *jumps, size_t count,
                       uint64_t bias)
 {
@@ -57,14 +94,10 @@ static void list_calls(struct namer *namer, const struct process *process, uint3
             break;
         struct linked_address linked = link_code(namer, process, call);
         if (linked.binary && !call.mapping->module->runtime) {
-            uint64_t jumps[TAIL_CALLS_MAX];
-            const char *imported = NULL;
-            size_t count = binary_tail_calls(linked.binary, linked.address + 1,
-                                             callee.binary == linked.binary ? callee.address : 0, jumps,
-                                             TAIL_CALLS_MAX, &imported);
-            if (imported)
-                add_imported_jumps(namer, process, imported, callee, calls);
-            add_jumps(calls, process, jumps, count, linked.bias);
+            struct known_call known = follow_call(namer, linked, callee);
+            if (known.imported)
+                add_imported_jumps(namer, process, known.imported, callee, calls);
+            add_jumps(calls, process, known.jumps, known.count, linked.bias);
         }
         calls->items[calls->count++] = call;
         callee = linked;
@@ -163,13 +196,39 @@ static struct site describe_site(struct namer *namer, const struct process *proc
     return site;
 }
 
+/* By file and offset, so it is the same wherever the files are loaded. */
+static uint64_t hash_chain(const struct process *process, uint32_t chain)
+{
+    uint64_t words[2 * RETURNS_MAX];
+    size_t count = 0;
+    for (; chain && chain < process->links.count && count < COUNT_OF(words);
+         chain = process->links.items[chain].inner) {
+        struct code_address code = process->links.items[chain].return_address;
+        words[count++] = code.mapping ? (uintptr_t)code.mapping->module : 0;
+        words[count++] = code.address - (code.mapping ? code.mapping->base : 0);
+    }
+    return hash_bytes(words, count * sizeof *words);
+}
+
+static struct site recall_site(struct namer *namer, const struct process *process, uint32_t chain)
+{
+    bool added = false;
+    struct known_site *known =
+        table_get(&namer->known_sites, &(uint64_t){hash_chain(process, chain)}, &added);
+    if (!namer_check(namer, known))
+        return (struct site){0};
+    if (added)
+        known->site = describe_site(namer, process, chain);
+    return known->site;
+}
+
 const struct site *site_of(struct namer *namer, struct process *process, uint32_t chain)
 {
     if (!chain || chain >= process->links.count)
         return NULL;
     struct call_link *link = &process->links.items[chain];
     if (!link->has_site)
-        link->site = describe_site(namer, process, chain);
+        link->site = recall_site(namer, process, chain);
     link->has_site = true;
     return link->site.object ? &link->site : NULL;
 }

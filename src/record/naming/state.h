@@ -139,7 +139,7 @@ struct namer {
     struct arena arena;
     struct table modules, processes, threads;
     struct table codes, objects, variables, types, notes, sources;
-    struct table pointer_searches;
+    struct table pointer_searches, known_sites, known_calls;
     uint32_t last_id[ENTRY_KINDS], last_space;
     uint64_t lost, throttled;
     bool samples_every_operation; /* so one without an address touched no memory */
@@ -241,7 +241,9 @@ void definitions_init(struct namer *namer);
 uint32_t object_id(struct namer *namer, struct object_entry object, uint64_t distinction);
 uint32_t variable_id(struct namer *namer, const char *name, const struct type *type);
 
-/* sites.c. NULL if the chain is unknown. */
+/* sites.c */
+void sites_init(struct namer *namer);
+/* NULL if the chain is unknown. */
 const struct site *site_of(struct namer *namer, struct process *process, uint32_t chain);
 
 /* places.c */
