@@ -23,7 +23,7 @@ test:
 	@scripts/need-packages build demo test
 	@$(MAKE) all
 	@cmake --build $(BUILD) -j$(JOBS) --target test-programs
-	@cd $(BUILD) && ctest --output-on-failure $(TESTS)
+	@cd $(BUILD) && ctest -j2 --output-on-failure $(TESTS)
 
 test-guests:
 	@$(MAKE) test TESTS="-L guest"

@@ -37,6 +37,11 @@ foreach(source ${system_tests})
   if(name MATCHES "^(slow|guest)_")
     set_tests_properties(system/${name} PROPERTIES LABELS ${CMAKE_MATCH_1})
   endif()
+  # Threads contend, and shares are exact, only on a machine that does nothing else.
+  file(STRINGS ${source} wants_quiet REGEX "^# Runs alone")
+  if(wants_quiet)
+    set_tests_properties(system/${name} PROPERTIES RUN_SERIAL ON)
+  endif()
 endforeach()
 
 # Stand-in kernels, examples and benchmark drivers describe themselves beside their sources.

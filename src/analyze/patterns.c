@@ -104,6 +104,8 @@ static bool estimate(const struct use *uses, size_t count, struct behaviour *beh
 
 bool patterns_finish(struct object *object, uint64_t line_size)
 {
+    if (!object->use_count)
+        return true;
     /* A site can have many blocks, so only other objects are bounded by their size. */
     uint64_t extent = object->kind == STALLMAP_OBJECT_GLOBAL ? object->extent : 0;
     uint64_t by_pattern[PATTERNS] = {0}, all = 0;

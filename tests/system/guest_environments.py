@@ -1,4 +1,5 @@
 """The whole product in single-stepped guests: for a user whom Debian's kernel refuses events, and on arm64."""
+# Runs alone.
 
 import emulation
 from harness import BUILD, compiled, main

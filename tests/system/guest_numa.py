@@ -1,4 +1,5 @@
 """Remote data from start to end in a single-stepped guest, as root and as a user who may not sample."""
+# Runs alone.
 
 import harness
 import numa_guest

@@ -1,4 +1,5 @@
 """Other runtimes, tight limits and overload: stallmap answers, or says why it cannot."""
+# Runs alone.
 
 import os
 import platform

@@ -1,4 +1,5 @@
 """The worked fixes of docs/fixes.md: the advice is given, and the fixed program computes the same."""
+# Runs alone.
 
 from harness import compiled, main
 from profiling import ProfileCase, need_two_cpus

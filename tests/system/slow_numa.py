@@ -1,4 +1,5 @@
 """`record`, `top` and `stat` on real NUMA nodes, while a program's pages move from node 1 to 2, and then to 0."""
+# Runs alone.
 
 import csv
 import io

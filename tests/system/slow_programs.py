@@ -1,4 +1,5 @@
 """Programs other than the workloads: every kind of memory, awkward types, other languages, real commands."""
+# Runs alone.
 
 import shlex
 

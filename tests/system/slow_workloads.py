@@ -1,4 +1,5 @@
 """The workloads' known answers, from gcc and clang at -O0 and -O2. ROUNDS=10 repeats each ten times."""
+# Runs alone.
 
 from harness import compiled, main
 from profiling import BUILDS, ROUNDS, ProfileCase, matching, need_two_cpus, share

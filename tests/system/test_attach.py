@@ -1,4 +1,5 @@
 """record -p and -a, --delay and --duration, and binaries that are not where they were."""
+# Runs alone.
 
 import os
 import re
