@@ -196,6 +196,14 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
         return true;
     struct short_text name = printable_within(object->name, 60),
                       function = printable_within(hottest->key.location->own->function, 60);
+    if (behaviour->pattern == PATTERN_CHASE && behaviour->stride)
+        return add(profile,
+                   (struct advice){"pointer-chase", object, samples,
+                                   arena_format(&profile->arena,
+                                                "%s follows pointers through %s, whose nodes lie in "
+                                                "order, %" PRIu64 " bytes apart.",
+                                                function.text, name.text, behaviour->stride),
+                                   "Index them as an array, so that no load waits for the one before."});
     if (behaviour->pattern == PATTERN_CHASE)
         return add(
             profile,
