@@ -9,6 +9,8 @@ enum {
     /* A burst is microseconds long, so it straddles a change of phase far more rarely than this. */
     BURSTS_PER_MIXED_ONE = 50,
     NEIGHBOURS = 2,
+    /* Where the object changes more often than this, phases are too short and neighbours agree by chance. */
+    BURSTS_PER_CHANGE = 4,
 };
 
 /* The samples up to a burst, and what that burst saw. */
@@ -22,7 +24,7 @@ struct lost_load {
         struct location *location;
         struct profile_thread *thread;
     } key;
-    uint64_t since_burst;
+    uint64_t since_burst, changes;
     VEC(struct stretch) stretches;
 };
 
@@ -59,6 +61,8 @@ bool lost_loads_count_burst(struct tally *tally, struct location *location, stru
         return true;
     struct stretch stretch = {load->since_burst, object};
     load->since_burst = 0;
+    load->changes +=
+        load->stretches.count && load->stretches.items[load->stretches.count - 1].object != object;
     return vec_push(&load->stretches, stretch);
 }
 
@@ -69,7 +73,7 @@ static struct object *agreed_object(const struct lost_load *load, size_t index)
     if (location->hits < HITS_TO_AGREE || location->only_object)
         return location->hits < HITS_TO_AGREE ? NULL : location->only_object;
     size_t first = index - MIN(index, NEIGHBOURS), end = MIN(index + NEIGHBOURS, load->stretches.count);
-    if (end < first + NEIGHBOURS ||
+    if (end < first + NEIGHBOURS || load->changes * BURSTS_PER_CHANGE > load->stretches.count ||
         (uint64_t)location->mixed_bursts * BURSTS_PER_MIXED_ONE > location->bursts)
         return NULL;
     for (size_t i = first; i < end; i++)

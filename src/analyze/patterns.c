@@ -102,6 +102,15 @@ static bool estimate(const struct use *uses, size_t count, struct behaviour *beh
     return true;
 }
 
+/* Plain stores have less say: they are placed only roughly, and often just fill the object once. A load whose
+ * time could not be divided between objects speaks as its hits fell. */
+static uint64_t say_of(const struct use *use)
+{
+    const struct location *location = use->key.location;
+    uint64_t by_hits = use->hits ? location->by_finding[FINDING_OVERWRITTEN] * use->hits / location->hits : 0;
+    return MAX(use->samples - use->writes, by_hits) * 8 + use->writes;
+}
+
 bool patterns_finish(struct object *object, uint64_t line_size)
 {
     if (!object->use_count)
@@ -122,8 +131,7 @@ bool patterns_finish(struct object *object, uint64_t line_size)
             behaviour->stride = 0;
         if (use->points.count > 1 && !estimate(use, 1, behaviour, line_size, extent))
             return false;
-        /* Plain stores have less say: they are placed only roughly, and often just fill the object once. */
-        uint64_t say = (use->samples - use->writes) * 8 + use->writes;
+        uint64_t say = say_of(use);
         by_pattern[behaviour->pattern] += say;
         all += say;
     }

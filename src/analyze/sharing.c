@@ -166,7 +166,8 @@ static bool release_oldest(struct sharing *sharing)
     struct sharing_side *side = TABLE_GET(&sharing->sides, &key);
     if (!side)
         return false;
-    if (!side->samples && !side->hits) {
+    /* The first samples can come before their variable is known, as on the stack of a waiting thread. */
+    if ((!side->samples && !side->hits) || (!side->reading && oldest->reading)) {
         side->reading = oldest->reading;
         side->address = oldest->address;
         side->offset = oldest->offset;

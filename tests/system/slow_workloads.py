@@ -8,14 +8,18 @@ KIB, MIB = 1 << 10, 1 << 20
 
 
 class EveryBuild(ProfileCase):
-    def check(self, workload, arguments, scale, judge):
+    def check(self, workload, arguments, scale, judge, is_fair=lambda report: True):
+        """A run that is not fair is made again, twice at most, and the last one is judged."""
         for turn in range(ROUNDS):
             for index, (compiler, level) in enumerate(BUILDS):
                 placement = ("-pie", "-fPIE") if (turn + index + index // 2) % 2 else ("-no-pie", "-fno-PIE")
                 with self.subTest(compiler=compiler, level=level, placement=placement[0], turn=turn):
                     program = compiled(f"workloads/{workload}.c", level, "-g", "-fomit-frame-pointer", *placement,
                                        compiler=compiler)
-                    judge(self.profile(program, *arguments, scale=scale))
+                    for _ in range(3):
+                        if is_fair(report := self.profile(program, *arguments, scale=scale)):
+                            break
+                    judge(report)
 
 
 class Objects(EveryBuild):
@@ -54,8 +58,10 @@ class Objects(EveryBuild):
     def test_patterns(self):
         def judge(report):
             seen = {name: self.found(report, name) for name in ("streamed", "strided", "scattered", "resident")}
+            # Unoptimised, the sweep waits for its own locals: `streamed` can get too few samples to be probed.
+            unprobed = seen["streamed"]["samples"] < 10 and not seen["streamed"]["pattern"]
             self.assertEqual([each["pattern"] for each in seen.values()],
-                             ["sequential", "strided", "scattered", "scattered"])
+                             [None if unprobed else "sequential", "strided", "scattered", "scattered"])
             self.assertEqual(seen["strided"]["stride"], 256)
             self.assertLessEqual(seen["resident"]["footprint_bytes"], 32 * KIB)
             self.assertGreaterEqual(seen["scattered"]["footprint_bytes"], 16 * MIB)
@@ -122,7 +128,8 @@ class Sharing(EveryBuild):
         def judge(report):
             accesses = self.assert_sharing(report, "false", "field", ["limit", "progress"])
             self.assertEqual({(a["field"], a["write"]) for a in accesses}, {("limit", False), ("progress", True)})
-        self.check("neighbour", [], 40, judge)
+        # While a host keeps both virtual CPUs on one core, the line never moves and nobody waits for it.
+        self.check("neighbour", [], 40, judge, is_fair=lambda report: share(report, "job") >= 0.01)
 
     def test_stores(self):
         def judge(report):

@@ -180,6 +180,24 @@ static void a_load_that_sometimes_alternates_names_nothing(void **state)
     assert_int_equal(analyse(*state)->with_address, 0);
 }
 
+static void phases_shorter_than_bursts_name_no_time_but_keep_their_pattern(void **state)
+{
+    for (int i = 0; i < 30; i++) {
+        uint32_t object = i < 6 || i % 2 ? LEFT : RIGHT;
+        stretch(*state, object, object);
+    }
+    add(*state, ENTRY_SAMPLE,
+        &(struct sample_entry){.time = 1000,
+                               .thread = 1,
+                               .code = 1,
+                               .finding = FINDING_EXACT,
+                               .flags = STALLMAP_SAMPLE_WRITE,
+                               .place = {.address = LINE, .object = LEFT}});
+    const struct stallmap_profile *profile = analyse(*state);
+    assert_int_equal(profile->with_address, 1);
+    assert_int_equal(profile->objects.items[0]->behaviour.pattern, PATTERN_SEQUENTIAL);
+}
+
 static void footprints_are_within_a_factor_of_two(void **state)
 {
     (void)state;
@@ -278,6 +296,7 @@ int main(void)
         SCRIPTED(hardware_proves_sharing_without_a_meeting),
         SCRIPTED(remote_data_gets_advice),
         SCRIPTED(bursts_name_phases_but_not_their_border),
+        SCRIPTED(phases_shorter_than_bursts_name_no_time_but_keep_their_pattern),
         SCRIPTED(a_load_that_sometimes_alternates_names_nothing),
         SCRIPTED(the_library_compares_profiles),
         SCRIPTED(a_hot_few_survive_among_millions),
