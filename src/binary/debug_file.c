@@ -127,6 +127,18 @@ static const char *real_path(const struct elf_file *file, char path[PATH_MAX])
     return path;
 }
 
+/* Older libdw reads past a string section that lacks its last NUL. Call after libdw has decompressed them. */
+static bool strings_are_terminated(Elf *elf)
+{
+    static const char *const names[] = {".debug_str", ".debug_line_str", ".debug_str.dwo"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        Elf_Data *data = elf_getdata(elf_file_section(&(struct elf_file){.elf = elf}, names[i]), NULL);
+        if (data && data->d_buf && data->d_size && ((const char *)data->d_buf)[data->d_size - 1])
+            return false;
+    }
+    return true;
+}
+
 /* dwz moves what several binaries have in common to a file of its own. */
 static bool attach_shared(struct binary *binary)
 {
@@ -141,7 +153,8 @@ static bool attach_shared(struct binary *binary)
         !try_debuginfod(&search))
         return false;
     binary->shared_dwarf = dwarf_begin_elf(binary->shared.elf, DWARF_C_READ, NULL);
-    if (!binary->shared_dwarf || !elf_file_intact(&binary->shared))
+    if (!binary->shared_dwarf || !strings_are_terminated(binary->shared.elf) ||
+        !elf_file_intact(&binary->shared))
         return false;
     dwarf_setalt(binary->dwarf, binary->shared_dwarf);
     elf_file_release(&binary->shared);
@@ -159,7 +172,8 @@ Dwarf *debug_dwarf(struct binary *binary)
     char path[PATH_MAX];
     binary->debug_path = intern(&binary->names, real_path(file, path));
     binary->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (!binary->dwarf || !binary->debug_path || !elf_file_intact(file) || !attach_shared(binary)) {
+    if (!binary->dwarf || !binary->debug_path || !strings_are_terminated(file->elf) ||
+        !elf_file_intact(file) || !attach_shared(binary)) {
         dwarf_end(binary->dwarf);
         binary->dwarf = NULL;
         binary->damaged = true;
@@ -210,8 +224,9 @@ bool debug_split_unit(struct binary *binary, Dwarf_Die *skeleton, Dwarf_Die *roo
     if (would_open_special_file(binary, skeleton) ||
         dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) != 0 || !root->cu)
         return false;
-    detach_from_file(binary, dwarf_getelf(dwarf_cu_getdwarf(root->cu)));
-    return true;
+    Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(root->cu));
+    detach_from_file(binary, elf);
+    return strings_are_terminated(elf);
 }
 
 void debug_close(struct binary *binary)

@@ -137,6 +137,14 @@ class DebugInformation(Files):
         self.execute("strip", "-g", program)
         self.assert_sees(program, "symbols")
 
+    def test_a_string_section_without_its_last_nul_is_damage(self):
+        for section in ".debug_str", ".debug_line_str":
+            program = self.build("old")
+            self.execute("objcopy", "--dump-section", f"{section}=strings", program)
+            (self.folder / "strings").write_bytes((self.folder / "strings").read_bytes()[:-1] + b"x")
+            self.execute("objcopy", "--update-section", f"{section}=strings", program)
+            self.assert_sees(program, "damaged")
+
 
 class Identity(Files):
     def start(self, *command):

@@ -210,7 +210,9 @@ class Record(Case):
         done = self.record("zen4 6.14 2", "-o", "op.dat", "-b", "4", "-p", "0", "-t", "5", standin.subject())
         kept, lost, _, _ = map(int, done.stdout.split()[-1].split(","))
         self.assertGreater(lost, 0)
-        self.assertEqual((len(self.decode("op.dat")), kept + lost), (kept, 1250))
+        self.assertEqual(len(self.decode("op.dat")), kept)
+        # The kernel counts a lost note of a fork, an exit or a mapping as it does a lost sample.
+        self.assertIn(kept + lost, range(1250, 1270))
 
     def test_the_program_runs_as_asked(self):
         (self.folder / "there").mkdir()
