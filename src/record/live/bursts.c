@@ -10,7 +10,7 @@ enum {
     BURSTS_PER_SECOND = 25,
     BURSTS_IN_RESERVE = 50,
     BURSTS_AT_ONCE = 4,
-    BURSTS_FOR_PATTERN = 5,
+    BURSTS_FOR_PATTERN = 3,
     ATTEMPTS_FOR_PATTERN = 16,
     SAMPLES_BEFORE_FIRST = 3,
     SAMPLES_BETWEEN_MAX = 40, /* for a load whose every sample depends on bursts */
@@ -26,6 +26,7 @@ struct target {
         uint32_t code, object, thread;
     } key;
     uint32_t samples, due_at, attempts, bursts, mixed_bursts;
+    uint64_t first_seen; /* as a count of all samples */
     bool moves;
     struct place last_hit;
 };
@@ -41,6 +42,7 @@ struct burst {
 struct bursts {
     struct prober *prober;
     struct table targets;
+    uint64_t samples;
     struct allowance allowance;
     struct burst running[BURSTS_AT_ONCE];
     struct sighting next; /* the latest sample that wants a burst; its tid is 0 if none does */
@@ -86,6 +88,7 @@ static struct burst *running_in(struct bursts *bursts, uint32_t tid)
 int bursts_see_sample(struct bursts *bursts, struct sighting *sample, struct stallmap_error *error)
 {
     struct sample_entry *entry = &sample->entry;
+    bursts->samples++;
     if (!sample->instruction || (entry->finding != FINDING_EXACT && !lost_its_address(entry)))
         return 0;
     if (bursts->targets.count >= TARGETS_MAX)
@@ -94,14 +97,17 @@ int bursts_see_sample(struct bursts *bursts, struct sighting *sample, struct sta
     struct target *target = table_get(&bursts->targets, &key, NULL);
     if (!target)
         return fail_memory(error);
-    target->samples++;
+    if (!target->samples++)
+        target->first_seen = bursts->samples;
     bool lost = lost_its_address(entry);
     if (lost && target->bursts >= 2 && !target->moves &&
         (!entry->place.object || entry->place.object == target->last_hit.object)) {
         entry->presumed = true;
         entry->place = target->last_hit;
     }
-    bool wanted = lost || (target->bursts < BURSTS_FOR_PATTERN && target->attempts < ATTEMPTS_FOR_PATTERN);
+    uint32_t enough =
+        is_minor(target->samples - 1, bursts->samples - target->first_seen) ? 1 : BURSTS_FOR_PATTERN;
+    bool wanted = lost || (target->bursts < enough && target->attempts < ATTEMPTS_FOR_PATTERN);
     if (wanted && target->samples >= MAX(target->due_at, SAMPLES_BEFORE_FIRST))
         bursts->next = *sample;
     return 0;

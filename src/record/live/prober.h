@@ -21,4 +21,10 @@ struct allowance {
 };
 bool allowance_take(struct allowance *allowance, uint64_t now, unsigned per_second, unsigned reserve);
 
+/* What has had under 1% of the samples since it was first seen is probed far less. */
+static inline bool is_minor(uint64_t own_samples, uint64_t all_samples)
+{
+    return own_samples * 100 < all_samples;
+}
+
 #endif

@@ -10,6 +10,7 @@ enum {
     QUICK_ROUNDS_CONTENDED = 12,
     ROUNDS_PER_SECOND = 10,
     ROUNDS_IN_RESERVE = 30,
+    MINOR_ROUNDS_PER_SECOND = 1,
     PARTNERS_PER_ROUND = 3,
     OWN_HITS = 2,
     PARTNER_HITS = 3,
@@ -33,6 +34,7 @@ struct line {
     uint32_t next_word, partner_word;
     bool has_partner, written;
     uint64_t due;
+    uint64_t first_seen; /* as a count of all samples */
 };
 
 struct runner {
@@ -52,7 +54,8 @@ struct watches {
     VEC(struct runner) runners; /* the thread last sampled on each CPU */
     size_t next_cpu;
     struct table threads;
-    struct allowance allowance;
+    uint64_t samples;
+    struct allowance allowance, minor_allowance;
     struct sighting next, round; /* the samples that ask for a round, and that began this one */
     enum stage stage;
     uint64_t stage_due;
@@ -85,7 +88,7 @@ static struct line *slot_of(struct watches *watches, const struct place *place, 
     uint64_t key[] = {(place->address - place->space_base) / watches->line_size, place->space};
     struct line *line = &watches->lines[hash_bytes(key, sizeof key) % LINE_SLOTS];
     if (!line->weight)
-        *line = (struct line){.number = key[0], .space = place->space};
+        *line = (struct line){.number = key[0], .space = place->space, .first_seen = watches->samples};
     *owned = line->number == key[0] && line->space == place->space;
     return line;
 }
@@ -104,6 +107,7 @@ static bool note_runner(struct watches *watches, const struct sighting *sample)
 
 int watches_see_sample(struct watches *watches, const struct sighting *sample, struct stallmap_error *error)
 {
+    watches->samples++;
     if (!note_runner(watches, sample))
         return fail_memory(error);
     if (sample->entry.finding != FINDING_EXACT && !sample->entry.presumed)
@@ -116,7 +120,11 @@ int watches_see_sample(struct watches *watches, const struct sighting *sample, s
     }
     line->weight++;
     line->written |= (sample->entry.flags & STALLMAP_SAMPLE_WRITE) != 0;
-    if (++line->samples_since_round >= SAMPLES_PER_ROUND && sample->entry.time >= line->due)
+    if (++line->samples_since_round < SAMPLES_PER_ROUND || sample->entry.time < line->due)
+        return 0;
+    if (line->has_partner || !is_minor(line->weight - 1, watches->samples - line->first_seen) ||
+        allowance_take(&watches->minor_allowance, sample->entry.time, MINOR_ROUNDS_PER_SECOND,
+                       MINOR_ROUNDS_PER_SECOND))
         watches->next = *sample;
     return 0;
 }
