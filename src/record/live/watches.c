@@ -8,6 +8,7 @@ enum {
     SAMPLES_PER_ROUND = 3,
     QUICK_ROUNDS = 4, /* enough to pass over a line's words twice */
     QUICK_ROUNDS_CONTENDED = 12,
+    SUSPECT_ADVANTAGE = 4,
     ROUNDS_PER_SECOND = 10,
     ROUNDS_IN_RESERVE = 30,
     MINOR_ROUNDS_PER_SECOND = 1,
@@ -25,13 +26,18 @@ enum {
 
 enum stage { STAGE_IDLE, STAGE_OWN_BEFORE, STAGE_PARTNERS, STAGE_OWN_AFTER };
 
+struct visit {
+    uint32_t tid, word;
+};
+
 struct line {
     uint64_t number;
     uint32_t space;
     uint32_t weight; /* falls when other lines want the slot, so scattered accesses never build up */
     uint32_t samples_since_round, rounds, quiet_rounds;
     uint32_t watched_for; /* the sampled thread of the latest round */
-    uint32_t next_word, partner_word;
+    uint32_t next_word;
+    struct visit visits[2]; /* of the last two threads seen here, latest first */
     bool has_partner, written;
     uint64_t due;
     uint64_t first_seen; /* as a count of all samples */
@@ -57,6 +63,7 @@ struct watches {
     uint64_t samples;
     struct allowance allowance, minor_allowance;
     struct sighting next, round; /* the samples that ask for a round, and that began this one */
+    uint32_t next_rank;
     enum stage stage;
     uint64_t stage_due;
     bool had_company;
@@ -105,6 +112,34 @@ static bool note_runner(struct watches *watches, const struct sighting *sample)
     return watches->threads.count >= THREADS_COUNTED_MAX || table_get(&watches->threads, &sample->tid, NULL);
 }
 
+static void note_visit(const struct watches *watches, struct line *line, const struct sighting *seen)
+{
+    if (line->visits[0].tid != seen->tid)
+        line->visits[1] = line->visits[0];
+    line->visits[0] =
+        (struct visit){seen->tid, (uint32_t)(seen->entry.place.address % watches->line_size / WORD)};
+}
+
+/* Lowest goes first. Taking lines as they are sampled would spend a short run on its hottest private ones. */
+static uint32_t rank_of(const struct line *line)
+{
+    bool suspect = line->has_partner || (line->visits[1].tid && line->written);
+    return (line->rounds + 1) * (suspect ? 1 : SUSPECT_ADVANTAGE);
+}
+
+static void ask_for_round(struct watches *watches, const struct line *line, const struct sighting *sample)
+{
+    uint64_t now = sample->entry.time;
+    bool next_is_fresh = watches->next.tid && now < watches->next.entry.time + RECENTLY / 2;
+    if (next_is_fresh && watches->next_rank < rank_of(line))
+        return;
+    if (!line->has_partner && is_minor(line->weight - 1, watches->samples - line->first_seen) &&
+        !allowance_take(&watches->minor_allowance, now, MINOR_ROUNDS_PER_SECOND, MINOR_ROUNDS_PER_SECOND))
+        return;
+    watches->next = *sample;
+    watches->next_rank = rank_of(line);
+}
+
 int watches_see_sample(struct watches *watches, const struct sighting *sample, struct stallmap_error *error)
 {
     watches->samples++;
@@ -119,13 +154,10 @@ int watches_see_sample(struct watches *watches, const struct sighting *sample, s
         return 0;
     }
     line->weight++;
+    note_visit(watches, line, sample);
     line->written |= (sample->entry.flags & STALLMAP_SAMPLE_WRITE) != 0;
-    if (++line->samples_since_round < SAMPLES_PER_ROUND || sample->entry.time < line->due)
-        return 0;
-    if (line->has_partner || !is_minor(line->weight - 1, watches->samples - line->first_seen) ||
-        allowance_take(&watches->minor_allowance, sample->entry.time, MINOR_ROUNDS_PER_SECOND,
-                       MINOR_ROUNDS_PER_SECOND))
-        watches->next = *sample;
+    if (++line->samples_since_round >= SAMPLES_PER_ROUND && sample->entry.time >= line->due)
+        ask_for_round(watches, line, sample);
     return 0;
 }
 
@@ -138,7 +170,7 @@ void watches_see_hit(struct watches *watches, const struct sighting *hit)
     if (!owned || hit->tid == line->watched_for)
         return;
     line->has_partner = true;
-    line->partner_word = (uint32_t)(hit->entry.place.address % watches->line_size / WORD);
+    note_visit(watches, line, hit);
     line->quiet_rounds = 0;
     line->due = line->rounds < QUICK_ROUNDS_CONTENDED ? 0 : hit->entry.time + CONTENDED_INTERVAL;
 }
@@ -174,6 +206,12 @@ static bool is_partner(const struct watches *watches, const struct runner *runne
            namer_address_in(watches->prober->namer, runner->pid, &sample->entry.place, address);
 }
 
+/* The partner's own latest visit, or else that of a thread other than the sampled one. */
+static const struct visit *likely_visit(const struct line *line, uint32_t partner, uint32_t sampled)
+{
+    return &line->visits[line->visits[1].tid == partner || line->visits[0].tid == sampled];
+}
+
 static void watch_partners(struct watches *watches, struct line *line, uint64_t now)
 {
     uint32_t words = (uint32_t)(watches->line_size / WORD);
@@ -188,11 +226,12 @@ static void watch_partners(struct watches *watches, struct line *line, uint64_t 
                                              .kind = line->written ? BREAK_ON_ACCESS : BREAK_ON_WRITE,
                                              .hits_each = PARTNER_HITS};
         uint64_t start = address - address % watches->line_size;
-        if (line->has_partner)
-            request.addresses[request.count++] = start + line->partner_word * WORD;
+        const struct visit *likely = likely_visit(line, runner->tid, watches->round.tid);
+        if (likely->tid)
+            request.addresses[request.count++] = start + likely->word * WORD;
         size_t kept = request.count;
         for (uint32_t word = line->next_word; request.count < BREAKPOINTS_PER_THREAD; word++)
-            if (!kept || word % words != line->partner_word)
+            if (!kept || word % words != likely->word)
                 request.addresses[request.count++] = start + word % words * WORD;
         size_t armed = watch(watches, request, now);
         fresh = MAX(fresh, armed > kept ? armed - kept : 0);
