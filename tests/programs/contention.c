@@ -38,6 +38,20 @@ static void *count(void *which)
     return NULL;
 }
 
+/* Each of a thread's own lines is hotter than the shared one. */
+static void *count_among_private_lines(void *which)
+{
+    _Alignas(128) long own[6][16] = {0};
+    pin_to_nth_cpu((int)(long)which);
+    FOR_SECONDS(0.4)
+    for (int round = 0; round < 100; round++) {
+        __atomic_fetch_add(counter[(long)which], 1, __ATOMIC_RELAXED);
+        for (int i = 0; i < 66; i++)
+            __atomic_fetch_add(own[i % 6], 1, __ATOMIC_RELAXED);
+    }
+    return NULL;
+}
+
 static void *deposit(void *which)
 {
     pin_to_nth_cpu((int)(long)which);
@@ -136,6 +150,8 @@ int main(int argc, char **argv)
                (uintptr_t)counter[0] / 64 != (uintptr_t)counter[1] / 64)
             counter[2] = new_first();
         run_two_threads(count, count);
+    } else if (!strcmp(mode, "crowded")) {
+        run_two_threads(count_among_private_lines, count_among_private_lines);
     } else if (!strcmp(mode, "stack")) {
         run_on_own_stack();
     } else if (!strcmp(mode, "processes")) {

@@ -1,6 +1,8 @@
 """The workloads' known answers, from gcc and clang at -O0 and -O2. ROUNDS=10 repeats each ten times."""
 # Runs alone.
 
+import csv
+
 from harness import compiled, main
 from profiling import BUILDS, ROUNDS, ProfileCase, matching, need_two_cpus, share
 
@@ -23,15 +25,21 @@ class EveryBuild(ProfileCase):
 
 
 class Objects(EveryBuild):
+    def ran_steadily(self, report):
+        """A pause of the virtual CPU counts on the program's own clock, and gets one sample."""
+        rows = csv.DictReader(self.stallmap("report", "--by", "sample", "--format", "csv").stdout.splitlines())
+        times = [int(row["time"]) for row in rows]
+        return max(later - earlier for earlier, later in zip(times, times[1:])) < 30e6
+
     def test_split(self):
         def judge(report):
             self.assert_printed_shares(report, 0.03)
             self.assertEqual(self.found(report, "global_table")["kind"], "global")
             self.assertEqual(self.found(report, "new_heap_table")["code"][0]["function"], "probe")
-        self.check("split", [], 60, judge)
+        self.check("split", [], 60, judge, self.ran_steadily)
 
     def test_reuse(self):
-        self.check("reuse", [], 50, lambda report: self.assert_printed_shares(report, 0.03))
+        self.check("reuse", [], 50, lambda report: self.assert_printed_shares(report, 0.03), self.ran_steadily)
 
     def test_chase(self):
         def judge(report):
