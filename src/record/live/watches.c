@@ -8,6 +8,7 @@ enum {
     SAMPLES_PER_ROUND = 3,
     QUICK_ROUNDS = 4, /* enough to pass over a line's words twice */
     QUICK_ROUNDS_CONTENDED = 12,
+    ROUNDS_TO_CONFIRM = 4,
     SUSPECT_ADVANTAGE = 4,
     ROUNDS_PER_SECOND = 10,
     ROUNDS_IN_RESERVE = 30,
@@ -36,7 +37,7 @@ struct line {
     uint32_t weight; /* falls when other lines want the slot, so scattered accesses never build up */
     uint32_t samples_since_round, rounds, quiet_rounds;
     uint32_t watched_for; /* the sampled thread of the latest round */
-    uint32_t next_word;
+    uint32_t next_word, confirming_rounds;
     struct visit visits[2]; /* of the last two threads seen here, latest first */
     bool has_partner, written;
     uint64_t due;
@@ -66,7 +67,7 @@ struct watches {
     uint32_t next_rank;
     enum stage stage;
     uint64_t stage_due;
-    bool had_company;
+    bool had_company, found_partner; /* in any round; in the latest */
 };
 
 struct watches *watches_new(struct prober *prober, uint64_t line_size)
@@ -170,6 +171,7 @@ void watches_see_hit(struct watches *watches, const struct sighting *hit)
     if (!owned || hit->tid == line->watched_for)
         return;
     line->has_partner = true;
+    watches->found_partner |= line == slot_of(watches, &watches->round.entry.place, &owned);
     note_visit(watches, line, hit);
     line->quiet_rounds = 0;
     line->due = line->rounds < QUICK_ROUNDS_CONTENDED ? 0 : hit->entry.time + CONTENDED_INTERVAL;
@@ -263,8 +265,23 @@ static bool begin_round(struct watches *watches, uint64_t now)
     return true;
 }
 
+/* A line that is seldom sampled would not ask for enough rounds to prove anything. */
+static void confirm_partner(struct watches *watches, uint64_t now)
+{
+    bool owned;
+    struct line *line = slot_of(watches, &watches->round.entry.place, &owned);
+    watches->found_partner = false;
+    if (!owned || line->confirming_rounds == ROUNDS_TO_CONFIRM)
+        return;
+    line->confirming_rounds++;
+    watches->next = watches->round;
+    watches->next.entry.time = now;
+}
+
 bool watches_step(struct watches *watches, uint64_t now)
 {
+    if (watches->stage == STAGE_IDLE && watches->found_partner)
+        confirm_partner(watches, now);
     if (watches->stage == STAGE_IDLE && watches->next.tid && begin_round(watches, now))
         watches->stage = STAGE_OWN_BEFORE;
     watches->next.tid = 0;
