@@ -143,9 +143,12 @@ static bool count_hits(struct stallmap_profile *profile, const struct burst_entr
     /* With no addresses from samples, hits must stand in. Neighbours in a sweep are not separate draws. */
     bool independent =
         use->votes[PATTERN_SCATTERED] + use->votes[PATTERN_CHASE] > unordered && !use->behaviour.stride;
-    for (size_t i = 0; i < (independent ? own : 1); i++)
-        if (!keep_point(profile->tally, use, addresses[i], burst->time))
+    for (size_t i = 0; i < (independent ? own : 1); i++) {
+        /* A timer that fires during a hit samples that very access, which would pass for a repeat. */
+        bool sampled = addresses[i] == use->last_address;
+        if (!sampled && !keep_point(profile->tally, use, addresses[i], burst->time))
             return false;
+    }
     return nodes_count(profile, object, hits->entry);
 }
 

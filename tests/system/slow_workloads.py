@@ -47,6 +47,7 @@ class Objects(EveryBuild):
             self.assertEqual(nodes["site"][0]["function"], "new_node")
             self.assertGreater(nodes["share"], 0.9, self.brief(report))
             self.assertEqual((nodes["type"], nodes["pattern"]), ("struct node", "chase"))
+            self.assertGreaterEqual(nodes["footprint_bytes"], 16 * MIB)
             self.assertEqual((nodes["fields"][0]["name"], nodes["fields"][0]["offset"]), ("next", 24))
             self.assertGreater(nodes["fields"][0]["share"], 0.9)
             self.assertEqual([advice["kind"] for advice in report["advice"]][:1], ["pointer-chase"])
