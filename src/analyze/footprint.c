@@ -4,7 +4,14 @@
 
 #include <math.h>
 
-enum { ADDRESSES_MIN = 8, PAIRS_TO_TRUST = 10, PAGE = 4096, UNIT_STEP = 8, UNIT_MAX = 1 << 30 };
+enum {
+    ADDRESSES_MIN = 8,
+    PAIRS_TO_TRUST = 10,
+    PAIRS_TO_TRUST_IN_CHASE = 40,
+    PAGE = 4096,
+    UNIT_STEP = 8,
+    UNIT_MAX = 1 << 30
+};
 
 /* Byte by byte, over those bytes that differ: there can be thousands of lists to sort. */
 static void sort_addresses(uint64_t *addresses, uint64_t *spare, size_t count)
@@ -80,7 +87,7 @@ static double page_fill(const uint64_t *addresses, size_t count, uint64_t line_s
                                   : fmin(1, pairs_among(count) / pairs * (double)line_size / (double)PAGE);
 }
 
-uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_size, bool dense)
+uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_size, struct behaviour behaviour)
 {
     if (count < ADDRESSES_MIN)
         return 0;
@@ -90,11 +97,14 @@ uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_siz
     sort_addresses(addresses, spare, count);
     count = drop_hot_minority(addresses, count, line_size);
     uint64_t span = addresses[count - 1] / line_size - addresses[0] / line_size + 1, unit = line_size;
-    double pairs;
-    while ((pairs = coinciding_pairs(addresses, count, unit)) < PAIRS_TO_TRUST)
+    /* Two bursts that meet on a list go on together, so one coincidence gives many pairs. */
+    double pairs, enough = behaviour.pattern == PATTERN_CHASE ? PAIRS_TO_TRUST_IN_CHASE : PAIRS_TO_TRUST;
+    while ((pairs = coinciding_pairs(addresses, count, unit)) < enough)
         if ((unit = MAX(unit * UNIT_STEP, PAGE)) > UNIT_MAX)
             return 0; /* a few samples in separate mappings or processes */
     double bytes = fmin(pairs_among(count) / pairs * (double)unit, (double)span * (double)line_size);
+    bool dense =
+        behaviour.pattern == PATTERN_SEQUENTIAL || (behaviour.stride && behaviour.stride <= line_size);
     if (unit > line_size && !dense)
         bytes *= page_fill(addresses, count, line_size);
     return (uint64_t)fmax(1, round(fmin(bytes, 0x1p62) / (double)line_size)) * line_size;

@@ -94,9 +94,7 @@ static bool estimate(const struct use *uses, size_t count, struct behaviour *beh
         for (size_t i = 0; i < wanted; i++)
             addresses[taken++] = use->points.items[i * use->points.count / wanted].address;
     }
-    bool dense =
-        behaviour->pattern == PATTERN_SEQUENTIAL || (behaviour->stride && behaviour->stride <= line_size);
-    behaviour->footprint = estimate_footprint(addresses, taken, line_size, dense);
+    behaviour->footprint = estimate_footprint(addresses, taken, line_size, *behaviour);
     if (extent)
         behaviour->footprint = MIN(behaviour->footprint, roundup(extent, line_size));
     return true;

@@ -75,9 +75,9 @@ void lost_loads_free(struct tally *tally);
 void pattern_vote(struct use *use, const struct burst_entry *burst, const uint64_t *addresses, size_t count);
 bool patterns_finish(struct object *object, uint64_t line_size);
 
-/* footprint.c. Sorts the addresses. `dense` says that no line between them is skipped. 0 if they are too few.
- */
-uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_size, bool dense);
+/* footprint.c. Sorts the addresses. 0 if they are too few. */
+uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_size,
+                            struct behaviour behaviour);
 
 /* fields.c */
 void fields_start(struct tally *tally);

@@ -207,15 +207,15 @@ static void footprints_are_within_a_factor_of_two(void **state)
             for (size_t i = 0; i < COUNT_OF(addresses); i++)
                 addresses[i] = (UINT64_C(1) << 40) + random_below(&seed, size / stride) * stride;
             uint64_t truth = size / stride * 64;
-            assert_in_range(estimate_footprint(addresses, COUNT_OF(addresses), 64, false), truth / 2,
-                            truth * 2);
+            assert_in_range(estimate_footprint(addresses, COUNT_OF(addresses), 64, (struct behaviour){0}),
+                            truth / 2, truth * 2);
         }
     }
-    assert_int_equal(estimate_footprint(addresses, 3, 64, false), 0);
+    assert_int_equal(estimate_footprint(addresses, 3, 64, (struct behaviour){0}), 0);
     /* One variable, sampled once in each of 20 processes. */
     for (size_t i = 0; i < 20; i++)
         addresses[i] = random_below(&seed, UINT64_C(1) << 28) << 12;
-    assert_int_equal(estimate_footprint(addresses, 20, 64, false), 0);
+    assert_int_equal(estimate_footprint(addresses, 20, 64, (struct behaviour){0}), 0);
 }
 
 /* Two million samples: every tenth is on one of 256 hot lines, and the others never repeat. */
