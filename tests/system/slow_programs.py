@@ -126,6 +126,8 @@ class Contention(ProfileCase):
                 lines = (SOURCE / "tests/programs" / source).read_text().splitlines()
                 line = next(number for number, text in enumerate(lines, 1) if "the allocating line" in text)
                 report = self.profile(compiled(f"programs/{source}", level, "-g", compiler=compiler))
+                for contended in report["sharing"]:  # a runtime's own block on the line is touched in passing
+                    contended["accesses"] = [access for access in contended["accesses"] if access["samples"] > 2]
                 accesses = self.assert_sharing(report, "false", "field", ["hits"])
                 self.assertIn(accesses[0]["function"], ["tally::work", "counters::work"])
                 site = self.found(report, accesses[0]["object"])["site"][0]

@@ -25,10 +25,12 @@ class EveryBuild(ProfileCase):
 
 
 class Objects(EveryBuild):
+    def samples(self):
+        return csv.DictReader(self.stallmap("report", "--by", "sample", "--format", "csv").stdout.splitlines())
+
     def ran_steadily(self, report):
         """A pause of the virtual CPU counts on the program's own clock, and gets one sample."""
-        rows = csv.DictReader(self.stallmap("report", "--by", "sample", "--format", "csv").stdout.splitlines())
-        times = [int(row["time"]) for row in rows]
+        times = [int(row["time"]) for row in self.samples()]
         return max(later - earlier for earlier, later in zip(times, times[1:])) < 30e6
 
     def test_split(self):
@@ -45,11 +47,14 @@ class Objects(EveryBuild):
         def judge(report):
             nodes = self.found(report, "new_node")
             self.assertEqual(nodes["site"][0]["function"], "new_node")
-            self.assertGreater(nodes["share"], 0.9, self.brief(report))
+            # Building the list takes 5 to 13% of the run, depending on the CPU.
+            walking = sum(row["function"] == "walk" for row in self.samples()) / report["samples"]["total"]
+            self.assertGreater(walking, 0.75)
+            self.assertGreater(nodes["share"], 0.9 * walking, self.brief(report))
             self.assertEqual((nodes["type"], nodes["pattern"]), ("struct node", "chase"))
             self.assertGreaterEqual(nodes["footprint_bytes"], 16 * MIB)
             self.assertEqual((nodes["fields"][0]["name"], nodes["fields"][0]["offset"]), ("next", 24))
-            self.assertGreater(nodes["fields"][0]["share"], 0.9)
+            self.assertGreater(nodes["fields"][0]["share"], 0.9 * walking)
             self.assertEqual([advice["kind"] for advice in report["advice"]][:1], ["pointer-chase"])
         self.check("chase", [], 100, judge)
 
