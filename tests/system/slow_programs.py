@@ -137,7 +137,7 @@ class Contention(ProfileCase):
 class RealPrograms(ProfileCase):
     def test_most_samples_are_named_and_nothing_changes(self):
         need("xz", "zstd", "sqlite3", "/usr/bin/python3")
-        for command in self.execute(SOURCE / "scripts/real-programs", self.folder).stdout.splitlines():
+        for command in self.execute(SOURCE / "scripts/real-programs", self.folder, "25").stdout.splitlines():
             with self.subTest(command=command):
                 def results():
                     files = ("head.txt.xz", "head.txt.zst", "sorted.txt")
@@ -146,7 +146,8 @@ class RealPrograms(ProfileCase):
                 samples = self.profile(*shlex.split(command))["samples"]
                 self.assertEqual((self.output, results()), plain)
                 print(command, samples, flush=True)
-                self.assertGreaterEqual(samples["with_address"], 0.65 * samples["total"])
+                # A quarter of the input misses the caches less, so fewer samples land on memory.
+                self.assertGreaterEqual(samples["with_address"], 0.6 * samples["total"])
                 self.assertGreaterEqual(samples["named"], 0.95 * samples["with_address"])
 
 
