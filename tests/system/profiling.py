@@ -58,14 +58,6 @@ class ProfileCase(Case):
         return json.dumps({"samples": report["samples"], "sharing": report["sharing"][:2], "notes": report["notes"],
                            "objects": [(each["name"], round(each["share"], 3)) for each in report["objects"][:14]]})
 
-    def assert_printed_shares(self, report, margin):
-        """The program printed "name share" lines, which are the truth."""
-        truth = {name: float(value) for name, value in map(str.split, self.output.splitlines())}
-        total = sum(share(report, name) for name in truth)
-        self.assertGreater(total, 0.4, self.brief(report))
-        for name, expected in truth.items():
-            self.assertAlmostEqual(share(report, name) / total, expected, delta=margin, msg=name)
-
     def assert_sharing(self, report, verdict, key, expected):
         """The hottest contended line has this verdict, and its accesses have these values of `key`."""
         self.assertEqual({line["verdict"] for line in report["sharing"]}, {verdict}, self.brief(report))

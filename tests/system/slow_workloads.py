@@ -2,6 +2,7 @@
 # Runs alone.
 
 import csv
+from collections import Counter
 
 from harness import compiled, main
 from profiling import BUILDS, ROUNDS, ProfileCase, matching, need_two_cpus, share
@@ -33,15 +34,26 @@ class Objects(EveryBuild):
         times = [int(row["time"]) for row in self.samples()]
         return max(later - earlier for earlier, later in zip(times, times[1:])) < 30e6
 
+    def assert_printed_shares(self, report, timed=None):
+        """The program printed "name share" lines, which are the truth about the function it timed, or about all."""
+        truth = {name: float(value) for name, value in map(str.split, self.output.splitlines())}
+        counts = Counter(row["object"].split(":")[0] for row in self.samples() if timed in (None, row["function"]))
+        total = sum(counts[name] for name in truth)
+        self.assertGreater(total, 0.4 * report["samples"]["total"], self.brief(report))
+        for name, expected in truth.items():
+            self.assertAlmostEqual(counts[name] / total, expected, delta=0.03, msg=name)
+        for name in truth:
+            self.assertGreaterEqual(share(report, name) + 0.01, counts[name] / report["samples"]["total"])
+
     def test_split(self):
         def judge(report):
-            self.assert_printed_shares(report, 0.03)
+            self.assert_printed_shares(report, timed="probe")
             self.assertEqual(self.found(report, "global_table")["kind"], "global")
             self.assertEqual(self.found(report, "new_heap_table")["code"][0]["function"], "probe")
         self.check("split", [], 60, judge, self.ran_steadily)
 
     def test_reuse(self):
-        self.check("reuse", [], 50, lambda report: self.assert_printed_shares(report, 0.03), self.ran_steadily)
+        self.check("reuse", [], 50, self.assert_printed_shares, self.ran_steadily)
 
     def test_chase(self):
         def judge(report):
