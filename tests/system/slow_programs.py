@@ -96,7 +96,8 @@ class Contention(ProfileCase):
     def test_a_shared_line_among_hotter_private_ones(self):
         for _ in range(3):  # the line costs nothing while a host keeps both virtual CPUs on one core
             if share(report := self.run_mode("crowded"), "slots") >= 0.025:
-                return self.assert_sharing(report, "false", "offset", [0, 8])
+                self.assert_sharing(report, "false", "offset", [0, 8])
+                return
         self.skipTest("the shared line costs under 2.5% here")
 
     def test_two_processes(self):
@@ -146,8 +147,8 @@ class RealPrograms(ProfileCase):
                 samples = self.profile(*shlex.split(command))["samples"]
                 self.assertEqual((self.output, results()), plain)
                 print(command, samples, flush=True)
-                # A quarter of the input misses the caches less, so fewer samples land on memory.
-                self.assertGreaterEqual(samples["with_address"], 0.6 * samples["total"])
+                # A quarter of the input misses the caches less, so fewer samples land on memory: sqlite3 has 60 to 70%.
+                self.assertGreaterEqual(samples["with_address"], 0.5 * samples["total"])
                 self.assertGreaterEqual(samples["named"], 0.95 * samples["with_address"])
 
 

@@ -67,7 +67,7 @@ struct watches {
     uint32_t next_rank;
     enum stage stage;
     uint64_t stage_due;
-    bool had_company, found_partner; /* in any round; in the latest */
+    bool had_company, found_partner; /* at any time; in the latest round */
 };
 
 struct watches *watches_new(struct prober *prober, uint64_t line_size)
@@ -128,9 +128,28 @@ static uint32_t rank_of(const struct line *line)
     return (line->rounds + 1) * (suspect ? 1 : SUSPECT_ADVANTAGE);
 }
 
+/* Another thread that has just run, and where it sees the sampled address. */
+static bool is_partner(const struct watches *watches, const struct runner *runner,
+                       const struct sighting *sample, uint64_t now, uint64_t *address)
+{
+    return runner->tid && runner->tid != sample->tid && now - runner->time < RECENTLY &&
+           namer_address_in(watches->prober->namer, runner->pid, &sample->entry.place, address);
+}
+
+static bool has_company(const struct watches *watches, const struct sighting *sample, uint64_t now)
+{
+    uint64_t address;
+    VEC_EACH (runner, &watches->runners)
+        if (is_partner(watches, runner, sample, now, &address))
+            return true;
+    return false;
+}
+
 static void ask_for_round(struct watches *watches, const struct line *line, const struct sighting *sample)
 {
     uint64_t now = sample->entry.time;
+    /* By the sample's clock: a starved recorder begins no round, and must still say what it missed. */
+    watches->had_company = watches->had_company || has_company(watches, sample, now);
     bool next_is_fresh = watches->next.tid && now < watches->next.entry.time + RECENTLY / 2;
     if (next_is_fresh && watches->next_rank < rank_of(line))
         return;
@@ -200,14 +219,6 @@ static void watch_sampled_thread(struct watches *watches, uint64_t now)
     watch(watches, request, now);
 }
 
-/* Another thread that has just run, and where it sees the sampled address. */
-static bool is_partner(const struct watches *watches, const struct runner *runner,
-                       const struct sighting *sample, uint64_t now, uint64_t *address)
-{
-    return runner->tid && runner->tid != sample->tid && now - runner->time < RECENTLY &&
-           namer_address_in(watches->prober->namer, runner->pid, &sample->entry.place, address);
-}
-
 /* The partner's own latest visit, or else that of a thread other than the sampled one. */
 static const struct visit *likely_visit(const struct line *line, uint32_t partner, uint32_t sampled)
 {
@@ -245,13 +256,9 @@ static void watch_partners(struct watches *watches, struct line *line, uint64_t 
 static bool begin_round(struct watches *watches, uint64_t now)
 {
     const struct sighting *sample = &watches->next;
-    bool owned, company = false;
+    bool owned;
     struct line *line = slot_of(watches, &sample->entry.place, &owned);
-    uint64_t address;
-    VEC_EACH (runner, &watches->runners)
-        company |= is_partner(watches, runner, sample, now, &address);
-    watches->had_company |= company;
-    if (!owned || !company || now - sample->entry.time > RECENTLY ||
+    if (!owned || !has_company(watches, sample, now) || now - sample->entry.time > RECENTLY ||
         !allowance_take(&watches->allowance, now, ROUNDS_PER_SECOND, ROUNDS_IN_RESERVE))
         return false;
     line->rounds++;
