@@ -42,7 +42,6 @@ class Objects(EveryBuild):
         self.assertGreater(total, 0.4 * report["samples"]["total"], self.brief(report))
         for name, expected in truth.items():
             self.assertAlmostEqual(counts[name] / total, expected, delta=0.03, msg=name)
-        for name in truth:
             self.assertGreaterEqual(share(report, name) + 0.01, counts[name] / report["samples"]["total"])
 
     def test_split(self):
