@@ -1,7 +1,7 @@
 /* scatter FILE COUNT: writes a recording of that many samples, drawn at random from 16 threads, 2,000
  * instructions and 200 arrays of 256 MiB, so that hardly any cache line comes twice. */
 #include "binary/type.h"
-#include "record/file/writer.h"
+#include "format/writer.h"
 
 #include <stdlib.h>
 

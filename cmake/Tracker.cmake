@@ -14,7 +14,7 @@ add_dependencies(command stallmap-preload)
 
 set(tracker_folder ${CMAKE_INSTALL_LIBDIR}/stallmap)
 install(TARGETS stallmap-preload DESTINATION ${tracker_folder})
-set_source_files_properties(src/sample/tracker_environment.c PROPERTIES
+set_source_files_properties(src/tracker/environment.c PROPERTIES
                             COMPILE_DEFINITIONS TRACKER_FOLDER="${tracker_folder}")
 
 # The loader complains of a preloaded library that has the wrong word size. So LD_PRELOAD names

@@ -3,7 +3,7 @@
 #include "analyze/tally.h"
 #include "base/error.h"
 #include "base/sized.h"
-#include "record/file_set.h"
+#include "format/file_set.h"
 #include "record/input.h"
 #include "record/live/recorder.h"
 

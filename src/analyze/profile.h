@@ -6,7 +6,7 @@
 #include "base/intern.h"
 #include "base/vec.h"
 #include "binary/type.h"
-#include "record/entry.h"
+#include "format/entry.h"
 
 enum { LEVELS = STALLMAP_LEVEL_MISSED_L3 + 1, TLB_RESULTS = STALLMAP_TLB_MISS + 1, LATENCY_BUCKETS = 33 };
 

@@ -4,7 +4,7 @@
 #include "machine/refusal.h"
 #include "machine/topology.h"
 #include "sample/live/session.h"
-#include "sample/tracker.h"
+#include "tracker/tracker.h"
 
 #include <linux/capability.h>
 #include <linux/hw_breakpoint.h>

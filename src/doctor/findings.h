@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "base/vec.h"
 #include "machine/cpu.h"
-#include "sample/tracker.h"
+#include "tracker/tracker.h"
 
 #include <stallmap/doctor.h>
 

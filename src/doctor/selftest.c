@@ -3,7 +3,7 @@
 #include "doctor/findings.h"
 #include "machine/files.h"
 #include "record/sampler/locator.h"
-#include "sample/tracker.h"
+#include "tracker/tracker.h"
 
 #include <dlfcn.h>
 #include <signal.h>

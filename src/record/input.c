@@ -1,9 +1,9 @@
 #include "record/input.h"
 
 #include "base/error.h"
-#include "record/file/codec.h"
-#include "record/import.h"
-#include "record/naming/namer.h"
+#include "format/codec.h"
+#include "import/import.h"
+#include "resolve/namer.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -2,7 +2,7 @@
 #ifndef RECORD_INPUT_H
 #define RECORD_INPUT_H
 
-#include "record/entry.h"
+#include "format/entry.h"
 
 struct input_sink {
     /* Returns -EBADMSG, with the cause, for an entry that contradicts the others. */

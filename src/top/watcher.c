@@ -1,8 +1,8 @@
 #include "top/watcher.h"
 
 #include "base/error.h"
-#include "record/live/pages.h"
-#include "record/naming/state.h"
+#include "probe/pages.h"
+#include "resolve/state.h"
 #include "sample/event_queue.h"
 #include "sample/source.h"
 

@@ -2,7 +2,7 @@
  * block and wrapped. Whatever is accepted goes through every view. */
 #include "fuzz.h"
 
-#include "record/file/codec.h"
+#include "format/codec.h"
 
 #include <zstd.h>
 

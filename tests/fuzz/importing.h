@@ -3,7 +3,7 @@
 #define TESTS_FUZZ_IMPORTING_H
 
 #include "fuzz.h"
-#include "record/import.h"
+#include "import/import.h"
 
 struct import_check {
     bool begun;

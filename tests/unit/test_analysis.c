@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "analyze/tally.h"
-#include "record/file/writer.h"
+#include "format/writer.h"
 
 #include <stallmap/diff.h>
 

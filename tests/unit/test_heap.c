@@ -1,4 +1,4 @@
-#include "record/heap.h"
+#include "process/heap.h"
 #include "unit/unit.h"
 
 #include <stdlib.h>

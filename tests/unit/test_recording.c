@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/range_map.h"
-#include "record/file/codec.h"
+#include "format/codec.h"
 
 static void samples_and_lists_come_back(void **state)
 {

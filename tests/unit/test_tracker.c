@@ -1,9 +1,9 @@
 /* Watches tests/tracker/subject.c through the tracker. */
 #include "base/util.h"
 #include "preload/channel.h"
-#include "record/heap.h"
+#include "process/heap.h"
 #include "sample/event_queue.h"
-#include "sample/tracker.h"
+#include "tracker/tracker.h"
 #include "unit/unit.h"
 
 #include <fcntl.h>

@@ -1,14 +1,14 @@
 /* Moves events from the kernel and the tracker, in time order, through the namer into the file. */
 #include "base/error.h"
 #include "base/sized.h"
+#include "format/writer.h"
 #include "machine/cpu.h"
 #include "machine/family.h"
-#include "record/file/writer.h"
+#include "probe/first_touches.h"
 #include "record/live/recorder.h"
 #include "sample/event_queue.h"
-#include "sample/first_touches.h"
 #include "sample/source.h"
-#include "sample/tracker.h"
+#include "tracker/tracker.h"
 
 #include <limits.h>
 #include <poll.h>

@@ -2,11 +2,11 @@
 #ifndef RECORD_LIVE_RECORDER_H
 #define RECORD_LIVE_RECORDER_H
 
-#include "record/live/bursts.h"
+#include "probe/bursts.h"
+#include "probe/pages.h"
+#include "probe/watches.h"
 #include "record/live/cpu_time.h"
-#include "record/live/pages.h"
 #include "record/live/relief.h"
-#include "record/live/watches.h"
 
 #include <stallmap/record.h>
 

@@ -1,12 +1,12 @@
 /* Opens a recorder: the file, the tracker, the command and the best sampling method. */
 #include "base/error.h"
 #include "base/sized.h"
-#include "record/file/writer.h"
+#include "format/writer.h"
+#include "probe/first_touches.h"
 #include "record/live/recorder.h"
 #include "sample/event_queue.h"
-#include "sample/first_touches.h"
 #include "sample/source.h"
-#include "sample/tracker.h"
+#include "tracker/tracker.h"
 
 /* Reaches the locals of an unoptimised function, and the caller of most C library functions. */
 enum { STACK_BYTES = 512 };

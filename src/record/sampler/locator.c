@@ -1,6 +1,6 @@
 #include "record/sampler/locator.h"
 
-#include "record/naming/namer.h"
+#include "resolve/namer.h"
 
 struct locator {
     struct namer *namer;

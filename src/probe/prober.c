@@ -1,0 +1,33 @@
+#include "probe/prober.h"
+
+#include <errno.h>
+
+size_t prober_arm(struct prober *prober, const struct breakpoint_request *request)
+{
+    static const char loss[] = "patterns, overwritten addresses and rarely sampled sharers may be missing";
+    bool own_in_the_way = breakpoints_in_thread(&prober->pool, request->tid);
+    int status = breakpoints_arm(&prober->pool, request);
+    if (status >= 0)
+        return (size_t)status;
+    if (status == -ESRCH)
+        prober->threads_gone++;
+    else if (status == -ENOSPC && !own_in_the_way)
+        namer_note(prober->namer, "Could not watch threads whose debug registers are taken: %s.", loss);
+    else if (status == -EMFILE)
+        namer_note(prober->namer, "Could not watch some threads within `ulimit -n`: %s.", loss);
+    else if (status == -EPERM)
+        namer_note(prober->namer, "Could not watch some threads, most likely for `ulimit -l`: %s.", loss);
+    else if (status != -EAGAIN && status != -ENOSPC)
+        namer_note(prober->namer, "Could not watch some threads (breakpoints: %s): %s.", strerror(-status),
+                   loss);
+    return 0;
+}
+
+bool allowance_take(struct allowance *allowance, uint64_t now, unsigned per_second, unsigned reserve)
+{
+    uint64_t each = SECOND / per_second, spent_until = MAX(allowance->spent_until, now) + each;
+    if (spent_until > now + reserve * each)
+        return false;
+    allowance->spent_until = spent_until;
+    return true;
+}

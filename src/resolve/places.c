@@ -1,0 +1,342 @@
+/* Finds the object at a data address. */
+#include "resolve/state.h"
+
+#include <inttypes.h>
+
+enum {
+    RED_ZONE = 128,
+    SMALL_BLOCK = 1024,         /* up to here the tracker reports sizes loosely, and leaves out frees */
+    THREAD_CONTROL_SIZE = 2304, /* glibc's own data, from the thread pointer up */
+    /* Without the tracker, an address this near the stack pointer, or above it in a mapping that ends this
+     * soon, is taken for the stack. */
+    NEAR_STACK_POINTER = 1024,
+    STACK_IN_USE_MAX = 1 << 20,
+    POINTER_SEARCH_TRIES = 4,
+    BLOCK_HEADER_MAX = 256,
+};
+
+/* Evaluating the variables in scope is slow, so an instruction where it keeps failing is left alone. */
+struct pointer_search {
+    struct {
+        const struct binary *binary;
+        uint64_t address;
+    } key;
+    uint32_t failures;
+};
+
+void places_init(struct namer *namer)
+{
+    namer->pointer_searches = TABLE_OF(struct pointer_search, key);
+}
+
+static void place_within(struct place *place, uint64_t start, uint64_t size)
+{
+    place->offset = place->address - start;
+    place->extent = size;
+}
+
+/* An object outlasts the binary that named it. */
+static const char *kept(struct namer *namer, const char *name)
+{
+    const char *copy = intern(&namer->pool, name);
+    return namer_check(namer, copy) ? copy : "";
+}
+
+static uint32_t thread_object(struct namer *namer, enum stallmap_object_kind kind, const char *name,
+                              struct thread *owner)
+{
+    struct object_entry object = {.kind = kind,
+                                  .named = true,
+                                  .name = name ? kept(namer, name) : NULL,
+                                  .thread = thread_id(namer, owner)};
+    return object_id(namer, object, 0);
+}
+
+static uint32_t tracker_object(struct namer *namer)
+{
+    struct object_entry object = {.kind = STALLMAP_OBJECT_GLOBAL,
+                                  .named = true,
+                                  .name = "[stallmap's tracker]",
+                                  .module = "libstallmap-preload.so"};
+    return object_id(namer, object, 0);
+}
+
+static bool place_thread_variable(struct namer *namer, struct thread *owner, struct binary *binary,
+                                  uint64_t block, struct place *place)
+{
+    struct variable variable;
+    if (!binary || !binary_thread_local(binary, place->address - block, &variable))
+        return false;
+    place->object = thread_object(namer, STALLMAP_OBJECT_TLS, variable.name, owner);
+    place->variable = variable_id(namer, NULL, variable.type);
+    place_within(place, block + variable.start, variable.size);
+    return true;
+}
+
+static bool place_thread_local(struct namer *namer, struct thread *owner, struct place *place)
+{
+    if (!owner || !owner->pointer)
+        return false;
+    /* Blocks lie side by side, so only the nearest one below the address can hold it. */
+    const struct tls_block *nearest = NULL;
+    int64_t offset = (int64_t)(place->address - owner->pointer);
+    VEC_EACH (block, &owner->process->tls_blocks)
+        if (block->offset <= offset && (!nearest || block->offset > nearest->offset))
+            nearest = block;
+    bool control_above = namer->options.architecture == ARCHITECTURE_X86_64;
+    if (control_above && offset >= THREAD_CONTROL_SIZE)
+        return false;
+    bool in_control = control_above && offset >= 0;
+    if (!in_control && nearest && nearest->module.mapping) {
+        struct binary *binary = nearest->module.mapping->module->binary;
+        const struct module *module;
+        binary = binary ? binary : link_data(namer, owner->process, nearest->module.address, &module).binary;
+        if (place_thread_variable(namer, owner, binary, owner->pointer + (uint64_t)nearest->offset, place))
+            return true;
+    }
+    if (!in_control && !(control_above && nearest))
+        return false;
+    place->object = thread_object(namer, STALLMAP_OBJECT_TLS, NULL, owner);
+    return true;
+}
+
+static bool place_on_stack(struct namer *namer, const struct accessor *accessor, struct thread *owner,
+                           struct place *place)
+{
+    place->object = thread_object(namer, STALLMAP_OBJECT_STACK, NULL, owner);
+    struct variable local;
+    if (find_local(namer, accessor, owner, place->address, &local)) {
+        place->variable = variable_id(namer, local.name, local.type);
+        place_within(place, local.start, local.size);
+    }
+    return true;
+}
+
+static bool ends_in_flexible_array(const struct type *type)
+{
+    const struct type *last = type->member_count ? type->members[type->member_count - 1].type : NULL;
+    return last && last->kind == TYPE_ARRAY && !last->size;
+}
+
+static bool fills_block(const struct type *type, uint64_t size, uint64_t offset)
+{
+    if (!type || !type->size || size < type->size)
+        return false;
+    uint64_t spare = size % type->size;
+    bool rounded_up =
+        size % 4096 == 0 || (size % 64 == 0 && spare < 64) || (size <= SMALL_BLOCK && spare <= size / 4 + 7);
+    return !spare || ends_in_flexible_array(type) || (rounded_up && offset < size - spare);
+}
+
+/* As in `table[i].field`, where nothing is known of the block. A large one begins where its mapping does, and
+ * the instruction adds the field's offset. */
+static const struct type *type_of_mapped_array(const struct accessor *accessor, struct place *place)
+{
+    const struct range *range = range_map_find(&accessor->thread->process->mappings, place->address);
+    struct variable first;
+    if (!range ||
+        !binary_pointer_below(accessor->ip.binary, accessor->ip.address, accessor->state, place->address,
+                              &first) ||
+        first.start - range->start > BLOCK_HEADER_MAX ||
+        (place->address - first.start) % first.size != (uint64_t)accessor->displacement)
+        return NULL;
+    place_within(place, first.start, range->end - first.start);
+    return first.type;
+}
+
+/* Where the allocation did not tell the type, the pointers in scope at the access may. */
+static const struct type *type_by_pointers(struct namer *namer, const struct accessor *accessor,
+                                           const struct heap_block *block, struct place *place)
+{
+    if (!accessor->state || !accessor->ip.binary)
+        return NULL;
+    struct pointer_search wanted = {.key = {accessor->ip.binary, accessor->ip.address}};
+    struct pointer_search *search = table_get(&namer->pointer_searches, &wanted.key, NULL);
+    if (!namer_check(namer, search) || search->failures >= POINTER_SEARCH_TRIES)
+        return NULL;
+    const struct type *type = block ? binary_pointed_type(accessor->ip.binary, accessor->ip.address,
+                                                          accessor->state, block->address, block->size)
+                                    : NULL;
+    struct variable pointee;
+    if (!type || !fills_block(type, block->size, place->offset)) {
+        type = NULL;
+        if (binary_pointee(accessor->ip.binary, accessor->ip.address, accessor->state, place->address,
+                           &pointee)) {
+            type = pointee.type;
+            place_within(place, pointee.start, pointee.size);
+        } else if (!block) {
+            type = type_of_mapped_array(accessor, place);
+        }
+    }
+    search->failures = type ? 0 : search->failures + 1;
+    return type;
+}
+
+static bool place_in_block(struct namer *namer, const struct accessor *accessor,
+                           const struct heap_block *block, struct place *place)
+{
+    const struct site *site = block ? site_of(namer, accessor->thread->process, block->chain) : NULL;
+    if (!site)
+        return false;
+    place->object = site->object;
+    place_within(place, block->address, block->size);
+    const struct type *type = fills_block(site->type, block->size, place->offset)
+                                  ? site->type
+                                  : type_by_pointers(namer, accessor, block, place);
+    place->variable = variable_id(namer, NULL, type);
+    return true;
+}
+
+static bool place_in_image(struct namer *namer, struct process *process, struct place *place)
+{
+    const struct module *module;
+    struct linked_address linked = link_data(namer, process, place->address, &module);
+    struct variable global;
+    if (!linked.binary || !binary_global(linked.binary, linked.address, &global))
+        return false;
+    if (starts_with(module->name, "libstallmap-preload")) {
+        place->object = tracker_object(namer);
+        return true;
+    }
+    const char *name =
+        global.name ? kept(namer, global.name)
+                    : namer_text(namer, "%s+0x%" PRIx64 " (%s)", module->name, global.start, global.section);
+    struct object_entry object = {
+        .kind = STALLMAP_OBJECT_GLOBAL, .named = true, .name = name, .module = module->name};
+    place->object = object_id(namer, object, global.start);
+    place->variable = variable_id(namer, NULL, global.type);
+    place_within(place, global.start + linked.bias, global.size);
+    return true;
+}
+
+static bool near_own_stack(const struct namer *namer, const struct accessor *accessor,
+                           const struct range *range, uint64_t address)
+{
+    if (!accessor->state)
+        return false;
+    uint64_t lowest = accessor->state->registers[stack_register(namer->options.architecture)] - RED_ZONE;
+    bool top_is_near = range && range->start <= lowest && range->end - lowest < STACK_IN_USE_MAX;
+    return address >= lowest &&
+           (address - lowest < NEAR_STACK_POINTER || (top_is_near && !accessor->thread->stack_size));
+}
+
+static const char *mapping_name(struct namer *namer, const struct mapping *mapping)
+{
+    const char *path = mapping->module->path;
+    if (starts_with(path, "/memfd:"))
+        return kept(namer, path + 1);
+    if (starts_with(path, "/SYSV") && mapping->shared)
+        return namer_text(namer, "[System V segment %" PRIu64 "]", mapping->module->identity.inode);
+    if (starts_with(path, "[anon")) /* the program named it with prctl */
+        return path;
+    if (mapping->kind == MAPPING_SHARED_ANONYMOUS)
+        return "[shared memory]";
+    return mapping->kind == MAPPING_ANONYMOUS ? "[anonymous]" : path;
+}
+
+static void place_in_mapping(struct namer *namer, const struct accessor *accessor, const struct range *range,
+                             struct place *place)
+{
+    const struct process *process = accessor->thread->process;
+    const struct mapping *mapping = range ? range->value : NULL;
+    if (!mapping) {
+        const char *name = place->address >> 63 ? "[kernel]" : "[unmapped]";
+        place->object =
+            object_id(namer, (struct object_entry){.kind = STALLMAP_OBJECT_UNKNOWN, .name = name}, 0);
+        return;
+    }
+    if (mapping->base)
+        place->offset = place->address - mapping->base;
+    struct module *module = mapping->module;
+    module->touches++;
+    bool is_plain = !accessor->state && !namer->options.live;
+    if (is_plain && module->plain_mapping == mapping) {
+        place->object = module->plain_object;
+        return;
+    }
+    if (strcmp(mapping->module->path, "/memfd:" TRACKER_BUFFER_NAME) == 0) {
+        place->object = tracker_object(namer);
+        return;
+    }
+    struct object_entry object = {
+        .kind = STALLMAP_OBJECT_MAPPING,
+        .name = mapping_name(namer, mapping),
+        .named = mapping->kind == MAPPING_FILE || starts_with(mapping->module->path, "[anon"),
+    };
+    const struct type *type = type_by_pointers(namer, accessor, NULL, place);
+    place->variable = variable_id(namer, NULL, type);
+    if (type && !object.named && !mapping->shared) {
+        object.name = namer_text(namer, "%s in %s", type->name, object.name);
+        object.kind = STALLMAP_OBJECT_HEAP;
+    } else if (mapping->kind == MAPPING_ANONYMOUS) {
+        object.name = range_map_value(&process->large_finds, place->address) ?: object.name;
+    }
+    if (namer->options.whole_machine && !object.named && !mapping->shared && *process->name)
+        object.name = namer_text(namer, "%s of \"%s\"", object.name, process->name);
+    place->object = object_id(namer, object, mapping->shared ? module->space : 0);
+    module->plain_mapping = is_plain ? mapping : NULL;
+    module->plain_object = place->object;
+}
+
+static bool place_in_arena(struct namer *namer, const struct accessor *accessor, struct place *place)
+{
+    const struct named_arena *arena = range_map_value(&accessor->thread->process->arenas, place->address);
+    if (!arena)
+        return false;
+    place->object = object_id(
+        namer, (struct object_entry){.kind = STALLMAP_OBJECT_HEAP, .named = true, .name = arena->name}, 0);
+    place_within(place, arena->address, arena->size);
+    place->variable = variable_id(namer, NULL, type_by_pointers(namer, accessor, NULL, place));
+    return true;
+}
+
+static bool place_by_owner(struct namer *namer, const struct accessor *accessor, struct place *place)
+{
+    struct process *process = accessor->thread->process;
+    uint32_t tid = stack_owner(process, place->address);
+    struct thread *owner = tid ? thread_find(namer, tid) : NULL;
+    /* A thread's own data lies at the top of its stack, but the first thread's lies apart. */
+    if (place_thread_local(namer, owner ? owner : accessor->thread, place))
+        return true;
+    return owner && place_on_stack(namer, accessor, owner, place);
+}
+
+static bool place_in_heap(struct namer *namer, const struct accessor *accessor, bool in_file,
+                          struct place *place)
+{
+    struct process *process = accessor->thread->process;
+    struct heap_block block;
+    /* Small blocks stay known after they are freed, even once a file is mapped in their place. */
+    if (process->heap && heap_find(process->heap, place->address, &block) &&
+        (!in_file || block.size > SMALL_BLOCK))
+        return place_in_block(namer, accessor, &block, place);
+    const struct heap_block *mapped = in_file ? NULL : range_map_value(&process->mmap_calls, place->address);
+    /* Go maps its whole heap from one place, which says nothing about the data. */
+    return mapped && !process_traits(namer, process).go && place_in_block(namer, accessor, mapped, place);
+}
+
+void find_place(struct namer *namer, const struct accessor *accessor, uint64_t address, struct place *place)
+{
+    struct process *process = accessor->thread->process;
+    process_cover(namer, process, address);
+    const struct range *range = range_map_find(&process->mappings, address);
+    const struct mapping *mapping = range ? range->value : NULL;
+    *place = (struct place){.address = address, .space = process->space};
+    if (mapping && mapping->shared) {
+        place->space = mapping->module->space;
+        place->space_base = mapping->base;
+    }
+    if (namer->options.addresses_only || place_in_arena(namer, accessor, place) ||
+        place_by_owner(namer, accessor, place) || place_in_image(namer, process, place) ||
+        place_in_heap(namer, accessor, mapping && mapping->kind == MAPPING_FILE, place))
+        return;
+    struct thread *first = thread_find(namer, process->pid);
+    if (place_thread_local(namer, first, place))
+        return;
+    if (mapping && mapping->kind == MAPPING_STACK)
+        place_on_stack(namer, accessor, first ? first : accessor->thread, place);
+    else if (near_own_stack(namer, accessor, range, address))
+        place_on_stack(namer, accessor, accessor->thread, place);
+    else
+        place_in_mapping(namer, accessor, range, place);
+}
