@@ -14,6 +14,13 @@ enum stallmap_method {
     STALLMAP_METHOD_EVENT, /* an imported file's samples of some other event; cannot be asked for */
 };
 
+/* What a sample's weight measures. */
+enum stallmap_unit {
+    STALLMAP_UNIT_EVENTS,
+    STALLMAP_UNIT_CPU_TIME, /* in nanoseconds */
+    STALLMAP_UNIT_OPERATIONS,
+};
+
 /* Where the data came from. */
 enum stallmap_level {
     STALLMAP_LEVEL_UNKNOWN,
@@ -46,10 +53,10 @@ enum stallmap_sample_flag {
     STALLMAP_SAMPLE_READ = 1 << 1,
     STALLMAP_SAMPLE_WRITE = 1 << 2,
     STALLMAP_SAMPLE_LOCKED = 1 << 3,
-    STALLMAP_SAMPLE_LATENCY = 1 << 4, /* `latency` is valid */
-    STALLMAP_SAMPLE_HITM = 1 << 5,    /* the line was modified in another core's cache */
-    STALLMAP_SAMPLE_FETCH = 1 << 6,   /* an instruction fetch: level, TLB and latency describe `ip` */
-    STALLMAP_SAMPLE_KERNEL = 1 << 7,
+    STALLMAP_SAMPLE_LATENCY = 1 << 4,  /* `latency` is valid */
+    STALLMAP_SAMPLE_HITM = 1 << 5,     /* the line was modified in another core's cache */
+    STALLMAP_SAMPLE_FETCH = 1 << 6,    /* an instruction fetch: level, TLB and latency describe `ip` */
+    STALLMAP_SAMPLE_KERNEL = 1 << 7,   /* taken in the kernel, and not in user mode */
     STALLMAP_SAMPLE_IP_AFTER = 1 << 8, /* `ip` is the instruction after the one that was sampled */
 };
 
@@ -60,7 +67,7 @@ struct stallmap_sample {
     uint64_t time; /* nanoseconds; CLOCK_MONOTONIC when taken live */
     uint64_t ip;
     uint64_t address;
-    uint64_t period; /* how many events, or nanoseconds for a timer, it stands for */
+    uint64_t period; /* its weight: how much of `unit` it stands for */
     uint32_t pid, tid;
     uint32_t cpu;
     uint32_t latency; /* cycles */
@@ -68,6 +75,8 @@ struct stallmap_sample {
     uint16_t size;    /* bytes accessed; 0 if unknown */
     uint8_t level;    /* enum stallmap_level */
     uint8_t tlb;      /* enum stallmap_tlb */
+    uint8_t unit;     /* enum stallmap_unit */
+    uint8_t method;   /* enum stallmap_method */
 };
 
 /* These return NULL past the last value. */

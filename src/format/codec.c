@@ -72,7 +72,7 @@ static const struct field sample_fields[] = {
     TIME, FIELD(thread), FIELD(cpu), FIELD(code), FIELD(finding), FIELD(presumed), FIELD(flags), FIELD(size),
     FIELD(latency), FIELD(level), FIELD(tlb), FIELD(place.address), FIELD(place.offset), FIELD(place.extent),
     FIELD(place.object), FIELD(place.variable), FIELD(place.space), FIELD(place.space_base),
-    FIELD(place.node), {0}};
+    FIELD(place.node), FIELD(sampler), FIELD(weight), FIELD(stack), FIELD(activity), FIELD(repeated), {0}};
 #undef BODY
 #define BODY struct burst_entry
 static const struct field burst_fields[] = {
@@ -84,6 +84,13 @@ static const struct field huge_pages_fields[] = {FIELD(object), FIELD(huge_bytes
 #undef BODY
 #define BODY struct source_entry
 static const struct field source_fields[] = {FIELD(path), FIELD(size), FIELD(crc), FIELD(newer), {0}};
+#undef BODY
+#define BODY struct sampler_entry
+static const struct field sampler_fields[] = {
+    FIELD(id), FIELD(method), FIELD(unit), FIELD(event), FIELD(sees_kernel), {0}};
+#undef BODY
+#define BODY struct stack_entry
+static const struct field stack_fields[] = {FIELD(id), FIELD(caller), FIELD(code), FIELD(cut), {0}};
 #undef BODY
 // clang-format on
 
@@ -102,6 +109,9 @@ static const struct field *const fields_of[ENTRY_KINDS] = {
     [ENTRY_BURST] = burst_fields,
     [ENTRY_HUGE_PAGES] = huge_pages_fields,
     [ENTRY_SOURCE] = source_fields,
+    [ENTRY_SAMPLER] = sampler_fields,
+    [ENTRY_STACK] = stack_fields,
+    [ENTRY_PAGE_FAULT] = sample_fields,
 };
 
 enum { VARINT_MAX = 10, LIST_MAX = 1 << 20 };
@@ -197,7 +207,7 @@ ALWAYS_INLINE bool get_fields(struct decoder *decoder, const struct field *field
                               struct cursor *input, char *body)
 {
     struct cursor own = cursor_part(input, cursor_varint(input));
-#pragma GCC unroll 24
+#pragma GCC unroll 32
     for (size_t i = 0; i < most; i++) {
         const struct field *field = &fields[i];
         if (field->form == FORM_END)

@@ -38,6 +38,8 @@ struct decoder {
         struct burst_entry burst;
         struct huge_pages_entry huge_pages;
         struct source_entry source;
+        struct sampler_entry sampler;
+        struct stack_entry stack;
     } body;
 };
 

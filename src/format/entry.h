@@ -24,6 +24,9 @@ enum entry_kind {
     ENTRY_BURST,
     ENTRY_HUGE_PAGES,
     ENTRY_SOURCE,
+    ENTRY_SAMPLER,
+    ENTRY_STACK,
+    ENTRY_PAGE_FAULT, /* a sample whose weight is a number of faults */
     ENTRY_KINDS,
 };
 
@@ -131,6 +134,37 @@ enum finding {
     FINDINGS,
 };
 
+/* What takes samples. Weights of different samplers are never added. */
+struct sampler_entry {
+    uint32_t id;
+    uint32_t method;   /* enum stallmap_method */
+    uint32_t unit;     /* enum stallmap_unit */
+    const char *event; /* as an imported file names it; else NULL */
+    bool sees_kernel;  /* so the absence of kernel samples means that the kernel did not run */
+};
+
+/* One call in a call stack. Stacks that begin alike share their outer calls. */
+struct stack_entry {
+    uint32_t id;
+    uint32_t caller; /* the next call outwards; 0 for the outermost that is known */
+    uint32_t code;   /* the call instruction */
+    bool cut;        /* the stack goes on beyond this outermost call */
+};
+
+/* What a thread was busy with, where that is not the program's own work. */
+enum activity {
+    ACTIVITY_PROGRAM,
+    ACTIVITY_ALLOCATOR,
+    ACTIVITY_SPINNING,
+    ACTIVITY_PROFILER,
+    /* In the kernel. `code` and `stack` tell where it was entered, and `place` whose pages it worked on. */
+    ACTIVITY_PAGE_FAULT,
+    ACTIVITY_RELEASING_PAGES, /* brk, munmap or madvise */
+    ACTIVITY_READING_FILE,
+    ACTIVITY_OTHER_KERNEL,
+    ACTIVITIES,
+};
+
 struct sample_entry {
     uint64_t time;
     uint32_t thread, cpu, code;
@@ -139,6 +173,12 @@ struct sample_entry {
     bool presumed;
     uint32_t flags, size, latency, level, tlb; /* as in stallmap_sample */
     struct place place;
+    /* Both are 0 in recordings that predate them: each sample then stands for one period of the run. */
+    uint32_t sampler;
+    uint64_t weight;   /* in the sampler's unit */
+    uint32_t stack;    /* the call that led to `code`'s function */
+    uint32_t activity; /* enum activity */
+    bool repeated;     /* of a page fault: this process had the page before, and gave it back */
 };
 
 /* Consecutive executions of one instruction, seen by a breakpoint. */

@@ -342,6 +342,10 @@ static void begin_sighting(const struct event *event, uint32_t thread, struct si
     entry->level = taken->level;
     entry->tlb = taken->tlb;
     entry->place = (struct place){0};
+    entry->sampler = entry->stack = 0;
+    entry->weight = 0;
+    entry->activity = ACTIVITY_PROGRAM;
+    entry->repeated = false;
 }
 
 static void take_sample(struct namer *namer, const struct event *event)

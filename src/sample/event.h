@@ -64,6 +64,7 @@ struct event {
         struct {
             struct stallmap_sample taken;     /* repeats time, pid and tid */
             const struct thread_state *state; /* NULL unless the address has to be worked out from it */
+            const char *event_name;           /* keeps apart the events of one imported file; else NULL */
         } sample;
         struct {
             enum loss what;

@@ -112,6 +112,12 @@ static void read_state(const struct perf_event_attr *attr, enum architecture arc
     }
 }
 
+static bool counts_cpu_time(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 static void parse_sample(const struct perf_event_attr *attr, enum architecture architecture, unsigned misc,
                          struct cursor *body, struct perf_record *record)
 {
@@ -127,6 +133,7 @@ static void parse_sample(const struct perf_event_attr *attr, enum architecture a
     event->tid = sample->tid = (uint32_t)(task >> 32);
     event->time = sample->time = word_if(body, type & PERF_SAMPLE_TIME);
     event->sample.state = NULL;
+    event->sample.event_name = NULL;
     sample->address = word_if(body, type & PERF_SAMPLE_ADDR);
     word_if(body, type & PERF_SAMPLE_ID);
     word_if(body, type & PERF_SAMPLE_STREAM_ID);
@@ -136,6 +143,8 @@ static void parse_sample(const struct perf_event_attr *attr, enum architecture a
     bool user = mode == PERF_RECORD_MISC_USER || mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN;
     sample->flags = (user ? 0u : STALLMAP_SAMPLE_KERNEL) | (sample->address ? STALLMAP_SAMPLE_ADDRESS : 0u);
     sample->size = sample->level = sample->tlb = 0;
+    sample->unit = counts_cpu_time(attr) ? STALLMAP_UNIT_CPU_TIME : STALLMAP_UNIT_EVENTS;
+    sample->method = counts_cpu_time(attr) ? STALLMAP_METHOD_TIMER : STALLMAP_METHOD_EVENT;
 
     if (type & PERF_SAMPLE_READ)
         skip_counter_values(body, attr->read_format);
