@@ -1,19 +1,40 @@
-# The tracker is loaded into other people's programs, so it is never sanitized and needs only libc. It relies on
-# tail calls to stay off their stacks, on its own frame pointers, and on a symbol table apart from its code.
-file(GLOB tracker_sources CONFIGURE_DEPENDS src/preload/*.c)
-add_library(stallmap-preload MODULE ${tracker_sources})
-set_target_properties(stallmap-preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_include_directories(stallmap-preload PRIVATE include src)
-target_compile_definitions(stallmap-preload PRIVATE _GNU_SOURCE)
-target_compile_options(stallmap-preload PRIVATE ${STRICT_WARNINGS} -O2 -fno-sanitize=all -fno-omit-frame-pointer
-                       -fasynchronous-unwind-tables -fno-plt -fno-builtin-malloc)
-target_link_options(stallmap-preload PRIVATE -fno-sanitize=all
-                    LINKER:-z,now,-z,defs,-z,separate-code,-Bsymbolic-functions,--as-needed)
-target_link_libraries(stallmap-preload PRIVATE ${CMAKE_DL_LIBS} pthread)
-add_dependencies(command stallmap-preload)
+# glibc 2.34 moved these functions into libc under new symbol versions, which an older glibc refuses. Linking to an
+# empty stand-in for the old library asks for that library and for no version, which suits every glibc.
+function(add_glibc_stand_in name soname)
+  list(TRANSFORM ARGN REPLACE ".+" "void \\0(void) {}\n" OUTPUT_VARIABLE definitions)
+  list(JOIN definitions "" definitions)
+  file(CONFIGURE OUTPUT stand-ins/${name}.c CONTENT "${definitions}")
+  add_library(${name} SHARED ${CMAKE_CURRENT_BINARY_DIR}/stand-ins/${name}.c)
+  set_target_properties(${name} PROPERTIES NO_SONAME ON C_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY stand-ins)
+  target_compile_options(${name} PRIVATE -fno-sanitize=all)
+  target_link_options(${name} PRIVATE -fno-sanitize=all -nostdlib LINKER:-soname,${soname})
+endfunction()
+add_glibc_stand_in(old-dl libdl.so.2 dlopen dlsym dlvsym dladdr dladdr1 dlerror dlinfo _dl_find_object)
+add_glibc_stand_in(old-pthread libpthread.so.0 pthread_key_create pthread_getspecific pthread_setspecific
+                   pthread_getattr_np pthread_attr_getstack pthread_sigmask pthread_once pthread_mutex_trylock)
 
 set(tracker_folder ${CMAKE_INSTALL_LIBDIR}/stallmap)
-install(TARGETS stallmap-preload DESTINATION ${tracker_folder})
+
+# A library that is loaded into other people's programs, so it is never sanitized and needs only glibc 2.28. It relies
+# on tail calls to stay off their stacks, on its own frame pointers, and on a symbol table apart from its code.
+function(add_preloaded_library name)
+  add_library(${name} MODULE ${ARGN} src/preload/compat/old_glibc.c)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SKIP_BUILD_RPATH ON)
+  target_include_directories(${name} PRIVATE include src)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(${name} PRIVATE ${STRICT_WARNINGS} -O2 -fno-sanitize=all -fno-omit-frame-pointer
+                         -fasynchronous-unwind-tables -fno-plt -fno-builtin-malloc)
+  target_link_options(${name} PRIVATE -fno-sanitize=all
+                      LINKER:-z,now,-z,defs,-z,separate-code,-Bsymbolic-functions,--as-needed)
+  target_link_libraries(${name} PRIVATE $<TARGET_FILE:old-dl> $<TARGET_FILE:old-pthread>)
+  add_dependencies(${name} old-dl old-pthread)
+  add_dependencies(command ${name})
+  install(TARGETS ${name} DESTINATION ${tracker_folder})
+  set_property(GLOBAL APPEND PROPERTY STALLMAP_PRELOADED_LIBRARIES ${name})
+endfunction()
+
+file(GLOB tracker_sources CONFIGURE_DEPENDS src/preload/*.c)
+add_preloaded_library(stallmap-preload ${tracker_sources})
 set_source_files_properties(src/tracker/environment.c PROPERTIES
                             COMPILE_DEFINITIONS TRACKER_FOLDER="${tracker_folder}")
 
