@@ -49,11 +49,21 @@ static int begin(struct import *import, struct stallmap_error *error)
     return import->sink->begin(import->sink->events.context, &info, error);
 }
 
+/* Rather than cycles. A precise event of the core's PMU is passed on to IBS. */
+static bool ibs_event_counts_ops(const struct perf_event_attr *attr)
+{
+    enum { RETIRED_OPS = 0xc1, COUNT_CONTROL = 1 << 19 };
+    return attr->type >= PERF_TYPE_MAX ? attr->config & COUNT_CONTROL : attr->config == RETIRED_OPS;
+}
+
 /* These three return false for an event to leave out. */
 static bool refine_sample(struct import *import, struct perf_file_event *source, struct perf_record *parsed)
 {
     struct event *event = &parsed->event;
+    event->sample.taken.method = (uint8_t)source->method;
     if (source->method == STALLMAP_METHOD_IBS) {
+        if (!source->fetches && ibs_event_counts_ops(&source->attr))
+            event->sample.taken.unit = STALLMAP_UNIT_OPERATIONS;
         const struct cpu_identity *cpu = &import->header.cpu;
         struct ibs_sample ibs = {{cpu->family, cpu->model, 0}, .fetch = source->fetches};
         if (cpu->vendor == VENDOR_AMD && ibs_read_raw(parsed->raw, &ibs)) {

@@ -168,8 +168,8 @@ enum ibs_source ibs_source(const struct ibs_sample *sample);
  * it is too short. */
 bool ibs_read_raw(struct cursor raw, struct ibs_sample *sample);
 
-/* Replaces the address, size, level, TLB, latency and flags of `sample`, and its ip if the hardware's is
- * valid. Time, thread, CPU and period stay. False for a bogus sample, which should be dropped. */
+/* Replaces all of `sample` but its time, thread, CPU and period, and its ip if the hardware's is not valid. A
+ * period of cycles or fetches counts as events. False for a bogus sample, which should be dropped. */
 bool ibs_apply(const struct ibs_sample *ibs, struct stallmap_sample *sample);
 
 #endif

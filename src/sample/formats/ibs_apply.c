@@ -103,6 +103,8 @@ bool ibs_apply(const struct ibs_sample *ibs, struct stallmap_sample *sample)
     enum ibs_field ip = ibs->fetch ? IBS_FETCH_ADDRESS : IBS_RIP;
     if (ibs_spoilt(ibs, ip))
         return false;
+    sample->method = STALLMAP_METHOD_IBS;
+    sample->unit = is_set(ibs, IBS_OP_COUNTS_OPS) ? STALLMAP_UNIT_OPERATIONS : STALLMAP_UNIT_EVENTS;
     sample->flags &= STALLMAP_SAMPLE_KERNEL;
     sample->address = sample->latency = sample->size = sample->level = sample->tlb = 0;
     if (ibs_valid(ibs, ip)) {

@@ -50,9 +50,8 @@ struct spe_decoder {
  * when the bytes run out; the next buffer then continues where this one stopped. */
 const struct spe_record *spe_next(struct spe_decoder *decoder, struct cursor *bytes);
 
-/* Replaces the ip, address, size, level, TLB, latency and flags of `sample`. Time, thread, CPU and period
- * stay. `midr` says what data sources mean, and may be 0. False for a record that has no PC or whose
- * operation did not retire, which should be dropped. */
+/* Replaces all of `sample` but its time, thread, CPU and period. `midr` says what data sources mean, and may
+ * be 0. False for a record that has no PC or whose operation did not retire, which should be dropped. */
 bool spe_apply(const struct spe_record *record, uint64_t midr, struct stallmap_sample *sample);
 
 #endif

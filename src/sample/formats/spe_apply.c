@@ -114,6 +114,8 @@ bool spe_apply(const struct spe_record *record, uint64_t midr, struct stallmap_s
     uint64_t pc = record->values[SPE_PC];
     bool privileged = pc >> 61 & 3;
     sample->ip = privileged ? pc | TOP_BYTE : pc & ~TOP_BYTE;
+    sample->method = STALLMAP_METHOD_SPE;
+    sample->unit = STALLMAP_UNIT_OPERATIONS;
     sample->flags = privileged ? STALLMAP_SAMPLE_KERNEL : 0;
     sample->address = sample->latency = sample->size = sample->level = sample->tlb = 0;
     if (spe_has(record, SPE_MEMORY_OPERATION))

@@ -99,6 +99,22 @@ static bool ends_turn(const struct perf_event_header *header)
     return header->type == PERF_RECORD_EXIT || (is_switch && header->misc & PERF_RECORD_MISC_SWITCH_OUT);
 }
 
+/* False for a sample to drop. */
+static bool complete_sample(const struct plan *plan, enum event_role role, struct perf_record *record)
+{
+    switch (role) {
+    case ROLE_IBS_OP:
+    case ROLE_IBS_FETCH:
+        return complete_ibs_sample(plan, role == ROLE_IBS_FETCH, record);
+    case ROLE_PEBS_LOADS:
+    case ROLE_PEBS_STORES:
+        complete_pebs_sample(role == ROLE_PEBS_STORES, record);
+        return true;
+    default:
+        return true;
+    }
+}
+
 static int take_record(const struct drain *drain, const struct perf_event_header *header)
 {
     struct session *session = drain->session;
@@ -125,10 +141,7 @@ static int take_record(const struct drain *drain, const struct perf_event_header
         return 0;
     if (record.event.kind != EVENT_SAMPLE)
         return deliver(drain, &record);
-    if (session->plan.method == STALLMAP_METHOD_IBS &&
-        !complete_ibs_sample(&session->plan, planned->role == ROLE_IBS_FETCH, &record))
-        return 0;
-    return drain_sample(drain, &record);
+    return complete_sample(&session->plan, planned->role, &record) ? drain_sample(drain, &record) : 0;
 }
 
 /* A thread's birth may be in another CPU's ring than its first samples. */

@@ -25,6 +25,7 @@ int drain_loss(const struct drain *drain, enum loss what, uint64_t count, uint64
 
 /* False for a sample to drop. */
 bool complete_ibs_sample(const struct plan *plan, bool fetch, struct perf_record *record);
+void complete_pebs_sample(bool store, struct perf_record *record);
 
 enum { AUX_TURNS = 4096 };
 

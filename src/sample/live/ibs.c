@@ -95,6 +95,7 @@ bool complete_ibs_sample(const struct plan *plan, bool fetch, struct perf_record
     struct stallmap_sample *sample = &record->event.sample.taken;
     struct ibs_sample ibs = {.hardware = {.family = plan->cpu.family, .model = plan->cpu.model},
                              .fetch = fetch};
+    record->event.sample.event_name = fetch ? "ibs_fetch" : NULL;
     return ibs_read_raw(record->raw, &ibs) && ibs_apply(&ibs, sample) &&
            (fetch || sample->flags & STALLMAP_SAMPLE_WRITE || sample->latency >= plan->request.least_latency);
 }

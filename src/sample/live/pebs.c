@@ -1,6 +1,6 @@
 /* Intel's precise load and store events, as sysfs describes them for each type of core. */
 #include "base/error.h"
-#include "sample/live/plan.h"
+#include "sample/live/drain.h"
 
 enum {
     USUAL_FREQUENCY = 4001,
@@ -100,4 +100,12 @@ bool relax_pebs(struct plan *plan, struct planned_event *refused, int status)
     remove_event(plan, refused);
     strcpy(plan->caveat, "loads only");
     return true;
+}
+
+/* The period of loads counts only those that the hardware chose to follow, and that of stores counts all. So
+ * the two are separate events, whose weights are never added. */
+void complete_pebs_sample(bool store, struct perf_record *record)
+{
+    record->event.sample.taken.method = STALLMAP_METHOD_PEBS;
+    record->event.sample.event_name = store ? "mem-stores" : "mem-loads";
 }
