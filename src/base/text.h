@@ -17,8 +17,19 @@ struct short_text printable_within(const char *untrusted, size_t columns);
 struct short_text size_text(uint64_t bytes);   /* "256 MiB" */
 struct short_text count_text(uint64_t number); /* "15,902" */
 
+static inline bool continues_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
 /* The number of characters in valid UTF-8. */
-size_t text_columns(const char *text);
+static inline size_t text_columns(const char *text)
+{
+    size_t columns = 0;
+    for (; *text; text++)
+        columns += !continues_character(*text);
+    return columns;
+}
 
 /* One CSV cell, quoted if need be. A cell that a spreadsheet would run as a formula gains a leading '. */
 void csv_write_text(FILE *out, const char *untrusted);

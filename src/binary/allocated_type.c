@@ -12,7 +12,7 @@ enum {
     SIZE_ARGUMENTS = 3,
 };
 
-struct path {
+struct trace_path {
     struct tracer tracer;
     uint32_t at;
 };
@@ -24,7 +24,7 @@ struct inquiry {
     struct scopes at_call;
     const char *allocator; /* its raw symbol; "" if that is unknown */
     uint64_t arguments[SIZE_ARGUMENTS];
-    VEC(struct path) pending;
+    VEC(struct trace_path) pending;
     uint32_t visited[STEPS_MAX];
     size_t steps, step_limit;
 
@@ -291,7 +291,7 @@ static void forget_across_call(const struct inquiry *inquiry, struct tracer *tra
 }
 
 /* False if the path ends here. */
-static bool step_over_call(struct inquiry *inquiry, struct path *path, struct outline outline)
+static bool step_over_call(struct inquiry *inquiry, struct trace_path *path, struct outline outline)
 {
     struct destination callee = destination_of(inquiry, outline);
     uint64_t first = path->tracer.registers[argument_register(inquiry, 0)];
@@ -330,7 +330,7 @@ static bool is_return(struct routine *routine, uint32_t at)
 }
 
 /* Runs one instruction. False if the path ends with it. */
-static bool step(struct inquiry *inquiry, struct path *path)
+static bool step(struct inquiry *inquiry, struct trace_path *path)
 {
     struct routine *routine = inquiry->routine;
     struct tracer *tracer = &path->tracer;
@@ -359,7 +359,7 @@ static bool step(struct inquiry *inquiry, struct path *path)
             return inside;
         }
         if (taken == ANSWER_UNKNOWN && inside && inquiry->pending.count < FORKS_MAX)
-            (void)vec_push(&inquiry->pending, (struct path){*tracer, target});
+            (void)vec_push(&inquiry->pending, (struct trace_path){*tracer, target});
         break;
     }
     default:
@@ -384,7 +384,7 @@ static bool first_visit(struct inquiry *inquiry, uint32_t at)
     return true;
 }
 
-static void follow(struct inquiry *inquiry, struct path *path)
+static void follow(struct inquiry *inquiry, struct trace_path *path)
 {
     const struct routine *routine = inquiry->routine;
     while (path->at < routine->code.size && routine->marks[path->at] & MARK_START &&
@@ -410,7 +410,7 @@ static void make_up_stack(struct inquiry *inquiry, struct tracer *tracer, uint64
 }
 
 /* Runs the instructions that lead up to the call, and then the call. */
-static void run_allocation(struct inquiry *inquiry, struct path *path, uint32_t call)
+static void run_allocation(struct inquiry *inquiry, struct trace_path *path, uint32_t call)
 {
     const struct routine *routine = inquiry->routine;
     struct tracer *tracer = &path->tracer;
@@ -479,7 +479,7 @@ static void inquire(struct inquiry *inquiry, uint64_t call)
             return;
     struct outline outline = routine_outline(inquiry->routine, at);
     inquiry->allocator = destination_of(inquiry, outline).import ?: "";
-    struct path path;
+    struct trace_path path;
     run_allocation(inquiry, &path, at);
     if (outline.flow != FLOW_CALL) {
         note_return(inquiry, inquiry->origins.block);

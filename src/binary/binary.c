@@ -211,34 +211,6 @@ struct binary_traits binary_traits(const struct binary *binary)
     };
 }
 
-/* lld and mold let segments share a page of the file, so a mapping may begin before its segment does. */
-bool binary_bias(const struct binary *binary, uint64_t start, uint64_t file_offset, uint64_t *bias)
-{
-    enum { LARGEST_PAGE = 65536 };
-    VEC_EACH (segment, &binary->segments) {
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
-            file_offset >= segment->p_offset - segment->p_offset % LARGEST_PAGE &&
-            file_offset < segment->p_offset + segment->p_filesz) {
-            *bias = start - file_offset + segment->p_offset - segment->p_vaddr;
-            return true;
-        }
-    }
-    return false;
-}
-
-void binary_extent(const struct binary *binary, uint64_t *low, uint64_t *high)
-{
-    *low = UINT64_MAX;
-    *high = 0;
-    VEC_EACH (segment, &binary->segments) {
-        if (segment->p_type == PT_LOAD) {
-            *low = MIN(*low, segment->p_vaddr);
-            *high = MAX(*high, segment->p_vaddr + segment->p_memsz);
-        }
-    }
-    *low = MIN(*low, *high);
-}
-
 bool binary_own_tls_offset(const struct binary *binary, int64_t *offset)
 {
     enum { ARM64_CONTROL_BLOCK = 16 };
@@ -251,22 +223,4 @@ bool binary_own_tls_offset(const struct binary *binary, int64_t *offset)
     else
         *offset = (int64_t)(0 - block->p_memsz - ((0 - block->p_vaddr - block->p_memsz) & mask));
     return true;
-}
-
-const struct section *section_at(const struct binary *binary, uint64_t address)
-{
-    return SPAN_AT(&binary->sections, address);
-}
-
-bool binary_read(const struct binary *binary, struct span span, void *bytes)
-{
-    VEC_EACH (segment, &binary->segments) {
-        uint64_t offset = span.start - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && offset < segment->p_filesz &&
-            span.size <= segment->p_filesz - offset)
-            return pread(binary->file.fd, bytes, span.size, (off_t)(segment->p_offset + offset)) ==
-                       (ssize_t)span.size &&
-                   elf_file_intact(&binary->file);
-    }
-    return false;
 }

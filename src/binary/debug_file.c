@@ -8,11 +8,12 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
 /* A file is recognised by its build id or, where there is none, by its checksum. */
-struct search {
+struct debug_search {
     struct binary *binary;
     struct build_id id;
     uint32_t checksum;
@@ -21,20 +22,14 @@ struct search {
 
 static bool has_checksum(int fd, uint32_t expected)
 {
-    uint32_t table[256], sum = UINT32_MAX;
-    for (uint32_t i = 0; i < COUNT_OF(table); i++) {
-        table[i] = i;
-        for (int bit = 0; bit < 8; bit++)
-            table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
-    }
+    uLong sum = 0;
     uint8_t bytes[16384];
     for (ssize_t size; (size = read(fd, bytes, sizeof bytes)) > 0;)
-        for (ssize_t i = 0; i < size; i++)
-            sum = table[(sum ^ bytes[i]) & 0xff] ^ sum >> 8;
-    return ~sum == expected;
+        sum = crc32_z(sum, bytes, (size_t)size);
+    return sum == expected;
 }
 
-static bool try_descriptor(const struct search *search, int fd)
+static bool try_descriptor(const struct debug_search *search, int fd)
 {
     struct elf_file *file = search->found;
     const struct stat *own = &search->binary->file.status;
@@ -49,7 +44,7 @@ static bool try_descriptor(const struct search *search, int fd)
 }
 
 /* Looks in our own file system, then in the process's. */
-static PRINTF_LIKE(2, 3) bool try_path(const struct search *search, const char *format, ...)
+static PRINTF_LIKE(2, 3) bool try_path(const struct debug_search *search, const char *format, ...)
 {
     char path[PATH_MAX], inside[PATH_MAX + 32];
     va_list arguments;
@@ -61,7 +56,7 @@ static PRINTF_LIKE(2, 3) bool try_path(const struct search *search, const char *
            (search->binary->pid && try_descriptor(search, open_regular_file(inside)));
 }
 
-static bool try_build_id(const struct search *search)
+static bool try_build_id(const struct debug_search *search)
 {
     enum { ID_MAX = 64 };
     char digits[2 * ID_MAX + 1];
@@ -72,7 +67,7 @@ static bool try_build_id(const struct search *search)
     return try_path(search, DEBUG_ROOT "/.build-id/%.2s/%s.debug", digits, digits + 2);
 }
 
-static bool try_debuginfod(const struct search *search)
+static bool try_debuginfod(const struct debug_search *search)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
     if (!servers || !*servers || !search->id.size || search->binary->runtime)
@@ -95,7 +90,7 @@ static int folder_length(const char *path)
     return (int)(file_name_of(path) - path);
 }
 
-static bool try_debuglink(struct search *search)
+static bool try_debuglink(struct debug_search *search)
 {
     const char *path = search->binary->path;
     const char *name = dwelf_elf_gnu_debuglink(search->binary->file.elf, &search->checksum);
@@ -109,7 +104,7 @@ static bool try_debuglink(struct search *search)
 struct elf_file *debug_file(struct binary *binary)
 {
     if (!binary->separate_sought && !elf_file_section(&binary->file, ".debug_info")) {
-        struct search search = {binary, binary->file.build_id, 0, &binary->separate};
+        struct debug_search search = {binary, binary->file.build_id, 0, &binary->separate};
         (void)(try_build_id(&search) || try_debuglink(&search) || try_debuginfod(&search));
     }
     binary->separate_sought = true;
@@ -147,7 +142,7 @@ static bool attach_shared(struct binary *binary)
     ssize_t size = dwelf_dwarf_gnu_debugaltlink(binary->dwarf, &name, &id);
     if (size <= 0)
         return size == 0;
-    struct search search = {binary, {id, (size_t)size}, 0, &binary->shared};
+    struct debug_search search = {binary, {id, (size_t)size}, 0, &binary->shared};
     int folder = name[0] == '/' ? 0 : folder_length(binary->debug_path);
     if (!try_build_id(&search) && !try_path(&search, "%.*s%s", folder, binary->debug_path, name) &&
         !try_debuginfod(&search))
@@ -235,14 +230,4 @@ void debug_close(struct binary *binary)
     dwarf_end(binary->shared_dwarf);
     elf_file_close(&binary->separate);
     elf_file_close(&binary->shared);
-}
-
-enum debug_state binary_debug_state(struct binary *binary)
-{
-    struct elf_file *file = debug_file(binary);
-    if (file && elf_file_section(file, ".debug_info")) {
-        debug_index(binary);
-        return binary->damaged ? DEBUG_DAMAGED : DEBUG_FULL;
-    }
-    return elf_file_section(file ?: &binary->file, ".symtab") ? DEBUG_SYMBOLS : DEBUG_NONE;
 }

@@ -77,7 +77,7 @@ struct binary {
     struct table types;        /* types.c */
 };
 
-/* binary.c */
+/* segments.c */
 
 const struct section *section_at(const struct binary *binary, uint64_t address);
 /* The bytes that the file loads at `span`. */

@@ -13,7 +13,7 @@ enum {
     GRANULES_MAX = 8,
 };
 
-struct listing {
+struct jit_listing {
     struct jit_function function;
     size_t older; /* the index + 1 of the one before it in its granule */
 };
@@ -29,7 +29,7 @@ struct jit_map {
     int fd;
     off_t consumed;
     bool within_long_line;
-    VEC(struct listing) listings;
+    VEC(struct jit_listing) listings;
     struct table granules;
     struct intern_pool names;
 };
@@ -95,7 +95,7 @@ static void add_function(struct jit_map *map, struct jit_function function)
             continue;
         for (uint64_t key = first; key <= last; key += LEVELS) {
             struct granule *granule = table_get(&map->granules, &key, NULL);
-            if (granule && vec_push(&map->listings, (struct listing){function, granule->newest}))
+            if (granule && vec_push(&map->listings, (struct jit_listing){function, granule->newest}))
                 granule->newest = map->listings.count;
         }
         return;

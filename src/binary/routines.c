@@ -5,7 +5,7 @@
 
 enum { ROUTINE_SIZE_MAX = 16 << 20 };
 
-struct decoded {
+struct routine_row {
     uint64_t start;
     struct routine *routine;
 };
@@ -133,9 +133,9 @@ struct routine *binary_routine(struct binary *binary, uint64_t address)
     if (binary->architecture == ARCHITECTURE_OTHER || !routine_bounds(binary, address, &bounds))
         return NULL;
     if (!binary->routines.row_size)
-        binary->routines = TABLE_OF(struct decoded, start);
+        binary->routines = TABLE_OF(struct routine_row, start);
     bool added;
-    struct decoded *row = table_get(&binary->routines, &bounds.start, &added);
+    struct routine_row *row = table_get(&binary->routines, &bounds.start, &added);
     if (row && added) {
         AUTO_FREE uint8_t *bytes = routine_bytes(binary, bounds);
         if (bytes)
@@ -147,7 +147,7 @@ struct routine *binary_routine(struct binary *binary, uint64_t address)
 
 void routines_free(struct binary *binary)
 {
-    TABLE_EACH (struct decoded, row, &binary->routines)
+    TABLE_EACH (struct routine_row, row, &binary->routines)
         routine_free(row->routine);
     table_free(&binary->routines);
     vec_free(&binary->unwind_entries);

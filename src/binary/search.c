@@ -97,7 +97,7 @@ bool find_variable(struct binary *binary, uint64_t address, bool thread_local, D
     if (!index)
         return false;
     uint64_t key = variable_key(address, thread_local);
-    const struct variable_entry *found = table_find(&index->variables, &key);
+    const struct variable_die *found = table_find(&index->variables, &key);
     if (!found && !index->mentions_read)
         read_mentions(binary);
     const struct mention *mentions = index->mentions.items;
@@ -111,7 +111,7 @@ bool find_variable(struct binary *binary, uint64_t address, bool thread_local, D
     return found;
 }
 
-struct type_search {
+struct name_scan {
     struct binary *binary;
     const char *name, *qualified;
     struct cursor entries, string_offsets;
@@ -121,7 +121,7 @@ struct type_search {
     bool found, ambiguous;
 };
 
-static bool may_mention(const struct type_search *search, struct unit *unit)
+static bool may_mention(const struct name_scan *search, struct unit *unit)
 {
     struct cursor bytes = part_of(search->entries, unit->bytes);
     if (dwarf_tag(&unit->root) == DW_TAG_skeleton_unit || dwarf_hasattr(&unit->root, DW_AT_GNU_dwo_id) ||
@@ -136,7 +136,7 @@ static bool may_mention(const struct type_search *search, struct unit *unit)
            (bytes.left && memmem(bytes.at, bytes.left, &search->offset, sizeof search->offset));
 }
 
-static void look_in_unit(struct type_search *search, struct unit *unit)
+static void look_in_unit(struct name_scan *search, struct unit *unit)
 {
     struct binary *binary = search->binary;
     if (!unit->indexed) {
@@ -163,9 +163,9 @@ static void look_in_unit(struct type_search *search, struct unit *unit)
 
 bool find_definition(struct binary *binary, Dwarf_Die *type)
 {
-    struct type_search search = {binary, dwarf_diename(type), die_qualified_name(binary, type),
-                                 .entries = debug_section(binary, ".debug_info"),
-                                 .string_offsets = debug_section(binary, ".debug_str_offsets")};
+    struct name_scan search = {binary, dwarf_diename(type), die_qualified_name(binary, type),
+                               .entries = debug_section(binary, ".debug_info"),
+                               .string_offsets = debug_section(binary, ".debug_str_offsets")};
     /* Compilers leave the standard library's classes to its own debug information. */
     if (!search.name || !search.qualified || starts_with(search.qualified, "std::"))
         return false;

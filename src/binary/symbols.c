@@ -8,7 +8,7 @@ struct export
     uint64_t address;
 };
 
-struct slot {
+struct got_slot {
     uint64_t address;
     struct destination destination;
 };
@@ -177,7 +177,7 @@ static struct destination relocated_to(struct binary *binary, const struct symbo
 
 static void read_slots(struct binary *binary)
 {
-    binary->slots = TABLE_OF(struct slot, address);
+    binary->slots = TABLE_OF(struct got_slot, address);
     Elf *elf = binary->file.elf;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header);) {
@@ -187,9 +187,9 @@ static void read_slots(struct binary *binary)
         Elf_Data *data = elf_getdata(section, NULL);
         GElf_Rela relocation;
         for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
-            struct slot *slot = is_slot(binary, relocation.r_offset)
-                                    ? table_get(&binary->slots, &relocation.r_offset, NULL)
-                                    : NULL;
+            struct got_slot *slot = is_slot(binary, relocation.r_offset)
+                                        ? table_get(&binary->slots, &relocation.r_offset, NULL)
+                                        : NULL;
             if (slot)
                 slot->destination = relocated_to(binary, &table, &relocation);
         }
@@ -204,7 +204,7 @@ struct destination slot_destination(struct binary *binary, uint64_t slot)
         return (struct destination){0};
     if (!binary->slots.row_size)
         read_slots(binary);
-    const struct slot *row = table_find(&binary->slots, &slot);
+    const struct got_slot *row = table_find(&binary->slots, &slot);
     if (row)
         return row->destination;
     uint64_t linked; /* the linker filled it in */

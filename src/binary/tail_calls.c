@@ -6,17 +6,17 @@
 
 enum { CHAIN_MAX = 8, EXITS_MAX = 64, VISITS_MAX = 256 };
 
-struct chain {
+struct jump_chain {
     uint64_t jumps[CHAIN_MAX]; /* outermost first */
     uint64_t functions[CHAIN_MAX];
     size_t length;
 };
 
-struct search {
+struct jump_search {
     struct binary *binary;
     uint64_t goal;   /* where the inner frame's function starts; 0 for the allocator */
     bool any_import; /* the inner frame may be another module's, whose name we are not told */
-    struct chain path, agreed;
+    struct jump_chain path, agreed;
     size_t chains_found, visits;
     bool goal_found;
 };
@@ -32,7 +32,7 @@ static bool same_function(struct binary *binary, uint64_t one, uint64_t other)
            length == symbol_stem_length(b->raw) && memcmp(a->raw, b->raw, length) == 0;
 }
 
-static bool is_goal(const struct search *search, struct destination destination)
+static bool is_goal(const struct jump_search *search, struct destination destination)
 {
     if (search->goal)
         return destination.address && same_function(search->binary, destination.address, search->goal);
@@ -42,9 +42,9 @@ static bool is_goal(const struct search *search, struct destination destination)
 
 /* Keeps the outer part that all chains have in common. One that ends in a jump that we cannot follow counts
  * too, since it may lead to the goal. */
-static void note_chain(struct search *search)
+static void note_chain(struct jump_search *search)
 {
-    struct chain *agreed = &search->agreed;
+    struct jump_chain *agreed = &search->agreed;
     if (!search->chains_found++)
         *agreed = search->path;
     size_t common = 0;
@@ -70,9 +70,9 @@ static bool jumps_through_pointer(const struct routine *routine)
 }
 
 /* `part` is the function that ends the path, or a piece split from it. */
-static void follow_exits(struct search *search, uint64_t part)
+static void follow_exits(struct jump_search *search, uint64_t part)
 {
-    struct chain *path = &search->path;
+    struct jump_chain *path = &search->path;
     struct routine *routine = binary_routine(search->binary, part);
     struct transfer exits[EXITS_MAX];
     size_t count = routine && search->visits++ < VISITS_MAX ? routine_exits(routine, exits, EXITS_MAX) : 0;
@@ -115,10 +115,10 @@ size_t binary_tail_calls_from(struct binary *binary, uint64_t function, uint64_t
     const struct symbol *symbol = symbol_at(binary, SYMBOL_CODE, function);
     if (!callee && symbol && is_allocator(symbol->raw))
         return 0;
-    struct search search = {0};
+    struct jump_search search = {0};
     for (int pass = 0; pass < (callee ? 1 : 2) && !search.goal_found; pass++) {
-        search = (struct search){binary, goal.start, .any_import = pass,
-                                 .path = {.functions = {function}, .length = 1}};
+        search = (struct jump_search){binary, goal.start, .any_import = pass,
+                                      .path = {.functions = {function}, .length = 1}};
         follow_exits(&search, function);
     }
     size_t count = search.goal_found ? MIN(search.agreed.length, capacity) : 0;

@@ -14,7 +14,7 @@ struct known_type {
     Dwarf_Die die;
 };
 
-struct type_row {
+struct type_cache_row {
     struct type_key {
         const void *entry;
         const char *alias;
@@ -250,9 +250,9 @@ static const struct type *read_type(struct binary *binary, Dwarf_Die die, unsign
         return NULL;
     key.entry = die.addr;
     if (!binary->types.row_size)
-        binary->types = TABLE_OF(struct type_row, key);
+        binary->types = TABLE_OF(struct type_cache_row, key);
     bool added;
-    struct type_row *row = table_get(&binary->types, &key, &added);
+    struct type_cache_row *row = table_get(&binary->types, &key, &added);
     if (!row || !added)
         return row ? row->type : NULL;
     const struct type *type = read_new_type(binary, die, key.alias, depth);

@@ -104,10 +104,20 @@ struct debug_index *debug_index(struct binary *binary)
     if (binary->index || !debug_dwarf(binary) || !(binary->index = calloc(1, sizeof *binary->index)))
         return binary->index;
     binary->index->by_handle = TABLE_OF(struct unit_row, handle);
-    binary->index->variables = TABLE_OF(struct variable_entry, key);
+    binary->index->variables = TABLE_OF(struct variable_die, key);
     binary->damaged |= !list_units(binary);
     vec_sort(&binary->index->ranges, compare_ranges);
     return binary->index;
+}
+
+enum debug_state binary_debug_state(struct binary *binary)
+{
+    struct elf_file *file = debug_file(binary);
+    if (file && elf_file_section(file, ".debug_info")) {
+        debug_index(binary);
+        return binary->damaged ? DEBUG_DAMAGED : DEBUG_FULL;
+    }
+    return elf_file_section(file ?: &binary->file, ".symtab") ? DEBUG_SYMBOLS : DEBUG_NONE;
 }
 
 void debug_index_free(struct debug_index *index)
@@ -151,7 +161,7 @@ static void index_variable(struct debug_index *index, Dwarf_Die *die)
     }
     uint64_t key = variable_key(address, thread_local);
     bool added;
-    struct variable_entry *row = table_get(&index->variables, &key, &added);
+    struct variable_die *row = table_get(&index->variables, &key, &added);
     if (row && added)
         row->die = *die;
 }

@@ -78,7 +78,7 @@ struct mention {
     struct unit *unit;
 };
 
-struct variable_entry {
+struct variable_die {
     uint64_t key; /* from variable_key */
     Dwarf_Die die;
 };

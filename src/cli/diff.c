@@ -12,7 +12,7 @@ struct limit {
     const char *object;
 };
 
-struct request {
+struct diff_request {
     struct stallmap_report_options report;
     struct stallmap_diff_options options;
     const char *output;
@@ -50,7 +50,7 @@ static struct limit parse_limit(char *text)
     return limit;
 }
 
-static void take_limits(struct request *request, char *list)
+static void take_limits(struct diff_request *request, char *list)
 {
     while (list) {
         if (request->limit_count == LIMITS_MAX)
@@ -61,7 +61,7 @@ static void take_limits(struct request *request, char *list)
     }
 }
 
-static void take_option(struct request *request, int option)
+static void take_option(struct diff_request *request, int option)
 {
     static const char *const views[] = {"object", "sharing"};
     if (option == 1) {
@@ -85,7 +85,7 @@ static void take_option(struct request *request, int option)
     }
 }
 
-static void parse(struct request *request, int argc, char **argv)
+static void parse(struct diff_request *request, int argc, char **argv)
 {
     static const struct option known[] = {REPORT_OPTIONS,
                                           {"output", required_argument, NULL, 'o'},
@@ -104,7 +104,7 @@ static void parse(struct request *request, int argc, char **argv)
     refuse_to_overwrite(request->output, request->paths, request->path_count);
 }
 
-static int check_and_write(struct request *request, struct stallmap_diff *diff)
+static int check_and_write(struct diff_request *request, struct stallmap_diff *diff)
 {
     struct stallmap_error error;
     for (const struct limit *limit = request->limits; limit < request->limits + request->limit_count; limit++)
@@ -129,9 +129,9 @@ static int check_and_write(struct request *request, struct stallmap_diff *diff)
 static int compare(int argc, char **argv)
 {
     /* The operands are gathered at the front of argv, behind the word in hand. */
-    struct request request = {.report.struct_size = sizeof request.report,
-                              .options.struct_size = sizeof request.options,
-                              .paths = argv};
+    struct diff_request request = {.report.struct_size = sizeof request.report,
+                                   .options.struct_size = sizeof request.options,
+                                   .paths = argv};
     parse(&request, argc, argv);
     size_t split = request.before_count;
     struct stallmap_profile *before = load_profile(request.paths, split, STALLMAP_VIEW_OBJECT);

@@ -6,13 +6,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-struct job {
+struct decode_job {
     const char *kind, *in_option, *out_option;
     const char *in, *out;
     struct stallmap_ibs_dump *dump;
 };
 
-static void read_options(int argc, char **argv, struct job *jobs, struct stallmap_ibs_dump_options *options)
+static void read_options(int argc, char **argv, struct decode_job *jobs,
+                         struct stallmap_ibs_dump_options *options)
 {
     enum { ANNOTATE = 256, LIBRARY_MAP, PROGRAM, RECORD_SIZE };
     static const struct option known[] = {
@@ -56,9 +57,9 @@ static bool same_file(const char *a, const char *b)
     return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static void check_files(const struct job *jobs)
+static void check_files(const struct decode_job *jobs)
 {
-    for (const struct job *job = jobs; job < jobs + 2; job++) {
+    for (const struct decode_job *job = jobs; job < jobs + 2; job++) {
         if (!job->in != !job->out)
             cli_usage_error("%s and %s go together", job->in_option, job->out_option);
         if (same_file(job->out, jobs[0].in) || same_file(job->out, jobs[1].in))
@@ -70,7 +71,7 @@ static void check_files(const struct job *jobs)
         cli_usage_error("ops and fetches cannot share the file %s", jobs[0].out);
 }
 
-static int open_dump(struct job *job, bool fetches, struct stallmap_ibs_dump_options options)
+static int open_dump(struct decode_job *job, bool fetches, struct stallmap_ibs_dump_options options)
 {
     struct stallmap_error error;
     options.record_size = fetches ? 0 : options.record_size;
@@ -82,7 +83,7 @@ static int open_dump(struct job *job, bool fetches, struct stallmap_ibs_dump_opt
     return STATUS_FAILED;
 }
 
-static int write_csv(const struct job *job, bool annotate)
+static int write_csv(const struct decode_job *job, bool annotate)
 {
     const char *path = strcmp(job->out, "-") == 0 ? NULL : job->out;
     FILE *out = cli_open_output(path, stdout);
@@ -108,7 +109,7 @@ static int write_csv(const struct job *job, bool annotate)
 
 int ibs_decode_main(int argc, char **argv)
 {
-    struct job jobs[] = {{"ops", "-i", .out_option = "-o"}, {"fetches", "-f", .out_option = "-g"}};
+    struct decode_job jobs[] = {{"ops", "-i", .out_option = "-o"}, {"fetches", "-f", .out_option = "-g"}};
     struct stallmap_ibs_dump_options options = {.struct_size = sizeof options};
     read_options(argc, argv, jobs, &options);
     check_files(jobs);

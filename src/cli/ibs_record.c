@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-struct request {
+struct ibs_request {
     struct stallmap_ibs_recorder_options options;
     const char *sysroot, *library_map;
     char directory[PATH_MAX];
@@ -18,7 +18,7 @@ struct request {
 
 enum { DRY_RUN = 256, SYSROOT };
 
-static void take_option(int option, struct request *request)
+static void take_option(int option, struct ibs_request *request)
 {
     struct stallmap_ibs_recorder_options *options = &request->options;
     switch (option) {
@@ -58,7 +58,7 @@ static void take_option(int option, struct request *request)
     }
 }
 
-static void read_options(int argc, char **argv, struct request *request)
+static void read_options(int argc, char **argv, struct ibs_request *request)
 {
     static const struct option known[] = {
         {"op_file", required_argument, NULL, 'o'},        {"fetch_file", required_argument, NULL, 'f'},
@@ -78,7 +78,7 @@ static void read_options(int argc, char **argv, struct request *request)
 }
 
 /* The command inherits our environment and folder, so change both while it is prepared. */
-static int prepare_command(struct request *request, struct stallmap_command **command)
+static int prepare_command(struct ibs_request *request, struct stallmap_command **command)
 {
     if (request->library_map) {
         char here[PATH_MAX] = "", path[2 * PATH_MAX];
@@ -130,7 +130,7 @@ static void print_summary(struct stallmap_ibs_recorder *recorder)
            status.op_samples, status.op_lost, status.fetch_samples, status.fetch_lost);
 }
 
-static int record(const struct request *request, struct stallmap_command *command, int *wait_status)
+static int record(const struct ibs_request *request, struct stallmap_command *command, int *wait_status)
 {
     struct stallmap_error error;
     struct stallmap_ibs_recorder *recorder;
@@ -159,7 +159,7 @@ static int record(const struct request *request, struct stallmap_command *comman
 
 int ibs_record_main(int argc, char **argv)
 {
-    struct request request = {.options.struct_size = sizeof request.options};
+    struct ibs_request request = {.options.struct_size = sizeof request.options};
     read_options(argc, argv, &request);
     struct stallmap_error error;
     struct stallmap_machine *machine;

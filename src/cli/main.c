@@ -5,8 +5,6 @@
 
 extern const struct cli_command *__start_cli_commands[], *__stop_cli_commands[];
 
-const struct cli_command *cli_current;
-
 static int by_rank(const void *a, const void *b)
 {
     return (*(const struct cli_command *const *)a)->rank - (*(const struct cli_command *const *)b)->rank;

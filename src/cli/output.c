@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+const struct cli_command *cli_current;
+
 static void say(const char *format, va_list arguments)
 {
     char raw[4096], safe[4096];

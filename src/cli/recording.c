@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct job {
+struct record_request {
     struct stallmap_record_options record;
     struct stallmap_report_options report;
     const char *output, *sysroot;
@@ -26,7 +26,7 @@ static enum stallmap_method parse_method(const char *text)
     return (enum stallmap_method)cli_choice("--method", text, names, STALLMAP_METHOD_SIGNAL + 1);
 }
 
-static void take_option(struct job *job, int option)
+static void take_option(struct record_request *job, int option)
 {
     struct stallmap_record_options *record = &job->record;
     switch (option) {
@@ -69,7 +69,7 @@ static void take_option(struct job *job, int option)
     }
 }
 
-static void parse(struct job *job, int argc, char **argv)
+static void parse(struct record_request *job, int argc, char **argv)
 {
     static const struct option known[] = {
         {"output", required_argument, NULL, 'o'},
@@ -105,7 +105,7 @@ static void parse(struct job *job, int argc, char **argv)
             "HTML is not for a terminal: add 2>FILE, or use `stallmap report --format html -o FILE`");
 }
 
-static int open_recorder(struct job *job)
+static int open_recorder(struct record_request *job)
 {
     job->record.rank = stallmap_job_rank();
     int status = stallmap_recorder_open(&job->record, &job->recorder, &job->error);
@@ -124,7 +124,7 @@ static int open_recorder(struct job *job)
     return status < 0 ? status : stallmap_profile_follow(job->profile, job->recorder, &job->error);
 }
 
-static bool record_until_end(struct job *job)
+static bool record_until_end(struct record_request *job)
 {
     struct stallmap_record_status shown = {.struct_size = sizeof shown}, now = shown;
     int more;
@@ -141,7 +141,7 @@ static bool record_until_end(struct job *job)
     return stallmap_recorder_finish(job->recorder, more < 0 ? NULL : &job->error) == 0 && more >= 0;
 }
 
-static bool tell_result(struct job *job)
+static bool tell_result(struct record_request *job)
 {
     if (!job->profile) {
         struct stallmap_record_status status = {.struct_size = sizeof status};
@@ -169,7 +169,7 @@ static bool tell_result(struct job *job)
 }
 
 /* Returns an exit status; or, with `*ended` set, the command's wait status. */
-static int carry_out(struct job *job, bool *ended)
+static int carry_out(struct record_request *job, bool *ended)
 {
     int own_failure = job->record.command && !job->record.dry_run ? STATUS_OWN_FAILURE : STATUS_FAILED;
     if (open_recorder(job) < 0)
@@ -194,9 +194,9 @@ static int carry_out(struct job *job, bool *ended)
 
 int record_command(int argc, char **argv, bool then_report)
 {
-    struct job job = {.record.struct_size = sizeof job.record,
-                      .report.struct_size = sizeof job.report,
-                      .then_report = then_report};
+    struct record_request job = {.record.struct_size = sizeof job.record,
+                                 .report.struct_size = sizeof job.report,
+                                 .then_report = then_report};
     parse(&job, argc, argv);
     struct stallmap_machine *machine;
     if (stallmap_machine_open(job.sysroot, &machine, &job.error) < 0)

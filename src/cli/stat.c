@@ -9,7 +9,7 @@
 
 enum { POLL_MS = 20 };
 
-struct request {
+struct stat_request {
     struct stallmap_stat_options options;
     const char **events, **metrics, **catalogs;
     const char *sysroot, *output;
@@ -28,7 +28,7 @@ static void append(const char **list, const char *item)
     *list = item;
 }
 
-static void check_request(const struct request *request)
+static void check_request(const struct stat_request *request)
 {
     const struct stallmap_stat_options *options = &request->options;
     int targets = !!options->processes + !!options->threads + !!options->cpus;
@@ -47,7 +47,7 @@ static void check_request(const struct request *request)
         cli_usage_error("a saved machine cannot be counted: add --dry-run");
 }
 
-static void read_options(int argc, char **argv, struct request *request)
+static void read_options(int argc, char **argv, struct stat_request *request)
 {
     enum { PER = 256, FORMAT, DURATION, CATALOG, SYSROOT, DRY_RUN, NO_INHERIT };
     static const struct option options[] = {
@@ -127,8 +127,9 @@ static void read_options(int argc, char **argv, struct request *request)
 }
 
 /* Returns once the command has ended, even after a failure to write. */
-static int watch(const struct request *request, struct stallmap_stat *stat, struct stallmap_command *command,
-                 struct stallmap_command_result *ended, struct stallmap_error *error)
+static int watch(const struct stat_request *request, struct stallmap_stat *stat,
+                 struct stallmap_command *command, struct stallmap_command_result *ended,
+                 struct stallmap_error *error)
 {
     double began = seconds_now(), end = request->duration > 0 ? request->duration : INFINITY;
     double next = request->interval > 0 ? request->interval : INFINITY;
@@ -172,7 +173,7 @@ static void restore_inheritance(const struct inheritance *saved)
 }
 
 /* Only once counting has begun, so that a failed start leaves an earlier file as it was. */
-static bool open_output(struct request *request)
+static bool open_output(struct stat_request *request)
 {
     if (!request->out)
         request->out =
@@ -181,7 +182,7 @@ static bool open_output(struct request *request)
 }
 
 /* Returns 0 or the exit status. */
-static int count_once(struct request *request, struct stallmap_stat *stat, rlim_t descriptors,
+static int count_once(struct stat_request *request, struct stallmap_stat *stat, rlim_t descriptors,
                       struct stallmap_command_result *ended)
 {
     struct stallmap_error error;
@@ -205,7 +206,7 @@ static int count_once(struct request *request, struct stallmap_stat *stat, rlim_
     return status;
 }
 
-static int count(struct request *request, struct stallmap_stat *stat, int *wait_status)
+static int count(struct stat_request *request, struct stallmap_stat *stat, int *wait_status)
 {
     struct stallmap_error error;
     struct stallmap_command_result ended = {.struct_size = sizeof ended};
@@ -229,7 +230,7 @@ static int count(struct request *request, struct stallmap_stat *stat, int *wait_
     return STATUS_OK;
 }
 
-static int carry_out(struct request *request, struct stallmap_stat *stat, int failure, int *wait_status)
+static int carry_out(struct stat_request *request, struct stallmap_stat *stat, int failure, int *wait_status)
 {
     struct stallmap_error error;
     bool runs_command = request->command && !request->dry_run;
@@ -253,7 +254,7 @@ static int run_stat(int argc, char **argv)
         cli_say("out of memory");
         return STATUS_OWN_FAILURE;
     }
-    struct request request = {
+    struct stat_request request = {
         .options = {.struct_size = sizeof request.options, .events = lists, .metrics = lists + room},
         .events = lists,
         .metrics = lists + room,

@@ -30,6 +30,8 @@ struct stallmap_counters {
     uint64_t opener; /* its this_thread() */
 };
 
+#define fail_without_set(error) fail(error, EBADF, "the counters were lost when a callback could not be set")
+
 /* Replaces the set with a fresh one. After a failure the counters have no set. */
 int counters_reopen(struct stallmap_counters *counters, const uint64_t *periods,
                     struct stallmap_error *error);

@@ -82,7 +82,7 @@ static bool take_count(struct exits *exits, size_t counter, struct cursor record
 static bool take_naming(struct exits *exits, bool is_fork, struct cursor record)
 {
     struct cursor body = cursor_part(&record, record.left - MIN(record.left, sizeof(uint64_t)));
-    struct naming naming = {.time = cursor_u64(&record)};
+    struct comm_change naming = {.time = cursor_u64(&record)};
     cursor_bytes(&body, is_fork ? sizeof(pid_t) : 0); /* the parent process */
     naming.thread = (pid_t)cursor_u32(&body);
     if (is_fork)
@@ -116,7 +116,7 @@ void exits_drain(struct exits *exits)
 
 static int by_time(const void *a, const void *b)
 {
-    return COMPARE(((const struct naming *)a)->time, ((const struct naming *)b)->time);
+    return COMPARE(((const struct comm_change *)a)->time, ((const struct comm_change *)b)->time);
 }
 
 void exits_finish(struct exits *exits)

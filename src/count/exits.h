@@ -19,7 +19,7 @@ struct exit_channel {
 };
 
 /* A thread is born with its parent's name, or takes a new one. */
-struct naming {
+struct comm_change {
     uint64_t time;
     pid_t thread, parent;
     char name[16];
@@ -30,7 +30,7 @@ struct exits {
     VEC(struct exit_count) counts; /* those above 0 */
     VEC(struct exit_channel) channels;
     id_list own_fds;
-    VEC(struct naming) namings;
+    VEC(struct comm_change) namings;
     struct table threads;
     pid_t first_thread;
     bool incomplete; /* a descendant still runs, or went unheard */

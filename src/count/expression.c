@@ -24,22 +24,22 @@ static const struct function {
 };
 
 /* Each parse_ function appends its result as the last term. */
-struct parser {
+struct expression_parser {
     const char *text, *at;
     unsigned depth;
-    struct expression *expression;
+    struct metric_expression *expression;
     struct stallmap_error *error;
 };
 
-static int parse_choice(struct parser *parser);
+static int parse_choice(struct expression_parser *parser);
 
-static void advance(struct parser *parser, size_t length)
+static void advance(struct expression_parser *parser, size_t length)
 {
     parser->at += length;
     parser->at += strspn(parser->at, SPACES);
 }
 
-static int expected(const struct parser *parser, const char *what)
+static int expected(const struct expression_parser *parser, const char *what)
 {
     if (!*parser->at)
         return fail(parser->error, EINVAL, "expected %s at the end", what);
@@ -47,7 +47,7 @@ static int expected(const struct parser *parser, const char *what)
                 parser->at - parser->text + 1, parser->at);
 }
 
-static int expect(struct parser *parser, char symbol)
+static int expect(struct expression_parser *parser, char symbol)
 {
     if (*parser->at != symbol)
         return expected(parser, (char[]){'\'', symbol, '\'', '\0'});
@@ -55,12 +55,12 @@ static int expect(struct parser *parser, char symbol)
     return 0;
 }
 
-static size_t last_term(const struct parser *parser)
+static size_t last_term(const struct expression_parser *parser)
 {
     return parser->expression->terms.count - 1;
 }
 
-static int add_term(struct parser *parser, struct term term)
+static int add_term(struct expression_parser *parser, struct expression_term term)
 {
     return vec_push(&parser->expression->terms, term) ? 0 : fail_memory(parser->error);
 }
@@ -92,12 +92,12 @@ static size_t number_length(const char *text)
     return exponent ? digits_at + exponent : length;
 }
 
-static bool at_word(const struct parser *parser, const char *word)
+static bool at_word(const struct expression_parser *parser, const char *word)
 {
     return starts_with(parser->at, word) && name_length(parser->at) == strlen(word);
 }
 
-static int parse_name(struct parser *parser, enum term_kind kind)
+static int parse_name(struct expression_parser *parser, enum term_kind kind)
 {
     size_t length = name_length(parser->at);
     if (!length || at_word(parser, "if") || at_word(parser, "else"))
@@ -109,11 +109,11 @@ static int parse_name(struct parser *parser, enum term_kind kind)
         if (parser->at[from] != '\\')
             name[to++] = (char)(parser->at[from] == '@' ? '/' : parser->at[from]);
     advance(parser, length);
-    return add_term(parser, (struct term){.kind = kind, .name = name, .value = NAN});
+    return add_term(parser, (struct expression_term){.kind = kind, .name = name, .value = NAN});
 }
 
 // NOLINTBEGIN(misc-no-recursion): DEEPEST_EXPRESSION bounds it
-static int parse_call(struct parser *parser, const struct function *function)
+static int parse_call(struct expression_parser *parser, const struct function *function)
 {
     advance(parser, strlen(function->name));
     TRY(expect(parser, '('));
@@ -126,12 +126,12 @@ static int parse_call(struct parser *parser, const struct function *function)
     TRY(expect(parser, ','));
     TRY(parse_choice(parser));
     TRY(expect(parser, ')'));
-    return add_term(
-        parser,
-        (struct term){.kind = function->kind, .operands = {first, last_term(parser)}, .operand_count = 2});
+    return add_term(parser, (struct expression_term){.kind = function->kind,
+                                                     .operands = {first, last_term(parser)},
+                                                     .operand_count = 2});
 }
 
-static int parse_primary(struct parser *parser)
+static int parse_primary(struct expression_parser *parser)
 {
     if (*parser->at == '(') {
         advance(parser, 1);
@@ -146,7 +146,7 @@ static int parse_primary(struct parser *parser)
     if (length && length >= name_length(parser->at)) {
         double value = strtod(parser->at, NULL);
         advance(parser, length);
-        return add_term(parser, (struct term){.kind = TERM_NUMBER, .value = value});
+        return add_term(parser, (struct expression_term){.kind = TERM_NUMBER, .value = value});
     }
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         if (at_word(parser, functions[i].name))
@@ -154,7 +154,7 @@ static int parse_primary(struct parser *parser)
     return parse_name(parser, TERM_NAME);
 }
 
-static int parse_signed(struct parser *parser)
+static int parse_signed(struct expression_parser *parser)
 {
     bool negative = false;
     for (; *parser->at == '-'; advance(parser, 1))
@@ -162,17 +162,17 @@ static int parse_signed(struct parser *parser)
     TRY(parse_primary(parser));
     if (!negative)
         return 0;
-    return add_term(parser,
-                    (struct term){.kind = TERM_NEGATE, .operands = {last_term(parser)}, .operand_count = 1});
+    return add_term(parser, (struct expression_term){
+                                .kind = TERM_NEGATE, .operands = {last_term(parser)}, .operand_count = 1});
 }
 
-static int parse_binary(struct parser *parser, size_t level)
+static int parse_binary(struct expression_parser *parser, size_t level)
 {
     if (level == COUNT_OF(binary_levels))
         return parse_signed(parser);
     TRY(parse_binary(parser, level + 1));
     while (*parser->at && strchr(binary_levels[level], *parser->at)) {
-        struct term term = {
+        struct expression_term term = {
             .kind = TERM_BINARY, .symbol = *parser->at, .operands = {last_term(parser)}, .operand_count = 2};
         advance(parser, 1);
         TRY(parse_binary(parser, level + 1));
@@ -182,14 +182,15 @@ static int parse_binary(struct parser *parser, size_t level)
     return 0;
 }
 
-static int parse_choice(struct parser *parser)
+static int parse_choice(struct expression_parser *parser)
 {
     if (++parser->depth > DEEPEST_EXPRESSION)
         return fail(parser->error, E2BIG, "it nests more than %d deep at column %td", DEEPEST_EXPRESSION,
                     parser->at - parser->text + 1);
     TRY(parse_binary(parser, 0));
     if (at_word(parser, "if")) {
-        struct term term = {.kind = TERM_CHOICE, .operands = {last_term(parser)}, .operand_count = 3};
+        struct expression_term term = {
+            .kind = TERM_CHOICE, .operands = {last_term(parser)}, .operand_count = 3};
         advance(parser, strlen("if"));
         TRY(parse_binary(parser, 0));
         term.operands[1] = last_term(parser);
@@ -205,19 +206,19 @@ static int parse_choice(struct parser *parser)
 }
 // NOLINTEND(misc-no-recursion)
 
-int expression_parse(const char *text, struct expression *expression, struct stallmap_error *error)
+int expression_parse(const char *text, struct metric_expression *expression, struct stallmap_error *error)
 {
     USE_C_LOCALE();
-    *expression = (struct expression){0};
+    *expression = (struct metric_expression){0};
     if (strnlen(text, LONGEST_EXPRESSION + 1) > LONGEST_EXPRESSION)
         return fail(error, E2BIG, "it is longer than %d bytes", LONGEST_EXPRESSION);
-    struct parser parser = {.text = text, .at = text, .expression = expression, .error = error};
+    struct expression_parser parser = {.text = text, .at = text, .expression = expression, .error = error};
     advance(&parser, 0);
     TRY(parse_choice(&parser));
     return *parser.at ? expected(&parser, "an operator") : 0;
 }
 
-void expression_free(struct expression *expression)
+void expression_free(struct metric_expression *expression)
 {
     vec_free(&expression->terms);
     arena_free(&expression->names);
@@ -250,7 +251,7 @@ static double apply(char symbol, double a, double b)
     }
 }
 
-static double value_of(const struct term *term, const struct term *terms)
+static double value_of(const struct expression_term *term, const struct expression_term *terms)
 {
     double a = terms[term->operands[0]].value, b = terms[term->operands[1]].value;
     if (term->kind == TERM_NEGATE)
@@ -266,7 +267,7 @@ static double value_of(const struct term *term, const struct term *terms)
                                     : apply(term->symbol, a, b);
 }
 
-double expression_evaluate(struct expression *expression)
+double expression_evaluate(struct metric_expression *expression)
 {
     double result = NAN;
     VEC_EACH (term, &expression->terms) {
@@ -277,14 +278,14 @@ double expression_evaluate(struct expression *expression)
     return result;
 }
 
-void expression_mark_needed(struct expression *expression)
+void expression_mark_needed(struct metric_expression *expression)
 {
-    struct term *terms = expression->terms.items;
+    struct expression_term *terms = expression->terms.items;
     expression_evaluate(expression);
     for (size_t i = 0; i < expression->terms.count; i++)
         terms[i].needed = i + 1 == expression->terms.count;
     for (size_t i = expression->terms.count; i-- > 0;) {
-        const struct term *term = &terms[i];
+        const struct expression_term *term = &terms[i];
         for (size_t operand = 0; operand < term->operand_count; operand++)
             terms[term->operands[operand]].needed = term->needed;
         double condition = term->kind == TERM_CHOICE ? terms[term->operands[1]].value : NAN;

@@ -26,7 +26,7 @@ enum term_kind {
     TERM_CHOICE, /* its operands are: if true, the condition, if false */
 };
 
-struct term {
+struct expression_term {
     enum term_kind kind;
     char symbol;      /* of a binary operator */
     const char *name; /* with "/" for "@", and no backslashes or "#" */
@@ -39,17 +39,17 @@ struct term {
 };
 
 /* Operands come before the terms that use them, and the last term is the result. */
-struct expression {
-    VEC(struct term) terms;
+struct metric_expression {
+    VEC(struct expression_term) terms;
     struct arena names;
 };
 
 /* To be freed even after a failure. A message gives the column and the cause. */
-int expression_parse(const char *text, struct expression *expression, struct stallmap_error *error);
-void expression_free(struct expression *expression);
+int expression_parse(const char *text, struct metric_expression *expression, struct stallmap_error *error);
+void expression_free(struct metric_expression *expression);
 
-double expression_evaluate(struct expression *expression);
+double expression_evaluate(struct metric_expression *expression);
 /* Evaluates, and sets `needed` on all terms but those in a branch that a known condition rules out. */
-void expression_mark_needed(struct expression *expression);
+void expression_mark_needed(struct metric_expression *expression);
 
 #endif

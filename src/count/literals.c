@@ -19,10 +19,10 @@ int place_of_cpu(const struct topology *topology, enum stallmap_stat_per per, in
 
 struct machine_share machine_share_of(const struct topology *topology, enum stallmap_stat_per per, int place)
 {
-    struct part {
+    struct topology_unit {
         int key[4]; /* how deep it lies, then its socket, die and core */
     };
-    struct table seen = TABLE_OF(struct part, key);
+    struct table seen = TABLE_OF(struct topology_unit, key);
     struct machine_share share = {0};
     double *counts[] = {&share.packages, &share.dies, &share.cores};
     VEC_EACH (cpu, &topology->cpus) {
@@ -30,7 +30,8 @@ struct machine_share machine_share_of(const struct topology *topology, enum stal
             continue;
         share.cpus++;
         for (int depth = 0; depth < 3; depth++) {
-            struct part part = {{depth, cpu->socket, depth > 0 ? cpu->die : 0, depth > 1 ? cpu->core : 0}};
+            struct topology_unit part = {
+                {depth, cpu->socket, depth > 0 ? cpu->die : 0, depth > 1 ? cpu->core : 0}};
             bool added;
             *counts[depth] += table_get(&seen, part.key, &added) ? (double)added : NAN;
         }

@@ -7,7 +7,7 @@
 enum { DEEPEST_METRIC = 100 };
 
 /* Where a term's value comes from. */
-enum source { CONSTANT, FROM_EVENT, FROM_METRIC, FROM_DURATION, FROM_SHARE };
+enum term_source { CONSTANT, FROM_EVENT, FROM_METRIC, FROM_DURATION, FROM_SHARE };
 
 static int bind_metric(struct metrics *metrics, const struct metric_definition *definition, size_t *index,
                        struct stallmap_error *error);
@@ -92,7 +92,7 @@ static int count_sources(struct metrics *metrics, const char *name, double *coun
     return status == -ENOMEM ? fail_memory(error) : 0;
 }
 
-static int bind_constant(struct metrics *metrics, struct term *term, struct stallmap_error *error)
+static int bind_constant(struct metrics *metrics, struct expression_term *term, struct stallmap_error *error)
 {
     if (term->kind == TERM_CPU_IS)
         term->value = cpu_matches(events_cpu(metrics->names), term->name);
@@ -110,7 +110,7 @@ static int bind_constant(struct metrics *metrics, struct term *term, struct stal
 }
 
 // NOLINTBEGIN(misc-no-recursion): DEEPEST_METRIC bounds it
-static int bind_name(struct metrics *metrics, struct term *term, const char *pmu,
+static int bind_name(struct metrics *metrics, struct expression_term *term, const char *pmu,
                      struct stallmap_error *error)
 {
     term->source = strcasecmp(term->name, "duration_time") == 0 ? FROM_DURATION : FROM_EVENT;

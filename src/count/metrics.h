@@ -11,7 +11,7 @@
 
 struct metric {
     const struct metric_definition *definition;
-    struct expression expression;
+    struct metric_expression expression;
     const char *label;
     const char *missing; /* why this machine cannot have it, or NULL */
     bool shown;          /* it was asked for, and is not just part of another */

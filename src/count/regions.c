@@ -8,17 +8,17 @@
 
 #include <pthread.h>
 
-struct node {
+struct region_node {
     const char *name;
-    struct node *parent, *first_child, *last_child, *next;
+    struct region_node *parent, *first_child, *last_child, *next;
     struct record *first_record, *last_record;
     unsigned depth;
 };
 
 /* One thread's passes through one region. A region inside itself is another node, so one start is enough. */
 struct record {
-    struct node *node;
-    struct thread *thread;
+    struct region_node *node;
+    struct region_thread *thread;
     struct record *outer, *next;
     uint64_t calls, nanoseconds, began;
     struct reading *at_begin, *sums;
@@ -32,8 +32,8 @@ struct child {
     void *value;
 };
 
-struct thread {
-    struct thread *next;
+struct region_thread {
+    struct region_thread *next;
     pid_t id;
     uint64_t token;
     pthread_mutex_t lock; /* guards the sums and the set against a summary */
@@ -48,8 +48,8 @@ struct stallmap_regions {
     struct thread_events events;
     pthread_key_t key;
     pthread_mutex_t lock; /* guards what follows */
-    struct thread *threads, *opener;
-    struct node root;
+    struct region_thread *threads, *opener;
+    struct region_node root;
     struct intern_pool names;
     struct table nodes;
     struct arena arena;
@@ -58,7 +58,7 @@ struct stallmap_regions {
 /* Its sums stay for the summary. */
 static void retire_thread(void *pointer)
 {
-    struct thread *thread = pointer;
+    struct region_thread *thread = pointer;
     pthread_mutex_lock(&thread->lock);
     set_close(&thread->set);
     pthread_mutex_unlock(&thread->lock);
@@ -66,7 +66,7 @@ static void retire_thread(void *pointer)
     table_free(&thread->records);
 }
 
-static void free_thread(struct thread *thread)
+static void free_thread(struct region_thread *thread)
 {
     retire_thread(thread);
     set_free(&thread->set);
@@ -75,7 +75,8 @@ static void free_thread(struct thread *thread)
     free(thread);
 }
 
-static int start_thread(struct stallmap_regions *regions, struct thread *thread, struct stallmap_error *error)
+static int start_thread(struct stallmap_regions *regions, struct region_thread *thread,
+                        struct stallmap_error *error)
 {
     TRY(thread_events_open(&regions->events, NULL, &thread->set, error));
     thread->now = calloc(thread->set.counters.count + 1, sizeof *thread->now);
@@ -87,21 +88,22 @@ static int start_thread(struct stallmap_regions *regions, struct thread *thread,
 }
 
 /* NULL also in a forked child, whose inherited counters count its parent. */
-static struct thread *known_thread(const struct stallmap_regions *regions)
+static struct region_thread *known_thread(const struct stallmap_regions *regions)
 {
-    struct thread *thread = pthread_getspecific(regions->key);
+    struct region_thread *thread = pthread_getspecific(regions->key);
     return thread && thread->token == this_thread() ? thread : NULL;
 }
 
-static int add_thread(struct stallmap_regions *regions, struct thread **added, struct stallmap_error *error)
+static int add_thread(struct stallmap_regions *regions, struct region_thread **added,
+                      struct stallmap_error *error)
 {
-    struct thread *thread = malloc(sizeof *thread);
+    struct region_thread *thread = malloc(sizeof *thread);
     if (!thread)
         return fail_memory(error);
-    *thread = (struct thread){.id = gettid(),
-                              .token = this_thread(),
-                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                              .records = TABLE_OF(struct child, key)};
+    *thread = (struct region_thread){.id = gettid(),
+                                     .token = this_thread(),
+                                     .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .records = TABLE_OF(struct child, key)};
     int status = start_thread(regions, thread, error);
     if (status) {
         free_thread(thread);
@@ -145,7 +147,7 @@ void stallmap_regions_close(struct stallmap_regions *regions)
     if (!regions)
         return;
     pthread_key_delete(regions->key);
-    for (struct thread *thread = regions->threads, *next; thread; thread = next) {
+    for (struct region_thread *thread = regions->threads, *next; thread; thread = next) {
         next = thread->next;
         free_thread(thread);
     }
@@ -169,25 +171,28 @@ static struct child *child_of(struct table *table, struct intern_pool *names, co
     return wanted.key.name ? table_get(table, &wanted.key, NULL) : NULL;
 }
 
-static struct node *node_of(struct stallmap_regions *regions, struct node *parent, const char *name)
+static struct region_node *node_of(struct stallmap_regions *regions, struct region_node *parent,
+                                   const char *name)
 {
     struct child *child = child_of(&regions->nodes, &regions->names, parent, name);
     if (!child || child->value)
         return child ? child->value : NULL;
-    struct node *node = child->value = arena_new(&regions->arena, struct node);
+    struct region_node *node = child->value = arena_new(&regions->arena, struct region_node);
     if (!node)
         return NULL;
-    *node = (struct node){.name = child->key.name, .parent = parent, .depth = parent->depth + 1};
+    *node = (struct region_node){.name = child->key.name, .parent = parent, .depth = parent->depth + 1};
     *(parent->last_child ? &parent->last_child->next : &parent->first_child) = node;
     parent->last_child = node;
     return node;
 }
 
-static struct record *add_record(struct stallmap_regions *regions, struct thread *thread, const char *name)
+static struct record *add_record(struct stallmap_regions *regions, struct region_thread *thread,
+                                 const char *name)
 {
     size_t count = thread->set.counters.count;
     pthread_mutex_lock(&regions->lock);
-    struct node *node = node_of(regions, thread->innermost ? thread->innermost->node : &regions->root, name);
+    struct region_node *node =
+        node_of(regions, thread->innermost ? thread->innermost->node : &regions->root, name);
     struct reading *readings = arena_array(&regions->arena, 2 * count + 1, sizeof *readings);
     struct record *record = node && readings ? arena_new(&regions->arena, struct record) : NULL;
     if (record) {
@@ -209,7 +214,7 @@ int stallmap_region_begin(struct stallmap_regions *regions, const char *name, st
 {
     if (!name)
         return fail(error, EINVAL, "a region needs a name");
-    struct thread *thread = known_thread(regions);
+    struct region_thread *thread = known_thread(regions);
     if (!thread)
         TRY(add_thread(regions, &thread, error));
     if (thread->innermost && thread->innermost->node->depth >= DEEPEST_REGION)
@@ -228,7 +233,7 @@ int stallmap_region_begin(struct stallmap_regions *regions, const char *name, st
 
 int stallmap_region_end(struct stallmap_regions *regions, const char *name, struct stallmap_error *error)
 {
-    struct thread *thread = known_thread(regions);
+    struct region_thread *thread = known_thread(regions);
     struct record *record = thread ? thread->innermost : NULL;
     if (!record)
         return fail(error, EINVAL, "cannot end %s: this thread is in no region", name ? name : "a region");
@@ -246,7 +251,7 @@ int stallmap_region_end(struct stallmap_regions *regions, const char *name, stru
     return 0;
 }
 
-struct walk {
+struct region_walk {
     int (*visit)(const struct stallmap_region *region, void *context);
     void *context;
     size_t event_count;
@@ -255,7 +260,7 @@ struct walk {
 };
 
 /* Visits the sum of the records from `first` up to `end`. */
-static int visit_records(const struct walk *walk, const struct record *first, const struct record *end,
+static int visit_records(const struct region_walk *walk, const struct record *first, const struct record *end,
                          pid_t id)
 {
     struct stallmap_region region = {.struct_size = sizeof region,
@@ -284,7 +289,7 @@ static int visit_records(const struct walk *walk, const struct record *first, co
     return walk->visit(&region, walk->context);
 }
 
-static const struct node *node_after(const struct node *node)
+static const struct region_node *node_after(const struct region_node *node)
 {
     if (node->first_child)
         return node->first_child;
@@ -293,9 +298,9 @@ static const struct node *node_after(const struct node *node)
     return node ? node->next : NULL;
 }
 
-static int walk_tree(const struct walk *walk, const struct node *root)
+static int walk_tree(const struct region_walk *walk, const struct region_node *root)
 {
-    for (const struct node *node = root->first_child; node; node = node_after(node)) {
+    for (const struct region_node *node = root->first_child; node; node = node_after(node)) {
         if (node->first_record)
             TRY(visit_records(walk, node->first_record, NULL, 0));
         for (const struct record *record = node->first_record; record; record = record->next)
@@ -314,7 +319,7 @@ int stallmap_regions_visit(struct stallmap_regions *regions,
     if (!tallies || !counts)
         return fail_memory(error);
     pthread_mutex_lock(&regions->lock);
-    int status = walk_tree(&(struct walk){visit, context, count, tallies, counts}, &regions->root);
+    int status = walk_tree(&(struct region_walk){visit, context, count, tallies, counts}, &regions->root);
     pthread_mutex_unlock(&regions->lock);
     return status;
 }

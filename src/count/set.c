@@ -11,12 +11,12 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct place {
+struct counting_target {
     pid_t thread;
     int cpu;
 };
 
-struct opening {
+struct set_opening {
     struct counter_set *set;
     const struct set_options *options;
     struct stallmap_error *error;
@@ -45,8 +45,8 @@ uint64_t this_thread(void)
     return thread_token;
 }
 
-static int mark_absent(struct opening *opening, size_t event, enum stallmap_count_status absence, int cause,
-                       const char *why)
+static int mark_absent(struct set_opening *opening, size_t event, enum stallmap_count_status absence,
+                       int cause, const char *why)
 {
     struct event_state *state = &opening->set->states[event];
     *state = (struct event_state){.absence = absence, .cause = cause, .why = strdup(why)};
@@ -54,7 +54,8 @@ static int mark_absent(struct opening *opening, size_t event, enum stallmap_coun
 }
 
 /* Running out of something fails the whole set. Any other refusal concerns the one event. */
-static int note_refusal(struct opening *opening, const struct member *member, struct place place, int status)
+static int note_refusal(struct set_opening *opening, const struct member *member,
+                        struct counting_target place, int status)
 {
     if (member->event == NO_EVENT || status == -ESRCH)
         return 0;
@@ -87,8 +88,8 @@ static bool is_clock(const struct perf_event_attr *attr)
            (attr->config == PERF_COUNT_SW_TASK_CLOCK || attr->config == PERF_COUNT_SW_CPU_CLOCK);
 }
 
-static int open_member(const struct opening *opening, const struct member *member, struct place place,
-                       int leader_fd, bool reads_group)
+static int open_member(const struct set_opening *opening, const struct member *member,
+                       struct counting_target place, int leader_fd, bool reads_group)
 {
     const struct set_options *options = opening->options;
     struct perf_event_attr attr = member->part.attr;
@@ -108,8 +109,8 @@ static int open_member(const struct opening *opening, const struct member *membe
 }
 
 /* A concession that works stays in the member, for the other places. */
-static int open_with_concessions(struct opening *opening, struct member *member, struct place place,
-                                 int leader_fd, bool reads_group)
+static int open_with_concessions(struct set_opening *opening, struct member *member,
+                                 struct counting_target place, int leader_fd, bool reads_group)
 {
     const struct event *event =
         member->event == NO_EVENT ? NULL : &opening->set->events->items[member->event];
@@ -135,7 +136,8 @@ static int open_with_concessions(struct opening *opening, struct member *member,
     return fd;
 }
 
-static bool is_wanted(const struct counter_set *set, const struct member *member, struct place place)
+static bool is_wanted(const struct counter_set *set, const struct member *member,
+                      struct counting_target place)
 {
     if (member->event != NO_EVENT && set->states[member->event].absence)
         return false;
@@ -146,8 +148,8 @@ static bool is_wanted(const struct counter_set *set, const struct member *member
     return place.cpu < 0 || !cpus->count;
 }
 
-static int add_counter(struct opening *opening, const struct member *member, struct place place, int fd,
-                       size_t leader)
+static int add_counter(struct set_opening *opening, const struct member *member, struct counting_target place,
+                       int fd, size_t leader)
 {
     struct counter_set *set = opening->set;
     if (!vec_push(&set->counters,
@@ -161,7 +163,7 @@ static int add_counter(struct opening *opening, const struct member *member, str
 }
 
 /* Deals with a member that its group refused, once the rest of the group is open. */
-static int open_outsider(struct opening *opening, struct member *member, struct place place)
+static int open_outsider(struct set_opening *opening, struct member *member, struct counting_target place)
 {
     int fd = open_with_concessions(opening, member, place, -1, false);
     if (fd < 0)
@@ -177,7 +179,8 @@ static int open_outsider(struct opening *opening, struct member *member, struct 
         "split the group, or add :W to let it be split");
 }
 
-static int open_group(struct opening *opening, struct member *members, size_t count, struct place place)
+static int open_group(struct set_opening *opening, struct member *members, size_t count,
+                      struct counting_target place)
 {
     struct counter_set *set = opening->set;
     const struct set_options *options = opening->options;
@@ -220,7 +223,7 @@ static bool package_is_counted(const struct counter_set *set, int cpu, id_list *
     return !vec_push(packages, package);
 }
 
-static int open_everywhere(struct opening *opening, struct member *members, size_t count)
+static int open_everywhere(struct set_opening *opening, struct member *members, size_t count)
 {
     int any = -1, status = 0;
     const id_list only_any = {.items = &any, .count = 1};
@@ -240,8 +243,8 @@ static int open_everywhere(struct opening *opening, struct member *members, size
             package_is_counted(opening->set, cpus->items[cpu], &packages))
             continue;
         for (size_t thread = 0; !status && thread < threads->count; thread++)
-            status =
-                open_group(opening, members, count, (struct place){threads->items[thread], cpus->items[cpu]});
+            status = open_group(opening, members, count,
+                                (struct counting_target){threads->items[thread], cpus->items[cpu]});
     }
     vec_free(&packages);
     return status;
@@ -300,7 +303,7 @@ int set_open(struct counter_set *set, const struct stallmap_machine *machine, co
 {
     *set = (struct counter_set){
         .machine = machine, .events = events, .process = getpid(), .waits_for_exec = options->start_on_exec};
-    struct opening opening = {set, options, error};
+    struct set_opening opening = {set, options, error};
     set->states = calloc(events->count + 1, sizeof *set->states);
     if (!set->states)
         return fail_memory(error);

@@ -7,13 +7,13 @@
 #include "count/reading.h"
 
 /* A value over several runs, by Welford's method. */
-struct spread {
+struct running_variance {
     double mean, squares;
 };
 
 struct stat_result {
     struct stallmap_stat_result shown;
-    struct spread spread;
+    struct running_variance spread;
 };
 
 struct thread_name {
@@ -43,7 +43,7 @@ struct stallmap_stat {
     VEC(struct stat_result) results;
     size_t runs, intervals;
     double time; /* from the start to the end of the last interval */
-    struct spread seconds, user_seconds, system_seconds;
+    struct running_variance seconds, user_seconds, system_seconds;
     struct intern_pool strings;
 };
 
@@ -52,6 +52,6 @@ struct stallmap_stat {
 int stat_collect(struct stallmap_stat *stat, const struct stallmap_command_result *ended,
                  struct stallmap_error *error);
 /* NAN with fewer than two runs. */
-double spread_deviation(struct spread spread, size_t runs);
+double spread_deviation(struct running_variance spread, size_t runs);
 
 #endif

@@ -15,16 +15,16 @@ struct collection {
     size_t made;                         /* results so far */
 };
 
-static void spread_add(struct spread *spread, double value, size_t run)
+static void spread_add(struct running_variance *spread, double value, size_t run)
 {
     if (run == 1)
-        *spread = (struct spread){0};
+        *spread = (struct running_variance){0};
     double step = value - spread->mean;
     spread->mean += step / (double)run;
     spread->squares += step * (value - spread->mean);
 }
 
-double spread_deviation(struct spread spread, size_t runs)
+double spread_deviation(struct running_variance spread, size_t runs)
 {
     return runs > 1 ? sqrt(spread.squares / (double)(runs - 1)) : NAN;
 }
@@ -74,7 +74,7 @@ static void tally_places(struct collection *collection)
         add_span(collection, place_of(stat, &counters[i]), i, stat->spans[i]);
 }
 
-static void take_clock(const struct collection *collection, enum event_kind kind,
+static void take_clock(const struct collection *collection, enum resolved_kind kind,
                        struct stallmap_stat_result *result)
 {
     const struct stallmap_command_result *ended = collection->ended;

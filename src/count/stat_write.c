@@ -84,22 +84,22 @@ static void write_remarks(const struct stallmap_stat_result *result, size_t padd
 /* Each note once, after the names that it concerns. Notes are interned, and a name is one string. */
 static int write_notes(const struct stallmap_stat *stat, FILE *out, struct stallmap_error *error)
 {
-    struct mention {
+    struct event_note {
         const char *key[2]; /* the note and the name */
     };
-    struct table mentions = TABLE_OF(struct mention, key), written = mentions;
+    struct table mentions = TABLE_OF(struct event_note, key), written = mentions;
     bool fits = true;
     VEC_EACH (result, &stat->results)
         if (result->shown.note)
             fits &=
                 table_get(&mentions, (const char *[]){result->shown.note, result->shown.name}, NULL) != NULL;
-    TABLE_EACH (struct mention, first, &mentions) {
+    TABLE_EACH (struct event_note, first, &mentions) {
         bool added = false;
         fits &= table_get(&written, (const char *[]){first->key[0], NULL}, &added) != NULL;
         if (!added)
             continue;
         fputs(written.count == 1 ? "\n" : "", out);
-        TABLE_EACH (struct mention, mention, &mentions)
+        TABLE_EACH (struct event_note, mention, &mentions)
             if (mention->key[0] == first->key[0])
                 fprintf(out, "%s%s", mention == first ? "" : ", ", printable(mention->key[1]).text);
         char note[2048];

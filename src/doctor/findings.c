@@ -49,7 +49,7 @@ void findings_add(struct stallmap_findings *findings, const char *name, const ch
     va_start(arguments, format);
     vsnprintf(detail, sizeof detail, format, arguments);
     va_end(arguments);
-    struct finding finding = {name, test, strdup(detail), verdict};
+    struct check_result finding = {name, test, strdup(detail), verdict};
     if (!finding.detail || !vec_push(&findings->list, finding)) {
         free(finding.detail);
         findings->out_of_memory = true;
@@ -84,13 +84,13 @@ bool stallmap_findings_get(const struct stallmap_findings *findings, size_t inde
 {
     if (index >= findings->list.count)
         return false;
-    const struct finding *found = &findings->list.items[index];
+    const struct check_result *found = &findings->list.items[index];
     struct stallmap_finding ours = {sizeof ours, found->name, found->test, found->detail, found->verdict};
     sized_write(finding, &ours, sizeof ours);
     return true;
 }
 
-static const char *verdict_word(const struct finding *finding)
+static const char *verdict_word(const struct check_result *finding)
 {
     static const char *const words[] = {"works", "absent", "refused", "failed", "untried"};
     if (finding->test)
@@ -99,7 +99,7 @@ static const char *verdict_word(const struct finding *finding)
 }
 
 /* The one that --method auto takes; NULL if there is none. */
-static const struct finding *best_method(const struct stallmap_findings *findings)
+static const struct check_result *best_method(const struct stallmap_findings *findings)
 {
     for (enum stallmap_method method = STALLMAP_METHOD_IBS; method <= STALLMAP_METHOD_SIGNAL; method++)
         VEC_EACH (finding, &findings->list)
@@ -116,7 +116,7 @@ static json_t *as_json(const struct stallmap_findings *findings)
         json_array_append_new(checks, json_pack("{s:s, s:s?, s:s, s:o}", "name", finding->name, "test",
                                                 finding->test, "status", verdict_word(finding), "detail",
                                                 json_text(finding->detail)));
-    const struct finding *best = best_method(findings);
+    const struct check_result *best = best_method(findings);
     return json_pack("{s:o, s:o, s:s?, s:o}", "cpu", json_text(findings->cpu.id), "kernel",
                      json_text(findings->kernel), "method", best ? best->name : NULL, "checks", checks);
 }
@@ -147,7 +147,7 @@ static void write_wrapped(const char *text, size_t column, FILE *out)
 
 static void write_conclusion(const struct stallmap_findings *findings, FILE *out)
 {
-    const struct finding *best = best_method(findings);
+    const struct check_result *best = best_method(findings);
     size_t passed = 0, failed = 0;
     VEC_EACH (finding, &findings->list) {
         passed += finding->verdict == STALLMAP_VERDICT_WORKS;

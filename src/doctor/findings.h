@@ -9,7 +9,7 @@
 
 #include <stallmap/doctor.h>
 
-struct finding {
+struct check_result {
     const char *name, *test; /* static */
     char *detail;
     enum stallmap_verdict verdict;
@@ -20,7 +20,7 @@ struct stallmap_findings {
     bool selftest;
     struct cpu_identity cpu;
     char *kernel; /* NULL if unknown */
-    VEC(struct finding) list;
+    VEC(struct check_result) list;
     bool out_of_memory;
 };
 

@@ -5,7 +5,7 @@
 
 enum { MOST_NAMESAKES = 256 };
 
-struct entry {
+struct catalog_entry {
     json_t *fields;
     const char *name;
     bool is_metric; /* one object may be both an event and a metric, and then has two entries */
@@ -20,7 +20,7 @@ struct name_row {
 
 struct catalogs {
     catalog_file_list files;
-    VEC(struct entry) entries; /* events and metrics */
+    VEC(struct catalog_entry) entries; /* events and metrics */
     struct table names;
     json_t *standard; /* Arm's architected events, by lower-case name */
     VEC(struct metric_definition) metrics;
@@ -70,7 +70,7 @@ static bool is_compatible(struct stallmap_events *events, const struct catalog_f
     return false;
 }
 
-static int add_named(struct stallmap_events *events, struct entry entry, struct stallmap_error *error)
+static int add_named(struct stallmap_events *events, struct catalog_entry entry, struct stallmap_error *error)
 {
     struct catalogs *catalogs = events->catalogs;
     const char *key = folded(events, entry.name);
@@ -104,12 +104,13 @@ static int add_entry(struct stallmap_events *events, size_t file_index, json_t *
     }
     if (!is_compatible(events, file, fields))
         return 0;
-    TRY(add_named(events, (struct entry){fields, entry_text(fields, "EventName"), .file = file_index},
+    TRY(add_named(events, (struct catalog_entry){fields, entry_text(fields, "EventName"), .file = file_index},
                   error));
     if (*entry_text(fields, "MetricExpr"))
-        TRY(add_named(events,
-                      (struct entry){fields, entry_text(fields, "MetricName"), true, .file = file_index},
-                      error));
+        TRY(add_named(
+            events,
+            (struct catalog_entry){fields, entry_text(fields, "MetricName"), true, .file = file_index},
+            error));
     return 0;
 }
 
@@ -187,29 +188,31 @@ bool catalogs_cover_cpu(struct stallmap_events *events)
     return prepare(events, NULL) == 0 && events->catalogs->files.count;
 }
 
-static const struct entry *first_named(struct stallmap_events *events, const char *name)
+static const struct catalog_entry *first_named(struct stallmap_events *events, const char *name)
 {
     const char *key = folded(events, name);
     const struct name_row *row = table_find(&events->catalogs->names, &key);
     return row && row->first ? &events->catalogs->entries.items[row->first - 1] : NULL;
 }
 
-static const struct entry *next_named(const struct catalogs *catalogs, const struct entry *entry)
+static const struct catalog_entry *next_named(const struct catalogs *catalogs,
+                                              const struct catalog_entry *entry)
 {
     return entry->next ? &catalogs->entries.items[entry->next - 1] : NULL;
 }
 
-static const struct catalog_file *file_of(const struct catalogs *catalogs, const struct entry *entry)
+static const struct catalog_file *file_of(const struct catalogs *catalogs, const struct catalog_entry *entry)
 {
     return &catalogs->files.items[entry->file];
 }
 
 /* An earlier catalogue hides a name. Within one, so does an earlier entry for the same PMU. */
-static bool is_hidden(struct stallmap_events *events, const struct entry *entry, bool by_other_catalogs)
+static bool is_hidden(struct stallmap_events *events, const struct catalog_entry *entry,
+                      bool by_other_catalogs)
 {
     const struct catalogs *catalogs = events->catalogs;
     const struct catalog_file *file = file_of(catalogs, entry);
-    for (const struct entry *other = first_named(events, entry->name); other;
+    for (const struct catalog_entry *other = first_named(events, entry->name); other;
          other = next_named(catalogs, other)) {
         const struct catalog_file *other_file = file_of(catalogs, other);
         if (other == entry || other->is_metric != entry->is_metric)
@@ -223,7 +226,7 @@ static bool is_hidden(struct stallmap_events *events, const struct entry *entry,
     return false;
 }
 
-static int add_event(struct lookup *lookup, const struct entry *entry)
+static int add_event(struct lookup *lookup, const struct catalog_entry *entry)
 {
     struct stallmap_events *events = lookup->events;
     const struct catalog_file *file = file_of(events->catalogs, entry);
@@ -246,8 +249,8 @@ static int add_event(struct lookup *lookup, const struct entry *entry)
 static int find_in(struct lookup *lookup, size_t catalog, const char *name)
 {
     const struct catalogs *catalogs = lookup->events->catalogs;
-    const struct entry *known = NULL;
-    for (const struct entry *entry = first_named(lookup->events, name); entry;
+    const struct catalog_entry *known = NULL;
+    for (const struct catalog_entry *entry = first_named(lookup->events, name); entry;
          entry = next_named(catalogs, entry)) {
         if (file_of(catalogs, entry)->catalog != catalog || entry->is_metric ||
             is_hidden(lookup->events, entry, false))
@@ -292,7 +295,7 @@ static const char *description_of(const json_t *fields)
     return brief ? brief : text_or_null(fields, "PublicDescription");
 }
 
-static int list_entry(const struct listing *listing, const struct entry *entry)
+static int list_entry(const struct listing *listing, const struct catalog_entry *entry)
 {
     struct stallmap_events *events = listing->events;
     const struct catalog_file *file = file_of(events->catalogs, entry);
@@ -329,7 +332,7 @@ int catalog_list(const struct listing *listing)
     return 0;
 }
 
-static struct metric_definition metric_of(struct stallmap_events *events, const struct entry *entry)
+static struct metric_definition metric_of(struct stallmap_events *events, const struct catalog_entry *entry)
 {
     const json_t *fields = entry->fields;
     const char *pmu = entry_pmu(events, file_of(events->catalogs, entry), fields);

@@ -4,7 +4,7 @@
 #include <regex.h>
 #include <sys/stat.h>
 
-struct search {
+struct catalog_search {
     struct stallmap_events *events;
     catalog_file_list *files;
     size_t catalog;
@@ -55,13 +55,13 @@ static bool ends_in_json(const char *path)
 }
 
 /* A file that the map names may be absent: people unpack only the CPUs they have. */
-static int add_file(struct search *search, const char *path, enum catalog_kind kind, const char *pmu)
+static int add_file(struct catalog_search *search, const char *path, enum catalog_kind kind, const char *pmu)
 {
     struct catalog_file file = {.path = path, .pmu = pmu, .catalog = search->catalog, .kind = kind};
     return !machine_has(NULL, "%s", path) || vec_push(search->files, file) ? 0 : fail_memory(search->error);
 }
 
-static int add_folder(struct search *search, const char *folder, enum catalog_kind kind)
+static int add_folder(struct catalog_search *search, const char *folder, enum catalog_kind kind)
 {
     name_list names = {0};
     int status = 0;
@@ -78,7 +78,7 @@ static int add_folder(struct search *search, const char *folder, enum catalog_ki
 }
 
 /* VENDOR/PART/sys holds events of Arm interconnects, chosen by the PMU's identifier and not by the CPU. */
-static int add_system_folders(struct search *search, const char *root)
+static int add_system_folders(struct catalog_search *search, const char *root)
 {
     name_list vendors = {0};
     int status = 0;
@@ -96,7 +96,7 @@ static int add_system_folders(struct search *search, const char *root)
     return status;
 }
 
-static int add_kernel_row(struct search *search, const char *root, const char *folder)
+static int add_kernel_row(struct catalog_search *search, const char *root, const char *folder)
 {
     size_t before = search->files->count;
     TRY(add_folder(search, keep(search->events, "%s/%s", root, folder), CATALOG_CORE));
@@ -106,8 +106,8 @@ static int add_kernel_row(struct search *search, const char *root, const char *f
     return add_system_folders(search, root);
 }
 
-static int add_perfmon_row(struct search *search, const char *root, const char *file, const char *type,
-                           const char *role)
+static int add_perfmon_row(struct catalog_search *search, const char *root, const char *file,
+                           const char *type, const char *role)
 {
     const char *pmu = same_word(role, "Core")            ? "cpu_core"
                       : same_word(role, "Atom")          ? "cpu_atom"
@@ -138,7 +138,7 @@ static char *next_cell(char **line)
     return cell;
 }
 
-static int read_map(struct search *search, const char *root)
+static int read_map(struct catalog_search *search, const char *root)
 {
     const char *path = keep(search->events, "%s/mapfile.csv", root);
     AUTO_FREE char *text = catalog_read_text(path);
@@ -169,7 +169,7 @@ static int read_map(struct search *search, const char *root)
 
 /* Where a map file may be below a folder: a perfmon checkout, or any level of the kernel's tree. Returns how
  * many there are, and reads them if there is a search. */
-static int visit_maps(const char *folder, struct search *search)
+static int visit_maps(const char *folder, struct catalog_search *search)
 {
     static const char *const levels[] = {"", "/arch", "/pmu-events/arch", "/perf/pmu-events/arch",
                                          "/tools/perf/pmu-events/arch"};
@@ -189,7 +189,7 @@ static int visit_maps(const char *folder, struct search *search)
 }
 
 /* A folder that is no catalogue itself may hold several. */
-static int visit_folder(const char *folder, struct search *search)
+static int visit_folder(const char *folder, struct catalog_search *search)
 {
     int found = visit_maps(folder, search);
     if (found)
@@ -221,7 +221,7 @@ int catalog_folder_check(const char *folder, struct stallmap_error *error)
     return 0;
 }
 
-static int visit_data_directories(struct search *search)
+static int visit_data_directories(struct catalog_search *search)
 {
     const char *chosen = secure_getenv("STALLMAP_CATALOG");
     if (chosen) {
@@ -246,7 +246,7 @@ static int visit_data_directories(struct search *search)
 
 int catalog_files_find(struct stallmap_events *events, catalog_file_list *files, struct stallmap_error *error)
 {
-    struct search search = {.events = events, .files = files, .error = error};
+    struct catalog_search search = {.events = events, .files = files, .error = error};
     VEC_EACH (folder, &events->catalog_folders)
         TRY(visit_folder(*folder, &search));
     return events->catalog_folders.count ? 0 : visit_data_directories(&search);

@@ -25,14 +25,14 @@ struct event_part {
 };
 
 /* The last three are perf's duration_time, user_time and system_time, which have no parts. */
-enum event_kind { EVENT_COUNTER, EVENT_DURATION, EVENT_USER_TIME, EVENT_SYSTEM_TIME };
+enum resolved_kind { EVENT_COUNTER, EVENT_DURATION, EVENT_USER_TIME, EVENT_SYSTEM_TIME };
 
 struct event {
     const char *name;    /* as written, or its name= term */
     const char *unit;    /* "" for a plain count; "ns" for the clocks */
     const char *missing; /* why this machine cannot count it, or NULL. If set, open none of its parts */
     const char *note;    /* a caveat on what is counted, or NULL */
-    enum event_kind kind;
+    enum resolved_kind kind;
     VEC(struct event_part) parts;
     bool privilege_given; /* it has u, k or h, so excluding the kernel is no fallback */
     bool most_precise;    /* P: precise_ip is 3; lower it until the open succeeds */

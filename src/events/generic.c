@@ -159,7 +159,7 @@ int generic_find(struct lookup *lookup, const char *name)
         if (same_word(name, row->name) || (row->other_name && same_word(name, row->other_name)))
             return row->type == PERF_TYPE_SOFTWARE ? add_software(lookup, row->config)
                                                    : add_on_cores(lookup, row->type, row->config);
-    for (enum event_kind kind = EVENT_DURATION; kind <= EVENT_SYSTEM_TIME; kind++) {
+    for (enum resolved_kind kind = EVENT_DURATION; kind <= EVENT_SYSTEM_TIME; kind++) {
         if (!lookup->only.count && same_word(name, times[kind][0])) {
             lookup->event->kind = kind;
             lookup->event->unit = "ns";
@@ -194,7 +194,7 @@ int generic_list(const struct listing *listing)
         if (row->other_name)
             TRY(offer(listing, row->other_name, pmu, row->description));
     }
-    for (enum event_kind kind = EVENT_DURATION; kind <= EVENT_SYSTEM_TIME; kind++)
+    for (enum resolved_kind kind = EVENT_DURATION; kind <= EVENT_SYSTEM_TIME; kind++)
         TRY(offer(listing, times[kind][0], "tool", times[kind][1]));
     for (int cache = 0; cache < (int)COUNT_OF(caches); cache++)
         for (int operation = 0; operation < (int)COUNT_OF(operations); operation++)

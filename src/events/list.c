@@ -1,50 +1,10 @@
 /* Searches every source of names, and writes what matches. */
 #include "base/text.h"
-#include "events/resolver.h"
+#include "events/catalog.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
 enum { WIDTH = 80, INDENT = 4 };
-
-static bool holds(const char *text, const char *pattern)
-{
-    return text && strcasestr(text, pattern);
-}
-
-/* A dot and a colon are the same between an event and its unit mask. */
-static bool name_matches(const char *name, const char *mask, const char *pattern)
-{
-    bool wild = strpbrk(pattern, "*?");
-    for (const char *separator = mask ? ".:" : "."; *separator; separator++) {
-        char whole[512];
-        snprintf(whole, sizeof whole, "%s%.*s%s", name, mask ? 1 : 0, separator, mask ? mask : "");
-        const char *table_end = strstr(whole, "::"), *bare = table_end ? table_end + 2 : whole;
-        if (wild ? fnmatch(pattern, bare, FNM_CASEFOLD) == 0 : holds(bare, pattern))
-            return true;
-    }
-    return false;
-}
-
-static bool matches(const struct stallmap_event_info *info, const char *pattern)
-{
-    if (name_matches(info->name, NULL, pattern) || holds(info->description, pattern) ||
-        holds(info->groups, pattern) || same_word(info->pmu, pattern) || same_word(info->source, pattern) ||
-        (info->is_metric && same_word(pattern, "metrics")))
-        return true;
-    for (const struct stallmap_unit_mask *mask = info->unit_masks;
-         mask && mask < info->unit_masks + info->unit_mask_count; mask++)
-        if (name_matches(info->name, mask->name, pattern) || holds(mask->description, pattern))
-            return true;
-    return false;
-}
-
-int listing_offer(const struct listing *listing, struct stallmap_event_info info)
-{
-    info.struct_size = sizeof info;
-    return !listing->pattern || matches(&info, listing->pattern) ? listing->visit(&info, listing->context)
-                                                                 : 0;
-}
 
 int stallmap_events_list(struct stallmap_events *events, const char *pattern,
                          int (*visit)(const struct stallmap_event_info *info, void *context), void *context,
@@ -65,7 +25,51 @@ int stallmap_events_list(struct stallmap_events *events, const char *pattern,
     return events->out_of_memory ? fail_memory(error) : 0;
 }
 
-struct writer {
+struct name_search {
+    struct suggestions close;
+    const char *reason;
+};
+
+static int consider(const struct stallmap_event_info *info, void *context)
+{
+    struct name_search *search = context;
+    char name[2 * sizeof search->close.best->name];
+    if (info->is_metric) {
+        if (same_word(info->name, search->close.wanted))
+            search->reason = "; that is a metric, which stat takes with -M";
+        return 0;
+    }
+    const char *alias = strchr(info->name, '/');
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(alias ? alias + 1 : info->name, "/"),
+             alias ? alias + 1 : info->name);
+    if (same_word(name, search->close.wanted))
+        search->reason = " on that PMU";
+    suggestions_offer(&search->close, name);
+    for (size_t i = 0; i < info->unit_mask_count; i++) {
+        snprintf(name, sizeof name, "%s:%s", info->name, info->unit_masks[i].name);
+        suggestions_offer(&search->close, name);
+    }
+    return 0;
+}
+
+int fail_unknown_event(struct stallmap_events *events, const char *name, struct stallmap_error *error)
+{
+    struct name_search search = {.close.wanted = name};
+    if (!error)
+        return -ENOENT;
+    TRY(stallmap_events_list(events, NULL, consider, &search, error));
+    const char *advice = search.reason ? search.reason : suggestions_text(&search.close);
+    const struct cpu_identity *cpu = events_cpu(events);
+    if (*advice || catalogs_cover_cpu(events))
+        return fail(error, ENOENT, "there is no event '%s'%s", name,
+                    *advice ? advice : "; `stallmap list WORD` searches them");
+    bool lacks_stepping = cpu->vendor == VENDOR_INTEL && strcmp(strrchr(cpu->id, '-'), "-55") == 0;
+    return fail(error, ENOENT, "there is no event '%s', and no catalogue has files for %s: %s", name, cpu->id,
+                lacks_stepping ? "add the stepping, which tells Skylake-SP from Cascade Lake"
+                               : "give --catalog a copy of Intel's perfmon or the kernel's pmu-events");
+}
+
+struct list_writer {
     FILE *out;
     bool detailed;
     size_t count;
@@ -118,7 +122,7 @@ static void write_details(FILE *out, const struct stallmap_event_info *info)
 
 static int write_text(const struct stallmap_event_info *info, void *context)
 {
-    struct writer *writer = context;
+    struct list_writer *writer = context;
     writer->count++;
     fprintf(writer->out, "%-44s ", printable(info->name).text);
     write_traits(writer->out, info);
@@ -138,7 +142,7 @@ static int write_text(const struct stallmap_event_info *info, void *context)
 
 static int write_json(const struct stallmap_event_info *info, void *context)
 {
-    struct writer *writer = context;
+    struct list_writer *writer = context;
     json_t *masks = json_array();
     for (size_t i = 0; i < info->unit_mask_count; i++) {
         const struct stallmap_unit_mask *mask = &info->unit_masks[i];
@@ -178,7 +182,7 @@ static void write_row(FILE *out, const struct stallmap_event_info *info,
 
 static int write_csv(const struct stallmap_event_info *info, void *context)
 {
-    struct writer *writer = context;
+    struct list_writer *writer = context;
     write_row(writer->out, info, NULL);
     for (size_t i = 0; i < info->unit_mask_count; i++)
         write_row(writer->out, info, &info->unit_masks[i]);
@@ -188,7 +192,7 @@ static int write_csv(const struct stallmap_event_info *info, void *context)
 int stallmap_events_write_list(struct stallmap_events *events, const char *pattern,
                                enum stallmap_format format, FILE *out, struct stallmap_error *error)
 {
-    struct writer writer = {.out = out, .detailed = pattern};
+    struct list_writer writer = {.out = out, .detailed = pattern};
     if (format == STALLMAP_FORMAT_JSON) {
         writer.array = json_array();
         int status = stallmap_events_list(events, pattern, write_json, &writer, error);

@@ -4,7 +4,7 @@
 
 #include <fnmatch.h>
 
-static const struct source {
+static const struct name_source {
     const char *name;
     int (*find)(struct lookup *lookup, const char *name);
 } sources[] = {{"generic", generic_find},

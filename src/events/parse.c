@@ -6,20 +6,20 @@
 
 enum { LARGEST_GROUP = 1024 };
 
-struct parser {
+struct event_parser {
     struct stallmap_events *events;
     const char *text, *at;
     event_list *list;
     struct stallmap_error *error;
 };
 
-static int fail_here(const struct parser *parser, const char *cause)
+static int fail_here(const struct event_parser *parser, const char *cause)
 {
     return fail(parser->error, EINVAL, "'%.300s', column %zu: %s", parser->text,
                 (size_t)(parser->at - parser->text) + 1, cause);
 }
 
-static char peek(struct parser *parser)
+static char peek(struct event_parser *parser)
 {
     while (isspace((unsigned char)*parser->at))
         parser->at++;
@@ -50,7 +50,7 @@ static int check_modifiers(const struct modifiers *modifiers, const struct event
     return 0;
 }
 
-static int resolve_one(struct parser *parser, const char *name, const struct modifiers *inherited)
+static int resolve_one(struct event_parser *parser, const char *name, const struct modifiers *inherited)
 {
     char copy[LONGEST_EVENT + 1];
     struct stallmap_error cause = {0};
@@ -78,7 +78,7 @@ static int resolve_one(struct parser *parser, const char *name, const struct mod
 }
 
 /* "sched:*:u" stands for each tracepoint that matches. Returns 0 if `name` is no such pattern. */
-static int resolve_pattern(struct parser *parser, const char *name, const struct modifiers *inherited)
+static int resolve_pattern(struct event_parser *parser, const char *name, const struct modifiers *inherited)
 {
     char copy[LONGEST_EVENT + 1], *rest = copy;
     if (!strpbrk(name, "*?[") || strchr(name, '/') || !strchr(name, ':'))
@@ -97,7 +97,7 @@ static int resolve_pattern(struct parser *parser, const char *name, const struct
     return status < 0 ? status : found;
 }
 
-static int parse_event(struct parser *parser, const struct modifiers *inherited)
+static int parse_event(struct event_parser *parser, const struct modifiers *inherited)
 {
     peek(parser);
     size_t length = event_length(parser->at);
@@ -121,7 +121,7 @@ static unsigned last_group(const event_list *list, size_t before)
 }
 
 /* The members of one kernel group. */
-struct turn {
+struct kernel_group {
     const char *pmu;
     unsigned number;
     struct cha_turn cha;
@@ -146,9 +146,9 @@ static const char *host_of_software(const event_list *list, size_t first)
 
 /* The kernel groups only events of one PMU, so a written group becomes one for each core type or box. CHA
  * events that cannot count together are divided further, and take turns. */
-static int assign_groups(struct parser *parser, size_t first, unsigned *last)
+static int assign_groups(struct event_parser *parser, size_t first, unsigned *last)
 {
-    VEC(struct turn) turns = {0};
+    VEC(struct kernel_group) turns = {0};
     event_list *list = parser->list;
     const char *host = host_of_software(list, first);
     for (struct event *event = list->items + first; event < list->items + list->count; event++) {
@@ -161,7 +161,7 @@ static int assign_groups(struct parser *parser, size_t first, unsigned *last)
                 part->attr.pinned = part->attr.exclusive = 0; /* only a leader may be either */
                 continue;
             }
-            struct turn turn = {.pmu = pmu, .number = ++*last};
+            struct kernel_group turn = {.pmu = pmu, .number = ++*last};
             cha_turn_admit(&turn.cha, part);
             part->group = turn.number;
             if (!vec_push(&turns, turn)) {
@@ -175,9 +175,9 @@ static int assign_groups(struct parser *parser, size_t first, unsigned *last)
 }
 
 /* Reads the modifiers after a group's closing brace, which its members start from. */
-static int read_group_modifiers(struct parser *parser, struct modifiers *modifiers, const char **end)
+static int read_group_modifiers(struct event_parser *parser, struct modifiers *modifiers, const char **end)
 {
-    struct parser ahead = *parser;
+    struct event_parser ahead = *parser;
     ahead.at = strchrnul(parser->at, '}');
     if (!*ahead.at)
         return fail_here(parser, "this { is never closed");
@@ -192,7 +192,7 @@ static int read_group_modifiers(struct parser *parser, struct modifiers *modifie
     return 0;
 }
 
-static int parse_group(struct parser *parser, unsigned *last)
+static int parse_group(struct event_parser *parser, unsigned *last)
 {
     struct modifiers modifiers = {0};
     size_t first = parser->list->count;
@@ -212,7 +212,7 @@ static int parse_group(struct parser *parser, unsigned *last)
     return assign_groups(parser, first, last);
 }
 
-static int parse_list(struct parser *parser)
+static int parse_list(struct event_parser *parser)
 {
     static const struct modifiers none;
     for (unsigned last = 0;; parser->at++) {
@@ -227,7 +227,7 @@ static int parse_list(struct parser *parser)
 int events_resolve(struct stallmap_events *events, const char *text, event_list *list,
                    struct stallmap_error *error)
 {
-    struct parser parser = {.events = events, .text = text, .at = text, .list = list, .error = error};
+    struct event_parser parser = {.events = events, .text = text, .at = text, .list = list, .error = error};
     size_t before = list->count;
     int status = parse_list(&parser);
     if (status < 0)

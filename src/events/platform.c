@@ -5,28 +5,28 @@
 #include "base/util.h"
 
 // clang-format off
-#define NOTED(config, config1, note) (&(const struct recipe){{{config, config1, 1}}, note})
+#define NOTED(config, config1, note) (&(const struct event_formula){{{config, config1, 1}}, note})
 #define CODE(config) NOTED(config, 0, NULL)
 #define OFFCORE(config, response) NOTED(config, response, NULL)
 #define LATENCY(config) NOTED(config, 3, "tracks a random subset of the loads that take over 3 cycles")
 #define X87(config) NOTED(config, 0, "x87 operations only")
 #define NONE NULL
-#define NEAREST(note) (&(const struct recipe){{{0}}, note})
+#define NEAREST(note) (&(const struct event_formula){{{0}}, note})
 
-static const struct recipe nehalem_flops = {{{0x0510, 0, 1}}, "executed x87 and SSE micro-ops, whatever their width"};
-static const struct recipe nehalem_taken = {{{0x4088, 0, 1}}, "executed branches, also those that never retire"};
-static const struct recipe sandy_flops = {
+static const struct event_formula nehalem_flops = {{{0x0510, 0, 1}}, "executed x87 and SSE micro-ops, whatever their width"};
+static const struct event_formula nehalem_taken = {{{0x4088, 0, 1}}, "executed branches, also those that never retire"};
+static const struct event_formula sandy_flops = {
     {{0xa110, 0, 1}, {0x1010, 0, 2}, {0x4010, 0, 4}, {0x0211, 0, 4}, {0x0111, 0, 8}},
     "overcounts when operations are issued again"};
-static const struct recipe avx2_flops = {
+static const struct event_formula avx2_flops = {
     {{0x03c7, 0, 1}, {0x04c7, 0, 2}, {0x18c7, 0, 4}, {0x20c7, 0, 8}}, "SSE and AVX only"};
-static const struct recipe avx512_flops = {
+static const struct event_formula avx512_flops = {
     {{0x03c7, 0, 1}, {0x04c7, 0, 2}, {0x18c7, 0, 4}, {0x60c7, 0, 8}, {0x80c7, 0, 16}}, "SSE and AVX only"};
-static const struct recipe sve128_flops = {{{0x80c1, 0, 1}, {0x80c0, 0, 1}}, "speculative operations too"};
-static const struct recipe sve256_flops = {{{0x80c1, 0, 1}, {0x80c0, 0, 2}}, "speculative operations too"};
-static const struct recipe arm_remote = {{{0x31, 0, 1}}, "data from another chip, whether from its caches or its DRAM"};
-static const struct recipe power8_remote = {{{0x3c04a, 0, 1}, {0x4c04c, 0, 1}}, NULL};
-static const struct recipe power10_remote = {{{0x0d4040000003c040, 0, 1}, {0x0f4040000004c040, 0, 1}}, NULL};
+static const struct event_formula sve128_flops = {{{0x80c1, 0, 1}, {0x80c0, 0, 1}}, "speculative operations too"};
+static const struct event_formula sve256_flops = {{{0x80c1, 0, 1}, {0x80c0, 0, 2}}, "speculative operations too"};
+static const struct event_formula arm_remote = {{{0x31, 0, 1}}, "data from another chip, whether from its caches or its DRAM"};
+static const struct event_formula power8_remote = {{{0x3c04a, 0, 1}, {0x4c04c, 0, 1}}, NULL};
+static const struct event_formula power10_remote = {{{0x0d4040000003c040, 0, 1}, {0x0f4040000004c040, 0, 1}}, NULL};
 
 #define INTEL VENDOR_INTEL, 6
 #define AMD(family) VENDOR_AMD, family
@@ -103,7 +103,7 @@ static const struct platform platforms[] = {
     {"K7", AMD(6), "00-0f", "amd64_k7", .events = {NONE, CODE(0xc4)}},
     {"K8", AMD(0xf), "00-ff", "amd64_k8_revb", .events = {X87(0x1cb), CODE(0xc4)}},
     {"Family 10h", AMD(0x10), "00-ff", "amd64_fam10h_barcelona",
-     .events = {&(const struct recipe){{{0x1cb, 0, 1}, {0x7f03, 0, 1}}, "x87 instructions and SSE operations"}, CODE(0xc4)}},
+     .events = {&(const struct event_formula){{{0x1cb, 0, 1}, {0x7f03, 0, 1}}, "x87 instructions and SSE operations"}, CODE(0xc4)}},
     {"Family 11h", AMD(0x11), "00-ff", "amd64_fam11h_turion", .events = {NONE, CODE(0xc4)}},
     {"Llano", AMD(0x12), "00-ff", "amd64_fam12h_llano", .events = {NONE, CODE(0xc4)}},
     {"Bobcat", AMD(0x14), "00-ff", "amd64_fam14h_bobcat", .events = {NONE, CODE(0xc4)}},

@@ -27,7 +27,7 @@ enum portable_event {
 };
 
 /* A weighted sum of raw events, ended by a zero weight. With none, the note says what comes closest. */
-struct recipe {
+struct event_formula {
     struct {
         uint64_t config, config1;
         unsigned weight;
@@ -41,7 +41,7 @@ struct platform {
     unsigned family;    /* the implementer on Arm */
     const char *models; /* hexadecimal, such as "1a 20-2f"; the part number on Arm */
     const char *libpfm; /* its table of core events */
-    const struct recipe *events[PORTABLE_EVENTS];
+    const struct event_formula *events[PORTABLE_EVENTS];
     const char *pmu; /* a hybrid CPU has a row for each core type */
     const char *libpfm_uncore;
     enum uncore_design uncore;

@@ -18,12 +18,12 @@ static const char *pmu_of(const struct platform *row)
     return row->pmu ? row->pmu : "cpu";
 }
 
-static bool is_counted(const struct recipe *recipe)
+static bool is_counted(const struct event_formula *recipe)
 {
     return recipe && recipe->codes[0].weight;
 }
 
-static int add_recipe(struct lookup *lookup, const struct platform *row, const struct recipe *recipe)
+static int add_recipe(struct lookup *lookup, const struct platform *row, const struct event_formula *recipe)
 {
     int status = 0;
     for (size_t i = 0; recipe->codes[i].weight; i++) {
@@ -65,7 +65,7 @@ int portable_find(struct lookup *lookup, const char *name)
     }
     if (lookup->event->parts.count)
         return 1;
-    const struct recipe *nearest = is_counted(first->events[which]) ? NULL : first->events[which];
+    const struct event_formula *nearest = is_counted(first->events[which]) ? NULL : first->events[which];
     lookup->event->note = NULL;
     return lookup_missing(lookup, "%s (%s) has no such event%s%s%s%s", first->name, cpu->id,
                           lookup->only.count ? " on " : "",
@@ -73,7 +73,7 @@ int portable_find(struct lookup *lookup, const char *name)
                           nearest ? nearest->note : "");
 }
 
-static const char *definition_of(struct stallmap_events *events, const struct recipe *recipe)
+static const char *definition_of(struct stallmap_events *events, const struct event_formula *recipe)
 {
     const char *text = "";
     for (size_t i = 0; recipe->codes[i].weight; i++) {
@@ -92,7 +92,7 @@ int portable_list(const struct listing *listing)
     struct stallmap_events *events = listing->events;
     for (size_t which = 0; which < PORTABLE_EVENTS; which++) {
         for (const struct platform *row = NULL; (row = platform_next(events_cpu(events), row));) {
-            const struct recipe *recipe = row->events[which];
+            const struct event_formula *recipe = row->events[which];
             if (!is_counted(recipe))
                 continue;
             const char *about = names[which][1];

@@ -1,5 +1,4 @@
 /* "Did you mean". */
-#include "events/catalog.h"
 #include "events/resolver.h"
 
 #include <ctype.h>
@@ -68,48 +67,4 @@ const char *suggestions_text(struct suggestions *suggestions)
                                                  : " or ",
                                  suggestions->best[i].name, i + 1 < count ? "" : "?");
     return suggestions->text;
-}
-
-struct search {
-    struct suggestions close;
-    const char *reason;
-};
-
-static int consider(const struct stallmap_event_info *info, void *context)
-{
-    struct search *search = context;
-    char name[2 * LONGEST_NAME];
-    if (info->is_metric) {
-        if (same_word(info->name, search->close.wanted))
-            search->reason = "; that is a metric, which stat takes with -M";
-        return 0;
-    }
-    const char *alias = strchr(info->name, '/');
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(alias ? alias + 1 : info->name, "/"),
-             alias ? alias + 1 : info->name);
-    if (same_word(name, search->close.wanted))
-        search->reason = " on that PMU";
-    suggestions_offer(&search->close, name);
-    for (size_t i = 0; i < info->unit_mask_count; i++) {
-        snprintf(name, sizeof name, "%s:%s", info->name, info->unit_masks[i].name);
-        suggestions_offer(&search->close, name);
-    }
-    return 0;
-}
-
-int fail_unknown_event(struct stallmap_events *events, const char *name, struct stallmap_error *error)
-{
-    struct search search = {.close.wanted = name};
-    if (!error)
-        return -ENOENT;
-    TRY(stallmap_events_list(events, NULL, consider, &search, error));
-    const char *advice = search.reason ? search.reason : suggestions_text(&search.close);
-    const struct cpu_identity *cpu = events_cpu(events);
-    if (*advice || catalogs_cover_cpu(events))
-        return fail(error, ENOENT, "there is no event '%s'%s", name,
-                    *advice ? advice : "; `stallmap list WORD` searches them");
-    bool lacks_stepping = cpu->vendor == VENDOR_INTEL && strcmp(strrchr(cpu->id, '-'), "-55") == 0;
-    return fail(error, ENOENT, "there is no event '%s', and no catalogue has files for %s: %s", name, cpu->id,
-                lacks_stepping ? "add the stepping, which tells Skylake-SP from Cascade Lake"
-                               : "give --catalog a copy of Intel's perfmon or the kernel's pmu-events");
 }

@@ -5,7 +5,7 @@
 
 #define MOST_PLACEMENTS (1 << 22) /* each fork copies its parent's few dozen */
 
-struct process {
+struct dumped_process {
     uint32_t pid;
     VEC(struct placement) placements;
     size_t image_start; /* the first one since the last exec */
@@ -33,7 +33,7 @@ int ibs_code_place(struct ibs_code *code, uint32_t pid, struct placement placeme
 {
     if (++code->placement_count > MOST_PLACEMENTS)
         return fail(error, E2BIG, "cannot annotate a run with over %d mappings of code", MOST_PLACEMENTS);
-    struct process *process = table_get(&code->processes, &pid, NULL);
+    struct dumped_process *process = table_get(&code->processes, &pid, NULL);
     if (!process || !vec_push(&process->placements, placement))
         return fail_memory(error);
     if (placement.size == UINT64_MAX)
@@ -49,7 +49,7 @@ static int start_image(struct ibs_code *code, const struct event *event, struct 
 static int inherit(struct ibs_code *code, const struct event *event, struct stallmap_error *error)
 {
     TRY(start_image(code, event, error));
-    const struct process *parent = table_find(&code->processes, &event->fork.parent_pid);
+    const struct dumped_process *parent = table_find(&code->processes, &event->fork.parent_pid);
     for (size_t i = parent ? parent->image_start : 0; parent && i < parent->placements.count; i++) {
         struct placement copy = parent->placements.items[i];
         copy.time = event->time;
@@ -73,7 +73,7 @@ static int follow(void *context, const struct event *event, struct stallmap_erro
     return placement.file ? ibs_code_place(code, event->pid, placement, error) : fail_memory(error);
 }
 
-static int read_maps(struct ibs_code *code, const struct ibs_dump *dump, struct stallmap_error *error)
+int ibs_code_read_maps(struct ibs_code *code, const struct ibs_dump *dump, struct stallmap_error *error)
 {
     struct event_queue *queue = event_queue_new();
     if (!queue)
@@ -86,18 +86,15 @@ static int read_maps(struct ibs_code *code, const struct ibs_dump *dump, struct 
     return result < 0 ? result : found;
 }
 
-int ibs_code_init(struct ibs_code *code, struct ibs_dump *dump, const char *library_map, const char *program,
-                  struct stallmap_error *error)
+struct ibs_code ibs_code_empty(void)
 {
-    *code = (struct ibs_code){.processes = TABLE_OF(struct process, pid),
-                              .files = TABLE_OF(struct file_row, key)};
-    int found = library_map || program ? 0 : read_maps(code, dump, error);
-    return found ? MIN(found, 0) : ibs_layout_infer(code, dump, library_map, program, error);
+    return (struct ibs_code){.processes = TABLE_OF(struct dumped_process, pid),
+                             .files = TABLE_OF(struct file_row, key)};
 }
 
 void ibs_code_free(struct ibs_code *code)
 {
-    TABLE_EACH (struct process, process, &code->processes)
+    TABLE_EACH (struct dumped_process, process, &code->processes)
         vec_free(&process->placements);
     TABLE_EACH (struct file_row, row, &code->files)
         if (row->file)
@@ -131,7 +128,7 @@ static struct binary *binary_of(struct code_file *file)
 struct binary *ibs_code_find(struct ibs_code *code, const struct ibs_dump_record *record, uint64_t *address)
 {
     uint64_t ip = ibs_code_address(record);
-    const struct process *process = ip ? table_find(&code->processes, &record->pid) : NULL;
+    const struct dumped_process *process = ip ? table_find(&code->processes, &record->pid) : NULL;
     for (size_t i = process ? process->placements.count : 0; i--;) {
         struct placement *placement = &process->placements.items[i];
         if (placement->time > record->tsc || ip - placement->start >= placement->size)

@@ -43,13 +43,14 @@ struct binary *ibs_code_find(struct ibs_code *code, const struct ibs_dump_record
 
 /* For ibs_layout.c, which works the layout out for dumps that have no maps. */
 
+struct ibs_code ibs_code_empty(void);
+/* Returns 1, 0 if there is no DUMP.maps, or an error. */
+int ibs_code_read_maps(struct ibs_code *code, const struct ibs_dump *dump, struct stallmap_error *error);
 /* NULL when out of memory. */
 struct code_file *ibs_code_file(struct ibs_code *code, const char *path,
                                 const struct file_identity *identity);
 /* Call it in order of time. */
 int ibs_code_place(struct ibs_code *code, uint32_t pid, struct placement placement,
                    struct stallmap_error *error);
-int ibs_layout_infer(struct ibs_code *code, struct ibs_dump *dump, const char *library_map,
-                     const char *program, struct stallmap_error *error);
 
 #endif

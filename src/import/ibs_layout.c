@@ -185,9 +185,13 @@ static int place_program(struct ibs_code *code, struct code_file *file, const st
     return 0;
 }
 
-int ibs_layout_infer(struct ibs_code *code, struct ibs_dump *dump, const char *library_map,
-                     const char *program, struct stallmap_error *error)
+int ibs_code_init(struct ibs_code *code, struct ibs_dump *dump, const char *library_map, const char *program,
+                  struct stallmap_error *error)
 {
+    *code = ibs_code_empty();
+    int found = library_map || program ? 0 : ibs_code_read_maps(code, dump, error);
+    if (found)
+        return MIN(found, 0);
     uint32_t pid = 0;
     if (library_map)
         TRY(read_log(code, dump, library_map, &pid, error));

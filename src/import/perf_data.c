@@ -10,19 +10,19 @@
 #define RECORDS_PER_TURN 1024
 #define MOST_PARTS 8192
 
-struct part {
+struct perf_part {
     struct perf_stream stream;
     uint64_t time; /* of its latest event; UINT64_MAX once it has ended */
 };
 
-struct import {
+struct perf_import {
     const struct import_sink *sink;
     struct input_file file;
     struct perf_header header;
     struct ordering ordering;
     struct perf_spe spe;
-    struct part main;
-    VEC(struct part) parts; /* a folder's data.N files */
+    struct perf_part main;
+    VEC(struct perf_part) parts; /* a folder's data.N files */
     bool begun;
     uint64_t round_end; /* the newest time when the last round finished */
     uint64_t addresses; /* samples that have one, or the registers to work it out */
@@ -37,7 +37,7 @@ static bool recognises(const void *head, size_t size)
 }
 
 /* Put off until the first event, since a pipe describes itself in its first records. */
-static int begin(struct import *import, struct stallmap_error *error)
+static int begin(struct perf_import *import, struct stallmap_error *error)
 {
     if (import->begun)
         return 0;
@@ -57,7 +57,8 @@ static bool ibs_event_counts_ops(const struct perf_event_attr *attr)
 }
 
 /* These three return false for an event to leave out. */
-static bool refine_sample(struct import *import, struct perf_file_event *source, struct perf_record *parsed)
+static bool refine_sample(struct perf_import *import, struct perf_file_event *source,
+                          struct perf_record *parsed)
 {
     struct event *event = &parsed->event;
     event->sample.taken.method = (uint8_t)source->method;
@@ -81,7 +82,7 @@ static bool refine_sample(struct import *import, struct perf_file_event *source,
     return true;
 }
 
-static bool refine_loss(struct import *import, const struct perf_event_header *header,
+static bool refine_loss(struct perf_import *import, const struct perf_event_header *header,
                         const struct event *event)
 {
     enum { FILTERED_BY_BPF = 1 << 15 };
@@ -97,7 +98,7 @@ static bool refine_loss(struct import *import, const struct perf_event_header *h
     return event->time;
 }
 
-static bool refine(struct import *import, struct perf_file_event *source,
+static bool refine(struct perf_import *import, struct perf_file_event *source,
                    const struct perf_event_header *header, struct perf_record *parsed)
 {
     struct event *event = &parsed->event;
@@ -119,8 +120,8 @@ static bool refine(struct import *import, struct perf_file_event *source,
     }
 }
 
-static int take_kernel_record(struct import *import, struct part *part, const struct stream_record *record,
-                              struct stallmap_error *error)
+static int take_kernel_record(struct perf_import *import, struct perf_part *part,
+                              const struct stream_record *record, struct stallmap_error *error)
 {
     const struct input_file *file = &part->stream.window.file;
     if (!import->header.events.count)
@@ -153,7 +154,7 @@ static int take_kernel_record(struct import *import, struct part *part, const st
 
 /* Each round empties every ring once, so nothing still to come is older than the round before. A trace
  * buffer is emptied less often. */
-static int finish_round(struct import *import, struct stallmap_error *error)
+static int finish_round(struct perf_import *import, struct stallmap_error *error)
 {
     if (import->spe.present || import->header.is_directory)
         return 0;
@@ -162,7 +163,7 @@ static int finish_round(struct import *import, struct stallmap_error *error)
     return ordering_release(&import->ordering, until, error);
 }
 
-static int take_record(struct import *import, struct part *part, const struct stream_record *record,
+static int take_record(struct perf_import *import, struct perf_part *part, const struct stream_record *record,
                        struct stallmap_error *error)
 {
     if (record->header.type < TOOL_ATTR)
@@ -192,7 +193,7 @@ static int take_record(struct import *import, struct part *part, const struct st
     }
 }
 
-static int take_turn(struct import *import, struct part *part, struct stallmap_error *error)
+static int take_turn(struct perf_import *import, struct perf_part *part, struct stallmap_error *error)
 {
     for (int i = 0; i < RECORDS_PER_TURN; i++) {
         struct stream_record record;
@@ -208,7 +209,7 @@ static int take_turn(struct import *import, struct part *part, struct stallmap_e
     return 0;
 }
 
-static int open_parts(struct import *import, struct stallmap_error *error)
+static int open_parts(struct perf_import *import, struct stallmap_error *error)
 {
     for (unsigned number = 0; number < MOST_PARTS; number++) {
         const char *path = intern_format(&import->header.strings, "%s.%u", import->file.path, number);
@@ -217,8 +218,8 @@ static int open_parts(struct import *import, struct stallmap_error *error)
         int fd = above_standard_streams(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
         if (fd < 0)
             return fd == -ENOENT && number ? 0 : fail_errno(error, -fd, "cannot open %s", path);
-        struct part *part = &import->parts.items[import->parts.count++];
-        *part = (struct part){.stream.window.file.fd = fd};
+        struct perf_part *part = &import->parts.items[import->parts.count++];
+        *part = (struct perf_part){.stream.window.file.fd = fd};
         TRY(input_file_init(&part->stream.window.file, fd, path, error));
         part->stream.window.end = part->stream.window.file.size;
     }
@@ -226,10 +227,10 @@ static int open_parts(struct import *import, struct stallmap_error *error)
 }
 
 /* Each part is one ring's records in order, so always read the one that is furthest behind. */
-static int merge_parts(struct import *import, struct stallmap_error *error)
+static int merge_parts(struct perf_import *import, struct stallmap_error *error)
 {
     for (;;) {
-        struct part *behind = NULL;
+        struct perf_part *behind = NULL;
         VEC_EACH (part, &import->parts)
             if (!behind || part->time < behind->time)
                 behind = part;
@@ -240,7 +241,7 @@ static int merge_parts(struct import *import, struct stallmap_error *error)
     }
 }
 
-static int warn_about_file(const struct import *import, struct stallmap_error *error)
+static int warn_about_file(const struct perf_import *import, struct stallmap_error *error)
 {
     const struct import_sink *sink = import->sink;
     const struct perf_header *header = &import->header;
@@ -281,7 +282,7 @@ static const char *hardware_advice(const struct perf_header *header)
     return "`perf mem record -- CMD`";
 }
 
-static int warn_about_samples(const struct import *import, struct stallmap_error *error)
+static int warn_about_samples(const struct perf_import *import, struct stallmap_error *error)
 {
     size_t events = 0, unrelated = 0;
     VEC_EACH (event, &import->header.events) {
@@ -299,7 +300,7 @@ static int warn_about_samples(const struct import *import, struct stallmap_error
                        import->file.path, hardware_advice(&import->header));
 }
 
-static int run(struct import *import, struct stallmap_error *error)
+static int run(struct perf_import *import, struct stallmap_error *error)
 {
     const struct perf_header *header = &import->header;
     struct perf_stream *stream = &import->main.stream;
@@ -330,7 +331,7 @@ static int run(struct import *import, struct stallmap_error *error)
 static int read_perf_data(int fd, const char *path, const struct import_sink *sink,
                           struct stallmap_error *error)
 {
-    struct import import = {.sink = sink};
+    struct perf_import import = {.sink = sink};
     TRY(input_file_init(&import.file, fd, path, error));
     perf_spe_init(&import.spe, sink->events);
     int result = run(&import, error);

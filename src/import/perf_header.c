@@ -10,7 +10,7 @@
 #define MOST_ATTR_BYTES 4096
 #define MOST_FEATURE_BYTES (64 << 20)
 
-struct section {
+struct perf_section {
     uint64_t offset, size;
 };
 
@@ -19,13 +19,13 @@ struct event_id {
     size_t event;
 };
 
-static struct section read_section(struct cursor *cursor)
+static struct perf_section read_section(struct cursor *cursor)
 {
     uint64_t offset = cursor_u64(cursor);
-    return (struct section){offset, cursor_u64(cursor)};
+    return (struct perf_section){offset, cursor_u64(cursor)};
 }
 
-static int load_section(const struct input_file *file, struct section section, uint8_t **bytes,
+static int load_section(const struct input_file *file, struct perf_section section, uint8_t **bytes,
                         struct stallmap_error *error)
 {
     *bytes = malloc(section.size + 1);
@@ -59,7 +59,7 @@ static int fail_cut_early(const struct input_file *file, struct stallmap_error *
                 file->path, file->size);
 }
 
-static int read_events(const struct input_file *file, struct section entries, uint64_t entry_size,
+static int read_events(const struct input_file *file, struct perf_section entries, uint64_t entry_size,
                        struct perf_header *header, struct stallmap_error *error)
 {
     uint64_t id_bytes = 0;
@@ -67,8 +67,8 @@ static int read_events(const struct input_file *file, struct section entries, ui
         uint8_t bytes[MOST_ATTR_BYTES];
         TRY(input_file_read(file, at, bytes, entry_size, error));
         struct cursor entry = cursor_over(bytes, entry_size);
-        struct cursor attr = cursor_part(&entry, entry_size - sizeof(struct section));
-        struct section ids = read_section(&entry);
+        struct cursor attr = cursor_part(&entry, entry_size - sizeof(struct perf_section));
+        struct perf_section ids = read_section(&entry);
         id_bytes += ids.size;
         if (!input_file_holds(file, ids.offset, ids.size) || id_bytes > MIN(file->size, 8 * MOST_EVENT_IDS))
             return fail_damaged(error, file, at, "an event's ids do not fit in the file");
@@ -82,7 +82,7 @@ static int read_events(const struct input_file *file, struct section entries, ui
 static int read_feature(const struct input_file *file, unsigned feature, uint64_t entry_offset,
                         struct perf_header *header, struct stallmap_error *error)
 {
-    struct section section;
+    struct perf_section section;
     TRY(input_file_read(file, entry_offset, &section, sizeof section, error));
     if (!input_file_holds(file, section.offset, section.size)) {
         header->cut = true;
@@ -103,12 +103,12 @@ static int read_features(const struct input_file *file, const uint8_t *bits, str
     for (unsigned feature = 0; feature < FEATURE_LIMIT; feature++) {
         if (!(bits[feature / 8] >> feature % 8 & 1))
             continue;
-        if (!input_file_holds(file, at, sizeof(struct section))) {
+        if (!input_file_holds(file, at, sizeof(struct perf_section))) {
             header->cut = true;
             break;
         }
         TRY(read_feature(file, feature, at, header, error));
-        at += sizeof(struct section);
+        at += sizeof(struct perf_section);
     }
     return 0;
 }
@@ -117,7 +117,7 @@ static int read_sections(const struct input_file *file, struct cursor fields, st
                          struct stallmap_error *error)
 {
     uint64_t entry_size = cursor_u64(&fields);
-    struct section entries = read_section(&fields), data = read_section(&fields);
+    struct perf_section entries = read_section(&fields), data = read_section(&fields);
     read_section(&fields);
     const uint8_t *features = cursor_bytes(&fields, FEATURE_LIMIT / 8);
     if (entry_size < PERF_ATTR_SIZE_VER0 + sizeof entries || entry_size > MOST_ATTR_BYTES)

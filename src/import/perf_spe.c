@@ -21,7 +21,7 @@ struct cpu {
     uint64_t midr;
 };
 
-struct thread {
+struct spe_thread {
     uint32_t tid, pid;
 };
 
@@ -30,7 +30,7 @@ void perf_spe_init(struct perf_spe *spe, struct event_sink output)
     *spe = (struct perf_spe){
         .traces = TABLE_OF(struct trace, index),
         .cpus = TABLE_OF(struct cpu, number),
-        .threads = TABLE_OF(struct thread, tid),
+        .threads = TABLE_OF(struct spe_thread, tid),
         .output = output,
     };
 }
@@ -49,7 +49,7 @@ static int deliver_with_thread(struct perf_spe *spe, struct event event, struct 
         const struct cpu *cpu = table_find(&spe->cpus, &sample->cpu);
         sample->tid = cpu ? cpu->tid : 0;
     }
-    const struct thread *thread = table_find(&spe->threads, &sample->tid);
+    const struct spe_thread *thread = table_find(&spe->threads, &sample->tid);
     event.tid = sample->tid;
     event.pid = sample->pid = thread ? thread->pid : sample->tid;
     return event_deliver(&spe->output, &event, error);
@@ -63,7 +63,7 @@ static int follow_threads(void *context, const struct event *event, struct stall
     /* Without timestamps, a thread's last samples come after its exit, and still need its mappings. */
     if (event->kind == EVENT_EXIT)
         return 0;
-    struct thread *thread = table_get(&spe->threads, &event->tid, NULL);
+    struct spe_thread *thread = table_get(&spe->threads, &event->tid, NULL);
     if (!thread)
         return fail_memory(error);
     thread->pid = event->pid;

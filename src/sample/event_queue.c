@@ -9,13 +9,13 @@
 #define MOST_SPARE_CHUNKS 64
 
 /* Only as much of `event` is stored as its kind uses, and what it points to follows. */
-struct entry {
+struct queued_event {
     size_t size;
     struct event event;
 };
 
-struct chunk {
-    struct chunk *next_spare;
+struct queue_chunk {
+    struct queue_chunk *next_spare;
     size_t size;
     size_t users; /* its runs, and the queue while it writes here */
     uint8_t bytes[];
@@ -25,7 +25,7 @@ struct run {
     uint64_t time; /* of the entry `at` */
     uint64_t arrival;
     uint8_t *at, *end;
-    struct chunk *chunk;
+    struct queue_chunk *chunk;
 };
 
 struct event_queue {
@@ -34,11 +34,11 @@ struct event_queue {
     uint64_t last_time;
     size_t room; /* left in the open run's chunk */
     size_t bytes;
-    struct chunk *spares;
+    struct queue_chunk *spares;
     size_t spare_count;
 };
 
-static void leave_chunk(struct event_queue *queue, struct chunk *chunk)
+static void leave_chunk(struct event_queue *queue, struct queue_chunk *chunk)
 {
     if (!chunk || --chunk->users)
         return;
@@ -53,18 +53,18 @@ static void leave_chunk(struct event_queue *queue, struct chunk *chunk)
 
 static bool start_chunk(struct event_queue *queue, size_t wanted)
 {
-    struct chunk *chunk = queue->spares;
+    struct queue_chunk *chunk = queue->spares;
     size_t size = MAX(wanted, CHUNK_SIZE);
     if (chunk && size == CHUNK_SIZE) {
         queue->spares = chunk->next_spare;
         queue->spare_count--;
     } else {
         /* The slack lets a whole struct event be copied to or from a shortened entry. */
-        chunk = malloc(sizeof *chunk + size + sizeof(struct entry));
+        chunk = malloc(sizeof *chunk + size + sizeof(struct queued_event));
         if (!chunk)
             return false;
     }
-    *chunk = (struct chunk){.size = size, .users = 1};
+    *chunk = (struct queue_chunk){.size = size, .users = 1};
     leave_chunk(queue, queue->open.chunk);
     queue->open.chunk = chunk;
     queue->open.at = queue->open.end = chunk->bytes;
@@ -104,7 +104,7 @@ static inline void sink_top(struct run *heap, size_t count)
 }
 
 /* Room for an entry at the end of a run. NULL when out of memory. */
-static inline struct entry *append(struct event_queue *queue, uint64_t time, size_t size)
+static inline struct queued_event *append(struct event_queue *queue, uint64_t time, size_t size)
 {
     if (queue->open.at == queue->open.end || time < queue->last_time || size > queue->room) {
         close_run(queue);
@@ -114,7 +114,7 @@ static inline struct entry *append(struct event_queue *queue, uint64_t time, siz
             return NULL;
         queue->open.time = time;
     }
-    struct entry *entry = (struct entry *)queue->open.end;
+    struct queued_event *entry = (struct queued_event *)queue->open.end;
     entry->size = size;
     queue->open.end += size;
     queue->room -= size;
@@ -123,7 +123,8 @@ static inline struct entry *append(struct event_queue *queue, uint64_t time, siz
     return entry;
 }
 
-#define ENTRY_THROUGH(member) (offsetof(struct entry, event.member) + sizeof(((struct event *)0)->member))
+#define ENTRY_THROUGH(member)                                                                                \
+    (offsetof(struct queued_event, event.member) + sizeof(((struct event *)0)->member))
 
 static size_t entry_size(const struct event *event)
 {
@@ -134,15 +135,16 @@ static size_t entry_size(const struct event *event)
         return ENTRY_THROUGH(block);
     case EVENT_SAMPLE:
         state = event->sample.state;
-        return state ? sizeof(struct entry) + sizeof *state + state->stack_size : ENTRY_THROUGH(sample);
+        return state ? sizeof(struct queued_event) + sizeof *state + state->stack_size
+                     : ENTRY_THROUGH(sample);
     case EVENT_MAP:
-        return sizeof(struct entry) + strlen(event->map.path) + 1;
+        return sizeof(struct queued_event) + strlen(event->map.path) + 1;
     case EVENT_ARENA:
     case EVENT_NAME:
     case EVENT_EXEC:
-        return sizeof(struct entry) + strlen(event->name) + 1;
+        return sizeof(struct queued_event) + strlen(event->name) + 1;
     default:
-        return sizeof(struct entry);
+        return sizeof(struct queued_event);
     }
 }
 
@@ -161,7 +163,7 @@ static void copy_referents(struct event *event, void *room)
 static int take(void *context, const struct event *event, struct stallmap_error *error)
 {
     size_t size = entry_size(event);
-    struct entry *entry = append(context, event->time, roundup(size, _Alignof(struct entry)));
+    struct queued_event *entry = append(context, event->time, roundup(size, _Alignof(struct queued_event)));
     if (!entry)
         return fail_memory(error);
     entry->event = *event;
@@ -174,12 +176,12 @@ static inline int deliver_oldest(struct event_queue *queue, const struct event_s
                                  struct stallmap_error *error)
 {
     struct run *top = queue->heap.items;
-    const struct entry *entry = (const struct entry *)top->at;
+    const struct queued_event *entry = (const struct queued_event *)top->at;
     int result = event_deliver(sink, &entry->event, error);
     queue->bytes -= entry->size;
     top->at += entry->size;
     if (top->at < top->end) {
-        top->time = ((const struct entry *)top->at)->event.time;
+        top->time = ((const struct queued_event *)top->at)->event.time;
     } else {
         leave_chunk(queue, top->chunk);
         *top = top[--queue->heap.count];
@@ -200,7 +202,7 @@ void event_queue_free(struct event_queue *queue)
     VEC_EACH (run, &queue->heap)
         leave_chunk(queue, run->chunk);
     leave_chunk(queue, queue->open.chunk);
-    for (struct chunk *next; queue->spares; queue->spares = next) {
+    for (struct queue_chunk *next; queue->spares; queue->spares = next) {
         next = queue->spares->next_spare;
         free(queue->spares);
     }

@@ -15,7 +15,7 @@ struct method {
     enum uncore_design first, last;
     struct {
         const char *event;
-        enum flow flow;
+        enum transfer_direction flow;
     } events[5];
     double bytes;
     int lanes;
@@ -116,7 +116,8 @@ static struct traffic_row sum_for(int socket)
                                 .box = socket};
 }
 
-static bool note_row(struct stallmap_bandwidth *bandwidth, struct traffic_row wanted, enum flow flow)
+static bool note_row(struct stallmap_bandwidth *bandwidth, struct traffic_row wanted,
+                     enum transfer_direction flow)
 {
     struct traffic_row *row = find_row(bandwidth, &wanted);
     *(row ? &row->measures[flow] : &wanted.measures[flow]) = true;

@@ -5,12 +5,12 @@
 
 #include <stallmap/bandwidth.h>
 
-enum flow { FLOW_IN, FLOW_OUT, FLOW_BOTH, FLOWS };
+enum transfer_direction { FLOW_IN, FLOW_OUT, FLOW_BOTH, FLOWS };
 
 /* What an event's count means. */
 struct meter {
     enum stallmap_traffic_kind kind;
-    enum flow flow;
+    enum transfer_direction flow;
     int lane; /* where one PMU counts several channels or links */
     double bytes;
 };

@@ -136,7 +136,7 @@ static int carry_over(const struct die *die, struct die *placed, struct stallmap
     return 0;
 }
 
-static int place(struct die *die, const struct layout *layout, struct stallmap_error *error)
+static int place(struct die *die, const struct mesh_layout *layout, struct stallmap_error *error)
 {
     struct die placed = layout->die;
     placed.socket = die->socket;
@@ -222,7 +222,7 @@ static int layouts_from_saved(const char *text, const char *path, layout_list *l
     struct stallmap_mesh saved = {0};
     int status = mesh_parse_saved(&saved, text, path, error);
     VEC_EACH (die, &saved.dies) {
-        if (status == 0 && !vec_push(layouts, (struct layout){.die = *die}))
+        if (status == 0 && !vec_push(layouts, (struct mesh_layout){.die = *die}))
             status = fail_memory(error);
         if (status == 0)
             die->tiles = (tile_list){0};

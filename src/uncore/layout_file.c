@@ -2,11 +2,12 @@
 #include "uncore/mesh.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <strings.h>
 
 #define BLANKS " \t\r\""
 
-struct reader {
+struct layout_reader {
     const char *name;
     size_t line;
     layout_list *layouts;
@@ -35,14 +36,14 @@ static int take_number(const char **text, int limit)
     return (int)number;
 }
 
-static int begin_layout(struct reader *reader, int socket)
+static int begin_layout(struct layout_reader *reader, int socket)
 {
     VEC_EACH (layout, reader->layouts)
         if (layout->for_any_socket || layout->die.socket == socket)
             return fail_line(reader, "socket %d already has a grid", socket);
     if (reader->layouts->count == MOST_DIES)
         return fail_line(reader, "a file can describe %d sockets at most", MOST_DIES);
-    struct layout layout = {.die.socket = MAX(socket, 0), .for_any_socket = socket == UNKNOWN};
+    struct mesh_layout layout = {.die.socket = MAX(socket, 0), .for_any_socket = socket == UNKNOWN};
     reader->numbered = false;
     return vec_push(reader->layouts, layout) ? 0 : fail_memory(reader->error);
 }
@@ -70,7 +71,7 @@ static bool parse_slice(const char *text, struct tile *tile, bool *is_bit)
     return tile->cha != UNKNOWN && !*text;
 }
 
-static int add_cell(struct reader *reader, struct layout *layout, int column, const char *text)
+static int add_cell(struct layout_reader *reader, struct mesh_layout *layout, int column, const char *text)
 {
     if (is_any_of(text, (const char *const[]){"", ".", "-", "io", "upi", "pcie", NULL}))
         return 0;
@@ -104,7 +105,7 @@ static char *next_cell(char **line, bool delimited)
     return cell;
 }
 
-static int add_row(struct reader *reader, struct layout *layout, char *line)
+static int add_row(struct layout_reader *reader, struct mesh_layout *layout, char *line)
 {
     bool delimited = strpbrk(line, ",;");
     int columns = 0;
@@ -132,7 +133,7 @@ static char *setting(char *line, const char *key)
     return value;
 }
 
-static int parse_line(struct reader *reader, char *line)
+static int parse_line(struct layout_reader *reader, char *line)
 {
     line[strcspn(line, "#")] = '\0';
     line += strspn(line, BLANKS);
@@ -146,7 +147,7 @@ static int parse_line(struct reader *reader, char *line)
     }
     if (!reader->layouts->count)
         TRY(begin_layout(reader, UNKNOWN));
-    struct layout *layout = &reader->layouts->items[reader->layouts->count - 1];
+    struct mesh_layout *layout = &reader->layouts->items[reader->layouts->count - 1];
     value = setting(line, "mirrored");
     if (!value)
         return add_row(reader, layout, line);
@@ -162,7 +163,7 @@ static int parse_line(struct reader *reader, char *line)
 
 int layouts_parse(char *text, const char *name, layout_list *layouts, struct stallmap_error *error)
 {
-    struct reader reader = {.name = name, .layouts = layouts, .error = error};
+    struct layout_reader reader = {.name = name, .layouts = layouts, .error = error};
     const char *line_end = strchr(text, '\n') ? "\n" : "\r";
     while (text) {
         reader.line++;
@@ -171,4 +172,27 @@ int layouts_parse(char *text, const char *name, layout_list *layouts, struct sta
     VEC_EACH (layout, layouts)
         TRY(die_check(&layout->die, name, error));
     return layouts->count ? 0 : fail(error, EINVAL, "%s holds no grid", name);
+}
+
+int mesh_read_file(const char *path, char **text, struct stallmap_error *error)
+{
+    enum { LARGEST_FILE = 64 << 20 };
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    VEC(char) bytes = {0};
+    int cause = fd < 0 ? errno : 0;
+    for (ssize_t length = 1; !cause && length > 0; bytes.count += (size_t)MAX(length, 0)) {
+        if (bytes.count > LARGEST_FILE || !vec_reserve(&bytes, bytes.count + 65536))
+            cause = bytes.count > LARGEST_FILE ? EFBIG : ENOMEM;
+        else if ((length = read(fd, bytes.items + bytes.count, 65535)) < 0)
+            cause = errno;
+    }
+    *text = bytes.items;
+    if (cause || !*text)
+        return fail_errno(error, cause, "cannot read %s", path);
+    if (memchr(*text, 0, bytes.count))
+        return fail(error, EINVAL, "%s is not UTF-8 text", path);
+    (*text)[bytes.count] = '\0';
+    if (starts_with(*text, "\xef\xbb\xbf"))
+        memmove(*text, *text + 3, bytes.count - 2);
+    return 0;
 }

@@ -11,7 +11,7 @@
 
 enum { LINE = 64, BYTES_PER_COUNT = 32, CONTROLLERS = 2, ATTEMPTS = 3 };
 
-struct search {
+struct core_search {
     struct stallmap_mesh *mesh;
     struct topology topology;
     size_t probe_size;
@@ -61,7 +61,7 @@ static struct tile *meeting_point(const struct die *die, size_t probe_size)
     return found;
 }
 
-static int locate_core(struct search *search, const struct die *die, int cpu, const char *array,
+static int locate_core(struct core_search *search, const struct die *die, int cpu, const char *array,
                        bool *disputed)
 {
     struct tile *tile = NULL;
@@ -93,7 +93,7 @@ static bool leads_core_on(const struct topology *topology, const struct topology
     return true;
 }
 
-static int map_array(struct search *search, char **array)
+static int map_array(struct core_search *search, char **array)
 {
     void *mapping =
         mmap(NULL, search->probe_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -104,7 +104,7 @@ static int map_array(struct search *search, char **array)
     return 0;
 }
 
-static int locate_on_die(struct search *search, struct die *die)
+static int locate_on_die(struct core_search *search, struct die *die)
 {
     bool disputed[MOST_CHAS] = {0};
     char *array = NULL;
@@ -131,14 +131,14 @@ static int locate_on_die(struct search *search, struct die *die)
 /* In a thread of its own, so that the caller's affinity stays as it is. */
 static void *locate_all(void *argument)
 {
-    struct search *search = argument;
+    struct core_search *search = argument;
     VEC_EACH (die, &search->mesh->dies)
         if (search->status == 0)
             search->status = locate_on_die(search, die);
     return NULL;
 }
 
-static int check_machine(const struct search *search)
+static int check_machine(const struct core_search *search)
 {
     const struct stallmap_mesh *mesh = search->mesh;
     size_t nodes = 0;
@@ -159,7 +159,7 @@ static int check_machine(const struct search *search)
     return 0;
 }
 
-static int run_search(struct search *search)
+static int run_search(struct core_search *search)
 {
     struct stallmap_mesh *mesh = search->mesh;
     TRY(check_machine(search));
@@ -181,7 +181,7 @@ static int run_search(struct search *search)
 
 int stallmap_mesh_locate(struct stallmap_mesh *mesh, struct stallmap_error *error)
 {
-    struct search search = {.mesh = mesh, .probe_size = probe_size(mesh->machine), .error = error};
+    struct core_search search = {.mesh = mesh, .probe_size = probe_size(mesh->machine), .error = error};
     TRY(mesh_check_countable(mesh, error));
     TRY(topology_read(mesh->machine, &search.topology, error));
     int status = run_search(&search);

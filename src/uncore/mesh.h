@@ -14,6 +14,7 @@ enum { RINGS = 4 };
 /* Every mesh has these, counted or not, and then the user's own. A ring's are as the counters name them. */
 enum { LLC_LOOKUPS = RINGS * DIRECTIONS, SF_EVICTIONS, CLOCK_TICKS, FIXED_MEASURES };
 
+extern const char *const fixed_measures[FIXED_MEASURES];
 extern const char *const ring_names[RINGS], *const direction_names[DIRECTIONS], *const tile_kind_names[3];
 
 struct tile {
@@ -84,12 +85,12 @@ int mesh_check_countable(const struct stallmap_mesh *mesh, struct stallmap_error
 int mesh_plan(struct stallmap_mesh *mesh, bool data_ring_only, struct stallmap_error *error);
 
 /* Layouts. A grid may give CAPID bits, as `cha`, where `by_capid` is set. */
-struct layout {
+struct mesh_layout {
     struct die die;
     bool by_capid;
     bool for_any_socket;
 };
-typedef VEC(struct layout) layout_list;
+typedef VEC(struct mesh_layout) layout_list;
 
 void layouts_free(layout_list *layouts);
 /* `name` is for messages. */

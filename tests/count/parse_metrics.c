@@ -5,7 +5,7 @@ int main(void)
 {
     AUTO_FREE char *line = NULL;
     for (size_t size = 0; getline(&line, &size, stdin) > 0;) {
-        struct expression expression;
+        struct metric_expression expression;
         struct stallmap_error error;
         int status = expression_parse(line, &expression, &error);
         VEC_EACH (term, &expression.terms)

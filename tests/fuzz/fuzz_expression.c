@@ -6,7 +6,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_FREE char *text = fuzz_text(data, size);
-    struct expression expression;
+    struct metric_expression expression;
     struct stallmap_error error = {0};
     if (expression_parse(text, &expression, &error) < 0) {
         FUZZ_CHECK(*error.message);
@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     size_t operands = 0;
     for (size_t i = 0; i < expression.terms.count; i++) {
-        struct term *term = &expression.terms.items[i];
+        struct expression_term *term = &expression.terms.items[i];
         for (size_t operand = 0; operand < term->operand_count; operand++, operands++)
             FUZZ_CHECK(term->operands[operand] < i);
         if (term->name)

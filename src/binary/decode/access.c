@@ -16,7 +16,7 @@ static bool x86_flag(const struct routine *routine, const struct thread_state *s
     return state->flags & flag && state->flags_known && routine->set == &x86_instructions;
 }
 
-static bool find_pointer(const struct candidate *candidate, const struct thread_state *state, uint64_t bias,
+static bool find_pointer(const struct predecessor *candidate, const struct thread_state *state, uint64_t bias,
                          uint64_t *pointer)
 {
     for (unsigned i = 0; i < candidate->part_count; i++) {
@@ -33,7 +33,7 @@ static bool find_pointer(const struct candidate *candidate, const struct thread_
     return false;
 }
 
-static void finish_string(const struct routine *routine, const struct candidate *candidate,
+static void finish_string(const struct routine *routine, const struct predecessor *candidate,
                           const struct thread_state *state, struct access *access)
 {
     uint64_t step = candidate->string ? access->size : 0;
@@ -46,7 +46,7 @@ static void finish_string(const struct routine *routine, const struct candidate 
         access->destination = state->registers[X86_RDI] - step;
 }
 
-static struct access apply(const struct routine *routine, const struct candidate *candidate,
+static struct access apply(const struct routine *routine, const struct predecessor *candidate,
                            const struct thread_state *state, uint64_t bias)
 {
     struct access access = candidate->access;
@@ -104,7 +104,7 @@ static struct access common_to(struct access a, struct access b)
     return a.outcome == b.outcome && (same_place || a.instruction == b.instruction) ? a : in_doubt;
 }
 
-static struct access choose(const struct routine *routine, const struct plan *plan,
+static struct access choose(const struct routine *routine, const struct stall_plan *plan,
                             const struct thread_state *state, uint64_t bias)
 {
     if (plan->count == 1)
@@ -135,7 +135,7 @@ struct access routine_access_before(struct routine *routine, uint64_t ip, const 
                                     uint64_t bias)
 {
     uint32_t at;
-    const struct plan *plan = routine_locate(routine, ip, &at) ? plan_before(routine, at) : NULL;
+    const struct stall_plan *plan = routine_locate(routine, ip, &at) ? plan_before(routine, at) : NULL;
     if (!plan)
         return in_doubt;
     state = state ? state : &nothing_known;
@@ -152,7 +152,7 @@ struct access routine_access_at(struct routine *routine, uint64_t ip, const stru
                                 uint64_t bias)
 {
     uint32_t at;
-    const struct plan *plan = routine_locate(routine, ip, &at) ? plan_at(routine, at) : NULL;
+    const struct stall_plan *plan = routine_locate(routine, ip, &at) ? plan_at(routine, at) : NULL;
     if (!plan || !plan->count)
         return in_doubt;
     if (state)

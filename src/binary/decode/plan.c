@@ -101,7 +101,7 @@ static bool may_hold_pointer(const struct planner *planner, const struct sum *su
 }
 
 static void find_pointer_parts(struct planner *planner, const struct operand_values *values,
-                               const struct memory_operand *memory, struct candidate *candidate)
+                               const struct memory_operand *memory, struct predecessor *candidate)
 {
     const struct sum *address = &values->address;
     struct sum options[SUM_TERMS + 3] = {values->base, values->index};
@@ -131,11 +131,11 @@ static void find_pointer_parts(struct planner *planner, const struct operand_val
     candidate->part_count = candidate->parts ? count : 0;
 }
 
-static struct candidate plan_access(struct planner *planner, uint32_t at,
-                                    const struct instruction *instruction, bool finished)
+static struct predecessor plan_access(struct planner *planner, uint32_t at,
+                                      const struct instruction *instruction, bool finished)
 {
-    struct candidate candidate = {.access = describe_access(planner->routine, at, instruction),
-                                  .string = instruction->string && finished};
+    struct predecessor candidate = {.access = describe_access(planner->routine, at, instruction),
+                                    .string = instruction->string && finished};
     if (!instruction->memory.size)
         return candidate;
     struct operand_values values = run_to(planner, at, *instruction, finished, 0);
@@ -150,19 +150,19 @@ static struct candidate plan_access(struct planner *planner, uint32_t at,
 }
 
 /* The callee's return is not in this routine, so the call stands for it. */
-static struct candidate plan_return(struct planner *planner, uint32_t call)
+static struct predecessor plan_return(struct planner *planner, uint32_t call)
 {
     const struct instruction_set *set = planner->routine->set;
     struct instruction popped = {0};
     if (set->return_pops)
         popped.memory =
             (struct memory_operand){.size = 8, .read = true, .address = offset_from(set->stack_register, -8)};
-    struct candidate candidate = plan_access(planner, call, &popped, false);
+    struct predecessor candidate = plan_access(planner, call, &popped, false);
     candidate.access.displacement = 0;
     return candidate;
 }
 
-static struct candidate plan_finished(struct planner *planner, uint32_t at, enum flow flow)
+static struct predecessor plan_finished(struct planner *planner, uint32_t at, enum flow flow)
 {
     const struct routine *routine = planner->routine;
     struct instruction instruction;
@@ -174,7 +174,7 @@ static struct candidate plan_finished(struct planner *planner, uint32_t at, enum
             return plan_access(planner, before, &instruction, true);
     }
     if (!routine->set->lift(routine->code, at, &instruction))
-        return (struct candidate){.access.outcome = ACCESS_IN_DOUBT};
+        return (struct predecessor){.access.outcome = ACCESS_IN_DOUBT};
     return plan_access(planner, at, &instruction, true);
 }
 
@@ -218,7 +218,7 @@ static const struct evidence *find_evidence(struct planner *planner, uint32_t at
     return evidence;
 }
 
-static void find_predecessors(struct planner *planner, uint32_t at, struct plan *plan)
+static void find_predecessors(struct planner *planner, uint32_t at, struct stall_plan *plan)
 {
     struct routine *routine = planner->routine;
     size_t jumps;
@@ -226,7 +226,7 @@ static void find_predecessors(struct planner *planner, uint32_t at, struct plan 
     size_t count = jumps + !!(routine->marks[at] & MARK_FALLEN_INTO);
     if (!count || count > CANDIDATE_LIMIT || routine->marks[at] & MARK_ENTRY)
         return;
-    struct candidate *candidates = arena_array(&routine->arena, count, sizeof *candidates);
+    struct predecessor *candidates = arena_array(&routine->arena, count, sizeof *candidates);
     if (!candidates)
         return;
     for (size_t i = 0; i < count; i++) {
@@ -241,19 +241,19 @@ static void find_predecessors(struct planner *planner, uint32_t at, struct plan 
 }
 
 static void find_own_access(struct planner *planner, uint32_t at, const struct instruction *instruction,
-                            struct plan *plan)
+                            struct stall_plan *plan)
 {
-    struct candidate candidate = plan_access(planner, at, instruction, false);
+    struct predecessor candidate = plan_access(planner, at, instruction, false);
     if (instruction->memory.size)
         find_unrolling(planner->routine, at, &planner->machine, &candidate.access);
     plan->candidates = arena_copy(&planner->routine->arena, &candidate, sizeof candidate);
     plan->count = plan->candidates != NULL;
 }
 
-static const struct plan *make_plan(struct routine *routine, uint32_t key)
+static const struct stall_plan *make_plan(struct routine *routine, uint32_t key)
 {
     AUTO_FREE struct planner *planner = malloc(sizeof *planner);
-    struct plan *plan = planner ? table_get(&routine->plans, &key, NULL) : NULL;
+    struct stall_plan *plan = planner ? table_get(&routine->plans, &key, NULL) : NULL;
     struct instruction instruction;
     uint32_t at = key / 2;
     if (!plan || !routine->set->lift(routine->code, at, &instruction))
@@ -267,18 +267,18 @@ static const struct plan *make_plan(struct routine *routine, uint32_t key)
     return plan;
 }
 
-static const struct plan *plan_for(struct routine *routine, uint32_t key)
+static const struct stall_plan *plan_for(struct routine *routine, uint32_t key)
 {
-    const struct plan *plan = table_find(&routine->plans, &key);
+    const struct stall_plan *plan = table_find(&routine->plans, &key);
     return plan ? plan : make_plan(routine, key);
 }
 
-const struct plan *plan_before(struct routine *routine, uint32_t at)
+const struct stall_plan *plan_before(struct routine *routine, uint32_t at)
 {
     return plan_for(routine, at * 2);
 }
 
-const struct plan *plan_at(struct routine *routine, uint32_t at)
+const struct stall_plan *plan_at(struct routine *routine, uint32_t at)
 {
     return plan_for(routine, at * 2 + 1);
 }

@@ -29,7 +29,7 @@ struct evidence {
 };
 
 /* One instruction that may have been the last to run. */
-struct candidate {
+struct predecessor {
     struct access access; /* without its address */
     struct recipe address;
     const struct pointer_part *parts;
@@ -38,17 +38,17 @@ struct candidate {
     const struct evidence *evidence; /* NULL when it has no rivals */
 };
 
-struct plan {
+struct stall_plan {
     uint32_t key;
     uint32_t count; /* 0 if the instruction cannot be established */
-    const struct candidate *candidates;
+    const struct predecessor *candidates;
     bool on_repeat; /* a repeated string instruction begins here */
 };
 
 /* The instructions that can have run just before the one at `at`, and that one itself. They last until the
  * next call. NULL when out of memory. */
-const struct plan *plan_before(struct routine *routine, uint32_t at);
-const struct plan *plan_at(struct routine *routine, uint32_t at);
+const struct stall_plan *plan_before(struct routine *routine, uint32_t at);
+const struct stall_plan *plan_at(struct routine *routine, uint32_t at);
 
 /* Fills in `unroll_count` and `unroll_spacing`. `machine` is scratch space. */
 void find_unrolling(const struct routine *routine, uint32_t at, struct symbolic *machine,

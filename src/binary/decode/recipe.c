@@ -4,7 +4,7 @@ enum { STEP_LIMIT = 64 };
 
 struct compiler {
     const struct symbolic *machine;
-    struct step steps[STEP_LIMIT];
+    struct recipe_step steps[STEP_LIMIT];
     uint8_t count;
 };
 
@@ -12,7 +12,7 @@ static bool emit(struct compiler *compiler, enum step_kind kind, unsigned detail
 {
     if (compiler->count == STEP_LIMIT)
         return false;
-    compiler->steps[compiler->count++] = (struct step){(uint8_t)kind, (uint8_t)detail, operand};
+    compiler->steps[compiler->count++] = (struct recipe_step){(uint8_t)kind, (uint8_t)detail, operand};
     return true;
 }
 
@@ -57,7 +57,7 @@ struct recipe recipe_compile(const struct symbolic *machine, const struct sum *s
     struct compiler compiler = {.machine = machine};
     if (machine->exhausted || !emit_sum(&compiler, sum))
         return (struct recipe){0};
-    const struct step *steps = arena_copy(arena, compiler.steps, compiler.count * sizeof *steps);
+    const struct recipe_step *steps = arena_copy(arena, compiler.steps, compiler.count * sizeof *steps);
     return (struct recipe){steps, steps ? compiler.count : 0};
 }
 
@@ -69,7 +69,7 @@ enum recipe_result recipe_run(struct recipe recipe, const struct thread_state *s
     uint64_t below[STEP_LIMIT], top = 0;
     unsigned depth = 0;
     for (unsigned i = 0; i < recipe.count; i++) {
-        const struct step *step = &recipe.steps[i];
+        const struct recipe_step *step = &recipe.steps[i];
         switch (step->kind) {
         case STEP_PUSH:
             below[depth++] = top;

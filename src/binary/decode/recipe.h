@@ -16,13 +16,13 @@ enum step_kind {
     STEP_OPERATE,
 };
 
-struct step {
+struct recipe_step {
     uint8_t kind, detail;
     uint64_t operand;
 };
 
 struct recipe {
-    const struct step *steps;
+    const struct recipe_step *steps;
     uint8_t count; /* 0 if there is no way */
 };
 

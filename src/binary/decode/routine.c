@@ -91,7 +91,7 @@ struct routine *routine_decode(enum architecture architecture, struct code code)
     if (!routine)
         return NULL;
     routine->set = architecture == ARCHITECTURE_ARM64 ? &a64_instructions : &x86_instructions;
-    routine->plans = TABLE_OF(struct plan, key);
+    routine->plans = TABLE_OF(struct stall_plan, key);
     routine->code = code;
     routine->code.bytes = arena_copy(&routine->arena, code.bytes, code.size);
     routine->marks = arena_array(&routine->arena, code.size + 1, 1);

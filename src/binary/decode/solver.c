@@ -119,7 +119,7 @@ void solver_use_thread_pointer(struct solver *solver)
 void solver_use_stack(struct solver *solver)
 {
     for (unsigned i = 0; i < solver->machine->slot_count; i++) {
-        struct slot slot = solver->machine->slots[i];
+        struct frame_slot slot = solver->machine->slots[i];
         uint8_t bits = (uint8_t)(slot.size * 8);
         if (solver_solve(solver, &slot.address, 64))
             learn(solver, slot.value, (struct atom){.kind = ATOM_STACK, .bits = bits, .left = slot.address},

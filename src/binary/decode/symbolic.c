@@ -168,7 +168,7 @@ static bool in_frame(const struct symbolic *machine, const struct sum *address)
            sum_same_terms(address, &machine->registers[machine->set->frame_register]);
 }
 
-static void remember(struct symbolic *machine, struct slot slot)
+static void remember(struct symbolic *machine, struct frame_slot slot)
 {
     if (slot.size > 8 || !in_frame(machine, &slot.address))
         return;
@@ -183,12 +183,12 @@ static struct sum load(struct symbolic *machine, const struct sum *address, uint
         if (machine->slots[i].size >= size && sum_equal(&machine->slots[i].address, address))
             return machine->slots[i].value;
     struct sum value = unknown(machine);
-    remember(machine, (struct slot){*address, value, size});
+    remember(machine, (struct frame_slot){*address, value, size});
     return value;
 }
 
-static bool may_overlap(const struct symbolic *machine, const struct slot *slot, const struct sum *address,
-                        uint16_t size)
+static bool may_overlap(const struct symbolic *machine, const struct frame_slot *slot,
+                        const struct sum *address, uint16_t size)
 {
     if (sum_same_terms(&slot->address, address))
         return address->constant - slot->address.constant < slot->size ||
@@ -233,7 +233,7 @@ void symbolic_step(struct symbolic *machine, const struct instruction *instructi
             machine->flags = (struct flag_source){effect->bits, effect->operation == OPERATION_SUBTRACT, left,
                                                   right, results[i]};
         if (effect->destination == PSEUDO_MEMORY)
-            remember(machine, (struct slot){address, results[i], memory->size});
+            remember(machine, (struct frame_slot){address, results[i], memory->size});
     }
     uint32_t lost = instruction->written;
     for (unsigned i = 0; i < count; i++) {

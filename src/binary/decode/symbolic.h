@@ -37,7 +37,7 @@ struct atom {
 };
 
 /* A place in the stack frame whose contents have a name. */
-struct slot {
+struct frame_slot {
     struct sum address, value;
     uint16_t size;
 };
@@ -54,7 +54,7 @@ struct symbolic {
     bool exhausted; /* it ran out of atoms, and nothing in it can be trusted */
     struct sum registers[PSEUDO_THREAD_POINTER + 1];
     struct flag_source flags;
-    struct slot slots[SLOT_LIMIT];
+    struct frame_slot slots[SLOT_LIMIT];
     unsigned slot_count, atom_count;
     struct atom atoms[ATOM_LIMIT];
 };

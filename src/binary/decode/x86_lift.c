@@ -4,7 +4,7 @@
 
 #include <Zydis/Zydis.h>
 
-struct decoded {
+struct x86_instruction {
     ZydisDecodedInstruction is;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     uint64_t next;
@@ -28,7 +28,7 @@ static struct scaled read_register(ZydisRegister name, int64_t factor)
                            .factor = factor};
 }
 
-static struct formula address_of(const struct decoded *decoded, const ZydisDecodedOperand *operand)
+static struct formula address_of(const struct x86_instruction *decoded, const ZydisDecodedOperand *operand)
 {
     if (operand->mem.base == ZYDIS_REGISTER_RIP || operand->mem.base == ZYDIS_REGISTER_EIP)
         return offset_from(PSEUDO_BIAS, (int64_t)(decoded->next + (uint64_t)operand->mem.disp.value));
@@ -70,7 +70,7 @@ static bool touches_memory(const ZydisDecodedOperand *operand)
 }
 
 /* Where the address is not simply what the operand says. */
-static void adjust_address(const struct decoded *decoded, const ZydisDecodedOperand *operand,
+static void adjust_address(const struct x86_instruction *decoded, const ZydisDecodedOperand *operand,
                            struct memory_operand *memory)
 {
     bool hidden = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
@@ -100,7 +100,8 @@ static void adjust_address(const struct decoded *decoded, const ZydisDecodedOper
     }
 }
 
-static struct memory_operand memory_of(const struct decoded *decoded, const ZydisDecodedOperand *operand)
+static struct memory_operand memory_of(const struct x86_instruction *decoded,
+                                       const ZydisDecodedOperand *operand)
 {
     struct memory_operand memory = {
         .size = (uint16_t)MAX(operand->size / 8, 1),
@@ -124,7 +125,7 @@ static struct memory_operand memory_of(const struct decoded *decoded, const Zydi
 }
 
 /* Of two memory operands, the named one matters more than the stack, and a string's source comes first. */
-static void find_memory(const struct decoded *decoded, struct instruction *instruction)
+static void find_memory(const struct x86_instruction *decoded, struct instruction *instruction)
 {
     const ZydisDecodedOperand *chosen = NULL;
     unsigned writes = 0;
@@ -146,7 +147,7 @@ static void find_memory(const struct decoded *decoded, struct instruction *instr
     instruction->copies = instruction->string && writes && instruction->memory.read;
 }
 
-static void find_written(const struct decoded *decoded, struct instruction *instruction)
+static void find_written(const struct x86_instruction *decoded, struct instruction *instruction)
 {
     for (unsigned i = 0; i < decoded->is.operand_count; i++) {
         const ZydisDecodedOperand *operand = &decoded->operands[i];
@@ -164,8 +165,8 @@ static void find_written(const struct decoded *decoded, struct instruction *inst
 }
 
 /* Sets the first operand. Writing a part of a register keeps the rest, which is not followed. */
-static void assign(const struct decoded *decoded, struct instruction *instruction, enum operation operation,
-                   struct formula left, struct formula right)
+static void assign(const struct x86_instruction *decoded, struct instruction *instruction,
+                   enum operation operation, struct formula left, struct formula right)
 {
     const ZydisDecodedOperand *first = &decoded->operands[0];
     uint8_t destination = touches_memory(first) ? PSEUDO_MEMORY
@@ -176,12 +177,12 @@ static void assign(const struct decoded *decoded, struct instruction *instructio
                    (struct effect){destination, (uint8_t)first->size, operation, left, right, {0}});
 }
 
-static void move(const struct decoded *decoded, struct instruction *instruction, struct formula value)
+static void move(const struct x86_instruction *decoded, struct instruction *instruction, struct formula value)
 {
     assign(decoded, instruction, OPERATION_ADD, value, (struct formula){0});
 }
 
-static void set_flags(const struct decoded *decoded, struct instruction *instruction,
+static void set_flags(const struct x86_instruction *decoded, struct instruction *instruction,
                       enum operation operation, struct formula right)
 {
     const ZydisDecodedOperand *first = &decoded->operands[0];
@@ -194,14 +195,15 @@ static void set_flags(const struct decoded *decoded, struct instruction *instruc
                             operation != OPERATION_XOR;
 }
 
-static void calculate(const struct decoded *decoded, struct instruction *instruction,
+static void calculate(const struct x86_instruction *decoded, struct instruction *instruction,
                       enum operation operation, struct formula right)
 {
     assign(decoded, instruction, operation, value_of(&decoded->operands[0]), right);
     set_flags(decoded, instruction, operation, right);
 }
 
-static void shift(const struct decoded *decoded, struct instruction *instruction, enum operation operation)
+static void shift(const struct x86_instruction *decoded, struct instruction *instruction,
+                  enum operation operation)
 {
     /* shlx and its like name their source; the others shift in place. */
     const ZydisDecodedOperand *source =
@@ -219,7 +221,7 @@ static bool loads_thread_pointer(const struct memory_operand *memory)
            !memory->address.base.factor && !memory->address.index.factor && !memory->address.constant;
 }
 
-static void find_stack_effects(const struct decoded *decoded, struct instruction *instruction)
+static void find_stack_effects(const struct x86_instruction *decoded, struct instruction *instruction)
 {
     const ZydisDecodedOperand *first = &decoded->operands[0];
     int64_t width = decoded->is.operand_width / 8;
@@ -235,7 +237,7 @@ static void find_stack_effects(const struct decoded *decoded, struct instruction
 }
 
 /* One step upwards: for a repeated instruction, its last. */
-static void find_string_effects(const struct decoded *decoded, struct instruction *instruction)
+static void find_string_effects(const struct x86_instruction *decoded, struct instruction *instruction)
 {
     for (unsigned number = X86_RSI; number <= X86_RDI; number++)
         if (instruction->written >> number & 1)
@@ -243,7 +245,7 @@ static void find_string_effects(const struct decoded *decoded, struct instructio
                            offset_from(number, instruction->memory.size));
 }
 
-static void find_effects(const struct decoded *decoded, struct instruction *instruction)
+static void find_effects(const struct x86_instruction *decoded, struct instruction *instruction)
 {
     const ZydisDecodedOperand *operands = decoded->operands;
     struct formula second = loads_thread_pointer(&instruction->memory) ? offset_from(PSEUDO_THREAD_POINTER, 0)
@@ -313,7 +315,7 @@ bool x86_lift(struct code code, size_t at, struct instruction *instruction)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    struct decoded decoded = {0};
+    struct x86_instruction decoded = {0};
     if (ZYAN_FAILED(
             ZydisDecoderDecodeFull(&decoder, code.bytes + at, code.size - at, &decoded.is, decoded.operands)))
         return false;

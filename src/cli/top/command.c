@@ -13,7 +13,7 @@ enum { LOG_NOTES = 1, LOG_EVERYTHING = 2, LONGEST_WAIT_MS = 250 };
 /* How soon the first figures of a new window appear. */
 static const double FIRST_INTERVAL = 0.5;
 
-struct session {
+struct top_session {
     struct stallmap_top_options options;
     const char *sysroot, *output, *dump_path, *log_path;
     enum stallmap_format format;
@@ -27,7 +27,7 @@ struct session {
     long long refreshes;
 };
 
-static void read_options(int argc, char **argv, struct session *session)
+static void read_options(int argc, char **argv, struct top_session *session)
 {
     enum { BATCH = 256, COUNT, INTERVAL, FORMAT, EVENTS, SYSROOT, DRY_RUN };
     static const struct option options[] = {
@@ -94,7 +94,7 @@ static void read_options(int argc, char **argv, struct session *session)
         session->count = 1;
 }
 
-__attribute__((format(printf, 3, 4))) static void write_log(const struct session *session, int level,
+__attribute__((format(printf, 3, 4))) static void write_log(const struct top_session *session, int level,
                                                             const char *format, ...)
 {
     if (!session->log || level > session->log_level)
@@ -109,7 +109,7 @@ __attribute__((format(printf, 3, 4))) static void write_log(const struct session
 }
 
 /* Writes a page that has fresh figures to the dump and the log. */
-static int keep_record(const struct session *session, const struct stallmap_top_page *page,
+static int keep_record(const struct top_session *session, const struct stallmap_top_page *page,
                        struct stallmap_error *error)
 {
     write_log(session, LOG_EVERYTHING, "%s: %zu rows; %s", page->title, page->row_count, page->summary);
@@ -118,26 +118,26 @@ static int keep_record(const struct session *session, const struct stallmap_top_
     return session->dump ? stallmap_top_write_page(page, session->dump, error) : 0;
 }
 
-static double time_left(const struct session *session)
+static double time_left(const struct top_session *session)
 {
     return session->began + session->time_limit - seconds_now();
 }
 
-static bool is_over(const struct session *session)
+static bool is_over(const struct top_session *session)
 {
     return cli_was_signalled() || time_left(session) <= 0 ||
            (session->count && session->refreshes >= session->count);
 }
 
 /* Collects, and returns how many milliseconds may pass before anything is due. */
-static int collect(const struct session *session, double due, struct stallmap_error *error)
+static int collect(const struct top_session *session, double due, struct stallmap_error *error)
 {
     int milliseconds = stallmap_top_collect(session->top, error);
     double seconds = fmax(fmin(due - seconds_now(), time_left(session)), 0);
     return (int)fmin(fmin(milliseconds, LONGEST_WAIT_MS), ceil(seconds * 1000));
 }
 
-static int run_batch(struct session *session, struct stallmap_error *error)
+static int run_batch(struct top_session *session, struct stallmap_error *error)
 {
     double due = session->began + (session->sysroot ? 0 : session->interval);
     do {
@@ -160,7 +160,7 @@ static int run_batch(struct session *session, struct stallmap_error *error)
     return 0;
 }
 
-static int show(const struct session *session, struct screen *screen, struct stallmap_error *error)
+static int show(const struct top_session *session, struct screen *screen, struct stallmap_error *error)
 {
     struct stop *stop = current_stop(screen);
     struct stallmap_top_view view = stop->view;
@@ -173,7 +173,7 @@ static int show(const struct session *session, struct screen *screen, struct sta
     return status;
 }
 
-static int take_key(const struct session *session, struct screen *screen, int key,
+static int take_key(const struct top_session *session, struct screen *screen, int key,
                     struct stallmap_error *error)
 {
     const char *name = keyname(key);
@@ -184,7 +184,7 @@ static int take_key(const struct session *session, struct screen *screen, int ke
     return show(session, screen, error);
 }
 
-static int interact(struct session *session, struct stallmap_error *error)
+static int interact(struct top_session *session, struct stallmap_error *error)
 {
     struct screen screen = {.trail = {{.view = {.event = STALLMAP_TOP_CYCLES}}}};
     double due = session->began + session->interval;
@@ -208,7 +208,7 @@ static int interact(struct session *session, struct stallmap_error *error)
     return status;
 }
 
-static bool open_outputs(struct session *session)
+static bool open_outputs(struct top_session *session)
 {
     if (!cli_can_write(session->output) || !cli_can_write(session->dump_path) ||
         !cli_can_write(session->log_path))
@@ -219,14 +219,14 @@ static bool open_outputs(struct session *session)
     return session->out;
 }
 
-static bool close_outputs(const struct session *session)
+static bool close_outputs(const struct top_session *session)
 {
     return cli_close_output(session->out, session->output) &&
            (!session->dump || cli_close_output(session->dump, session->dump_path)) &&
            (!session->log || cli_close_output(session->log, session->log_path));
 }
 
-static int carry_out(struct session *session)
+static int carry_out(struct top_session *session)
 {
     struct stallmap_error error;
     cli_raise_descriptor_limit();
@@ -248,10 +248,10 @@ static int carry_out(struct session *session)
 
 static int run_top(int argc, char **argv)
 {
-    struct session session = {.options = {.struct_size = sizeof session.options},
-                              .interval = 2,
-                              .time_limit = INFINITY,
-                              .log_level = LOG_EVERYTHING};
+    struct top_session session = {.options = {.struct_size = sizeof session.options},
+                                  .interval = 2,
+                                  .time_limit = INFINITY,
+                                  .log_level = LOG_EVERYTHING};
     read_options(argc, argv, &session);
     struct stallmap_error error;
     struct stallmap_machine *machine;

@@ -28,11 +28,11 @@ static const char help[] =
     "      --latency           measure the latency between each pair of CPUs, on any machine\n"
     "      --cpus LIST         with --latency: only these, as 0-3,8\n" WATCH_OPTIONS_HELP;
 
-enum job { COUNT, LOAD = 256, LAYOUT, LOCATE, LATENCY };
+enum mesh_action { COUNT, LOAD = 256, LAYOUT, LOCATE, LATENCY };
 
-struct request {
+struct mesh_request {
     struct watch watch;
-    enum job job;
+    enum mesh_action job;
     struct stallmap_mesh_options options;
     struct stallmap_mesh_view view;
     const char *save, *cpus, *catalogs[2];
@@ -58,13 +58,13 @@ static const char *once(const char *earlier, const char *option)
     return optarg;
 }
 
-static void take_option(struct request *request, int option)
+static void take_option(struct mesh_request *request, int option)
 {
     struct stallmap_mesh_options *options = &request->options;
     if (option >= LOAD && request->job != COUNT)
         cli_usage_error("--load, --layout, --locate and --latency exclude each other");
     if (option >= LOAD)
-        request->job = (enum job)option;
+        request->job = (enum mesh_action)option;
     if (option == LOAD)
         options->saved_file = optarg;
     else if (option == 'r')
@@ -91,7 +91,7 @@ static void take_option(struct request *request, int option)
         watch_option(&request->watch, option);
 }
 
-static void parse(int argc, char **argv, struct request *request)
+static void parse(int argc, char **argv, struct mesh_request *request)
 {
     static const struct option options[] = {WATCH_OPTIONS,
                                             {"ring", required_argument, NULL, 'r'},
@@ -112,7 +112,7 @@ static void parse(int argc, char **argv, struct request *request)
     struct watch *watch = &request->watch;
     for (int option; (option = cli_next_option(argc, argv, "+o:e:", options)) != -1;)
         take_option(request, option);
-    enum job job = request->job;
+    enum mesh_action job = request->job;
     if (job != COUNT && argv[optind])
         cli_usage_error("'%s' is not expected here%s", argv[optind],
                         job == LAYOUT ? "; a file goes after --layout-file" : "");
@@ -135,7 +135,7 @@ static void parse(int argc, char **argv, struct request *request)
 }
 
 /* Text has a picture for each ring that was asked for. */
-static int write_mesh(struct request *request, struct stallmap_error *error)
+static int write_mesh(struct mesh_request *request, struct stallmap_error *error)
 {
     bool text = request->view.format == STALLMAP_FORMAT_TEXT;
     struct stallmap_tile tile = {.struct_size = sizeof tile};
@@ -158,17 +158,17 @@ static int write_mesh(struct request *request, struct stallmap_error *error)
 
 static int start(void *subject, struct stallmap_error *error)
 {
-    return stallmap_mesh_start(((struct request *)subject)->mesh, error);
+    return stallmap_mesh_start(((struct mesh_request *)subject)->mesh, error);
 }
 
 static int report(struct watch *watch, struct stallmap_error *error)
 {
-    struct request *request = watch->subject;
+    struct mesh_request *request = watch->subject;
     int result = stallmap_mesh_read(request->mesh, false, error);
     return result < 0 ? result : write_mesh(request, error);
 }
 
-static bool save(struct request *request)
+static bool save(struct mesh_request *request)
 {
     struct stallmap_error error;
     struct stallmap_mesh_view view = {.struct_size = sizeof view, .format = STALLMAP_FORMAT_JSON};
@@ -185,7 +185,7 @@ static bool save(struct request *request)
     return out && cli_close_output(out, request->save);
 }
 
-static int show_live(struct request *request)
+static int show_live(struct mesh_request *request)
 {
     struct stallmap_error error;
     cli_raise_descriptor_limit();
@@ -195,7 +195,7 @@ static int show_live(struct request *request)
     return mesh_screen(request->mesh, request->view, request->options.rings, request->watch.interval);
 }
 
-static int show_once(struct request *request)
+static int show_once(struct mesh_request *request)
 {
     struct stallmap_error error;
     cli_raise_descriptor_limit();
@@ -206,7 +206,7 @@ static int show_once(struct request *request)
     return watch_finish(&request->watch, write_mesh(request, &error), &error);
 }
 
-static int show(struct request *request, int *wait_status)
+static int show(struct mesh_request *request, int *wait_status)
 {
     struct watch *watch = &request->watch;
     struct stallmap_error error;
@@ -226,7 +226,7 @@ static int show(struct request *request, int *wait_status)
     return live ? show_live(request) : watch_run(watch, wait_status);
 }
 
-static int show_latency(struct request *request)
+static int show_latency(struct mesh_request *request)
 {
     struct watch *watch = &request->watch;
     struct stallmap_error error;
@@ -247,7 +247,7 @@ static int show_latency(struct request *request)
 
 static int mesh(int argc, char **argv)
 {
-    struct request request = {
+    struct mesh_request request = {
         .watch = {.count = -1, .subject = &request, .start = start, .report = report},
         .options = {.struct_size = sizeof request.options, .catalogs = request.catalogs},
         .view.struct_size = sizeof request.view};

@@ -11,7 +11,7 @@
 
 enum { RINGS = 4, SIDE_STEP = 13 };
 
-struct screen {
+struct mesh_screen {
     struct stallmap_mesh *mesh;
     struct stallmap_mesh_view view;
     unsigned rings;
@@ -25,7 +25,7 @@ struct extent {
 };
 
 /* Paints the part of the picture that is in the window, and returns the size of the whole. */
-static struct extent paint(const struct screen *screen, const char *picture)
+static struct extent paint(const struct mesh_screen *screen, const char *picture)
 {
     struct extent size = {0};
     erase();
@@ -48,7 +48,7 @@ static struct extent paint(const struct screen *screen, const char *picture)
     return size;
 }
 
-static void paint_keys(const struct screen *screen, struct extent size)
+static void paint_keys(const struct mesh_screen *screen, struct extent size)
 {
     char keys[160];
     bool hidden = size.lines > LINES - 1 || size.columns > COLS;
@@ -61,7 +61,7 @@ static void paint_keys(const struct screen *screen, struct extent size)
     attrset(A_NORMAL);
 }
 
-static int draw(struct screen *screen, struct stallmap_error *error)
+static int draw(struct mesh_screen *screen, struct stallmap_error *error)
 {
     char *picture = NULL;
     size_t length;
@@ -83,7 +83,7 @@ static int draw(struct screen *screen, struct stallmap_error *error)
     return result;
 }
 
-static void press(struct screen *screen, int key)
+static void press(struct mesh_screen *screen, int key)
 {
     switch (key >= 'A' && key <= 'Z' ? key - 'A' + 'a' : key) {
     case 'q':
@@ -111,7 +111,7 @@ static void press(struct screen *screen, int key)
     }
 }
 
-static int run(struct screen *screen, double interval, struct stallmap_error *error)
+static int run(struct mesh_screen *screen, double interval, struct stallmap_error *error)
 {
     /* The first picture should not keep the user waiting. */
     for (double due = seconds_now() + MIN(interval, 0.2); !screen->quit && !cli_was_signalled();) {
@@ -130,7 +130,7 @@ static int run(struct screen *screen, double interval, struct stallmap_error *er
 
 int mesh_screen(struct stallmap_mesh *mesh, struct stallmap_mesh_view view, unsigned rings, double interval)
 {
-    struct screen screen = {.mesh = mesh, .view = view, .rings = rings, .dies = 1};
+    struct mesh_screen screen = {.mesh = mesh, .view = view, .rings = rings, .dies = 1};
     struct stallmap_tile tile = {.struct_size = sizeof tile};
     for (size_t i = 0; stallmap_mesh_tile(mesh, i, &tile); i++)
         screen.dies = tile.die + 1;

@@ -2,6 +2,24 @@
 #include "base/error.h"
 #include "sample/live/session.h"
 
+int plan_make(const struct source_request *request, const struct tuning *tuning, enum stallmap_method method,
+              struct plan *plan, struct stallmap_error *error)
+{
+    TRY(plan_begin(request, tuning, method, plan, error));
+    switch (method) {
+    case STALLMAP_METHOD_TIMER:
+        return plan_timer(plan, error);
+    case STALLMAP_METHOD_IBS:
+        return plan_ibs(plan, error);
+    case STALLMAP_METHOD_PEBS:
+        return plan_pebs(plan, error);
+    case STALLMAP_METHOD_SPE:
+        return plan_spe(plan, error);
+    default:
+        return fail(error, EINVAL, "the kernel's samplers are ibs, pebs, spe and timer");
+    }
+}
+
 static int try_method(struct session *session, const struct source_request *request,
                       const struct tuning *tuning, enum stallmap_method method, struct stallmap_error *error)
 {

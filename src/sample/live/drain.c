@@ -7,49 +7,19 @@
 #include <limits.h>
 
 /* Every planned event has the same sample_id fields. */
-static struct origin origin_of(const struct session *session, const struct perf_event_header *header)
+static struct record_origin origin_of(const struct session *session, const struct perf_event_header *header)
 {
     enum { TRAILER_WORDS = 4 };
     const uint64_t *words = (const uint64_t *)(header + 1);
     size_t count = header->size / sizeof *words - 1;
     if (count < TRAILER_WORDS)
-        return (struct origin){0};
+        return (struct record_origin){0};
     bool sample = header->type == PERF_RECORD_SAMPLE;
     const uint64_t *thread = sample ? words + 2 : words + count - TRAILER_WORDS;
-    return (struct origin){.event = table_find(&session->events, sample ? words : words + count - 1),
-                           .pid = (uint32_t)thread[0],
-                           .tid = (uint32_t)(thread[0] >> 32),
-                           .time = thread[1]};
-}
-
-static int deliver(const struct drain *drain, const struct perf_record *record)
-{
-    return drain->sink->take(drain->sink->context, record, drain->error);
-}
-
-int drain_loss(const struct drain *drain, enum loss what, uint64_t count, uint64_t time)
-{
-    return deliver(drain,
-                   &(struct perf_record){.event = {.kind = EVENT_LOST, .time = time, .lost = {what, count}}});
-}
-
-/* A command counts from its exec, which makes it a member. */
-static bool is_followed(const struct session *session, const struct stallmap_sample *sample)
-{
-    const struct source_request *request = &session->plan.request;
-    if (request->scope == SCOPE_THREAD)
-        return sample->tid == (uint32_t)request->pid;
-    return (request->scope == SCOPE_PROCESS && sample->pid == (uint32_t)request->pid) ||
-           threads_is_member(&session->threads, sample->tid, sample->time);
-}
-
-int drain_sample(const struct drain *drain, const struct perf_record *record)
-{
-    const struct session *session = drain->session;
-    const struct stallmap_sample *sample = &record->event.sample.taken;
-    if (sample->flags & STALLMAP_SAMPLE_KERNEL && !(session->plan.tuning.flags & STALLMAP_SAMPLER_KERNEL))
-        return 0;
-    return !session->plan.filtered || is_followed(session, sample) ? deliver(drain, record) : 0;
+    return (struct record_origin){.event = table_find(&session->events, sample ? words : words + count - 1),
+                                  .pid = (uint32_t)thread[0],
+                                  .tid = (uint32_t)(thread[0] >> 32),
+                                  .time = thread[1]};
 }
 
 /* The kernel tells of the same losses twice, in records and in counters. */
@@ -85,7 +55,7 @@ static int deliver_unrecorded_losses(const struct drain *drain)
     return deliver_losses(drain, total, monotonic_now());
 }
 
-static bool is_double(struct session *session, const struct origin *origin)
+static bool is_double(struct session *session, const struct record_origin *origin)
 {
     const struct open_event *event = origin->event;
     uint32_t post = event->channel * (uint32_t)session->plan.events.count + event->planned;
@@ -119,7 +89,7 @@ static int take_record(const struct drain *drain, const struct perf_event_header
 {
     struct session *session = drain->session;
     struct channel *channel = drain->channel;
-    struct origin origin = origin_of(session, header);
+    struct record_origin origin = origin_of(session, header);
     if (!origin.event)
         return 0;
     if (channel->aux && header->type == PERF_RECORD_AUX)
@@ -140,7 +110,7 @@ static int take_record(const struct drain *drain, const struct perf_event_header
     if (!parsed || is_double(session, &origin))
         return 0;
     if (record.event.kind != EVENT_SAMPLE)
-        return deliver(drain, &record);
+        return drain_deliver(drain, &record);
     return complete_sample(&session->plan, planned->role, &record) ? drain_sample(drain, &record) : 0;
 }
 

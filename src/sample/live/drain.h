@@ -13,11 +13,16 @@ struct drain {
 };
 
 /* Who wrote a record, and when. */
-struct origin {
+struct record_origin {
     const struct open_event *event; /* NULL if it is none of ours */
     uint32_t pid, tid;
     uint64_t time;
 };
+
+static inline int drain_deliver(const struct drain *drain, const struct perf_record *record)
+{
+    return drain->sink->take(drain->sink->context, record, drain->error);
+}
 
 /* Delivers the sample unless its mode or its thread was not asked for. */
 int drain_sample(const struct drain *drain, const struct perf_record *record);
@@ -30,7 +35,7 @@ void complete_pebs_sample(bool store, struct perf_record *record);
 enum { AUX_TURNS = 4096 };
 
 /* A thread's stay on a CPU. */
-struct turn {
+struct time_slice {
     uint64_t until;
     uint32_t pid, tid;
 };
@@ -46,13 +51,13 @@ struct aux_reader {
     uint8_t record[256];
     /* The kernel switches between threads of one program without closing the chunk. */
     uint64_t turns_start, turns_end, forgotten_until;
-    struct turn turns[AUX_TURNS];
+    struct time_slice turns[AUX_TURNS];
 };
 
-void spe_note_switch(struct aux_reader *aux, const struct origin *leaving);
+void spe_note_switch(struct aux_reader *aux, const struct record_origin *leaving);
 /* Takes a PERF_RECORD_AUX. If the sink stops it, spe_finish_chunk goes on from there. */
 int spe_take_chunk(const struct drain *drain, const struct perf_event_header *header,
-                   const struct origin *origin);
+                   const struct record_origin *origin);
 int spe_finish_chunk(const struct drain *drain);
 /* Gives the kernel back the room of what was read. */
 int spe_release(const struct drain *drain);

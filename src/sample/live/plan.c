@@ -147,27 +147,15 @@ bool plan_covers(const struct plan *plan, const struct planned_event *event, int
            (event->role == ROLE_SIDEBAND && (event->attr.mmap || plan->filtered));
 }
 
-int plan_make(const struct source_request *request, const struct tuning *tuning, enum stallmap_method method,
-              struct plan *plan, struct stallmap_error *error)
+int plan_begin(const struct source_request *request, const struct tuning *tuning, enum stallmap_method method,
+               struct plan *plan, struct stallmap_error *error)
 {
     *plan = (struct plan){.request = *request, .tuning = *tuning, .method = method};
     TRY(topology_online_cpus(request->machine, &plan->cpus, error));
     for (size_t i = 0; i < tuning->cpu_count; i++)
         if (!is_among(tuning->cpus[i], plan->cpus.items, plan->cpus.count))
             return fail(error, EINVAL, "CPU %d is not online", tuning->cpus[i]);
-    TRY(add_sideband(plan, error));
-    switch (method) {
-    case STALLMAP_METHOD_TIMER:
-        return plan_timer(plan, error);
-    case STALLMAP_METHOD_IBS:
-        return plan_ibs(plan, error);
-    case STALLMAP_METHOD_PEBS:
-        return plan_pebs(plan, error);
-    case STALLMAP_METHOD_SPE:
-        return plan_spe(plan, error);
-    default:
-        return fail(error, EINVAL, "the kernel's samplers are ibs, pebs, spe and timer");
-    }
+    return add_sideband(plan, error);
 }
 
 void plan_free(struct plan *plan)
@@ -176,27 +164,4 @@ void plan_free(struct plan *plan)
         vec_free(&event->cpus);
     vec_free(&plan->events);
     vec_free(&plan->cpus);
-}
-
-/* The sideband is opened first and suits any machine, so only the kernel's age makes it invalid. */
-static bool suit_older_kernel(struct plan *plan, struct perf_event_attr *sideband)
-{
-    if (sideband->read_format) { /* before Linux 6.0 */
-        VEC_EACH (event, &plan->events)
-            event->attr.read_format = 0;
-        return true;
-    }
-    if (!sideband->build_id) /* before 5.12 */
-        return false;
-    sideband->build_id = 0;
-    return true;
-}
-
-bool plan_relax(struct plan *plan, struct planned_event *refused, int status)
-{
-    if (refused->role == ROLE_SIDEBAND)
-        return status == -EINVAL && suit_older_kernel(plan, &refused->attr);
-    if (plan->method == STALLMAP_METHOD_IBS)
-        return relax_ibs(plan, status);
-    return plan->method == STALLMAP_METHOD_PEBS && relax_pebs(plan, refused, status);
 }

@@ -57,10 +57,11 @@ struct plan {
 /* -ENODEV if the machine lacks the method. plan_free is due either way. */
 int plan_make(const struct source_request *request, const struct tuning *tuning, enum stallmap_method method,
               struct plan *plan, struct stallmap_error *error);
+/* A plan with only the sideband, for a method to add to. */
+int plan_begin(const struct source_request *request, const struct tuning *tuning, enum stallmap_method method,
+               struct plan *plan, struct stallmap_error *error);
 void plan_free(struct plan *plan);
 void plan_describe(const struct plan *plan, FILE *out);
-/* Asks for less after the kernel refused an event with `status`. False if there is nothing to give up. */
-bool plan_relax(struct plan *plan, struct planned_event *refused, int status);
 /* Whether the event is to be opened on that CPU, which may be -1. */
 bool plan_covers(const struct plan *plan, const struct planned_event *event, int cpu);
 /* The nearest period that the event can have. */

@@ -12,7 +12,7 @@ enum {
     SPARE_DESCRIPTORS = 256, /* for the caller, which has files to read */
 };
 
-struct opening {
+struct session_opening {
     struct session *session;
     struct planned_event *refused;
     struct stallmap_error *error;
@@ -27,7 +27,7 @@ static size_t descriptors_for(const struct session *session, size_t threads)
     return threads * each;
 }
 
-static int explain(struct opening *opening, struct planned_event *event, pid_t tid, int status)
+static int explain(struct session_opening *opening, struct planned_event *event, pid_t tid, int status)
 {
     const struct plan *plan = &opening->session->plan;
     struct stallmap_error *error = opening->error;
@@ -55,7 +55,7 @@ static int signal_on_samples(int fd, const struct plan *plan, struct stallmap_er
 }
 
 /* Returns the descriptor, which the session then owns. */
-static int open_event(struct opening *opening, struct planned_event *event, pid_t tid,
+static int open_event(struct session_opening *opening, struct planned_event *event, pid_t tid,
                       struct channel *channel, int leader)
 {
     struct session *session = opening->session;
@@ -84,7 +84,7 @@ static int open_event(struct opening *opening, struct planned_event *event, pid_
 }
 
 /* A `tid` of -1 opens the events that are for whole CPUs. */
-static int open_on_thread(struct opening *opening, pid_t tid)
+static int open_on_thread(struct session_opening *opening, pid_t tid)
 {
     struct session *session = opening->session;
     struct plan *plan = &session->plan;
@@ -114,7 +114,7 @@ static int name_descriptor_limit(const struct session *session, size_t threads, 
         descriptors_for(session, threads), (unsigned long long)limit.rlim_cur);
 }
 
-static int attach_thread(struct opening *opening, pid_t tid, bool of_descendant)
+static int attach_thread(struct session_opening *opening, pid_t tid, bool of_descendant)
 {
     struct session *session = opening->session;
     int status = open_on_thread(opening, tid);
@@ -129,7 +129,7 @@ static int attach_thread(struct opening *opening, pid_t tid, bool of_descendant)
 }
 
 /* Adds the threads that were not in `seen` to it. */
-static int attach_new_threads(struct opening *opening, pid_t pid, struct table *seen)
+static int attach_new_threads(struct session_opening *opening, pid_t pid, struct table *seen)
 {
     const struct source_request *request = &opening->session->plan.request;
     name_list threads = {0};
@@ -157,7 +157,7 @@ static int attach_new_threads(struct opening *opening, pid_t pid, struct table *
 }
 
 /* Returns how many threads were not in `seen`. */
-static int attach_round(struct opening *opening, struct table *seen)
+static int attach_round(struct session_opening *opening, struct table *seen)
 {
     const struct source_request *request = &opening->session->plan.request;
     size_t before = seen->count;
@@ -179,7 +179,7 @@ static int attach_round(struct opening *opening, struct table *seen)
 /* A thread born meanwhile inherits all, some or none of its parent's events, and nothing tells which. So it
  * gets its own, and the reader drops what comes twice. Threads that still appear after several rounds have
  * parents that were attached long before. */
-static int attach_process(struct opening *opening)
+static int attach_process(struct session_opening *opening)
 {
     struct session *session = opening->session;
     struct table seen = {.row_size = sizeof(pid_t), .key_size = sizeof(pid_t)};
@@ -195,7 +195,7 @@ static int attach_process(struct opening *opening)
     return 0;
 }
 
-static int open_events(struct opening *opening)
+static int open_events(struct session_opening *opening)
 {
     struct session *session = opening->session;
     const struct source_request *request = &session->plan.request;
@@ -232,6 +232,30 @@ static bool add_channels(struct session *session)
     return true;
 }
 
+/* The sideband is opened first and suits any machine, so only the kernel's age makes it invalid. */
+static bool suit_older_kernel(struct plan *plan, struct perf_event_attr *sideband)
+{
+    if (sideband->read_format) { /* before Linux 6.0 */
+        VEC_EACH (event, &plan->events)
+            event->attr.read_format = 0;
+        return true;
+    }
+    if (!sideband->build_id) /* before 5.12 */
+        return false;
+    sideband->build_id = 0;
+    return true;
+}
+
+/* Asks for less after the kernel refused an event with `status`. False if there is nothing to give up. */
+static bool plan_relax(struct plan *plan, struct planned_event *refused, int status)
+{
+    if (refused->role == ROLE_SIDEBAND)
+        return status == -EINVAL && suit_older_kernel(plan, &refused->attr);
+    if (plan->method == STALLMAP_METHOD_IBS)
+        return relax_ibs(plan, status);
+    return plan->method == STALLMAP_METHOD_PEBS && relax_pebs(plan, refused, status);
+}
+
 int session_open(struct session *session, struct stallmap_error *error)
 {
     const struct source_request *request = &session->plan.request;
@@ -239,7 +263,7 @@ int session_open(struct session *session, struct stallmap_error *error)
     session->running = request->scope == SCOPE_COMMAND && !request->start_paused;
     threads_init(&session->threads);
     for (;;) {
-        struct opening opening = {.session = session, .error = error};
+        struct session_opening opening = {.session = session, .error = error};
         int status = add_channels(session) ? open_events(&opening) : fail_memory(error);
         if (status == 0)
             return session_map_rings(session, error);

@@ -61,19 +61,19 @@ int plan_spe(struct plan *plan, struct stallmap_error *error)
     return 0;
 }
 
-void spe_note_switch(struct aux_reader *aux, const struct origin *leaving)
+void spe_note_switch(struct aux_reader *aux, const struct record_origin *leaving)
 {
-    struct turn *latest = &aux->turns[(aux->turns_end - 1) % AUX_TURNS];
+    struct time_slice *latest = &aux->turns[(aux->turns_end - 1) % AUX_TURNS];
     if (aux->turns_end == aux->turns_start || latest->tid != leaving->tid) {
         if (aux->turns_end - aux->turns_start == AUX_TURNS)
             aux->forgotten_until = aux->turns[aux->turns_start++ % AUX_TURNS].until;
         latest = &aux->turns[aux->turns_end++ % AUX_TURNS];
     }
-    *latest = (struct turn){leaving->time, leaving->pid, leaving->tid};
+    *latest = (struct time_slice){leaving->time, leaving->pid, leaving->tid};
 }
 
 /* The last turn is that of the thread that ran when the chunk was closed. */
-static const struct turn *turn_at(struct aux_reader *aux, uint64_t time)
+static const struct time_slice *turn_at(struct aux_reader *aux, uint64_t time)
 {
     while (aux->turns_end - aux->turns_start > 1 && aux->turns[aux->turns_start % AUX_TURNS].until < time)
         aux->turns_start++;
@@ -119,7 +119,8 @@ static int take_spe_record(const struct drain *drain, const struct spe_record *p
         return 0;
     bool dated = scale->multiplier && spe_has(packets, SPE_TIMESTAMP);
     uint64_t time = dated ? MIN(ticks_to_time(scale, packets->values[SPE_TIMESTAMP]), aux->time) : aux->time;
-    const struct turn *turn = dated || aux->turns_end - aux->turns_start == 1 ? turn_at(aux, time) : NULL;
+    const struct time_slice *turn =
+        dated || aux->turns_end - aux->turns_start == 1 ? turn_at(aux, time) : NULL;
     if (!turn)
         return drain_loss(drain, LOSS_SAMPLES, 1, time);
     record.event.time = sample->time = time;
@@ -177,7 +178,7 @@ int spe_release(const struct drain *drain)
 }
 
 int spe_take_chunk(const struct drain *drain, const struct perf_event_header *header,
-                   const struct origin *origin)
+                   const struct record_origin *origin)
 {
     struct aux_reader *aux = drain->channel->aux;
     struct cursor body = cursor_over(header + 1, header->size - sizeof *header);

@@ -13,14 +13,14 @@ struct claim {
 };
 
 /* A thread that execs takes over its leader's id, so an id can start again after its exit. */
-struct member {
+struct thread_lifetime {
     uint32_t tid;
     uint64_t first_start, latest_start, exit;
 };
 
 void threads_init(struct threads *threads)
 {
-    *threads = (struct threads){TABLE_OF(struct claim, key), TABLE_OF(struct member, tid), 0};
+    *threads = (struct threads){TABLE_OF(struct claim, key), TABLE_OF(struct thread_lifetime, tid), 0};
 }
 
 void threads_free(struct threads *threads)
@@ -40,7 +40,7 @@ void threads_sweep(struct threads *threads, uint64_t now)
             table_remove(&threads->claims, &claim.key);
     }
     for (size_t i = threads->members.count; i-- > 0;) {
-        struct member member = ((struct member *)threads->members.rows)[i];
+        struct thread_lifetime member = ((struct thread_lifetime *)threads->members.rows)[i];
         if (member.exit > member.latest_start && member.exit + MEMORY_LASTS < now)
             table_remove(&threads->members, &member.tid);
     }
@@ -62,7 +62,7 @@ bool threads_is_double(struct threads *threads, uint32_t tid, uint32_t post, uin
 bool threads_learn(struct threads *threads, const struct event *event)
 {
     bool added;
-    struct member *member = table_get(&threads->members, &event->tid, &added);
+    struct thread_lifetime *member = table_get(&threads->members, &event->tid, &added);
     if (!member)
         return false;
     if (added)
@@ -78,7 +78,7 @@ bool threads_learn(struct threads *threads, const struct event *event)
 
 bool threads_is_member(const struct threads *threads, uint32_t tid, uint64_t time)
 {
-    const struct member *member = table_find(&threads->members, &tid);
+    const struct thread_lifetime *member = table_find(&threads->members, &tid);
     return member && time >= member->first_start &&
            (member->exit <= member->latest_start || time <= member->exit);
 }

@@ -16,16 +16,16 @@
 #define MOST_COMMAND_BYTES 65536
 #define TURN_MS 20
 
-struct output {
+struct dump_file {
     const char *path;
     FILE *file;
     bool created; /* by us, and still empty */
 };
 
-struct channel {
+struct ibs_stream {
     struct stallmap_ibs_recorder *recorder;
     struct stallmap_sampler *sampler;
-    struct output samples, maps;
+    struct dump_file samples, maps;
     struct ibs_dump dump; /* only what the header needs */
     bool has_header;
     uint64_t written;
@@ -34,7 +34,7 @@ struct channel {
 struct stallmap_ibs_recorder {
     struct stallmap_ibs_recorder_options options;
     struct stallmap_command *command;
-    VEC(struct channel) channels; /* ops, fetches or both */
+    VEC(struct ibs_stream) channels; /* ops, fetches or both */
     struct source *mappings;
     bool whole_machine, kernel;
     uint64_t base_time, base_tsc;
@@ -121,7 +121,7 @@ static int open_widest(struct stallmap_ibs_recorder *self, struct stallmap_error
 }
 
 /* An old file stays as it is until the command has started. Kernel addresses make a new one private. */
-static int open_output(struct output *output, struct stallmap_error *error)
+static int open_output(struct dump_file *output, struct stallmap_error *error)
 {
     int fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     output->created = fd >= 0;
@@ -134,12 +134,12 @@ static int open_output(struct output *output, struct stallmap_error *error)
     return fail_memory(error);
 }
 
-static bool is_regular(const struct output *output, struct stat *status)
+static bool is_regular(const struct dump_file *output, struct stat *status)
 {
     return output->file && fstat(fileno(output->file), status) == 0 && S_ISREG(status->st_mode);
 }
 
-static int empty_output(struct output *output, struct stallmap_error *error)
+static int empty_output(struct dump_file *output, struct stallmap_error *error)
 {
     struct stat status;
     output->created = false;
@@ -148,14 +148,14 @@ static int empty_output(struct output *output, struct stallmap_error *error)
     return 0;
 }
 
-static int flush_output(const struct output *output, struct stallmap_error *error)
+static int flush_output(const struct dump_file *output, struct stallmap_error *error)
 {
     if (output->file && (fflush(output->file) != 0 || ferror(output->file)))
         return fail_errno(error, errno, "cannot write %s", output->path);
     return 0;
 }
 
-static void close_output(const struct output *output)
+static void close_output(const struct dump_file *output)
 {
     if (output->file)
         fclose(output->file);
@@ -173,7 +173,7 @@ static int open_outputs(struct stallmap_ibs_recorder *self, struct stallmap_erro
         channel->maps.path = arena_format(&self->strings, "%s" IBS_MAPS_SUFFIX, channel->samples.path);
         TRY(channel->maps.path ? open_output(&channel->maps, error) : fail_memory(error));
     }
-    const struct channel *both = self->channels.count == 2 ? self->channels.items : NULL;
+    const struct ibs_stream *both = self->channels.count == 2 ? self->channels.items : NULL;
     if (both && is_regular(&both[0].samples, &first) && is_regular(&both[1].samples, &second) &&
         first.st_dev == second.st_dev && first.st_ino == second.st_ino)
         return fail(error, EINVAL, "ops and fetches cannot share the file %s", both[0].samples.path);
@@ -224,8 +224,8 @@ static int prepare(struct stallmap_ibs_recorder *self, struct stallmap_error *er
     for (int fetch = 0; fetch < 2; fetch++) {
         const char *path = fetch ? options->fetch_path : options->op_path;
         dump.blank.fetch = fetch;
-        struct channel channel = {self, .samples.path = arena_string(&self->strings, path ?: ""),
-                                  .dump = dump};
+        struct ibs_stream channel = {self, .samples.path = arena_string(&self->strings, path ?: ""),
+                                     .dump = dump};
         if (!channel.samples.path || (path && !vec_push(&self->channels, channel)))
             return fail_memory(error);
     }
@@ -282,7 +282,7 @@ void stallmap_ibs_recorder_close(struct stallmap_ibs_recorder *recorder)
 }
 
 /* Put off until the first sample, which says what the hardware can do. */
-static void write_header_once(struct channel *channel)
+static void write_header_once(struct ibs_stream *channel)
 {
     if (!channel->has_header)
         ibs_dump_write_header(&channel->dump, channel->recorder->options.machine, channel->samples.file);
@@ -291,7 +291,7 @@ static void write_header_once(struct channel *channel)
 
 static int write_sample(const struct stallmap_sample *sample, void *context)
 {
-    struct channel *channel = context;
+    struct ibs_stream *channel = context;
     size_t size = 0;
     const void *raw = stallmap_sampler_raw(channel->sampler, &size);
     struct ibs_dump_record record = {
