@@ -1,4 +1,4 @@
-"""Drives headless Chromium through its debugging pipe, with no network and no other package."""
+"""Drives a headless browser, with no network and no other package: Chromium, or with STALLMAP_TEST_BROWSER=firefox that."""
 
 import base64
 import fcntl
@@ -6,8 +6,10 @@ import json
 import os
 import select
 import shutil
+import socket
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -16,11 +18,41 @@ from harness import need
 FLAGS = ["--headless", "--remote-debugging-pipe", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
          "--host-resolver-rules=MAP * ~NOTFOUND"]
-KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
+KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
+
+
+def start_browser():
+    return {"chromium": Chromium, "firefox": Firefox}[os.environ.get("STALLMAP_TEST_BROWSER", "chromium")]()
 
 
 class Browser:
-    """`problems` collects exceptions, console messages, dialogs and requests for anything but the page."""
+    def settle(self):
+        """Waits until the page has drawn what follows from a change of address or size."""
+        self.value("new Promise(done => setTimeout(() => requestAnimationFrame(() => requestAnimationFrame(() => requestAnimationFrame(done)))))")
+
+    def follow(self, script):
+        """Runs a script that changes the address."""
+        self.value(f"new Promise(done => {{ addEventListener('popstate', () => done(), {{once: true}}); {script}; }})")
+        self.settle()
+
+    def go(self, place):
+        if self.value("location.hash") != place:
+            self.follow(f"location.hash = {json.dumps(place)}")
+
+    def back(self):
+        self.follow("history.back()")
+
+    def each(self, selector, expression="e.textContent"):
+        return self.value(f"[...document.querySelectorAll({json.dumps(selector)})].map(e => {expression})")
+
+    def activate(self, selector, text=""):
+        """Presses Enter on the first such element whose text begins so."""
+        self.value(f"[...document.querySelectorAll({json.dumps(selector)})].find(e => e.textContent.startsWith({json.dumps(text)})).focus()")
+        self.press("Enter")
+
+
+class Chromium(Browser):
+    """Through its debugging pipe. `problems` collects exceptions, console messages, dialogs and requests for anything but the page."""
 
     def __init__(self):
         need("chromium")
@@ -82,28 +114,24 @@ class Browser:
     def screen(self, width=1280, height=900, theme="light"):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": theme}])
+        self.settle()
 
-    def open(self, path):
-        self.url, self.loaded = Path(path).resolve().as_uri(), False
-        self.call("Page.navigate", url=self.url)
+    def load(self, method, **params):
+        self.loaded = False
+        self.call(method, **params)
         while not self.loaded:
             self.receive()
         self.settle()
 
+    def open(self, path, place=""):
+        self.url = Path(path).resolve().as_uri()
+        self.load("Page.navigate", url=self.url + place)
+
+    def reload(self):
+        self.load("Page.reload")
+
     def value(self, expression):
         return self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)["result"].get("value")
-
-    def settle(self):
-        """Waits until the page has drawn what follows from a change of address or size."""
-        self.value("new Promise(done => setTimeout(() => requestAnimationFrame(() => requestAnimationFrame(done))))")
-
-    def go(self, place):
-        self.value(f"""location.hash == {json.dumps(place)} || new Promise(done => {{
-            addEventListener("hashchange", () => done(), {{once: true}}); location.hash = {json.dumps(place)}; }})""")
-        self.settle()
-
-    def each(self, selector, expression="e.textContent"):
-        return self.value(f"[...document.querySelectorAll({json.dumps(selector)})].map(e => {expression})")
 
     def press(self, *keys):
         for key in keys:
@@ -117,3 +145,82 @@ class Browser:
         picture = self.call("Page.captureScreenshot", captureBeyondViewport=True,
                             clip={"x": 0, "y": 0, "width": width, "height": min(height, 2400), "scale": 1})
         Path(path).write_bytes(base64.b64decode(picture["data"]))
+
+
+class Firefox(Browser):
+    """Through Marionette, on a loopback port of its choice. `problems` collects the page's errors."""
+
+    PREFERENCES = {"marionette.port": 0, "network.dns.disabled": True, "network.proxy.type": 0, "focusmanager.testmode": True}
+    KEYS = {"Backspace": "\ue003", "Tab": "\ue004", "Enter": "\ue006", "Escape": "\ue00c",
+            "ArrowLeft": "\ue012", "ArrowUp": "\ue013", "ArrowRight": "\ue014", "ArrowDown": "\ue015"}
+
+    def __init__(self):
+        need("firefox-esr")
+        self.home = Path(tempfile.mkdtemp(prefix="stallmap-firefox-"))
+        (self.home / "user.js").write_text("".join(f'user_pref("{name}", {json.dumps(value)});\n' for name, value in self.PREFERENCES.items()))
+        self.process = subprocess.Popen(["firefox-esr", "--headless", "--marionette", "--remote-allow-system-access", "--profile", self.home],
+                                        stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env={**os.environ, "HOME": str(self.home)})
+        port = self.home / "MarionetteActivePort"
+        while not (port.exists() and port.read_text()):
+            assert self.process.poll() is None, "Firefox did not start"
+            time.sleep(0.2)
+        with socket.create_connection(("127.0.0.1", int(port.read_text())), 120) as connection:
+            self.stream = connection.makefile("rwb")
+        self.problems = []
+        self.receive()
+        self.call("WebDriver:NewSession")
+        self.call("WebDriver:SetWindowRect", width=1400, height=1100)
+
+    def close(self):
+        self.stream.close()
+        self.process.terminate()
+        self.process.wait()
+        shutil.rmtree(self.home, ignore_errors=True)
+
+    def receive(self):
+        return json.loads(self.stream.read(int(b"".join(iter(lambda: self.stream.read(1) or b":", b":")))))
+
+    def call(self, method, **params):
+        message = json.dumps([0, 1, method, params]).encode()
+        self.stream.write(b"%d:%b" % (len(message), message))
+        self.stream.flush()
+        _, _, error, result = self.receive()
+        assert not error, (method, params, error)
+        return result["value"] if "value" in (result or {}) else result
+
+    def in_browser_window(self, script):
+        self.call("Marionette:SetContext", value="chrome")
+        self.call("WebDriver:ExecuteScript", script=script, args=[])
+        self.call("Marionette:SetContext", value="content")
+
+    def screen(self, width=1280, height=900, theme="light"):
+        self.in_browser_window(f"""gBrowser.selectedBrowser.style = "width: {width}px; height: {height}px; max-width: {width}px; max-height: {height}px";
+                                   Services.prefs.setIntPref("layout.css.prefers-color-scheme.content-override", {int(theme == "light")})""")
+        while self.value("[innerWidth, matchMedia('(prefers-color-scheme: light)').matches]") != [width, theme == "light"]:
+            self.settle()
+        self.settle()
+
+    def load(self, method, **params):
+        self.call(method, **params)
+        self.value("addEventListener('error', event => (window.problems ??= []).push(event.message))")
+        self.settle()
+
+    def open(self, path, place=""):
+        self.load("WebDriver:Navigate", url=Path(path).resolve().as_uri() + place)
+
+    def reload(self):
+        self.load("WebDriver:Refresh")
+
+    def value(self, expression):
+        result, problems = self.call("WebDriver:ExecuteScript", args=[],
+                                     script=f"return Promise.resolve({expression}).then(result => [result, window.problems?.splice(0) ?? []])")
+        self.problems += problems
+        return result
+
+    def press(self, *keys):
+        strokes = [{"type": kind, "value": self.KEYS.get(key, key)} for key in keys for kind in ("keyDown", "keyUp")]
+        self.call("WebDriver:PerformActions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])
+        self.settle()
+
+    def screenshot(self, path):
+        Path(path).write_bytes(base64.b64decode(self.call("WebDriver:TakeScreenshot", full=True)))

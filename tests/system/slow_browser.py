@@ -1,21 +1,26 @@
-"""The HTML report as Chromium shows it."""
+"""The HTML report as a browser shows it."""
 
 import subprocess
 import unittest
 from struct import pack
+from urllib.parse import quote
 
 import harness
 import made_up
-from browser import Browser
+from browser import start_browser
 from recordings import EXACT, HEAP, READ, WRITE, Recording
 from shop import HOSTILE_NAMES, SOURCE_TEXT, hostile_files, mesh, note_source, shop
 
 BOX = "(({x, y, width, height}) => ({x, y, width, height}))(e.getBoundingClientRect())"
+RGB = """(pen => (pen.fillStyle = getComputedStyle(e).backgroundColor, pen.fillRect(0, 0, 1, 1), [...pen.getImageData(0, 0, 1, 1).data]))
+         (document.createElement("canvas").getContext("2d"))"""
+FIGURES = "#tabs a, .rows:has(.minor) :is(th, td:not(:has(> .blank))), .bars :is(b, span), .figures dd"
+IN_SIGHT = "e.checkVisibility() && e.getBoundingClientRect().right <= innerWidth && e.textContent"
 
 
 def setUpModule():
     global browser
-    browser = Browser()
+    browser = start_browser()
     unittest.addModuleCleanup(browser.close)
 
 
@@ -25,6 +30,13 @@ class Case(harness.Case):
         self.page = self.folder / "report.html"
         browser.screen()
         browser.open(self.page)
+
+    def focused(self, expression="hash"):
+        return browser.value(f"document.activeElement.{expression}")
+
+    def search(self, query):
+        browser.go("#search/" + quote(query))
+        return browser.each("h2")
 
     def tearDown(self):
         problems, browser.problems = browser.problems, []
@@ -43,6 +55,15 @@ class Case(harness.Case):
         for place in [*browser.each("#tabs a", "e.hash"), "#object/0", "#object/1", "#object/2", "#source/0/20"]:
             browser.go(place)
             yield place
+
+    def assert_narrow_screens_lose_nothing(self):
+        for place in self.every_page():
+            browser.screen()
+            wide = browser.each(FIGURES, IN_SIGHT)
+            for width in 760, 360:
+                browser.screen(width, 700)
+                self.assertEqual(browser.each(FIGURES, IN_SIGHT), wide, (place, width))
+                self.assertLessEqual(browser.value("document.documentElement.scrollWidth"), width, place)
 
 
 class Shop(Case):
@@ -101,15 +122,12 @@ class Shop(Case):
         self.assertTrue(controller["y"] < down["y"] < left["y"] and left["x"] < across["x"] < right["x"])
 
     def test_the_keyboard_reaches_everything(self):
-        def focused():
-            return browser.value("document.activeElement.hash")
-
         for _ in range(20):
             if not browser.value("document.activeElement.matches('.patch')"):
                 browser.press("Tab")
-        self.assertEqual(focused(), "#object/0")
+        self.assertEqual(self.focused(), "#object/0")
         browser.press("ArrowRight")
-        self.assertIn(focused(), ["#object/1", "#object/2"])
+        self.assertIn(self.focused(), ["#object/1", "#object/2"])
         browser.press("ArrowLeft", "Enter")
         self.assertEqual(browser.each("h1"), ["load:10"])
         browser.press("]")
@@ -117,7 +135,7 @@ class Shop(Case):
         browser.press("Escape")
         browser.each(".rows a", "e.hash == '#object/0' && e.focus()")
         browser.press("ArrowDown")
-        self.assertEqual(focused(), "#object/1")
+        self.assertEqual(self.focused(), "#object/1")
         browser.press("3")
         self.assertEqual(browser.each("[aria-current=page]"), ["Code"])
 
@@ -129,11 +147,61 @@ class Shop(Case):
 
     def test_search_finds_data_by_its_fields(self):
         browser.press("/", *"QUANT")
-        self.assertEqual(browser.each(".rows td:nth-child(2) a"), ["load:10"])
+        self.assertEqual(self.rows("Fields"), [["20%", "quantity", "load:10", "long", "200"]])
         browser.press("(")
         self.assertIn("Nothing found", self.text())
         browser.press("Escape")
         self.assertIn("Where the time goes", self.text())
+
+    def test_search_finds_cold_fields_and_fields_after_their_struct(self):
+        for query, field in ("note", ["cold", "note"]), ("order.price", ["30%", "price"]), ("order->id", ["cold", "id"]):
+            self.search(query)
+            self.assertEqual([row[:2] for row in self.rows("Fields")], [field])
+        self.assertEqual(self.search("stats.price"), ["Nothing found"])
+
+    def test_search_finds_a_thread_by_its_number(self):
+        self.assertEqual(self.search("thread 101"), ["On contended lines", "Threads"])
+        self.assertEqual([row[1] for row in self.rows("Threads")], ["101"])
+        self.assertEqual(self.search("thread 10"), ["Nothing found"])
+
+    def test_a_search_is_one_step_in_the_history_and_survives_a_reload(self):
+        def shown():
+            return browser.value("location.hash"), browser.each("#search", "e.value")[0], browser.each("h2")[0]
+
+        browser.go("#code")
+        browser.press("/", *"shop.c:2 r")
+        searching = "#search/shop.c%3A2%20r", "shop.c:2 r", "Data"
+        self.assertEqual(shown(), searching)
+        browser.press("Enter", "Enter")
+        self.assertEqual(browser.each("h1"), ["load:10"])
+        browser.back()
+        self.assertEqual(shown(), searching)
+        browser.reload()
+        self.assertEqual(shown(), searching)
+        browser.back()
+        self.assertEqual(shown(), ("#code", "", "Code"))
+        browser.press("/", "x", "Backspace")
+        self.assertEqual(shown(), ("#code", "", "Code"))
+
+    def test_a_link_to_nothing_says_so(self):
+        for place, why in [("#object/3", "no object “3”"), ("#object/", "no object"), ("#object/length", "no object"),
+                           ("#source/7/1", "no source file"), ("#constructor", "no page “constructor”"), ("#%E0", "no page"),
+                           ("#rank", "one file"), ("#source/0/35", "Line 35 is not in this report")]:
+            browser.go(place)
+            self.assertIn(why, self.text(), place)
+            self.assertNotIn("Where the time goes", self.text(), place)
+
+    def test_the_focus_stays_in_the_treemap_when_it_is_resized(self):
+        browser.each(".patch", "e.hash == '#object/1' && e.focus()")
+        browser.screen(700)
+        self.assertEqual((self.focused("className.split(' ')[0]"), self.focused()), ("patch", "#object/1"))
+
+    def test_local_and_remote_differ_in_colour(self):
+        browser.go("#node")
+        for theme in "light", "dark":
+            browser.screen(theme=theme)
+            local, remote = browser.each(".matrix .heat", RGB)
+            self.assertTrue(local[2] > local[0] and remote[0] > remote[2], (local, remote))
 
     def test_the_theme_follows_the_system_until_it_is_switched(self):
         def is_dark():
@@ -144,11 +212,56 @@ class Shop(Case):
         self.assertTrue(is_dark())
         browser.press("t")
         self.assertFalse(is_dark())
+        browser.reload()
+        self.assertFalse(is_dark())
+        browser.press("t")
+        browser.screen(theme="light")
+        self.assertFalse(is_dark())
 
-    def test_every_page_fits_a_phone(self):
-        browser.screen(360, 700)
-        for place in self.every_page():
-            self.assertLessEqual(browser.value("document.documentElement.scrollWidth"), 360, place)
+    def test_narrow_screens_lose_nothing(self):
+        self.assert_narrow_screens_lose_nothing()
+
+
+class ManyRows(Case):
+    def setUp(self):
+        super().setUp()
+        made = Recording()
+        for n in range(120):
+            made.data(f"global{n}", 130 - n, reader=f"reader{n}")
+        for n in range(10):
+            made.contended(f"shared{n}", 200)
+        self.show(made.save(self.folder / "many.rec"))
+
+    def test_back_and_reload_return_to_the_same_row(self):
+        def place():
+            return browser.value("Math.round(scrollY)"), self.rows("Data"), self.focused()
+
+        browser.activate("th button", "Data")
+        browser.activate(".card .more")
+        browser.each(".rows a", "e.textContent == 'global70' && e.focus()")
+        browser.settle()
+        before = place()
+        self.assertEqual((len(before[1]), before[0] > 1500), (100, True))
+        browser.press("Enter")
+        self.assertEqual((browser.each("h1"), browser.value("scrollY")), (["global70"], 0))
+        browser.back()
+        self.assertEqual(place(), before)
+        browser.reload()
+        self.assertEqual(place(), before)
+        browser.activate("#tabs a", "Data")
+        self.assertEqual((browser.value("scrollY"), len(self.rows("Data"))), (0, 25))
+
+    def test_show_more_passes_the_focus_to_what_it_shows(self):
+        browser.go("#code")
+        for first_new in 25, 100:
+            browser.activate(".card .more")
+            self.assertEqual(self.focused("closest('tr').sectionRowIndex"), first_new)
+        browser.go("#sharing")
+        browser.activate("main > .more")
+        self.assertEqual(browser.each(".card", "e == document.activeElement").index(True), 8)
+        browser.activate(".card a")
+        browser.back()
+        self.assertEqual(len(browser.each(".lanes")), 10)
 
 
 class Inputs(Case):
@@ -170,6 +283,10 @@ class Inputs(Case):
         self.assertEqual(self.rows("Spread of each object")[0][1:], ["load:10", "", "100", "300", "900", "3.00", "rank 2"])
         browser.go("#data")
         self.assertIn("rank 2 has 3.0 times the mean at load:10", self.text())
+
+    def test_a_view_that_was_asked_for_and_is_absent(self):
+        self.show("--by", "node", Recording().data("table", 9).save(self.folder / "one-node"))
+        self.assertIn("no view “Nodes”", self.text())
 
     def test_sparse_and_imported_files(self):
         for name, run in ("ibs", made_up.ibs_run()), ("timer", made_up.timer_run()):

@@ -1,4 +1,4 @@
-// Who spent the time: source lines and threads. Also the hottest cache lines, and the search through all of them.
+// Who spent the time: source lines and threads. Also the hottest cache lines.
 
 /** @param {CodeRow} row */
 const waitsFor = row => row.object !== null && row.with_address * 2 >= row.samples;
@@ -117,56 +117,3 @@ const linesPage = () => [
         ),
     ),
 ];
-
-/** Every word must be in one of a row's names. @param {string} query */
-function searchPage(query) {
-    const words = query.toLowerCase().split(/\s+/);
-    /** @param {(string | number | null | undefined)[]} names */
-    const matches = names => {
-        const text = names.join("\n").toLowerCase();
-        return words.every(word => text.includes(word));
-    };
-    /** @param {Frame} frame */
-    const namesOf = frame => [frame.function, placeText(frame)];
-    const objects = [...allObjects.keys()].filter(index => {
-        const {name, kind, type, pattern, module, fields = [], site = [], code = []} = allObjects[index];
-        return matches([
-            name,
-            kind,
-            type,
-            pattern,
-            module,
-            ...fields.map(field => `.${field.name}`),
-            ...[...site, ...code].flatMap(namesOf),
-        ]);
-    });
-    const code = report.code.filter(row => matches([...namesOf(row), row.inside, row.module, row.object]));
-    const threads = report.threads.filter(thread => matches([thread.name, thread.tid, thread.pid]));
-    const accesses = report.sharing.flatMap(line =>
-        line.accesses.filter(access => matches([line.address, access.label, access.tid, ...namesOf(access)])),
-    );
-    const cards = [
-        objects.length > 0 &&
-            card(
-                "Data",
-                muted(
-                    `${countText(objects.length)} found, with ${percent(sum(objects.map(index => allObjects[index].share)))} ${OF_ALL}`,
-                ),
-                objectTable(objects),
-            ),
-        accesses.length > 0 &&
-            card("On contended lines", muted(`${countText(accesses.length)} found`), accessTable(accesses)),
-        code.length > 0 && card("Code", muted(`${countText(code.length)} found`), codeTable(code)),
-        threads.length > 0 &&
-            card("Threads", muted(`${countText(threads.length)} found`), threadTable(threads)),
-    ];
-    return cards.some(Boolean)
-        ? cards
-        : [
-              card(
-                  "Nothing found",
-                  null,
-                  note(`No data, field, code or thread in this report matches “${query}”.`),
-              ),
-          ];
-}

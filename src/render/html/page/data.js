@@ -42,12 +42,9 @@ function adviceList(advice, linked) {
             {"aria-label": "Advice"},
             html("ul", {}, items.slice(0, 4)),
             items.length > 4 &&
-                html(
-                    "details",
-                    {},
-                    html("summary", {}, counted(items.length - 4, "more finding")),
+                showMore(`Show ${counted(items.length - 4, "more finding")}`, () => [
                     html("ul", {}, items.slice(4)),
-                ),
+                ]),
         )
     );
 }
@@ -67,13 +64,9 @@ function objectTable(indices) {
             ],
         },
         {title: "Kind", minor: true, value: row => row.kind, cell: row => chip(row.kind, row.kind)},
-        {
-            title: "Pattern",
-            minor: true,
-            value: row => (row.stride && row.pattern === "strided" ? `stride ${row.stride}` : row.pattern),
-        },
+        {title: "Pattern", minor: true, value: patternText},
         numberColumn("Footprint", row => row.footprint_bytes, sizeText),
-        numberColumn("Mean cycles", row => row.mean_latency),
+        {...numberColumn("Mean cycles", row => row.mean_latency), minor: true},
         {...numberColumn("Remote", row => row.remote_share, percent), minor: true},
         {
             title: "When",

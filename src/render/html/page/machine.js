@@ -21,7 +21,15 @@ function nodeMatrixCard() {
         );
     return card(
         "Node to node",
-        muted("samples by the node that ran (rows) and the node that held the page (columns)"),
+        legend([
+            ["local", "local"],
+            ["ramp", "remote"],
+        ]),
+        html(
+            "p.caption",
+            {},
+            "Samples by the node that ran (rows) and the node that held the page (columns).",
+        ),
         matrix(
             "",
             runners.map(node =>
@@ -31,12 +39,14 @@ function nodeMatrixCard() {
                 html("span", {}, `node ${node.id}`, node.memory_only && html("small", {}, "memory only")),
             ),
             (row, column) => {
-                const samples = runners[row].samples_by_home?.[nodes[column].id];
+                const samples = runners[row].samples_by_home?.[nodes[column].id],
+                    kind = runners[row] === nodes[column] ? "local" : "remote";
                 return samples
                     ? {
                           value: samples,
                           text: percent(shareOf(samples)),
-                          title: `${counted(samples, runners[row] === nodes[column] ? "local sample" : "remote sample")}`,
+                          title: counted(samples, `${kind} sample`),
+                          kind,
                       }
                     : null;
             },

@@ -1,4 +1,4 @@
-// Views, addresses and keys. The address after "#" says what is shown, so Back and bookmarks work.
+// Views, addresses and keys. The address after "#" says what is shown, so Back, reload and links work.
 
 /**
  * @typedef {object} View
@@ -6,84 +6,153 @@
  * @property {string} title
  * @property {() => Child[]} draw
  * @property {number} [count]
- * @property {boolean} [absent]
+ * @property {string | false} [absent] Why this report lacks it.
  * @property {string[]} [includes] Its inner pages, and the values of --by that open it.
  */
 
 /** @type {View[]} */
-const views = [
+const allViews = [
     {name: "data", title: "Data", draw: dataPage, includes: ["object"]},
     {name: "sharing", title: "Sharing", draw: sharingPage, count: report.counts.sharing},
-    {name: "code", title: "Code", draw: codePage, absent: !report.code.length, includes: ["source"]},
-    {name: "thread", title: "Threads", draw: threadsPage, absent: !report.threads.length},
-    {name: "line", title: "Cache lines", draw: linesPage, absent: !report.lines.length},
-    {name: "node", title: "Nodes", draw: nodesPage, absent: report.nodes.length < 2},
+    {
+        name: "code",
+        title: "Code",
+        draw: codePage,
+        absent: !report.code.length && "it has no samples",
+        includes: ["source"],
+    },
+    {
+        name: "thread",
+        title: "Threads",
+        draw: threadsPage,
+        absent: !report.threads.length && "it has no samples",
+    },
+    {
+        name: "line",
+        title: "Cache lines",
+        draw: linesPage,
+        absent: !report.lines.length && "that takes --by line, and samples with addresses",
+    },
+    {
+        name: "node",
+        title: "Nodes",
+        draw: nodesPage,
+        absent: report.nodes.length < 2 && "that takes a machine with several nodes",
+    },
     {
         name: "hardware",
         title: "Hardware",
         draw: hardwarePage,
-        absent: !hasHardware,
+        absent: !hasHardware && "that takes a hardware sampler",
         includes: ["level", "latency", "tlb", "fetch"],
     },
-    {name: "rank", title: "Ranks", draw: ranksPage, absent: report.counts.files < 2},
+    {
+        name: "rank",
+        title: "Ranks",
+        draw: ranksPage,
+        absent: report.counts.files < 2 && "it was made from one file",
+    },
     {
         name: "mesh",
         title: "Mesh",
         draw: () => (report.mesh ? meshPage(report.mesh) : []),
-        absent: !report.mesh,
+        absent: !report.mesh && "that takes a file from stallmap mesh --format json",
     },
     {name: "run", title: "Run", draw: runPage},
-].filter(view => !view.absent);
+];
+const views = allViews.filter(view => !view.absent);
+
+/** @type {Map<string, (...parts: string[]) => Child[]>} */
+const innerPages = new Map([
+    ["object", objectPage],
+    ["source", sourcePage],
+]);
 
 const searchBox = /** @type {HTMLInputElement} */ (find("#search"));
 
-function currentView() {
-    const name = location.hash.slice(1).split("/")[0] || report.view;
-    return views.find(view => view.name === name || view.includes?.includes(name)) ?? views[0];
+/** @param {string} name */
+const viewNamed = name => allViews.find(view => view.name === name || view.includes?.includes(name));
+
+/** A link may have been cut in the middle of an escape. @param {string} text */
+function unescaped(text) {
+    try {
+        return decodeURIComponent(text);
+    } catch {
+        return text;
+    }
+}
+
+/** What the address asks for. `query` is null unless that is a search. */
+function address() {
+    const [name, ...parts] = location.hash.slice(1).split("/").map(unescaped);
+    const view = name ? viewNamed(name) : (viewNamed(report.view) ?? views[0]);
+    return {name, parts, view, query: name === "search" ? parts.join("/") : null};
+}
+
+function pageAtAddress() {
+    const {name, parts, view, query} = address();
+    if (query !== null) return searchPage(query.trim());
+    if (!view) return notFound(`This report has no page “${name}”.`);
+    const why = `This report has no view “${view.title}”: ${view.absent}.`;
+    if (view.absent) return name ? notFound(why) : [messageList([why], "warning"), ...dataPage()];
+    return innerPages.get(name)?.(...parts) ?? view.draw();
 }
 
 function draw() {
-    const [name, first, second] = location.hash.slice(1).split("/"),
-        view = currentView(),
-        query = searchBox.value.trim();
-    const inner = name === "object" ? objectPage : name === "source" ? sourcePage : null;
-    find("main").replaceChildren();
-    fill(find("main"), {}, query ? searchPage(query) : (inner?.(first, second) ?? view.draw()));
+    const {view} = address();
+    showPage(pageAtAddress);
     views.forEach((each, index) =>
-        find("#tabs").children[index].setAttribute(
-            "aria-current",
-            each === view && !query ? "page" : "false",
-        ),
+        find("#tabs").children[index].setAttribute("aria-current", each === view ? "page" : "false"),
     );
-    scrollTo(0, 0);
-    document.querySelector(".target")?.scrollIntoView({block: "center"});
 }
 
+/** After a link, Back, Forward or loading. Only a new history entry has no state. */
 function arrive() {
-    searchBox.value = "";
+    const isNew = !history.state;
+    searchBox.value = address().query ?? "";
     draw();
-    if (!find("#tabs").contains(document.activeElement)) find("main").focus({preventScroll: true});
+    if (isNew) {
+        history.replaceState({}, "");
+        scrollTo(0, 0);
+        find(".target")?.scrollIntoView({block: "center"});
+    }
+    if (linkFollowed() || !find("#tabs").contains(document.activeElement))
+        (linkFollowed() ?? find("main")).focus({preventScroll: true});
 }
 
 /** @param {string} hash */
 function go(hash) {
-    if (location.hash === hash) arrive();
-    else location.hash = hash;
+    history[location.hash === hash ? "replaceState" : "pushState"](null, "", hash);
+    arrive();
 }
 
-function switchTheme() {
-    const {style} = document.documentElement;
-    const isDark = style.colorScheme
-        ? style.colorScheme === "dark"
-        : matchMedia("(prefers-color-scheme: dark)").matches;
-    style.colorScheme = isDark ? "light" : "dark";
+const pageBeforeSearch = () => history.state?.before || `#${(viewNamed(report.view) ?? views[0]).name}`;
+
+/** A search is one history entry, however many keys it took. */
+function searchAsTyped() {
+    const isSearching = address().query !== null,
+        before = isSearching ? pageBeforeSearch() : location.hash;
+    if (searchBox.value.trim())
+        history[isSearching ? "replaceState" : "pushState"](
+            {before},
+            "",
+            `#search/${encodeURIComponent(searchBox.value)}`,
+        );
+    else if (isSearching) history.replaceState({}, "", before);
+    draw();
+    scrollTo(0, 0);
+}
+
+function leave() {
+    const {view, query} = address();
+    if (query !== null) go(pageBeforeSearch());
+    else if (document.activeElement === searchBox) find("main").focus({preventScroll: true});
+    else go(`#${view && !view.absent ? view.name : "data"}`);
 }
 
 /** @param {string} key @returns {(() => void) | undefined} */
 function actionOf(key) {
-    if (key === "Escape")
-        return () =>
-            searchBox.value || document.activeElement === searchBox ? arrive() : go(`#${currentView().name}`);
+    if (key === "Escape") return leave;
     if (document.activeElement === searchBox)
         return key === "Enter" || key === "ArrowDown" ? () => find("main a")?.focus() : undefined;
     const view = views[Number(key) - 1];
@@ -97,6 +166,10 @@ function actionOf(key) {
           }[key];
 }
 
+/** @param {KeyboardEvent | MouseEvent} event */
+const hasShortcutModifier = event =>
+    (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
+
 document.title = `${fileName((report.command ?? "report").split(" ")[0])} – stallmap`;
 find("#command").textContent = report.command;
 fill(
@@ -106,18 +179,19 @@ fill(
         html("a", {href: `#${view.name}`}, view.title, !!view.count && html("b", {}, countText(view.count))),
     ),
 );
-find("#theme").addEventListener("click", switchTheme);
-searchBox.addEventListener("input", draw);
-addEventListener("hashchange", arrive);
-addEventListener("click", ({target}) => {
-    if (target instanceof Element && target.closest("a")?.hash === location.hash) arrive();
+searchBox.addEventListener("input", searchAsTyped);
+addEventListener("popstate", arrive);
+addEventListener("click", event => {
+    const link = event.target instanceof Element && event.target.closest("a");
+    if (!link || event.defaultPrevented || event.shiftKey || hasShortcutModifier(event)) return;
+    event.preventDefault();
+    noteLinkFollowed(link);
+    go(link.hash);
 });
 addEventListener("keydown", event => {
-    const hasShortcutModifier =
-        (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
-    const action = hasShortcutModifier ? undefined : actionOf(event.key);
+    const action = hasShortcutModifier(event) ? undefined : actionOf(event.key);
     if (!action) return;
     event.preventDefault();
     action();
 });
-draw();
+arrive();

@@ -27,11 +27,7 @@ function objectFigures(object) {
             objectShare(object),
             counted(object.samples, "sample") + (object.approximate ? ", mostly stores: approximate" : ""),
         ],
-        [
-            "Pattern",
-            pattern === "strided" ? `stride ${object.stride}` : pattern,
-            PATTERN_MEANINGS[pattern ?? ""],
-        ],
+        ["Pattern", patternText(object), PATTERN_MEANINGS[pattern ?? ""]],
         ["Footprint", object.footprint_bytes !== null && sizeText(object.footprint_bytes), cacheFit(object)],
         [
             object.site.length ? "Largest block" : "Size",
@@ -122,10 +118,16 @@ function levelsCard({levels, samples}) {
 }
 
 /** @param {string} position */
-function objectPage(position) {
+function objectPage(position = "") {
     const index = Number(position),
-        object = report.objects[index];
-    if (!object) return null;
+        object = itemAt(report.objects, position),
+        brief = itemAt(allObjects, position);
+    if (!object)
+        return notFound(
+            brief
+                ? `${objectName(brief)} has no page in this report. --top 0 gives every object one.`
+                : `This report has no object “${position}”.`,
+        );
     const lines = report.sharing.filter(line => line.accesses.some(access => access.link === index));
     /** @param {number} other @param {string} relation @param {string} text */
     const neighbour = (other, relation, text) =>

@@ -62,20 +62,47 @@ function button(text, act) {
     return element;
 }
 
-/** Buttons of which one is pressed. Calls `choose` for the first at once.
+/** Buttons of which one is pressed. Calls `choose` for that one at once.
  * @param {string} label @param {string[]} names @param {(name: string) => void} choose */
 function choice(label, names, choose) {
-    /** @param {string} chosen */
-    const press = chosen => {
-        buttons.forEach((each, index) => each.setAttribute("aria-pressed", String(names[index] === chosen)));
-        choose(chosen);
-    };
-    const buttons = names.map(name => button(name, () => press(name)));
-    press(names[0]);
+    const chosen = setting(label, names[0]);
+
+    function show() {
+        buttons.forEach((each, index) =>
+            each.setAttribute("aria-pressed", String(names[index] === chosen.value)),
+        );
+        choose(chosen.value);
+    }
+
+    const buttons = names.map(name => button(name, () => ((chosen.value = name), show())));
+    show();
     return (
         names.length > 1 && html("span.choice", {role: "group", "aria-label": label}, muted(label), buttons)
     );
 }
+
+/** A button that gives way to what `draw` makes, and passes the focus on to it.
+ * @param {string} text @param {() => HTMLElement[]} draw */
+function showMore(text, draw) {
+    const isOpen = setting(text, false);
+    if (isOpen.value) return draw();
+    const more = button(text, () => {
+        isOpen.value = true;
+        const parts = draw();
+        more.replaceWith(...parts);
+        fill(parts[0], {tabindex: -1}, []).focus({preventScroll: true});
+    });
+    more.classList.add("more");
+    return [more];
+}
+
+/** The page for an address that leads nowhere. @param {string} why */
+const notFound = why => [
+    card("Not found", null, html("p", {}, why, " ", html("a", {href: "#data"}, "Go to the first page"), ".")),
+];
+
+/** @template T @param {T[]} items @param {string} [position] As an address spells it. */
+const itemAt = (items, position = "") => (/^\d+$/.test(position) ? items[Number(position)] : undefined);
 
 /** @param {number} fraction @param {number} [full] The fraction that fills the bar. @param {string} [text] */
 const shareBar = (fraction, full = 1, text = percent(fraction)) =>
@@ -123,8 +150,8 @@ const figures = entries =>
             ),
     );
 
-/** @param {?number} index @param {string} text */
-const objectLink = (index, text) =>
+/** @param {?number} index @param {string} [text] By default its name. */
+const objectLink = (index, text = objectName(allObjects[index ?? 0])) =>
     index !== null && index < report.objects.length
         ? html("a.mono", {href: `#object/${index}`}, text)
         : mono(text);
@@ -141,11 +168,14 @@ function namedObjectLink(name) {
 function codeLink(frame) {
     const index = sourceIndex(frame.file),
         place = placeText(frame);
-    const names = frame.inside ? [frame.function, frame.inside] : [frame.function];
     return html(
         "span.code",
         {},
-        html("span.mono", {title: names.join(" > ")}, names.map(folded).join(" > ")),
+        html(
+            "span.mono",
+            {title: [frame.function, frame.inside].filter(Boolean).join(" > ")},
+            callText(frame),
+        ),
         " ",
         place &&
             html(
@@ -161,7 +191,7 @@ function codeLink(frame) {
  * @param {string} corner
  * @param {Child[]} rows
  * @param {Child[]} columns
- * @param {(row: number, column: number) => ?{value: number, text: string, title: string}} cellAt
+ * @param {(row: number, column: number) => ?{value: number, text: string, title: string, kind?: string}} cellAt
  */
 function matrix(corner, rows, columns, cellAt) {
     const cells = rows.map((_, row) => columns.map((_, column) => cellAt(row, column)));
@@ -185,7 +215,12 @@ function matrix(corner, rows, columns, cellAt) {
                     html("th", {scope: "row"}, rows[index]),
                     row.map(cell =>
                         cell
-                            ? heated("td", cell.value / (most || 1), {title: cell.title}, cell.text)
+                            ? heated(
+                                  `td.${cell.kind ?? ""}`,
+                                  cell.value / (most || 1),
+                                  {title: cell.title},
+                                  cell.text,
+                              )
                             : html("td.empty", {}, "·"),
                     ),
                 ),
@@ -194,21 +229,29 @@ function matrix(corner, rows, columns, cellAt) {
     );
 }
 
-/** @param {{label: string, value: number, text: string, title: string}[]} bars */
+const LABELLED_BARS_MAX = 34;
+
+/** Upright bars. On a narrow screen they lie down to keep their figures, unless there are too many for those.
+ * @param {{label: string, value: number, text: string, title: string}[]} bars */
 function barChart(bars) {
     const most = largest(bars.map(bar => bar.value)) || 1,
-        labelled = Math.ceil(bars.length / 16);
-    return html(
-        `div.bars${bars.length > 100 ? ".dense" : ""}`,
-        {},
-        bars.map((bar, index) =>
-            html(
-                "div",
-                {title: bar.title},
-                labelled === 1 && html("b", {}, bar.text),
-                heated("i", 0.25 + (0.75 * bar.value) / most, {style: `--part: ${bar.value / most}`}),
-                index % labelled === 0 && html("span", {}, bar.label),
+        labelled = bars.length <= LABELLED_BARS_MAX,
+        step = labelled ? 1 : Math.ceil(bars.length / 8);
+    const ordered = [...bars].sort((a, b) => b.value - a.value);
+    return [
+        html(
+            `div.bars.${labelled ? "labelled" : "dense"}`,
+            {},
+            bars.map((bar, index) =>
+                html(
+                    "div",
+                    {title: bar.title},
+                    labelled && html("b", {}, bar.text),
+                    heated("i", 0.25 + (0.75 * bar.value) / most, {style: `--part: ${bar.value / most}`}),
+                    index % step === 0 && html("span", {}, bar.label),
+                ),
             ),
         ),
-    );
+        note(!labelled && `The highest is ${ordered[0].title}. The lowest is ${ordered.at(-1)?.title}.`),
+    ];
 }

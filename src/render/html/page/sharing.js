@@ -150,16 +150,15 @@ function sharingPage() {
             ),
         ];
     const rest = report.sharing.slice(LINES_AT_FIRST);
-    const more = button(`Show ${counted(rest.length, "more line")}`, () =>
-        more.replaceWith(...rest.map(contendedLineCard)),
-    );
     return [
         adviceList(
             report.advice.filter(advice => advice.kind.endsWith("sharing")),
             true,
         ),
         ...report.sharing.slice(0, LINES_AT_FIRST).map(contendedLineCard),
-        rest.length > 0 && more,
+        ...(rest.length
+            ? showMore(`Show ${counted(rest.length, "more line")}`, () => rest.map(contendedLineCard))
+            : []),
         note(leftOut(report.sharing.length, report.counts.sharing, "contended lines")),
         threadMatrixCard(),
     ];

@@ -147,9 +147,9 @@ function sourceCard(object) {
 }
 
 /** @param {string} index @param {string} line */
-function sourcePage(index, line) {
-    const source = report.sources?.[Number(index)];
-    if (!source) return null;
+function sourcePage(index = "", line = "") {
+    const source = itemAt(report.sources ?? [], index);
+    if (!source) return notFound(`This report has no source file “${index}”.`);
     const rows = report.code.filter(row => row.file === source.path && row.line);
     /** @type {Mark[]} */
     const marks = rows.map(row => ({
@@ -165,8 +165,15 @@ function sourcePage(index, line) {
             });
     });
     const text = listing(source.path, marks, heatsOf(marks)[0]?.share ?? 0);
-    text.querySelector(`[data-line="${Number(line)}"]`)?.classList.add("target");
+    const target = text.querySelector(`[data-line="${Number(line)}"]`);
+    target?.classList.add("target");
     return [
+        messageList(
+            line && source.lines && !target
+                ? [`Line ${line} is not in this report, which holds only the lines near those that it names.`]
+                : [],
+            "warning",
+        ),
         card(fileName(source.path), muted(`${percent(sum(rows.map(row => row.share)))} ${OF_ALL}`), text),
     ];
 }

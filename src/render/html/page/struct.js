@@ -100,6 +100,25 @@ function drawStruct(layout) {
     );
 }
 
+/**
+ * @template {Segment & {share: number}} Row
+ * @param {Row[]} rows
+ * @returns {Column<Row>}
+ */
+function fieldShareColumn(rows) {
+    const share = shareColumn(rows);
+    return {...share, cell: row => (row.samples ? share.cell?.(row) : muted(row.name ? "cold" : ""))};
+}
+
+/** @type {Column<{type: ?string}>} */
+const typeColumn = {
+    title: "Type",
+    style: "name",
+    minor: true,
+    value: row => row.type,
+    cell: row => html("span.mono.muted", {}, row.type),
+};
+
 /** @param {Layout} layout */
 function structCard(layout) {
     /** @param {(segment: Segment) => unknown} test */
@@ -107,7 +126,6 @@ function structCard(layout) {
     const rows = layout.segments
         .map(segment => ({...segment, share: shareOf(segment.samples)}))
         .sort((a, b) => b.samples - a.samples);
-    const share = shareColumn(rows);
     return card(
         "Across its cache lines",
         legend([
@@ -125,20 +143,14 @@ function structCard(layout) {
         table(
             rows,
             [
-                {...share, cell: row => (row.samples ? share.cell?.(row) : muted(row.name ? "cold" : ""))},
+                fieldShareColumn(rows),
                 {
                     title: "Field",
                     style: "name",
                     value: row => row.name ?? "(hole)",
                     cell: row => (row.name ? mono(row.name) : muted("hole")),
                 },
-                {
-                    title: "Type",
-                    style: "name",
-                    minor: true,
-                    value: row => row.type,
-                    cell: row => html("span.mono.muted", {}, row.type),
-                },
+                typeColumn,
                 numberColumn("Offset", row => row.offset),
                 numberColumn("Size", row => row.size),
             ],

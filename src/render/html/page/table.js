@@ -7,7 +7,7 @@
  * @property {(row: Row) => number | string | null | undefined} value What it sorts by; nothing if not measured.
  * @property {(row: Row) => Child | Child[]} [cell] By default the value.
  * @property {"number" | "name" | "bar"} [style]
- * @property {boolean} [minor] Hidden on a narrow screen.
+ * @property {boolean} [minor] On a narrow screen it moves to a line below the others.
  */
 
 /**
@@ -73,9 +73,10 @@ const collator = new Intl.Collator("en", {numeric: true});
 function table(rows, allColumns, firstRows = 25) {
     const columns = allColumns.filter(column => rows.some(row => !isBlank(column.value(row))));
     const body = html("tbody"),
-        more = button("", showMore);
-    let order = rows,
-        shown = rows.length <= firstRows + 5 ? rows.length : firstRows;
+        more = button("", grow);
+    const name = allColumns.map(column => column.title).join(),
+        shown = setting(`rows of ${name}`, rows.length <= firstRows + 5 ? rows.length : firstRows),
+        sorting = setting(`order of ${name}`, {index: -1, descending: false});
 
     /** @param {string} tag @param {Column<Row>} column */
     const styled = (tag, column) => `${tag}.${column.style ?? ""}.${column.minor ? "minor" : ""}`;
@@ -88,38 +89,11 @@ function table(rows, allColumns, firstRows = 25) {
               ? column.cell(row)
               : String(column.value(row));
 
-    function draw() {
-        body.replaceChildren();
-        fill(
-            body,
-            {},
-            order.slice(0, shown).map(row =>
-                html(
-                    "tr",
-                    {},
-                    columns.map(column => html(styled("td", column), {}, contents(row, column))),
-                ),
-            ),
-        );
-        more.hidden = shown >= rows.length;
-        more.textContent = `Show more (${countText(rows.length - shown)} left)`;
-    }
-
-    function showMore() {
-        const firstNew = shown;
-        shown *= 4;
-        draw();
-        body.children[firstNew].querySelector("a")?.focus({preventScroll: true});
-    }
-
-    /** @param {number} index */
-    function sortBy(index) {
-        const {value} = columns[index],
-            before = headings[index].getAttribute("aria-sort");
-        const descending = before ? before === "ascending" : rows.some(row => typeof value(row) === "number");
-        headings.forEach(heading => heading.removeAttribute("aria-sort"));
-        headings[index].setAttribute("aria-sort", descending ? "descending" : "ascending");
-        order = [...rows].sort((first, second) => {
+    function sorted() {
+        const {index, descending} = sorting.value,
+            value = columns[index]?.value;
+        if (!value) return rows;
+        return [...rows].sort((first, second) => {
             const a = value(first),
                 b = value(second);
             if (isBlank(a) || isBlank(b)) return Number(isBlank(a)) - Number(isBlank(b));
@@ -128,6 +102,53 @@ function table(rows, allColumns, firstRows = 25) {
                 (typeof a === "number" ? a - Number(b) : collator.compare(String(a), String(b)))
             );
         });
+    }
+
+    function draw() {
+        headings.forEach(heading => heading.removeAttribute("aria-sort"));
+        headings[sorting.value.index]?.setAttribute(
+            "aria-sort",
+            sorting.value.descending ? "descending" : "ascending",
+        );
+        body.replaceChildren();
+        fill(
+            body,
+            {},
+            sorted()
+                .slice(0, shown.value)
+                .map(row =>
+                    html(
+                        "tr",
+                        {},
+                        columns.map(column =>
+                            html(
+                                styled("td", column),
+                                {"data-title": column.minor && column.title},
+                                contents(row, column),
+                            ),
+                        ),
+                    ),
+                ),
+        );
+        more.hidden = shown.value >= rows.length;
+        more.textContent = `Show more (${countText(rows.length - shown.value)} left)`;
+    }
+
+    function grow() {
+        const firstNew = shown.value;
+        shown.value *= 4;
+        draw();
+        const row = /** @type {HTMLElement} */ (body.children[firstNew]);
+        (row.querySelector("a") ?? fill(row, {tabindex: -1}, [])).focus({preventScroll: true});
+    }
+
+    /** @param {number} index */
+    function sortBy(index) {
+        const descending =
+            sorting.value.index === index
+                ? !sorting.value.descending
+                : rows.some(row => typeof columns[index].value(row) === "number");
+        sorting.value = {index, descending};
         draw();
     }
 

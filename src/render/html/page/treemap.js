@@ -112,6 +112,7 @@ function drawPatch(patch, box, hueOf) {
         `${detailed ? "a" : "div"}.patch.${object ? `hue-${hueOf(object)}` : `rest.${patch.isData ? "cold" : "hole"}.${upright ? "upright" : ""}`}`,
         {
             href: detailed && `#object/${patch.index}`,
+            "data-key": patch.index,
             style: boxStyle(box),
             title,
             "aria-label": detailed && title,
@@ -222,7 +223,6 @@ function treemapCard() {
 
     function draw() {
         const whole = {x: 0, y: 0, width: map.clientWidth, height: map.clientHeight};
-        if (!whole.width) return;
         const {patches, boxes} = arrange(whole);
         const hues = new Set(
             patches.flatMap(patch => (patch.index === undefined ? [] : [hueOf(allObjects[patch.index])])),
@@ -231,15 +231,15 @@ function treemapCard() {
         key.replaceChildren(legend([...hues].map(hue => [`hue-${hue}`, hue])));
     }
 
+    const redraw = drawnToWidth(map, draw);
     const colours = choice(
         "Colour by",
         report.objects.some(object => object.pattern) ? ["kind", "pattern"] : ["kind"],
         name => {
             hueOf = object => (name === "kind" ? object.kind : (object.pattern ?? "unknown"));
-            draw();
+            redraw();
         },
     );
-    new ResizeObserver(draw).observe(map);
     map.addEventListener("keydown", moveBetweenPatches);
     return card(
         report.share_title === "time" ? "Where the time goes" : "Where the samples fall",

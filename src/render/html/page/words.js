@@ -92,6 +92,12 @@ function folded(name) {
 /** @param {Frame} frame */
 const placeText = frame => (frame.file ? fileName(frame.file) + (frame.line ? `:${frame.line}` : "") : "");
 
+/** "function > memcpy". @param {Frame & {inside?: ?string}} frame */
+const callText = frame => [frame.function, ...(frame.inside ? [frame.inside] : [])].map(folded).join(" > ");
+
+/** @param {AnyObject} object */
+const patternText = ({pattern, stride}) => (stride && pattern === "strided" ? `stride ${stride}` : pattern);
+
 /** @param {Input} input */
 const inputText = input => (input.rank ? `rank ${input.rank}` : fileName(input.path ?? "this run"));
 
