@@ -45,6 +45,8 @@ struct stallmap_profile_options {
     /* Called now and then while a file is read. */
     void (*progress)(void *context, uint64_t bytes_read);
     void *context;
+    /* Which event of a perf.data file to show; by default CPU time, or else the first. */
+    const char *event;
 };
 
 /* An empty profile. Add to it, then finish it, then ask it. `options` may be NULL. */

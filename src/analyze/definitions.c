@@ -37,8 +37,9 @@ void definitions_free(struct definitions *defined)
     vec_free(&defined->types);
     vec_free(&defined->readings);
     vec_free(&defined->objects);
+    vec_free(&defined->samplers);
     vec_free(&defined->cpu_nodes);
-    defined->several_nodes = false;
+    *defined = (struct definitions){0};
 }
 
 static int undefined(const char *what, uint32_t id, struct stallmap_error *error)
@@ -110,6 +111,7 @@ static int define_run(struct stallmap_profile *profile, struct run_entry run, st
         run.line_size = USUAL_LINE_SIZE;
     if (!stallmap_method_name(run.method))
         run.method = STALLMAP_METHOD_EVENT;
+    samplers_begin_input(&profile->tally->defined, &run);
     struct input *input = &profile->inputs.items[profile->inputs.count - 1];
     input->rank = run.rank;
     input->host = run.host;
@@ -260,10 +262,10 @@ static struct object *merged_object(struct stallmap_profile *profile, const stru
     identity.key.occurrence = row->occurrences;
     if (!(row = table_get(objects, &identity.key, NULL)))
         return NULL;
-    if (!row->object && (row->object = arena_copy(&profile->arena, wanted, sizeof *wanted)) &&
-        !vec_push(&profile->objects, row->object))
-        return NULL;
-    return row->object;
+    if (row->object || !(row->object = arena_copy(&profile->arena, wanted, sizeof *wanted)))
+        return row->object;
+    row->object->number = profile->objects.count;
+    return vec_push(&profile->objects, row->object) ? row->object : NULL;
 }
 
 static int define_object(struct stallmap_profile *profile, const struct object_entry *entry,
@@ -320,6 +322,10 @@ int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, con
         return define_variable(profile, body, error);
     case ENTRY_OBJECT:
         return define_object(profile, body, error);
+    case ENTRY_SAMPLER:
+        if (((const struct sampler_entry *)body)->id != profile->tally->defined.samplers.count + 1)
+            return undefined("sampler", ((const struct sampler_entry *)body)->id, error);
+        return samplers_define(profile, body) ? 0 : fail_memory(error);
     case ENTRY_SOURCE:
         return define_source(profile, *(const struct source_entry *)body) ? 0 : fail_memory(error);
     default:

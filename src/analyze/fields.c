@@ -12,7 +12,7 @@ struct spot_row {
         struct spot spot;
         uint64_t size;
     } key;
-    uint64_t samples, writes;
+    struct sample_sum samples, writes;
 };
 
 void fields_start(struct tally *tally)
@@ -42,13 +42,14 @@ static struct spot folded(struct spot spot)
     return (struct spot){spot.reading, type ? fold_offset(type, spot.offset) : spot.offset};
 }
 
-static bool add_to_spot(struct tally *tally, struct spot_key key, uint64_t samples, uint64_t writes)
+static bool add_to_spot(struct tally *tally, struct spot_key key, struct sample_sum samples,
+                        struct sample_sum writes)
 {
     struct spot_row *row = TABLE_GET(&tally->spots, &key);
     if (!row)
         return false;
-    row->samples += samples;
-    row->writes += writes;
+    sum_add(&row->samples, samples);
+    sum_add(&row->writes, writes);
     return true;
 }
 
@@ -65,8 +66,8 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 static bool end_streak(struct tally *tally, struct use *use)
 {
     struct streak streak = use->streak;
-    use->streak.samples = use->streak.writes = 0;
-    return !streak.samples ||
+    use->streak.samples = use->streak.writes = (struct sample_sum){0};
+    return !streak.samples.count ||
            add_to_spot(tally, (struct spot_key){use->key.object, folded(streak.spot), streak.size},
                        streak.samples, streak.writes);
 }
@@ -78,14 +79,14 @@ static bool add_to_streak(struct tally *tally, struct use *use, const struct nam
     struct streak *streak = &use->streak;
     struct spot spot = spot_in_element(sample);
     bool goes_on = spot.reading == streak->spot.reading && spot.offset == streak->spot.offset &&
-                   entry->size == streak->size && streak->samples < UINT32_MAX;
+                   entry->size == streak->size;
     if (!goes_on && !end_streak(tally, use))
         return false;
     streak->spot = spot;
     streak->size = entry->size;
-    streak->samples++;
-    streak->writes +=
-        (entry->flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE)) == STALLMAP_SAMPLE_WRITE;
+    sum_add(&streak->samples, sample->sum);
+    if (is_plain_store(entry))
+        sum_add(&streak->writes, sample->sum);
     return true;
 }
 
@@ -97,8 +98,9 @@ bool fields_count_sample(struct tally *tally, struct use *use, const struct name
     uint64_t offset = entry->place.offset;
     if (!entry->place.extent && !entry->place.offset)
         return true;
-    if (!use->untyped++)
+    if (!use->untyped.count)
         use->first_offset = offset;
+    sum_add(&use->untyped, sample->sum);
     use->period =
         common_divisor(MAX(offset, use->first_offset) - MIN(offset, use->first_offset), use->period);
     return true;
@@ -116,20 +118,20 @@ void fields_count_hit(struct use *use, const struct named_sample *hit)
 static bool add_indirect_spots(struct tally *tally, const struct use *use)
 {
     struct object *object = use->key.object;
-    if (use->unplaced && use->hit_spot_known && !use->hit_spots_differ &&
+    if (use->unplaced.count && use->hit_spot_known && !use->hit_spots_differ &&
         !add_to_spot(tally, (struct spot_key){object, use->hit_spot, use->size}, use->unplaced,
-                     use->writes ? use->unplaced : 0))
+                     use->writes.count ? use->unplaced : use->writes))
         return false;
     /* An instruction that always lands on one offset of some period reads one field of an array. An unrolled
      * sweep looks the same, but its elements are not that wide. */
     bool one_field =
         !use->period || (use->period > use->size && use->behaviour.pattern != PATTERN_SEQUENTIAL &&
                          (!use->behaviour.stride || use->behaviour.stride == use->period));
-    if (use->untyped < SAMPLES_FOR_PERIOD || !one_field)
+    if (use->untyped.count < SAMPLES_FOR_PERIOD || !one_field)
         return true;
     struct spot spot = {NULL, use->period ? use->first_offset % use->period : use->first_offset};
     return add_to_spot(tally, (struct spot_key){object, spot, use->size}, use->untyped,
-                       use->writes ? use->untyped : 0);
+                       use->writes.count ? use->untyped : use->writes);
 }
 
 struct field_row {
@@ -144,7 +146,7 @@ struct typing {
         struct object *object;
         const struct type *type;
     } key;
-    uint64_t samples;
+    struct sample_sum samples;
 };
 
 static bool add_field(struct stallmap_profile *profile, struct table *index, const struct spot_row *row)
@@ -169,8 +171,8 @@ static bool add_field(struct stallmap_profile *profile, struct table *index, con
     if (!known || (added && !vec_push(&object->fields, field)))
         return false;
     known->index = added ? object->fields.count - 1 : known->index;
-    object->fields.items[known->index].samples += row->samples;
-    object->fields.items[known->index].writes += row->writes;
+    sum_add(&object->fields.items[known->index].samples, row->samples);
+    sum_add(&object->fields.items[known->index].writes, row->writes);
     return true;
 }
 
@@ -185,12 +187,12 @@ static bool choose_types(struct tally *tally)
             struct typing *typing = table_get(
                 &typings, &(struct typing){.key = {row->key.object, all ? NULL : reading->type}}, NULL);
             if ((fits = typing))
-                typing->samples += row->samples;
+                sum_add(&typing->samples, row->samples);
         }
     }
     TABLE_EACH (struct typing, typing, &typings) {
         const struct typing *all = table_find(&typings, &(struct typing){.key = {typing->key.object, NULL}});
-        if (all && typing != all && typing->samples * 4 > all->samples * 3)
+        if (all && typing != all && fraction_of(all->samples, typing->samples) > 0.75)
             typing->key.object->type = typing->key.type;
     }
     table_free(&typings);
@@ -200,7 +202,8 @@ static bool choose_types(struct tally *tally)
 static int by_field_heat(const void *left, const void *right)
 {
     const struct field *a = left, *b = right;
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : strcmp(a->name, b->name);
+    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
+                                                  : strcmp(a->name, b->name);
 }
 
 bool fields_finish(struct stallmap_profile *profile)
@@ -213,7 +216,11 @@ bool fields_finish(struct stallmap_profile *profile)
     TABLE_EACH (struct spot_row, row, &tally->spots)
         fits = fits && add_field(profile, &index, row);
     table_free(&index);
-    VEC_EACH (object, &profile->objects)
+    VEC_EACH (object, &profile->objects) {
         vec_sort(&(*object)->fields, by_field_heat);
+        VEC_EACH (field, &(*object)->fields)
+            (*object)->hot_bytes +=
+                fraction_of((*object)->samples, field->samples) >= HOT_FIELD ? field->size : 0;
+    }
     return fits && choose_types(tally);
 }

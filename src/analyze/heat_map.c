@@ -21,14 +21,15 @@ uint64_t heat_map_duration(const struct stallmap_profile *profile)
 
 static bool gather(const struct object *object, weighted_points *points, struct heat_map *map)
 {
-    uint64_t drawn = 0, unplaced = 0;
-    for (const struct use *use = object->uses; use < object->uses + object->use_count && use->samples;
+    double drawn = 0, unplaced = 0;
+    for (const struct use *use = object->uses; use < object->uses + object->use_count && use->samples.count;
          use++) {
-        drawn += use->points.count ? use->samples : 0;
-        unplaced += use->points.count ? use->unplaced : 0;
+        drawn += use->points.count ? use->samples.weight : 0;
+        unplaced += use->points.count ? use->unplaced.weight : 0;
+        double samples = fraction_of(object->samples, use->samples) * (double)object->samples.count;
         VEC_EACH (point, &use->points)
             if (!vec_push(points, (struct weighted_point){point->address, point->time,
-                                                          (double)use->samples / (double)use->points.count}))
+                                                          samples / (double)use->points.count}))
                 return false;
     }
     map->by_breakpoint = unplaced * 2 > drawn;

@@ -180,13 +180,13 @@ struct layout {
     size_t visits;
 };
 
-static uint64_t samples_within(const struct object *object, uint64_t start, uint64_t end)
+static struct sample_sum samples_within(const struct object *object, uint64_t start, uint64_t end)
 {
-    uint64_t samples = 0;
+    struct sample_sum samples = {0};
     VEC_EACH (field, &object->fields)
         if (field->reading && field->reading->type == object->type && field->offset >= start &&
             field->offset < end)
-            samples += field->samples;
+            sum_add(&samples, field->samples);
     return samples;
 }
 
@@ -221,7 +221,7 @@ static bool add_members(struct layout *layout, const struct type *type, uint64_t
                                         *prefix && *member->name ? "." : "", member->name);
         bool opened = member->type->kind == TYPE_STRUCT && member->type->member_count &&
                       !is_library_wrapper(member->type) &&
-                      (!*member->name || samples_within(layout->object, start, end));
+                      (!*member->name || samples_within(layout->object, start, end).count);
         if (!name ||
             !(opened ? add_members(layout, member->type, start, name)
                      : add_segment(layout, *name ? name : "(union)", member->type->name, start, end)))

@@ -30,7 +30,7 @@ bool leaf_at(const struct reading *reading, uint64_t offset, uint64_t size, uint
 struct segment {
     const char *name, *type;
     uint64_t offset, size;
-    uint64_t samples;
+    struct sample_sum samples;
 };
 typedef VEC(struct segment) segment_list;
 

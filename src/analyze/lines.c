@@ -10,7 +10,7 @@ static void drop_rare_lines(struct stallmap_profile *profile)
     struct table *lines = &profile->tally->lines;
     size_t with_count[COUNTS] = {0}, dropped = 0;
     TABLE_EACH (struct cache_line, line, lines)
-        with_count[MIN(line->samples, COUNTS - 1)]++;
+        with_count[MIN(line->samples.count, COUNTS - 1)]++;
     uint32_t floor = 0;
     while (dropped < lines->count / 2)
         dropped += with_count[++floor];
@@ -18,7 +18,7 @@ static void drop_rare_lines(struct stallmap_profile *profile)
     struct cache_line *rows = lines->rows;
     size_t kept = 0;
     TABLE_EACH (struct cache_line, line, lines)
-        if (line->samples > floor)
+        if (line->samples.count > floor)
             rows[kept++] = *line;
     table_keep_first(lines, kept);
 }
@@ -48,9 +48,10 @@ bool lines_count_sample(struct stallmap_profile *profile, const struct named_sam
     struct cache_line *line = TABLE_GET(lines, &key);
     if (!line)
         return false;
-    line->tid = !line->samples++ || line->tid == sample->thread->tid ? sample->thread->tid : 0;
+    line->tid = !line->samples.count || line->tid == sample->thread->tid ? sample->thread->tid : 0;
+    sum_add(&line->samples, sample->sum);
     line->object = sample->object;
-    line->weight += entry->flags & STALLMAP_SAMPLE_LATENCY ? entry->latency : 0;
+    line->latency += entry->flags & STALLMAP_SAMPLE_LATENCY ? entry->latency : 0;
     line->writes += (entry->flags & STALLMAP_SAMPLE_WRITE) != 0;
     line->hitm += (entry->flags & STALLMAP_SAMPLE_HITM) != 0;
     return true;
@@ -59,9 +60,9 @@ bool lines_count_sample(struct stallmap_profile *profile, const struct named_sam
 static int by_line_heat(const void *left, const void *right)
 {
     const struct cache_line *a = left, *b = right;
-    if (a->samples != b->samples)
-        return COMPARE(b->samples, a->samples);
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->key.number, b->key.number);
+    if (a->samples.weight != b->samples.weight)
+        return compare_heat(a->samples, b->samples);
+    return a->latency != b->latency ? COMPARE(b->latency, a->latency) : COMPARE(a->key.number, b->key.number);
 }
 
 bool lines_finish(struct stallmap_profile *profile)

@@ -13,40 +13,48 @@ enum {
     BURSTS_PER_CHANGE = 4,
 };
 
-/* The samples up to a burst, and what that burst saw. */
-struct stretch {
-    uint64_t samples;
-    struct object *object;
-};
-
 struct lost_load {
     struct lost_load_key {
         struct location *location;
         struct profile_thread *thread;
     } key;
-    uint64_t since_burst, changes;
-    VEC(struct stretch) stretches;
+    uint64_t changes;
+    VEC(struct object *) bursts; /* what each saw; NULL if several objects */
+};
+
+/* The samples between two bursts. */
+struct lost_samples {
+    struct lost_samples_key {
+        struct lost_load_key load;
+        uint64_t next_burst;
+    } key;
+    struct sample_sum samples;
 };
 
 void lost_loads_start(struct tally *tally)
 {
     tally->lost_loads = TABLE_OF(struct lost_load, key);
+    tally->lost_samples = TABLE_OF(struct lost_samples, key);
 }
 
 void lost_loads_free(struct tally *tally)
 {
     TABLE_EACH (struct lost_load, load, &tally->lost_loads)
-        vec_free(&load->stretches);
+        vec_free(&load->bursts);
     table_free(&tally->lost_loads);
+    table_free(&tally->lost_samples);
 }
 
 bool lost_loads_count_sample(struct tally *tally, const struct named_sample *sample)
 {
     struct lost_load *load =
         table_get(&tally->lost_loads, &(struct lost_load_key){sample->location, sample->thread}, NULL);
-    if (load)
-        load->since_burst++;
-    return load;
+    struct lost_samples *row =
+        load ? TABLE_GET(&tally->lost_samples, &(struct lost_samples_key){load->key, load->bursts.count})
+             : NULL;
+    if (row)
+        sum_add(&row->samples, sample->sum);
+    return row;
 }
 
 bool lost_loads_count_burst(struct tally *tally, struct location *location, struct profile_thread *thread,
@@ -59,11 +67,8 @@ bool lost_loads_count_burst(struct tally *tally, struct location *location, stru
     struct lost_load *load = table_find(&tally->lost_loads, &(struct lost_load_key){location, thread});
     if (!load)
         return true;
-    struct stretch stretch = {load->since_burst, object};
-    load->since_burst = 0;
-    load->changes +=
-        load->stretches.count && load->stretches.items[load->stretches.count - 1].object != object;
-    return vec_push(&load->stretches, stretch);
+    load->changes += load->bursts.count && load->bursts.items[load->bursts.count - 1] != object;
+    return vec_push(&load->bursts, object);
 }
 
 /* The object of the samples before burst `index`, or after the last one; NULL if that is in doubt. */
@@ -72,29 +77,26 @@ static struct object *agreed_object(const struct lost_load *load, size_t index)
     const struct location *location = load->key.location;
     if (location->hits < HITS_TO_AGREE || location->only_object)
         return location->hits < HITS_TO_AGREE ? NULL : location->only_object;
-    size_t first = index - MIN(index, NEIGHBOURS), end = MIN(index + NEIGHBOURS, load->stretches.count);
-    if (end < first + NEIGHBOURS || load->changes * BURSTS_PER_CHANGE > load->stretches.count ||
+    size_t first = index - MIN(index, NEIGHBOURS), end = MIN(index + NEIGHBOURS, load->bursts.count);
+    if (end < first + NEIGHBOURS || load->changes * BURSTS_PER_CHANGE > load->bursts.count ||
         (uint64_t)location->mixed_bursts * BURSTS_PER_MIXED_ONE > location->bursts)
         return NULL;
     for (size_t i = first; i < end; i++)
-        if (load->stretches.items[i].object != load->stretches.items[first].object)
+        if (load->bursts.items[i] != load->bursts.items[first])
             return NULL;
-    return load->stretches.items[first].object;
+    return load->bursts.items[first];
 }
 
 bool lost_loads_settle(struct stallmap_profile *profile)
 {
-    TABLE_EACH (struct lost_load, load, &profile->tally->lost_loads) {
-        for (size_t i = 0; i <= load->stretches.count; i++) {
-            uint64_t samples =
-                i < load->stretches.count ? load->stretches.items[i].samples : load->since_burst;
-            struct object *object = agreed_object(load, i);
-            struct use *use = credit(profile, object, load->key.location, load->key.thread, samples);
-            if (!use)
-                return false;
-            use->unplaced += samples;
-            profile->by_breakpoint += object ? samples : 0;
-        }
+    TABLE_EACH (struct lost_samples, row, &profile->tally->lost_samples) {
+        const struct lost_load *load = table_find(&profile->tally->lost_loads, &row->key.load);
+        struct object *object = agreed_object(load, row->key.next_burst);
+        struct use *use = credit(profile, object, load->key.location, load->key.thread, row->samples);
+        if (!use)
+            return false;
+        sum_add(&use->unplaced, row->samples);
+        profile->by_breakpoint += object ? row->samples.count : 0;
     }
     lost_loads_free(profile->tally);
     return true;

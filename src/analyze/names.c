@@ -1,6 +1,8 @@
 /* Names the objects that have no symbol: heap sites and threads' own data. */
 #include "analyze/tally.h"
 
+#include <inttypes.h>
+
 const char *stallmap_object_kind_name(enum stallmap_object_kind kind)
 {
     static const char *const names[] = {"unknown", "heap", "global", "stack", "tls", "mapping"};
@@ -97,7 +99,7 @@ static bool tell_apart(struct stallmap_profile *profile, struct naming *namings,
     return fits;
 }
 
-const char *plain_name(struct stallmap_profile *profile, const struct object *object)
+static const char *plain_name(struct stallmap_profile *profile, const struct object *object)
 {
     if (object->site_count)
         return intern(&profile->pool, "");
@@ -135,4 +137,19 @@ bool name_objects(struct stallmap_profile *profile)
             return false;
     }
     return true;
+}
+
+struct short_text side_text(const struct side *side)
+{
+    struct short_text name = printable_within(side->object->name, 60), result;
+    char text[512];
+    if (side->path)
+        snprintf(text, sizeof text, "%s%s", name.text, side->path);
+    else if (side->object->kind == STALLMAP_OBJECT_GLOBAL && side->object->extent == side->size)
+        snprintf(text, sizeof text, "%s", name.text);
+    else
+        snprintf(text, sizeof text, "%s+%" PRIu64, name.text,
+                 side->offset ? side->offset : side->line_offset * !side->object->extent);
+    stallmap_printable(text, result.text, sizeof result.text);
+    return result;
 }

@@ -5,36 +5,37 @@
 
 double remote_share(const struct object *object)
 {
-    return object->with_node ? (double)object->remote / (double)object->with_node : NAN;
+    return object->with_node.count ? fraction_of(object->with_node, object->remote) : NAN;
 }
 
 static bool count_route(struct stallmap_profile *profile, const struct object *object, uint32_t from,
-                        uint32_t to)
+                        uint32_t to, struct sample_sum samples)
 {
     struct node_route *route = TABLE_GET(&profile->routes, &(struct node_route_key){object, from, to});
     if (route)
-        route->samples++;
+        sum_add(&route->samples, samples);
     return route;
 }
 
-bool nodes_count(struct stallmap_profile *profile, struct object *object, const struct sample_entry *entry)
+bool nodes_count(struct stallmap_profile *profile, const struct named_sample *sample,
+                 struct sample_sum samples)
 {
+    const struct sample_entry *entry = sample->entry;
+    struct object *object = sample->object;
     const struct definitions *defined = &profile->tally->defined;
     uint32_t from = entry->cpu < defined->cpu_nodes.count ? defined->cpu_nodes.items[entry->cpu] : 0,
              to = entry->place.node;
-    if (from && to) {
-        object->with_node++;
-        object->remote += from != to;
-        return count_route(profile, NULL, from - 1, to - 1) && count_route(profile, object, from - 1, to - 1);
-    }
     /* An imported file does not say where pages were, but the hardware says where the data came from. */
-    if (defined->several_nodes && entry->level != STALLMAP_LEVEL_UNKNOWN &&
-        entry->level < STALLMAP_LEVEL_MISSED_L1) {
-        object->with_node++;
-        object->remote +=
-            entry->level == STALLMAP_LEVEL_REMOTE_CACHE || entry->level == STALLMAP_LEVEL_REMOTE_DRAM;
-    }
-    return true;
+    bool by_page = from && to, by_level = defined->several_nodes && entry->level != STALLMAP_LEVEL_UNKNOWN &&
+                                          entry->level < STALLMAP_LEVEL_MISSED_L1;
+    if (!by_page && !by_level)
+        return true;
+    sum_add(&object->with_node, samples);
+    if (by_page ? from != to
+                : entry->level == STALLMAP_LEVEL_REMOTE_CACHE || entry->level == STALLMAP_LEVEL_REMOTE_DRAM)
+        sum_add(&object->remote, samples);
+    return !by_page || (count_route(profile, NULL, from - 1, to - 1, samples) &&
+                        count_route(profile, object, from - 1, to - 1, samples));
 }
 
 bool nodes_count_first_touch(struct stallmap_profile *profile, const struct named_sample *fault)

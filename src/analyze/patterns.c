@@ -82,15 +82,17 @@ static bool estimate(const struct use *uses, size_t count, struct behaviour *beh
     AUTO_FREE uint64_t *addresses = calloc(POINTS_PER_OBJECT, sizeof *addresses);
     if (!addresses)
         return false;
-    uint64_t samples = 0;
+    double weight = 0;
     for (size_t i = 0; i < count; i++)
-        samples +=
-            !behaviour->pattern || uses[i].behaviour.pattern == behaviour->pattern ? uses[i].samples : 0;
+        weight += !behaviour->pattern || uses[i].behaviour.pattern == behaviour->pattern
+                      ? uses[i].samples.weight
+                      : 0;
     size_t taken = 0;
-    for (const struct use *use = uses; samples && use < uses + count; use++) {
+    for (const struct use *use = uses; weight > 0 && use < uses + count; use++) {
         if (behaviour->pattern && use->behaviour.pattern != behaviour->pattern)
             continue;
-        size_t wanted = MIN(use->points.count, use->samples * POINTS_PER_OBJECT / samples);
+        size_t wanted = MIN(use->points.count, MIN((size_t)(use->samples.weight * POINTS_PER_OBJECT / weight),
+                                                   POINTS_PER_OBJECT - taken));
         for (size_t i = 0; i < wanted; i++)
             addresses[taken++] = use->points.items[i * use->points.count / wanted].address;
     }
@@ -100,13 +102,14 @@ static bool estimate(const struct use *uses, size_t count, struct behaviour *beh
     return true;
 }
 
-/* Plain stores have less say: they are placed only roughly, and often just fill the object once. A load whose
- * time could not be divided between objects speaks as its hits fell. */
-static uint64_t say_of(const struct use *use)
+/* Plain stores count less: they are placed only roughly, and often just fill the object once. A load whose
+ * time could not be divided between objects counts as its hits fell. */
+static double voting_weight(const struct use *use)
 {
     const struct location *location = use->key.location;
-    uint64_t by_hits = use->hits ? location->by_finding[FINDING_OVERWRITTEN] * use->hits / location->hits : 0;
-    return MAX(use->samples - use->writes, by_hits) * 8 + use->writes;
+    double by_hits =
+        use->hits ? location->by_finding[FINDING_OVERWRITTEN].weight * use->hits / location->hits : 0;
+    return MAX(use->samples.weight - use->writes.weight, by_hits) * 8 + use->writes.weight;
 }
 
 bool patterns_finish(struct object *object, uint64_t line_size)
@@ -115,7 +118,7 @@ bool patterns_finish(struct object *object, uint64_t line_size)
         return true;
     /* A site can have many blocks, so only other objects are bounded by their size. */
     uint64_t extent = object->kind == STALLMAP_OBJECT_GLOBAL ? object->extent : 0;
-    uint64_t by_pattern[PATTERNS] = {0}, all = 0;
+    double by_pattern[PATTERNS] = {0}, all = 0;
     for (struct use *use = object->uses; use < object->uses + object->use_count; use++) {
         struct behaviour *behaviour = &use->behaviour;
         for (enum pattern pattern = PATTERN_FIXED; pattern < PATTERNS; pattern++)
@@ -129,12 +132,11 @@ bool patterns_finish(struct object *object, uint64_t line_size)
             behaviour->stride = 0;
         if (use->points.count > 1 && !estimate(use, 1, behaviour, line_size, extent))
             return false;
-        uint64_t say = say_of(use);
-        by_pattern[behaviour->pattern] += say;
-        all += say;
+        by_pattern[behaviour->pattern] += voting_weight(use);
+        all += voting_weight(use);
     }
     struct behaviour *whole = &object->behaviour;
-    uint64_t known = all - by_pattern[PATTERN_UNKNOWN];
+    double known = all - by_pattern[PATTERN_UNKNOWN];
     by_pattern[PATTERN_UNKNOWN] = 0;
     /* A few probed instructions do not speak for an object whose time is elsewhere. */
     for (enum pattern pattern = PATTERN_FIXED; pattern < PATTERNS && known * 4 >= all; pattern++)
@@ -143,5 +145,5 @@ bool patterns_finish(struct object *object, uint64_t line_size)
     for (size_t i = object->use_count; i-- > 0;)
         if (whole->pattern && object->uses[i].behaviour.pattern == whole->pattern)
             whole->stride = object->uses[i].behaviour.stride;
-    return !object->samples || estimate(object->uses, object->use_count, whole, line_size, extent);
+    return !object->samples.count || estimate(object->uses, object->use_count, whole, line_size, extent);
 }

@@ -24,6 +24,7 @@ int stallmap_profile_new(const struct stallmap_profile_options *options, struct 
         return fail_memory(error);
     }
     made->options = own;
+    made->options.struct_size = sizeof own;
     made->tally = tally;
     tally->counting = counting;
     made->routes = TABLE_OF(struct node_route, key);
@@ -31,9 +32,13 @@ int stallmap_profile_new(const struct stallmap_profile_options *options, struct 
     made->sources = TABLE_OF(struct source_version, entry.path);
     tally->lines = TABLE_OF(struct cache_line, key);
     definitions_start(tally);
-    samples_start(tally);
+    uses_start(tally);
     fields_start(tally);
     lost_loads_start(tally);
+    if (own.event && !(made->options.event = intern(&made->pool, own.event))) {
+        stallmap_profile_free(made);
+        return fail_memory(error);
+    }
     *profile = made;
     return 0;
 }
@@ -69,7 +74,7 @@ void stallmap_profile_free(struct stallmap_profile *profile)
     void *lists[] = {profile->inputs.items,  profile->notes.items,     profile->warnings.items,
                      profile->objects.items, profile->locations.items, profile->threads.items,
                      profile->uses.items,    profile->contended.items, profile->pairs.items,
-                     profile->advice.items,  profile->lines.items};
+                     profile->advice.items,  profile->lines.items,     profile->samplers.items};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free(lists[i]);
     table_free(&profile->routes);
@@ -109,8 +114,10 @@ static int take_sample(struct stallmap_profile *profile, enum entry_kind kind,
 {
     struct named_sample sample;
     TRY(definitions_look_up(&profile->tally->defined, entry, &sample, error));
-    if (kind == ENTRY_SAMPLE)
+    if (kind == ENTRY_SAMPLE) {
+        TRY(samplers_weigh(profile, &sample, error));
         return counting_add(profile->tally->counting, &sample) ? 0 : fail_memory(error);
+    }
     profile->watch_hits += kind == ENTRY_WATCH_HIT;
     bool fits = kind == ENTRY_WATCH_HIT ? sharing_count(profile->tally->sharing, &sample, true)
                                         : !sample.object || nodes_count_first_touch(profile, &sample);
@@ -138,7 +145,8 @@ static bool count_hits(struct stallmap_profile *profile, const struct burst_entr
     use->size = burst->size;
     uint32_t unordered = use->votes[PATTERN_SCATTERED] + use->votes[PATTERN_CHASE];
     pattern_vote(use, burst, addresses, own);
-    if (!hits->location->by_finding[FINDING_OVERWRITTEN] && !hits->location->by_finding[FINDING_BASE_ONLY])
+    if (!hits->location->by_finding[FINDING_OVERWRITTEN].count &&
+        !hits->location->by_finding[FINDING_BASE_ONLY].count)
         return true;
     /* With no addresses from samples, hits must stand in. Neighbours in a sweep are not separate draws. */
     bool independent =
@@ -149,7 +157,8 @@ static bool count_hits(struct stallmap_profile *profile, const struct burst_entr
         if (!sampled && !keep_point(profile->tally, use, addresses[i], burst->time))
             return false;
     }
-    return nodes_count(profile, object, hits->entry);
+    struct sample_sum typical = {1, hits->location->samples.weight / (double)hits->location->samples.count};
+    return nodes_count(profile, hits, typical);
 }
 
 static int take_burst(struct stallmap_profile *profile, const struct burst_entry *burst,
@@ -260,9 +269,9 @@ static void pass_progress(void *context, uint64_t bytes_read)
         profile->options.progress(profile->options.context, bytes_read);
 }
 
-static int add_one_file(struct stallmap_profile *profile, const char *path, struct stallmap_error *error)
+static int read_input(struct stallmap_profile *profile, struct stallmap_error *error)
 {
-    TRY(begin_input(profile, path, error));
+    const char *path = profile->inputs.items[profile->inputs.count - 1].path;
     int status = input_read(path, &profile->inputs.items[profile->inputs.count - 1].copy,
                             &(struct input_sink){{take_entry, profile}, pass_progress}, error);
     bool fits = counting_end_input(profile->tally->counting);
@@ -277,7 +286,8 @@ int stallmap_profile_add_file(struct stallmap_profile *profile, const char *path
     struct file_set set;
     int status = file_set_find(path, &set, error);
     for (size_t i = 0; status >= 0 && i < set.paths.count; i++)
-        status = add_one_file(profile, set.paths.items[i], error);
+        if ((status = begin_input(profile, set.paths.items[i], error)) >= 0)
+            status = read_input(profile, error);
     if (status >= 0 && set.warning && !add_note(profile, &(struct note_entry){set.warning, true}))
         status = fail_memory(error);
     file_set_free(&set);
@@ -295,17 +305,20 @@ int stallmap_profile_follow(struct stallmap_profile *profile, struct stallmap_re
 static int by_object_heat(const void *left, const void *right)
 {
     const struct object *a = *(struct object *const *)left, *b = *(struct object *const *)right;
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : strcmp(a->name, b->name);
+    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
+                                                  : strcmp(a->name, b->name);
 }
 
 static bool draw_conclusions(struct stallmap_profile *profile)
 {
     points_finish(profile->tally);
-    if (!ranks_check_job(profile) || !name_objects(profile) || !samples_finish(profile))
+    if (!ranks_check_job(profile) || !samplers_finish(profile) || !name_objects(profile) ||
+        !uses_finish(profile))
         return false;
     vec_sort(&profile->objects, by_object_heat);
     VEC_EACH (object, &profile->objects) {
-        profile->sampled_objects += (*object)->samples > 0;
+        (*object)->position = (size_t)(object - profile->objects.items);
+        profile->sampled_objects += (*object)->samples.count > 0;
         if (!patterns_finish(*object, profile->run.line_size))
             return false;
     }
@@ -314,11 +327,54 @@ static bool draw_conclusions(struct stallmap_profile *profile)
            sharing_finish(profile->tally->sharing, profile) && give_advice(profile);
 }
 
+static int read_inputs_of(struct stallmap_profile *again, struct stallmap_profile *first,
+                          struct stallmap_error *error)
+{
+    VEC_EACH (input, &first->inputs) {
+        TRY(begin_input(again, input->path, error));
+        again->inputs.items[again->inputs.count - 1].copy = input->copy;
+        input->copy = -1;
+        TRY(read_input(again, error));
+    }
+    VEC_EACH (warning, &first->warnings)
+        if (!add_note(again, &(struct note_entry){*warning, true}))
+            return fail_memory(error);
+    return end_input(again, error);
+}
+
+/* Samples are not kept, so counting them in another way means reading the files again. */
+static int read_again(struct stallmap_profile *profile, const struct sampler *sampler,
+                      struct stallmap_error *error)
+{
+    struct stallmap_profile *again;
+    TRY(stallmap_profile_new(&profile->options, &again, error));
+    again->tally->wanted_sampler = sampler;
+    int status = read_inputs_of(again, profile, error);
+    again->tally->wanted_sampler = NULL;
+    struct stallmap_profile first = *profile;
+    *profile = *again;
+    *again = first;
+    stallmap_profile_free(again);
+    return status;
+}
+
+static bool has_live_input(const struct stallmap_profile *profile)
+{
+    VEC_EACH (input, &profile->inputs)
+        if (!input->path)
+            return true;
+    return false;
+}
+
 int stallmap_profile_finish(struct stallmap_profile *profile, struct stallmap_error *error)
 {
     if (!profile->inputs.count)
         return fail(error, EINVAL, "nothing was added to the profile");
     TRY(end_input(profile, error));
+    if (profile->options.event && !profile->primary)
+        return fail(error, ENOENT, "no sample is of the event %s", profile->options.event);
+    if (samplers_find_better(profile) && !has_live_input(profile))
+        TRY(read_again(profile, samplers_find_better(profile), error));
     if (!draw_conclusions(profile))
         return fail_memory(error);
     profile->finished = true;
@@ -339,7 +395,7 @@ bool stallmap_profile_object(const struct stallmap_profile *profile, size_t inde
     struct stallmap_object described = {
         .name = own->name,
         .type = own->type ? own->type->name : NULL,
-        .samples = own->samples,
+        .samples = own->samples.count,
         .share = share_of(profile, own->samples),
         .kind = own->kind,
     };

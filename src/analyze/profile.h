@@ -4,19 +4,50 @@
 #define ANALYZE_PROFILE_H
 
 #include "base/intern.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "binary/type.h"
 #include "format/entry.h"
 
 enum { LEVELS = STALLMAP_LEVEL_MISSED_L3 + 1, TLB_RESULTS = STALLMAP_TLB_MISS + 1, LATENCY_BUCKETS = 33 };
 
+/* Shares come from the weight. The count tells how much evidence there is. */
+struct sample_sum {
+    uint64_t count;
+    double weight;
+};
+
+static inline void sum_add(struct sample_sum *sum, struct sample_sum more)
+{
+    sum->count += more.count;
+    sum->weight += more.weight;
+}
+
+static inline struct sample_sum sum_minus(struct sample_sum whole, struct sample_sum part)
+{
+    return (struct sample_sum){whole.count - part.count, MAX(whole.weight - part.weight, 0)};
+}
+
+/* For sorting: the heavier comes first. */
+static inline int compare_heat(struct sample_sum a, struct sample_sum b)
+{
+    return COMPARE(b.weight, a.weight);
+}
+
+/* What a hardware sampler measured. Its weights compare only with each other. */
+struct hardware_sums {
+    struct sample_sum samples, by_level[LEVELS], by_tlb[TLB_RESULTS];
+    uint64_t latency, with_latency; /* the sum of latencies, and how many samples had one */
+    uint64_t hitm;
+};
+
 struct profile_thread {
     uint32_t pid, tid;
     const char *name;
     size_t input;
-    uint64_t samples;
+    struct sample_sum samples;
     const struct object *hottest; /* NULL if none of its samples has an object */
-    uint64_t hottest_samples;
+    struct sample_sum hottest_samples;
 };
 
 /* An instruction, with the caller if it is in a runtime library. */
@@ -27,7 +58,7 @@ struct location {
     size_t frame_count;
     const struct frame *own; /* the innermost frame of the program's own code, else the innermost */
     const char *inside;      /* the library function that `own` called; NULL if none */
-    uint64_t samples, by_finding[FINDINGS];
+    struct sample_sum samples, by_finding[FINDINGS];
     uint64_t fetches, fetch_misses, fetch_tlb_misses, fetch_latency;
     /* What breakpoints saw here. */
     uint32_t bursts, mixed_bursts, hits;
@@ -74,7 +105,8 @@ struct use {
         struct object *object; /* NULL for samples that have none */
         struct location *location;
     } key;
-    uint64_t samples, writes, weight;
+    struct sample_sum samples, writes;
+    uint64_t latency;
     uint32_t size;
     uint32_t halvings; /* of the chance that a point is kept */
     point_list points; /* an even selection of what was seen, in the input where the object is hottest */
@@ -83,26 +115,30 @@ struct use {
     /* Samples in a row on one field, which are yet to be added to it. */
     struct streak {
         struct spot spot; /* within one element */
-        uint32_t size, samples, writes;
+        uint32_t size;
+        struct sample_sum samples, writes;
     } streak;
 
     struct behaviour behaviour;
     point_list best_points; /* those of an earlier input */
     uint64_t best_points_seen;
-    uint64_t unplaced; /* samples that have the object but no address */
+    struct sample_sum unplaced; /* samples that have the object but no address */
     uint32_t hits, votes[PATTERNS], stride_lead;
     struct spot hit_spot; /* the one field that all hits were in, unless `hit_spots_differ` */
     bool hit_spot_known, hit_spots_differ;
     /* For large objects of no known type: all offsets are `first_offset` plus a multiple of `period`. */
-    uint64_t untyped, first_offset, period;
+    struct sample_sum untyped;
+    uint64_t first_offset, period;
 };
+
+#define HOT_FIELD 0.05 /* of its object's samples */
 
 struct field {
     const char *name; /* "price", "head.next", "local.count"; "+8" where the type is unknown */
     bool typed;
     const struct reading *reading;
     uint64_t offset, size; /* within one element */
-    uint64_t samples, writes;
+    struct sample_sum samples, writes;
 };
 
 struct first_touch {
@@ -118,30 +154,34 @@ struct object {
     enum stallmap_object_kind kind;
     bool named;
     const char *name, *module;
+    const char *variable;                /* the expression that holds it; NULL if unknown */
     const struct profile_thread *thread; /* the owner of a stack or thread-local data */
     const struct frame *site;
     size_t site_count;
-    const char *holds;       /* as in struct object_entry */
-    const struct type *type; /* NULL if unknown */
-    uint64_t extent;         /* the size of its largest block */
+    const char *holds;                /* as in struct object_entry */
+    const struct type *type;          /* NULL if unknown */
+    uint64_t extent;                  /* the size of its largest block */
+    uint64_t allocated_bytes, blocks; /* the most that its site held at once; 0 if unknown */
+    size_t number;                    /* in the order of definition */
+    size_t position;                  /* in `objects`, once the profile is finished */
 
-    uint64_t samples, writes;
-    uint64_t weight, weighed; /* the sum of latencies, and how many samples had one */
-    uint64_t by_level[LEVELS], by_tlb[TLB_RESULTS], hitm;
+    struct sample_sum samples, writes;
+    struct hardware_sums hardware;
     uint64_t huge_bytes, resident_bytes;
-    uint64_t with_node, remote;
+    struct sample_sum with_node, remote;
     const struct first_touch *first_touch; /* the commonest; NULL if none was sampled */
     uint64_t first_touch_faults;
     struct behaviour behaviour;
     struct use *uses;
     size_t use_count;
     VEC(struct field) fields;
+    uint64_t hot_bytes; /* in the hot fields of one element */
 
     /* Samples per input file. `least` is among those that have any. */
     struct spread {
-        uint64_t counted, least, most;
+        struct sample_sum counted, least, most;
         size_t inputs, most_in;
-        double squares;
+        double squares; /* of the weights */
     } spread;
 };
 
@@ -161,7 +201,8 @@ struct side {
 struct contended_line {
     bool is_false;
     uint64_t address;
-    uint64_t samples, meetings, hitm;
+    struct sample_sum samples;
+    uint64_t meetings, hitm;
     const struct side *sides;
     size_t side_count, thread_count;
 };
@@ -179,8 +220,9 @@ struct cache_line {
         uint64_t number, space;
     } key;
     const struct object *object;
-    uint64_t weight;
-    uint32_t samples, writes, hitm;
+    struct sample_sum samples;
+    uint64_t latency;
+    uint32_t writes, hitm;
     uint32_t tid; /* 0 if several threads */
 };
 
@@ -190,15 +232,56 @@ struct node_route {
         const struct object *object; /* NULL for the sum over all */
         uint32_t from, to;
     } key;
-    uint64_t samples;
+    struct sample_sum samples;
 };
 
+enum advice_kind {
+    ADVICE_FALSE_SHARING,
+    ADVICE_TRUE_SHARING,
+    ADVICE_FIELD_ORDER,
+    ADVICE_POINTER_CHASE,
+    ADVICE_STRIDE,
+    ADVICE_REMOTE,
+    ADVICE_KINDS,
+};
+
+/* A finding and its evidence, which the renderers put into words. */
 struct advice {
-    const char
-        *kind; /* "false-sharing", "true-sharing", "field-order", "pointer-chase", "stride", "remote" */
+    enum advice_kind kind;
     const struct object *object;
+    double share; /* that is at stake */
+    union {
+        struct {
+            const struct contended_line *line;
+            const struct side *first, *second; /* which conflict */
+        } sharing;
+        struct {
+            const struct field *lower, *upper; /* on different lines */
+            size_t hot_fields;
+            uint64_t lines, lines_needed;
+        } order;
+        struct {
+            const struct use *use;
+            uint64_t bytes_used; /* of each line */
+        } walk;
+        struct {
+            struct node_route_key busiest;
+            bool memory_only; /* the node that holds the pages */
+            enum { PLACE_ON_ALL_NODES, PLACE_AT_READER, PLACE_IN_PARALLEL } placement;
+        } remote;
+    };
+};
+
+/* What took some of the samples. */
+struct sampler {
+    enum stallmap_method method;
+    enum stallmap_unit unit;
+    const char *event; /* as an imported file names it; else NULL */
+    bool sees_kernel;
+    bool primary;        /* shares come from it; each input has one at most */
+    bool shows_sharing;  /* its addresses are evidence of sharing */
+    bool gives_hardware; /* levels, latencies and TLB results come from it */
     uint64_t samples;
-    const char *evidence, *remedy;
 };
 
 struct input {
@@ -206,9 +289,10 @@ struct input {
     int copy;         /* of a pipe's contents; else negative */
     const char *rank, *host;
     uint32_t job_size;
-    uint64_t samples;
+    const struct sampler *primary; /* NULL if it has none */
+    struct sample_sum samples;
     const struct object *hottest; /* NULL if none of its samples has an object */
-    uint64_t hottest_samples;
+    struct sample_sum hottest_samples;
     struct totals_entry totals;
 };
 
@@ -226,12 +310,16 @@ struct stallmap_profile {
     struct totals_entry totals; /* summed, but for the longest `elapsed` */
     message_list notes, warnings;
 
-    uint64_t samples, with_address, named;
-    uint64_t by_finding[FINDINGS];
+    VEC(struct sampler *) samplers; /* of all inputs */
+    const struct sampler *primary;  /* the first primary one; NULL if there are no samples */
+
+    struct sample_sum samples, with_address, by_finding[FINDINGS];
+    uint64_t named;
     uint64_t by_breakpoint; /* overwritten addresses whose object breakpoints established */
-    uint64_t by_level[LEVELS], latency_by_level[LEVELS], weighed_by_level[LEVELS], by_tlb[TLB_RESULTS];
-    uint64_t by_latency[LATENCY_BUCKETS]; /* bucket n holds latencies below 2^n */
-    uint64_t fetches, watch_hits, hitm;
+    struct hardware_sums hardware;
+    uint64_t latency_by_level[LEVELS], with_latency_by_level[LEVELS];
+    struct sample_sum by_latency[LATENCY_BUCKETS]; /* bucket n holds latencies below 2^n */
+    uint64_t watch_hits;
 
     VEC(struct object *) objects; /* those with samples come first: `sampled_objects` of them */
     size_t sampled_objects;
@@ -254,22 +342,38 @@ struct stallmap_profile {
     bool finished;
 };
 
-static inline double share_of(const struct stallmap_profile *profile, uint64_t samples)
+static inline double fraction_of(struct sample_sum whole, struct sample_sum part)
 {
-    return profile->samples ? (double)samples / (double)profile->samples : 0;
+    return whole.weight > 0 ? part.weight / whole.weight : 0;
+}
+
+static inline double share_of(const struct stallmap_profile *profile, struct sample_sum samples)
+{
+    return fraction_of(profile->samples, samples);
+}
+
+/* Samples came by a clock, so their shares are shares of time. */
+static inline bool samples_time(const struct stallmap_profile *profile)
+{
+    return !profile->primary || profile->primary->unit == STALLMAP_UNIT_CPU_TIME;
 }
 
 const char *pattern_name(enum pattern pattern); /* NULL if unknown */
+/* What a thread touched on a contended line: "stats.hits", "new_slots:31[1]", "table+8". */
+struct short_text side_text(const struct side *side);
 /* NAN if it was not measured. */
 double remote_share(const struct object *object);
-/* The standard deviation of the samples per input. */
-double deviation_over_inputs(const struct stallmap_profile *profile, uint64_t sum, double squares);
+/* The standard deviation of the weight per input. */
+double deviation_over_inputs(const struct stallmap_profile *profile, double sum, double squares);
 /* The smallest cache level, from 1, that holds `bytes`; 4 if none does; 0 if the caches are unknown. */
 int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes);
 
 /* One sample with its names looked up. */
 struct named_sample {
     const struct sample_entry *entry;
+    struct sampler *sampler; /* NULL unless it is an ENTRY_SAMPLE */
+    double weight;           /* in its sampler's unit */
+    struct sample_sum sum;   /* what it adds to shares: nothing unless its sampler is primary */
     struct profile_thread *thread;
     struct location *location;
     struct object *object;         /* NULL if it has none */

@@ -5,26 +5,26 @@
 
 enum { MISSING_LISTED = 4 };
 
-double deviation_over_inputs(const struct stallmap_profile *profile, uint64_t sum, double squares)
+double deviation_over_inputs(const struct stallmap_profile *profile, double sum, double squares)
 {
     double count = (double)profile->inputs.count;
-    return count > 1 ? sqrt(fmax(0, squares - (double)sum * (double)sum / count) / (count - 1)) : 0;
+    return count > 1 ? sqrt(fmax(0, squares - sum * sum / count) / (count - 1)) : 0;
 }
 
 static void update_spread(struct object *object, struct input *input, size_t index)
 {
     struct spread *spread = &object->spread;
-    uint64_t samples = object->samples - spread->counted;
-    if (!samples)
+    struct sample_sum samples = sum_minus(object->samples, spread->counted);
+    if (!samples.count)
         return;
     spread->counted = object->samples;
-    spread->squares += (double)samples * (double)samples;
-    spread->least = spread->inputs++ ? MIN(spread->least, samples) : samples;
-    if (samples > spread->most) {
+    spread->squares += samples.weight * samples.weight;
+    spread->least = spread->inputs++ && spread->least.weight <= samples.weight ? spread->least : samples;
+    if (samples.weight > spread->most.weight) {
         spread->most = samples;
         spread->most_in = index;
     }
-    if (samples > input->hottest_samples) {
+    if (samples.weight > input->hottest_samples.weight) {
         input->hottest = object;
         input->hottest_samples = samples;
     }
@@ -36,11 +36,6 @@ void ranks_end_input(struct stallmap_profile *profile)
     VEC_EACH (object, &profile->tally->defined.objects)
         update_spread(*object, &profile->inputs.items[index], index);
     points_end_input(profile->tally, index);
-}
-
-static bool warn(struct stallmap_profile *profile, const char *text)
-{
-    return text && vec_push(&profile->warnings, text);
 }
 
 /* A file that an earlier job left behind, or a rank that wrote to another host's disk, is easily overlooked.
@@ -64,10 +59,12 @@ bool ranks_check_job(struct stallmap_profile *profile)
     if (!fits || !list)
         return false;
     if (!one_job)
-        return warn(profile,
-                    "the files come from jobs of different sizes: some may be left from an earlier one");
+        return add_message(
+            &profile->warnings,
+            "the files come from jobs of different sizes: some may be left from an earlier one");
     return !missing ||
-           warn(profile,
-                arena_format(&profile->arena, "%zu of the job's %u ranks %s no file here: %s%s", missing,
-                             size, missing == 1 ? "has" : "have", list, missing > listed ? " and more" : ""));
+           add_message(&profile->warnings,
+                       arena_format(&profile->arena, "%zu of the job's %u ranks %s no file here: %s%s",
+                                    missing, size, missing == 1 ? "has" : "have", list,
+                                    missing > listed ? " and more" : ""));
 }

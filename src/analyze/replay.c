@@ -7,27 +7,10 @@
 struct replay {
     const struct stallmap_profile *finished;
     struct stallmap_profile *scratch; /* holds the definitions */
-    struct table names;
+    struct object **objects;          /* of the finished profile, by their number */
     int (*take)(void *context, const struct named_sample *sample, struct stallmap_error *error);
     void *context;
 };
-
-/* A site's name depends on all the others, so it comes from the finished profile. */
-struct site_name {
-    uint64_t hash;
-    const char *name;
-};
-
-static uint64_t hash_site(const struct object *object)
-{
-    uint64_t hash = 0;
-    for (const struct frame *frame = object->site; frame < object->site + object->site_count; frame++) {
-        uint64_t parts[] = {hash, hash_bytes(frame->function, strlen(frame->function)), frame->line,
-                            frame->column, frame->file ? hash_bytes(frame->file, strlen(frame->file)) : 0};
-        hash = hash_bytes(parts, sizeof parts);
-    }
-    return hash;
-}
 
 static int take_entry(void *context, enum entry_kind kind, const void *body, struct stallmap_error *error)
 {
@@ -36,13 +19,11 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
         return definitions_take(replay->scratch, kind, body, error);
     struct named_sample sample;
     TRY(definitions_look_up(&replay->scratch->tally->defined, body, &sample, error));
-    if (sample.object && !sample.object->name) {
-        const struct site_name *known =
-            sample.object->site_count ? table_find(&replay->names, &(uint64_t){hash_site(sample.object)})
-                                      : NULL;
-        if (!(sample.object->name = known ? known->name : plain_name(replay->scratch, sample.object)))
-            return fail_memory(error);
-    }
+    TRY(samplers_weigh(replay->scratch, &sample, error));
+    if (sample.object && sample.object->number >= replay->finished->objects.count)
+        return fail(error, EBADMSG, "a file has changed since it was first read");
+    /* A name depends on all the other objects, so it comes from the finished profile. */
+    sample.object = sample.object ? replay->objects[sample.object->number] : NULL;
     return replay->take(replay->context, &sample, error);
 }
 
@@ -53,12 +34,8 @@ static void ignore_progress(void *context, uint64_t bytes_read)
 
 static int replay_inputs(struct replay *replay, struct stallmap_error *error)
 {
-    VEC_EACH (object, &replay->finished->objects) {
-        struct site_name *row = table_get(&replay->names, &(uint64_t){hash_site(*object)}, NULL);
-        if (!row)
-            return fail_memory(error);
-        row->name = (*object)->name;
-    }
+    VEC_EACH (object, &replay->finished->objects)
+        replay->objects[(*object)->number] = *object;
     VEC_EACH (input, &replay->finished->inputs) {
         if (!input->path)
             return fail(error, EINVAL, "single samples can only be listed from a file");
@@ -76,10 +53,15 @@ int profile_replay(const struct stallmap_profile *profile,
                                struct stallmap_error *error),
                    void *context, struct stallmap_error *error)
 {
-    struct replay replay = {profile, NULL, TABLE_OF(struct site_name, hash), take, context};
+    AUTO_FREE struct object **objects = calloc(profile->objects.count + 1, sizeof(struct object *));
+    if (!objects)
+        return fail_memory(error);
+    struct replay replay = {profile, NULL, objects, take, context};
     TRY(stallmap_profile_new(NULL, &replay.scratch, error));
+    replay.scratch->tally->wanted_sampler = profile->primary;
+    replay.scratch->options.event = profile->options.event;
     int status = replay_inputs(&replay, error);
     stallmap_profile_free(replay.scratch);
-    table_free(&replay.names);
+
     return status;
 }

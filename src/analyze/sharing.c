@@ -30,6 +30,7 @@ struct waiting {
     const struct object *object;
     const struct location *location;
     const struct reading *reading;
+    double weight; /* 0 if it adds nothing to shares */
     uint32_t space;
     uint16_t size;
     uint8_t flags; /* the low ones of enum stallmap_sample_flag */
@@ -167,14 +168,15 @@ static bool release_oldest(struct sharing *sharing)
     if (!side)
         return false;
     /* The first samples can come before their variable is known, as on the stack of a waiting thread. */
-    if ((!side->samples && !side->hits) || (!side->reading && oldest->reading)) {
+    if (!side->seen || (!side->reading && oldest->reading)) {
         side->reading = oldest->reading;
         side->address = oldest->address;
         side->offset = oldest->offset;
         side->extent = oldest->extent;
         side->locked = oldest->flags & STALLMAP_SAMPLE_LOCKED;
     }
-    side->samples += !oldest->is_watch_hit;
+    side->seen++;
+    sum_add(&side->samples, (struct sample_sum){oldest->weight > 0, oldest->weight});
     side->hits += oldest->is_watch_hit;
     side->hitm += (oldest->flags & STALLMAP_SAMPLE_HITM) != 0;
     return true;
@@ -234,6 +236,7 @@ bool sharing_count(struct sharing *sharing, const struct named_sample *sample, b
         .object = sample->object,
         .location = sample->location,
         .reading = sample->reading,
+        .weight = sample->sum.weight,
         .space = entry->place.space,
         .size = (uint16_t)entry->size,
         .flags = (uint8_t)entry->flags,

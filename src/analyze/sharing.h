@@ -20,7 +20,8 @@ struct sharing_side {
     } key;
     const struct reading *reading;
     uint64_t address, offset, extent;
-    uint64_t samples, hits, hitm;
+    struct sample_sum samples;
+    uint64_t seen, hits, hitm; /* `seen` counts the hits too, and the samples of any sampler */
     bool locked;
 };
 

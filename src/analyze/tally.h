@@ -16,19 +16,44 @@ struct definitions {
     VEC(struct defined_type) types;
     VEC(const struct reading *) readings;
     VEC(struct object *) objects;
+    VEC(struct sampler *) samplers;
+    struct sampler *implied_sampler; /* of samples that name none */
+    enum stallmap_method method;
+    uint64_t period;         /* the weight of samples that have none */
     VEC(uint32_t) cpu_nodes; /* node + 1 */
     bool several_nodes;
 };
 
+/* The object that a sample is known to be in by itself; NULL if none. */
+static inline struct object *own_object(const struct named_sample *sample)
+{
+    uint32_t finding = sample->entry->finding;
+    return finding == FINDING_EXACT || finding == FINDING_BASE_ONLY ? sample->object : NULL;
+}
+
+/* An atomic or an increment waits for its load, so only plain stores count as stores. */
+static inline bool is_plain_store(const struct sample_entry *entry)
+{
+    return (entry->flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE)) == STALLMAP_SAMPLE_WRITE;
+}
+
+/* Takes a text that has just been made, so NULL is out of memory. */
+static inline bool add_message(message_list *list, const char *text)
+{
+    return text && vec_push(list, text);
+}
+
 struct tally {
     bool has_run;
+    const struct sampler *wanted_sampler; /* from an earlier reading; else NULL */
+    const struct sampler *hardware_sampler;
     struct counting *counting;
     struct definitions defined;
     char apart[128]; /* the reading thread uses what is above, and the counting one writes what is below */
     uint64_t first_time, random;
     size_t points;
     struct table objects, locations; /* by what they are, so that inputs merge */
-    struct table uses, spots, thread_objects, lost_loads, lines;
+    struct table uses, spots, thread_objects, lost_loads, lost_samples, lines;
     struct sharing *sharing;
 };
 
@@ -40,6 +65,16 @@ int definitions_look_up(const struct definitions *defined, const struct sample_e
                         struct named_sample *sample, struct stallmap_error *error);
 void definitions_free(struct definitions *defined);
 
+/* samplers.c */
+void samplers_begin_input(struct definitions *defined, const struct run_entry *run);
+bool samplers_define(struct stallmap_profile *profile, const struct sampler_entry *entry);
+/* Fills the sample's sampler and sum. */
+int samplers_weigh(struct stallmap_profile *profile, struct named_sample *sample,
+                   struct stallmap_error *error);
+/* One that should have been primary; NULL if the right one was. */
+const struct sampler *samplers_find_better(const struct stallmap_profile *profile);
+bool samplers_finish(struct stallmap_profile *profile);
+
 /* counting.c. Catch up before touching anything that samples are counted in. Release it with free. */
 struct counting *counting_new(struct stallmap_profile *profile);
 bool counting_add(struct counting *counting, const struct named_sample *sample);
@@ -47,15 +82,22 @@ bool counting_catch_up(struct counting *counting);
 bool counting_end_input(struct counting *counting);
 
 /* samples.c */
-void samples_start(struct tally *tally);
+
 void prefetch_sample(const struct stallmap_profile *profile, const struct named_sample *sample,
                      enum prefetch step);
 bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample);
+
+/* uses.c */
+void uses_start(struct tally *tally);
+void uses_prefetch(const struct tally *tally, const struct named_sample *sample, enum prefetch step);
 struct use *use_of(struct tally *tally, struct object *object, struct location *location);
 /* Gives samples to an object, which may be NULL. */
 struct use *credit(struct stallmap_profile *profile, struct object *object, struct location *location,
-                   struct profile_thread *thread, uint64_t samples);
-bool samples_finish(struct stallmap_profile *profile);
+                   struct profile_thread *thread, struct sample_sum samples);
+bool uses_finish(struct stallmap_profile *profile);
+
+/* hardware.c */
+bool hardware_count(struct stallmap_profile *profile, const struct named_sample *sample);
 
 /* points.c */
 bool keep_point(struct tally *tally, struct use *use, uint64_t address, uint64_t time);
@@ -92,7 +134,8 @@ void lines_prefetch(const struct stallmap_profile *profile, const struct named_s
 bool lines_finish(struct stallmap_profile *profile);
 
 /* nodes.c */
-bool nodes_count(struct stallmap_profile *profile, struct object *object, const struct sample_entry *entry);
+bool nodes_count(struct stallmap_profile *profile, const struct named_sample *sample,
+                 struct sample_sum samples);
 bool nodes_count_first_touch(struct stallmap_profile *profile, const struct named_sample *fault);
 void nodes_finish(struct stallmap_profile *profile);
 
@@ -104,8 +147,6 @@ bool ranks_check_job(struct stallmap_profile *profile);
 /* The innermost frame of a site that is not a wrapper such as xmalloc. */
 size_t first_telling_frame(const struct object *object);
 bool name_objects(struct stallmap_profile *profile);
-/* For an object that has no symbol; "" if it has a site. NULL when out of memory. */
-const char *plain_name(struct stallmap_profile *profile, const struct object *object);
 
 /* advice.c */
 bool give_advice(struct stallmap_profile *profile);

@@ -15,7 +15,7 @@ enum verdict { VERDICT_NONE, VERDICT_FALSE, VERDICT_TRUE };
 /* One thread on the line in hand. */
 struct party {
     const struct profile_thread *thread;
-    uint64_t evidence, samples;
+    uint64_t evidence;
     uint64_t touched[MASK_WORDS], written[MASK_WORDS];
     uint64_t meetings[VERDICT_TRUE + 1];
 };
@@ -45,7 +45,7 @@ static int by_line_then_access(const void *left, const void *right)
     order = order ? order : COMPARE(a->key.thread->tid, b->key.thread->tid);
     order = order ? order : COMPARE(a->key.line_offset, b->key.line_offset);
     order = order ? order : COMPARE(a->key.write, b->key.write);
-    order = order ? order : COMPARE(b->samples, a->samples);
+    order = order ? order : compare_heat(a->samples, b->samples);
     return order ? order : COMPARE(b->hits, a->hits);
 }
 
@@ -70,13 +70,12 @@ static bool gather_parties(struct line_case *line)
         struct party *party = table_get(&line->parties, &side->key.thread, NULL);
         if (!party)
             return false;
-        party->evidence += side->samples + side->hits;
-        party->samples += side->samples;
+        party->evidence += side->seen;
     }
     for (const struct sharing_side *side = line->sides; side < end; side++) {
         struct party *party = table_find(&line->parties, &side->key.thread);
         /* Hits are rationed, so a few of them say as much as many samples. */
-        if (!is_common(party, side->samples + side->hits) && side->hits < MEETINGS_FOR_PROOF * 2)
+        if (!is_common(party, side->seen) && side->hits < MEETINGS_FOR_PROOF * 2)
             continue;
         uint64_t last = MIN(side->key.line_offset + MAX(side->key.size, 1u), line->profile->run.line_size);
         for (uint64_t byte = side->key.line_offset; byte < last; byte++) {
@@ -187,7 +186,8 @@ static bool add_finding(struct line_case *line, enum verdict verdict, uint64_t m
     for (const struct sharing_side *seen = line->sides; seen < line->sides + line->side_count; seen++) {
         const struct party *party = table_find(&line->parties, &seen->key.thread);
         bool its_time = verdict_of(party) ? verdict_of(party) == verdict : leading;
-        found.samples += its_time ? seen->samples : 0;
+        if (its_time)
+            sum_add(&found.samples, seen->samples);
         found.hitm += its_time ? seen->hitm : 0;
         if (!party->meetings[verdict])
             continue;
@@ -197,12 +197,12 @@ static bool add_finding(struct line_case *line, enum verdict verdict, uint64_t m
             if (!describe_side(profile, seen, last = &sides[found.side_count++]))
                 return false;
         }
-        last->samples += seen->samples;
+        last->samples += seen->seen - seen->hits;
         last->hits += seen->hits;
         found.address = seen->address - seen->key.line_offset;
     }
     qsort(sides, found.side_count, sizeof *sides, by_side_heat);
-    return !found.samples || vec_push(&profile->contended, found);
+    return !found.samples.count || vec_push(&profile->contended, found);
 }
 
 static bool judge_line(struct line_case *line, const struct meeting *meetings, size_t count)
@@ -229,7 +229,8 @@ static bool judge_line(struct line_case *line, const struct meeting *meetings, s
 static int by_line_heat(const void *left, const void *right)
 {
     const struct contended_line *a = left, *b = right;
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a->address, b->address);
+    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
+                                                  : COMPARE(a->address, b->address);
 }
 
 static int by_pair_heat(const void *left, const void *right)

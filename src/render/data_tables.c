@@ -28,8 +28,8 @@ void list_objects(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_text(sheet, stallmap_object_kind_name(object->kind));
         sheet_text(sheet, object->type ? object->type->name : NULL);
         sheet_share(sheet, share_of(profile, object->samples));
-        sheet_count(sheet, object->samples);
-        sheet_count_if(sheet, object->weighed, object->weight);
+        sheet_count(sheet, object->samples.count);
+        sheet_count_if(sheet, object->hardware.with_latency, object->hardware.latency);
         sheet_share(sheet, remote_share(object));
         sheet_text(sheet, pattern_name(object->behaviour.pattern));
         sheet_count_if(sheet, object->behaviour.stride, object->behaviour.stride);
@@ -49,9 +49,9 @@ static void put_segment(const struct stallmap_profile *profile, struct sheet *sh
     sheet_text(sheet, segment->type);
     sheet_count(sheet, segment->offset);
     sheet_count_if(sheet, segment->size, segment->size);
-    sheet_text(sheet, !segment->name ? "hole" : segment->samples ? "sampled" : "cold");
+    sheet_text(sheet, !segment->name ? "hole" : segment->samples.count ? "sampled" : "cold");
     sheet_share(sheet, share_of(profile, segment->samples));
-    sheet_count(sheet, segment->samples);
+    sheet_count(sheet, segment->samples.count);
 }
 
 void list_fields(const struct stallmap_profile *profile, struct sheet *sheet)
@@ -114,11 +114,11 @@ void list_lines(const struct stallmap_profile *profile, struct sheet *sheet)
     for (size_t i = 0; i < profile->lines.count && sheet_has_room(sheet); i++) {
         const struct cache_line *line = &profile->lines.items[i];
         sheet_share(sheet, share_of(profile, line->samples));
-        sheet_count(sheet, line->samples);
+        sheet_count(sheet, line->samples.count);
         sheet_hex(sheet, true, line->key.number * profile->run.line_size);
         sheet_count(sheet, line->writes);
-        sheet_count_if(sheet, line->object->weighed, line->weight);
-        sheet_count_if(sheet, profile->hitm, line->hitm);
+        sheet_count_if(sheet, line->object->hardware.with_latency, line->latency);
+        sheet_count_if(sheet, profile->hardware.hitm, line->hitm);
         sheet_count_if(sheet, line->tid, line->tid);
         sheet_text(sheet, line->tid ? phrase("%u", line->tid).text : "several");
         sheet_text(sheet, line->object->name);

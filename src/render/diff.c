@@ -27,7 +27,7 @@ static struct short_text amount_text(const struct stallmap_diff *diff, double co
 static struct short_text growth_text(const struct stallmap_diff *diff, const struct comparison *cost)
 {
     double growth = growth_of(diff, cost);
-    if (!cost->samples[BEFORE] || !cost->samples[AFTER])
+    if (!cost->samples[BEFORE].count || !cost->samples[AFTER].count)
         return phrase("%s", "");
     return growth >= 9 ? phrase("%.0fx", growth + 1) : phrase("%+.0f%%", round(100 * growth) + 0.0);
 }
@@ -53,10 +53,11 @@ static void put_comparison(const struct stallmap_diff *diff, struct sheet *sheet
                            const struct comparison *cost)
 {
     for (int side = BEFORE; side < SIDES; side++) {
-        sheet_text(sheet, cost->samples[side] ? amount_text(diff, cost_on(diff, cost, side)).text : NULL);
+        sheet_text(sheet,
+                   cost->samples[side].count ? amount_text(diff, cost_on(diff, cost, side)).text : NULL);
         sheet_share(sheet, share_on(diff, cost, side));
         sheet_number(sheet, seconds_on(diff, cost, side));
-        sheet_count(sheet, cost->samples[side]);
+        sheet_count(sheet, cost->samples[side].count);
     }
     sheet_text(sheet, growth_text(diff, cost).text);
     sheet_text(sheet, change_text(cost));
@@ -128,7 +129,7 @@ static void put_side(const struct stallmap_diff *diff, const struct page *page, 
             files == 1      ? ""
             : runs == files ? phrase(" and more, %zu runs", runs).text
                             : phrase(" and more, %zu ranks", files / runs).text,
-            count_text(profile->samples).text, stallmap_method_name(profile->run.method),
+            count_text(profile->samples.count).text, stallmap_method_name(profile->run.method),
             (double)profile->totals.elapsed / (double)SECOND,
             profile->totals.lost ? phrase(", %s lost", count_text(profile->totals.lost).text).text : "");
 }
@@ -211,9 +212,9 @@ static void draw_diff(const struct stallmap_diff *diff, const struct page *page,
 static json_t *amount_json(const struct stallmap_diff *diff, const struct comparison *cost, int side,
                            const struct object *object)
 {
-    json_t *amount =
-        json_pack("{sf so so}", "share", share_on(diff, cost, side), "seconds",
-                  json_measure(seconds_on(diff, cost, side)), "samples", count_json(cost->samples[side]));
+    json_t *amount = json_pack("{sf so so}", "share", share_on(diff, cost, side), "seconds",
+                               json_measure(seconds_on(diff, cost, side)), "samples",
+                               count_json(cost->samples[side].count));
     return object ? with(amount, json_pack("{so so}", "name", json_text(object->name), "site",
                                            frames_json(object->site, object->site_count)))
                   : amount;

@@ -19,8 +19,8 @@ static char heat_mark(const struct object *object, const struct segment *segment
 {
     if (!segment->name)
         return '_';
-    size_t heat = (size_t)(segment->samples > 0) + (segment->samples * 20 >= object->samples) +
-                  (segment->samples * 4 >= object->samples);
+    double part = fraction_of(object->samples, segment->samples);
+    size_t heat = (size_t)(part > 0) + (part >= HOT_FIELD) + (part >= 0.25);
     return ".-+#"[heat];
 }
 
@@ -33,7 +33,7 @@ static void draw_lines(const struct page *page, const struct object *object, con
         /* Of a long array or hole, only the first lines. */
         uint64_t last =
             MIN((first->offset + MAX(first->size, 1) - 1) / line_size, first->offset / line_size + 3);
-        if (size > LINES_DRAWN_MAX * line_size && !first->samples)
+        if (size > LINES_DRAWN_MAX * line_size && !first->samples.count)
             continue;
         for (uint64_t line = MAX(next, first->offset / line_size); line <= last && drawn++ < LINES_DRAWN_MAX;
              next = ++line) {
@@ -57,13 +57,13 @@ static void list_segments(const struct page *page, const segment_list *segments)
     uint64_t hot = 0, holes = 0, cold = 0, cold_rows = 0;
     fprintf(page->out, "  %6s %6s %6s  field\n", "offset", "size", share_title(page->profile));
     VEC_EACH (segment, segments) {
-        *(!segment->name ? &holes : segment->samples ? &hot : &cold) += segment->size;
-        if (!segment->samples && ++cold_rows > COLD_ROWS_MAX && !page->rows)
+        *(!segment->name ? &holes : segment->samples.count ? &hot : &cold) += segment->size;
+        if (!segment->samples.count && ++cold_rows > COLD_ROWS_MAX && !page->rows)
             continue;
         fprintf(page->out, "  %6" PRIu64 " %6" PRIu64 " %6s  ", segment->offset, segment->size,
-                segment->samples ? percent_text(share_of(page->profile, segment->samples)).text
-                : segment->name  ? "cold"
-                                 : "");
+                segment->samples.count ? percent_text(share_of(page->profile, segment->samples)).text
+                : segment->name        ? "cold"
+                                       : "");
         if (segment->name)
             put_padded(page->out, segment->name, NAME_WIDTH);
         fprintf(
@@ -114,7 +114,7 @@ static void put_footprint(const struct page *page, const struct object *object)
 static void list_uses(const struct page *page, const struct object *object)
 {
     for (const struct use *use = object->uses;
-         use < object->uses + MIN(object->use_count, USES_MAX) && use->samples; use++) {
+         use < object->uses + MIN(object->use_count, USES_MAX) && use->samples.count; use++) {
         const struct location *location = use->key.location;
         fprintf(page->out, "  %6s  ", percent_text(share_of(page->profile, use->samples)).text);
         put_padded(page->out, location_text(location, 32).text, 32);

@@ -10,23 +10,22 @@ static double ratio(uint64_t part, uint64_t whole)
     return whole ? (double)part / (double)whole : NAN;
 }
 
-static uint64_t sum_of(const uint64_t *counts, size_t count)
+static bool has_any(const struct sample_sum *sums, size_t count)
 {
-    uint64_t sum = 0;
-    while (count--)
-        sum += *counts++;
-    return sum;
+    while (count && !sums[count - 1].count)
+        count--;
+    return count;
 }
 
 /* The name of the object with the most samples at a level, or with a TLB result. */
 static const char *leading_object(const struct stallmap_profile *profile, bool by_tlb, size_t index)
 {
     const char *name = NULL;
-    uint64_t most = 0;
+    double most = 0;
     VEC_EACH (object, &profile->objects) {
-        uint64_t samples = by_tlb ? (*object)->by_tlb[index] : (*object)->by_level[index];
-        name = samples > most ? (*object)->name : name;
-        most = MAX(most, samples);
+        double weight = (by_tlb ? (*object)->hardware.by_tlb : (*object)->hardware.by_level)[index].weight;
+        name = weight > most ? (*object)->name : name;
+        most = MAX(most, weight);
     }
     return name;
 }
@@ -39,16 +38,16 @@ void list_levels(const struct stallmap_profile *profile, struct sheet *sheet)
         {"mean_latency", "mean cycles", 11}, {"object", "mostly", FLEXIBLE},
     };
     sheet_begin(sheet, columns);
-    for (size_t level = 0; level < LEVELS && sum_of(profile->by_level + 1, LEVELS - 1); level++) {
-        if (!profile->by_level[level])
+    for (size_t level = 0; level < LEVELS && has_any(profile->hardware.by_level + 1, LEVELS - 1); level++) {
+        if (!profile->hardware.by_level[level].count)
             continue;
         sheet_text(sheet, stallmap_level_name((enum stallmap_level)level));
-        sheet_share(sheet, share_of(profile, profile->by_level[level]));
-        sheet_count(sheet, profile->by_level[level]);
-        sheet_share(sheet, profile->weighed_by_level[level] ? ratio(profile->latency_by_level[level],
-                                                                    sum_of(profile->latency_by_level, LEVELS))
-                                                            : NAN);
-        sheet_number(sheet, ratio(profile->latency_by_level[level], profile->weighed_by_level[level]));
+        sheet_share(sheet, fraction_of(profile->hardware.samples, profile->hardware.by_level[level]));
+        sheet_count(sheet, profile->hardware.by_level[level].count);
+        sheet_share(sheet, profile->with_latency_by_level[level]
+                               ? ratio(profile->latency_by_level[level], profile->hardware.latency)
+                               : NAN);
+        sheet_number(sheet, ratio(profile->latency_by_level[level], profile->with_latency_by_level[level]));
         sheet_text(sheet, leading_object(profile, false, level));
     }
 }
@@ -60,19 +59,19 @@ void list_latencies(const struct stallmap_profile *profile, struct sheet *sheet)
         {"samples", "samples", 9},   {NULL, "", -BAR_WIDTH},
     };
     sheet_begin(sheet, columns);
-    uint64_t most = 0;
+    double most = 0;
     for (size_t bucket = 0; bucket < LATENCY_BUCKETS; bucket++)
-        most = MAX(most, profile->by_latency[bucket]);
+        most = MAX(most, profile->by_latency[bucket].weight);
     for (size_t bucket = 0; bucket < LATENCY_BUCKETS; bucket++) {
-        if (!sum_of(profile->by_latency, bucket + 1) ||
-            !sum_of(profile->by_latency + bucket, LATENCY_BUCKETS - bucket))
+        if (!has_any(profile->by_latency, bucket + 1) ||
+            !has_any(profile->by_latency + bucket, LATENCY_BUCKETS - bucket))
             continue;
         char bar[BAR_WIDTH + 1] = "";
-        memset(bar, '#', (size_t)ceil(BAR_WIDTH * ratio(profile->by_latency[bucket], most)));
+        memset(bar, '#', (size_t)ceil(BAR_WIDTH * (profile->by_latency[bucket].weight / most)));
         sheet_count(sheet, (UINT64_C(1) << bucket) / 2);
         sheet_count(sheet, (UINT64_C(1) << bucket) - 1);
-        sheet_share(sheet, share_of(profile, profile->by_latency[bucket]));
-        sheet_count(sheet, profile->by_latency[bucket]);
+        sheet_share(sheet, fraction_of(profile->hardware.samples, profile->by_latency[bucket]));
+        sheet_count(sheet, profile->by_latency[bucket].count);
         sheet_text(sheet, bar);
     }
 }
@@ -86,12 +85,13 @@ void list_tlb(const struct stallmap_profile *profile, struct sheet *sheet)
         {"object", "mostly", FLEXIBLE},
     };
     sheet_begin(sheet, columns);
-    for (size_t result = 0; result < TLB_RESULTS && sum_of(profile->by_tlb + 1, TLB_RESULTS - 1); result++) {
-        if (!profile->by_tlb[result])
+    for (size_t result = 0; result < TLB_RESULTS && has_any(profile->hardware.by_tlb + 1, TLB_RESULTS - 1);
+         result++) {
+        if (!profile->hardware.by_tlb[result].count)
             continue;
         sheet_text(sheet, stallmap_tlb_name((enum stallmap_tlb)result));
-        sheet_share(sheet, share_of(profile, profile->by_tlb[result]));
-        sheet_count(sheet, profile->by_tlb[result]);
+        sheet_share(sheet, fraction_of(profile->hardware.samples, profile->hardware.by_tlb[result]));
+        sheet_count(sheet, profile->hardware.by_tlb[result].count);
         sheet_text(sheet, leading_object(profile, true, result));
     }
 }

@@ -1,6 +1,13 @@
 /* What every text report begins and ends with. */
 #include "render/render.h"
 
+enum { USUAL_COLUMNS = 100, COLUMNS_MIN = 60, COLUMNS_MAX = 200 };
+
+size_t page_columns(uint32_t wanted)
+{
+    return wanted ? MIN(MAX(wanted, COLUMNS_MIN), COLUMNS_MAX) : USUAL_COLUMNS;
+}
+
 size_t put_wrapped(const struct page *page, size_t indent, const char *untrusted)
 {
     char text[4096];
@@ -24,8 +31,9 @@ static struct short_text counted(uint64_t count, const char *noun)
     return phrase("%s %s%s", count_text(count).text, noun, count == 1 ? "" : "s");
 }
 
-static struct short_text method_text(const struct run_entry *run)
+static struct short_text method_text(const struct stallmap_profile *profile)
 {
+    const struct run_entry *run = &profile->run;
     const char *method = stallmap_method_name(run->method);
     if (run->method == STALLMAP_METHOD_EVENT)
         return phrase("of %s", run->reason ? run->reason : "an unnamed event");
@@ -48,7 +56,7 @@ size_t put_heading(const struct page *page)
                  ? counted(profile->inputs.count, profile->run.rank ? "rank" : "file").text
                  : "",
              profile->inputs.count > 1 ? ", " : "", counted(profile->sampled_threads, "thread").text,
-             counted(profile->samples, "sample").text, method_text(&profile->run).text);
+             counted(profile->samples.count, "sample").text, method_text(profile).text);
     size_t lines = put_wrapped(page, 0, line);
     struct short_text cpu = {""}, lost = {""}, throttled = {""};
     if (totals->has_cpu_time)
@@ -71,11 +79,12 @@ size_t put_heading(const struct page *page)
 void put_advice_on(const struct page *page, const char *word)
 {
     VEC_EACH (advice, &page->profile->advice) {
-        if (!strstr(advice->kind, word))
+        if (!strstr(advice_kind_name(advice->kind), word))
             continue;
         putc('\n', page->out);
-        put_wrapped(page, 0, advice->evidence);
-        put_wrapped(page, 2, advice->remedy);
+        struct advice_text text = advice_text(page->profile, advice);
+        put_wrapped(page, 0, text.evidence);
+        put_wrapped(page, 2, text.remedy);
     }
 }
 

@@ -40,13 +40,13 @@ static json_t *code_json(const struct stallmap_profile *profile, const struct ob
 {
     json_t *list = json_array();
     for (const struct use *use = object->uses;
-         use < object->uses + MIN(object->use_count, CODE_PER_OBJECT) && use->samples; use++) {
+         use < object->uses + MIN(object->use_count, CODE_PER_OBJECT) && use->samples.count; use++) {
         const struct location *location = use->key.location;
         json_t *item = json_pack("{sf so so so so so so}", "share", share_of(profile, use->samples),
-                                 "samples", count_json(use->samples), "inside", json_text(location->inside),
-                                 "module", json_text(location->module), "offset", json_hex(location->offset),
-                                 "instruction", json_text(location->instruction), "frames",
-                                 frames_json(location->frames, location->frame_count));
+                                 "samples", count_json(use->samples.count), "inside",
+                                 json_text(location->inside), "module", json_text(location->module), "offset",
+                                 json_hex(location->offset), "instruction", json_text(location->instruction),
+                                 "frames", frames_json(location->frames, location->frame_count));
         list = append(list, with(with(frame_json(location->own), item), behaviour_json(&use->behaviour)));
     }
     return list;
@@ -57,10 +57,10 @@ static json_t *fields_json(const struct stallmap_profile *profile, const struct 
     json_t *list = json_array();
     for (size_t i = 0; i < MIN(object->fields.count, FIELDS_PER_OBJECT); i++) {
         const struct field *field = &object->fields.items[i];
-        list =
-            append(list, json_pack("{so so sf so so}", "name", json_text(field->name), "offset",
-                                   count_json(field->offset), "share", share_of(profile, field->samples),
-                                   "size", unless_zero(field->size), "samples", count_json(field->samples)));
+        list = append(list,
+                      json_pack("{so so sf so so}", "name", json_text(field->name), "offset",
+                                count_json(field->offset), "share", share_of(profile, field->samples), "size",
+                                unless_zero(field->size), "samples", count_json(field->samples.count)));
     }
     return list;
 }
@@ -69,9 +69,9 @@ static json_t *levels_json(const struct object *object)
 {
     json_t *levels = json_object();
     for (size_t level = STALLMAP_LEVEL_L1; level < LEVELS; level++)
-        if (object->by_level[level])
+        if (object->hardware.by_level[level].count)
             levels = with(levels, json_pack("{so}", stallmap_level_name((enum stallmap_level)level),
-                                            count_json(object->by_level[level])));
+                                            count_json(object->hardware.by_level[level].count)));
     if (!levels || json_object_size(levels))
         return levels;
     json_decref(levels);
@@ -91,9 +91,9 @@ static json_t *spread_json(const struct stallmap_profile *profile, const struct 
     if (profile->inputs.count < 2)
         return json_null();
     return json_pack("{so sf so so}", "least",
-                     count_json(spread->inputs < profile->inputs.count ? 0 : spread->least), "mean",
-                     (double)object->samples / (double)profile->inputs.count, "most",
-                     count_json(spread->most), "most_in", count_json(spread->most_in));
+                     count_json(spread->inputs < profile->inputs.count ? 0 : spread->least.count), "mean",
+                     (double)object->samples.count / (double)profile->inputs.count, "most",
+                     count_json(spread->most.count), "most_in", count_json(spread->most_in));
 }
 
 static json_t *object_json(const struct stallmap_profile *profile, const struct object *object)
@@ -101,21 +101,19 @@ static json_t *object_json(const struct stallmap_profile *profile, const struct 
     json_t *core = json_pack(
         "{so ss so sf so so so so so so}", "name", json_text(object->name), "kind",
         stallmap_object_kind_name(object->kind), "type", json_text(object->type ? object->type->name : NULL),
-        "share", share_of(profile, object->samples), "samples", count_json(object->samples), "weight",
-        object->weighed ? count_json(object->weight) : json_null(), "remote_share",
+        "share", share_of(profile, object->samples), "samples", count_json(object->samples.count), "weight",
+        object->hardware.with_latency ? count_json(object->hardware.latency) : json_null(), "remote_share",
         json_measure(remote_share(object)), "site", frames_json(object->site, object->site_count), "fields",
         fields_json(profile, object), "code", code_json(profile, object));
-    bool has_tlb =
-        object->samples > object->by_tlb[STALLMAP_TLB_UNKNOWN] &&
-        profile->by_tlb[STALLMAP_TLB_UNKNOWN] < profile->samples - profile->by_finding[FINDING_OVERWRITTEN];
-    json_t *more =
-        json_pack("{so so so sb so so so so so}", "module", json_text(object->module), "tid",
-                  unless_zero(object->thread ? object->thread->tid : 0), "size_bytes",
-                  unless_zero(object->kind == STALLMAP_OBJECT_STACK ? 0 : object->extent), "approximate",
-                  is_approximate(profile, object), "huge_page_share", json_measure(huge_page_share(object)),
-                  "levels", levels_json(object), "tlb_misses",
-                  has_tlb ? count_json(object->by_tlb[STALLMAP_TLB_MISS]) : json_null(), "first_touch",
-                  first_touch_json(object->first_touch), "spread", spread_json(profile, object));
+    bool has_tlb = object->hardware.samples.count > object->hardware.by_tlb[STALLMAP_TLB_UNKNOWN].count;
+    json_t *more = json_pack(
+        "{so so so sb so so so so so}", "module", json_text(object->module), "tid",
+        unless_zero(object->thread ? object->thread->tid : 0), "size_bytes",
+        unless_zero(object->kind == STALLMAP_OBJECT_STACK ? 0 : object->extent), "approximate",
+        is_approximate(profile, object), "huge_page_share", json_measure(huge_page_share(object)), "levels",
+        levels_json(object), "tlb_misses",
+        has_tlb ? count_json(object->hardware.by_tlb[STALLMAP_TLB_MISS].count) : json_null(), "first_touch",
+        first_touch_json(object->first_touch), "spread", spread_json(profile, object));
     return with(with(core, behaviour_json(&object->behaviour)), more);
 }
 
@@ -142,7 +140,7 @@ static json_t *sharing_json(const struct stallmap_profile *profile)
             append(lines, json_pack("{ss sf so so so so}", "verdict", line->is_false ? "false" : "true",
                                     "share", share_of(profile, line->samples), "accesses", sides, "address",
                                     json_hex(line->address), "meetings", count_json(line->meetings), "hitm",
-                                    profile->hitm ? count_json(line->hitm) : json_null()));
+                                    profile->hardware.hitm ? count_json(line->hitm) : json_null()));
     }
     return lines;
 }
@@ -161,11 +159,12 @@ static json_t *pairs_json(const struct stallmap_profile *profile)
 static json_t *advice_json(const struct stallmap_profile *profile)
 {
     json_t *list = json_array();
-    VEC_EACH (advice, &profile->advice)
-        list = append(list, json_pack("{ss so sf so so}", "kind", advice->kind, "object",
-                                      json_text(advice->object->name), "share",
-                                      share_of(profile, advice->samples), "evidence",
-                                      json_text(advice->evidence), "remedy", json_text(advice->remedy)));
+    VEC_EACH (advice, &profile->advice) {
+        struct advice_text text = advice_text(profile, advice);
+        list = append(list, json_pack("{ss so sf so so}", "kind", advice_kind_name(advice->kind), "object",
+                                      json_text(advice->object->name), "share", advice->share, "evidence",
+                                      json_text(text.evidence), "remedy", json_text(text.remedy)));
+    }
     return list;
 }
 
@@ -175,7 +174,7 @@ static json_t *unknown_json(const struct stallmap_profile *profile)
     enum { LOADS_MAX = 16 };
     json_t *list = json_array();
     VEC_EACH (lost, &profile->uses) {
-        if (lost->key.object || !lost->unplaced || !lost->key.location->bursts ||
+        if (lost->key.object || !lost->unplaced.count || !lost->key.location->bursts ||
             json_array_size(list) == LOADS_MAX)
             continue;
         json_t *candidates = json_array();
@@ -197,8 +196,8 @@ static json_t *nodes_json(const struct stallmap_profile *profile)
         json_t *reads = profile->routes.count ? json_object() : json_null();
         TABLE_EACH (struct node_route, route, &profile->routes)
             if (!route->key.object && route->key.from == from->id)
-                reads = with(reads,
-                             json_pack("{so}", phrase("%u", route->key.to).text, count_json(route->samples)));
+                reads = with(reads, json_pack("{so}", phrase("%u", route->key.to).text,
+                                              count_json(route->samples.count)));
         list = append(list, json_pack("{so so sb so}", "id", count_json(from->id), "cpu_list",
                                       json_text(from->cpus), "memory_only", !*from->cpus, "samples_by_home",
                                       reads));
@@ -212,7 +211,7 @@ json_t *inputs_json(const struct stallmap_profile *profile)
     VEC_EACH (input, &profile->inputs)
         list = append(list, json_pack("{so so so so so}", "path", json_text(input->path), "rank",
                                       json_text(input->rank), "host", json_text(input->host), "samples",
-                                      count_json(input->samples), "user_seconds",
+                                      count_json(input->samples.count), "user_seconds",
                                       seconds_json(input->totals.has_cpu_time, input->totals.user_time)));
     return list;
 }
@@ -227,13 +226,14 @@ json_t *messages_json(const message_list *messages)
 
 static json_t *samples_json(const struct stallmap_profile *profile)
 {
-    return json_pack("{so so so so so so so so so so}", "total", count_json(profile->samples), "with_address",
-                     count_json(profile->with_address), "named", count_json(profile->named), "lost",
-                     count_json(profile->totals.lost), "throttled", count_json(profile->totals.throttled),
-                     "exact", count_json(profile->by_finding[FINDING_EXACT]), "by_base_register",
-                     count_json(profile->by_finding[FINDING_BASE_ONLY]), "by_breakpoint",
+    return json_pack("{so so so so so so so so so so}", "total", count_json(profile->samples.count),
+                     "with_address", count_json(profile->with_address.count), "named",
+                     count_json(profile->named), "lost", count_json(profile->totals.lost), "throttled",
+                     count_json(profile->totals.throttled), "exact",
+                     count_json(profile->by_finding[FINDING_EXACT].count), "by_base_register",
+                     count_json(profile->by_finding[FINDING_BASE_ONLY].count), "by_breakpoint",
                      count_json(profile->by_breakpoint), "no_access",
-                     count_json(profile->by_finding[FINDING_NO_ACCESS]), "watchpoint_hits",
+                     count_json(profile->by_finding[FINDING_NO_ACCESS].count), "watchpoint_hits",
                      count_json(profile->watch_hits));
 }
 

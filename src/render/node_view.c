@@ -23,12 +23,13 @@ static void put_matrix(const struct page *page)
             fprintf(page->out, " %6s", route ? percent_text(share_of(profile, route->samples)).text : ".");
         }
     }
-    uint64_t placed = 0;
+    struct sample_sum placed = {0};
     TABLE_EACH (struct node_route, route, &profile->routes)
-        placed += route->key.object ? 0 : route->samples;
+        if (!route->key.object)
+            sum_add(&placed, route->samples);
     fprintf(page->out,
             "\nThe other %s had no address, or their page was gone when its node was asked for.\n\n",
-            percent_text(share_of(profile, profile->samples - placed)).text);
+            percent_text(share_of(profile, sum_minus(profile->samples, placed))).text);
 }
 
 bool draw_nodes(const struct page *page)

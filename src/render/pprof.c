@@ -37,7 +37,7 @@ struct pprof {
     message whole;
     struct intern_pool texts;
     struct table strings, mappings, functions, locations; /* struct id_row */
-    double nanoseconds_per_sample;                        /* 0 if samples are not time */
+    double nanoseconds_per_weight;                        /* 0 if samples are not time */
     bool has_latency, out_of_memory;
 };
 
@@ -173,21 +173,21 @@ static void put_label(struct pprof *pprof, message *sample, const char *key, con
         put_pair(pprof, sample, SAMPLE_LABEL, string_id(pprof, key), string_id(pprof, text));
 }
 
-static void put_sample(struct pprof *pprof, const struct use *use, const char *otherwise, uint64_t samples,
-                       uint64_t weight)
+static void put_sample(struct pprof *pprof, const struct use *use, const char *otherwise,
+                       struct sample_sum samples, uint64_t latency)
 {
-    if (!samples)
+    if (!samples.count)
         return;
     const struct object *object = use->key.object;
     message sample = {0};
     put_number(pprof, &sample, SAMPLE_LOCATION, data_id(pprof, object, otherwise));
     put_number(pprof, &sample, SAMPLE_LOCATION, location_id(pprof, use->key.location, use->key.location));
-    put_number(pprof, &sample, SAMPLE_VALUE, samples);
-    if (pprof->nanoseconds_per_sample > 0)
+    put_number(pprof, &sample, SAMPLE_VALUE, samples.count);
+    if (pprof->nanoseconds_per_weight > 0)
         put_number(pprof, &sample, SAMPLE_VALUE,
-                   (uint64_t)llround((double)samples * pprof->nanoseconds_per_sample));
+                   (uint64_t)llround(samples.weight * pprof->nanoseconds_per_weight));
     if (pprof->has_latency)
-        put_number(pprof, &sample, SAMPLE_VALUE, weight);
+        put_number(pprof, &sample, SAMPLE_VALUE, latency);
     put_label(pprof, &sample, "kind", object ? stallmap_object_kind_name(object->kind) : NULL);
     put_label(pprof, &sample, "type", object && object->type ? object->type->name : NULL);
     put_label(pprof, &sample, "pattern", pattern_name(use->behaviour.pattern));
@@ -196,10 +196,11 @@ static void put_sample(struct pprof *pprof, const struct use *use, const char *o
 
 static void put_use(struct pprof *pprof, const struct use *use)
 {
-    uint64_t no_access =
-        use->key.object ? 0 : MIN(use->samples, use->key.location->by_finding[FINDING_NO_ACCESS]);
-    put_sample(pprof, use, "[unknown]", use->samples - no_access, use->weight);
-    put_sample(pprof, use, "[no memory access]", no_access, no_access == use->samples ? use->weight : 0);
+    struct sample_sum no_access =
+        use->key.object ? (struct sample_sum){0} : use->key.location->by_finding[FINDING_NO_ACCESS];
+    put_sample(pprof, use, "[unknown]", sum_minus(use->samples, no_access), use->latency);
+    put_sample(pprof, use, "[no memory access]", no_access,
+               no_access.count == use->samples.count ? use->latency : 0);
 }
 
 static void put_value_type(struct pprof *pprof, const char *type, const char *unit)
@@ -218,18 +219,17 @@ static void put_profile(struct pprof *pprof)
 {
     const struct stallmap_profile *profile = pprof->profile;
     const struct totals_entry *totals = &profile->totals;
-    if (samples_time(profile) && totals->has_cpu_time && profile->samples)
-        pprof->nanoseconds_per_sample = (double)totals->user_time / (double)profile->samples;
-    for (size_t level = 0; level < LEVELS; level++)
-        pprof->has_latency |= profile->weighed_by_level[level] > 0;
+    if (samples_time(profile) && totals->has_cpu_time && profile->samples.count)
+        pprof->nanoseconds_per_weight = (double)totals->user_time / profile->samples.weight;
+    pprof->has_latency = profile->hardware.with_latency;
     put_bytes(pprof, &pprof->whole, PROFILE_STRING, "", 0);
     put_value_type(pprof, "samples", "count");
-    if (pprof->nanoseconds_per_sample > 0)
+    if (pprof->nanoseconds_per_weight > 0)
         put_value_type(pprof, "cpu", "nanoseconds");
     if (pprof->has_latency)
         put_value_type(pprof, "latency", "cycles");
     put_number(pprof, &pprof->whole, PROFILE_DEFAULT_TYPE,
-               string_id(pprof, pprof->nanoseconds_per_sample > 0 ? "cpu" : "samples"));
+               string_id(pprof, pprof->nanoseconds_per_weight > 0 ? "cpu" : "samples"));
     put_number(pprof, &pprof->whole, PROFILE_DURATION, totals->elapsed);
     if (totals->lost)
         put_number(pprof, &pprof->whole, PROFILE_COMMENT,

@@ -5,9 +5,15 @@
 
 enum { OBJECT_ROWS = 7, INPUT_ROWS = 8 };
 
-static double mean_over_inputs(const struct stallmap_profile *profile, uint64_t samples)
+static double mean_over_inputs(const struct stallmap_profile *profile, struct sample_sum samples)
 {
-    return (double)samples / (double)profile->inputs.count;
+    return (double)samples.count / (double)profile->inputs.count;
+}
+
+/* How many times the mean of `all` one input has. */
+static double times_mean(const struct stallmap_profile *profile, struct sample_sum all, struct sample_sum one)
+{
+    return all.count ? one.weight / (all.weight / (double)profile->inputs.count) : NAN;
 }
 
 void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
@@ -23,11 +29,11 @@ void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
         const struct object *object = profile->objects.items[i];
         double mean = mean_over_inputs(profile, object->samples);
         sheet_share(sheet, share_of(profile, object->samples));
-        sheet_count(sheet, object->spread.inputs < profile->inputs.count ? 0 : object->spread.least);
+        sheet_count(sheet, object->spread.inputs < profile->inputs.count ? 0 : object->spread.least.count);
         sheet_text(sheet, phrase("%.*f", mean < 10, mean).text);
         sheet_number(sheet, mean);
-        sheet_count(sheet, object->spread.most);
-        sheet_number(sheet, (double)object->spread.most / mean);
+        sheet_count(sheet, object->spread.most.count);
+        sheet_number(sheet, times_mean(profile, object->samples, object->spread.most));
         sheet_text(sheet, input_text(&profile->inputs.items[object->spread.most_in]).text);
         sheet_text(sheet, object->name);
     }
@@ -36,7 +42,7 @@ void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
 static int by_input_heat(const void *left, const void *right)
 {
     const struct input *a = *(const struct input *const *)left, *b = *(const struct input *const *)right;
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a, b);
+    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples) : COMPARE(a, b);
 }
 
 /* The busiest, and the idlest too if not all fit. */
@@ -63,11 +69,11 @@ static bool put_inputs(const struct page *page)
         const struct input *input = order[i < busiest ? i : count - shown + i];
         sheet_text(&sheet, input_text(input).text);
         sheet_text(&sheet, input->host);
-        sheet_count(&sheet, input->samples);
-        sheet_number(&sheet, (double)input->samples / mean_over_inputs(profile, profile->samples));
+        sheet_count(&sheet, input->samples.count);
+        sheet_number(&sheet, times_mean(profile, profile->samples, input->samples));
         sheet_number(&sheet,
                      input->totals.has_cpu_time ? (double)input->totals.system_time / (double)SECOND : NAN);
-        sheet_share(&sheet, input->hottest ? (double)input->hottest_samples / (double)input->samples : NAN);
+        sheet_share(&sheet, input->hottest ? fraction_of(input->samples, input->hottest_samples) : NAN);
         sheet_text(&sheet, input->hottest ? input->hottest->name : NULL);
     }
     return true;
@@ -77,13 +83,14 @@ static bool put_inputs(const struct page *page)
 const struct object *most_uneven_object(const struct stallmap_profile *profile)
 {
     const struct object *worst = NULL;
-    double excess = 0.1 * mean_over_inputs(profile, profile->samples);
+    double excess = 0.1;
     for (size_t i = 0; i < profile->sampled_objects; i++) {
         const struct object *object = profile->objects.items[i];
-        double mean = mean_over_inputs(profile, object->samples), over = (double)object->spread.most - mean;
-        if (object->named && over > excess && over > mean / 4 + 4 * sqrt(mean)) {
+        double over = times_mean(profile, object->samples, object->spread.most) - 1;
+        if (object->named && over * share_of(profile, object->samples) > excess &&
+            over > 0.25 + 4 / sqrt(mean_over_inputs(profile, object->samples))) {
             worst = object;
-            excess = over;
+            excess = over * share_of(profile, object->samples);
         }
     }
     return worst && profile->inputs.items[worst->spread.most_in].rank ? worst : NULL;
@@ -100,7 +107,7 @@ size_t put_imbalance(const struct page *page)
     return 1 + put_wrapped(page, 0,
                            phrase("The ranks are uneven: %s has %.1f times the mean at %s (--by rank).",
                                   input_text(&profile->inputs.items[worst->spread.most_in]).text,
-                                  (double)worst->spread.most / mean_over_inputs(profile, worst->samples),
+                                  times_mean(profile, worst->samples, worst->spread.most),
                                   printable_within(worst->name, 60).text)
                                .text);
 }

@@ -2,6 +2,7 @@
 #ifndef RENDER_RENDER_H
 #define RENDER_RENDER_H
 
+#include "render/advice.h"
 #include "render/sheet.h"
 #include "render/words.h"
 
@@ -18,7 +19,7 @@ json_t *frames_json(const struct frame *frames, size_t count);
 json_t *inputs_json(const struct stallmap_profile *profile);
 json_t *messages_json(const message_list *messages);
 
-/* report.c: the width of text, for the one that was asked for or 0. */
+/* heading.c: the width of text, for the one that was asked for or 0. */
 size_t page_columns(uint32_t wanted);
 
 /* Formats that hold every view at once: html/write.c and pprof.c. */

@@ -12,7 +12,7 @@ struct source_line {
     } key;
     const struct location *hottest;
     const struct use *hottest_use; /* NULL if no sample has an object */
-    uint64_t samples, with_object;
+    struct sample_sum samples, with_object;
 };
 
 static struct source_line *line_of(struct table *lines, const struct location *location)
@@ -26,18 +26,18 @@ static struct source_line *line_of(struct table *lines, const struct location *l
 static int by_line_heat(const void *left, const void *right)
 {
     const struct source_line *a = left, *b = right;
-    return a->samples != b->samples ? COMPARE(b->samples, a->samples)
-                                    : COMPARE(a->hottest->offset, b->hottest->offset);
+    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
+                                                  : COMPARE(a->hottest->offset, b->hottest->offset);
 }
 
 static bool gather_lines(const struct stallmap_profile *profile, struct table *lines)
 {
     VEC_EACH (location, &profile->locations) {
-        struct source_line *line = (*location)->samples ? line_of(lines, *location) : NULL;
+        struct source_line *line = (*location)->samples.count ? line_of(lines, *location) : NULL;
         if (!line)
-            return !(*location)->samples;
+            return !(*location)->samples.count;
         line->hottest = line->hottest ? line->hottest : *location;
-        line->samples += (*location)->samples;
+        sum_add(&line->samples, (*location)->samples);
     }
     return true;
 }
@@ -45,11 +45,12 @@ static bool gather_lines(const struct stallmap_profile *profile, struct table *l
 static void gather_objects(const struct stallmap_profile *profile, struct table *lines)
 {
     VEC_EACH (use, &profile->uses) {
-        struct source_line *line = use->key.object && use->samples ? line_of(lines, use->key.location) : NULL;
+        struct source_line *line =
+            use->key.object && use->samples.count ? line_of(lines, use->key.location) : NULL;
         if (!line)
             continue;
-        line->with_object += use->samples;
-        if (!line->hottest_use || use->samples > line->hottest_use->samples)
+        sum_add(&line->with_object, use->samples);
+        if (!line->hottest_use || use->samples.weight > line->hottest_use->samples.weight)
             line->hottest_use = use;
     }
 }
@@ -58,7 +59,8 @@ static const char *commonest_finding(const struct location *location)
 {
     enum finding commonest = FINDING_NO_ACCESS;
     for (enum finding finding = FINDING_NO_ACCESS; finding < FINDINGS; finding++)
-        commonest = location->by_finding[finding] > location->by_finding[commonest] ? finding : commonest;
+        commonest = location->by_finding[finding].weight > location->by_finding[commonest].weight ? finding
+                                                                                                  : commonest;
     return finding_name(commonest);
 }
 
@@ -97,7 +99,7 @@ void list_code(const struct stallmap_profile *profile, struct sheet *sheet)
         const struct use *use = line->hottest_use;
         struct behaviour behaviour = use ? use->behaviour : (struct behaviour){0};
         sheet_share(sheet, share_of(profile, line->samples));
-        sheet_count(sheet, line->samples);
+        sheet_count(sheet, line->samples.count);
         sheet_text(sheet, location_text(location, (size_t)sheet->flexible_width).text);
         sheet_text(sheet, location->own->function);
         sheet_text(sheet, location->own->file);
@@ -107,9 +109,9 @@ void list_code(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_hex(sheet, true, location->offset);
         sheet_text(sheet, location->instruction);
         sheet_text(sheet, commonest_finding(location));
-        sheet_count(sheet, line->with_object);
+        sheet_count(sheet, line->with_object.count);
         sheet_text(sheet, use ? use->key.object->name : NULL);
-        sheet_text(sheet, use && line->with_object * 2 >= line->samples
+        sheet_text(sheet, use && fraction_of(line->samples, line->with_object) >= 0.5
                               ? use->key.object->name
                               : phrase("(%s)", commonest_finding(location)).text);
         sheet_text(sheet, pattern_name(behaviour.pattern));
@@ -135,11 +137,11 @@ void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *
     for (size_t i = 0; i < profile->sampled_threads && sheet_has_room(sheet); i++) {
         const struct profile_thread *thread = profile->threads.items[i];
         sheet_share(sheet, share_of(profile, thread->samples));
-        sheet_count(sheet, thread->samples);
+        sheet_count(sheet, thread->samples.count);
         sheet_count(sheet, thread->pid);
         sheet_count(sheet, thread->tid);
         sheet_text(sheet, thread->name);
-        sheet_share(sheet, thread->hottest ? (double)thread->hottest_samples / (double)thread->samples : NAN);
+        sheet_share(sheet, thread->hottest ? fraction_of(thread->samples, thread->hottest_samples) : NAN);
         sheet_text(sheet, thread->hottest ? thread->hottest->name : NULL);
         sheet_text(sheet, profile->inputs.items[thread->input].rank);
     }

@@ -1,5 +1,4 @@
 /* Lists each contended cache line with its sides, and draws who shares with whom. */
-#include "analyze/advice.h"
 #include "render/render.h"
 
 #include <inttypes.h>
@@ -14,8 +13,7 @@ static void put_line(const struct page *page, const struct contended_line *line)
     };
     fprintf(page->out, "%s sharing, %s of %s: line 0x%" PRIx64 ", %zu threads, caught together %s times",
             line->is_false ? "False" : "True", percent_text(share_of(page->profile, line->samples)).text,
-            strcmp(share_title(page->profile), "time") == 0 ? "time" : "samples", line->address,
-            line->thread_count, count_text(line->meetings).text);
+            share_noun(page->profile), line->address, line->thread_count, count_text(line->meetings).text);
     if (line->hitm)
         fprintf(page->out, ", %s HITM", count_text(line->hitm).text);
     putc('\n', page->out);
@@ -87,12 +85,12 @@ bool draw_sharing(const struct page *page)
         fprintf(page->out, "%zu more lines (--top N)\n\n", profile->contended.count - shown);
     if (profile->contended.count)
         put_matrix(page);
-    else if (!profile->with_address)
+    else if (!profile->with_address.count)
         fputs("Not measured: no sample has a data address.\n", page->out);
     else
         put_wrapped(page, 0,
                     phrase("No contended line was found among %s addressed samples and %s watchpoint hits%s.",
-                           count_text(profile->with_address).text, count_text(profile->watch_hits).text,
+                           count_text(profile->with_address.count).text, count_text(profile->watch_hits).text,
                            profile->watch_hits || profile->sampled_threads < 2
                                ? ""
                                : ", so a thread that is rarely sampled could be missed")

@@ -47,11 +47,14 @@ static size_t field_rows(const struct stallmap_profile *profile, const struct ob
 /* Where hardware measured latency, that says more than the pattern. */
 static struct short_text character_of(const struct stallmap_profile *profile, const struct object *object)
 {
-    if (!object->weighed)
+    if (!object->hardware.with_latency)
         return behaviour_text(profile, &object->behaviour);
     enum stallmap_level slowest = STALLMAP_LEVEL_UNKNOWN;
     for (enum stallmap_level level = STALLMAP_LEVEL_L1; (int)level < LEVELS; level++)
-        slowest = object->by_level[level] > (slowest ? object->by_level[slowest] : 0) ? level : slowest;
+        slowest = object->hardware.by_level[level].weight >
+                          (slowest ? object->hardware.by_level[slowest].weight : 0)
+                      ? level
+                      : slowest;
     return phrase("%.0f cycles%s%s", mean_latency(object), slowest ? ", " : "",
                   slowest ? stallmap_level_name(slowest) : "");
 }
@@ -86,8 +89,8 @@ static struct short_text unknown_text(const struct stallmap_profile *profile)
 {
     const struct use *worst = NULL;
     VEC_EACH (use, &profile->uses)
-        if (!use->key.object && use->unplaced && use->key.location->bursts &&
-            (!worst || use->unplaced > worst->unplaced))
+        if (!use->key.object && use->unplaced.count && use->key.location->bursts &&
+            (!worst || use->unplaced.weight > worst->unplaced.weight))
             worst = use;
     struct short_text text = {"unknown: the address could not be recovered"};
     if (!worst || share_of(profile, worst->unplaced) < 0.05)
@@ -107,19 +110,20 @@ static struct short_text unknown_text(const struct stallmap_profile *profile)
 static size_t put_remainder(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
-    uint64_t not_memory = profile->by_finding[FINDING_NO_ACCESS],
-             bare = profile->by_finding[FINDING_NO_ADDRESS];
-    uint64_t unknown = profile->samples - profile->with_address - not_memory - bare;
+    struct sample_sum not_memory = profile->by_finding[FINDING_NO_ACCESS],
+                      bare = profile->by_finding[FINDING_NO_ADDRESS];
+    struct sample_sum unknown =
+        sum_minus(sum_minus(sum_minus(profile->samples, profile->with_address), not_memory), bare);
     struct {
-        uint64_t samples;
+        struct sample_sum samples;
         struct short_text text;
     } rows[] = {{not_memory, {"not at a memory access"}},
                 {unknown, unknown_text(profile)},
                 {bare, {"sampled without an address"}}};
     size_t lines = 0;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        lines += rows[i].samples > 0;
-        if (rows[i].samples && page->out)
+        lines += rows[i].samples.count > 0;
+        if (rows[i].samples.count && page->out)
             put_row(page, percent_text(share_of(profile, rows[i].samples)).text, rows[i].text.text, "", "");
     }
     return lines;
@@ -133,10 +137,10 @@ static size_t put_advice(const struct page *page)
         putc('\n', page->out);
     for (const struct advice *advice = profile->advice.items; count--; advice++) {
         char both[2048];
-        size_t length = (size_t)snprintf(both, sizeof both, "%s %s", advice->evidence, advice->remedy);
-        lines +=
-            length <= page->columns ? put_wrapped(page, 0, both) : put_wrapped(page, 0, advice->evidence);
-        lines += length <= page->columns ? 0 : put_wrapped(page, 2, advice->remedy);
+        struct advice_text text = advice_text(profile, advice);
+        size_t length = (size_t)snprintf(both, sizeof both, "%s %s", text.evidence, text.remedy);
+        lines += length <= page->columns ? put_wrapped(page, 0, both) : put_wrapped(page, 0, text.evidence);
+        lines += length <= page->columns ? 0 : put_wrapped(page, 2, text.remedy);
     }
     return lines;
 }
@@ -145,10 +149,11 @@ static void put_objects(const struct page *page, size_t room)
 {
     const struct stallmap_profile *profile = page->profile;
     put_row(page, share_title(profile), "data",
-            profile->sampled_objects && profile->objects.items[0]->weighed ? "mean latency, source"
-                                                                           : "pattern",
+            profile->sampled_objects && profile->objects.items[0]->hardware.with_latency
+                ? "mean latency, source"
+                : "pattern",
             "hottest access");
-    uint64_t rest = profile->with_address;
+    struct sample_sum rest = profile->with_address;
     size_t shown = 0;
     for (; shown < profile->sampled_objects; shown++) {
         const struct object *object = profile->objects.items[shown];
@@ -160,7 +165,7 @@ static void put_objects(const struct page *page, size_t room)
         fields = page->rows ? fields : MIN(fields, room / 3);
         put_object(page, object, fields);
         room -= MIN(room, 1 + fields);
-        rest -= object->samples;
+        rest = sum_minus(rest, object->samples);
     }
     if (shown < profile->sampled_objects)
         put_row(page, percent_text(share_of(profile, rest)).text,
@@ -181,10 +186,10 @@ bool draw_summary(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
     size_t notes = page->rows ? SIZE_MAX : NOTES_MAX;
-    if (!profile->samples) {
+    if (!profile->samples.count) {
         bool ran = profile->totals.user_time > SECOND / 10;
         fputs(ran ? "No samples.\n" : "No samples: the program hardly ran in user mode.\n", page->out);
-    } else if (profile->by_finding[FINDING_NO_ADDRESS] == profile->samples) {
+    } else if (profile->by_finding[FINDING_NO_ADDRESS].count == profile->samples.count) {
         put_hottest_code(page);
     } else {
         struct page measure = *page;

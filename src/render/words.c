@@ -113,17 +113,14 @@ double huge_page_share(const struct object *object)
 
 double mean_latency(const struct object *object)
 {
-    return object->weighed ? (double)object->weight / (double)object->weighed : NAN;
-}
-
-bool samples_time(const struct stallmap_profile *profile)
-{
-    return profile->run.method == STALLMAP_METHOD_TIMER || profile->run.method == STALLMAP_METHOD_SIGNAL;
+    return object->hardware.with_latency
+               ? (double)object->hardware.latency / (double)object->hardware.with_latency
+               : NAN;
 }
 
 bool is_approximate(const struct stallmap_profile *profile, const struct object *object)
 {
-    return samples_time(profile) && object->writes * 2 > object->samples;
+    return samples_time(profile) && fraction_of(object->samples, object->writes) > 0.5;
 }
 
 const char *finding_name(enum finding finding)
@@ -136,6 +133,13 @@ const char *finding_name(enum finding finding)
 const char *share_title(const struct stallmap_profile *profile)
 {
     return samples_time(profile) ? "time" : "share";
+}
+
+const char *share_noun(const struct stallmap_profile *profile)
+{
+    return samples_time(profile)                                ? "time"
+           : profile->primary->unit == STALLMAP_UNIT_OPERATIONS ? "operations"
+                                                                : "events";
 }
 
 struct short_text input_text(const struct input *input)

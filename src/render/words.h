@@ -27,14 +27,14 @@ struct short_text input_text(const struct input *input);
 /* Fractions of an object's samples, or NAN if they were not measured. */
 double huge_page_share(const struct object *object);
 double mean_latency(const struct object *object);
-/* Samples came by a clock, so their shares are shares of time. */
-bool samples_time(const struct stallmap_profile *profile);
 /* Plain stores take most of its time, which a timer can only place roughly. */
 bool is_approximate(const struct stallmap_profile *profile, const struct object *object);
 
 /* A few words on how an address was or was not found. */
 const char *finding_name(enum finding finding);
-/* "time" or "samples": what a share is a share of. */
+/* "time", "operations" or "events": what a share is a share of. */
+const char *share_noun(const struct stallmap_profile *profile);
+/* The same for a narrow column: "time" or "share". */
 const char *share_title(const struct stallmap_profile *profile);
 
 #endif

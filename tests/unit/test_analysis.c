@@ -3,6 +3,7 @@
 
 #include "analyze/tally.h"
 #include "format/writer.h"
+#include "render/advice.h"
 
 #include <stallmap/diff.h>
 
@@ -99,7 +100,7 @@ static void one_stray_read_does_not_make_sharing_true(void **state)
     touch(*state, 1, (struct touch){1, 0, 8, .write = false});
     const struct stallmap_profile *profile = analyse(*state);
     assert_true(profile->contended.count == 1 && profile->contended.items->is_false);
-    assert_int_equal(profile->contended.items->samples, 401);
+    assert_int_equal(profile->contended.items->samples.count, 401);
 }
 
 static void a_reader_of_written_bytes_shares_truly(void **state)
@@ -144,9 +145,10 @@ static void remote_data_gets_advice(void **state)
         touch(*state, MILLISECOND, (struct touch){1, 0, 0, .node = i < 75 ? 3 : 1});
     const struct stallmap_profile *profile = analyse(*state);
     assert_true(remote_share(profile->objects.items[0]) == 0.75);
-    assert_string_equal(profile->advice.items->evidence,
+    assert_string_equal(advice_text(profile, profile->advice.items).evidence,
                         "left is 75% remote, mostly node 0 reading memory-only node 2.");
-    assert_string_equal(profile->advice.items->remedy, "Node 0 does the reading: bind it there.");
+    assert_string_equal(advice_text(profile, profile->advice.items).remedy,
+                        "Node 0 does the reading: bind it there.");
 }
 
 /* Ten samples that lost their address, then a burst whose even and odd hits are in these objects. */
@@ -168,8 +170,8 @@ static void bursts_name_phases_but_not_their_border(void **state)
     for (int i = 0; i < 30; i++)
         stretch(*state, i < 20 ? LEFT : RIGHT, i < 20 ? LEFT : RIGHT);
     const struct stallmap_profile *profile = analyse(*state);
-    assert_int_equal(profile->objects.items[0]->samples, 190);
-    assert_int_equal(profile->objects.items[1]->samples, 80);
+    assert_int_equal(profile->objects.items[0]->samples.count, 190);
+    assert_int_equal(profile->objects.items[1]->samples.count, 80);
     assert_int_equal(profile->objects.items[0]->behaviour.pattern, PATTERN_SEQUENTIAL);
 }
 
@@ -177,7 +179,7 @@ static void a_load_that_sometimes_alternates_names_nothing(void **state)
 {
     for (int i = 0; i < 30; i++)
         stretch(*state, LEFT, i % 10 ? LEFT : RIGHT);
-    assert_int_equal(analyse(*state)->with_address, 0);
+    assert_int_equal(analyse(*state)->with_address.count, 0);
 }
 
 static void phases_shorter_than_bursts_name_no_time_but_keep_their_pattern(void **state)
@@ -194,7 +196,7 @@ static void phases_shorter_than_bursts_name_no_time_but_keep_their_pattern(void 
                                .flags = STALLMAP_SAMPLE_WRITE,
                                .place = {.address = LINE, .object = LEFT}});
     const struct stallmap_profile *profile = analyse(*state);
-    assert_int_equal(profile->with_address, 1);
+    assert_int_equal(profile->with_address.count, 1);
     assert_int_equal(profile->objects.items[0]->behaviour.pattern, PATTERN_SEQUENTIAL);
 }
 
@@ -248,8 +250,8 @@ static void a_hot_few_survive_among_millions(void **state)
     const struct stallmap_profile *profile = analyse(script);
     uint64_t on_hot_lines = 0, points = 0;
     for (size_t i = 0; i < HOT_LINES; i++)
-        on_hot_lines += profile->lines.items[i].samples;
-    assert_int_equal(profile->samples, SAMPLES);
+        on_hot_lines += profile->lines.items[i].samples.count;
+    assert_int_equal(profile->samples.count, SAMPLES);
     assert_int_equal(on_hot_lines, SAMPLES / 10);
     assert_in_range(profile->lines.count, HOT_LINES, 1 << 19);
     VEC_EACH (use, &profile->uses)

@@ -1,6 +1,5 @@
 /* Matches contended lines across two profiles. A line's address changes, and so may which of its objects were
  * seen, so all the lines that are linked by an object count as one finding. */
-#include "analyze/advice.h"
 #include "analyze/diff/diff.h"
 
 struct link {
@@ -57,7 +56,7 @@ static bool add_line(struct stallmap_diff *diff, struct link *leader, const stru
         leader->finding = diff->sharing.count;
     }
     struct diff_sharing *finding = &diff->sharing.items[leader->finding - 1];
-    finding->cost.samples[side] += line->samples;
+    sum_add(&finding->cost.samples[side], line->samples);
     if (finding->hottest[side])
         return true;
     finding->hottest[side] = line;

@@ -16,8 +16,7 @@ const char *stallmap_change_name(enum stallmap_change change)
 
 double seconds_on(const struct stallmap_diff *diff, const struct comparison *cost, int side)
 {
-    return (double)cost->samples[side] * diff->sides[side].seconds_per_sample /
-           (double)diff->sides[side].runs;
+    return cost->samples[side].weight * diff->sides[side].seconds_per_weight / (double)diff->sides[side].runs;
 }
 
 double growth_of(const struct stallmap_diff *diff, const struct comparison *cost)
@@ -37,14 +36,16 @@ bool diff_say(struct stallmap_diff *diff, message_list *list, const char *format
     return kept && vec_push(list, kept);
 }
 
-static double seconds_per_sample(const struct stallmap_profile *profile)
+static double seconds_per_weight(const struct stallmap_profile *profile)
 {
-    double samples = (double)profile->samples, user = (double)profile->totals.user_time / (double)SECOND;
-    double sampled =
-        profile->run.frequency ? (samples + (double)profile->totals.lost) / profile->run.frequency : NAN;
+    double samples = (double)profile->samples.count,
+           user = (double)profile->totals.user_time / (double)SECOND;
+    double sampled = samples_time(profile) ? profile->samples.weight / (double)SECOND *
+                                                 (1 + (double)profile->totals.lost / samples)
+                                           : NAN;
     /* With a delay or marked phases, a timer's samples cover only part of the CPU time. */
     bool partly = profile->run.method == STALLMAP_METHOD_TIMER && sampled < 0.8 * user;
-    return (profile->totals.has_cpu_time && user > 0 && !partly ? user : sampled) / samples;
+    return (profile->totals.has_cpu_time && user > 0 && !partly ? user : sampled) / profile->samples.weight;
 }
 
 /* A job was run as often as its first rank recurs. */
@@ -62,16 +63,17 @@ static int take_side(struct stallmap_diff *diff, int side, const struct stallmap
     if (!profile->finished)
         return fail(error, EINVAL, "finish both profiles before comparing them");
     const char *name = profile->inputs.items->path ? profile->inputs.items->path : "a profile";
-    if (!profile->samples)
+    if (!profile->samples.count)
         return fail(error, ENODATA, "%s has no samples, so there is nothing to compare", name);
-    diff->sides[side] = (struct diff_side){profile, count_runs(profile), seconds_per_sample(profile), 0};
+    diff->sides[side] = (struct diff_side){profile, count_runs(profile), seconds_per_weight(profile), 0};
     diff->total.samples[side] = profile->samples;
     double squares = 0;
     VEC_EACH (input, &profile->inputs)
-        squares += (double)input->samples * (double)input->samples;
-    diff->total.deviation[side] = deviation_over_inputs(profile, profile->samples, squares);
+        squares += input->samples.weight * input->samples.weight;
+    diff->total.deviation[side] = deviation_over_inputs(profile, profile->samples.weight, squares);
     diff->no_access.samples[side] = profile->by_finding[FINDING_NO_ACCESS];
-    diff->unknown.samples[side] = profile->samples - profile->with_address - diff->no_access.samples[side];
+    diff->unknown.samples[side] =
+        sum_minus(sum_minus(profile->samples, profile->with_address), diff->no_access.samples[side]);
     return 0;
 }
 
@@ -123,9 +125,9 @@ static int compare(struct stallmap_diff *diff, const struct stallmap_profile *be
     TRY(take_side(diff, BEFORE, before, error));
     TRY(take_side(diff, AFTER, after, error));
     diff->in_seconds =
-        isfinite(diff->sides[BEFORE].seconds_per_sample + diff->sides[AFTER].seconds_per_sample);
+        isfinite(diff->sides[BEFORE].seconds_per_weight + diff->sides[AFTER].seconds_per_weight);
     for (struct diff_side *side = diff->sides; side < diff->sides + SIDES; side++)
-        side->cost_per_sample = (diff->in_seconds ? side->seconds_per_sample : 1) / (double)side->runs;
+        side->cost_per_weight = (diff->in_seconds ? side->seconds_per_weight : 1) / (double)side->runs;
     struct table matches = TABLE_OF(struct matched, object);
     bool fits = match_objects(diff, &matches) && match_sharing(diff, &matches) && warn_of_unlike_runs(diff);
     table_free(&matches);

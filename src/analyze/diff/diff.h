@@ -12,14 +12,14 @@ enum { BEFORE, AFTER, SIDES };
 struct diff_side {
     const struct stallmap_profile *profile;
     size_t runs;
-    double seconds_per_sample; /* NAN if unknown */
-    double cost_per_sample;    /* what a sample adds to a mean run: seconds if both sides have them */
+    double seconds_per_weight; /* NAN if unknown */
+    double cost_per_weight;    /* what a unit of weight adds to a mean run: seconds if both sides have them */
 };
 
 /* The cost of something on each side. */
 struct comparison {
-    uint64_t samples[SIDES];
-    double deviation[SIDES]; /* of its samples from run to run */
+    struct sample_sum samples[SIDES];
+    double deviation[SIDES]; /* of its weight from run to run */
     double noise;            /* the largest difference in cost that would not count as a change */
     enum stallmap_change change;
 };
@@ -52,7 +52,7 @@ struct stallmap_diff {
 
 static inline double cost_on(const struct stallmap_diff *diff, const struct comparison *cost, int side)
 {
-    return (double)cost->samples[side] * diff->sides[side].cost_per_sample;
+    return cost->samples[side].weight * diff->sides[side].cost_per_weight;
 }
 
 static inline double difference_of(const struct stallmap_diff *diff, const struct comparison *cost)

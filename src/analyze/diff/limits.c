@@ -39,7 +39,7 @@ static bool check_growth(struct stallmap_diff *diff, const char *name, const str
     if (cost->change)
         return diff_say(diff, &diff->failures, "%s grew by %.0f%%, over the limit of %g%%", name, growth,
                         100 * limit);
-    return share < SHARE_TO_MENTION || !cost->samples[BEFORE] ||
+    return share < SHARE_TO_MENTION || !cost->samples[BEFORE].count ||
            diff_say(diff, &diff->warnings, "%s is %.0f%% higher, but noise could give %.0f%%, so it passes",
                     name, growth, 100 * cost->noise / cost_on(diff, cost, BEFORE));
 }
@@ -70,7 +70,8 @@ int stallmap_diff_check(struct stallmap_diff *diff, enum stallmap_limit limit, d
                : check_growth(diff, "the total", &diff->total, fraction) ? 0
                                                                          : fail_memory(error);
     for (int side = BEFORE; side < SIDES; side++)
-        if (diff->sides[side].profile->by_finding[FINDING_NO_ADDRESS] == diff->total.samples[side])
+        if (diff->sides[side].profile->by_finding[FINDING_NO_ADDRESS].count ==
+            diff->total.samples[side].count)
             return fail(error, ENODATA, "%s cannot be checked: the %s run has no data addresses",
                         stallmap_limit_name(limit), side == BEFORE ? "earlier" : "later");
     bool fits = true, found = !object;

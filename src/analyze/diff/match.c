@@ -18,7 +18,7 @@ struct candidate {
     uint64_t identity, group;
     const struct object *object;
     int side;
-    uint64_t samples;
+    struct sample_sum samples;
     double share, deviation;
     struct candidate *partner;
     size_t row;
@@ -205,7 +205,7 @@ static int by_group_side_heat(const void *left, const void *right)
     const struct candidate *a = *(struct candidate *const *)left, *b = *(struct candidate *const *)right;
     int order = COMPARE(a->group, b->group);
     order = order ? order : COMPARE(a->side, b->side);
-    order = order ? order : COMPARE(b->samples, a->samples);
+    order = order ? order : compare_heat(a->samples, b->samples);
     return order ? order : COMPARE(a->identity, b->identity);
 }
 
@@ -257,9 +257,10 @@ static bool gather(const struct diff_side *from, int side, struct table *candida
             return false;
         candidate->object = candidate->object ? candidate->object : object;
         candidate->side = side;
-        candidate->samples += object->samples;
+        sum_add(&candidate->samples, object->samples);
         candidate->share = share_of(from->profile, candidate->samples);
-        candidate->deviation += deviation_over_inputs(from->profile, object->samples, object->spread.squares);
+        candidate->deviation +=
+            deviation_over_inputs(from->profile, object->samples.weight, object->spread.squares);
     }
     return true;
 }

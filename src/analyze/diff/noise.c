@@ -17,8 +17,10 @@ enum { RUNS_FOR_SPREAD = 3, SHARING_SAMPLES_MIN = 10, TRACE_OF_SHARING = 10 };
 static double counting_noise(const struct stallmap_diff *diff, const struct comparison *cost)
 {
     /* If nothing changed, both sides drew from the same cost. */
-    double before = diff->sides[BEFORE].cost_per_sample, after = diff->sides[AFTER].cost_per_sample;
-    double pooled = (double)(cost->samples[BEFORE] + cost->samples[AFTER] + 1) / (1 / before + 1 / after);
+    double before = cost_on(diff, &diff->total, BEFORE) / (double)diff->total.samples[BEFORE].count,
+           after = cost_on(diff, &diff->total, AFTER) / (double)diff->total.samples[AFTER].count;
+    double pooled =
+        (double)(cost->samples[BEFORE].count + cost->samples[AFTER].count + 1) / (1 / before + 1 / after);
     return DEVIATIONS * sqrt(pooled * (before + after));
 }
 
@@ -29,7 +31,7 @@ static double spread_noise(const struct stallmap_diff *diff, const struct compar
     double variance = 0, weight = 0;
     for (int side = BEFORE; side < SIDES; side++) {
         double runs = (double)diff->sides[side].runs;
-        double own = pow(cost->deviation[side] * diff->sides[side].cost_per_sample, 2) * runs;
+        double own = pow(cost->deviation[side] * diff->sides[side].cost_per_weight, 2) * runs;
         variance += own;
         weight += own * own / (runs - 1);
     }
@@ -54,8 +56,8 @@ static void judge(const struct stallmap_diff *diff, struct comparison *cost, dou
                        CHANGE_MIN * whole);
     double difference = difference_of(diff, cost);
     cost->change = !(fabs(difference) > cost->noise) ? STALLMAP_CHANGE_NONE
-                   : !cost->samples[BEFORE]          ? STALLMAP_CHANGE_NEW
-                   : !cost->samples[AFTER]           ? STALLMAP_CHANGE_GONE
+                   : !cost->samples[BEFORE].count    ? STALLMAP_CHANGE_NEW
+                   : !cost->samples[AFTER].count     ? STALLMAP_CHANGE_GONE
                    : difference > 0                  ? STALLMAP_CHANGE_GREW
                                                      : STALLMAP_CHANGE_SHRANK;
 }
@@ -76,7 +78,7 @@ static void judge_against_rest(const struct stallmap_diff *diff, struct comparis
                                struct comparison rest)
 {
     for (int side = BEFORE; side < SIDES; side++)
-        rest.samples[side] -= cost->samples[side];
+        rest.samples[side] = sum_minus(rest.samples[side], cost->samples[side]);
     double base = smaller_cost(diff, &rest);
     /* Code that waits for no memory does not feel the machine's neighbours as data does. */
     if (base < smaller_cost(diff, cost) / 4)
@@ -95,7 +97,7 @@ static void judge_objects(struct stallmap_diff *diff)
         judge(diff, &row->cost, machine_noise(diff, row->contended[BEFORE] && row->contended[AFTER]),
               lost_to_unknown(diff, &row->cost));
         for (int side = BEFORE; side < SIDES && !row->cost.change; side++)
-            steady.samples[side] += row->cost.samples[side];
+            sum_add(&steady.samples[side], row->cost.samples[side]);
     }
     VEC_EACH (row, &diff->objects)
         if (!row->cost.change && !row->contended[BEFORE] && !row->contended[AFTER])
@@ -107,7 +109,7 @@ static void judge_sharing(const struct stallmap_diff *diff, struct comparison *c
 {
     judge(diff, cost, fmax(diff->noise, USUAL_NOISE) * CONTENDED_NOISE, 0);
     for (int side = BEFORE; side < SIDES; side++)
-        if (cost->samples[side] >= SHARING_SAMPLES_MIN && share_on(diff, cost, side) >= SHARE_MIN &&
+        if (cost->samples[side].count >= SHARING_SAMPLES_MIN && share_on(diff, cost, side) >= SHARE_MIN &&
             share_on(diff, cost, !side) < SHARE_MIN &&
             cost_on(diff, cost, !side) * TRACE_OF_SHARING < cost_on(diff, cost, side))
             cost->change = side == AFTER ? STALLMAP_CHANGE_NEW : STALLMAP_CHANGE_GONE;

@@ -1,5 +1,4 @@
 /* What the page shows: the JSON report cut to size, with the tables of the other views. */
-#include "analyze/advice.h"
 #include "analyze/heat_map.h"
 #include "render/html/html.h"
 
@@ -33,10 +32,9 @@ static void shorten_names(json_t *value)
 static json_t *link_json(const struct stallmap_profile *profile, const struct object *object,
                          const struct html_limits *limits)
 {
-    for (size_t i = 0; i < MIN(profile->sampled_objects, limits->objects); i++)
-        if (profile->objects.items[i] == object)
-            return count_json(i);
-    return json_null();
+    return object && object->position < MIN(profile->sampled_objects, limits->objects)
+               ? count_json(object->position)
+               : json_null();
 }
 
 static bool describe_line(const struct stallmap_profile *profile, const struct contended_line *line,
@@ -113,7 +111,7 @@ static json_t *counts_json(const struct stallmap_profile *profile)
                      count_json(profile->contended.count), "thread_pairs", count_json(profile->pairs.count),
                      "threads", count_json(profile->sampled_threads), "files",
                      count_json(profile->inputs.count), "without_address",
-                     count_json(profile->by_finding[FINDING_NO_ADDRESS]), "line_undercount",
+                     count_json(profile->by_finding[FINDING_NO_ADDRESS].count), "line_undercount",
                      count_json(profile->line_undercount));
 }
 

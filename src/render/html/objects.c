@@ -36,7 +36,7 @@ static json_t *segment_json(const struct segment *segment)
 {
     return json_pack("{so so so so so}", "name", json_text(segment->name), "type", json_text(segment->type),
                      "offset", count_json(segment->offset), "size", count_json(segment->size), "samples",
-                     count_json(segment->samples));
+                     count_json(segment->samples.count));
 }
 
 /* In a struct of more than `most` segments, each run of cold ones becomes one. */
@@ -46,8 +46,8 @@ static json_t *segments_json(const segment_list *segments, size_t most)
     for (size_t first = 0, end; first < segments->count; first = end) {
         struct segment run = segments->items[first];
         size_t fields = run.name != NULL;
-        for (end = first + 1;
-             segments->count > most && !run.samples && end < segments->count && !segments->items[end].samples;
+        for (end = first + 1; segments->count > most && !run.samples.count && end < segments->count &&
+                              !segments->items[end].samples.count;
              end++) {
             run.size += segments->items[end].size;
             fields += segments->items[end].name != NULL;
@@ -119,7 +119,7 @@ json_t *html_brief_objects(const struct stallmap_profile *profile, size_t first,
         list = append(list,
                       json_pack("[o s o o]", json_text(object->name), stallmap_object_kind_name(object->kind),
                                 object->type ? json_text(type_text(object).text) : json_null(),
-                                count_json(object->samples)));
+                                count_json(object->samples.count)));
     }
     return list;
 }

@@ -3,7 +3,7 @@
 #include "base/sized.h"
 #include "render/render.h"
 
-enum { USUAL_COLUMNS = 100, COLUMNS_MIN = 60, COLUMNS_MAX = 200, SCREEN_ROWS = 18 };
+enum { SCREEN_ROWS = 18 };
 
 static const char needs_hardware[] = "Not measured: this takes a hardware sampler (see `stallmap doctor`).";
 
@@ -33,11 +33,6 @@ static const struct view {
 const char *stallmap_view_name(enum stallmap_view view)
 {
     return view < COUNT_OF(views) ? views[view].name : NULL;
-}
-
-size_t page_columns(uint32_t wanted)
-{
-    return wanted ? MIN(MAX(wanted, COLUMNS_MIN), COLUMNS_MAX) : USUAL_COLUMNS;
 }
 
 static int write_table(const struct page *page, const struct view *view, enum stallmap_format format,

@@ -1,0 +1,107 @@
+/* Gives samples to objects, instruction by instruction. */
+#include "analyze/tally.h"
+
+struct thread_object {
+    struct thread_object_key {
+        struct profile_thread *thread;
+        const struct object *object;
+    } key;
+    struct sample_sum samples;
+};
+
+void uses_start(struct tally *tally)
+{
+    tally->uses = TABLE_OF(struct use, key);
+    tally->thread_objects = TABLE_OF(struct thread_object, key);
+}
+
+struct use *use_of(struct tally *tally, struct object *object, struct location *location)
+{
+    return TABLE_GET(&tally->uses, &(struct use_key){object, location});
+}
+
+struct use *credit(struct stallmap_profile *profile, struct object *object, struct location *location,
+                   struct profile_thread *thread, struct sample_sum samples)
+{
+    struct use *use = use_of(profile->tally, object, location);
+    if (use)
+        sum_add(&use->samples, samples);
+    if (!use || !object)
+        return use;
+    sum_add(&object->samples, samples);
+    sum_add(&profile->with_address, samples);
+    profile->named += object->named ? samples.count : 0;
+    struct thread_object *row =
+        TABLE_GET(&profile->tally->thread_objects, &(struct thread_object_key){thread, object});
+    if (!row)
+        return NULL;
+    sum_add(&row->samples, samples);
+    if (row->samples.weight > thread->hottest_samples.weight) {
+        thread->hottest = object;
+        thread->hottest_samples = row->samples;
+    }
+    return use;
+}
+
+void uses_prefetch(const struct tally *tally, const struct named_sample *sample, enum prefetch step)
+{
+    enum { USES_IN_CACHE = 64 };
+    if (tally->uses.count < USES_IN_CACHE)
+        return;
+    table_prefetch(&tally->uses, &(struct use_key){sample->object, sample->location}, sizeof(struct use_key),
+                   step);
+    table_prefetch(&tally->thread_objects, &(struct thread_object_key){sample->thread, sample->object},
+                   sizeof(struct thread_object_key), step);
+    if (step == PREFETCH_SLOT)
+        prefetch_bytes(&sample->location->samples, 64);
+}
+
+static int compare_locations(const struct location *a, const struct location *b)
+{
+    int order = strcmp(a->module, b->module);
+    order = order ? order : COMPARE(a->offset, b->offset);
+    return order ? order : strcmp(a->own->function, b->own->function);
+}
+
+static int by_object_then_heat(const void *left, const void *right)
+{
+    const struct use *a = left, *b = right;
+    if (a->key.object != b->key.object)
+        return COMPARE((uintptr_t)a->key.object, (uintptr_t)b->key.object);
+    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
+                                                  : compare_locations(a->key.location, b->key.location);
+}
+
+static int by_location_heat(const void *left, const void *right)
+{
+    const struct location *a = *(struct location *const *)left, *b = *(struct location *const *)right;
+    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
+                                                  : compare_locations(a, b);
+}
+
+static int by_thread_heat(const void *left, const void *right)
+{
+    const struct profile_thread *a = *(struct profile_thread *const *)left,
+                                *b = *(struct profile_thread *const *)right;
+    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
+                                                  : COMPARE(a->tid, b->tid);
+}
+
+bool uses_finish(struct stallmap_profile *profile)
+{
+    struct table *uses = &profile->tally->uses;
+    if (!vec_append(&profile->uses, uses->rows, uses->count))
+        return false;
+    table_free(uses);
+    vec_sort(&profile->uses, by_object_then_heat);
+    VEC_EACH (use, &profile->uses) {
+        struct object *object = use->key.object;
+        if (object && !object->use_count++)
+            object->uses = use;
+    }
+    vec_sort(&profile->locations, by_location_heat);
+    vec_sort(&profile->threads, by_thread_heat);
+    VEC_EACH (thread, &profile->threads)
+        profile->sampled_threads += (*thread)->samples.count > 0;
+    return true;
+}

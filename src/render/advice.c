@@ -1,0 +1,126 @@
+#include "render/advice.h"
+
+#include "analyze/layout.h"
+#include "render/words.h"
+
+#include <inttypes.h>
+
+enum { NAME_WIDTH = 60 };
+
+#define SAY(sentence, ...) snprintf(sentence, sizeof(sentence), __VA_ARGS__)
+
+static struct short_text name_text(const char *untrusted)
+{
+    return printable_within(untrusted, NAME_WIDTH);
+}
+
+static const char *verb(const struct side *side)
+{
+    return side->write ? "writes" : "reads";
+}
+
+static void explain_sharing(const struct stallmap_profile *profile, const struct advice *advice,
+                            struct advice_text *text)
+{
+    const struct side *a = advice->sharing.first, *b = advice->sharing.second;
+    size_t threads = advice->sharing.line->thread_count;
+    struct short_text others = threads > 2 ? phrase(", among %zu threads", threads) : phrase("%s", "");
+    if (advice->kind == ADVICE_TRUE_SHARING) {
+        SAY(text->evidence, "True sharing, %.0f%% of %s: thread %u %s and thread %u %s %s%s.",
+            100 * advice->share, share_noun(profile), a->thread->tid, verb(a), b->thread->tid, verb(b),
+            side_text(a).text, others.text);
+        SAY(text->remedy, "Padding will not help: give each thread its own, or touch it less often.");
+        return;
+    }
+    SAY(text->evidence,
+        "False sharing, %.0f%% of %s: %s (thread %u %s) and %s (thread %u %s) share a line%s.",
+        100 * advice->share, share_noun(profile), side_text(a).text, a->thread->tid, verb(a),
+        side_text(b).text, b->thread->tid, verb(b), others.text);
+    uint64_t size = profile->run.line_size;
+    if (a->object != b->object || a->offset - a->line_offset != b->offset - b->line_offset)
+        SAY(text->remedy, "Align each to %" PRIu64 " bytes.", size);
+    else if (a->path && b->path && a->field == b->field)
+        SAY(text->remedy, "Pad each element to %" PRIu64 " bytes.", size);
+    else
+        SAY(text->remedy, "Put them %" PRIu64 " bytes apart.", size);
+}
+
+static void explain_field_order(const struct stallmap_profile *profile, const struct advice *advice,
+                                struct advice_text *text)
+{
+    (void)profile;
+    const struct type *element = element_of(advice->object->type);
+    SAY(text->evidence, "%s uses %" PRIu64 " of its %" PRIu64 " bytes, on %" PRIu64 " lines.",
+        name_text(element->name).text, advice->object->hot_bytes, element->size, advice->order.lines);
+    SAY(text->remedy, "Placing .%s beside .%s%s would touch %" PRIu64 ".",
+        printable(advice->order.lower->name).text, printable(advice->order.upper->name).text,
+        advice->order.hot_fields > 2 ? " and the other hot fields" : "", advice->order.lines_needed);
+}
+
+static void explain_walk(const struct stallmap_profile *profile, const struct advice *advice,
+                         struct advice_text *text)
+{
+    const struct behaviour *behaviour = &advice->object->behaviour;
+    struct short_text name = name_text(advice->object->name),
+                      function = name_text(advice->walk.use->key.location->own->function);
+    if (advice->kind == ADVICE_STRIDE) {
+        SAY(text->evidence,
+            "%s steps through %s by %" PRIu64 " bytes, and waits for %" PRIu64 " of each line's %" PRIu64 ".",
+            function.text, name.text, behaviour->stride, advice->walk.bytes_used, profile->run.line_size);
+        SAY(text->remedy, "Swap the loops, or keep those bytes in an array of their own.");
+    } else if (behaviour->stride) {
+        SAY(text->evidence,
+            "%s follows pointers through %s, whose nodes lie in order, %" PRIu64 " bytes apart.",
+            function.text, name.text, behaviour->stride);
+        SAY(text->remedy, "Index them as an array, so that no load waits for the one before.");
+    } else {
+        SAY(text->evidence, "%s chases pointers through %s of %s, so each miss waits for the one before.",
+            function.text, size_text(behaviour->footprint).text, name.text);
+        SAY(text->remedy, "Keep the nodes in visiting order, or walk several at once.");
+    }
+}
+
+static void explain_remote(const struct stallmap_profile *profile, const struct advice *advice,
+                           struct advice_text *text)
+{
+    (void)profile;
+    const struct object *object = advice->object;
+    const struct node_route_key *route = &advice->remote.busiest;
+    SAY(text->evidence, "%s is %.0f%% remote, mostly node %u reading %snode %u.",
+        name_text(object->name).text, 100 * remote_share(object), route->from,
+        advice->remote.memory_only ? "memory-only " : "", route->to);
+    if (advice->remote.placement == PLACE_AT_READER)
+        SAY(text->remedy, "Node %u does the reading: bind it there.", route->from);
+    else if (advice->remote.placement == PLACE_IN_PARALLEL)
+        SAY(text->remedy,
+            "Thread %u placed it all on node %u in %s: initialise it in parallel, or interleave it.",
+            object->first_touch->key.thread->tid, route->to,
+            name_text(object->first_touch->key.location->own->function).text);
+    else
+        SAY(text->remedy, "Interleave it across the nodes, or give each node a copy.");
+}
+
+static const struct {
+    const char *name;
+    void (*explain)(const struct stallmap_profile *profile, const struct advice *advice,
+                    struct advice_text *text);
+} kinds[ADVICE_KINDS] = {
+    [ADVICE_FALSE_SHARING] = {"false-sharing", explain_sharing},
+    [ADVICE_TRUE_SHARING] = {"true-sharing", explain_sharing},
+    [ADVICE_FIELD_ORDER] = {"field-order", explain_field_order},
+    [ADVICE_POINTER_CHASE] = {"pointer-chase", explain_walk},
+    [ADVICE_STRIDE] = {"stride", explain_walk},
+    [ADVICE_REMOTE] = {"remote", explain_remote},
+};
+
+const char *advice_kind_name(enum advice_kind kind)
+{
+    return kinds[kind].name;
+}
+
+struct advice_text advice_text(const struct stallmap_profile *profile, const struct advice *advice)
+{
+    struct advice_text text;
+    kinds[advice->kind].explain(profile, advice, &text);
+    return text;
+}

@@ -1,0 +1,15 @@
+/* Puts advice into words. */
+#ifndef RENDER_ADVICE_H
+#define RENDER_ADVICE_H
+
+#include "analyze/profile.h"
+
+/* Safe for a terminal. */
+struct advice_text {
+    char evidence[1024], remedy[1024];
+};
+
+const char *advice_kind_name(enum advice_kind kind);
+struct advice_text advice_text(const struct stallmap_profile *profile, const struct advice *advice);
+
+#endif
