@@ -17,7 +17,7 @@ struct chunk {
     } items[CHUNK_SIZE];
 };
 
-struct counting {
+struct sample_counter {
     struct stallmap_profile *profile;
     size_t filling, filled_here; /* the reader's chunk, and how many it has counted itself */
     bool has_thread;
@@ -28,15 +28,15 @@ struct counting {
     struct chunk chunks[CHUNKS];
 };
 
-struct counting *counting_new(struct stallmap_profile *profile)
+struct sample_counter *counting_new(struct stallmap_profile *profile)
 {
-    struct counting *counting = calloc(1, sizeof *counting);
+    struct sample_counter *counting = calloc(1, sizeof *counting);
     if (counting)
         counting->profile = profile;
     return counting;
 }
 
-static void count_chunk(struct counting *counting, struct chunk *chunk)
+static void count_chunk(struct sample_counter *counting, struct chunk *chunk)
 {
     struct stallmap_profile *profile = counting->profile;
     const struct queued *items = chunk->items;
@@ -65,7 +65,7 @@ static void take_from(sem_t *semaphore)
 /* An empty chunk ends it. */
 static void *count_chunks(void *context)
 {
-    struct counting *counting = context;
+    struct sample_counter *counting = context;
     for (size_t next = 0;; next = (next + 1) % CHUNKS) {
         take_from(&counting->full);
         if (!counting->chunks[next].count)
@@ -75,7 +75,7 @@ static void *count_chunks(void *context)
     }
 }
 
-static void start_thread(struct counting *counting)
+static void start_thread(struct sample_counter *counting)
 {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) < 2)
@@ -90,7 +90,7 @@ static void start_thread(struct counting *counting)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-bool counting_add(struct counting *counting, const struct named_sample *sample)
+bool counting_add(struct sample_counter *counting, const struct named_sample *sample)
 {
     struct chunk *chunk = &counting->chunks[counting->filling];
     struct queued *item = &chunk->items[chunk->count++];
@@ -117,7 +117,7 @@ bool counting_add(struct counting *counting, const struct named_sample *sample)
     return !counting->out_of_memory;
 }
 
-bool counting_catch_up(struct counting *counting)
+bool counting_catch_up(struct sample_counter *counting)
 {
     for (int i = 1; counting->handed_over && i < CHUNKS; i++)
         take_from(&counting->empty);
@@ -128,7 +128,7 @@ bool counting_catch_up(struct counting *counting)
     return !counting->out_of_memory;
 }
 
-bool counting_end_input(struct counting *counting)
+bool counting_end_input(struct sample_counter *counting)
 {
     bool fits = counting_catch_up(counting);
     if (counting->has_thread) {

@@ -5,7 +5,7 @@
 
 enum { USUAL_LINE_SIZE = 64, LINE_SIZE_MAX = 256, NODE_ID_MAX = 1 << 16 };
 
-struct object_row {
+struct merged_object {
     struct {
         const void *name, *module, *site, *holds, *thread_name;
         uint64_t kind;
@@ -16,7 +16,7 @@ struct object_row {
     uint64_t occurrences; /* kept in the first one's row, for `last_input` */
 };
 
-struct location_row {
+struct merged_location {
     struct {
         const void *module, *frames;
         uint64_t offset;
@@ -26,8 +26,8 @@ struct location_row {
 
 void definitions_start(struct tally *tally)
 {
-    tally->objects = TABLE_OF(struct object_row, key);
-    tally->locations = TABLE_OF(struct location_row, key);
+    tally->objects = TABLE_OF(struct merged_object, key);
+    tally->locations = TABLE_OF(struct merged_location, key);
 }
 
 void definitions_free(struct definitions *defined)
@@ -180,8 +180,9 @@ static int define_code(struct stallmap_profile *profile, struct code_entry entry
     if (!keep(profile, &entry.module) ||
         !(entry.frames = keep_frames(profile, entry.frames, entry.frame_count)))
         return fail_memory(error);
-    struct location_row *row = table_get(
-        &tally->locations, &(struct location_row){.key = {entry.module, entry.frames, entry.offset}}, NULL);
+    struct merged_location *row =
+        table_get(&tally->locations,
+                  &(struct merged_location){.key = {entry.module, entry.frames, entry.offset}}, NULL);
     if (row && !row->location)
         row->location = new_location(profile, entry);
     return row && row->location && vec_push(&tally->defined.locations, row->location) ? 0
@@ -249,12 +250,12 @@ static int define_variable(struct stallmap_profile *profile, const struct variab
     return kept && vec_push(&defined->readings, kept) ? 0 : fail_memory(error);
 }
 
-static struct object *merged_object(struct stallmap_profile *profile, const struct object *wanted)
+static struct object *merge_object(struct stallmap_profile *profile, const struct object *wanted)
 {
     struct table *objects = &profile->tally->objects;
-    struct object_row identity = {.key = {wanted->name, wanted->module, wanted->site, wanted->holds,
-                                          wanted->thread ? wanted->thread->name : NULL, wanted->kind, 0}};
-    struct object_row *row = table_get(objects, &identity.key, NULL);
+    struct merged_object identity = {.key = {wanted->name, wanted->module, wanted->site, wanted->holds,
+                                             wanted->thread ? wanted->thread->name : NULL, wanted->kind, 0}};
+    struct merged_object *row = table_get(objects, &identity.key, NULL);
     if (!row)
         return NULL;
     row->occurrences = row->last_input == profile->inputs.count ? row->occurrences + 1 : 0;
@@ -288,7 +289,7 @@ static int define_object(struct stallmap_profile *profile, const struct object_e
     };
     struct object *object = wanted.site && keep(profile, &wanted.name) && keep(profile, &wanted.module) &&
                                     keep(profile, &wanted.holds)
-                                ? merged_object(profile, &wanted)
+                                ? merge_object(profile, &wanted)
                                 : NULL;
     return object && vec_push(&defined->objects, object) ? 0 : fail_memory(error);
 }

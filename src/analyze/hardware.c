@@ -34,7 +34,8 @@ bool hardware_count(struct stallmap_profile *profile, const struct named_sample 
     struct sample_sum one = {1, sample->weight};
     if (entry->flags & STALLMAP_SAMPLE_FETCH)
         count_fetch(sample);
-    if (!sample->sampler->gives_hardware)
+    bool has_details = entry->level || entry->tlb || entry->flags & STALLMAP_SAMPLE_LATENCY;
+    if (!sample->sampler->gives_hardware && !(sample->sampler->primary && has_details))
         return true;
     sum_add(&profile->hardware.samples, one);
     if (entry->flags & STALLMAP_SAMPLE_FETCH)

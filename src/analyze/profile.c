@@ -16,7 +16,7 @@ int stallmap_profile_new(const struct stallmap_profile_options *options, struct 
     TRY(sized_read(&own, sizeof own, options, error));
     struct stallmap_profile *made = calloc(1, sizeof *made);
     struct tally *tally = calloc(1, sizeof *tally);
-    struct counting *counting = counting_new(made);
+    struct sample_counter *counting = counting_new(made);
     if (!made || !tally || !counting) {
         free(counting);
         free(made);
@@ -317,6 +317,7 @@ static bool draw_conclusions(struct stallmap_profile *profile)
         return false;
     vec_sort(&profile->objects, by_object_heat);
     VEC_EACH (object, &profile->objects) {
+        (*object)->label = (*object)->label ? (*object)->label : (*object)->name;
         (*object)->position = (size_t)(object - profile->objects.items);
         profile->sampled_objects += (*object)->samples.count > 0;
         if (!patterns_finish(*object, profile->run.line_size))

@@ -154,7 +154,10 @@ struct object {
     enum stallmap_object_kind kind;
     bool named;
     const char *name, *module;
-    const char *variable;                /* the expression that holds it; NULL if unknown */
+    /* The expression that holds it, its part up to the last member ("mesh->"), and the function whose local
+     * it begins with. Each is NULL if unknown. */
+    const char *variable, *owner, *declared_in;
+    const char *label;                   /* what reports call it */
     const struct profile_thread *thread; /* the owner of a stack or thread-local data */
     const struct frame *site;
     size_t site_count;

@@ -47,7 +47,7 @@ struct tally {
     bool has_run;
     const struct sampler *wanted_sampler; /* from an earlier reading; else NULL */
     const struct sampler *hardware_sampler;
-    struct counting *counting;
+    struct sample_counter *counting;
     struct definitions defined;
     char apart[128]; /* the reading thread uses what is above, and the counting one writes what is below */
     uint64_t first_time, random;
@@ -76,10 +76,10 @@ const struct sampler *samplers_find_better(const struct stallmap_profile *profil
 bool samplers_finish(struct stallmap_profile *profile);
 
 /* counting.c. Catch up before touching anything that samples are counted in. Release it with free. */
-struct counting *counting_new(struct stallmap_profile *profile);
-bool counting_add(struct counting *counting, const struct named_sample *sample);
-bool counting_catch_up(struct counting *counting);
-bool counting_end_input(struct counting *counting);
+struct sample_counter *counting_new(struct stallmap_profile *profile);
+bool counting_add(struct sample_counter *counting, const struct named_sample *sample);
+bool counting_catch_up(struct sample_counter *counting);
+bool counting_end_input(struct sample_counter *counting);
 
 /* samples.c */
 

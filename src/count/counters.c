@@ -34,7 +34,7 @@ static bool groups_run(struct counter_set *set)
         doubtful |= counter->takes_turns && counter->group_size > 1;
     if (!doubtful)
         return true;
-    AUTO_FREE struct reading *readings = calloc(set->counters.count, sizeof *readings);
+    AUTO_FREE struct counter_reading *readings = calloc(set->counters.count, sizeof *readings);
     if (!readings || set_switch(set, true, NULL) || set_switch(set, false, NULL) ||
         set_read(set, readings, NULL))
         return false;
@@ -126,7 +126,7 @@ int stallmap_counters_read(struct stallmap_counters *counters, struct stallmap_c
     TRY(set_read(set, counters->now, error));
     bool exact = counters->plain;
     for (size_t i = 0; exact && i < set->counters.count; i++) {
-        struct reading span = reading_since(counters->now[i], counters->at_reset[i]);
+        struct counter_reading span = reading_since(counters->now[i], counters->at_reset[i]);
         counts[set->counters.items[i].member->event] =
             (struct stallmap_count){span.value, STALLMAP_COUNTED, 1};
         exact = !span.missed;

@@ -13,7 +13,7 @@ const char *stallmap_count_status_name(enum stallmap_count_status status)
     return (size_t)status < COUNT_OF(names) ? names[status] : "unknown";
 }
 
-static bool read_pages(const struct counter *counters, size_t count, struct reading *readings)
+static bool read_pages(const struct counter *counters, size_t count, struct counter_reading *readings)
 {
     for (size_t i = 0; i < count; i++)
         if (!counters[i].page || !user_read(counters[i].page, &readings[i]))
@@ -21,7 +21,7 @@ static bool read_pages(const struct counter *counters, size_t count, struct read
     return true;
 }
 
-int set_read(struct counter_set *set, struct reading *readings, struct stallmap_error *error)
+int set_read(struct counter_set *set, struct counter_reading *readings, struct stallmap_error *error)
 {
     bool has_pages = set->reader && set->reader == this_thread();
     uint64_t *words = set->buffer;
@@ -38,7 +38,8 @@ int set_read(struct counter_set *set, struct reading *readings, struct stallmap_
             return fail_errno(error, (int)-length, "cannot read the counters");
         for (size_t i = 0; i < count; i++) {
             if (length) /* else it is pinned and lost its counter */
-                readings[at + i] = (struct reading){words[first_value + i], words[2], words[1] - words[2]};
+                readings[at + i] =
+                    (struct counter_reading){words[first_value + i], words[2], words[1] - words[2]};
             else
                 readings[at + i].missed += SECOND;
         }
@@ -52,7 +53,7 @@ static double elapsed(uint64_t difference)
     return (double)MAX((int64_t)difference, 0);
 }
 
-void set_cover(struct counter_set *set, const struct reading *spans)
+void set_cover(struct counter_set *set, const struct counter_reading *spans)
 {
     for (size_t i = 0; i < set->counters.count; i++) {
         const struct counter *counter = &set->counters.items[i];
@@ -65,7 +66,8 @@ void set_cover(struct counter_set *set, const struct reading *spans)
     }
 }
 
-void tally_add(struct tally *tally, const struct counter_set *set, size_t counter, struct reading span)
+void tally_add(struct counter_tally *tally, const struct counter_set *set, size_t counter,
+               struct counter_reading span)
 {
     const struct counter *source = &set->counters.items[counter];
     struct coverage time = set->coverage[source->family];
@@ -81,7 +83,7 @@ void tally_add(struct tally *tally, const struct counter_set *set, size_t counte
     tally->inexact |= !exact;
 }
 
-void set_tally(struct counter_set *set, const struct reading *spans, struct tally *tallies)
+void set_tally(struct counter_set *set, const struct counter_reading *spans, struct counter_tally *tallies)
 {
     set_cover(set, spans);
     for (size_t i = 0; i < set->counters.count; i++) {
@@ -91,7 +93,7 @@ void set_tally(struct counter_set *set, const struct reading *spans, struct tall
     }
 }
 
-enum stallmap_count_status tally_status(const struct tally *tally, const struct event_state *state)
+enum stallmap_count_status tally_status(const struct counter_tally *tally, const struct event_state *state)
 {
     if (state->absence)
         return state->absence;
@@ -100,12 +102,12 @@ enum stallmap_count_status tally_status(const struct tally *tally, const struct 
     return tally->inexact ? STALLMAP_ESTIMATED : STALLMAP_COUNTED;
 }
 
-double tally_share(const struct tally *tally)
+double tally_share(const struct counter_tally *tally)
 {
     return tally->inexact ? tally->running / tally->enabled : tally->present;
 }
 
-struct stallmap_count tally_count(const struct tally *tally, const struct event_state *state)
+struct stallmap_count tally_count(const struct counter_tally *tally, const struct event_state *state)
 {
     struct stallmap_count count = {.status = tally_status(tally, state)};
     if (count.status <= STALLMAP_ESTIMATED) {

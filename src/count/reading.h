@@ -12,20 +12,20 @@ struct coverage {
 };
 
 /* A sum of counts, each scaled up to its whole time. */
-struct tally {
+struct counter_tally {
     double value, enabled, running;
     bool present, inexact;
 };
 
-int set_read(struct counter_set *set, struct reading *readings, struct stallmap_error *error);
+int set_read(struct counter_set *set, struct counter_reading *readings, struct stallmap_error *error);
 
-static inline struct reading reading_since(struct reading now, struct reading before)
+static inline struct counter_reading reading_since(struct counter_reading now, struct counter_reading before)
 {
-    return (struct reading){now.value - before.value, now.running - before.running,
-                            now.missed - before.missed};
+    return (struct counter_reading){now.value - before.value, now.running - before.running,
+                                    now.missed - before.missed};
 }
 
-static inline void reading_add(struct reading *sum, struct reading more)
+static inline void reading_add(struct counter_reading *sum, struct counter_reading more)
 {
     sum->value += more.value;
     sum->running += more.running;
@@ -33,13 +33,14 @@ static inline void reading_add(struct reading *sum, struct reading more)
 }
 
 /* `spans` are differences of readings. Call set_cover once before adding any of them with tally_add. */
-void set_cover(struct counter_set *set, const struct reading *spans);
-void tally_add(struct tally *tally, const struct counter_set *set, size_t counter, struct reading span);
+void set_cover(struct counter_set *set, const struct counter_reading *spans);
+void tally_add(struct counter_tally *tally, const struct counter_set *set, size_t counter,
+               struct counter_reading span);
 /* Both at once, adding to one tally for each event. */
-void set_tally(struct counter_set *set, const struct reading *spans, struct tally *tallies);
+void set_tally(struct counter_set *set, const struct counter_reading *spans, struct counter_tally *tallies);
 
-enum stallmap_count_status tally_status(const struct tally *tally, const struct event_state *state);
-double tally_share(const struct tally *tally);
-struct stallmap_count tally_count(const struct tally *tally, const struct event_state *state);
+enum stallmap_count_status tally_status(const struct counter_tally *tally, const struct event_state *state);
+double tally_share(const struct counter_tally *tally);
+struct stallmap_count tally_count(const struct counter_tally *tally, const struct event_state *state);
 
 #endif

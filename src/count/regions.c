@@ -21,7 +21,7 @@ struct record {
     struct region_thread *thread;
     struct record *outer, *next;
     uint64_t calls, nanoseconds, began;
-    struct reading *at_begin, *sums;
+    struct counter_reading *at_begin, *sums;
 };
 
 struct child {
@@ -38,7 +38,7 @@ struct region_thread {
     uint64_t token;
     pthread_mutex_t lock; /* guards the sums and the set against a summary */
     struct counter_set set;
-    struct reading *now;
+    struct counter_reading *now;
     struct record *innermost;
     struct intern_pool names;
     struct table records;
@@ -193,7 +193,7 @@ static struct record *add_record(struct stallmap_regions *regions, struct region
     pthread_mutex_lock(&regions->lock);
     struct region_node *node =
         node_of(regions, thread->innermost ? thread->innermost->node : &regions->root, name);
-    struct reading *readings = arena_array(&regions->arena, 2 * count + 1, sizeof *readings);
+    struct counter_reading *readings = arena_array(&regions->arena, 2 * count + 1, sizeof *readings);
     struct record *record = node && readings ? arena_new(&regions->arena, struct record) : NULL;
     if (record) {
         /* Writing now keeps the first touch of these pages out of the region. */
@@ -255,7 +255,7 @@ struct region_walk {
     int (*visit)(const struct stallmap_region *region, void *context);
     void *context;
     size_t event_count;
-    struct tally *tallies;
+    struct counter_tally *tallies;
     struct stallmap_count *counts;
 };
 
@@ -314,7 +314,7 @@ int stallmap_regions_visit(struct stallmap_regions *regions,
                            struct stallmap_error *error)
 {
     size_t count = regions->events.list.count;
-    AUTO_FREE struct tally *tallies = calloc(count, sizeof *tallies);
+    AUTO_FREE struct counter_tally *tallies = calloc(count, sizeof *tallies);
     AUTO_FREE struct stallmap_count *counts = calloc(count, sizeof *counts);
     if (!tallies || !counts)
         return fail_memory(error);

@@ -52,7 +52,7 @@ struct event_state {
     bool user_only;
 };
 
-struct reading {
+struct counter_reading {
     uint64_t value;
     uint64_t running, missed; /* nanoseconds with and without a counter while enabled */
 };

@@ -10,7 +10,7 @@ struct collection {
     const struct stallmap_command_result *ended;
     double seconds;
     id_list places;
-    struct tally *tallies;               /* for each place, one for each event */
+    struct counter_tally *tallies;       /* for each place, one for each event */
     struct stallmap_stat_result *events; /* of the place at hand */
     size_t made;                         /* results so far */
 };
@@ -46,7 +46,7 @@ static bool find_places(const struct stallmap_stat *stat, id_list *places)
     return fits;
 }
 
-static void add_span(struct collection *collection, int place, size_t counter, struct reading span)
+static void add_span(struct collection *collection, int place, size_t counter, struct counter_reading span)
 {
     const struct counter_set *set = &collection->stat->set;
     size_t event = set->counters.items[counter].member->event;
@@ -68,7 +68,7 @@ static void tally_places(struct collection *collection)
     set_cover(&stat->set, stat->spans);
     VEC_EACH (exit, &stat->exits.counts) {
         stat->spans[exit->counter].value -= MIN(exit->value, stat->spans[exit->counter].value);
-        add_span(collection, exit->thread, exit->counter, (struct reading){.value = exit->value});
+        add_span(collection, exit->thread, exit->counter, (struct counter_reading){.value = exit->value});
     }
     for (size_t i = 0; i < stat->set.counters.count; i++)
         add_span(collection, place_of(stat, &counters[i]), i, stat->spans[i]);
@@ -91,7 +91,7 @@ static void take_clock(const struct collection *collection, enum resolved_kind k
 }
 
 static struct stallmap_stat_result event_result(const struct collection *collection, size_t index,
-                                                const struct tally *tally, int place)
+                                                const struct counter_tally *tally, int place)
 {
     const struct stallmap_stat *stat = collection->stat;
     const struct event *event = &stat->events.items[index];
@@ -164,7 +164,7 @@ static int add_place(struct collection *collection, size_t row, struct stallmap_
     struct stallmap_stat *stat = collection->stat;
     int place = collection->places.items[row];
     for (size_t i = 0; i < stat->events.count; i++) {
-        const struct tally *tally = &collection->tallies[row * stat->events.count + i];
+        const struct counter_tally *tally = &collection->tallies[row * stat->events.count + i];
         collection->events[i] = event_result(collection, i, tally, place);
         if (tally->present || stat->set.states[i].absence || stat->events.items[i].kind != EVENT_COUNTER ||
             collection->places.count == 1)

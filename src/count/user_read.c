@@ -75,7 +75,7 @@ static uint64_t time_since_update(const volatile struct perf_event_mmap_page *pa
            (uint64_t)((unsigned __int128)ticks * page->time_mult >> (page->time_shift & 63));
 }
 
-bool user_read(const volatile struct perf_event_mmap_page *page, struct reading *reading)
+bool user_read(const volatile struct perf_event_mmap_page *page, struct counter_reading *reading)
 {
     /* The kernel updates the page on this CPU, so only the compiler could reorder these accesses. */
     for (;;) {

@@ -8,6 +8,6 @@
 void user_read_request(struct perf_event_attr *attr, const char *pmu);
 
 /* False if the kernel has to be asked: it forbids such reads, or the event has no counter just now. */
-bool user_read(const volatile struct perf_event_mmap_page *page, struct reading *reading);
+bool user_read(const volatile struct perf_event_mmap_page *page, struct counter_reading *reading);
 
 #endif

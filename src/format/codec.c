@@ -3,11 +3,11 @@
 enum field_form { FORM_END, FORM_BOOL, FORM_U32, FORM_U64, FORM_TIME, FORM_STRING, FORM_LIST };
 
 /* Fields are only ever appended to these tables: readers take missing ones as zero and skip extra ones. */
-struct field {
+struct wire_field {
     enum field_form form;
     size_t offset;
     size_t count_offset, item_size;
-    const struct field *item;
+    const struct wire_field *item;
 };
 
 // clang-format off
@@ -18,83 +18,83 @@ struct field {
     {FORM_LIST, offsetof(BODY, name), offsetof(BODY, count), sizeof *((BODY *)0)->name, fields}
 
 #define BODY struct frame
-static const struct field frame_fields[] = {
+static const struct wire_field frame_fields[] = {
     FIELD(function), FIELD(file), FIELD(line), FIELD(library), FIELD(column), {0}};
 #undef BODY
 #define BODY struct node_entry
-static const struct field node_fields[] = {FIELD(id), FIELD(cpus), {0}};
+static const struct wire_field node_fields[] = {FIELD(id), FIELD(cpus), {0}};
 #undef BODY
 #define BODY struct member_entry
-static const struct field member_fields[] = {
+static const struct wire_field member_fields[] = {
     FIELD(name), FIELD(type), FIELD(offset), FIELD(bit_offset), FIELD(bit_size), {0}};
 #undef BODY
 #define BODY struct place
-static const struct field place_fields[] = {
+static const struct wire_field place_fields[] = {
     FIELD(address), FIELD(offset), FIELD(extent), FIELD(object), FIELD(variable), FIELD(space),
     FIELD(space_base), FIELD(node), {0}};
 #undef BODY
 #define BODY struct run_entry
-static const struct field run_fields[] = {
+static const struct wire_field run_fields[] = {
     FIELD(method), FIELD(reason), FIELD(command), FIELD(host), FIELD(cpu_id), FIELD(rank), FIELD(frequency),
     FIELD(line_size), FIELD(cache_sizes[0]), FIELD(cache_sizes[1]), FIELD(cache_sizes[2]),
     LIST(nodes, node_count, node_fields), FIELD(job_size), {0}};
 #undef BODY
 #define BODY struct totals_entry
-static const struct field totals_fields[] = {
+static const struct wire_field totals_fields[] = {
     FIELD(elapsed), FIELD(has_cpu_time), FIELD(user_time), FIELD(system_time), FIELD(lost), FIELD(throttled),
     FIELD(final), {0}};
 #undef BODY
 #define BODY struct note_entry
-static const struct field note_fields[] = {FIELD(text), FIELD(warning), {0}};
+static const struct wire_field note_fields[] = {FIELD(text), FIELD(warning), {0}};
 #undef BODY
 #define BODY struct thread_entry
-static const struct field thread_fields[] = {FIELD(id), FIELD(pid), FIELD(tid), FIELD(name), {0}};
+static const struct wire_field thread_fields[] = {FIELD(id), FIELD(pid), FIELD(tid), FIELD(name), {0}};
 #undef BODY
 #define BODY struct code_entry
-static const struct field code_fields[] = {
+static const struct wire_field code_fields[] = {
     FIELD(id), FIELD(module), FIELD(offset), FIELD(instruction), LIST(frames, frame_count, frame_fields), {0}};
 #undef BODY
 #define BODY struct type_entry
-static const struct field type_fields[] = {
+static const struct wire_field type_fields[] = {
     FIELD(id), FIELD(kind), FIELD(name), FIELD(size), FIELD(element),
     LIST(members, member_count, member_fields), {0}};
 #undef BODY
 #define BODY struct variable_entry
-static const struct field variable_fields[] = {FIELD(id), FIELD(name), FIELD(type), {0}};
+static const struct wire_field variable_fields[] = {FIELD(id), FIELD(name), FIELD(type), {0}};
 #undef BODY
 #define BODY struct object_entry
-static const struct field object_fields[] = {
+static const struct wire_field object_fields[] = {
     FIELD(id), FIELD(kind), FIELD(named), FIELD(name), FIELD(module), FIELD(thread),
     LIST(site, site_count, frame_fields), FIELD(holds), {0}};
 #undef BODY
 #define BODY struct sample_entry
-static const struct field sample_fields[] = {
+static const struct wire_field sample_fields[] = {
     TIME, FIELD(thread), FIELD(cpu), FIELD(code), FIELD(finding), FIELD(presumed), FIELD(flags), FIELD(size),
     FIELD(latency), FIELD(level), FIELD(tlb), FIELD(place.address), FIELD(place.offset), FIELD(place.extent),
     FIELD(place.object), FIELD(place.variable), FIELD(place.space), FIELD(place.space_base),
     FIELD(place.node), FIELD(sampler), FIELD(weight), FIELD(stack), FIELD(activity), FIELD(repeated), {0}};
 #undef BODY
 #define BODY struct burst_entry
-static const struct field burst_fields[] = {
+static const struct wire_field burst_fields[] = {
     TIME, FIELD(thread), FIELD(cpu), FIELD(code), FIELD(size), FIELD(unroll_count), FIELD(unroll_spacing),
     FIELD(follows_pointers), LIST(hits, hit_count, place_fields), {0}};
 #undef BODY
 #define BODY struct huge_pages_entry
-static const struct field huge_pages_fields[] = {FIELD(object), FIELD(huge_bytes), FIELD(resident_bytes), {0}};
+static const struct wire_field huge_pages_fields[] = {FIELD(object), FIELD(huge_bytes), FIELD(resident_bytes), {0}};
 #undef BODY
 #define BODY struct source_entry
-static const struct field source_fields[] = {FIELD(path), FIELD(size), FIELD(crc), FIELD(newer), {0}};
+static const struct wire_field source_fields[] = {FIELD(path), FIELD(size), FIELD(crc), FIELD(newer), {0}};
 #undef BODY
 #define BODY struct sampler_entry
-static const struct field sampler_fields[] = {
+static const struct wire_field sampler_fields[] = {
     FIELD(id), FIELD(method), FIELD(unit), FIELD(event), FIELD(sees_kernel), {0}};
 #undef BODY
 #define BODY struct stack_entry
-static const struct field stack_fields[] = {FIELD(id), FIELD(caller), FIELD(code), FIELD(cut), {0}};
+static const struct wire_field stack_fields[] = {FIELD(id), FIELD(caller), FIELD(code), FIELD(cut), {0}};
 #undef BODY
 // clang-format on
 
-static const struct field *const fields_of[ENTRY_KINDS] = {
+static const struct wire_field *const fields_of[ENTRY_KINDS] = {
     [ENTRY_RUN] = run_fields,
     [ENTRY_TOTALS] = totals_fields,
     [ENTRY_NOTE] = note_fields,
@@ -133,9 +133,9 @@ static bool put_varint(struct encoder *encoder, uint64_t value)
     return true;
 }
 
-static bool put_struct(struct encoder *encoder, const struct field *fields, const char *body);
+static bool put_struct(struct encoder *encoder, const struct wire_field *fields, const char *body);
 
-static bool put_field(struct encoder *encoder, const struct field *field, const char *body)
+static bool put_field(struct encoder *encoder, const struct wire_field *field, const char *body)
 {
     const void *value = body + field->offset;
     switch (field->form) {
@@ -165,7 +165,7 @@ static bool put_field(struct encoder *encoder, const struct field *field, const 
     }
 }
 
-static bool put_struct(struct encoder *encoder, const struct field *fields, const char *body)
+static bool put_struct(struct encoder *encoder, const struct wire_field *fields, const char *body)
 {
     size_t start = encoder->bytes.count;
     for (; fields->form != FORM_END; fields++)
@@ -186,10 +186,11 @@ bool entry_encode(struct encoder *encoder, enum entry_kind kind, const void *bod
     return put_varint(encoder, kind) && put_struct(encoder, fields_of[kind], body);
 }
 
-static bool get_struct(struct decoder *decoder, const struct field *fields, struct cursor *input, char *body);
+static bool get_struct(struct decoder *decoder, const struct wire_field *fields, struct cursor *input,
+                       char *body);
 
-static bool get_list(struct decoder *decoder, const struct field *field, uint64_t count, struct cursor *input,
-                     char *body)
+static bool get_list(struct decoder *decoder, const struct wire_field *field, uint64_t count,
+                     struct cursor *input, char *body)
 {
     if (count > input->left || count > LIST_MAX)
         return false;
@@ -203,13 +204,13 @@ static bool get_list(struct decoder *decoder, const struct field *field, uint64_
 }
 
 /* Inlined with a constant table, this becomes straight code. */
-ALWAYS_INLINE bool get_fields(struct decoder *decoder, const struct field *fields, size_t most,
+ALWAYS_INLINE bool get_fields(struct decoder *decoder, const struct wire_field *fields, size_t most,
                               struct cursor *input, char *body)
 {
     struct cursor own = cursor_part(input, cursor_varint(input));
 #pragma GCC unroll 32
     for (size_t i = 0; i < most; i++) {
-        const struct field *field = &fields[i];
+        const struct wire_field *field = &fields[i];
         if (field->form == FORM_END)
             break;
         void *value = body + field->offset;
@@ -235,7 +236,8 @@ ALWAYS_INLINE bool get_fields(struct decoder *decoder, const struct field *field
     return !own.overrun;
 }
 
-static bool get_struct(struct decoder *decoder, const struct field *fields, struct cursor *input, char *body)
+static bool get_struct(struct decoder *decoder, const struct wire_field *fields, struct cursor *input,
+                       char *body)
 {
     return get_fields(decoder, fields, SIZE_MAX, input, body);
 }

@@ -123,6 +123,13 @@ bool is_approximate(const struct stallmap_profile *profile, const struct object 
     return samples_time(profile) && fraction_of(object->samples, object->writes) > 0.5;
 }
 
+const char *stallmap_view_name(enum stallmap_view view)
+{
+    static const char *const names[] = {"object", "field",   "sharing", "code",  "thread", "line",  "node",
+                                        "level",  "latency", "tlb",     "fetch", "rank",   "sample"};
+    return view < COUNT_OF(names) ? names[view] : NULL;
+}
+
 const char *finding_name(enum finding finding)
 {
     static const char *const names[FINDINGS] = {"no access", "in doubt", "overwritten",

@@ -8,32 +8,27 @@ enum { SCREEN_ROWS = 18 };
 static const char needs_hardware[] = "Not measured: this takes a hardware sampler (see `stallmap doctor`).";
 
 static const struct view {
-    const char *name;
+
     const char *json_key; /* NULL if every JSON report holds this view already */
     void (*list)(const struct stallmap_profile *profile, struct sheet *sheet);
     bool (*draw)(const struct page *page); /* in place of the table, in text */
     const char *if_empty;
 } views[] = {
-    [STALLMAP_VIEW_OBJECT] = {"object", NULL, list_objects, draw_summary, NULL},
-    [STALLMAP_VIEW_FIELD] = {"field", "layout", list_fields, draw_fields, NULL},
-    [STALLMAP_VIEW_SHARING] = {"sharing", NULL, list_sharing, draw_sharing, NULL},
-    [STALLMAP_VIEW_CODE] = {"code", "code", list_code, NULL, "No samples."},
-    [STALLMAP_VIEW_THREAD] = {"thread", "threads", list_sampled_threads, NULL, "No samples."},
-    [STALLMAP_VIEW_LINE] = {"line", "lines", list_lines, NULL, "No sample has an exact address."},
-    [STALLMAP_VIEW_NODE] = {"node", NULL, list_nodes, draw_nodes, NULL},
-    [STALLMAP_VIEW_LEVEL] = {"level", "levels", list_levels, NULL, needs_hardware},
-    [STALLMAP_VIEW_LATENCY] = {"latency", "latencies", list_latencies, NULL, needs_hardware},
-    [STALLMAP_VIEW_TLB] = {"tlb", "tlb", list_tlb, NULL, needs_hardware},
-    [STALLMAP_VIEW_FETCH] = {"fetch", "fetches", list_fetches, NULL,
+    [STALLMAP_VIEW_OBJECT] = {NULL, list_objects, draw_summary, NULL},
+    [STALLMAP_VIEW_FIELD] = {"layout", list_fields, draw_fields, NULL},
+    [STALLMAP_VIEW_SHARING] = {NULL, list_sharing, draw_sharing, NULL},
+    [STALLMAP_VIEW_CODE] = {"code", list_code, NULL, "No samples."},
+    [STALLMAP_VIEW_THREAD] = {"threads", list_sampled_threads, NULL, "No samples."},
+    [STALLMAP_VIEW_LINE] = {"lines", list_lines, NULL, "No sample has an exact address."},
+    [STALLMAP_VIEW_NODE] = {NULL, list_nodes, draw_nodes, NULL},
+    [STALLMAP_VIEW_LEVEL] = {"levels", list_levels, NULL, needs_hardware},
+    [STALLMAP_VIEW_LATENCY] = {"latencies", list_latencies, NULL, needs_hardware},
+    [STALLMAP_VIEW_TLB] = {"tlb", list_tlb, NULL, needs_hardware},
+    [STALLMAP_VIEW_FETCH] = {"fetches", list_fetches, NULL,
                              "Not measured: this takes AMD IBS and `record --fetch`."},
-    [STALLMAP_VIEW_RANK] = {"rank", "ranks", list_ranks, draw_ranks, NULL},
-    [STALLMAP_VIEW_SAMPLE] = {"sample", "raw_samples", NULL, NULL, "No samples."},
+    [STALLMAP_VIEW_RANK] = {"ranks", list_ranks, draw_ranks, NULL},
+    [STALLMAP_VIEW_SAMPLE] = {"raw_samples", NULL, NULL, "No samples."},
 };
-
-const char *stallmap_view_name(enum stallmap_view view)
-{
-    return view < COUNT_OF(views) ? views[view].name : NULL;
-}
 
 static int write_table(const struct page *page, const struct view *view, enum stallmap_format format,
                        struct stallmap_error *error)

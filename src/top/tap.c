@@ -13,7 +13,7 @@ struct tap {
     id_list threads;
     struct counter_set set;
     struct ring *rings; /* one for each counter */
-    struct reading *now, *before;
+    struct counter_reading *now, *before;
 };
 
 static int resolve(const struct tap_request *request, event_list *events, struct stallmap_error *error)
@@ -145,7 +145,7 @@ bool tap_covers(const struct tap *tap, const id_list *threads)
 
 bool tap_took_turns(struct tap *tap, double shares[TAP_EVENTS])
 {
-    struct tally tallies[TAP_EVENTS] = {0};
+    struct counter_tally tallies[TAP_EVENTS] = {0};
     size_t count = tap->set.counters.count;
     if (set_read(&tap->set, tap->now, NULL) < 0)
         return false;

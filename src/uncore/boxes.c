@@ -105,7 +105,7 @@ int boxes_read(struct boxes *boxes, bool since_start, struct stallmap_error *err
     set_cover(set, boxes->spans);
     for (size_t i = 0; i < count; i++) {
         const struct counter *counter = &set->counters.items[i];
-        struct tally tally = {0};
+        struct counter_tally tally = {0};
         tally_add(&tally, set, i, boxes->spans[i]);
         boxes->counts.items[i] = (struct box_count){.event = counter->member->event,
                                                     .pmu = counter->member->part.pmu,

@@ -18,7 +18,7 @@ struct boxes {
     struct stallmap_events *names;
     event_list events;
     struct counter_set set;
-    struct reading *last, *now, *spans;
+    struct counter_reading *last, *now, *spans;
     VEC(struct box_count) counts;
     double seconds;
     bool started;

@@ -2,12 +2,12 @@
  * seen, so all the lines that are linked by an object count as one finding. */
 #include "analyze/diff/diff.h"
 
-struct link {
+struct object_link {
     size_t leader;  /* a row whose object shares a line with this one's, + 1; 0 for none */
     size_t finding; /* in a leader: its place in the diff's list + 1 */
 };
 
-static struct link *leader_of(struct link *links, size_t row)
+static struct object_link *leader_of(struct object_link *links, size_t row)
 {
     size_t top = row;
     while (links[top].leader)
@@ -18,16 +18,16 @@ static struct link *leader_of(struct link *links, size_t row)
 }
 
 /* Links the line's objects. NULL if none of them has samples. */
-static struct link *link_line(struct stallmap_diff *diff, const struct table *matches, struct link *links,
-                              const struct contended_line *line, int side)
+static struct object_link *link_line(struct stallmap_diff *diff, const struct table *matches,
+                                     struct object_link *links, const struct contended_line *line, int side)
 {
-    struct link *leader = NULL;
+    struct object_link *leader = NULL;
     for (size_t i = 0; i < line->side_count; i++) {
         const struct matched *matched = table_find(matches, &line->sides[i].object);
         if (!matched)
             continue;
         diff->objects.items[matched->row].contended[side] = true;
-        struct link *own = leader_of(links, matched->row);
+        struct object_link *own = leader_of(links, matched->row);
         if (leader && own != leader)
             own->leader = (size_t)(leader - links) + 1;
         leader = leader ? leader : own;
@@ -47,8 +47,8 @@ static const char *describe(struct intern_pool *pool, const struct contended_lin
                           : intern(pool, side_text(first).text);
 }
 
-static bool add_line(struct stallmap_diff *diff, struct link *leader, const struct contended_line *line,
-                     int side)
+static bool add_line(struct stallmap_diff *diff, struct object_link *leader,
+                     const struct contended_line *line, int side)
 {
     if (!leader->finding) {
         if (!vec_push(&diff->sharing, (struct diff_sharing){.is_false = line->is_false}))
@@ -65,14 +65,14 @@ static bool add_line(struct stallmap_diff *diff, struct link *leader, const stru
 
 static bool match_verdict(struct stallmap_diff *diff, const struct table *matches, bool is_false)
 {
-    AUTO_FREE struct link *links = calloc(diff->objects.count + 1, sizeof *links);
+    AUTO_FREE struct object_link *links = calloc(diff->objects.count + 1, sizeof *links);
     if (!links)
         return false;
     /* Leaders are final only after the first round. */
     for (int round = 0; round < 2; round++)
         for (int side = BEFORE; side < SIDES; side++)
             VEC_EACH (line, &diff->sides[side].profile->contended) {
-                struct link *leader =
+                struct object_link *leader =
                     line->is_false == is_false ? link_line(diff, matches, links, line, side) : NULL;
                 if (leader && round && !add_line(diff, leader, line, side))
                     return false;
