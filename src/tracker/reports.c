@@ -97,7 +97,9 @@ static void describe_sample(struct event *event, const struct report *report,
                                                    .period = report->size,
                                                    .pid = event->pid,
                                                    .tid = event->tid,
-                                                   .cpu = sample->cpu};
+                                                   .cpu = sample->cpu,
+                                                   .unit = STALLMAP_UNIT_CPU_TIME,
+                                                   .method = STALLMAP_METHOD_SIGNAL};
 }
 
 static void describe_mapping(struct event *event, const struct report *report, struct mapping_detail *mapping,
