@@ -11,10 +11,13 @@
 #include <stdint.h>
 
 #define CHANNEL_VARIABLE "STALLMAP_TRACKER" /* "PATH:KEY", the key in hexadecimal */
-#define CHANNEL_VERSION 4
+#define CHANNEL_VERSION 5
 
 /* Threads take the short rings in turn. Reports that carry a `union detail` all go to the long ring. */
 enum { SHORT_RINGS = 8, SHORT_SLOTS = 1 << 15, LONG_RING = SHORT_RINGS, LONG_SLOTS = 1 << 12 };
+
+/* Samples copy their stacks one after another into a buffer that wraps around. */
+enum { STACK_BUFFER_SIZE = 8 << 20, LARGEST_STACK_COPY = 32 << 10 };
 
 enum { CHAIN_BITS = 18 };
 
@@ -53,8 +56,8 @@ struct report {
 struct sample_detail {
     uint64_t registers[32], flags; /* as in struct thread_state */
     uint64_t stack_address;
+    uint64_t stack_position; /* what `stack_head` was */
     uint32_t known, stack_size, cpu;
-    uint64_t stack[128];
 };
 
 struct mapping_detail {
@@ -90,6 +93,7 @@ struct channel {
     uint64_t key;           /* tells this channel from a later one at the same path */
     uint64_t pid_namespace; /* the recorder's, as an inode; 0 if unknown */
     uint64_t sample_period; /* nanoseconds of a thread's CPU time; 0 unless sampling by signal */
+    uint32_t stack_size;    /* the most that a sample copies */
     _Atomic uint32_t closed, paused;
     _Atomic uint32_t has_phases; /* some process has reported one, or that it will */
     _Atomic uint32_t next_ring;
@@ -98,10 +102,17 @@ struct channel {
     _Atomic uint64_t first_drop, last_drop; /* times; the recorder resets the first to 0 */
     _Atomic uint32_t losses;                /* how often the recorder has had to forget all blocks */
     _Atomic uint64_t lost_samples;
+    _Atomic uint64_t stack_head;
     struct report_ring rings[SHORT_RINGS + 1];
     struct slot short_slots[SHORT_RINGS][SHORT_SLOTS];
     struct long_slot long_slots[LONG_SLOTS];
+    uint64_t stacks[(STACK_BUFFER_SIZE + LARGEST_STACK_COPY) / 8];
 };
+
+static inline uint64_t *stack_copy_at(struct channel *channel, uint64_t position)
+{
+    return &channel->stacks[position % STACK_BUFFER_SIZE / 8];
+}
 
 static inline uint64_t ring_capacity(unsigned ring)
 {

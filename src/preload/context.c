@@ -1,4 +1,5 @@
 /* Reads the interrupted thread's state from a signal context. */
+#include "preload/report.h"
 #include "preload/sampling.h"
 
 #include <linux/futex.h>
@@ -107,17 +108,20 @@ void context_keep_interruption(ucontext_t *context)
 
 static void capture_stack(uintptr_t sp, struct sample_detail *sample)
 {
-    uintptr_t start = (sp - RED_ZONE) / 8 * 8, end = start + sizeof sample->stack;
+    uintptr_t start = (sp - RED_ZONE) / 8 * 8,
+              end = sp + MIN(channel->stack_size, LARGEST_STACK_COPY - RED_ZONE - 8);
     if (start - self.stack_start < self.stack_size)
         end = MIN(end, self.stack_start + self.stack_size);
     else
         end = MIN(end, probe_stack(start - start % SMALLEST_PAGE, end));
-    end = MAX(start, end);
+    size_t words = (MAX(start, end) - start) / 8;
+    sample->stack_position = atomic_fetch_add(&channel->stack_head, words * 8);
+    uint64_t *copy = stack_copy_at(channel, sample->stack_position);
     /* Not memcpy, which a sanitizer would check against the program's variables. */
-    for (size_t i = 0; i < (end - start) / 8; i++)
-        sample->stack[i] = ((const volatile uint64_t *)start)[i];
+    for (size_t i = 0; i < words; i++)
+        copy[i] = ((const volatile uint64_t *)start)[i];
     sample->stack_address = start;
-    sample->stack_size = (uint32_t)(end - start);
+    sample->stack_size = (uint32_t)words * 8;
 }
 
 void context_capture(const ucontext_t *context, struct sample_detail *sample)

@@ -80,14 +80,14 @@ static bool describe(struct event *event, enum report_kind kind, const struct re
 }
 
 static void describe_sample(struct event *event, const struct report *report,
-                            const struct sample_detail *sample, struct thread_state *state)
+                            const struct sample_detail *sample, const void *stack, struct thread_state *state)
 {
     *state = (struct thread_state){.known = sample->known,
                                    .flags_known = true,
                                    .flags = sample->flags,
                                    .stack_address = sample->stack_address,
-                                   .stack = (const uint8_t *)sample->stack,
-                                   .stack_size = MIN(sample->stack_size, (uint32_t)sizeof sample->stack)};
+                                   .stack = stack,
+                                   .stack_size = sample->stack_size};
     memcpy(state->registers, sample->registers, sizeof state->registers);
     event->kind = EVENT_SAMPLE;
     event->tid = report->id;
@@ -125,14 +125,15 @@ static void describe_mapping(struct event *event, const struct report *report, s
 }
 
 static int deliver_detailed(struct tasks *tasks, enum report_kind kind, const struct report *report,
-                            union detail *detail, const struct event_sink *sink, struct stallmap_error *error)
+                            union detail *detail, const void *stack, const struct event_sink *sink,
+                            struct stallmap_error *error)
 {
     struct event event = {.time = report->time, .pid = report->pid};
     struct thread_state state;
     char path[PATH_MAX];
     switch (kind) {
     case REPORT_SAMPLE:
-        describe_sample(&event, report, &detail->sample, &state);
+        describe_sample(&event, report, &detail->sample, stack, &state);
         break;
     case REPORT_MAP:
         describe_mapping(&event, report, &detail->mapping, path);
@@ -156,10 +157,11 @@ static int deliver_detailed(struct tasks *tasks, enum report_kind kind, const st
 }
 
 int deliver_report(struct tasks *tasks, enum report_kind kind, const struct report *report,
-                   union detail *detail, const struct event_sink *sink, struct stallmap_error *error)
+                   union detail *detail, const void *stack, const struct event_sink *sink,
+                   struct stallmap_error *error)
 {
     if (detail)
-        return deliver_detailed(tasks, kind, report, detail, sink, error);
+        return deliver_detailed(tasks, kind, report, detail, stack, sink, error);
     if (kind == REPORT_FORKING)
         return tasks_pair_fork(tasks, report->address) ? 0 : fail_memory(error);
     struct event event;

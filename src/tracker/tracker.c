@@ -16,6 +16,7 @@
  */
 #define PATIENCE (250 * MILLISECOND)
 #define DEFAULT_FREQUENCY 1000
+#define DEFAULT_STACK_SIZE 8192
 
 struct unfinished {
     struct slot *slot;
@@ -31,6 +32,7 @@ struct tracker {
     struct tasks tasks;
     struct arena arena;
     char **environment;
+    uint8_t stack[LARGEST_STACK_COPY];
 };
 
 static int open_channel(struct tracker *tracker, struct stallmap_error *error)
@@ -47,6 +49,7 @@ static int open_channel(struct tracker *tracker, struct stallmap_error *error)
     struct channel *channel = tracker->channel = mapping;
     struct stat namespace;
     channel->version = CHANNEL_VERSION;
+    channel->stack_size = DEFAULT_STACK_SIZE;
     channel->drained_at = channel->key = tracker->drained_at = monotonic_now();
     channel->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
     return 0;
@@ -101,9 +104,24 @@ int tracker_sample_by_signal(struct tracker *tracker, uint32_t frequency, struct
     return 0;
 }
 
+void tracker_copy_stack(struct tracker *tracker, uint32_t bytes)
+{
+    tracker->channel->stack_size = bytes;
+}
+
 void tracker_pause(struct tracker *tracker, bool paused)
 {
     tracker->channel->paused = paused;
+}
+
+/* A sample whose stack later ones have overwritten goes without. */
+static void take_stack(struct channel *channel, struct sample_detail *sample, void *stack)
+{
+    sample->stack_size = MIN(sample->stack_size, LARGEST_STACK_COPY);
+    memcpy(stack, stack_copy_at(channel, sample->stack_position), sample->stack_size);
+    atomic_thread_fence(memory_order_acquire);
+    if (channel->stack_head - sample->stack_position > STACK_BUFFER_SIZE)
+        sample->stack_size = 0;
 }
 
 /* Empties a finished slot. */
@@ -115,8 +133,11 @@ static int deliver(struct tracker *tracker, struct slot *slot, uint64_t state, c
     bool is_long = (void *)slot >= (void *)tracker->channel->long_slots;
     if (is_long)
         detail = ((struct long_slot *)slot)->detail;
+    if (is_long && slot_kind(state) == REPORT_SAMPLE)
+        take_stack(tracker->channel, &detail.sample, tracker->stack);
     atomic_store_explicit(&slot->state, state - slot_kind(state), memory_order_release);
-    return deliver_report(&tracker->tasks, slot_kind(state), &report, is_long ? &detail : NULL, sink, error);
+    return deliver_report(&tracker->tasks, slot_kind(state), &report, is_long ? &detail : NULL,
+                          tracker->stack, sink, error);
 }
 
 static bool set_aside(struct tracker *tracker, struct slot *slot)

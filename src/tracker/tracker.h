@@ -18,6 +18,8 @@ char *const *tracker_environment(const struct tracker *tracker);
  * CPU time (0 for the default); the kernel's tick is the real limit. tracker_drain then also delivers
  * samples, losses, forks, execs, names, exits, and the maps of modules and of mmap calls. */
 int tracker_sample_by_signal(struct tracker *tracker, uint32_t frequency, struct stallmap_error *error);
+/* How much of the stack in use each of those samples brings: 8 KiB at first, and at most 31 KiB. */
+void tracker_copy_stack(struct tracker *tracker, uint32_t bytes);
 /* Pauses or resumes those samples. Allocations are reported throughout. */
 void tracker_pause(struct tracker *tracker, bool paused);
 
