@@ -35,6 +35,8 @@ endfunction()
 
 file(GLOB tracker_sources CONFIGURE_DEPENDS src/preload/*.c)
 add_preloaded_library(stallmap-preload ${tracker_sources})
+file(GLOB remedy_sources CONFIGURE_DEPENDS src/remedy/*.c)
+add_preloaded_library(stallmap-remedies ${remedy_sources} src/preload/cfi.c src/preload/module.c)
 set_source_files_properties(src/tracker/environment.c PROPERTIES
                             COMPILE_DEFINITIONS TRACKER_FOLDER="${tracker_folder}")
 
@@ -48,7 +50,9 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   if(NOT failed)
     foreach(platform x86_64 haswell xeon_phi)
       file(CREATE_LINK ../libstallmap-preload.so ${platforms}/${platform}.so SYMBOLIC)
+      file(CREATE_LINK ../libstallmap-remedies.so ${platforms}/${platform}-remedies.so SYMBOLIC)
     endforeach()
+    file(CREATE_LINK i686.so ${platforms}/i686-remedies.so SYMBOLIC)
     install(DIRECTORY ${platforms} DESTINATION ${tracker_folder})
   endif()
 endif()

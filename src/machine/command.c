@@ -1,10 +1,12 @@
+#include "machine/command.h"
+
 #include "base/error.h"
 #include "base/sized.h"
 #include "machine/files.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stallmap/command.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -17,6 +19,7 @@ struct stallmap_command {
     bool running; /* it has passed exec */
     bool ended;
     struct stallmap_command_result result;
+    uint64_t peak_bytes;
     char name[];
 };
 
@@ -34,8 +37,23 @@ static _Noreturn void become_command(int gate, char *const *arguments, char *con
     _exit(127);
 }
 
-int stallmap_command_prepare(char *const *arguments, char *const *environment,
-                             struct stallmap_command **command, struct stallmap_error *error)
+/* Any of the descriptors may itself be 0, 1 or 2, so all are first copied out of the way. Returns the gate.
+ */
+static int take_streams(const int *streams, int gate)
+{
+    int copies[STREAMS];
+    gate = fcntl(gate, F_DUPFD_CLOEXEC, STREAMS);
+    for (int i = 0; i < STREAMS; i++)
+        copies[i] = fcntl(streams[i], F_DUPFD_CLOEXEC, STREAMS);
+    for (int i = 0; i < STREAMS; i++)
+        if (dup2(copies[i], i) < 0)
+            _exit(127);
+    setpgid(0, 0);
+    return gate;
+}
+
+int command_prepare(char *const *arguments, char *const *environment, const int *streams,
+                    struct stallmap_command **command, struct stallmap_error *error)
 {
     if (!arguments || !arguments[0])
         return fail(error, EINVAL, "no command was given");
@@ -54,13 +72,29 @@ int stallmap_command_prepare(char *const *arguments, char *const *environment,
     }
     if (held->pid == 0) {
         close(ends[0]);
-        become_command(ends[1], arguments, environment);
+        become_command(streams ? take_streams(streams, ends[1]) : ends[1], arguments, environment);
     }
     close(ends[1]);
     held->gate = above_standard_streams(ends[0]);
     held->exit_fd = above_standard_streams((int)syscall(SYS_pidfd_open, held->pid, 0));
     *command = held;
     return 0;
+}
+
+int stallmap_command_prepare(char *const *arguments, char *const *environment,
+                             struct stallmap_command **command, struct stallmap_error *error)
+{
+    return command_prepare(arguments, environment, NULL, command, error);
+}
+
+int command_exit_descriptor(const struct stallmap_command *command)
+{
+    return command->exit_fd;
+}
+
+uint64_t command_peak_bytes(const struct stallmap_command *command)
+{
+    return command->peak_bytes;
 }
 
 void stallmap_command_free(struct stallmap_command *command)
@@ -107,6 +141,7 @@ static void reap(struct stallmap_command *command, int flags)
     while ((reaped = wait4(command->pid, &command->result.wait_status, flags, &usage)) < 0 && errno == EINTR)
         ;
     command->ended = reaped != 0;
+    command->peak_bytes = (uint64_t)usage.ru_maxrss << 10;
     command->result.user_seconds = seconds_of(usage.ru_utime);
     command->result.system_seconds = seconds_of(usage.ru_stime);
 }

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #define LIBRARY_NAME "libstallmap-preload.so"
+#define REMEDIES_NAME "libstallmap-remedies.so"
 #define LOADER_SYNTAX " :$" /* which LD_PRELOAD has no way to quote */
 
 static bool find_near(const char *file, char found[PATH_MAX])
@@ -53,20 +54,24 @@ static int give_plain_name(char folder[PATH_MAX], struct stallmap_error *error)
     return 0;
 }
 
-static int name_for_loader(struct arena *arena, const char *library, char **name,
+/* Names the tracker, or the remedy library beside it. */
+static int name_for_loader(struct arena *arena, const char *library, bool remedies, char **name,
                            struct stallmap_error *error)
 {
-    char folder[PATH_MAX], platforms[PATH_MAX + 32];
+    char folder[PATH_MAX], path[PATH_MAX + 64];
     TRY(find_library(library, folder, error));
-    const char *file = arena_string(arena, file_name_of(folder));
+    const char *file = remedies ? REMEDIES_NAME : arena_string(arena, file_name_of(folder));
     if (!file)
         return fail_memory(error);
     *strrchr(folder, '/') = '\0';
+    snprintf(path, sizeof path, "%s/%s", folder, file);
+    if (remedies && access(path, R_OK) != 0)
+        return fail_errno(error, errno, "cannot use %s", path);
     if (strpbrk(folder, LOADER_SYNTAX))
         TRY(give_plain_name(folder, error));
-    snprintf(platforms, sizeof platforms, "%s/platforms/x86_64.so", folder);
-    if (strcmp(file, LIBRARY_NAME) == 0 && access(platforms, R_OK) == 0)
-        file = "platforms/$PLATFORM.so";
+    snprintf(path, sizeof path, "%s/platforms/x86_64%s.so", folder, remedies ? "-remedies" : "");
+    if ((remedies || strcmp(file, LIBRARY_NAME) == 0) && access(path, R_OK) == 0)
+        file = remedies ? "platforms/$PLATFORM-remedies.so" : "platforms/$PLATFORM.so";
     *name = arena_format(arena, "%s/%s", folder, file);
     return *name ? 0 : fail_memory(error);
 }
@@ -78,11 +83,9 @@ static char *put_first(struct arena *arena, const char *name, const char *ours)
     return arena_format(arena, "%s=%s%s%s", name, ours, theirs && *theirs ? ":" : "", theirs ? theirs : "");
 }
 
-int tracker_make_environment(struct arena *arena, const char *library, char *channel, char ***environment,
-                             struct stallmap_error *error)
+static int make_environment(struct arena *arena, const char *name, char *channel, char ***environment,
+                            struct stallmap_error *error)
 {
-    char *name = NULL;
-    TRY(name_for_loader(arena, library, &name, error));
     /* The tracker has this option as a default too, but a program's own defaults would replace it. */
     char *added[] = {channel, put_first(arena, "LD_PRELOAD", name),
                      put_first(arena, "ASAN_OPTIONS", "verify_asan_link_order=0")};
@@ -102,4 +105,22 @@ int tracker_make_environment(struct arena *arena, const char *library, char *cha
     }
     memcpy(variables, added, sizeof added);
     return 0;
+}
+
+int tracker_make_environment(struct arena *arena, const char *library, char *channel, char ***environment,
+                             struct stallmap_error *error)
+{
+    char *name = NULL;
+    TRY(name_for_loader(arena, library, false, &name, error));
+    return make_environment(arena, name, channel, environment, error);
+}
+
+int remedies_make_environment(struct arena *arena, const char *tracker, char *plan, const char *allocator,
+                              char ***environment, struct stallmap_error *error)
+{
+    char *name = NULL;
+    TRY(name_for_loader(arena, tracker, true, &name, error));
+    if (allocator && !(name = arena_format(arena, "%s:%s", name, allocator)))
+        return fail_memory(error);
+    return make_environment(arena, name, plan, environment, error);
 }
