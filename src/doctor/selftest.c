@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "doctor/findings.h"
 #include "machine/files.h"
-#include "record/sampler/locator.h"
+#include "record/locator.h"
 #include "tracker/tracker.h"
 
 #include <dlfcn.h>
@@ -63,7 +63,7 @@ enum trial_kind { TRIAL_LOADS, TRIAL_STORES, TRIAL_FETCHES };
 struct trial {
     struct subject *subject;
     enum trial_kind kind;
-    struct locator *locator;
+    struct pipeline *pipeline; /* of the signal method */
     /* Samples. An unoptimised build's accesses to its stack are left out. */
     unsigned all, addressed, at_field, in_table, at_hot, in_loop, table_in_loop;
     unsigned table_far, table_slow, hot_near, writes, writes_at_hot;
@@ -107,7 +107,7 @@ static bool wants_more(const struct trial *trial, uint64_t began)
     unsigned useful = trial->kind == TRIAL_LOADS    ? trial->in_table
                       : trial->kind == TRIAL_STORES ? trial->writes
                                                     : trial->all;
-    if (trial->locator) /* signals come only as fast as the kernel's tick */
+    if (trial->pipeline) /* signals come only as fast as the kernel's tick */
         return useful < ENOUGH_SAMPLES / 3 && monotonic_now() - began < 2 * LOOP_TIME;
     return useful < ENOUGH_SAMPLES && monotonic_now() - began < LOOP_TIME;
 }
@@ -160,14 +160,9 @@ static _Noreturn void loop_under_tracker(char *const *environment, const struct 
     _exit(0);
 }
 
-static int take_signalled(void *context, const struct event *event, struct stallmap_error *error)
+static int take_signalled(void *pipeline, const struct event *event, struct stallmap_error *error)
 {
-    struct trial *trial = context;
-    struct stallmap_sample sample;
-    if (event->kind != EVENT_SAMPLE)
-        return 0;
-    TRY(locator_take(trial->locator, event, &sample, error));
-    return tally(&sample, trial);
+    return event->kind == EVENT_SAMPLE ? pipeline_take(pipeline, event, error) : 0;
 }
 
 static int watch_child(struct tracker *tracker, struct trial *trial, struct stallmap_error *error)
@@ -182,7 +177,8 @@ static int watch_child(struct tracker *tracker, struct trial *trial, struct stal
     for (uint64_t began = monotonic_now(); status == 0 && wants_more(trial, began);) {
         struct tracker_progress progress;
         usleep(10000);
-        status = tracker_drain(tracker, &(struct event_sink){take_signalled, trial}, &progress, error);
+        status =
+            tracker_drain(tracker, &(struct event_sink){take_signalled, trial->pipeline}, &progress, error);
     }
     kill(child, SIGKILL);
     while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
@@ -195,9 +191,12 @@ static int try_signal(const struct stallmap_findings *findings, struct trial *tr
 {
     struct tracker *tracker;
     TRY(findings_open_tracker(findings, true, &tracker, error));
-    trial->locator = locator_new(true);
-    int status = trial->locator ? watch_child(tracker, trial, error) : fail_memory(error);
-    locator_free(trial->locator);
+    struct locator locator = {.visit = tally, .context = trial};
+    int status = locator_start(&locator, true, error);
+    trial->pipeline = locator.pipeline;
+    if (status == 0)
+        status = watch_child(tracker, trial, error);
+    pipeline_free(locator.pipeline);
     tracker_close(tracker);
     return status;
 }

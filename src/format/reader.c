@@ -1,6 +1,7 @@
+#include "format/reader.h"
+
 #include "base/error.h"
 #include "format/codec.h"
-#include "record/input.h"
 
 #include <inttypes.h>
 #include <zstd.h>

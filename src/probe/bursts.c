@@ -1,8 +1,5 @@
 #include "probe/bursts.h"
 
-#include "base/error.h"
-#include "base/table.h"
-
 #include <sys/uio.h>
 
 enum {
@@ -45,7 +42,7 @@ struct bursts {
     uint64_t samples;
     struct allowance allowance;
     struct burst running[BURSTS_AT_ONCE];
-    struct sighting next; /* the latest sample that wants a burst; its tid is 0 if none does */
+    struct resolved_sample next; /* the latest sample that wants a burst; its tid is 0 if none does */
 };
 
 struct bursts *bursts_new(struct prober *prober)
@@ -85,18 +82,18 @@ static struct burst *running_in(struct bursts *bursts, uint32_t tid)
     return NULL;
 }
 
-int bursts_see_sample(struct bursts *bursts, struct sighting *sample, struct stallmap_error *error)
+void bursts_see_sample(struct bursts *bursts, struct resolved_sample *sample)
 {
     struct sample_entry *entry = &sample->entry;
     bursts->samples++;
     if (!sample->instruction || (entry->finding != FINDING_EXACT && !lost_its_address(entry)))
-        return 0;
+        return;
     if (bursts->targets.count >= TARGETS_MAX)
         table_free(&bursts->targets);
     struct target_key key = key_of(entry);
     struct target *target = table_get(&bursts->targets, &key, NULL);
-    if (!target)
-        return fail_memory(error);
+    if (!journal_check(bursts->prober->processes->journal, target))
+        return;
     if (!target->samples++)
         target->first_seen = bursts->samples;
     bool lost = lost_its_address(entry);
@@ -110,7 +107,6 @@ int bursts_see_sample(struct bursts *bursts, struct sighting *sample, struct sta
     bool wanted = lost || (target->bursts < enough && target->attempts < ATTEMPTS_FOR_PATTERN);
     if (wanted && target->samples >= MAX(target->due_at, SAMPLES_BEFORE_FIRST))
         bursts->next = *sample;
-    return 0;
 }
 
 static size_t read_words(uint32_t pid, uint64_t address, uint64_t *words, size_t count)
@@ -196,22 +192,22 @@ static void learn_from(struct bursts *bursts, const struct burst *burst)
     target->last_hit = hits[0];
 }
 
-static int finish(struct bursts *bursts, struct burst *burst, struct stallmap_error *error)
+static void finish(struct bursts *bursts, struct burst *burst)
 {
     burst->tid = 0;
     if (!burst->entry.hit_count)
-        return 0;
+        return;
     burst->entry.hits = burst->hits;
     burst->entry.follows_pointers = follows_pointers(burst);
     learn_from(bursts, burst);
-    return entry_deliver(&bursts->prober->sink, ENTRY_BURST, &burst->entry, error);
+    journal_add(bursts->prober->processes->journal, ENTRY_BURST, &burst->entry);
 }
 
-int bursts_see_hit(struct bursts *bursts, const struct sighting *hit, struct stallmap_error *error)
+void bursts_see_hit(struct bursts *bursts, const struct resolved_sample *hit)
 {
     struct burst *burst = running_in(bursts, hit->tid);
     if (!burst || hit->instruction != burst->instruction || hit->entry.finding != FINDING_EXACT)
-        return 0;
+        return;
     if (!burst->entry.hit_count) {
         burst->entry.time = hit->entry.time;
         burst->entry.cpu = hit->entry.cpu;
@@ -221,7 +217,8 @@ int bursts_see_hit(struct bursts *bursts, const struct sighting *hit, struct sta
         burst->displacement = hit->access.displacement;
     }
     burst->hits[burst->entry.hit_count++] = hit->entry.place;
-    return burst->entry.hit_count == HITS ? finish(bursts, burst, error) : 0;
+    if (burst->entry.hit_count == HITS)
+        finish(bursts, burst);
 }
 
 static void schedule_again(struct target *target)
@@ -236,7 +233,7 @@ static void schedule_again(struct target *target)
 
 static void start_next(struct bursts *bursts, uint64_t now)
 {
-    const struct sighting *next = &bursts->next;
+    const struct resolved_sample *next = &bursts->next;
     struct target_key key = key_of(&next->entry);
     struct target *target = table_find(&bursts->targets, &key);
     struct burst *burst = running_in(bursts, 0);
@@ -263,13 +260,12 @@ static void start_next(struct bursts *bursts, uint64_t now)
         };
 }
 
-int bursts_step(struct bursts *bursts, uint64_t now, uint64_t seen_until, struct stallmap_error *error)
+void bursts_step(struct bursts *bursts, uint64_t now, uint64_t seen_until)
 {
     for (size_t i = 0; i < BURSTS_AT_ONCE; i++)
         if (bursts->running[i].tid && seen_until > bursts->running[i].expires)
-            TRY(finish(bursts, &bursts->running[i], error));
+            finish(bursts, &bursts->running[i]);
     if (bursts->next.tid && seen_until < now)
         start_next(bursts, now);
     bursts->next.tid = 0;
-    return 0;
 }

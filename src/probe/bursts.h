@@ -11,9 +11,9 @@ struct bursts *bursts_new(struct prober *prober);
 void bursts_free(struct bursts *bursts);
 
 /* May mark the sample's place as presumed. */
-int bursts_see_sample(struct bursts *bursts, struct sighting *sample, struct stallmap_error *error);
-int bursts_see_hit(struct bursts *bursts, const struct sighting *hit, struct stallmap_error *error);
+void bursts_see_sample(struct bursts *bursts, struct resolved_sample *sample);
+void bursts_see_hit(struct bursts *bursts, const struct resolved_sample *hit);
 /* Call after each batch of events; `seen_until` is how far they have been named. */
-int bursts_step(struct bursts *bursts, uint64_t now, uint64_t seen_until, struct stallmap_error *error);
+void bursts_step(struct bursts *bursts, uint64_t now, uint64_t seen_until);
 
 #endif

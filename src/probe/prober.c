@@ -5,6 +5,7 @@
 size_t prober_arm(struct prober *prober, const struct breakpoint_request *request)
 {
     static const char loss[] = "patterns, overwritten addresses and rarely sampled sharers may be missing";
+    struct journal *journal = prober->processes->journal;
     bool own_in_the_way = breakpoints_in_thread(&prober->pool, request->tid);
     int status = breakpoints_arm(&prober->pool, request);
     if (status >= 0)
@@ -12,14 +13,13 @@ size_t prober_arm(struct prober *prober, const struct breakpoint_request *reques
     if (status == -ESRCH)
         prober->threads_gone++;
     else if (status == -ENOSPC && !own_in_the_way)
-        namer_note(prober->namer, "Could not watch threads whose debug registers are taken: %s.", loss);
+        journal_note(journal, "Could not watch threads whose debug registers are taken: %s.", loss);
     else if (status == -EMFILE)
-        namer_note(prober->namer, "Could not watch some threads within `ulimit -n`: %s.", loss);
+        journal_note(journal, "Could not watch some threads within `ulimit -n`: %s.", loss);
     else if (status == -EPERM)
-        namer_note(prober->namer, "Could not watch some threads, most likely for `ulimit -l`: %s.", loss);
+        journal_note(journal, "Could not watch some threads, most likely for `ulimit -l`: %s.", loss);
     else if (status != -EAGAIN && status != -ENOSPC)
-        namer_note(prober->namer, "Could not watch some threads (breakpoints: %s): %s.", strerror(-status),
-                   loss);
+        journal_note(journal, "Could not watch some threads (breakpoints: %s): %s.", strerror(-status), loss);
     return 0;
 }
 

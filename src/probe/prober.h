@@ -6,8 +6,7 @@
 #include "resolve/namer.h"
 
 struct prober {
-    struct namer *namer;
-    struct entry_sink sink;
+    struct processes *processes;
     struct breakpoints pool;
     unsigned threads_gone; /* before they could be armed */
 };

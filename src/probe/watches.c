@@ -1,28 +1,35 @@
 #include "probe/watches.h"
 
-#include "base/error.h"
-#include "base/table.h"
-
 enum {
+    WORD = 8, /* what one debug register covers */
+    /* A line with 1% of the samples then keeps its slot, although scattered accesses keep colliding with it.
+     */
     LINE_SLOTS = 1024,
-    SAMPLES_PER_ROUND = 3,
-    QUICK_ROUNDS = 4, /* enough to pass over a line's words twice */
-    QUICK_ROUNDS_CONTENDED = 12,
-    ROUNDS_TO_CONFIRM = 4,
-    SUSPECT_ADVANTAGE = 4,
-    ROUNDS_PER_SECOND = 10,
-    ROUNDS_IN_RESERVE = 30,
-    MINOR_ROUNDS_PER_SECOND = 1,
-    PARTNERS_PER_ROUND = 3,
+    SAMPLES_PER_ROUND = 3, /* two samples on one line can be chance */
+    /* Enough rounds without a pause to pass twice over the words of a 64-byte line. */
+    QUICK_ROUNDS = 2 * (64 / WORD) / BREAKPOINTS_PER_THREAD,
+    /* Once a partner is known, one register stays on its word, and its accesses are wanted several times. */
+    QUICK_ROUNDS_CONTENDED = 3 * QUICK_ROUNDS,
+    ROUNDS_TO_CONFIRM = 4,            /* the analysis wants three meetings, and a round can miss */
+    SUSPECT_ADVANTAGE = QUICK_ROUNDS, /* a suspect gets its quick rounds before another line gets its first */
+    /* A round interrupts a partner for up to 4 registers x 3 hits x 10 us, and as long again to arm them. Ten
+     * a second therefore cost it about 0.25%. */
     OWN_HITS = 2,
     PARTNER_HITS = 3,
-    WORD = 8,
+    ROUNDS_PER_SECOND = 10,
+    ROUNDS_IN_RESERVE = 3 * ROUNDS_PER_SECOND, /* so that a run of a fraction of a second is examined too */
+    MINOR_ROUNDS_PER_SECOND = ROUNDS_PER_SECOND / 10,
+    PARTNERS_PER_ROUND = 3, /* with the sampled thread, a quarter of the pool of breakpoints */
     THREADS_COUNTED_MAX = 1 << 16,
-    THREADS_FOR_NOTE = 8,
+    THREADS_FOR_NOTE = 8, /* fewer unwatched ones are usual: helpers that run alone */
 };
+/* Two of the recorder's 10 ms steps and some slack: a thread sampled since then is probably still running. */
 #define RECENTLY (25 * MILLISECOND)
+/* Stages follow each other at the recorder's hurried pace of a millisecond, and should overlap. */
 #define STAGE_LIFETIME (2 * MILLISECOND)
-#define CONTENDED_INTERVAL (150 * MILLISECOND)
+/* A line that is known to be contended then takes at most two thirds of the rounds. */
+#define CONTENDED_INTERVAL (3 * SECOND / ROUNDS_PER_SECOND / 2)
+/* The pause after quiet rounds doubles up to this, so that sharing which begins later is still found. */
 #define QUIET_INTERVAL_MAX (2 * SECOND)
 
 enum stage { STAGE_IDLE, STAGE_OWN_BEFORE, STAGE_PARTNERS, STAGE_OWN_AFTER };
@@ -63,7 +70,7 @@ struct watches {
     struct table threads;
     uint64_t samples;
     struct allowance allowance, minor_allowance;
-    struct sighting next, round; /* the samples that ask for a round, and that began this one */
+    struct resolved_sample next, round; /* the samples that ask for a round, and that began this one */
     uint32_t next_rank;
     enum stage stage;
     uint64_t stage_due;
@@ -101,7 +108,7 @@ static struct line *slot_of(struct watches *watches, const struct place *place, 
     return line;
 }
 
-static bool note_runner(struct watches *watches, const struct sighting *sample)
+static bool note_runner(struct watches *watches, const struct resolved_sample *sample)
 {
     uint32_t cpu = sample->entry.cpu;
     if (cpu == STALLMAP_NO_CPU)
@@ -113,7 +120,7 @@ static bool note_runner(struct watches *watches, const struct sighting *sample)
     return watches->threads.count >= THREADS_COUNTED_MAX || table_get(&watches->threads, &sample->tid, NULL);
 }
 
-static void note_visit(const struct watches *watches, struct line *line, const struct sighting *seen)
+static void note_visit(const struct watches *watches, struct line *line, const struct resolved_sample *seen)
 {
     if (line->visits[0].tid != seen->tid)
         line->visits[1] = line->visits[0];
@@ -130,13 +137,13 @@ static uint32_t rank_of(const struct line *line)
 
 /* Another thread that has just run, and where it sees the sampled address. */
 static bool is_partner(const struct watches *watches, const struct runner *runner,
-                       const struct sighting *sample, uint64_t now, uint64_t *address)
+                       const struct resolved_sample *sample, uint64_t now, uint64_t *address)
 {
     return runner->tid && runner->tid != sample->tid && now - runner->time < RECENTLY &&
-           namer_address_in(watches->prober->namer, runner->pid, &sample->entry.place, address);
+           processes_address_in(watches->prober->processes, runner->pid, &sample->entry.place, address);
 }
 
-static bool has_company(const struct watches *watches, const struct sighting *sample, uint64_t now)
+static bool has_company(const struct watches *watches, const struct resolved_sample *sample, uint64_t now)
 {
     uint64_t address;
     VEC_EACH (runner, &watches->runners)
@@ -145,7 +152,8 @@ static bool has_company(const struct watches *watches, const struct sighting *sa
     return false;
 }
 
-static void ask_for_round(struct watches *watches, const struct line *line, const struct sighting *sample)
+static void ask_for_round(struct watches *watches, const struct line *line,
+                          const struct resolved_sample *sample)
 {
     uint64_t now = sample->entry.time;
     /* By the sample's clock: a starved recorder begins no round, and must still say what it missed. */
@@ -160,28 +168,27 @@ static void ask_for_round(struct watches *watches, const struct line *line, cons
     watches->next_rank = rank_of(line);
 }
 
-int watches_see_sample(struct watches *watches, const struct sighting *sample, struct stallmap_error *error)
+void watches_see_sample(struct watches *watches, const struct resolved_sample *sample)
 {
     watches->samples++;
-    if (!note_runner(watches, sample))
-        return fail_memory(error);
+    if (!journal_check(watches->prober->processes->journal, note_runner(watches, sample)))
+        return;
     if (sample->entry.finding != FINDING_EXACT && !sample->entry.presumed)
-        return 0;
+        return;
     bool owned;
     struct line *line = slot_of(watches, &sample->entry.place, &owned);
     if (!owned) {
         line->weight -= (line->weight + 7) / 8;
-        return 0;
+        return;
     }
     line->weight++;
     note_visit(watches, line, sample);
     line->written |= (sample->entry.flags & STALLMAP_SAMPLE_WRITE) != 0;
     if (++line->samples_since_round >= SAMPLES_PER_ROUND && sample->entry.time >= line->due)
         ask_for_round(watches, line, sample);
-    return 0;
 }
 
-void watches_see_hit(struct watches *watches, const struct sighting *hit)
+void watches_see_hit(struct watches *watches, const struct resolved_sample *hit)
 {
     if (hit->entry.finding != FINDING_EXACT)
         return;
@@ -255,7 +262,7 @@ static void watch_partners(struct watches *watches, struct line *line, uint64_t 
 
 static bool begin_round(struct watches *watches, uint64_t now)
 {
-    const struct sighting *sample = &watches->next;
+    const struct resolved_sample *sample = &watches->next;
     bool owned;
     struct line *line = slot_of(watches, &sample->entry.place, &owned);
     if (!owned || !has_company(watches, sample, now) || now - sample->entry.time > RECENTLY ||
@@ -312,8 +319,8 @@ void watches_account(struct watches *watches)
         watched += row->watched;
     bool many_missed = watches->threads.count >= watched + THREADS_FOR_NOTE;
     if (many_missed && (watches->had_company || watches->prober->threads_gone))
-        namer_note(watches->prober->namer,
-                   "Could not watch %zu of %zu threads, which ended too soon or exceeded the "
-                   "watchpoint budget: their sharing shows only where it was sampled.",
-                   watches->threads.count - watched, watches->threads.count);
+        journal_note(watches->prober->processes->journal,
+                     "Could not watch %zu of %zu threads, which ended too soon or exceeded the "
+                     "watchpoint budget: their sharing shows only where it was sampled.",
+                     watches->threads.count - watched, watches->threads.count);
 }

@@ -12,8 +12,8 @@ struct watches;
 struct watches *watches_new(struct prober *prober, uint64_t line_size);
 void watches_free(struct watches *watches);
 
-int watches_see_sample(struct watches *watches, const struct sighting *sample, struct stallmap_error *error);
-void watches_see_hit(struct watches *watches, const struct sighting *hit);
+void watches_see_sample(struct watches *watches, const struct resolved_sample *sample);
+void watches_see_hit(struct watches *watches, const struct resolved_sample *hit);
 /* Call after each batch of events. Returns true if it should be called again in a millisecond. */
 bool watches_step(struct watches *watches, uint64_t now);
 /* Notes which threads were never watched. */

@@ -1,6 +1,7 @@
 /* Learns from /proc what no event has told. */
 #include "base/text.h"
-#include "resolve/state.h"
+#include "machine/files.h"
+#include "process/process.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -29,30 +30,32 @@ static bool next_mapping(char **rest, struct mapping_event *event)
     return false;
 }
 
-void process_discover(struct namer *namer, struct process *process)
+void process_discover(struct process *process)
 {
     AUTO_FREE char *name = machine_read(NULL, "/proc/%u/comm", process->pid);
     AUTO_FREE char *maps = machine_read(NULL, "/proc/%u/maps", process->pid);
     if (!maps && errno == EACCES)
-        namer_note(namer, "Other users' processes have no names: reading their /proc/PID/maps takes root.");
-    process->name = namer_text(namer, "%s", name ?: "");
+        journal_note(process->modules->journal,
+                     "Other users' processes have no names: reading their /proc/PID/maps takes root.");
+    process->name = journal_text(process->modules->journal, "%s", name ?: "");
     struct mapping_event event;
     for (char *rest = maps; next_mapping(&rest, &event);) {
-        process_map(namer, process, &event);
+        process_map(process, &event);
         if (*event.path || event.size < LARGE_MAPPING)
             continue;
-        const char *label =
-            namer_text(namer, "[%s at 0x%" PRIx64 "]", size_text(event.size).text, event.start);
-        namer_check(namer, range_map_set(&process->large_finds, event.start, event.size, label));
+        const char *label = journal_text(process->modules->journal, "[%s at 0x%" PRIx64 "]",
+                                         size_text(event.size).text, event.start);
+        journal_check(process->modules->journal,
+                      range_map_set(&process->large_finds, event.start, event.size, label));
     }
 }
 
 /* The kernel does not report mremap, and its other reports can be lost. The tracker sees only calls to libc.
  */
-void process_cover(struct namer *namer, struct process *process, uint64_t address)
+void process_cover(struct process *process, uint64_t address, bool all)
 {
     enum { PAUSE_OVER_COST = 100, SMALL_NUMBER = 1 << 16 };
-    if (!namer->options.live || address < SMALL_NUMBER || address >> 56 ||
+    if (!process->modules->live || address < SMALL_NUMBER || address >> 56 ||
         range_map_find(&process->mappings, address) || monotonic_now() < process->discover_due)
         return;
     uint64_t began = monotonic_now();
@@ -61,8 +64,8 @@ void process_cover(struct namer *namer, struct process *process, uint64_t addres
     /* /proc shows the present, so it must not overrule what events have said of the sample's time. */
     for (char *rest = maps; next_mapping(&rest, &event);) {
         bool known_file = *event.path == '/' && range_map_find(&process->mappings, event.start);
-        if (address - event.start < event.size || ((namer->by_signal || namer->lost) && !known_file))
-            process_map(namer, process, &event);
+        if (address - event.start < event.size || (all && !known_file))
+            process_map(process, &event);
     }
     uint64_t now = monotonic_now();
     process->discover_due = now + MAX(LEAST_PAUSE, MIN(SECOND, (now - began) * PAUSE_OVER_COST));

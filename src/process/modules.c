@@ -1,6 +1,4 @@
-/* Which file is mapped where, and the binaries behind those files. */
-#include "base/error.h"
-#include "resolve/state.h"
+#include "process/modules.h"
 
 #include <limits.h>
 
@@ -13,23 +11,25 @@ struct module_row {
     struct module *module;
 };
 
-void modules_init(struct namer *namer)
+struct modules modules_start(struct journal *journal, bool live)
 {
-    namer->modules = TABLE_OF(struct module_row, key);
+    return (struct modules){
+        .journal = journal, .live = live, .by_identity = TABLE_OF(struct module_row, key)};
 }
 
-void modules_free(struct namer *namer)
+void modules_free(struct modules *modules)
 {
-    TABLE_EACH (struct module_row, row, &namer->modules)
+    TABLE_EACH (struct module_row, row, &modules->by_identity)
         if (row->module)
             binary_close(row->module->binary);
-    table_free(&namer->modules);
+    table_free(&modules->by_identity);
+    arena_free(&modules->arena);
 }
 
-bool modules_close_unused(struct namer *namer)
+bool modules_close_unused(struct modules *modules)
 {
     bool closed = false;
-    TABLE_EACH (struct module_row, row, &namer->modules) {
+    TABLE_EACH (struct module_row, row, &modules->by_identity) {
         struct module *module = row->module;
         if (module && module->binary && !module->in_use) {
             binary_close(module->binary);
@@ -72,43 +72,44 @@ static enum mapping_kind kind_of(const struct mapping_event *event)
     return *path == '[' ? MAPPING_SPECIAL : MAPPING_FILE;
 }
 
-static const char *without_deleted(struct namer *namer, const char *path)
+static const char *without_deleted(struct modules *modules, const char *path)
 {
     const char *deleted = strstr(path, " (deleted)");
-    return deleted ? namer_text(namer, "%.*s", (int)(deleted - path), path) : intern(&namer->pool, path);
+    return deleted ? journal_text(modules->journal, "%.*s", (int)(deleted - path), path)
+                   : intern(&modules->journal->pool, path);
 }
 
 /* Shared memory is often unlinked once it is mapped, and stays the same memory. Some never had a file. */
-static const char *path_of(struct namer *namer, const struct mapping_event *event)
+static const char *path_of(struct modules *modules, const struct mapping_event *event)
 {
     bool is_memory = event->shared || starts_with(event->path, "/memfd:");
-    return is_memory && !event->executable ? without_deleted(namer, event->path)
-                                           : intern(&namer->pool, event->path);
+    return is_memory && !event->executable ? without_deleted(modules, event->path)
+                                           : intern(&modules->journal->pool, event->path);
 }
 
-static struct module *module_of(struct namer *namer, const struct mapping_event *event)
+static struct module *module_of(struct modules *modules, const struct mapping_event *event)
 {
     const struct file_identity *file = &event->file;
-    struct module_row wanted = {.key = {path_of(namer, event), file->inode,
+    struct module_row wanted = {.key = {path_of(modules, event), file->inode,
                                         hash_bytes(file->build_id, file->build_id_size), file->major,
                                         file->minor}};
-    struct module_row *row = wanted.key.path ? table_get(&namer->modules, &wanted.key, NULL) : NULL;
+    struct module_row *row = wanted.key.path ? table_get(&modules->by_identity, &wanted.key, NULL) : NULL;
     if (!row || row->module)
         return row ? row->module : NULL;
-    if (!(row->module = arena_new(&namer->arena, struct module)))
+    if (!(row->module = arena_new(&modules->arena, struct module)))
         return NULL;
     const char *name = file_name_of(event->path);
     *row->module = (struct module){
         .path = wanted.key.path,
-        .name = without_deleted(namer, name) ?: "",
+        .name = without_deleted(modules, name) ?: "",
         .identity = event->file,
         .runtime = is_runtime(name),
-        .space = ++namer->last_space,
+        .space = ++modules->last_space,
     };
     return row->module;
 }
 
-void process_map(struct namer *namer, struct process *process, const struct mapping_event *event)
+const struct mapping *modules_mapping(struct modules *modules, const struct mapping_event *event)
 {
     struct mapping wanted;
     memset(&wanted, 0, sizeof wanted); /* its padding is interned too */
@@ -119,21 +120,8 @@ void process_map(struct namer *namer, struct process *process, const struct mapp
     wanted.base = backed                           ? event->start - event->file_offset
                   : wanted.kind == MAPPING_SPECIAL ? event->start
                                                    : 0;
-    wanted.module = module_of(namer, event);
-    const struct mapping *mapping = wanted.module ? intern_bytes(&namer->pool, &wanted, sizeof wanted) : NULL;
-    if (!namer_check(namer, mapping))
-        return;
-    /* The kernel also reports a change of protection, and merged neighbours, as a new mapping. Only another
-     * file in its place shows that an earlier mmap is gone. */
-    const struct mapping *before = range_map_value(&process->mappings, event->start);
-    if (backed && (!before || before->module != mapping->module))
-        namer_check(namer, range_map_set(&process->mmap_calls, event->start, event->size, NULL));
-    const struct range *find = range_map_find(&process->large_finds, event->start);
-    if (find && (wanted.kind != MAPPING_ANONYMOUS || find->start < event->start ||
-                 find->end > event->start + event->size))
-        namer_check(namer, range_map_set(&process->large_finds, event->start, event->size, NULL));
-    process->images_stale |= event->executable || (before && before->executable);
-    namer_check(namer, range_map_set(&process->mappings, event->start, event->size, mapping));
+    wanted.module = module_of(modules, event);
+    return wanted.module ? intern_bytes(&modules->journal->pool, &wanted, sizeof wanted) : NULL;
 }
 
 /* perf keeps a copy of each binary that it sampled, and `perf archive` takes those to another machine. */
@@ -153,11 +141,11 @@ static bool open_from_perf_cache(struct module *module, struct binary_request re
 }
 
 /* Another machine's file can lack hundreds, so only those with samples are named, and in one note. */
-void modules_note_absent(struct namer *namer)
+void modules_note_absent(struct modules *modules)
 {
     const struct module *first = NULL, *second = NULL;
     size_t count = 0;
-    TABLE_EACH (struct module_row, row, &namer->modules) {
+    TABLE_EACH (struct module_row, row, &modules->by_identity) {
         const struct module *module = row->module;
         if (!module || !module->why_absent || !module->touches)
             continue;
@@ -171,20 +159,21 @@ void modules_note_absent(struct namer *namer)
     }
     if (!first)
         return;
-    const char *others = !second      ? " has"
-                         : count == 2 ? namer_text(namer, " and %s have", second->name)
-                                      : namer_text(namer, ", %s and %zu more have", second->name, count - 2);
-    namer_note(namer, "%s%s no names: %s. `perf archive` brings the binaries from where they ran.",
-               first->name, others, first->why_absent);
+    const char *others =
+        !second      ? " has"
+        : count == 2 ? journal_text(modules->journal, " and %s have", second->name)
+                     : journal_text(modules->journal, ", %s and %zu more have", second->name, count - 2);
+    journal_note(modules->journal,
+                 "%s%s no names: %s. `perf archive` brings the binaries from where they ran.", first->name,
+                 others, first->why_absent);
 }
 
-static void open_binary(struct namer *namer, const struct process *process, struct module *module,
-                        uint64_t address)
+void modules_open_binary(struct modules *modules, struct module *module, uint32_t pid,
+                         const struct range *range)
 {
-    const struct range *range = range_map_find(&process->mappings, address);
     struct binary_request request = {
         .path = module->path,
-        .pid = namer->options.live ? (pid_t)process->pid : 0,
+        .pid = modules->live ? (pid_t)pid : 0,
         .start = range ? range->start : 0,
         .end = range ? range->end : 0,
         .inode = module->identity.inode,
@@ -193,73 +182,17 @@ static void open_binary(struct namer *namer, const struct process *process, stru
     };
     module->tried = true;
     /* Another machine's vdso is not this kernel's. */
-    if (module->path[0] == '[' && !namer->options.live)
+    if (module->path[0] == '[' && !modules->live)
         return;
     struct stallmap_error why;
     int status = binary_open(&request, &module->binary, &why);
     if (status == -EMFILE)
-        namer_note(namer,
-                   "Some libraries have no names, because each takes a descriptor: raise `ulimit -n`.");
+        journal_note(modules->journal,
+                     "Some libraries have no names, because each takes a descriptor: raise `ulimit -n`.");
     else if (status >= 0 || status == -ENOEXEC || module->path[0] == '[')
         return;
-    else if (namer->options.live)
-        namer_note(namer, "%s has no names: %s.", module->name, why.message);
+    else if (modules->live)
+        journal_note(modules->journal, "%s has no names: %s.", module->name, why.message);
     else if (!open_from_perf_cache(module, request))
-        module->why_absent = namer_text(namer, "%s", why.message);
-}
-
-struct linked_address link_code(struct namer *namer, const struct process *process, struct code_address code)
-{
-    const struct mapping *mapping = code.mapping;
-    if (!mapping || (mapping->kind != MAPPING_FILE && mapping->kind != MAPPING_SPECIAL))
-        return (struct linked_address){0};
-    struct module *module = mapping->module;
-    module->in_use = true;
-    if (!module->tried)
-        open_binary(namer, process, module, code.address);
-    uint64_t bias;
-    if (!module->binary || !binary_bias(module->binary, code.address, code.address - mapping->base, &bias))
-        return (struct linked_address){0};
-    return (struct linked_address){module->binary, code.address - bias, bias};
-}
-
-/* Where a binary is loaded, in one process. */
-struct image {
-    const struct module *module;
-    uint64_t bias;
-};
-
-static void find_images(struct namer *namer, struct process *process)
-{
-    process->images_stale = false;
-    process->images.ranges.count = 0;
-    VEC_EACH (range, &process->mappings.ranges) {
-        const struct mapping *mapping = range->value;
-        if (!mapping->executable || mapping->kind != MAPPING_FILE)
-            continue;
-        struct linked_address linked =
-            link_code(namer, process, (struct code_address){mapping, range->start});
-        if (!linked.binary)
-            continue;
-        uint64_t low, high;
-        binary_extent(linked.binary, &low, &high);
-        const void *image =
-            intern_bytes(&namer->pool, &(struct image){mapping->module, linked.bias}, sizeof(struct image));
-        namer_check(namer, image && range_map_set(&process->images, low + linked.bias, high - low, image));
-    }
-}
-
-struct linked_address link_data(struct namer *namer, struct process *process, uint64_t address,
-                                const struct module **module)
-{
-    if (process->images_stale)
-        find_images(namer, process);
-    const struct image *image = range_map_value(&process->images, address);
-    const struct mapping *mapping = image ? range_map_value(&process->mappings, address) : NULL;
-    /* Nothing reports that a library was unmapped, but another file in its place shows it. */
-    if (!image || (mapping && mapping->kind == MAPPING_FILE && mapping->module->path != image->module->path &&
-                   !starts_with(mapping->module->path, image->module->path)))
-        return (struct linked_address){0};
-    *module = image->module;
-    return (struct linked_address){image->module->binary, address - image->bias, image->bias};
+        module->why_absent = journal_text(modules->journal, "%s", why.message);
 }

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "format/codec.h"
 #include "import/import.h"
-#include "resolve/namer.h"
+#include "record/pipeline.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -12,7 +12,7 @@
 /* Another tool's events are named as they are read, from the binaries on this machine. */
 struct import {
     const struct input_sink *sink;
-    struct namer *namer;
+    struct pipeline *pipeline;
     uint64_t first_time, last_time;
 };
 
@@ -24,9 +24,10 @@ static const char *unless_empty(const char *text)
 static int begin_import(void *context, const struct import_info *info, struct stallmap_error *error)
 {
     struct import *import = context;
-    import->namer = namer_new(&(struct namer_options){
-        .architecture = info->architecture, .sink = import->sink->entries, .notes_sources = true});
-    if (!import->namer)
+    import->pipeline = pipeline_new(
+        &(struct pipeline_options){.naming = {.architecture = info->architecture, .notes_sources = true},
+                                   .sink = import->sink->entries});
+    if (!import->pipeline)
         return fail_memory(error);
     struct run_entry run = {
         .method = info->method,
@@ -36,7 +37,7 @@ static int begin_import(void *context, const struct import_info *info, struct st
         .cpu_id = unless_empty(info->cpu_id),
         .frequency = info->frequency,
     };
-    return namer_begin(import->namer, run, info->caches, info->cpu_nodes, info->cpu_count, NULL, error);
+    return pipeline_begin(import->pipeline, run, info->caches, info->cpu_nodes, info->cpu_count, NULL, error);
 }
 
 static int pass_warning(void *context, const char *message, struct stallmap_error *error)
@@ -58,20 +59,20 @@ static int pass_event(void *context, const struct event *event, struct stallmap_
         import->first_time = import->first_time ? MIN(import->first_time, event->time) : event->time;
         import->last_time = MAX(import->last_time, event->time);
     }
-    return namer_take(import->namer, event, error);
+    return pipeline_take(import->pipeline, event, error);
 }
 
 static int import_file(const struct importer *importer, int fd, const char *path,
                        const struct input_sink *sink, struct stallmap_error *error)
 {
     struct import import = {.sink = sink};
-    struct import_sink to_namer = {begin_import, pass_warning, pass_progress, {pass_event, &import}};
-    int status = importer->read(fd, path, &to_namer, error);
-    if (status >= 0 && import.namer) {
+    struct import_sink to_pipeline = {begin_import, pass_warning, pass_progress, {pass_event, &import}};
+    int status = importer->read(fd, path, &to_pipeline, error);
+    if (status >= 0 && import.pipeline) {
         struct totals_entry totals = {.elapsed = import.last_time - import.first_time, .final = true};
-        status = namer_total(import.namer, totals, error);
+        status = pipeline_total(import.pipeline, totals, error);
     }
-    namer_free(import.namer);
+    pipeline_free(import.pipeline);
     return status;
 }
 

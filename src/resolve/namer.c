@@ -1,32 +1,50 @@
-/* Works out what each sample accessed. */
-#include "base/error.h"
-#include "resolve/state.h"
+#include "resolve/namer.h"
 
-#include <stdarg.h>
+#include "process/diagnosis.h"
+#include "resolve/places.h"
 
-enum { NOTES_MAX = 200, PUBLIC_FLAGS = (1 << 24) - 1, WATCHED_BYTES = 8 };
-#define TIDY_INTERVAL (2 * SECOND)
+enum { WATCHED_BYTES = 8, KNOWN_CODES = 4096 };
 
-struct note_row {
-    const char *text;
+struct known_code {
+    struct code_address code;
+    uint32_t flags;
+    uint32_t id; /* 0 until `access` is known too */
+    struct access access;
 };
 
-struct namer *namer_new(const struct namer_options *options)
+struct sampler_row {
+    struct sampler_key {
+        const char *event;
+        uint32_t method, unit;
+    } key;
+    uint32_t id;
+};
+
+struct namer {
+    struct namer_options options;
+    struct processes *processes;
+    struct codes codes;
+    struct places places;
+    struct table samplers;
+    enum stallmap_method method;
+    enum sample_landing landing;
+    struct known_code *known_codes; /* a direct-mapped cache, for imports */
+};
+
+struct namer *namer_new(struct processes *processes, struct namer_options options)
 {
-    struct namer *namer = calloc(1, sizeof *namer);
+    struct namer *namer = malloc(sizeof *namer);
     if (!namer)
         return NULL;
-    namer->options = *options;
-    if (!options->live)
-        namer->known_codes = calloc(KNOWN_CODES, sizeof *namer->known_codes);
-    namer->landing = options->architecture == ARCHITECTURE_X86_64 ? SAMPLE_LANDS_AFTER : SAMPLE_LANDS_UNCLEAR;
-    namer->notes = TABLE_OF(struct note_row, text);
-    processes_init(namer);
-    modules_init(namer);
-    codes_init(namer);
-    definitions_init(namer);
-    places_init(namer);
-    sites_init(namer);
+    *namer = (struct namer){
+        .options = options,
+        .processes = processes,
+        .codes = codes_start(processes->journal, options.notes_sources),
+        .samplers = TABLE_OF(struct sampler_row, key),
+        .landing = options.architecture == ARCHITECTURE_X86_64 ? SAMPLE_LANDS_AFTER : SAMPLE_LANDS_UNCLEAR,
+        .known_codes = processes->options.live ? NULL : calloc(KNOWN_CODES, sizeof *namer->known_codes),
+    };
+    places_start(&namer->places, processes, &namer->codes, options.architecture);
     return namer;
 }
 
@@ -34,144 +52,30 @@ void namer_free(struct namer *namer)
 {
     if (!namer)
         return;
-    processes_free(namer);
-    modules_free(namer);
-    struct table *tables[] = {&namer->codes,   &namer->objects,     &namer->variables,
-                              &namer->types,   &namer->notes,       &namer->pointer_searches,
-                              &namer->sources, &namer->known_sites, &namer->known_calls};
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        table_free(tables[i]);
-    intern_pool_free(&namer->pool);
-    arena_free(&namer->arena);
+    places_free(&namer->places);
+    codes_free(&namer->codes);
+    table_free(&namer->samplers);
     free(namer->known_codes);
     free(namer);
 }
 
-void namer_emit(struct namer *namer, enum entry_kind kind, const void *body)
+void namer_forget_binaries(struct namer *namer)
 {
-    if (!namer->failure.code)
-        entry_deliver(&namer->options.sink, kind, body, &namer->failure);
-}
-
-static int outcome(const struct namer *namer, struct stallmap_error *error)
-{
-    if (namer->failure.code && error)
-        *error = namer->failure;
-    return -namer->failure.code;
-}
-
-static const char *text_of(struct namer *namer, const char *format, va_list arguments)
-{
-    char text[4096];
-    vsnprintf(text, sizeof text, format, arguments);
-    const char *kept = intern(&namer->pool, text);
-    return namer_check(namer, kept) ? kept : "";
-}
-
-const char *namer_text(struct namer *namer, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const char *text = text_of(namer, format, arguments);
-    va_end(arguments);
-    return text;
-}
-
-void namer_note(struct namer *namer, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    const char *text = text_of(namer, format, arguments);
-    va_end(arguments);
-    bool added = false;
-    if (namer->notes.count < NOTES_MAX && namer_check(namer, table_get(&namer->notes, &text, &added)) &&
-        added)
-        namer_emit(namer, ENTRY_NOTE, &(struct note_entry){.text = text});
-}
-
-static const char *cpus_of_node(struct namer *namer, int node, const int *cpu_nodes, size_t cpu_count)
-{
-    const char *list = "";
-    for (size_t cpu = 0; list && cpu < cpu_count; cpu++) {
-        size_t first = cpu;
-        if (cpu_nodes[cpu] != node)
-            continue;
-        while (cpu + 1 < cpu_count && cpu_nodes[cpu + 1] == node)
-            cpu++;
-        list = arena_format(&namer->arena, first == cpu ? "%s%s%zu" : "%s%s%zu-%zu", list, *list ? "," : "",
-                            first, cpu);
-    }
-    return namer_check(namer, list) ? list : "";
+    places_forget_binaries(&namer->places);
 }
 
 /* An x86 core stops after the instruction that held it up. Arm cores are designed by many hands. */
-static void learn_landing(struct namer *namer)
+void namer_begin(struct namer *namer, enum stallmap_method method)
 {
-    if (namer->options.architecture != ARCHITECTURE_ARM64)
+    namer->method = method;
+    if (namer->options.architecture != ARCHITECTURE_ARM64 ||
+        (method != STALLMAP_METHOD_TIMER && method != STALLMAP_METHOD_SIGNAL))
         return;
-    namer->landing = namer->options.live ? measure_sample_landing() : SAMPLE_LANDS_UNCLEAR;
+    namer->landing = namer->processes->options.live ? measure_sample_landing() : SAMPLE_LANDS_UNCLEAR;
     if (namer->landing == SAMPLE_LANDS_UNCLEAR)
-        namer_note(namer,
-                   "Where this CPU takes an interrupt could not be measured, so time may belong to the "
-                   "access before the one shown.");
-}
-
-int namer_begin(struct namer *namer, struct run_entry run, struct cache_sizes caches, const int *cpu_nodes,
-                size_t cpu_count, const id_list *nodes, struct stallmap_error *error)
-{
-    enum { NODES_MAX = 1024, CPUS_MAX = 8192 }; /* the kernel's */
-    bool present[NODES_MAX] = {0};
-    cpu_count = MIN(cpu_count, CPUS_MAX);
-    for (size_t i = 0; i < cpu_count + (nodes ? nodes->count : 0); i++) {
-        int node = i < cpu_count ? cpu_nodes[i] : nodes->items[i - cpu_count];
-        if (node >= 0 && node < NODES_MAX)
-            present[node] = true;
-    }
-    struct node_entry entries[NODES_MAX];
-    for (int node = 0; node < NODES_MAX; node++)
-        if (present[node])
-            entries[run.node_count++] =
-                (struct node_entry){(uint32_t)node, cpus_of_node(namer, node, cpu_nodes, cpu_count)};
-    namer->samples_every_operation = run.method == STALLMAP_METHOD_IBS;
-    namer->samples_time = run.method != STALLMAP_METHOD_EVENT;
-    namer->by_signal = run.method == STALLMAP_METHOD_SIGNAL;
-    run.nodes = entries;
-    run.line_size = caches.line;
-    memcpy(run.cache_sizes, caches.level, sizeof run.cache_sizes);
-    namer_emit(namer, ENTRY_RUN, &run);
-    if (run.method == STALLMAP_METHOD_TIMER || run.method == STALLMAP_METHOD_SIGNAL)
-        learn_landing(namer);
-    return outcome(namer, error);
-}
-
-int namer_total(struct namer *namer, struct totals_entry totals, struct stallmap_error *error)
-{
-    totals.lost = namer->lost;
-    totals.throttled = namer->throttled;
-    if (totals.final)
-        processes_end(namer);
-    reach_see_totals(namer, &totals);
-    if (!namer->options.live)
-        modules_note_absent(namer);
-    namer_emit(namer, ENTRY_TOTALS, &totals);
-    return outcome(namer, error);
-}
-
-void namer_tidy(struct namer *namer, uint64_t now)
-{
-    if (now < namer->tidy_due)
-        return;
-    namer->tidy_due = now + TIDY_INTERVAL;
-    processes_mark_modules_in_use(namer);
-    if (!modules_close_unused(namer))
-        return;
-    /* These point into binaries. What is still needed gets defined again. */
-    processes_forget_types(namer);
-    table_free(&namer->variables);
-    table_free(&namer->types);
-    table_free(&namer->pointer_searches);
-    table_free(&namer->known_sites);
-    table_free(&namer->known_calls);
+        journal_note(namer->processes->journal,
+                     "Where this CPU takes an interrupt could not be measured, so time may belong to the "
+                     "access before the one shown.");
 }
 
 static bool stopped_after_access(const struct namer *namer, const struct stallmap_sample *taken)
@@ -189,11 +93,11 @@ static struct access decode_access(struct namer *namer, const struct accessor *a
     struct linked_address ip = accessor->ip;
     struct routine *generated = NULL;
     if (!ip.binary && accessor->state) {
-        generated = generated_routine(namer, accessor->thread->process, taken->ip);
+        generated = generated_routine(accessor->thread->process, taken->ip);
         ip.address = taken->ip;
         const struct mapping *mapping = code_at(accessor->thread->process, taken->ip).mapping;
-        if (!generated && mapping && mapping->kind == MAPPING_ANONYMOUS && namer->options.live)
-            reach_see_undescribed_code(namer, accessor->thread->process);
+        if (!generated && mapping && mapping->kind == MAPPING_ANONYMOUS && namer->processes->options.live)
+            diagnose_undescribed_code(accessor->thread->process);
     }
     struct routine *routine = ip.binary ? binary_routine(ip.binary, ip.address) : generated;
     struct access access = {.outcome = ACCESS_IN_DOUBT};
@@ -233,8 +137,16 @@ static void reconcile_with_watchpoint(struct access *access, const struct stallm
     access->size = WATCHED_BYTES;
 }
 
+static struct place find_place(struct namer *namer, const struct accessor *accessor, uint64_t address)
+{
+    struct place place = unnamed_place(namer->processes, accessor->thread->process, address);
+    if (!namer->options.addresses_only)
+        name_place(&namer->places, accessor, &place);
+    return place;
+}
+
 static void locate_by_registers(struct namer *namer, const struct accessor *accessor,
-                                const struct stallmap_sample *taken, struct sighting *sighting)
+                                const struct stallmap_sample *taken, struct resolved_sample *sample)
 {
     static const enum finding findings[] = {
         [ACCESS_NONE] = FINDING_NO_ACCESS,
@@ -243,8 +155,8 @@ static void locate_by_registers(struct namer *namer, const struct accessor *acce
         [ACCESS_BASE_ONLY] = FINDING_BASE_ONLY,
         [ACCESS_EXACT] = FINDING_EXACT,
     };
-    struct access *access = &sighting->access;
-    struct sample_entry *entry = &sighting->entry;
+    struct access *access = &sample->access;
+    struct sample_entry *entry = &sample->entry;
     if (taken->flags & SAMPLE_DATA_HIT)
         reconcile_with_watchpoint(access, taken);
     /* Nothing tells which side of a string copy held it up, so the samples are dealt evenly. */
@@ -262,10 +174,9 @@ static void locate_by_registers(struct namer *namer, const struct accessor *acce
     entry->size = access->size;
     if (access->thread_relative) {
         entry->finding = FINDING_BASE_ONLY;
-        struct object_entry object = {.kind = STALLMAP_OBJECT_TLS, .named = true, .thread = entry->thread};
-        entry->place.object = object_id(namer, object, 0);
+        entry->place.object = thread_object(&namer->places, STALLMAP_OBJECT_TLS, NULL, accessor->thread);
     } else if (access->outcome != ACCESS_OVERWRITTEN) {
-        find_place(namer, accessor, access->address, &entry->place);
+        entry->place = find_place(namer, accessor, access->address);
         const struct process *process = accessor->thread->process;
         /* What was taken for the base points nowhere, so it was the index. */
         if (access->outcome == ACCESS_BASE_ONLY && !entry->place.extent &&
@@ -277,26 +188,26 @@ static void locate_by_registers(struct namer *namer, const struct accessor *acce
 }
 
 static void locate_by_hardware(struct namer *namer, const struct accessor *accessor,
-                               const struct stallmap_sample *taken, struct sighting *sighting)
+                               const struct stallmap_sample *taken, struct resolved_sample *sample)
 {
-    struct sample_entry *entry = &sighting->entry;
+    struct sample_entry *entry = &sample->entry;
     if (!(taken->flags & STALLMAP_SAMPLE_ADDRESS)) {
         bool is_access = taken->flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE);
-        /* By signal, a sample has no registers when it is at a system call. */
-        entry->finding = (namer->samples_every_operation || namer->by_signal) && !is_access &&
-                                 !(taken->flags & STALLMAP_SAMPLE_FETCH)
+        /* IBS samples every kind of operation. A signal's sample has no registers at a system call. */
+        bool sees_all = taken->method == STALLMAP_METHOD_IBS || taken->method == STALLMAP_METHOD_SIGNAL;
+        entry->finding = sees_all && !is_access && !(taken->flags & STALLMAP_SAMPLE_FETCH)
                              ? FINDING_NO_ACCESS
                              : FINDING_NO_ADDRESS;
         return;
     }
     entry->finding = FINDING_EXACT;
-    find_place(namer, accessor, taken->address, &entry->place);
-    if (sighting->access.outcome < ACCESS_OVERWRITTEN)
+    entry->place = find_place(namer, accessor, taken->address);
+    if (sample->access.outcome < ACCESS_OVERWRITTEN)
         return;
-    entry->size = entry->size ? entry->size : sighting->access.size;
+    entry->size = entry->size ? entry->size : sample->access.size;
     /* The load half of an increment is sampled as a read, though its instruction writes too. */
-    if (!sighting->access.has_destination)
-        entry->flags |= direction_flags(&sighting->access);
+    if (!sample->access.has_destination)
+        entry->flags |= direction_flags(&sample->access);
 }
 
 /* Without registers, an instruction is the same each time. NULL where that cannot be relied on. */
@@ -313,24 +224,40 @@ static struct known_code *known_code_at(struct namer *namer, struct code_address
 }
 
 static void name_code(struct namer *namer, const struct accessor *accessor, uint64_t ip,
-                      struct known_code *known, struct sighting *sighting)
+                      struct known_code *known, struct resolved_sample *sample)
 {
     struct process *process = accessor->thread->process;
-    struct code_address code = code_at(process, sighting->instruction ? sighting->instruction : ip);
-    sighting->entry.code = code_id(namer, process, code, ip, accessor->state);
+    struct code_address code = code_at(process, sample->instruction ? sample->instruction : ip);
+    sample->entry.code = code_id(&namer->codes, process, code, ip, accessor->state);
     if (known && !awaits_hint(code)) {
-        known->id = sighting->entry.code;
-        known->access = sighting->access;
+        known->id = sample->entry.code;
+        known->access = sample->access;
     }
 }
 
+static uint32_t sampler_id(struct namer *namer, enum stallmap_method method, const struct event *event)
+{
+    struct journal *journal = namer->processes->journal;
+    struct sampler_key key = {event->sample.event_name, method, event->sample.taken.unit};
+    struct sampler_row *row = TABLE_GET(&namer->samplers, &key);
+    if (!journal_check(journal, row))
+        return 0;
+    if (!row->id) {
+        row->id = journal_next_id(journal, ENTRY_SAMPLER);
+        journal_add(journal, ENTRY_SAMPLER,
+                    &(struct sampler_entry){row->id, method, key.unit, key.event,
+                                            namer->options.sees_kernel && method == STALLMAP_METHOD_TIMER});
+    }
+    return row->id;
+}
+
 /* Field by field, since gcc would clear the whole with a string instruction that is slow to start. */
-static void begin_sighting(const struct event *event, uint32_t thread, struct sighting *sighting)
+static void begin_sample(const struct event *event, uint32_t thread, struct resolved_sample *sample)
 {
     const struct stallmap_sample *taken = &event->sample.taken;
-    struct sample_entry *entry = &sighting->entry;
-    sighting->pid = event->pid;
-    sighting->tid = event->tid;
+    struct sample_entry *entry = &sample->entry;
+    sample->pid = event->pid;
+    sample->tid = event->tid;
     entry->time = event->time;
     entry->thread = thread;
     entry->cpu = taken->cpu;
@@ -342,20 +269,18 @@ static void begin_sighting(const struct event *event, uint32_t thread, struct si
     entry->level = taken->level;
     entry->tlb = taken->tlb;
     entry->place = (struct place){0};
-    entry->sampler = entry->stack = 0;
-    entry->weight = 0;
+    entry->stack = 0;
+    entry->weight = taken->period;
     entry->activity = ACTIVITY_PROGRAM;
     entry->repeated = false;
 }
 
-static void take_sample(struct namer *namer, const struct event *event)
+void namer_resolve(struct namer *namer, struct thread *thread, const struct event *event,
+                   struct resolved_sample *sample)
 {
     const struct stallmap_sample *taken = &event->sample.taken;
-    struct thread *thread = thread_get(namer, event->pid, event->tid);
-    if (!thread || (namer->has_phases && !namer->open_phases))
-        return;
     struct process *process = thread->process;
-    process_cover(namer, process, taken->ip);
+    process_cover(process, taken->ip, namer->processes->misses_mappings);
     struct code_address code = code_at(process, taken->ip);
     if (code.mapping)
         code.mapping->module->touches++;
@@ -363,7 +288,7 @@ static void take_sample(struct namer *namer, const struct event *event)
     bool is_known = known && known->id;
     struct accessor accessor = {.thread = thread, .time = event->time};
     if (!is_known)
-        accessor.ip = link_code(namer, process, code);
+        accessor.ip = link_code(process, code);
     struct thread_state state;
     bool has_address = taken->flags & STALLMAP_SAMPLE_ADDRESS;
     if (event->sample.state) {
@@ -371,53 +296,37 @@ static void take_sample(struct namer *namer, const struct event *event)
         state.thread_pointer = state.thread_pointer ? state.thread_pointer : thread->pointer;
         accessor.state = &state;
     }
-    struct sighting sighting;
-    begin_sighting(event, thread_id(namer, thread), &sighting);
-    sighting.access = is_known ? known->access : (struct access){0};
-    if (!is_known && (has_address || (accessor.state && namer->samples_time)))
-        sighting.access = decode_access(namer, &accessor, taken);
-    sighting.instruction = sighting.access.instruction;
-    accessor.displacement = sighting.access.displacement;
-    if (!has_address && accessor.state && namer->samples_time)
-        locate_by_registers(namer, &accessor, taken, &sighting);
+    /* Registers lead to a stalled access only if the interrupt came at a random time. */
+    enum stallmap_method method = taken->method ?: namer->method;
+    bool probed = taken->flags & SAMPLE_PROBED,
+         needs_registers = !has_address && (probed || method != STALLMAP_METHOD_EVENT);
+    bool by_registers = needs_registers && accessor.state;
+    begin_sample(event, thread_id(thread), sample);
+    sample->entry.sampler = probed ? 0 : sampler_id(namer, method, event);
+    sample->access = is_known ? known->access : (struct access){0};
+    if (!is_known && (has_address || by_registers))
+        sample->access = decode_access(namer, &accessor, taken);
+    sample->instruction = sample->access.instruction;
+    accessor.displacement = sample->access.displacement;
+    if (by_registers)
+        locate_by_registers(namer, &accessor, taken, sample);
     else
-        locate_by_hardware(namer, &accessor, taken, &sighting);
+        locate_by_hardware(namer, &accessor, taken, sample);
     if (is_known)
-        sighting.entry.code = known->id;
+        sample->entry.code = known->id;
     else if (!namer->options.addresses_only)
-        name_code(namer, &accessor, taken->ip, known, &sighting);
-    if (namer->options.observe && !namer->failure.code)
-        namer->options.observe(namer->options.observer, &sighting, &namer->failure);
-
-    sighting.entry.flags &= PUBLIC_FLAGS;
-    if (!(taken->flags & ~(uint32_t)PUBLIC_FLAGS)) {
-        reach_see_sample(namer, process, taken);
-        namer_emit(namer, ENTRY_SAMPLE, &sighting.entry);
-    } else if (sighting.entry.finding == FINDING_EXACT && !(taken->flags & SAMPLE_CODE_HIT)) {
-        namer_emit(namer, taken->flags & SAMPLE_DATA_HIT ? ENTRY_WATCH_HIT : ENTRY_FIRST_TOUCH,
-                   &sighting.entry);
-    }
+        name_code(namer, &accessor, taken->ip, known, sample);
+    if (!probed)
+        diagnose_at_sample(process, needs_registers, namer->processes->options.expects_tracker);
 }
 
-static void leave_out_stranger(struct namer *namer)
+size_t namer_frames(struct namer *namer, const struct process *process, const struct code_address *calls,
+                    size_t count, struct frame *frames, size_t capacity)
 {
-    if (!namer->saw_stranger)
-        namer_note(namer, "Processes outside this pid namespace were left out.");
-    namer->saw_stranger = true;
-}
-
-int namer_take(void *context, const struct event *event, struct stallmap_error *error)
-{
-    struct namer *namer = context;
-    if (event->kind == EVENT_SAMPLE && !event->pid && namer->options.whole_machine)
-        leave_out_stranger(namer);
-    else if (event->kind == EVENT_SAMPLE)
-        take_sample(namer, event);
-    else if (event->kind == EVENT_LOST && event->lost.what == LOSS_THREADS)
-        namer_note(namer, "Some threads have no samples, because `ulimit -i` left no timer for them.");
-    else if (event->kind == EVENT_LOST)
-        *(event->lost.what == LOSS_THROTTLED ? &namer->throttled : &namer->lost) += event->lost.count;
-    else
-        processes_apply(namer, event);
-    return outcome(namer, error);
+    struct frames found;
+    found.count = 0;
+    for (size_t i = 0; i < count; i++)
+        frames_append(&namer->codes, process, calls[i], &found);
+    memcpy(frames, found.items, MIN(found.count, capacity) * sizeof *frames);
+    return MIN(found.count, capacity);
 }

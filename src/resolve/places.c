@@ -1,5 +1,4 @@
-/* Finds the object at a data address. */
-#include "resolve/state.h"
+#include "resolve/places.h"
 
 #include <inttypes.h>
 
@@ -24,9 +23,29 @@ struct pointer_search {
     uint32_t failures;
 };
 
-void places_init(struct namer *namer)
+void places_start(struct places *places, struct processes *processes, struct codes *codes,
+                  enum architecture architecture)
 {
-    namer->pointer_searches = TABLE_OF(struct pointer_search, key);
+    *places = (struct places){.journal = processes->journal,
+                              .processes = processes,
+                              .architecture = architecture,
+                              .dictionary = dictionary_start(processes->journal),
+                              .sites = sites_start(codes, &places->dictionary),
+                              .pointer_searches = TABLE_OF(struct pointer_search, key)};
+}
+
+void places_forget_binaries(struct places *places)
+{
+    dictionary_forget_types(&places->dictionary);
+    sites_clear(&places->sites);
+    table_free(&places->pointer_searches);
+    places->locals = (struct locals){0};
+}
+
+void places_free(struct places *places)
+{
+    places_forget_binaries(places);
+    dictionary_free(&places->dictionary);
 }
 
 static void place_within(struct place *place, uint64_t start, uint64_t size)
@@ -36,44 +55,42 @@ static void place_within(struct place *place, uint64_t start, uint64_t size)
 }
 
 /* An object outlasts the binary that named it. */
-static const char *kept(struct namer *namer, const char *name)
+static const char *kept(struct places *places, const char *name)
 {
-    const char *copy = intern(&namer->pool, name);
-    return namer_check(namer, copy) ? copy : "";
+    const char *copy = intern(&places->journal->pool, name);
+    return journal_check(places->journal, copy) ? copy : "";
 }
 
-static uint32_t thread_object(struct namer *namer, enum stallmap_object_kind kind, const char *name,
-                              struct thread *owner)
+uint32_t thread_object(struct places *places, enum stallmap_object_kind kind, const char *name,
+                       struct thread *owner)
 {
-    struct object_entry object = {.kind = kind,
-                                  .named = true,
-                                  .name = name ? kept(namer, name) : NULL,
-                                  .thread = thread_id(namer, owner)};
-    return object_id(namer, object, 0);
+    struct object_entry object = {
+        .kind = kind, .named = true, .name = name ? kept(places, name) : NULL, .thread = thread_id(owner)};
+    return object_id(&places->dictionary, object, 0);
 }
 
-static uint32_t tracker_object(struct namer *namer)
+static uint32_t tracker_object(struct places *places)
 {
     struct object_entry object = {.kind = STALLMAP_OBJECT_GLOBAL,
                                   .named = true,
                                   .name = "[stallmap's tracker]",
                                   .module = "libstallmap-preload.so"};
-    return object_id(namer, object, 0);
+    return object_id(&places->dictionary, object, 0);
 }
 
-static bool place_thread_variable(struct namer *namer, struct thread *owner, struct binary *binary,
+static bool place_thread_variable(struct places *places, struct thread *owner, struct binary *binary,
                                   uint64_t block, struct place *place)
 {
     struct variable variable;
     if (!binary || !binary_thread_local(binary, place->address - block, &variable))
         return false;
-    place->object = thread_object(namer, STALLMAP_OBJECT_TLS, variable.name, owner);
-    place->variable = variable_id(namer, NULL, variable.type);
+    place->object = thread_object(places, STALLMAP_OBJECT_TLS, variable.name, owner);
+    place->variable = variable_id(&places->dictionary, NULL, variable.type);
     place_within(place, block + variable.start, variable.size);
     return true;
 }
 
-static bool place_thread_local(struct namer *namer, struct thread *owner, struct place *place)
+static bool place_thread_local(struct places *places, struct thread *owner, struct place *place)
 {
     if (!owner || !owner->pointer)
         return false;
@@ -83,30 +100,30 @@ static bool place_thread_local(struct namer *namer, struct thread *owner, struct
     VEC_EACH (block, &owner->process->tls_blocks)
         if (block->offset <= offset && (!nearest || block->offset > nearest->offset))
             nearest = block;
-    bool control_above = namer->options.architecture == ARCHITECTURE_X86_64;
+    bool control_above = places->architecture == ARCHITECTURE_X86_64;
     if (control_above && offset >= THREAD_CONTROL_SIZE)
         return false;
     bool in_control = control_above && offset >= 0;
     if (!in_control && nearest && nearest->module.mapping) {
         struct binary *binary = nearest->module.mapping->module->binary;
         const struct module *module;
-        binary = binary ? binary : link_data(namer, owner->process, nearest->module.address, &module).binary;
-        if (place_thread_variable(namer, owner, binary, owner->pointer + (uint64_t)nearest->offset, place))
+        binary = binary ? binary : link_data(owner->process, nearest->module.address, &module).binary;
+        if (place_thread_variable(places, owner, binary, owner->pointer + (uint64_t)nearest->offset, place))
             return true;
     }
     if (!in_control && !(control_above && nearest))
         return false;
-    place->object = thread_object(namer, STALLMAP_OBJECT_TLS, NULL, owner);
+    place->object = thread_object(places, STALLMAP_OBJECT_TLS, NULL, owner);
     return true;
 }
 
-static bool place_on_stack(struct namer *namer, const struct accessor *accessor, struct thread *owner,
+static bool place_on_stack(struct places *places, const struct accessor *accessor, struct thread *owner,
                            struct place *place)
 {
-    place->object = thread_object(namer, STALLMAP_OBJECT_STACK, NULL, owner);
+    place->object = thread_object(places, STALLMAP_OBJECT_STACK, NULL, owner);
     struct variable local;
-    if (find_local(namer, accessor, owner, place->address, &local)) {
-        place->variable = variable_id(namer, local.name, local.type);
+    if (find_local(&places->locals, accessor, owner, place->address, &local)) {
+        place->variable = variable_id(&places->dictionary, local.name, local.type);
         place_within(place, local.start, local.size);
     }
     return true;
@@ -145,14 +162,14 @@ static const struct type *type_of_mapped_array(const struct accessor *accessor, 
 }
 
 /* Where the allocation did not tell the type, the pointers in scope at the access may. */
-static const struct type *type_by_pointers(struct namer *namer, const struct accessor *accessor,
+static const struct type *type_by_pointers(struct places *places, const struct accessor *accessor,
                                            const struct heap_block *block, struct place *place)
 {
     if (!accessor->state || !accessor->ip.binary)
         return NULL;
     struct pointer_search wanted = {.key = {accessor->ip.binary, accessor->ip.address}};
-    struct pointer_search *search = table_get(&namer->pointer_searches, &wanted.key, NULL);
-    if (!namer_check(namer, search) || search->failures >= POINTER_SEARCH_TRIES)
+    struct pointer_search *search = table_get(&places->pointer_searches, &wanted.key, NULL);
+    if (!journal_check(places->journal, search) || search->failures >= POINTER_SEARCH_TRIES)
         return NULL;
     const struct type *type = block ? binary_pointed_type(accessor->ip.binary, accessor->ip.address,
                                                           accessor->state, block->address, block->size)
@@ -172,61 +189,62 @@ static const struct type *type_by_pointers(struct namer *namer, const struct acc
     return type;
 }
 
-static bool place_in_block(struct namer *namer, const struct accessor *accessor,
+static bool place_in_block(struct places *places, const struct accessor *accessor,
                            const struct heap_block *block, struct place *place)
 {
-    const struct site *site = block ? site_of(namer, accessor->thread->process, block->chain) : NULL;
-    if (!site)
+    struct site site = site_of(&places->sites, accessor->thread->process, block->chain);
+    if (!site.object)
         return false;
-    place->object = site->object;
+    place->object = site.object;
     place_within(place, block->address, block->size);
-    const struct type *type = fills_block(site->type, block->size, place->offset)
-                                  ? site->type
-                                  : type_by_pointers(namer, accessor, block, place);
-    place->variable = variable_id(namer, NULL, type);
+    const struct type *type = fills_block(site.type, block->size, place->offset)
+                                  ? site.type
+                                  : type_by_pointers(places, accessor, block, place);
+    place->variable = variable_id(&places->dictionary, NULL, type);
     return true;
 }
 
-static bool place_in_image(struct namer *namer, struct process *process, struct place *place)
+static bool place_in_image(struct places *places, struct process *process, struct place *place)
 {
     const struct module *module;
-    struct linked_address linked = link_data(namer, process, place->address, &module);
+    struct linked_address linked = link_data(process, place->address, &module);
     struct variable global;
     if (!linked.binary || !binary_global(linked.binary, linked.address, &global))
         return false;
     if (starts_with(module->name, "libstallmap-preload")) {
-        place->object = tracker_object(namer);
+        place->object = tracker_object(places);
         return true;
     }
-    const char *name =
-        global.name ? kept(namer, global.name)
-                    : namer_text(namer, "%s+0x%" PRIx64 " (%s)", module->name, global.start, global.section);
+    const char *name = global.name ? kept(places, global.name)
+                                   : journal_text(places->journal, "%s+0x%" PRIx64 " (%s)", module->name,
+                                                  global.start, global.section);
     struct object_entry object = {
         .kind = STALLMAP_OBJECT_GLOBAL, .named = true, .name = name, .module = module->name};
-    place->object = object_id(namer, object, global.start);
-    place->variable = variable_id(namer, NULL, global.type);
+    place->object = object_id(&places->dictionary, object, global.start);
+    place->variable = variable_id(&places->dictionary, NULL, global.type);
     place_within(place, global.start + linked.bias, global.size);
     return true;
 }
 
-static bool near_own_stack(const struct namer *namer, const struct accessor *accessor,
+static bool near_own_stack(const struct places *places, const struct accessor *accessor,
                            const struct range *range, uint64_t address)
 {
     if (!accessor->state)
         return false;
-    uint64_t lowest = accessor->state->registers[stack_register(namer->options.architecture)] - RED_ZONE;
+    uint64_t lowest = accessor->state->registers[stack_register(places->architecture)] - RED_ZONE;
     bool top_is_near = range && range->start <= lowest && range->end - lowest < STACK_IN_USE_MAX;
     return address >= lowest &&
            (address - lowest < NEAR_STACK_POINTER || (top_is_near && !accessor->thread->stack_size));
 }
 
-static const char *mapping_name(struct namer *namer, const struct mapping *mapping)
+static const char *mapping_name(struct places *places, const struct mapping *mapping)
 {
     const char *path = mapping->module->path;
     if (starts_with(path, "/memfd:"))
-        return kept(namer, path + 1);
+        return kept(places, path + 1);
     if (starts_with(path, "/SYSV") && mapping->shared)
-        return namer_text(namer, "[System V segment %" PRIu64 "]", mapping->module->identity.inode);
+        return journal_text(places->journal, "[System V segment %" PRIu64 "]",
+                            mapping->module->identity.inode);
     if (starts_with(path, "[anon")) /* the program named it with prctl */
         return path;
     if (mapping->kind == MAPPING_SHARED_ANONYMOUS)
@@ -234,74 +252,75 @@ static const char *mapping_name(struct namer *namer, const struct mapping *mappi
     return mapping->kind == MAPPING_ANONYMOUS ? "[anonymous]" : path;
 }
 
-static void place_in_mapping(struct namer *namer, const struct accessor *accessor, const struct range *range,
-                             struct place *place)
+static void place_in_mapping(struct places *places, const struct accessor *accessor,
+                             const struct range *range, struct place *place)
 {
     const struct process *process = accessor->thread->process;
     const struct mapping *mapping = range ? range->value : NULL;
     if (!mapping) {
         const char *name = place->address >> 63 ? "[kernel]" : "[unmapped]";
-        place->object =
-            object_id(namer, (struct object_entry){.kind = STALLMAP_OBJECT_UNKNOWN, .name = name}, 0);
+        place->object = object_id(&places->dictionary,
+                                  (struct object_entry){.kind = STALLMAP_OBJECT_UNKNOWN, .name = name}, 0);
         return;
     }
     if (mapping->base)
         place->offset = place->address - mapping->base;
     struct module *module = mapping->module;
     module->touches++;
-    bool is_plain = !accessor->state && !namer->options.live;
+    bool is_plain = !accessor->state && !places->processes->options.live;
     if (is_plain && module->plain_mapping == mapping) {
         place->object = module->plain_object;
         return;
     }
     if (strcmp(mapping->module->path, "/memfd:" TRACKER_BUFFER_NAME) == 0) {
-        place->object = tracker_object(namer);
+        place->object = tracker_object(places);
         return;
     }
     struct object_entry object = {
         .kind = STALLMAP_OBJECT_MAPPING,
-        .name = mapping_name(namer, mapping),
+        .name = mapping_name(places, mapping),
         .named = mapping->kind == MAPPING_FILE || starts_with(mapping->module->path, "[anon"),
     };
-    const struct type *type = type_by_pointers(namer, accessor, NULL, place);
-    place->variable = variable_id(namer, NULL, type);
+    const struct type *type = type_by_pointers(places, accessor, NULL, place);
+    place->variable = variable_id(&places->dictionary, NULL, type);
     if (type && !object.named && !mapping->shared) {
-        object.name = namer_text(namer, "%s in %s", type->name, object.name);
+        object.name = journal_text(places->journal, "%s in %s", type->name, object.name);
         object.kind = STALLMAP_OBJECT_HEAP;
     } else if (mapping->kind == MAPPING_ANONYMOUS) {
         object.name = range_map_value(&process->large_finds, place->address) ?: object.name;
     }
-    if (namer->options.whole_machine && !object.named && !mapping->shared && *process->name)
-        object.name = namer_text(namer, "%s of \"%s\"", object.name, process->name);
-    place->object = object_id(namer, object, mapping->shared ? module->space : 0);
+    if (places->processes->options.whole_machine && !object.named && !mapping->shared && *process->name)
+        object.name = journal_text(places->journal, "%s of \"%s\"", object.name, process->name);
+    place->object = object_id(&places->dictionary, object, mapping->shared ? module->space : 0);
     module->plain_mapping = is_plain ? mapping : NULL;
     module->plain_object = place->object;
 }
 
-static bool place_in_arena(struct namer *namer, const struct accessor *accessor, struct place *place)
+static bool place_in_arena(struct places *places, const struct accessor *accessor, struct place *place)
 {
     const struct named_arena *arena = range_map_value(&accessor->thread->process->arenas, place->address);
     if (!arena)
         return false;
-    place->object = object_id(
-        namer, (struct object_entry){.kind = STALLMAP_OBJECT_HEAP, .named = true, .name = arena->name}, 0);
+    place->object =
+        object_id(&places->dictionary,
+                  (struct object_entry){.kind = STALLMAP_OBJECT_HEAP, .named = true, .name = arena->name}, 0);
     place_within(place, arena->address, arena->size);
-    place->variable = variable_id(namer, NULL, type_by_pointers(namer, accessor, NULL, place));
+    place->variable = variable_id(&places->dictionary, NULL, type_by_pointers(places, accessor, NULL, place));
     return true;
 }
 
-static bool place_by_owner(struct namer *namer, const struct accessor *accessor, struct place *place)
+static bool place_by_owner(struct places *places, const struct accessor *accessor, struct place *place)
 {
     struct process *process = accessor->thread->process;
     uint32_t tid = stack_owner(process, place->address);
-    struct thread *owner = tid ? thread_find(namer, tid) : NULL;
+    struct thread *owner = tid ? thread_find(places->processes, tid) : NULL;
     /* A thread's own data lies at the top of its stack, but the first thread's lies apart. */
-    if (place_thread_local(namer, owner ? owner : accessor->thread, place))
+    if (place_thread_local(places, owner ? owner : accessor->thread, place))
         return true;
-    return owner && place_on_stack(namer, accessor, owner, place);
+    return owner && place_on_stack(places, accessor, owner, place);
 }
 
-static bool place_in_heap(struct namer *namer, const struct accessor *accessor, bool in_file,
+static bool place_in_heap(struct places *places, const struct accessor *accessor, bool in_file,
                           struct place *place)
 {
     struct process *process = accessor->thread->process;
@@ -309,34 +328,38 @@ static bool place_in_heap(struct namer *namer, const struct accessor *accessor, 
     /* Small blocks stay known after they are freed, even once a file is mapped in their place. */
     if (process->heap && heap_find(process->heap, place->address, &block) &&
         (!in_file || block.size > SMALL_BLOCK))
-        return place_in_block(namer, accessor, &block, place);
+        return place_in_block(places, accessor, &block, place);
     const struct heap_block *mapped = in_file ? NULL : range_map_value(&process->mmap_calls, place->address);
     /* Go maps its whole heap from one place, which says nothing about the data. */
-    return mapped && !process_traits(namer, process).go && place_in_block(namer, accessor, mapped, place);
+    return mapped && !process_traits(process).go && place_in_block(places, accessor, mapped, place);
 }
 
-void find_place(struct namer *namer, const struct accessor *accessor, uint64_t address, struct place *place)
+struct place unnamed_place(const struct processes *processes, struct process *process, uint64_t address)
+{
+    process_cover(process, address, processes->misses_mappings);
+    const struct mapping *mapping = range_map_value(&process->mappings, address);
+    bool shared = mapping && mapping->shared;
+    return (struct place){.address = address,
+                          .space = shared ? mapping->module->space : process->space,
+                          .space_base = shared ? mapping->base : 0};
+}
+
+void name_place(struct places *places, const struct accessor *accessor, struct place *place)
 {
     struct process *process = accessor->thread->process;
-    process_cover(namer, process, address);
-    const struct range *range = range_map_find(&process->mappings, address);
+    const struct range *range = range_map_find(&process->mappings, place->address);
     const struct mapping *mapping = range ? range->value : NULL;
-    *place = (struct place){.address = address, .space = process->space};
-    if (mapping && mapping->shared) {
-        place->space = mapping->module->space;
-        place->space_base = mapping->base;
-    }
-    if (namer->options.addresses_only || place_in_arena(namer, accessor, place) ||
-        place_by_owner(namer, accessor, place) || place_in_image(namer, process, place) ||
-        place_in_heap(namer, accessor, mapping && mapping->kind == MAPPING_FILE, place))
+    if (place_in_arena(places, accessor, place) || place_by_owner(places, accessor, place) ||
+        place_in_image(places, process, place) ||
+        place_in_heap(places, accessor, mapping && mapping->kind == MAPPING_FILE, place))
         return;
-    struct thread *first = thread_find(namer, process->pid);
-    if (place_thread_local(namer, first, place))
+    struct thread *first = thread_find(places->processes, process->pid);
+    if (place_thread_local(places, first, place))
         return;
     if (mapping && mapping->kind == MAPPING_STACK)
-        place_on_stack(namer, accessor, first ? first : accessor->thread, place);
-    else if (near_own_stack(namer, accessor, range, address))
-        place_on_stack(namer, accessor, accessor->thread, place);
+        place_on_stack(places, accessor, first ? first : accessor->thread, place);
+    else if (near_own_stack(places, accessor, range, place->address))
+        place_on_stack(places, accessor, accessor->thread, place);
     else
-        place_in_mapping(namer, accessor, range, place);
+        place_in_mapping(places, accessor, range, place);
 }

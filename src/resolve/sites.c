@@ -1,5 +1,4 @@
-/* Turns the tracker's chains of return addresses into allocation sites. */
-#include "resolve/state.h"
+#include "resolve/sites.h"
 
 enum {
     RETURNS_MAX = 32,
@@ -30,20 +29,26 @@ struct known_call {
     const char *imported;
 };
 
-void sites_init(struct namer *namer)
+struct sites sites_start(struct codes *codes, struct dictionary *dictionary)
 {
-    namer->known_sites = TABLE_OF(struct known_site, chain_hash);
-    namer->known_calls = TABLE_OF(struct known_call, key);
+    return (struct sites){codes->journal, codes, dictionary, TABLE_OF(struct known_site, chain_hash),
+                          TABLE_OF(struct known_call, key)};
 }
 
-static struct known_call follow_call(struct namer *namer, struct linked_address call,
+void sites_clear(struct sites *sites)
+{
+    table_free(&sites->known_sites);
+    table_free(&sites->known_calls);
+}
+
+static struct known_call follow_call(struct sites *sites, struct linked_address call,
                                      struct linked_address callee)
 {
     struct known_call wanted = {
         .key = {call.binary, call.address + 1, callee.binary == call.binary ? callee.address : 0}};
     bool added = false;
-    struct known_call *known = table_get(&namer->known_calls, &wanted.key, &added);
-    if (!namer_check(namer, known))
+    struct known_call *known = table_get(&sites->known_calls, &wanted.key, &added);
+    if (!journal_check(sites->journal, known))
         return wanted;
     if (added)
         known->count = binary_tail_calls(call.binary, wanted.key.return_address, wanted.key.callee,
@@ -59,15 +64,14 @@ static void add_jumps(struct calls *calls, const struct process *process, const 
 }
 
 /* The wrapper that was called is in another module, and may itself have ended in a jump. */
-static void add_imported_jumps(struct namer *namer, const struct process *process, const char *symbol,
+static void add_imported_jumps(const struct process *process, const char *symbol,
                                struct linked_address callee, struct calls *calls)
 {
     VEC_EACH (range, &process->mappings.ranges) {
         const struct mapping *mapping = range->value;
         if (!mapping->executable || mapping->module->runtime)
             continue;
-        struct linked_address linked =
-            link_code(namer, process, (struct code_address){mapping, range->start});
+        struct linked_address linked = link_code(process, (struct code_address){mapping, range->start});
         uint64_t function = linked.binary ? binary_exported(linked.binary, symbol) : 0, jumps[TAIL_CALLS_MAX];
         if (!function)
             continue;
@@ -79,7 +83,7 @@ static void add_imported_jumps(struct namer *namer, const struct process *proces
     }
 }
 
-static void list_calls(struct namer *namer, const struct process *process, uint32_t chain,
+static void list_calls(struct sites *sites, const struct process *process, uint32_t chain,
                        struct calls *calls)
 {
     struct code_address returns[RETURNS_MAX];
@@ -92,11 +96,11 @@ static void list_calls(struct namer *namer, const struct process *process, uint3
         struct code_address call = {returns[depth].mapping, returns[depth].address - 1};
         if (!call.mapping)
             break;
-        struct linked_address linked = link_code(namer, process, call);
+        struct linked_address linked = link_code(process, call);
         if (linked.binary && !call.mapping->module->runtime) {
-            struct known_call known = follow_call(namer, linked, callee);
+            struct known_call known = follow_call(sites, linked, callee);
             if (known.imported)
-                add_imported_jumps(namer, process, known.imported, callee, calls);
+                add_imported_jumps(process, known.imported, callee, calls);
             add_jumps(calls, process, known.jumps, known.count, linked.bias);
         }
         calls->items[calls->count++] = call;
@@ -113,7 +117,7 @@ static bool repeats_a_function(const struct frame *kept, size_t count, const str
 }
 
 /* Keeps the program's own frames, up to where it recurses: each path through a tree is not a site. */
-static size_t choose_frames(struct namer *namer, const struct frames *frames, bool with_library,
+static size_t choose_frames(struct sites *sites, const struct frames *frames, bool with_library,
                             struct frame *kept)
 {
     size_t count = 0;
@@ -121,8 +125,8 @@ static size_t choose_frames(struct namer *namer, const struct frames *frames, bo
         const struct frame *frame = &frames->items[i];
         if (frame->library && !with_library)
             continue;
-        kept[count].function = namer_text(namer, "%s", frame->function);
-        kept[count].file = frame->file ? namer_text(namer, "%s", frame->file) : NULL;
+        kept[count].function = journal_text(sites->journal, "%s", frame->function);
+        kept[count].file = frame->file ? journal_text(sites->journal, "%s", frame->file) : NULL;
         kept[count].line = frame->line;
         kept[count].column = frame->column;
         kept[count].library = frame->library;
@@ -137,10 +141,10 @@ enum type_search { FOLLOW_RESULT, FIND_CONTAINER, SEARCH_OVER };
 
 /* While wrappers hand the block on, the first that gives it a type decides. Past them, a container of the
  * standard library may say what it holds. */
-static const struct type *allocated_type(struct namer *namer, const struct process *process,
-                                         struct code_address call, bool in_library, enum type_search *search)
+static const struct type *allocated_type(const struct process *process, struct code_address call,
+                                         bool in_library, enum type_search *search)
 {
-    struct linked_address linked = link_code(namer, process, call);
+    struct linked_address linked = link_code(process, call);
     bool passed_on = false;
     const struct type *type = linked.binary && *search == FOLLOW_RESULT
                                   ? binary_allocated_type(linked.binary, linked.address, &passed_on)
@@ -151,11 +155,11 @@ static const struct type *allocated_type(struct namer *namer, const struct proce
     return type;
 }
 
-static struct site describe_site(struct namer *namer, const struct process *process, uint32_t chain)
+static struct site describe_site(struct sites *sites, const struct process *process, uint32_t chain)
 {
     struct calls calls;
     calls.count = 0;
-    list_calls(namer, process, chain, &calls);
+    list_calls(sites, process, chain, &calls);
     struct site site = {0};
     struct frames frames;
     frames.count = 0;
@@ -171,64 +175,41 @@ static struct site describe_site(struct namer *namer, const struct process *proc
                 search = SEARCH_OVER;
             continue;
         }
-        frames_append(namer, process, calls.items[i], &frames);
+        frames_append(sites->codes, process, calls.items[i], &frames);
         if (search != SEARCH_OVER)
-            site.type = allocated_type(namer, process, calls.items[i], frames.items[frames.count - 1].library,
-                                       &search);
-        count = choose_frames(namer, &frames, false, kept);
+            site.type =
+                allocated_type(process, calls.items[i], frames.items[frames.count - 1].library, &search);
+        count = choose_frames(sites, &frames, false, kept);
         if (count && strcmp(kept[count - 1].function, "main") == 0)
             break;
     }
     if (!count) {
         frames.count = 0;
         for (size_t i = 0; i < calls.count; i++)
-            frames_append(namer, process, calls.items[i], &frames);
-        count = choose_frames(namer, &frames, true, kept);
+            frames_append(sites->codes, process, calls.items[i], &frames);
+        count = choose_frames(sites, &frames, true, kept);
     }
-    const struct frame *interned = intern_bytes(&namer->pool, kept, count * sizeof *kept);
+    const struct frame *interned = intern_bytes(&sites->journal->pool, kept, count * sizeof *kept);
     struct object_entry object = {.kind = STALLMAP_OBJECT_HEAP,
                                   .named = true,
                                   .site = interned,
                                   .site_count = count,
-                                  .holds = site.type ? namer_text(namer, "%s", site.type->name) : NULL};
-    if (count && namer_check(namer, interned))
-        site.object = object_id(namer, object, (uintptr_t)object.holds);
+                                  .holds =
+                                      site.type ? journal_text(sites->journal, "%s", site.type->name) : NULL};
+    if (count && journal_check(sites->journal, interned))
+        site.object = object_id(sites->dictionary, object, (uintptr_t)object.holds);
     return site;
 }
 
-/* By file and offset, so it is the same wherever the files are loaded. */
-static uint64_t hash_chain(const struct process *process, uint32_t chain)
-{
-    uint64_t words[2 * RETURNS_MAX];
-    size_t count = 0;
-    for (; chain && chain < process->links.count && count < COUNT_OF(words);
-         chain = process->links.items[chain].inner) {
-        struct code_address code = process->links.items[chain].return_address;
-        words[count++] = code.mapping ? (uintptr_t)code.mapping->module : 0;
-        words[count++] = code.address - (code.mapping ? code.mapping->base : 0);
-    }
-    return hash_bytes(words, count * sizeof *words);
-}
-
-static struct site recall_site(struct namer *namer, const struct process *process, uint32_t chain)
-{
-    bool added = false;
-    struct known_site *known =
-        table_get(&namer->known_sites, &(uint64_t){hash_chain(process, chain)}, &added);
-    if (!namer_check(namer, known))
-        return (struct site){0};
-    if (added)
-        known->site = describe_site(namer, process, chain);
-    return known->site;
-}
-
-const struct site *site_of(struct namer *namer, struct process *process, uint32_t chain)
+struct site site_of(struct sites *sites, const struct process *process, uint32_t chain)
 {
     if (!chain || chain >= process->links.count)
-        return NULL;
-    struct call_link *link = &process->links.items[chain];
-    if (!link->has_site)
-        link->site = recall_site(namer, process, chain);
-    link->has_site = true;
-    return link->site.object ? &link->site : NULL;
+        return (struct site){0};
+    bool added = false;
+    struct known_site *known = table_get(&sites->known_sites, &process->links.items[chain].hash, &added);
+    if (!journal_check(sites->journal, known))
+        return (struct site){0};
+    if (added)
+        known->site = describe_site(sites, process, chain);
+    return known->site;
 }

@@ -64,7 +64,8 @@ struct event {
         struct {
             struct stallmap_sample taken;     /* repeats time, pid and tid */
             const struct thread_state *state; /* NULL unless the address has to be worked out from it */
-            const char *event_name;           /* keeps apart the events of one imported file; else NULL */
+            /* Keeps apart the events of one method; else NULL. Each name has one pointer, which lasts. */
+            const char *event_name;
         } sample;
         struct {
             enum loss what;

@@ -70,7 +70,7 @@ static void take_chain_record(void *context, const struct tap_record *record)
         return;
     const struct event *event = &parsed.event;
     struct hit hit = {.tid = (pid_t)event->tid, .from = -1, .home = -1};
-    hit.chain = watcher_unwind(watcher, hit.tid, event->sample.taken.ip, event->sample.state);
+    hit.chain = watcher_unwind(watcher, event->sample.taken.ip, event->sample.state);
     focus_keep(top, &top->focus.new_event_hits, &hit);
 }
 

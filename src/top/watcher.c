@@ -1,9 +1,6 @@
 #include "top/watcher.h"
 
-#include "base/error.h"
-#include "probe/pages.h"
-#include "resolve/state.h"
-#include "sample/event_queue.h"
+#include "record/pipeline.h"
 #include "sample/source.h"
 
 enum { CALLS_MAX = 32, SLOW_LOAD_CYCLES = 128 };
@@ -18,11 +15,8 @@ typedef VEC(const char *) labels; /* by id, less 1 */
 struct watcher {
     struct watcher_request request;
     struct source *source;
-    struct event_queue *queue;
-    struct namer *namer;
-    struct pages pages;
-    const struct event *at_hand;
-    uint64_t lost;
+    struct pipeline *pipeline;
+    uint64_t lost, lost_taken;
 
     struct intern_pool pool;
     labels threads, codes, types, variable_types, objects, object_kinds, notes;
@@ -73,6 +67,7 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
     const struct type_entry *type = body;
     const struct variable_entry *variable = body;
     const struct note_entry *note = body;
+    const struct totals_entry *totals = body;
     bool fits = true;
     if (kind == ENTRY_THREAD)
         fits = define(watcher, &watcher->threads, thread->id, thread->name);
@@ -85,55 +80,39 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
                       label_of(&watcher->types, variable->type));
     else if (kind == ENTRY_OBJECT)
         fits = define_object(watcher, body);
+    else if (kind == ENTRY_TOTALS)
+        watcher->lost = totals->lost + totals->throttled;
     else if (kind == ENTRY_NOTE)
         fits = define(watcher, &watcher->notes, watcher->notes.count + 1, note->text);
     return fits ? 0 : fail_memory(error);
 }
 
-const struct chain *watcher_unwind(struct watcher *watcher, pid_t tid, uint64_t ip,
-                                   const struct thread_state *state)
+const struct chain *watcher_unwind(struct watcher *watcher, uint64_t ip, const struct thread_state *state)
 {
-    const struct thread *thread = thread_get(watcher->namer, (uint32_t)watcher->request.pid, (uint32_t)tid);
-    if (!thread)
-        return NULL;
-    const struct process *process = thread->process;
-    struct chain chain = {.count = 1, .calls = {code_at(process, ip)}};
-    struct thread_state frame = state ? *state : (struct thread_state){0};
-    while (state && chain.count < CALLS_MAX) {
-        struct linked_address linked = link_code(watcher->namer, process, chain.calls[chain.count - 1]);
-        uint64_t return_address;
-        if (!linked.binary || !binary_unwind(linked.binary, linked.address, &frame, &return_address))
-            break;
-        struct code_address call = code_at(process, return_address - 1);
-        if (!call.mapping || !call.mapping->executable)
-            break;
-        chain.calls[chain.count++] = call;
-    }
-    return intern_bytes(&watcher->pool, &chain,
-                        offsetof(struct chain, calls) + chain.count * sizeof *chain.calls);
+    struct chain chain;
+    chain.count =
+        pipeline_unwind(watcher->pipeline, (uint32_t)watcher->request.pid, ip, state, chain.calls, CALLS_MAX);
+    return chain.count ? intern_bytes(&watcher->pool, &chain,
+                                      offsetof(struct chain, calls) + chain.count * sizeof *chain.calls)
+                       : NULL;
 }
 
 size_t watcher_frames(struct watcher *watcher, const struct chain *chain, struct frame *frames,
                       size_t capacity)
 {
-    const struct process *process = process_find(watcher->namer, (uint32_t)watcher->request.pid);
-    struct frames found;
-    found.count = 0;
-    for (size_t i = 0; process && i < chain->count; i++)
-        frames_append(watcher->namer, process, chain->calls[i], &found);
-    found.count = MIN(found.count, capacity);
-    memcpy(frames, found.items, found.count * sizeof *frames);
-    return found.count;
+    return pipeline_frames(watcher->pipeline, (uint32_t)watcher->request.pid, chain->calls, chain->count,
+                           frames, capacity);
 }
 
-static int observe(void *context, struct sighting *sighting, struct stallmap_error *error)
+static int observe(void *context, const struct event *event, const struct resolved_sample *sample,
+                   struct stallmap_error *error)
 {
+    (void)error;
     struct watcher *watcher = context;
     const struct topology *topology = watcher->request.topology;
-    const struct sample_entry *entry = &sighting->entry;
-    TRY(pages_see(&watcher->pages, sighting, error));
+    const struct sample_entry *entry = &sample->entry;
     const struct topology_cpu *cpu = topology_cpu(topology, (int)entry->cpu);
-    struct hit hit = {.tid = (pid_t)sighting->tid,
+    struct hit hit = {.tid = (pid_t)sample->tid,
                       .from = cpu ? cpu->node : -1,
                       .home = (int)entry->place.node - 1,
                       .has_address = entry->finding == FINDING_EXACT,
@@ -146,22 +125,9 @@ static int observe(void *context, struct sighting *sighting, struct stallmap_err
     if (hit.has_address && topology->nodes.count == 1)
         hit.home = topology->nodes.items[0].id;
     if (watcher->request.detailed)
-        hit.chain = watcher_unwind(watcher, hit.tid, watcher->at_hand->sample.taken.ip,
-                                   watcher->at_hand->sample.state);
+        hit.chain = watcher_unwind(watcher, event->sample.taken.ip, event->sample.state);
     watcher->request.take(watcher->request.context, watcher->request.pid, &hit);
     return 0;
-}
-
-/* The source also follows child processes, which have rows of their own. */
-static int take_event(void *context, const struct event *event, struct stallmap_error *error)
-{
-    struct watcher *watcher = context;
-    if (event->kind == EVENT_LOST)
-        watcher->lost += event->lost.count;
-    if (event->kind == EVENT_LOST || event->pid != (uint32_t)watcher->request.pid)
-        return 0;
-    watcher->at_hand = event;
-    return namer_take(watcher->namer, event, error);
 }
 
 static int start(struct watcher *watcher, struct stallmap_error *error)
@@ -174,20 +140,20 @@ static int start(struct watcher *watcher, struct stallmap_error *error)
                                      .stack_size = detailed ? CHAIN_STACK_BYTES : 0,
                                      .least_latency = detailed ? SLOW_LOAD_CYCLES : 0};
     TRY(source_open(&request, &watcher->source, error));
-    struct entry_sink sink = {take_entry, watcher};
-    watcher->queue = event_queue_new();
-    watcher->namer = namer_new(&(struct namer_options){.architecture = ARCHITECTURE_HOST,
-                                                       .sink = sink,
-                                                       .live = true,
-                                                       .attached = true,
-                                                       .addresses_only = !detailed,
-                                                       .observe = observe,
-                                                       .observer = watcher});
-    if (!watcher->queue || !watcher->namer)
+    watcher->pipeline = pipeline_new(&(struct pipeline_options){
+        .source = watcher->source,
+        .only_pid = (uint32_t)request.pid, /* its children have rows of their own */
+        .processes = {.live = true, .attached = true},
+        .naming = {.architecture = ARCHITECTURE_HOST, .addresses_only = !detailed},
+        .finds_nodes = watcher->request.topology->nodes.count > 1,
+        .sink = {take_entry, watcher},
+        .observe = observe,
+        .observer = watcher,
+    });
+    if (!watcher->pipeline)
         return fail_memory(error);
-    watcher->pages = pages_start(watcher->namer, sink, watcher->request.topology->nodes.count > 1);
-    TRY(namer_begin(watcher->namer, (struct run_entry){.method = source_method(watcher->source)},
-                    (struct cache_sizes){0}, NULL, 0, NULL, error));
+    TRY(pipeline_begin(watcher->pipeline, (struct run_entry){.method = source_method(watcher->source)},
+                       (struct cache_sizes){0}, NULL, 0, NULL, error));
     return source_resume(watcher->source, error);
 }
 
@@ -211,9 +177,7 @@ void watcher_close(struct watcher *watcher)
     if (!watcher)
         return;
     source_close(watcher->source);
-    event_queue_free(watcher->queue);
-    pages_free(&watcher->pages);
-    namer_free(watcher->namer);
+    pipeline_free(watcher->pipeline);
     labels *lists[] = {&watcher->threads, &watcher->codes,        &watcher->types, &watcher->variable_types,
                        &watcher->objects, &watcher->object_kinds, &watcher->notes};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
@@ -224,10 +188,8 @@ void watcher_close(struct watcher *watcher)
 
 int watcher_drain(struct watcher *watcher, struct stallmap_error *error)
 {
-    uint64_t settled = monotonic_now() - MILLISECOND;
-    struct event_sink input = event_queue_input(watcher->queue);
-    TRY(source_drain(watcher->source, &input, error));
-    return event_queue_release(watcher->queue, settled, &(struct event_sink){take_event, watcher}, error);
+    TRY(pipeline_step(watcher->pipeline, monotonic_now() - MILLISECOND, error));
+    return pipeline_total(watcher->pipeline, (struct totals_entry){0}, error);
 }
 
 bool watcher_is_detailed(const struct watcher *watcher)
@@ -242,8 +204,8 @@ enum stallmap_method watcher_method(const struct watcher *watcher)
 
 uint64_t watcher_take_losses(struct watcher *watcher)
 {
-    uint64_t lost = watcher->lost;
-    watcher->lost = 0;
+    uint64_t lost = watcher->lost - watcher->lost_taken;
+    watcher->lost_taken = watcher->lost;
     return lost;
 }
 

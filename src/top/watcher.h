@@ -54,8 +54,7 @@ struct data_name watcher_data(const struct watcher *watcher, uint32_t object, ui
 const char *watcher_code(const struct watcher *watcher, uint32_t code);
 
 /* `state` may be NULL. NULL if the process is not known yet, or when out of memory. */
-const struct chain *watcher_unwind(struct watcher *watcher, pid_t tid, uint64_t ip,
-                                   const struct thread_state *state);
+const struct chain *watcher_unwind(struct watcher *watcher, uint64_t ip, const struct thread_state *state);
 /* Innermost first, with inlined calls. */
 size_t watcher_frames(struct watcher *watcher, const struct chain *chain, struct frame *frames,
                       size_t capacity);

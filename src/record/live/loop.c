@@ -1,24 +1,24 @@
-/* Moves events from the kernel and the tracker, in time order, through the namer into the file. */
+/* Runs a recorder: steps its pipeline, and flushes the file, until the program or the time is over. */
 #include "base/error.h"
 #include "base/sized.h"
 #include "format/writer.h"
 #include "machine/cpu.h"
 #include "machine/family.h"
 #include "probe/first_touches.h"
+#include "record/input.h"
 #include "record/live/recorder.h"
-#include "sample/event_queue.h"
 #include "sample/source.h"
 #include "tracker/tracker.h"
 
 #include <limits.h>
 #include <poll.h>
 
-enum { TICK_MS = 10, USUAL_LINE_SIZE = 64, QUEUE_BYTES_MAX = 64 << 20, PAUSE_OVER_COST = 500 };
+enum { TICK_MS = 10, PAUSE_OVER_COST = 500 };
 /* An event can be stamped this long before it shows in its ring. */
 #define SETTLING_TIME (MILLISECOND / 2)
 #define FLUSH_INTERVAL (SECOND / 2)
 
-static int pass_entry(void *context, enum entry_kind kind, const void *body, struct stallmap_error *error)
+int recorder_take_entry(void *context, enum entry_kind kind, const void *body, struct stallmap_error *error)
 {
     struct stallmap_recorder *recorder = context;
     recorder->samples += kind == ENTRY_SAMPLE;
@@ -27,74 +27,6 @@ static int pass_entry(void *context, enum entry_kind kind, const void *body, str
     if (recorder->follower.take)
         TRY(entry_deliver(&recorder->follower, kind, body, error));
     return recorder->writer ? writer_add(recorder->writer, kind, body, error) : 0;
-}
-
-static int observe(void *context, struct sighting *sighting, struct stallmap_error *error)
-{
-    struct stallmap_recorder *recorder = context;
-    uint32_t flags = sighting->entry.flags;
-    if (flags & SAMPLE_DATA_HIT) {
-        watches_see_hit(recorder->watches, sighting);
-        return 0;
-    }
-    if (flags & (SAMPLE_PAGE_FAULT | STALLMAP_SAMPLE_FETCH))
-        return 0;
-    TRY(pages_see(&recorder->pages, sighting, error));
-    if (flags & SAMPLE_CODE_HIT)
-        return bursts_see_hit(recorder->bursts, sighting, error);
-    if (recorder->bursts)
-        TRY(bursts_see_sample(recorder->bursts, sighting, error));
-    return recorder->watches ? watches_see_sample(recorder->watches, sighting, error) : 0;
-}
-
-static int drain(struct stallmap_recorder *recorder, const struct event_sink *sink,
-                 struct tracker_progress *progress, struct stallmap_error *error)
-{
-    if (recorder->source)
-        TRY(source_drain(recorder->source, sink, error));
-    if (recorder->first_touches)
-        TRY(first_touches_drain(recorder->first_touches, sink, error));
-    return recorder->tracker ? tracker_drain(recorder->tracker, sink, progress, error) : 0;
-}
-
-static int drain_in_relief(void *recorder, const struct event_sink *sink, struct stallmap_error *error)
-{
-    return drain(recorder, sink, &(struct tracker_progress){0}, error);
-}
-
-int recorder_connect(struct stallmap_recorder *recorder, struct stallmap_error *error)
-{
-    uint32_t flags = recorder->options.flags;
-    bool attached = recorder->options.pid || flags & STALLMAP_RECORD_MACHINE;
-    struct entry_sink sink = {pass_entry, recorder};
-    recorder->queue = event_queue_new();
-    recorder->namer = namer_new(&(struct namer_options){
-        .architecture = ARCHITECTURE_HOST,
-        .sink = sink,
-        .notes_sources = true,
-        .live = true,
-        .attached = attached,
-        .whole_machine = flags & STALLMAP_RECORD_MACHINE,
-        .expects_tracker = recorder->tracker && !attached,
-        .observe = observe,
-        .observer = recorder,
-    });
-    if (!recorder->queue || !recorder->namer)
-        return fail_memory(error);
-    recorder->pages = pages_start(recorder->namer, sink, recorder->topology.nodes.count > 1);
-    const char *servers = getenv("DEBUGINFOD_URLS");
-    if (servers && *servers)
-        recorder->relief = relief_new(drain_in_relief, recorder);
-    recorder->prober = (struct prober){.namer = recorder->namer, .sink = sink};
-    if (!recorder->source || flags & STALLMAP_RECORD_NO_BREAKPOINTS)
-        return 0;
-    if (!(recorder->bursts = bursts_new(&recorder->prober)))
-        return fail_memory(error);
-    if (flags & STALLMAP_RECORD_NO_WATCHPOINTS)
-        return 0;
-    uint64_t line_size = topology_caches(recorder->options.machine).line;
-    recorder->watches = watches_new(&recorder->prober, MAX(line_size, USUAL_LINE_SIZE));
-    return recorder->watches ? 0 : fail_memory(error);
 }
 
 void recorder_follow(struct stallmap_recorder *recorder, struct entry_sink sink)
@@ -151,15 +83,16 @@ static int begin(struct stallmap_recorder *recorder, struct stallmap_error *erro
         .job_size = job_size_for(recorder->rank),
         .frequency = recorder->frequency,
     };
-    TRY(namer_begin(recorder->namer, run, topology_caches(recorder->options.machine), cpu_nodes, cpu_count,
-                    &nodes, error));
+    TRY(pipeline_begin(recorder->pipeline, run, topology_caches(recorder->options.machine), cpu_nodes,
+                       cpu_count, &nodes, error));
+    struct journal *journal = pipeline_journal(recorder->pipeline);
     VEC_EACH (note, &recorder->early_notes)
-        namer_note(recorder->namer, "%s", *note);
+        journal_note(journal, "%s", *note);
     if (recorder->options.pid || recorder->options.flags & STALLMAP_RECORD_MACHINE)
-        namer_note(recorder->namer, "A process that was already running has no allocation sites: its heap is "
-                                    "named by type or mapping.");
+        journal_note(journal, "A process that was already running has no allocation sites: its heap is "
+                              "named by type or mapping.");
     if (recorder->command)
-        namer_examine_command(recorder->namer, stallmap_command_pid(recorder->command));
+        pipeline_examine_command(recorder->pipeline, stallmap_command_pid(recorder->command));
     return 0;
 }
 
@@ -200,28 +133,8 @@ static int flush(struct stallmap_recorder *recorder, uint64_t now, bool final, s
     totals.elapsed = MAX(now, recorder->sampling_from) - recorder->sampling_from;
     totals.final = final;
     recorder->flush_due = now + FLUSH_INTERVAL;
-    TRY(namer_total(recorder->namer, totals, error));
+    TRY(pipeline_total(recorder->pipeline, totals, error));
     return recorder->writer ? writer_flush(recorder->writer, error) : 0;
-}
-
-/* Names the events up to `until`, or as far short of it as the tracker's writers have got. */
-static int collect(struct stallmap_recorder *recorder, uint64_t until, struct stallmap_error *error)
-{
-    struct event_sink input = event_queue_input(recorder->queue), to_namer = {namer_take, recorder->namer};
-    struct tracker_progress progress = {.complete_until = UINT64_MAX};
-    TRY(relief_hand_over(recorder->relief, &input, error));
-    TRY(breakpoints_drain(&recorder->prober.pool, until, &input, error));
-    TRY(drain(recorder, &input, &progress, error));
-    recorder->hurry = progress.busy;
-    if (until != UINT64_MAX)
-        until = MIN(until, progress.complete_until);
-    relief_begin(recorder->relief);
-    int status = event_queue_release(recorder->queue, until, &to_namer, error);
-    if (status == 0)
-        status = event_queue_shrink(recorder->queue, QUEUE_BYTES_MAX, &to_namer, error);
-    relief_end(recorder->relief);
-    TRY(status);
-    return recorder->bursts ? bursts_step(recorder->bursts, monotonic_now(), until, error) : 0;
 }
 
 static bool wait_for_end(struct stallmap_recorder *recorder)
@@ -253,12 +166,9 @@ int stallmap_recorder_step(struct stallmap_recorder *recorder, struct stallmap_e
     }
     if (wait_for_end(recorder) || (now = monotonic_now()) >= recorder->sampling_until)
         return 0;
-    TRY(collect(recorder, now - SETTLING_TIME, error));
-    if (recorder->watches)
-        recorder->hurry |= watches_step(recorder->watches, monotonic_now());
-    TRY(pages_step(&recorder->pages, now, error));
-    namer_tidy(recorder->namer, now);
-    return 1;
+    int status = pipeline_step(recorder->pipeline, now - SETTLING_TIME, error);
+    recorder->hurry = status > 0;
+    return status < 0 ? status : 1;
 }
 
 static int complete(struct stallmap_recorder *recorder, struct stallmap_error *error)
@@ -269,10 +179,19 @@ static int complete(struct stallmap_recorder *recorder, struct stallmap_error *e
     /* Hardware can hold samples back until its event is stopped. */
     if (recorder->source)
         TRY(source_pause(recorder->source, error));
-    TRY(collect(recorder, UINT64_MAX, error));
-    if (recorder->watches)
-        watches_account(recorder->watches);
+    TRY(pipeline_step(recorder->pipeline, UINT64_MAX, error));
     return flush(recorder, now, true, error);
+}
+
+void recorder_detach(struct stallmap_recorder *recorder)
+{
+    pipeline_detach(recorder->pipeline);
+    first_touches_close(recorder->first_touches);
+    source_close(recorder->source);
+    tracker_close(recorder->tracker);
+    recorder->first_touches = NULL;
+    recorder->source = NULL;
+    recorder->tracker = NULL;
 }
 
 int stallmap_recorder_finish(struct stallmap_recorder *recorder, struct stallmap_error *error)

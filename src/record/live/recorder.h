@@ -2,11 +2,8 @@
 #ifndef RECORD_LIVE_RECORDER_H
 #define RECORD_LIVE_RECORDER_H
 
-#include "probe/bursts.h"
-#include "probe/pages.h"
-#include "probe/watches.h"
 #include "record/live/cpu_time.h"
-#include "record/live/relief.h"
+#include "record/pipeline.h"
 
 #include <stallmap/record.h>
 
@@ -17,13 +14,7 @@ struct stallmap_recorder {
     struct tracker *tracker;
     struct source *source; /* NULL under the signal method, where the tracker takes the samples */
     struct first_touches *first_touches;
-    struct event_queue *queue;
-    struct relief *relief; /* NULL unless naming may wait for the network */
-    struct namer *namer;
-    struct prober prober;
-    struct bursts *bursts;
-    struct watches *watches;
-    struct pages pages;
+    struct pipeline *pipeline;
     struct writer *writer;
     struct entry_sink follower;
 
@@ -40,11 +31,8 @@ struct stallmap_recorder {
     uint64_t samples;
 };
 
-/* Also gives every entry to `sink`. Call it before the first step. */
-void recorder_follow(struct stallmap_recorder *recorder, struct entry_sink sink);
-
-/* Creates the stages that name events and deliver entries. */
-int recorder_connect(struct stallmap_recorder *recorder, struct stallmap_error *error);
+/* An entry_sink's function, for what the pipeline delivers. */
+int recorder_take_entry(void *recorder, enum entry_kind kind, const void *body, struct stallmap_error *error);
 /* Closes everything that touches the program. */
 void recorder_detach(struct stallmap_recorder *recorder);
 

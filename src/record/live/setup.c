@@ -4,7 +4,6 @@
 #include "format/writer.h"
 #include "probe/first_touches.h"
 #include "record/live/recorder.h"
-#include "sample/event_queue.h"
 #include "sample/source.h"
 #include "tracker/tracker.h"
 
@@ -125,6 +124,31 @@ static int follow_first_touches(struct stallmap_recorder *recorder, struct stall
     return status < 0 ? note_later(recorder, "First touches were not sampled", strerror(-status), error) : 0;
 }
 
+static int build_pipeline(struct stallmap_recorder *recorder, struct stallmap_error *error)
+{
+    uint32_t flags = recorder->options.flags;
+    bool attached = recorder->options.pid || flags & STALLMAP_RECORD_MACHINE;
+    bool breakpoints = recorder->source && !(flags & STALLMAP_RECORD_NO_BREAKPOINTS);
+    recorder->pipeline = pipeline_new(&(struct pipeline_options){
+        .source = recorder->source,
+        .tracker = recorder->tracker,
+        .first_touches = recorder->first_touches,
+        .processes = {.live = true,
+                      .attached = attached,
+                      .whole_machine = flags & STALLMAP_RECORD_MACHINE,
+                      .expects_tracker = recorder->tracker && !attached},
+        .naming = {.architecture = ARCHITECTURE_HOST, .notes_sources = true},
+        .probes = {.breakpoints = breakpoints,
+                   .watchpoints = breakpoints && !(flags & STALLMAP_RECORD_NO_WATCHPOINTS),
+                   .page_sizes = true,
+                   .line_size = topology_caches(recorder->options.machine).line},
+        .finds_nodes = recorder->topology.nodes.count > 1,
+        .keeps_up = true,
+        .sink = {recorder_take_entry, recorder},
+    });
+    return recorder->pipeline ? 0 : fail_memory(error);
+}
+
 static int set_up(struct stallmap_recorder *recorder, struct stallmap_error *error)
 {
     const struct stallmap_record_options *options = &recorder->options;
@@ -138,7 +162,7 @@ static int set_up(struct stallmap_recorder *recorder, struct stallmap_error *err
         TRY(writer_open(options->output, &recorder->writer, error));
     TRY(choose_method(recorder, error));
     TRY(follow_first_touches(recorder, error));
-    return recorder_connect(recorder, error);
+    return build_pipeline(recorder, error);
 }
 
 static int describe_events(const struct stallmap_record_options *options, struct stallmap_error *error)
@@ -175,19 +199,6 @@ int stallmap_recorder_open(const struct stallmap_record_options *options, struct
     return status;
 }
 
-void recorder_detach(struct stallmap_recorder *recorder)
-{
-    relief_free(recorder->relief);
-    recorder->relief = NULL;
-    breakpoints_release(&recorder->prober.pool);
-    first_touches_close(recorder->first_touches);
-    source_close(recorder->source);
-    tracker_close(recorder->tracker);
-    recorder->first_touches = NULL;
-    recorder->source = NULL;
-    recorder->tracker = NULL;
-}
-
 void stallmap_recorder_close(struct stallmap_recorder *recorder)
 {
     if (!recorder)
@@ -195,11 +206,7 @@ void stallmap_recorder_close(struct stallmap_recorder *recorder)
     recorder_detach(recorder);
     stallmap_command_free(recorder->command);
     writer_close(recorder->writer);
-    event_queue_free(recorder->queue);
-    bursts_free(recorder->bursts);
-    watches_free(recorder->watches);
-    pages_free(&recorder->pages);
-    namer_free(recorder->namer);
+    pipeline_free(recorder->pipeline);
     topology_free(&recorder->topology);
     name_list_free(&recorder->early_notes);
     free(recorder);

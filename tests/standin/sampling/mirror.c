@@ -3,7 +3,7 @@
  * The value is a number of bytes by which the hardware then gets each address wrong. */
 #include "base/util.h"
 #include "base/vec.h"
-#include "record/sampler/locator.h"
+#include "record/locator.h"
 #include "sample/live/session.h"
 #include "standin.h"
 
@@ -17,7 +17,14 @@ static struct seen {
     struct thread_state state;
 } seen[MOST_SEEN];
 static volatile sig_atomic_t seen_count;
-static struct locator *locator;
+
+static int keep_located(const struct stallmap_sample *sample, void *kept)
+{
+    *(struct stallmap_sample *)kept = *sample;
+    return 0;
+}
+
+static struct locator locator = {.visit = keep_located};
 
 static void note_registers(int signal, siginfo_t *info, void *context)
 {
@@ -50,7 +57,9 @@ static void replay(const struct seen *one, uint64_t error)
 {
     struct stallmap_sample sample = {.ip = one->ip, .pid = getpid(), .tid = gettid()};
     struct event event = {EVENT_SAMPLE, sample.pid, sample.tid, .sample = {sample, &one->state}};
-    if (locator_take(locator, &event, &sample, NULL) < 0)
+    locator.context = &sample;
+    if ((!locator.pipeline && locator_start(&locator, true, NULL) < 0) ||
+        pipeline_take(locator.pipeline, &event, NULL) < 0)
         abort();
     struct act act = {ACT_FETCH, sample.pid, sample.tid, .ip = sample.ip, .latency = 4};
     standin_perform(&act);
@@ -79,7 +88,6 @@ int __wrap_session_enable(struct session *session, bool enabled, struct stallmap
         timer_settime(timer, 0, &(struct itimerspec){{0, INTERVAL}, {0, INTERVAL}}, NULL);
     } else if (wanted) {
         timer_delete(timer);
-        locator = locator ? locator : locator_new(true);
         for (int i = 0; i < seen_count; i++)
             replay(&seen[i], strtoull(wanted, NULL, 10));
         seen_count = 0;

@@ -1,6 +1,7 @@
-/* Names instructions. */
+#include "resolve/codes.h"
+
 #include "binary/source_file.h"
-#include "resolve/state.h"
+#include "resolve/unwind.h"
 
 #include <inttypes.h>
 
@@ -19,10 +20,16 @@ struct source_row {
     const char *path;
 };
 
-void codes_init(struct namer *namer)
+struct codes codes_start(struct journal *journal, bool notes_sources)
 {
-    namer->sources = TABLE_OF(struct source_row, path);
-    namer->codes = TABLE_OF(struct code_row, key);
+    return (struct codes){journal, notes_sources, TABLE_OF(struct code_row, key),
+                          TABLE_OF(struct source_row, path)};
+}
+
+void codes_free(struct codes *codes)
+{
+    table_free(&codes->known);
+    table_free(&codes->sources);
 }
 
 static uint64_t file_offset(struct code_address code)
@@ -37,36 +44,37 @@ static const char *module_name(struct code_address code)
     return code.mapping->kind == MAPPING_ANONYMOUS ? "[generated]" : code.mapping->module->name;
 }
 
-static void note_source(struct namer *namer, const struct binary *binary, const char *path)
+static void note_source(struct codes *codes, const struct binary *binary, const char *path)
 {
     bool added;
     struct source_file file;
-    if (!namer_check(
-            namer, table_get(&namer->sources, &(struct source_row){namer_text(namer, "%s", path)}, &added)) ||
+    if (!journal_check(codes->journal,
+                       table_get(&codes->sources,
+                                 &(struct source_row){journal_text(codes->journal, "%s", path)}, &added)) ||
         !added || source_file_read(path, &file) < 0)
         return;
     free(file.text);
-    namer_emit(namer, ENTRY_SOURCE,
-               &(struct source_entry){path, file.size, file.crc, file.modified > binary_modified(binary)});
+    journal_add(codes->journal, ENTRY_SOURCE,
+                &(struct source_entry){path, file.size, file.crc, file.modified > binary_modified(binary)});
 }
 
-void frames_append(struct namer *namer, const struct process *process, struct code_address code,
+void frames_append(struct codes *codes, const struct process *process, struct code_address code,
                    struct frames *frames)
 {
     if (frames->count == FRAMES_MAX)
         return;
-    struct linked_address linked = link_code(namer, process, code);
+    struct linked_address linked = link_code(process, code);
     struct frame *added = frames->items + frames->count;
     added[0] = (struct frame){0};
     size_t count =
         linked.binary ? binary_frames(linked.binary, linked.address, added, FRAMES_MAX - frames->count) : 1;
     for (size_t i = 0; i < count; i++) {
         if (!added[i].function)
-            added[i].function = namer_text(namer, "%s+0x%" PRIx64, module_name(code),
-                                           linked.binary ? linked.address : file_offset(code));
+            added[i].function = journal_text(codes->journal, "%s+0x%" PRIx64, module_name(code),
+                                             linked.binary ? linked.address : file_offset(code));
         added[i].library |= code.mapping && code.mapping->module->runtime;
-        if (namer->options.notes_sources && added[i].file && !added[i].library)
-            note_source(namer, linked.binary, added[i].file);
+        if (codes->notes_sources && added[i].file && !added[i].library)
+            note_source(codes, linked.binary, added[i].file);
     }
     frames->count += count;
 }
@@ -93,23 +101,24 @@ static bool all_in_runtime(struct frames *frames)
     return true;
 }
 
-static void hint_at_debug_information(struct namer *namer, struct module *module)
+static void hint_at_debug_information(struct codes *codes, struct module *module)
 {
     module->debug_state_noted = true;
     enum debug_state state = binary_debug_state(module->binary);
     if (state == DEBUG_DAMAGED)
-        namer_note(namer, "%s has damaged debug information, so names may be missing: rebuild it with -g.",
-                   module->name);
+        journal_note(codes->journal,
+                     "%s has damaged debug information, so names may be missing: rebuild it with -g.",
+                     module->name);
     else if (state != DEBUG_FULL)
-        namer_note(namer, "%s has no %s: build it with -g, install its debug package or set DEBUGINFOD_URLS.",
-                   module->name, state == DEBUG_NONE ? "symbols" : "lines or types");
+        journal_note(codes->journal,
+                     "%s has no %s: build it with -g, install its debug package or set DEBUGINFOD_URLS.",
+                     module->name, state == DEBUG_NONE ? "symbols" : "lines or types");
 }
 
 /* A stripped C library does not name its string functions, but the caller's import does. */
-static void name_by_import(struct namer *namer, const struct process *process, struct code_address caller,
-                           struct frames *frames)
+static void name_by_import(const struct process *process, struct code_address caller, struct frames *frames)
 {
-    struct linked_address linked = link_code(namer, process, caller);
+    struct linked_address linked = link_code(process, caller);
     const char *imported = NULL;
     uint64_t jumps[4];
     if (linked.binary && frames->count == 1 && !frames->items[0].file)
@@ -118,7 +127,7 @@ static void name_by_import(struct namer *namer, const struct process *process, s
         frames->items[0].function = imported;
 }
 
-static struct code_row *find_code(struct namer *namer, struct code_address code, struct code_address caller,
+static struct code_row *find_code(struct codes *codes, struct code_address code, struct code_address caller,
                                   const char *generated)
 {
     struct code_row wanted = {.key = {
@@ -129,74 +138,65 @@ static struct code_row *find_code(struct namer *namer, struct code_address code,
                                   .offset = file_offset(code),
                                   .caller_offset = file_offset(caller),
                               }};
-    struct code_row *row = TABLE_GET(&namer->codes, &wanted.key);
-    return namer_check(namer, row) ? row : NULL;
+    struct code_row *row = TABLE_GET(&codes->known, &wanted.key);
+    return journal_check(codes->journal, row) ? row : NULL;
 }
 
-static uint32_t define_code(struct namer *namer, struct process *process, struct code_address code,
+static uint32_t define_code(struct codes *codes, struct process *process, struct code_address code,
                             struct code_address caller, const char *generated)
 {
     struct frames frames;
     frames.count = 0;
-    frames_append(namer, process, code, &frames);
+    frames_append(codes, process, code, &frames);
     if (generated)
         frames.items[0].function = generated;
     if (caller.mapping) {
         all_in_runtime(&frames);
-        name_by_import(namer, process, caller, &frames);
-        frames_append(namer, process, caller, &frames);
+        name_by_import(process, caller, &frames);
+        frames_append(codes, process, caller, &frames);
     }
-    struct linked_address linked = link_code(namer, process, code);
+    struct linked_address linked = link_code(process, code);
     struct routine *routine = linked.binary ? binary_routine(linked.binary, linked.address) : NULL;
     char instruction[128];
     bool described = routine && routine_describe(routine, linked.address, instruction, sizeof instruction);
     struct code_entry entry = {
-        .id = ++namer->last_id[ENTRY_CODE],
+        .id = journal_next_id(codes->journal, ENTRY_CODE),
         .module = module_name(code),
         .offset = linked.binary ? linked.address : file_offset(code),
         .instruction = described ? instruction : NULL,
         .frames = frames.items,
         .frame_count = frames.count,
     };
-    namer_emit(namer, ENTRY_CODE, &entry);
+    journal_add(codes->journal, ENTRY_CODE, &entry);
     return entry.id;
 }
 
-static struct code_row *plain_code(struct namer *namer, struct process *process, struct code_address code)
+static struct code_row *plain_code(struct codes *codes, struct process *process, struct code_address code)
 {
     bool has_file =
-        code.mapping && code.mapping->kind != MAPPING_ANONYMOUS && link_code(namer, process, code).binary;
-    const char *generated = code.mapping && !has_file ? generated_name(namer, process, code.address) : NULL;
-    struct code_row *row = find_code(namer, code, (struct code_address){0}, generated);
+        code.mapping && code.mapping->kind != MAPPING_ANONYMOUS && link_code(process, code).binary;
+    const char *generated = code.mapping && !has_file ? generated_name(process, code.address) : NULL;
+    struct code_row *row = find_code(codes, code, (struct code_address){0}, generated);
     if (row && !row->id) {
-        row->id = define_code(namer, process, code, (struct code_address){0}, generated);
+        row->id = define_code(codes, process, code, (struct code_address){0}, generated);
         struct frames frames;
         frames.count = 0;
-        frames_append(namer, process, code, &frames);
+        frames_append(codes, process, code, &frames);
         row->in_runtime = has_file && all_in_runtime(&frames);
     }
     return row;
 }
 
 /* The first frame outside the runtime libraries, as far as the copied stack reaches. */
-static struct code_address find_caller(struct namer *namer, struct process *process, uint64_t ip,
-                                       const struct thread_state *sampled)
+static struct code_address find_caller(struct codes *codes, struct process *process, uint64_t ip,
+                                       const struct thread_state *state)
 {
-    struct thread_state state = *sampled;
-    struct code_address code = code_at(process, ip);
-    for (int depth = 0; depth < CALLERS_MAX; depth++) {
-        struct linked_address linked = link_code(namer, process, code);
-        uint64_t return_address;
-        if (!linked.binary || !binary_unwind(linked.binary, linked.address, &state, &return_address))
-            break;
-        code = code_at(process, return_address - 1);
-        if (!code.mapping || !code.mapping->executable)
-            break;
-        if (code.mapping->module->runtime)
-            continue;
-        const struct code_row *row = plain_code(namer, process, code);
+    struct stack_frame frame = unwind_start(process, ip, state);
+    for (int depth = 0; depth < CALLERS_MAX && unwind_step(process, &frame); depth++) {
+        const struct code_row *row =
+            frame.code.mapping->module->runtime ? NULL : plain_code(codes, process, frame.code);
         if (row && !row->in_runtime)
-            return code;
+            return frame.code;
     }
     return (struct code_address){0};
 }
@@ -207,19 +207,19 @@ bool awaits_hint(struct code_address code)
     return module && module->binary && !module->runtime && !module->debug_state_noted;
 }
 
-uint32_t code_id(struct namer *namer, struct process *process, struct code_address code, uint64_t ip,
+uint32_t code_id(struct codes *codes, struct process *process, struct code_address code, uint64_t ip,
                  const struct thread_state *state)
 {
     if (awaits_hint(code) && ++code.mapping->module->samples >= SAMPLES_FOR_HINT)
-        hint_at_debug_information(namer, code.mapping->module);
-    struct code_row *row = plain_code(namer, process, code);
+        hint_at_debug_information(codes, code.mapping->module);
+    struct code_row *row = plain_code(codes, process, code);
     if (!row || !row->in_runtime || !state)
         return row ? row->id : 0;
     uint32_t alone = row->id;
-    struct code_address caller = find_caller(namer, process, ip, state);
-    if (!caller.mapping || !(row = find_code(namer, code, caller, NULL)))
+    struct code_address caller = find_caller(codes, process, ip, state);
+    if (!caller.mapping || !(row = find_code(codes, code, caller, NULL)))
         return alone;
     if (!row->id)
-        row->id = define_code(namer, process, code, caller, NULL);
+        row->id = define_code(codes, process, code, caller, NULL);
     return row->id;
 }

@@ -1,10 +1,8 @@
-#include "probe/pages.h"
+#include "probe/huge_pages.h"
 
-#include "base/error.h"
+#include "machine/files.h"
 
-#include <sys/syscall.h>
-
-enum { SAMPLES_FOR_SURVEY = 5, PROCESSES_PER_SURVEY = 4, LATE_FOR_NOTE = 200 };
+enum { SAMPLES_FOR_SURVEY = 5, PROCESSES_PER_SURVEY = 4 };
 /* Reading smaps walks the program's page tables, so it is done ever more rarely. */
 #define FIRST_SURVEY (100 * MILLISECOND)
 #define SURVEY_INTERVAL_MAX (60 * SECOND)
@@ -14,60 +12,38 @@ struct seen_object {
     uint64_t address;
 };
 
-struct pages pages_start(struct namer *namer, struct entry_sink sink, bool several_nodes)
+struct huge_pages huge_pages_start(struct journal *journal)
 {
-    return (struct pages){.namer = namer,
-                          .sink = sink,
-                          .ask_nodes = several_nodes,
-                          .seen_objects = TABLE_OF(struct seen_object, object),
-                          .survey_interval = FIRST_SURVEY};
+    return (struct huge_pages){journal, TABLE_OF(struct seen_object, object),
+                               .survey_interval = FIRST_SURVEY};
 }
 
-void pages_free(struct pages *pages)
+void huge_pages_free(struct huge_pages *pages)
 {
     table_free(&pages->seen_objects);
 }
 
-static uint32_t node_of(struct pages *pages, uint32_t pid, uint64_t address)
+void huge_pages_see(struct huge_pages *pages, const struct resolved_sample *sample)
 {
-    int node = -1;
-    if (syscall(SYS_move_pages, pid, 1UL, &(void *){(void *)address}, NULL, &node, 0) == 0)
-        return node >= 0 ? (uint32_t)node + 1 : 0;
-    if (errno == EPERM || errno == ENOSYS)
-        namer_note(pages->namer, "The nodes of some pages are unknown: move_pages gave \"%s\".",
-                   strerror(errno));
-    else if (++pages->asked_late == LATE_FOR_NOTE)
-        namer_note(pages->namer,
-                   "Some samples have no node: their process ended before the recorder could ask.");
-    return 0;
-}
-
-int pages_see(struct pages *pages, struct sighting *sighting, struct stallmap_error *error)
-{
-    struct place *place = &sighting->entry.place;
-    if (sighting->entry.finding != FINDING_EXACT)
-        return 0;
-    if (pages->ask_nodes)
-        place->node = node_of(pages, sighting->pid, place->address);
+    const struct place *place = &sample->entry.place;
+    if (sample->entry.finding != FINDING_EXACT)
+        return;
     struct seen_object *seen = table_get(&pages->seen_objects, &place->object, NULL);
-    if (!seen)
-        return fail_memory(error);
-    *seen = (struct seen_object){place->object, sighting->pid, seen->samples + 1, place->address};
-    return 0;
+    if (journal_check(pages->journal, seen))
+        *seen = (struct seen_object){place->object, sample->pid, seen->samples + 1, place->address};
 }
 
-static int report_mapping(struct pages *pages, uint32_t pid, uint64_t start, uint64_t end,
-                          struct huge_pages_entry entry, struct stallmap_error *error)
+static void report_mapping(struct huge_pages *pages, uint32_t pid, uint64_t start, uint64_t end,
+                           struct huge_pages_entry entry)
 {
     TABLE_EACH (struct seen_object, seen, &pages->seen_objects) {
         entry.object = seen->object;
         if (seen->pid == pid && seen->address >= start && seen->address < end && entry.resident_bytes)
-            TRY(entry_deliver(&pages->sink, ENTRY_HUGE_PAGES, &entry, error));
+            journal_add(pages->journal, ENTRY_HUGE_PAGES, &entry);
     }
-    return 0;
 }
 
-static int survey(struct pages *pages, uint32_t pid, struct stallmap_error *error)
+static void survey(struct huge_pages *pages, uint32_t pid)
 {
     AUTO_FREE char *smaps = machine_read(NULL, "/proc/%u/smaps", pid);
     struct huge_pages_entry entry = {0};
@@ -89,17 +65,16 @@ static int survey(struct pages *pages, uint32_t pid, struct stallmap_error *erro
         if (hugetlb || starts_with(line, "AnonHugePages:") || strstr(line, "PmdMapped:"))
             entry.huge_bytes += bytes;
         if (starts_with(line, "VmFlags:"))
-            TRY(report_mapping(pages, pid, start, end, entry, error));
+            report_mapping(pages, pid, start, end, entry);
     }
-    return 0;
 }
 
-int pages_step(struct pages *pages, uint64_t now, struct stallmap_error *error)
+void huge_pages_step(struct huge_pages *pages, uint64_t now)
 {
     if (!pages->survey_due)
         pages->survey_due = now + pages->survey_interval;
     if (now < pages->survey_due)
-        return 0;
+        return;
     uint32_t surveyed[PROCESSES_PER_SURVEY];
     size_t count = 0;
     TABLE_EACH (struct seen_object, seen, &pages->seen_objects) {
@@ -109,10 +84,9 @@ int pages_step(struct pages *pages, uint64_t now, struct stallmap_error *error)
         if (known < count || count == PROCESSES_PER_SURVEY || seen->samples < SAMPLES_FOR_SURVEY)
             continue;
         surveyed[count++] = seen->pid;
-        TRY(survey(pages, seen->pid, error));
+        survey(pages, seen->pid);
     }
     table_free(&pages->seen_objects);
     pages->survey_interval = MIN(pages->survey_interval * 2, SURVEY_INTERVAL_MAX);
     pages->survey_due = now + pages->survey_interval;
-    return 0;
 }

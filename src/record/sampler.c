@@ -1,8 +1,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "machine/gate.h"
-#include "record/sampler/locator.h"
-#include "sample/event_queue.h"
+#include "record/locator.h"
 #include "sample/live/session.h"
 
 #include <poll.h>
@@ -16,9 +15,8 @@ struct stallmap_sampler {
     struct stallmap_sampler_status counts;
     int wakeups; /* an epoll descriptor */
     /* The timer's samples wait here until the maps that they need have been read from the other rings. */
-    struct event_queue *queue;
+    struct locator locator;
     uint64_t queued;
-    struct locator *locator;
     /* During a read. */
     int (*visit)(const struct stallmap_sample *sample, void *context);
     void *context;
@@ -81,6 +79,25 @@ static int watch_rings(struct stallmap_sampler *sampler, struct stallmap_error *
     return cause ? fail_errno(error, cause, "cannot watch the sample buffers") : 0;
 }
 
+static int count_and_visit(struct stallmap_sampler *sampler, const struct stallmap_sample *sample)
+{
+    bool memory = sample->flags & STALLMAP_SAMPLE_ADDRESS;
+    sampler->counts.samples++;
+    sampler->counts.memory += memory;
+    sampler->counts.stores += memory && sample->flags & STALLMAP_SAMPLE_WRITE;
+    if (!sampler->visit || (!memory && sampler->session.plan.tuning.flags & STALLMAP_SAMPLER_MEMORY_ONLY))
+        return 0;
+    int result = sampler->visit(sample, sampler->context);
+    return MIN(result, 0);
+}
+
+static int visit_located(const struct stallmap_sample *sample, void *context)
+{
+    struct stallmap_sampler *sampler = context;
+    sampler->queued--;
+    return count_and_visit(sampler, sample);
+}
+
 int stallmap_sampler_open(const struct stallmap_sampler_options *options, struct stallmap_sampler **sampler,
                           struct stallmap_error *error)
 {
@@ -95,9 +112,8 @@ int stallmap_sampler_open(const struct stallmap_sampler_options *options, struct
     if (status == 0)
         status = watch_rings(made, error);
     if (status == 0 && made->session.plan.method == STALLMAP_METHOD_TIMER) {
-        made->queue = event_queue_new();
-        made->locator = locator_new(ours.scope != STALLMAP_SAMPLER_COMMAND);
-        status = made->queue && made->locator ? 0 : fail_memory(error);
+        made->locator = (struct locator){.visit = visit_located, .context = made};
+        status = locator_start(&made->locator, ours.scope != STALLMAP_SAMPLER_COMMAND, error);
     }
     if (status < 0)
         stallmap_sampler_close(made);
@@ -112,8 +128,7 @@ void stallmap_sampler_close(struct stallmap_sampler *sampler)
         return;
     close_pointed_to(&sampler->wakeups);
     session_close(&sampler->session);
-    event_queue_free(sampler->queue);
-    locator_free(sampler->locator);
+    pipeline_free(sampler->locator.pipeline);
     free(sampler);
 }
 
@@ -196,18 +211,6 @@ int stallmap_sampler_fd(const struct stallmap_sampler *sampler)
     return sampler->wakeups;
 }
 
-static int count_and_visit(struct stallmap_sampler *sampler, const struct stallmap_sample *sample)
-{
-    bool memory = sample->flags & STALLMAP_SAMPLE_ADDRESS;
-    sampler->counts.samples++;
-    sampler->counts.memory += memory;
-    sampler->counts.stores += memory && sample->flags & STALLMAP_SAMPLE_WRITE;
-    if (!sampler->visit || (!memory && sampler->session.plan.tuning.flags & STALLMAP_SAMPLER_MEMORY_ONLY))
-        return 0;
-    int result = sampler->visit(sample, sampler->context);
-    return MIN(result, 0);
-}
-
 static int take_record(void *context, const struct perf_record *record, struct stallmap_error *error)
 {
     struct stallmap_sampler *sampler = context;
@@ -217,27 +220,14 @@ static int take_record(void *context, const struct perf_record *record, struct s
             event->lost.count;
         return 0;
     }
-    if (sampler->queue) {
-        struct event_sink input = event_queue_input(sampler->queue);
+    if (sampler->locator.pipeline) {
+        struct event_sink input = pipeline_input(sampler->locator.pipeline);
         TRY(event_deliver(&input, event, error));
         sampler->queued += event->kind == EVENT_SAMPLE;
         return 0;
     }
     sampler->raw = record->raw;
     return event->kind == EVENT_SAMPLE ? count_and_visit(sampler, &event->sample.taken) : 0;
-}
-
-static int take_in_order(void *context, const struct event *event, struct stallmap_error *error)
-{
-    struct stallmap_sampler *sampler = context;
-    struct stallmap_sample sample;
-    if (event->kind != EVENT_SAMPLE)
-        return locator_take(sampler->locator, event, &sample, error);
-    sampler->queued--;
-    if (!sampler->visit)
-        return 0;
-    TRY(locator_take(sampler->locator, event, &sample, error));
-    return count_and_visit(sampler, &sample);
 }
 
 /* Without a visitor, samples are discarded. */
@@ -247,9 +237,9 @@ static int read_samples(struct stallmap_sampler *sampler, struct stallmap_error 
     take_wakeups(sampler, 0);
     int status = session_drain(&sampler->session, &(struct record_sink){take_record, sampler}, error);
     sampler->raw = (struct cursor){0};
-    if (status < 0 || !sampler->queue)
-        return status;
-    return event_queue_release(sampler->queue, began, &(struct event_sink){take_in_order, sampler}, error);
+    if (status == 0 && sampler->locator.pipeline)
+        status = pipeline_step(sampler->locator.pipeline, began, error);
+    return MIN(status, 0);
 }
 
 int stallmap_sampler_read(struct stallmap_sampler *sampler,

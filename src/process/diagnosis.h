@@ -1,0 +1,16 @@
+/* Says why a process has no allocation sites or no data addresses. */
+#ifndef PROCESS_DIAGNOSIS_H
+#define PROCESS_DIAGNOSIS_H
+
+#include "process/process.h"
+
+/* NULL if the executable is no obstacle. */
+const char *why_tracker_stays_out(struct binary_traits traits);
+
+void diagnose_at_sample(struct process *process, bool needs_registers, bool expects_tracker);
+/* For a sample in generated code that no perf map lists. */
+void diagnose_undescribed_code(struct process *process);
+/* For a process that should have had the tracker. */
+void diagnose_at_end(const struct process *process);
+
+#endif

@@ -1,0 +1,67 @@
+/* The files that processes map, and the binaries behind them. */
+#ifndef PROCESS_MODULES_H
+#define PROCESS_MODULES_H
+
+#include "base/range_map.h"
+#include "binary/binary.h"
+#include "format/journal.h"
+#include "sample/event.h"
+
+/* A mapped file, shared by all processes that map it. */
+struct module {
+    const char *path, *name;
+    struct file_identity identity;
+    struct binary *binary; /* NULL until it is needed, and if it cannot be opened */
+    bool tried;
+    bool in_use;  /* since unused binaries were last closed */
+    bool runtime; /* the C library or its like: its time is shown with the caller */
+    bool debug_state_noted;
+    uint32_t samples;
+    uint32_t space;         /* of its shared mappings */
+    const char *why_absent; /* in an import, if its binary could not be opened */
+    uint64_t touches;       /* samples in its code or its data */
+    /* In an import without registers, all that is unnamed in a mapping is one object. The last that was asked
+     * for: */
+    const struct mapping *plain_mapping;
+    uint32_t plain_object;
+};
+
+enum mapping_kind {
+    MAPPING_ANONYMOUS,
+    MAPPING_FILE,
+    MAPPING_SHARED_ANONYMOUS,
+    MAPPING_BRK,
+    MAPPING_STACK,
+    MAPPING_SPECIAL
+};
+
+/* Lasts as long as the journal, since forked processes and call chains refer to it. */
+struct mapping {
+    enum mapping_kind kind;
+    bool executable, shared;
+    struct module *module;
+    uint64_t base; /* the address at which file offset 0 would be */
+};
+
+struct modules {
+    struct journal *journal;
+    bool live; /* the processes exist now, on this machine */
+    struct table by_identity;
+    struct arena arena;
+    uint32_t last_space;
+};
+
+struct modules modules_start(struct journal *journal, bool live);
+void modules_free(struct modules *modules);
+
+/* NULL when out of memory. */
+const struct mapping *modules_mapping(struct modules *modules, const struct mapping_event *event);
+/* `pid` maps the module at `range`, which may be NULL. */
+void modules_open_binary(struct modules *modules, struct module *module, uint32_t pid,
+                         const struct range *range);
+/* Closes the binaries of modules that are not in use, and clears that mark. True if it closed any. */
+bool modules_close_unused(struct modules *modules);
+/* Notes which of an import's sampled binaries are not on this machine. */
+void modules_note_absent(struct modules *modules);
+
+#endif

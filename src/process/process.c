@@ -1,0 +1,220 @@
+#include "process/process.h"
+
+#include "binary/jit_map.h"
+
+enum { LINKS_MAX = 1 << 24 };
+
+void process_clear(struct process *process)
+{
+    range_map_free(&process->mappings);
+    range_map_free(&process->images);
+    range_map_free(&process->mmap_calls);
+    range_map_free(&process->stacks);
+    heap_free(process->heap);
+    vec_free(&process->links);
+    vec_free(&process->tls_blocks);
+    jit_map_close(process->generated);
+    range_map_free(&process->arenas);
+    range_map_free(&process->large_finds);
+    *process = (struct process){.modules = process->modules,
+                                .pid = process->pid,
+                                .space = ++process->modules->last_space,
+                                .thread_count = process->thread_count,
+                                .name = process->name};
+}
+
+void process_inherit(struct process *child, struct process *parent)
+{
+    child->name = parent->name;
+    child->tracking = parent->tracking;
+    child->images_stale = true;
+    journal_check(child->modules->journal,
+                  range_map_copy(&child->mappings, &parent->mappings) &&
+                      range_map_copy(&child->mmap_calls, &parent->mmap_calls) &&
+                      range_map_copy(&child->arenas, &parent->arenas) &&
+                      range_map_copy(&child->large_finds, &parent->large_finds) &&
+                      vec_append(&child->links, parent->links.items, parent->links.count) &&
+                      vec_append(&child->tls_blocks, parent->tls_blocks.items, parent->tls_blocks.count) &&
+                      (!parent->heap || (child->heap = heap_copy(parent->heap))));
+}
+
+void process_map(struct process *process, const struct mapping_event *event)
+{
+    const struct mapping *mapping = modules_mapping(process->modules, event);
+    if (!journal_check(process->modules->journal, mapping))
+        return;
+    /* The kernel also reports a change of protection, and merged neighbours, as a new mapping. Only another
+     * file in its place shows that an earlier mmap is gone. */
+    const struct mapping *before = range_map_value(&process->mappings, event->start);
+    bool backed = mapping->kind == MAPPING_FILE || mapping->kind == MAPPING_SHARED_ANONYMOUS;
+    if (backed && (!before || before->module != mapping->module))
+        journal_check(process->modules->journal,
+                      range_map_set(&process->mmap_calls, event->start, event->size, NULL));
+    const struct range *find = range_map_find(&process->large_finds, event->start);
+    if (find && (mapping->kind != MAPPING_ANONYMOUS || find->start < event->start ||
+                 find->end > event->start + event->size))
+        journal_check(process->modules->journal,
+                      range_map_set(&process->large_finds, event->start, event->size, NULL));
+    process->images_stale |= event->executable || (before && before->executable);
+    journal_check(process->modules->journal,
+                  range_map_set(&process->mappings, event->start, event->size, mapping));
+}
+
+void process_forget_blocks(struct process *process)
+{
+    heap_free(process->heap);
+    process->heap = NULL;
+    range_map_free(&process->mmap_calls);
+    journal_note(process->modules->journal,
+                 "The recorder fell behind the program's allocations: some heap data has no names.");
+}
+
+static bool define_link(struct process *process, const struct event *event)
+{
+    if (event->call.id >= LINKS_MAX)
+        return true;
+    while (process->links.count <= event->call.id)
+        if (!vec_push(&process->links, (struct call_link){0}))
+            return false;
+    struct code_address code = {code_at(process, event->call.return_address - 1).mapping,
+                                event->call.return_address};
+    uint64_t words[] = {
+        event->call.inner < process->links.count ? process->links.items[event->call.inner].hash : 0,
+        code.mapping ? (uintptr_t)code.mapping->module : 0,
+        code.address - (code.mapping ? code.mapping->base : 0)};
+    process->links.items[event->call.id] =
+        (struct call_link){code, event->call.inner, hash_bytes(words, sizeof words)};
+    return true;
+}
+
+static bool apply_block(struct process *process, const struct event *event)
+{
+    if (!process->heap && !(process->heap = heap_new()))
+        return false;
+    struct heap_block block = {event->block.address, event->block.size, event->block.chain};
+    if (event->kind == EVENT_ALLOCATE)
+        return heap_add(process->heap, block);
+    if (event->kind == EVENT_FREE)
+        return heap_remove(process->heap, block.address);
+    struct heap_block *kept = NULL;
+    if (event->kind == EVENT_MMAP_CALL) {
+        /* Interned, so a program that maps and unmaps in a loop costs no memory. */
+        struct heap_block key;
+        memset(&key, 0, sizeof key);
+        key.address = block.address, key.size = block.size, key.chain = block.chain;
+        if (!(kept = (struct heap_block *)intern_bytes(&process->modules->journal->pool, &key, sizeof key)))
+            return false;
+    }
+    /* The kernel reports no unmapping of its own. */
+    return (kept || (range_map_set(&process->mappings, block.address, block.size, NULL) &&
+                     range_map_set(&process->arenas, block.address, block.size, NULL))) &&
+           heap_clear_range(process->heap, block.address, block.size) &&
+           range_map_set(&process->mmap_calls, block.address, block.size, kept);
+}
+
+static bool name_arena(struct process *process, const struct event *event)
+{
+    struct named_arena arena = {journal_text(process->modules->journal, "%s", event->arena.name),
+                                event->arena.address, event->arena.size};
+    const void *kept = intern_bytes(&process->modules->journal->pool, &arena, sizeof arena);
+    return kept && range_map_set(&process->arenas, arena.address, arena.size, *arena.name ? kept : NULL);
+}
+
+void process_take_report(struct process *process, const struct event *event)
+{
+    bool fits = true;
+    switch (event->kind) {
+    case EVENT_TRACKER_START:
+        process->tracking = event->tracking;
+        break;
+    case EVENT_CALL:
+        fits = define_link(process, event);
+        break;
+    case EVENT_ALLOCATE:
+    case EVENT_FREE:
+    case EVENT_MMAP_CALL:
+    case EVENT_MUNMAP_CALL:
+        fits = apply_block(process, event);
+        break;
+    case EVENT_ARENA:
+        fits = name_arena(process, event);
+        break;
+    case EVENT_TLS_BLOCK:
+        fits = vec_push(&process->tls_blocks,
+                        (struct tls_block){code_at(process, event->tls.module_address), event->tls.offset});
+        break;
+    default:
+        break;
+    }
+    journal_check(process->modules->journal, fits);
+}
+
+struct linked_address link_code(const struct process *process, struct code_address code)
+{
+    const struct mapping *mapping = code.mapping;
+    if (!mapping || (mapping->kind != MAPPING_FILE && mapping->kind != MAPPING_SPECIAL))
+        return (struct linked_address){0};
+    struct module *module = mapping->module;
+    module->in_use = true;
+    if (!module->tried)
+        modules_open_binary(process->modules, module, process->pid,
+                            range_map_find(&process->mappings, code.address));
+    uint64_t bias;
+    if (!module->binary || !binary_bias(module->binary, code.address, code.address - mapping->base, &bias))
+        return (struct linked_address){0};
+    return (struct linked_address){module->binary, code.address - bias, bias};
+}
+
+/* Where a binary is loaded, in one process. */
+struct image {
+    const struct module *module;
+    uint64_t bias;
+};
+
+static void find_images(struct process *process)
+{
+    process->images_stale = false;
+    process->images.ranges.count = 0;
+    VEC_EACH (range, &process->mappings.ranges) {
+        const struct mapping *mapping = range->value;
+        if (!mapping->executable || mapping->kind != MAPPING_FILE)
+            continue;
+        struct linked_address linked = link_code(process, (struct code_address){mapping, range->start});
+        if (!linked.binary)
+            continue;
+        uint64_t low, high;
+        binary_extent(linked.binary, &low, &high);
+        const void *image = intern_bytes(&process->modules->journal->pool,
+                                         &(struct image){mapping->module, linked.bias}, sizeof(struct image));
+        journal_check(process->modules->journal,
+                      image && range_map_set(&process->images, low + linked.bias, high - low, image));
+    }
+}
+
+struct linked_address link_data(struct process *process, uint64_t address, const struct module **module)
+{
+    if (process->images_stale)
+        find_images(process);
+    const struct image *image = range_map_value(&process->images, address);
+    const struct mapping *mapping = image ? range_map_value(&process->mappings, address) : NULL;
+    /* Nothing reports that a library was unmapped, but another file in its place shows it. */
+    if (!image || (mapping && mapping->kind == MAPPING_FILE && mapping->module->path != image->module->path &&
+                   !starts_with(mapping->module->path, image->module->path)))
+        return (struct linked_address){0};
+    *module = image->module;
+    return (struct linked_address){image->module->binary, address - image->bias, image->bias};
+}
+
+struct binary_traits process_traits(struct process *process)
+{
+    for (size_t i = 0; !process->has_traits && i < process->mappings.ranges.count; i++) {
+        const struct range *range = &process->mappings.ranges.items[i];
+        struct code_address code = {range->value, range->start};
+        struct binary *binary =
+            code.mapping && code.mapping->executable ? link_code(process, code).binary : NULL;
+        if (binary && (process->has_traits = binary_traits(binary).executable))
+            process->traits = binary_traits(binary);
+    }
+    process->has_traits = true;
+    return process->traits;
+}

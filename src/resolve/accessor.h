@@ -1,0 +1,15 @@
+/* Who touched an address, and how. */
+#ifndef RESOLVE_ACCESSOR_H
+#define RESOLVE_ACCESSOR_H
+
+#include "process/processes.h"
+
+struct accessor {
+    struct thread *thread;
+    struct linked_address ip;         /* where `state` was taken */
+    const struct thread_state *state; /* may be NULL */
+    uint64_t time;
+    int64_t displacement; /* the constant part of the instruction's address */
+};
+
+#endif

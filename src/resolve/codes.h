@@ -1,0 +1,31 @@
+/* Names instructions. */
+#ifndef RESOLVE_CODES_H
+#define RESOLVE_CODES_H
+
+#include "process/process.h"
+
+struct codes {
+    struct journal *journal;
+    bool notes_sources; /* adds an ENTRY_SOURCE for each source file that it names */
+    struct table known, sources;
+};
+
+struct codes codes_start(struct journal *journal, bool notes_sources);
+void codes_free(struct codes *codes);
+
+enum { FRAMES_MAX = 96 };
+struct frames {
+    struct frame items[FRAMES_MAX];
+    size_t count;
+};
+
+/* Appends the frames at `code`; a function without a symbol is named by module and offset. */
+void frames_append(struct codes *codes, const struct process *process, struct code_address code,
+                   struct frames *frames);
+/* Its samples are still being counted towards a note on missing debug information. */
+bool awaits_hint(struct code_address code);
+/* `state` is the thread's at `ip`, which lies in the same function as `code`. It may be NULL. */
+uint32_t code_id(struct codes *codes, struct process *process, struct code_address code, uint64_t ip,
+                 const struct thread_state *state);
+
+#endif

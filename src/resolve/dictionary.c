@@ -1,0 +1,102 @@
+#include "resolve/dictionary.h"
+
+struct object_row {
+    struct {
+        const void *name, *module, *site;
+        uint32_t kind, thread;
+        uint64_t distinction;
+    } key;
+    uint32_t id;
+};
+
+struct variable_row {
+    struct {
+        const char *name;
+        const struct type *type;
+    } key;
+    uint32_t id;
+};
+
+struct type_row {
+    const struct type *type;
+    uint32_t id;
+};
+
+struct dictionary dictionary_start(struct journal *journal)
+{
+    return (struct dictionary){journal, TABLE_OF(struct object_row, key), TABLE_OF(struct variable_row, key),
+                               TABLE_OF(struct type_row, type)};
+}
+
+void dictionary_forget_types(struct dictionary *dictionary)
+{
+    table_free(&dictionary->variables);
+    table_free(&dictionary->types);
+}
+
+void dictionary_free(struct dictionary *dictionary)
+{
+    dictionary_forget_types(dictionary);
+    table_free(&dictionary->objects);
+}
+
+uint32_t object_id(struct dictionary *dictionary, struct object_entry object, uint64_t distinction)
+{
+    struct object_row wanted = {
+        .key = {object.name, object.module, object.site, object.kind, object.thread, distinction}};
+    struct object_row *row = TABLE_GET(&dictionary->objects, &wanted.key);
+    if (!journal_check(dictionary->journal, row))
+        return 0;
+    if (!row->id) {
+        row->id = object.id = journal_next_id(dictionary->journal, ENTRY_OBJECT);
+        journal_add(dictionary->journal, ENTRY_OBJECT, &object);
+    }
+    return row->id;
+}
+
+static uint32_t type_id(struct dictionary *dictionary, const struct type *type)
+{
+    if (!type)
+        return 0;
+    struct type_row *row = table_find(&dictionary->types, &type);
+    if (row)
+        return row->id;
+    AUTO_FREE struct member_entry *members = calloc(type->member_count + 1, sizeof *members);
+    if (!journal_check(dictionary->journal, members))
+        return 0;
+    struct type_entry entry = {
+        .kind = type->kind,
+        .name = type->name,
+        .size = type->size,
+        .element = type_id(dictionary, type->element),
+        .members = members,
+    };
+    for (size_t i = 0; i < type->member_count; i++) {
+        const struct type_member *member = &type->members[i];
+        uint32_t id = type_id(dictionary, member->type);
+        if (id)
+            members[entry.member_count++] =
+                (struct member_entry){member->name, id, member->offset, member->bit_offset, member->bit_size};
+    }
+    if (!journal_check(dictionary->journal, (row = table_get(&dictionary->types, &type, NULL))))
+        return 0;
+    row->id = entry.id = journal_next_id(dictionary->journal, ENTRY_TYPE);
+    journal_add(dictionary->journal, ENTRY_TYPE, &entry);
+    return entry.id;
+}
+
+uint32_t variable_id(struct dictionary *dictionary, const char *name, const struct type *type)
+{
+    if (!name && !type)
+        return 0;
+    struct variable_row *row =
+        table_get(&dictionary->variables, &(struct variable_row){.key = {name, type}}, NULL);
+    if (!journal_check(dictionary->journal, row))
+        return 0;
+    if (!row->id) {
+        struct variable_entry entry = {.name = name, .type = type_id(dictionary, type)};
+        row->id = entry.id = journal_next_id(dictionary->journal, ENTRY_VARIABLE);
+        journal_add(dictionary->journal, ENTRY_VARIABLE, &entry);
+    }
+    return row->id;
+}

@@ -1,0 +1,22 @@
+/* Gives objects, variables and types their ids, and defines each the first time it is used. */
+#ifndef RESOLVE_DICTIONARY_H
+#define RESOLVE_DICTIONARY_H
+
+#include "binary/type.h"
+#include "format/journal.h"
+
+struct dictionary {
+    struct journal *journal;
+    struct table objects, variables, types;
+};
+
+struct dictionary dictionary_start(struct journal *journal);
+void dictionary_free(struct dictionary *dictionary);
+/* Call when binaries were closed. What is still needed gets defined again. */
+void dictionary_forget_types(struct dictionary *dictionary);
+
+/* `object`'s strings and site must be interned; its id is filled in. Equal objects get one id. */
+uint32_t object_id(struct dictionary *dictionary, struct object_entry object, uint64_t distinction);
+uint32_t variable_id(struct dictionary *dictionary, const char *name, const struct type *type);
+
+#endif

@@ -1,0 +1,32 @@
+/* Finds the object at a data address. */
+#ifndef RESOLVE_PLACES_H
+#define RESOLVE_PLACES_H
+
+#include "resolve/locals.h"
+#include "resolve/sites.h"
+
+/* It must not move once it has been started. */
+struct places {
+    struct journal *journal;
+    struct processes *processes;
+    enum architecture architecture;
+    struct dictionary dictionary;
+    struct sites sites;
+    struct locals locals;
+    struct table pointer_searches;
+};
+
+void places_start(struct places *places, struct processes *processes, struct codes *codes,
+                  enum architecture architecture);
+void places_free(struct places *places);
+/* Call when binaries were closed. */
+void places_forget_binaries(struct places *places);
+
+/* Tells which bytes those are, across processes, and leaves them unnamed. */
+struct place unnamed_place(const struct processes *processes, struct process *process, uint64_t address);
+void name_place(struct places *places, const struct accessor *accessor, struct place *place);
+/* A thread's own data or stack, or with a `name`, one of its thread-local variables. */
+uint32_t thread_object(struct places *places, enum stallmap_object_kind kind, const char *name,
+                       struct thread *owner);
+
+#endif

@@ -1,0 +1,26 @@
+/* Turns the tracker's chains of return addresses into allocation sites. */
+#ifndef RESOLVE_SITES_H
+#define RESOLVE_SITES_H
+
+#include "resolve/codes.h"
+#include "resolve/dictionary.h"
+
+struct site {
+    uint32_t object; /* 0 if the chain is unknown */
+    const struct type *type;
+};
+
+struct sites {
+    struct journal *journal;
+    struct codes *codes;
+    struct dictionary *dictionary;
+    struct table known_sites, known_calls;
+};
+
+struct sites sites_start(struct codes *codes, struct dictionary *dictionary);
+/* Releases all that it holds, which points into binaries. It stays usable. */
+void sites_clear(struct sites *sites);
+
+struct site site_of(struct sites *sites, const struct process *process, uint32_t chain);
+
+#endif
