@@ -9,7 +9,7 @@
 #define LONGEST_TICK (10 * MILLISECOND)
 #define TOLERANCE 0.2
 
-void coverage_see(struct coverage *coverage, const struct event *event)
+void coverage_see(struct run_coverage *coverage, const struct event *event)
 {
     const struct stallmap_sample *sample = &event->sample.taken;
     switch (event->kind) {
@@ -46,7 +46,7 @@ void coverage_see(struct coverage *coverage, const struct event *event)
     }
 }
 
-void coverage_examine_command(struct coverage *coverage, pid_t pid)
+void coverage_examine_command(struct run_coverage *coverage, pid_t pid)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/exe", pid);
@@ -61,7 +61,7 @@ void coverage_examine_command(struct coverage *coverage, pid_t pid)
     coverage->absence_explained = why;
 }
 
-static const char *cause_of_shortfall(const struct coverage *coverage, double missing)
+static const char *cause_of_shortfall(const struct run_coverage *coverage, double missing)
 {
     double period = coverage->frequency ? (double)SECOND / coverage->frequency : (double)LONGEST_TICK;
     if (coverage->throttled)
@@ -80,7 +80,7 @@ static const char *cause_of_shortfall(const struct coverage *coverage, double mi
                : "The hardware sampler saw little of the run: use --method timer";
 }
 
-static void compare_with_cpu_time(const struct coverage *coverage, const struct totals_entry *totals)
+static void compare_with_cpu_time(const struct run_coverage *coverage, const struct totals_entry *totals)
 {
     double user = (double)totals->user_time, system = (double)totals->system_time;
     bool sees_kernel = coverage->kernel_time || coverage->method == STALLMAP_METHOD_SIGNAL;
@@ -105,7 +105,7 @@ static void compare_with_cpu_time(const struct coverage *coverage, const struct 
                          "that nobody waits for: record on a quieter host, or record the child itself");
 }
 
-void coverage_total(struct coverage *coverage, struct totals_entry *totals)
+void coverage_total(struct run_coverage *coverage, struct totals_entry *totals)
 {
     totals->lost = coverage->lost;
     totals->throttled = coverage->throttled;

@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-struct coverage {
+struct run_coverage {
     struct journal *journal;
     enum stallmap_method method;
     uint32_t frequency;
@@ -19,13 +19,13 @@ struct coverage {
     bool absence_explained; /* a note says why there are no samples */
 };
 
-void coverage_see(struct coverage *coverage, const struct event *event);
+void coverage_see(struct run_coverage *coverage, const struct event *event);
 /* Notes what keeps the signal method out of a command that has just started. */
-void coverage_examine_command(struct coverage *coverage, pid_t pid);
+void coverage_examine_command(struct run_coverage *coverage, pid_t pid);
 /* Adds the losses to `totals`. With the final ones, compares the samples with the CPU time used. */
-void coverage_total(struct coverage *coverage, struct totals_entry *totals);
+void coverage_total(struct run_coverage *coverage, struct totals_entry *totals);
 
-static inline bool coverage_outside_phases(const struct coverage *coverage)
+static inline bool coverage_outside_phases(const struct run_coverage *coverage)
 {
     return coverage->has_phases && !coverage->open_phases;
 }

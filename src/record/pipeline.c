@@ -24,7 +24,7 @@ struct pipeline {
     struct page_nodes *nodes;
     /* Works out addresses alone as events are drained, to ask for nodes while the pages exist. */
     struct pipeline *ahead;
-    struct coverage coverage;
+    struct run_coverage coverage;
     uint64_t closing_due;
 };
 
@@ -131,8 +131,8 @@ int pipeline_begin(struct pipeline *pipeline, struct run_entry run, struct cache
                    const int *cpu_nodes, size_t cpu_count, const id_list *nodes, struct stallmap_error *error)
 {
     run_entry_add(&pipeline->journal, run, caches, cpu_nodes, cpu_count, nodes);
-    pipeline->coverage =
-        (struct coverage){.journal = &pipeline->journal, .method = run.method, .frequency = run.frequency};
+    pipeline->coverage = (struct run_coverage){
+        .journal = &pipeline->journal, .method = run.method, .frequency = run.frequency};
     pipeline->processes.misses_mappings = run.method == STALLMAP_METHOD_SIGNAL;
     namer_begin(pipeline->namer, run.method);
     if (pipeline->ahead)
