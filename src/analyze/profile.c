@@ -5,7 +5,6 @@
 #include "base/sized.h"
 #include "format/file_set.h"
 #include "record/input.h"
-#include "record/live/recorder.h"
 
 enum { MESSAGES_MAX = 1000, BURST_HITS_MAX = 64 };
 
