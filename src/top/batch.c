@@ -66,7 +66,7 @@ static json_t *process_json(struct stallmap_top *top, const struct top_process *
                   "cpu_percent", json_measure(round(process->task.cpu_percent * 100) / 100), "remote_share",
                   json_measure(activity_remote_share(top, &process->seen, process->counted)),
                   "resident_by_node", resident_json(top, process));
-    for (unsigned i = 0; process->counted && i < TAP_EVENTS; i++)
+    for (unsigned i = 0; process->counted && i < TOP_EVENTS; i++)
         json_object_set_new(object, events[i], json_count(activity_event(top, &process->seen, true, i)));
     if (process->resident_stale)
         json_object_set_new(object, "resident_stale", json_true());

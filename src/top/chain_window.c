@@ -104,7 +104,7 @@ void fill_chains(struct stallmap_top *top, const struct stallmap_top_view *view)
 {
     struct grid *grid = &top->grid;
     const struct area *area = view->window == STALLMAP_TOP_AREA_CHAINS ? focus_area(top, view) : NULL;
-    bool by_event = top->focus.chain_tap;
+    bool by_event = top->focus.chain_sampler;
     struct table chains = TABLE_OF(struct chain_row, key), merged = chains;
     struct intern_pool pool = {0};
     double total = 0;

@@ -22,8 +22,8 @@ void focus_keep(struct stallmap_top *top, hit_list *hits, const struct hit *hit)
 
 static void stop_chains(struct focus *focus)
 {
-    tap_close(focus->chain_tap);
-    focus->chain_tap = NULL;
+    event_sampler_close(focus->chain_sampler);
+    focus->chain_sampler = NULL;
     focus->chain_refusal.code = 0;
     vec_free(&focus->event_hits);
     vec_free(&focus->new_event_hits);
@@ -61,7 +61,7 @@ static int choose_process(struct stallmap_top *top, pid_t pid, struct stallmap_e
     return scan_threads(top, NAN, error);
 }
 
-static void take_chain_record(void *context, const struct tap_record *record)
+static void take_chain_record(void *context, const struct event_sample *record)
 {
     struct stallmap_top *top = context;
     struct watcher *watcher = focus_watcher(top);
@@ -76,7 +76,7 @@ static void take_chain_record(void *context, const struct tap_record *record)
 
 void focus_drain(struct stallmap_top *top)
 {
-    tap_drain(top->focus.chain_tap, take_chain_record, top);
+    event_sampler_drain(top->focus.chain_sampler, take_chain_record, top);
 }
 
 static void list_view_threads(struct stallmap_top *top, const struct stallmap_top_view *view,
@@ -97,17 +97,17 @@ static void follow_chains(struct stallmap_top *top, const struct stallmap_top_vi
         return;
     id_list threads = {0};
     list_view_threads(top, view, &threads);
-    if (!focus->chain_tap || !tap_covers(focus->chain_tap, &threads)) {
-        struct tap_request request = tap_request_for(top);
+    if (!focus->chain_sampler || !event_sampler_covers(focus->chain_sampler, &threads)) {
+        struct event_sampler_request request = event_sampler_request_for(top);
         /* A stack is far dearer than a count, and reads can be very frequent. */
-        for (size_t i = 0; i < TAP_EVENTS; i++)
+        for (size_t i = 0; i < TOP_EVENTS; i++)
             request.periods[i] *= i != view->event ? 0 : i <= STALLMAP_TOP_LOCAL ? CHAIN_PERIOD_FACTOR : 1;
         request.threads = &threads;
         request.registers = perf_user_registers(ARCHITECTURE_HOST);
         request.stack_size = CHAIN_STACK_BYTES;
-        top->pending |= !focus->chain_tap;
-        tap_close(focus->chain_tap);
-        tap_open(&request, &focus->chain_tap, &focus->chain_refusal);
+        top->pending |= !focus->chain_sampler;
+        event_sampler_close(focus->chain_sampler);
+        event_sampler_open(&request, &focus->chain_sampler, &focus->chain_refusal);
     }
     vec_free(&threads);
 }

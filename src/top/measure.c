@@ -1,13 +1,19 @@
 /* Decides what is measured, and sums the samples by process, thread and node.
  *
- * Events are tapped on every CPU if that is allowed, else on the threads of the busiest processes. Where
+ * Events are sampled on every CPU if that is allowed, else on the threads of the busiest processes. Where
  * remote and local reads cannot be counted, watchers sample the busiest processes by timer. */
 #include "base/error.h"
 #include "count/tasks.h"
 #include "sample/perf_record.h"
 #include "top/top.h"
 
-enum { MOST_TAPPED = 32, MOST_WATCHED = 8, IDLE_INTERVALS_KEPT = 3, COLLECT_MS = 20, NOTHING_DUE_MS = 60000 };
+enum {
+    MOST_SAMPLED = 32,
+    MOST_WATCHED = 8,
+    IDLE_INTERVALS_KEPT = 3,
+    COLLECT_MS = 20,
+    NOTHING_DUE_MS = 60000
+};
 static const double BUSY_PERCENT = 2;
 
 /* By enum stallmap_top_precision. */
@@ -16,10 +22,10 @@ static const struct {
     uint32_t frequency;
 } rates[] = {{10000, 10000000, 499}, {5000, 1000000, 1999}, {100000, 100000000, 101}};
 
-struct tap_request tap_request_for(const struct stallmap_top *top)
+struct event_sampler_request event_sampler_request_for(const struct stallmap_top *top)
 {
     uint64_t reads = rates[top->options.precision].reads, cycles = rates[top->options.precision].cycles;
-    return (struct tap_request){
+    return (struct event_sampler_request){
         .names = top->names, .events = top->events, .periods = {reads, reads, cycles, cycles}};
 }
 
@@ -30,7 +36,7 @@ bool reads_are_counted(const struct stallmap_top *top)
 
 void activity_add(struct activity *sum, const struct activity *more)
 {
-    for (size_t i = 0; i < TAP_EVENTS; i++)
+    for (size_t i = 0; i < TOP_EVENTS; i++)
         sum->events[i] += more->events[i];
     sum->samples += more->samples;
     sum->placed += more->placed;
@@ -57,7 +63,7 @@ static struct activity *activity_of(struct stallmap_top *top, struct activity_ke
     return row ? &row->seen : NULL;
 }
 
-bool measure_parse_sample(struct stallmap_top *top, const struct tap_record *record,
+bool measure_parse_sample(struct stallmap_top *top, const struct event_sample *record,
                           struct perf_record *parsed)
 {
     if (perf_record_parse(record->attr, ARCHITECTURE_HOST, record->header, record->header->size, parsed) != 1)
@@ -67,7 +73,7 @@ bool measure_parse_sample(struct stallmap_top *top, const struct tap_record *rec
     return parsed->event.kind == EVENT_SAMPLE;
 }
 
-static void take_record(void *context, const struct tap_record *record)
+static void take_record(void *context, const struct event_sample *record)
 {
     struct stallmap_top *top = context;
     struct perf_record parsed;
@@ -93,49 +99,50 @@ static void take_hit(void *context, pid_t pid, const struct hit *hit)
         focus_keep(top, &top->focus.new_hits, hit);
 }
 
-static void learn_events(struct stallmap_top *top, const struct tap *tap)
+static void learn_events(struct stallmap_top *top, const struct event_sampler *sampler)
 {
     static const char *const names[] = {"RMA", "LMA", "Cycles", "Instructions"};
     top->lacking.code = 0;
-    for (size_t i = TAP_EVENTS; i-- > 0;) {
-        top->has_event[i] = !tap_missing(tap, i);
+    for (size_t i = TOP_EVENTS; i-- > 0;) {
+        top->has_event[i] = !event_sampler_missing(sampler, i);
         if (!top->has_event[i])
-            (void)fail(&top->lacking, ENODEV, "%s: %s", names[i], tap_missing(tap, i));
-        else if (tap_caveat(tap, i))
-            snprintf(top->caveats[i], sizeof top->caveats[i], "%s: %s.", names[i], tap_caveat(tap, i));
+            (void)fail(&top->lacking, ENODEV, "%s: %s", names[i], event_sampler_missing(sampler, i));
+        else if (event_sampler_caveat(sampler, i))
+            snprintf(top->caveats[i], sizeof top->caveats[i], "%s: %s.", names[i],
+                     event_sampler_caveat(sampler, i));
     }
 }
 
 void measure_start(struct stallmap_top *top)
 {
     id_list cpus = {0};
-    struct tap_request request = tap_request_for(top);
+    struct event_sampler_request request = event_sampler_request_for(top);
     request.cpus = &cpus;
     if (topology_online_cpus(top->options.machine, &cpus, &top->lacking) == 0 &&
-        tap_open(&request, &top->cpu_tap, &top->lacking) == 0) {
+        event_sampler_open(&request, &top->cpu_sampler, &top->lacking) == 0) {
         top->counting = COUNTING_CPUS;
-        learn_events(top, top->cpu_tap);
+        learn_events(top, top->cpu_sampler);
     }
     vec_free(&cpus);
     /* Being denied whole CPUs says nothing of what there is, so try on ourselves. */
-    struct tap *trial = NULL;
+    struct event_sampler *trial = NULL;
     request.cpus = NULL;
     request.threads = &(id_list){.items = &(int){0}, .count = 1};
-    if (!top->cpu_tap && tap_open(&request, &trial, &top->lacking) == 0) {
+    if (!top->cpu_sampler && event_sampler_open(&request, &trial, &top->lacking) == 0) {
         top->counting = COUNTING_THREADS;
         learn_events(top, trial);
     }
-    tap_close(trial);
+    event_sampler_close(trial);
 }
 
 int stallmap_top_collect(struct stallmap_top *top, struct stallmap_error *error)
 {
-    tap_drain(top->cpu_tap, take_record, top);
+    event_sampler_drain(top->cpu_sampler, take_record, top);
     VEC_EACH (pid, &top->attached) {
         struct top_process *process = find_process(top, *pid);
         if (!process)
             continue;
-        tap_drain(process->tap, take_record, top);
+        event_sampler_drain(process->sampler, take_record, top);
         if (process->watcher) {
             TRY(watcher_drain(process->watcher, error));
             top->new_lost += watcher_take_losses(process->watcher);
@@ -144,18 +151,18 @@ int stallmap_top_collect(struct stallmap_top *top, struct stallmap_error *error)
     focus_drain(top);
     if (top->out_of_memory)
         return fail_memory(error);
-    return top->cpu_tap || top->attached.count ? COLLECT_MS : NOTHING_DUE_MS;
+    return top->cpu_sampler || top->attached.count ? COLLECT_MS : NOTHING_DUE_MS;
 }
 
 /* An event that shared a counter missed samples in proportion. A `pid` of 0 stands for all. */
-static void make_up_for_turns(struct stallmap_top *top, struct tap *tap, pid_t pid)
+static void make_up_for_turns(struct stallmap_top *top, struct event_sampler *sampler, pid_t pid)
 {
-    double shares[TAP_EVENTS];
-    if (!tap || !tap_took_turns(tap, shares))
+    double shares[TOP_EVENTS];
+    if (!sampler || !event_sampler_took_turns(sampler, shares))
         return;
     top->took_turns = true;
     TABLE_EACH (struct activity_row, row, &top->activities)
-        for (size_t i = 0; i < TAP_EVENTS && (!pid || row->key.pid == pid); i++)
+        for (size_t i = 0; i < TOP_EVENTS && (!pid || row->key.pid == pid); i++)
             row->seen.events[i] = shares[i] > 0 ? row->seen.events[i] / shares[i] : NAN;
 }
 
@@ -167,11 +174,11 @@ void measure_end_interval(struct stallmap_top *top)
     top->lost = top->new_lost;
     top->new_lost = 0;
     top->took_turns = false;
-    make_up_for_turns(top, top->cpu_tap, 0);
+    make_up_for_turns(top, top->cpu_sampler, 0);
     TABLE_EACH (struct top_process, process, &top->processes) {
         process->seen = (struct activity){0};
-        process->counted = top->cpu_tap || process->tap;
-        make_up_for_turns(top, process->tap, process->task.id);
+        process->counted = top->cpu_sampler || process->sampler;
+        make_up_for_turns(top, process->sampler, process->task.id);
     }
     TABLE_EACH (struct activity_row, row, &top->activities) {
         struct top_process *process = find_process(top, row->key.pid);
@@ -185,9 +192,9 @@ void measure_end_interval(struct stallmap_top *top)
 
 void measure_release(struct top_process *process)
 {
-    tap_close(process->tap);
+    event_sampler_close(process->sampler);
     watcher_close(process->watcher);
-    process->tap = NULL;
+    process->sampler = NULL;
     process->watcher = NULL;
 }
 
@@ -213,18 +220,18 @@ void measure_watch(struct stallmap_top *top, struct top_process *process, struct
         note_attached(top, process);
 }
 
-static void tap_threads(struct stallmap_top *top, struct top_process *process)
+static void sample_events(struct stallmap_top *top, struct top_process *process)
 {
     id_list threads = {0};
-    struct tap_request request = tap_request_for(top);
+    struct event_sampler_request request = event_sampler_request_for(top);
     request.threads = &threads;
     if (list_threads(top->options.machine, process->task.id, &threads) == 0 &&
-        !(process->tap && tap_covers(process->tap, &threads))) {
-        tap_close(process->tap);
-        process->refused |= tap_open(&request, &process->tap, &top->refusal) < 0;
+        !(process->sampler && event_sampler_covers(process->sampler, &threads))) {
+        event_sampler_close(process->sampler);
+        process->refused |= event_sampler_open(&request, &process->sampler, &top->refusal) < 0;
     }
     vec_free(&threads);
-    if (process->tap)
+    if (process->sampler)
         note_attached(top, process);
 }
 
@@ -237,13 +244,13 @@ static bool is_candidate(const struct stallmap_top *top, struct top_process *pro
         return true;
     if (process->refused || process->of_kernel || process->task.id == getpid())
         return false;
-    return busy || ((process->tap || process->watcher) && process->idle_intervals < IDLE_INTERVALS_KEPT);
+    return busy || ((process->sampler || process->watcher) && process->idle_intervals < IDLE_INTERVALS_KEPT);
 }
 
 /* Attaching costs more than staying, so those that are measured count double. */
 static double claim_of(const struct top_process *process)
 {
-    return process->task.cpu_percent * (process->tap || process->watcher ? 2 : 1);
+    return process->task.cpu_percent * (process->sampler || process->watcher ? 2 : 1);
 }
 
 static int by_claim(const void *a, const void *b)
@@ -253,7 +260,7 @@ static int by_claim(const void *a, const void *b)
 
 int measure_choose(struct stallmap_top *top, struct stallmap_error *error)
 {
-    size_t taps = top->counting == COUNTING_THREADS ? MOST_TAPPED : 0;
+    size_t samplers = top->counting == COUNTING_THREADS ? MOST_SAMPLED : 0;
     size_t watchers = top->topology.nodes.count > 1 && !reads_are_counted(top) ? MOST_WATCHED : 0;
     VEC(struct top_process *) candidates = {0};
     TABLE_EACH (struct top_process, process, &top->processes) {
@@ -268,12 +275,12 @@ int measure_choose(struct stallmap_top *top, struct stallmap_error *error)
     VEC_EACH (candidate, &candidates) {
         struct top_process *process = *candidate;
         bool focused = process->task.id == top->focus.pid;
-        if (taps || (focused && top->counting == COUNTING_THREADS)) {
-            tap_threads(top, process);
-            taps -= taps && process->tap;
+        if (samplers || (focused && top->counting == COUNTING_THREADS)) {
+            sample_events(top, process);
+            samplers -= samplers && process->sampler;
         } else {
-            tap_close(process->tap);
-            process->tap = NULL;
+            event_sampler_close(process->sampler);
+            process->sampler = NULL;
         }
         if (focused ? !top->focus.refusal.code : watchers > 0) {
             measure_watch(top, process, focused ? &top->focus.refusal : &top->refusal);

@@ -25,7 +25,7 @@ static void add_counting_notes(struct stallmap_top *top)
         grid_note(grid, top->lacking.message);
     else if (top->lacking.code)
         grid_note(grid, grid_format(grid, "No RMA, LMA or CPI: %s.", cause_in(top->lacking.message)));
-    for (size_t i = 0; i < TAP_EVENTS; i++)
+    for (size_t i = 0; i < TOP_EVENTS; i++)
         grid_note(grid, top->caveats[i]);
     if (reads_are_counted(top) && top->has_clusters)
         grid_note(grid, "Reads from another node of the same socket may be in neither RMA nor LMA.");

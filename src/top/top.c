@@ -51,8 +51,8 @@ static int configure(struct stallmap_top *top, const struct stallmap_top_options
     top->nodes = calloc(top->topology.nodes.count, sizeof *top->nodes);
     if (!top->events || !top->nodes)
         return fail_memory(error);
-    struct tap_request request = tap_request_for(top);
-    return top->options.events ? tap_check(&request, error) : 0;
+    struct event_sampler_request request = event_sampler_request_for(top);
+    return top->options.events ? event_sampler_check(&request, error) : 0;
 }
 
 static int begin(struct stallmap_top *top, struct stallmap_error *error)
@@ -64,7 +64,7 @@ static int begin(struct stallmap_top *top, struct stallmap_error *error)
         return fail(error, ESRCH, "there is no process %d", top->options.pid);
     if (machine_is_live(top->options.machine)) {
         measure_start(top);
-        if (!top->options.pid && !top->cpu_tap && (top->counting || top->topology.nodes.count > 1)) {
+        if (!top->options.pid && !top->cpu_sampler && (top->counting || top->topology.nodes.count > 1)) {
             poll(NULL, 0, FIRST_LOOK_MS);
             TRY(scan_processes(top, error));
         }
@@ -99,7 +99,7 @@ void stallmap_top_close(struct stallmap_top *top)
         measure_release(process);
         free(process->resident_by_node);
     }
-    tap_close(top->cpu_tap);
+    event_sampler_close(top->cpu_sampler);
     stallmap_bandwidth_close(top->bandwidth);
     stallmap_events_close(top->names);
     topology_free(&top->topology);
@@ -120,9 +120,9 @@ int stallmap_top_write_plan(const struct stallmap_top_options *options, enum sta
     id_list cpus = {0};
     int status = top ? configure(top, options, error) : fail_memory(error);
     if (!status && !(status = topology_online_cpus(top->options.machine, &cpus, error))) {
-        struct tap_request request = tap_request_for(top);
+        struct event_sampler_request request = event_sampler_request_for(top);
         request.cpus = &cpus;
-        status = tap_write_plan(&request, format, out, error);
+        status = event_sampler_write_plan(&request, format, out, error);
     }
     vec_free(&cpus);
     stallmap_top_close(top);

@@ -3,9 +3,9 @@
 #define TOP_TOP_H
 
 #include "base/table.h"
+#include "top/event_sampler.h"
 #include "top/grid.h"
 #include "top/resctrl.h"
-#include "top/tap.h"
 #include "top/watcher.h"
 
 #include <math.h>
@@ -13,7 +13,7 @@
 
 /* What was seen in one interval. */
 struct activity {
-    double events[TAP_EVENTS];
+    double events[TOP_EVENTS];
     /* A watcher's samples: all, those whose two nodes are known, and those where they differ. */
     double samples, placed, remote;
 };
@@ -45,10 +45,10 @@ struct top_process {
     double resident_cost; /* the nanoseconds that reading it took */
 
     struct activity seen;
-    bool counted; /* a tap covered it in the last interval */
+    bool counted; /* a sampler covered it in the last interval */
     bool refused;
     unsigned idle_intervals;
-    struct tap *tap;
+    struct event_sampler *sampler;
     struct watcher *watcher;
 };
 
@@ -78,7 +78,7 @@ struct focus {
     unsigned maps_interval;
 
     /* Samples of one event with their stacks, while its call chains are shown. */
-    struct tap *chain_tap;
+    struct event_sampler *chain_sampler;
     enum stallmap_top_event chain_event;
     hit_list event_hits, new_event_hits;
     struct stallmap_error chain_refusal;
@@ -107,10 +107,10 @@ struct stallmap_top {
     double resident_allowance; /* nanoseconds that may be spent on walking page tables */
 
     enum counting counting;
-    bool has_event[TAP_EVENTS];
-    char caveats[TAP_EVENTS][160]; /* how an event differs from its name */
-    struct tap *cpu_tap;
-    id_list attached;                        /* the processes that have a tap or a watcher */
+    bool has_event[TOP_EVENTS];
+    char caveats[TOP_EVENTS][160]; /* how an event differs from its name */
+    struct event_sampler *cpu_sampler;
+    id_list attached;                        /* the processes that have a sampler or a watcher */
     struct table activities, new_activities; /* struct activity_row */
     uint64_t lost, new_lost;
     bool took_turns, out_of_memory;
@@ -135,16 +135,16 @@ size_t node_index(const struct stallmap_top *top, int node);
 int update_residents(struct stallmap_top *top, struct stallmap_error *error);
 
 /* measure.c */
-struct tap_request tap_request_for(const struct stallmap_top *top);
+struct event_sampler_request event_sampler_request_for(const struct stallmap_top *top);
 void measure_start(struct stallmap_top *top);
 /* Makes the interval's samples the shown ones. */
 void measure_end_interval(struct stallmap_top *top);
-/* Moves the taps and watchers to the processes that are busy now. */
+/* Moves the samplers and watchers to the processes that are busy now. */
 int measure_choose(struct stallmap_top *top, struct stallmap_error *error);
 void measure_watch(struct stallmap_top *top, struct top_process *process, struct stallmap_error *refusal);
 /* False if the record is no sample. Losses are counted. */
 struct perf_record;
-bool measure_parse_sample(struct stallmap_top *top, const struct tap_record *record,
+bool measure_parse_sample(struct stallmap_top *top, const struct event_sample *record,
                           struct perf_record *parsed);
 void measure_release(struct top_process *process);
 bool reads_are_counted(const struct stallmap_top *top);
