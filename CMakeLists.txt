@@ -27,6 +27,7 @@ include(cmake/Tracker.cmake)
 include(cmake/Install.cmake)
 
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  include(cmake/Portable.cmake)
   enable_testing()
   include(cmake/Tests.cmake)
 endif()

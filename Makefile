@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 TESTS ?= -LE guest
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test test-guests bench install deb lint format clean
+.PHONY: all configure demo test test-guests bench install deb portable lint format clean
 
 all: configure
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -20,7 +20,7 @@ demo:
 	@scripts/demo $(BUILD)
 
 test:
-	@scripts/need-packages build demo test
+	@scripts/need-packages build demo portable test
 	@$(MAKE) all
 	@cmake --build $(BUILD) -j$(JOBS) --target test-programs
 	@cd $(BUILD) && ctest -j2 --output-on-failure $(TESTS)
@@ -42,6 +42,11 @@ deb:
 	@scripts/need-packages build deb
 	@$(MAKE) all
 	@cd $(BUILD) && cpack
+
+portable:
+	@scripts/need-packages build portable
+	@$(MAKE) configure
+	@cmake --build $(BUILD) -j$(JOBS) --target portable-command
 
 lint: configure
 	@scripts/lint $(BUILD) $(FILES)

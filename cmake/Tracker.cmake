@@ -9,7 +9,7 @@ function(add_glibc_stand_in name soname)
   target_compile_options(${name} PRIVATE -fno-sanitize=all)
   target_link_options(${name} PRIVATE -fno-sanitize=all -nostdlib LINKER:-soname,${soname})
 endfunction()
-add_glibc_stand_in(old-dl libdl.so.2 dlopen dlsym dlvsym dladdr dladdr1 dlerror dlinfo _dl_find_object)
+add_glibc_stand_in(old-dl libdl.so.2 dlopen dlclose dlsym dlvsym dladdr dladdr1 dlerror dlinfo _dl_find_object)
 add_glibc_stand_in(old-pthread libpthread.so.0 pthread_key_create pthread_getspecific pthread_setspecific
                    pthread_getattr_np pthread_attr_getstack pthread_sigmask pthread_once pthread_mutex_trylock)
 

@@ -2,20 +2,6 @@
 
 #include <dlfcn.h>
 
-#ifdef DLFO_EH_SEGMENT_TYPE /* glibc 2.35 can answer without taking the loader's lock */
-
-bool module_find(uintptr_t address, struct module *module)
-{
-    struct dl_find_object found;
-    if (_dl_find_object((void *)address, &found) != 0)
-        return false;
-    *module =
-        (struct module){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end, found.dlfo_eh_frame};
-    return true;
-}
-
-#else
-
 /* `wanted` comes with the address in `start`. */
 static int take_if_wanted(struct dl_phdr_info *loaded, size_t size, void *wanted)
 {
@@ -40,11 +26,20 @@ static int take_if_wanted(struct dl_phdr_info *loaded, size_t size, void *wanted
 
 bool module_find(uintptr_t address, struct module *module)
 {
+#ifdef DLFO_EH_SEGMENT_TYPE /* glibc 2.35 can answer without taking the loader's lock */
+#pragma weak _dl_find_object
+    if (_dl_find_object) {
+        struct dl_find_object found;
+        if (_dl_find_object((void *)address, &found) != 0)
+            return false;
+        *module = (struct module){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
+                                  found.dlfo_eh_frame};
+        return true;
+    }
+#endif
     module->start = address;
     return dl_iterate_phdr(take_if_wanted, module);
 }
-
-#endif
 
 bool in_same_module(uintptr_t first, uintptr_t second)
 {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/table.h"
+#include "tracker/unpack.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -31,6 +32,8 @@ static int find_library(const char *given, char found[PATH_MAX], struct stallmap
 {
     if (given)
         return realpath(given, found) ? 0 : fail_errno(error, errno, "cannot use the tracker %s", given);
+    if (unpack_library)
+        return unpack_library(LIBRARY_NAME, found, error);
     Dl_info ours;
     if (find_near("/proc/self/exe", found) ||
         (dladdr((void *)find_library, &ours) && ours.dli_fname[0] == '/' && find_near(ours.dli_fname, found)))

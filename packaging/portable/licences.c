@@ -1,0 +1,17 @@
+#include "cli/cli.h"
+
+extern const char licence_text[];
+
+static int print_licences(int argc, char **argv)
+{
+    cli_next_option(argc, argv, "", (const struct option[]){{0}});
+    if (optind < argc)
+        cli_usage_error("it takes no arguments");
+    fputs(licence_text, stdout);
+    return cli_close_output(stdout, NULL) ? STATUS_OK : STATUS_FAILED;
+}
+
+CLI_COMMAND(
+    "licences", 1000, "list the libraries in this file, with their licences",
+    "usage: stallmap licences\n\nLists the libraries that are linked into this file, with their licences.\n",
+    print_licences);
