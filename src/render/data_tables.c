@@ -121,6 +121,7 @@ void list_lines(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_count_if(sheet, profile->hardware.hitm, line->hitm);
         sheet_count_if(sheet, line->tid, line->tid);
         sheet_text(sheet, line->tid ? phrase("%u", line->tid).text : "several");
+        sheet_object_index(sheet, line->object);
         sheet_text(sheet, line->object->name);
     }
 }

@@ -17,17 +17,19 @@ static bool has_any(const struct sample_sum *sums, size_t count)
     return count;
 }
 
-/* The name of the object with the most samples at a level, or with a TLB result. */
-static const char *leading_object(const struct stallmap_profile *profile, bool by_tlb, size_t index)
+/* The object with the most samples at a level, or with a TLB result. */
+static void put_leading_object(const struct stallmap_profile *profile, struct sheet *sheet, bool by_tlb,
+                               size_t index)
 {
-    const char *name = NULL;
+    const struct object *leader = NULL;
     double most = 0;
     VEC_EACH (object, &profile->objects) {
         double weight = (by_tlb ? (*object)->hardware.by_tlb : (*object)->hardware.by_level)[index].weight;
-        name = weight > most ? (*object)->name : name;
+        leader = weight > most ? *object : leader;
         most = MAX(most, weight);
     }
-    return name;
+    sheet_object_index(sheet, leader);
+    sheet_text(sheet, leader ? leader->name : NULL);
 }
 
 void list_levels(const struct stallmap_profile *profile, struct sheet *sheet)
@@ -48,7 +50,7 @@ void list_levels(const struct stallmap_profile *profile, struct sheet *sheet)
                                ? ratio(profile->latency_by_level[level], profile->hardware.latency)
                                : NAN);
         sheet_number(sheet, ratio(profile->latency_by_level[level], profile->with_latency_by_level[level]));
-        sheet_text(sheet, leading_object(profile, false, level));
+        put_leading_object(profile, sheet, false, level);
     }
 }
 
@@ -92,7 +94,7 @@ void list_tlb(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_text(sheet, stallmap_tlb_name((enum stallmap_tlb)result));
         sheet_share(sheet, fraction_of(profile->hardware.samples, profile->hardware.by_tlb[result]));
         sheet_count(sheet, profile->hardware.by_tlb[result].count);
-        sheet_text(sheet, leading_object(profile, true, result));
+        put_leading_object(profile, sheet, true, result);
     }
 }
 

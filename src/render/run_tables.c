@@ -110,6 +110,7 @@ void list_code(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_text(sheet, location->instruction);
         sheet_text(sheet, commonest_finding(location));
         sheet_count(sheet, line->with_object.count);
+        sheet_object_index(sheet, use ? use->key.object : NULL);
         sheet_text(sheet, use ? use->key.object->name : NULL);
         sheet_text(sheet, use && fraction_of(line->samples, line->with_object) >= 0.5
                               ? use->key.object->name
@@ -142,6 +143,7 @@ void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *
         sheet_count(sheet, thread->tid);
         sheet_text(sheet, thread->name);
         sheet_share(sheet, thread->hottest ? fraction_of(thread->samples, thread->hottest_samples) : NAN);
+        sheet_object_index(sheet, thread->hottest);
         sheet_text(sheet, thread->hottest ? thread->hottest->name : NULL);
         sheet_text(sheet, profile->inputs.items[thread->input].rank);
     }

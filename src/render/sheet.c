@@ -1,6 +1,6 @@
 #include "render/sheet.h"
 
-#include "base/util.h"
+#include "analyze/profile.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -59,6 +59,12 @@ static void end_row(struct sheet *sheet)
     sheet->rows++;
 }
 
+static void set_key(struct sheet *sheet, const char *key, json_t *value)
+{
+    sheet->row = sheet->row ? sheet->row : json_object();
+    sheet->out_of_memory |= json_object_set_new(sheet->row, key, value) != 0;
+}
+
 /* Takes `value`, which only JSON needs. `exact` is for CSV, where NULL leaves the cell empty. */
 static void put_cell(struct sheet *sheet, const char *readable, const char *exact, json_t *value)
 {
@@ -71,12 +77,16 @@ static void put_cell(struct sheet *sheet, const char *readable, const char *exac
             putc(',', sheet->out);
         csv_write_text(sheet->out, exact ? exact : "");
     } else {
-        sheet->row = sheet->row ? sheet->row : json_object();
-        sheet->out_of_memory |=
-            json_object_set_new(sheet->row, sheet->columns[sheet->column].key, value) != 0;
+        set_key(sheet, sheet->columns[sheet->column].key, value);
     }
     if (++sheet->column == sheet->column_count)
         end_row(sheet);
+}
+
+void sheet_object_index(struct sheet *sheet, const struct object *object)
+{
+    if (sheet->format == STALLMAP_FORMAT_JSON)
+        set_key(sheet, "object_index", object ? json_integer((json_int_t)object->position) : json_null());
 }
 
 #define IF_JSON(sheet, value) ((sheet)->format == STALLMAP_FORMAT_JSON ? (value) : NULL)

@@ -35,6 +35,9 @@ void sheet_count_if(struct sheet *sheet, bool measured, uint64_t count);
 void sheet_share(struct sheet *sheet, double fraction);
 void sheet_number(struct sheet *sheet, double number);
 void sheet_hex(struct sheet *sheet, bool measured, uint64_t number);
+/* Before a row's last cell. Names repeat, so a JSON row also gets its object's place in the report's list. */
+struct object;
+void sheet_object_index(struct sheet *sheet, const struct object *object);
 
 /* "46%", "0.4%", "<0.1%". */
 struct short_text percent_text(double fraction);

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import harness
 import made_up
 from browser import start_browser
-from recordings import EXACT, HEAP, READ, WRITE, Recording
+from recordings import EXACT, GLOBAL, HEAP, READ, WRITE, Recording
 from shop import HOSTILE_NAMES, SOURCE_TEXT, hostile_files, mesh, note_source, shop
 
 BOX = "(({x, y, width, height}) => ({x, y, width, height}))(e.getBoundingClientRect())"
@@ -283,6 +283,17 @@ class Inputs(Case):
         self.assertEqual(self.rows("Spread of each object")[0][1:], ["load:10", "", "100", "300", "900", "3.00", "rank 2"])
         browser.go("#data")
         self.assertIn("rank 2 has 3.0 times the mean at load:10", self.text())
+
+    def test_objects_of_one_name_are_links_in_code_and_threads(self):
+        made = Recording()
+        for thread, module in (1, "first.so"), (2, "second.so"):
+            table, code = made.define(8, GLOBAL, 1, "table", module), made.code(f"read{thread}")
+            for _ in range(30 // thread):
+                made.sample(code, EXACT, thread, READ, thread << 20, 0, 8, table)
+        self.show(made.save(self.folder / "twins.rec"))
+        for place in "#code", "#thread":
+            browser.go(place)
+            self.assertEqual(browser.each(".rows a", "e.hash"), ["#object/0", "#object/1"])
 
     def test_a_view_that_was_asked_for_and_is_absent(self):
         self.show("--by", "node", Recording().data("table", 9).save(self.folder / "one-node"))

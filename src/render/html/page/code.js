@@ -11,8 +11,8 @@ const codeTable = rows =>
         {
             title: "Mostly waits for",
             style: "name",
-            value: row => (waitsFor(row) ? row.object : `(${row.finding})`),
-            cell: row => (waitsFor(row) ? namedObjectLink(row.object) : muted(`(${row.finding})`)),
+            value: row => (waitsFor(row) ? referredName(row) : `(${row.finding})`),
+            cell: row => (waitsFor(row) ? referenceLink(row) : muted(`(${row.finding})`)),
         },
         {
             title: "Hottest instruction",

@@ -106,22 +106,20 @@ function draw() {
     );
 }
 
-/** After a link, Back, Forward or loading. Only a new history entry has no state. */
+/** After a link, Back, Forward or loading. */
 function arrive() {
-    const isNew = !history.state;
+    const scroll = history.state?.scroll;
     searchBox.value = address().query ?? "";
     draw();
-    if (isNew) {
-        history.replaceState({}, "");
-        scrollTo(0, 0);
-        find(".target")?.scrollIntoView({block: "center"});
-    }
+    scrollTo(0, scroll ?? 0);
+    if (scroll === undefined) find(".target")?.scrollIntoView({block: "center"});
     if (linkFollowed() || !find("#tabs").contains(document.activeElement))
         (linkFollowed() ?? find("main")).focus({preventScroll: true});
 }
 
 /** @param {string} hash */
 function go(hash) {
+    noteScroll();
     history[location.hash === hash ? "replaceState" : "pushState"](null, "", hash);
     arrive();
 }
@@ -130,6 +128,7 @@ const pageBeforeSearch = () => history.state?.before || `#${(viewNamed(report.vi
 
 /** A search is one history entry, however many keys it took. */
 function searchAsTyped() {
+    if (address().query === null) noteScroll();
     const isSearching = address().query !== null,
         before = isSearching ? pageBeforeSearch() : location.hash;
     if (searchBox.value.trim())

@@ -156,6 +156,13 @@ const objectLink = (index, text = objectName(allObjects[index ?? 0])) =>
         ? html("a.mono", {href: `#object/${index}`}, text)
         : mono(text);
 
+/** @param {ObjectReference} row */
+const referredName = ({object, object_index: index}) =>
+    allObjects[index ?? -1] ? objectName(allObjects[index ?? -1]) : object;
+
+/** @param {ObjectReference} row */
+const referenceLink = row => objectLink(row.object_index, referredName(row) ?? "");
+
 const objectsByName = groupBy([...allObjects.keys()], index => allObjects[index].name);
 
 /** A link only if the name is of one object. @param {?string} name */

@@ -77,7 +77,7 @@ function searchPage(query) {
                 .map(field => ({...field, index, share: shareOf(field.samples)}));
         })
         .sort((a, b) => b.share - a.share);
-    const code = report.code.filter(row => matches([...frameNames(row), row.module, row.object]));
+    const code = report.code.filter(row => matches([...frameNames(row), row.module, referredName(row)]));
     const threads = report.threads.filter(({name, tid, pid}) =>
         matches([name, `thread ${tid}`, `process ${pid}`]),
     );

@@ -155,7 +155,7 @@ function sourcePage(index = "", line = "") {
     const marks = rows.map(row => ({
         line: row.line ?? 0,
         share: row.share,
-        remark: waitsFor(row) && html("span", {}, "waits for ", namedObjectLink(row.object)),
+        remark: waitsFor(row) && html("span", {}, "waits for ", referenceLink(row)),
     }));
     report.objects.forEach(({site, name}, object) => {
         if (site[0]?.file === source.path)

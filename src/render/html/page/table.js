@@ -47,15 +47,15 @@ function shareColumn(rows) {
 const codeColumn = title => ({title, style: "name", value: row => row.function, cell: codeLink});
 
 /**
- * @template {{object: ?string}} Row
+ * @template {ObjectReference} Row
  * @param {string} title
  * @returns {Column<Row>}
  */
 const objectColumn = title => ({
     title,
     style: "name",
-    value: row => row.object,
-    cell: row => namedObjectLink(row.object),
+    value: referredName,
+    cell: referenceLink,
 });
 
 /** @param {unknown} value */

@@ -48,8 +48,9 @@
  * @typedef {{verdict: string, share: number, address: string, meetings: number, hitm: ?number, threads: number,
  *     accesses: Access[], all_accesses: number}} ContendedLine
  * @typedef {{kind: string, object: string, link: ?number, share: number, evidence: string, remedy: string}} Advice
- * @typedef {Code & {object: ?string, with_address: number, finding: string}} CodeRow
- * @typedef {{pid: number, tid: number, name: string, share: number, samples: number, object: ?string,
+ * @typedef {{object: ?string, object_index: ?number}} ObjectReference
+ * @typedef {Code & ObjectReference & {with_address: number, finding: string}} CodeRow
+ * @typedef {ObjectReference & {pid: number, tid: number, name: string, share: number, samples: number,
  *     object_share: ?number}} Thread
  * @typedef {{path: ?string, rank: ?string, host: ?string, samples: number, user_seconds: ?number}} Input
  * @typedef {{path: string, lines?: Record<number, string>, unchecked?: ?string, missing?: string}} Source
@@ -87,11 +88,11 @@
  * @property {string[]} warnings
  * @property {CodeRow[]} code
  * @property {Thread[]} threads
- * @property {{address: string, share: number, samples: number, writes: number, hitm: ?number, tid: ?number,
- *     object: string}[]} lines
- * @property {{level: string, share: number, weight_share: ?number, mean_latency: ?number, object: ?string}[]} levels
+ * @property {(ObjectReference & {address: string, share: number, samples: number, writes: number, hitm: ?number,
+ *     tid: ?number})[]} lines
+ * @property {(ObjectReference & {level: string, share: number, weight_share: ?number, mean_latency: ?number})[]} levels
  * @property {{least_cycles: number, most_cycles: number, share: number, samples: number}[]} latencies
- * @property {{result: string, share: number, samples: number, object: ?string}[]} tlb
+ * @property {(ObjectReference & {result: string, share: number, samples: number})[]} tlb
  * @property {{function: string, module: string, fetches: number, misses: number, tlb_misses: number,
  *     mean_latency: ?number}[]} fetches
  * @property {?number} uneven The object at which one rank has far more than the others.

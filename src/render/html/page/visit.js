@@ -1,5 +1,4 @@
 // What the reader did on a page. It is kept in the page's history entry, so that Back and reload bring it back.
-// The browser itself restores the scroll position, as long as the page is drawn to its old height at once.
 
 /** @type {Map<string, number>} How many parts of each name the page has so far. */
 const partsDrawn = new Map();
@@ -81,3 +80,14 @@ const noteLinkFollowed = link =>
 
 /** The link by which the reader left this page before. */
 const linkFollowed = () => focusables(find("main"))[history.state?.followed ?? -1];
+
+const noteScroll = () => history.state?.scroll !== scrollY && keepInHistory("scroll", scrollY);
+
+// Firefox would restore it before the page has its height. Browsers ration changes to the history, hence the pause.
+history.scrollRestoration = "manual";
+let scrollTimer = 0;
+addEventListener("scroll", () => {
+    clearTimeout(scrollTimer);
+    scrollTimer = setTimeout(noteScroll, 100);
+});
+addEventListener("beforeunload", noteScroll);
