@@ -51,6 +51,7 @@ int thread_events_open(const struct thread_events *events, const uint64_t *perio
     int thread = events->options.thread == gettid() ? 0 : events->options.thread;
     struct set_options options = {.threads = &(id_list){.items = &thread, .count = 1},
                                   .periods = periods,
+                                  .signals = true,
                                   .packing = PACK_ALL,
                                   .inherit = events->options.inherit,
                                   .user_reads = !thread && !events->options.inherit};

@@ -146,10 +146,12 @@ static int bind_terms(struct metrics *metrics, struct metric *metric, struct sta
                          ? bind_name(metrics, term, metric->definition->pmu, error)
                          : 0;
         /* A vendor's metric may use a PMU that this machine lacks. In the user's own, that is a typo. */
-        if ((status == -ENOENT || status == -EINVAL) && term->source == FROM_EVENT &&
+        if ((status == -ENOENT || status == -EINVAL || status == -EOPNOTSUPP) && term->source == FROM_EVENT &&
             !is_own(metrics, metric->definition)) {
             metric->missing =
-                intern_format(&metrics->strings, "it needs %s, which this machine lacks", term->name);
+                status == -EOPNOTSUPP
+                    ? intern(&metrics->strings, error->message)
+                    : intern_format(&metrics->strings, "it needs %s, which this machine lacks", term->name);
             return metric->missing ? 0 : fail_memory(error);
         }
         TRY(status);

@@ -22,6 +22,12 @@ static bool is_topdown(const struct counter_set *set, const struct event_part *p
            cpu_identify(set->machine).vendor == VENDOR_INTEL;
 }
 
+/* The register of top-down events packs fractions of the slots, and the kernel clears both as it reads. */
+static bool needs_system_call(const struct counter_set *set, const struct event_part *part)
+{
+    return is_topdown(set, part) || (part->attr.type == PERF_TYPE_RAW && part->attr.config == SLOTS_CONFIG);
+}
+
 static bool is_packed(const struct event_part *part, enum packing packing)
 {
     if (part->attr.pinned || part->attr.exclusive)
@@ -37,13 +43,15 @@ static double weight_of(const struct event *event, const struct event_part *part
     return 1.0 / (double)MAX(alike, 1);
 }
 
-static void set_period(struct member *member, const struct event *event, uint64_t period)
+static void set_period(struct member *member, const struct event *event, uint64_t period, bool signals)
 {
     struct perf_event_attr *attr = &member->part.attr;
     attr->freq = 0;
     attr->sample_period = period ? MAX((uint64_t)((double)period / member->part.scale), 1) : 0;
-    /* Delivering a signal takes more kernel events than a short period holds. */
-    if (period && part_needs_hardware(&member->part) && !event->privilege_given)
+    /* Delivering a signal takes more kernel events than a short period holds. A user stack explains only the
+     * events of user mode. */
+    if (period && (signals || attr->sample_stack_user) && part_needs_hardware(&member->part) &&
+        !event->privilege_given)
         attr->exclude_kernel = attr->exclude_hv = 1;
 }
 
@@ -57,8 +65,9 @@ static bool add_member(struct counter_set *set, size_t index, const struct event
                             .group = TOPDOWN_GROUP + 1 + set->members.count,
                             .rank = set->members.count + 1,
                             .weak = event->weak_group,
+                            .by_system_call = needs_system_call(set, part),
                             .weight = weight_of(event, part)};
-    set_period(&member, event, period);
+    set_period(&member, event, period, options->signals);
     if (period)
         return vec_push(&set->members, member);
     if (part->group) {

@@ -290,7 +290,7 @@ static void map_pages(struct counter_set *set)
 {
     VEC_EACH (counter, &set->counters) {
         void *page;
-        if (part_needs_hardware(&counter->member->part) &&
+        if (part_needs_hardware(&counter->member->part) && !counter->member->by_system_call &&
             gate_map(counter->fd, (size_t)getpagesize(), 0, &page) == 0) {
             counter->page = page;
             set->reader = this_thread();

@@ -16,6 +16,7 @@ struct set_options {
     const id_list *cpus;     /* NULL follows the threads everywhere */
     const uint64_t *periods; /* for each event, or NULL. One with a period is in no group */
     enum packing packing;
+    bool signals; /* the end of each period sends one */
     bool inherit;
     bool report_exits; /* an inheriting thread's counts are written to the counter's ring as it exits */
     bool start_on_exec;
@@ -28,8 +29,9 @@ struct member {
     size_t event; /* NO_EVENT for a leader that only the hardware wants */
     struct event_part part;
     size_t group, rank;
-    bool weak;     /* it may be opened alone */
-    double weight; /* on a hybrid CPU, one over the number of its event's parts on the same core type */
+    bool weak;           /* it may be opened alone */
+    bool by_system_call; /* its register does not hold its count */
+    double weight;       /* on a hybrid CPU, one over the number of its event's parts on the same core type */
 };
 
 /* One descriptor. A kernel group's counters lie side by side, the leader first. */

@@ -242,6 +242,9 @@ static int add_event(struct lookup *lookup, const struct catalog_entry *entry)
     int status = lookup_add_terms(&here, event.pmu, event.terms, event.scale);
     if (status < 0)
         return fail(lookup->error, -status, "%s: %s", file->path, cause.message);
+    if (lookup->event->missing && entry_lacks_driver(entry->fields))
+        lookup->event->missing = lookup->event->note =
+            keep(events, "Linux registers no PMU by name for the unit %s", entry_text(entry->fields, "Unit"));
     lookup->event->unit = keep(events, "%s", event.unit);
     return 1;
 }

@@ -40,6 +40,8 @@ struct catalog_event {
 const char *entry_text(const json_t *entry, const char *key); /* "" if absent */
 uint64_t entry_number(const json_t *entry, const char *key);  /* 0 if absent or malformed */
 const char *entry_pmu(struct stallmap_events *events, const struct catalog_file *file, const json_t *entry);
+/* Whether Linux is known to register no PMU under the name of its unit. */
+bool entry_lacks_driver(const json_t *entry);
 /* Splits a ScaleUnit such as "6.1e-5MiB". */
 double entry_scale(const json_t *entry, const char **unit);
 int entry_translate(struct stallmap_events *events, const struct catalog_file *file, const json_t *entry,

@@ -1,6 +1,7 @@
 /* Turns one entry of a catalogue, in Intel's dialect or the kernel's, into terms. */
 #include "base/text.h"
 #include "events/catalog.h"
+#include "events/platform.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -41,23 +42,50 @@ double entry_scale(const json_t *entry, const char **unit)
     return isnormal(scale) ? scale : 1;
 }
 
+/* Where the kernel's name is not the unit's own. The first row that fits wins. */
+static const struct unit_name {
+    const char *unit, *pmu, *intel_models;
+} unit_names[] = {
+    {"core", "cpu", NULL},
+    {"CBO", "uncore_cbox", NULL},
+    {"HAC_CBO", "uncore_hac_cbox", NULL},
+    {"SBO", "uncore_sbox", NULL},
+    {"QPI LL", "uncore_qpi", NULL},
+    {"UPI LL", "uncore_upi", NULL},
+    {"iMPH-U", "uncore_arb", NULL},
+    {"iMC_DCLK", "uncore_imc", NULL},
+    {"MCHBM", "uncore_hbm", NULL},
+    {"MDF", "uncore_mdf_sbo", "ad-af b6 dd"},
+    {"CLOCK", "uncore_cbox_0", "2a 3a 3c 3d 45-47 4e 5e 8e 9e a5 a6"},
+    {"CLOCK", "uncore_cncu", "aa ac b5 c5 c6"},
+    {"L3PMC", "amd_l3", NULL},
+    {"DFPMC", "amd_df", NULL},
+    {"UMCPMC", "amd_umc", NULL},
+};
+
 const char *entry_pmu(struct stallmap_events *events, const struct catalog_file *file, const json_t *entry)
 {
-    static const char *const irregular[][2] = {
-        {"CBO", "uncore_cbox"},   {"SBO", "uncore_sbox"},  {"QPI LL", "uncore_qpi"}, {"UPI LL", "uncore_upi"},
-        {"iMPH-U", "uncore_arb"}, {"NCU", "uncore_clock"}, {"L3PMC", "amd_l3"},      {"DFPMC", "amd_df"},
-        {"UMCPMC", "amd_umc"},    {"core", "cpu"}};
     const char *unit = entry_text(entry, "Unit");
     if (!*unit)
         return file->pmu ? file->pmu : "cpu";
-    for (size_t i = 0; i < COUNT_OF(irregular); i++)
-        if (same_word(unit, irregular[i][0]))
-            return irregular[i][1];
+    if (same_word(unit, "NCU"))
+        unit = "CLOCK";
+    for (const struct unit_name *row = unit_names; row < unit_names + COUNT_OF(unit_names); row++)
+        if (same_word(unit, row->unit) &&
+            (!row->intel_models || is_intel_model(events_cpu(events), row->intel_models)))
+            return row->pmu;
+    /* "hisi_sccl,ddrc" stands for hisi_sccl1_ddrc0 and its like. */
     char lower[64] = "";
     for (size_t i = 0; unit[i] && i < sizeof lower - 1; i++)
         lower[i] = (char)(unit[i] == ',' ? '*' : tolower((unsigned char)unit[i]));
     bool is_box = events_cpu(events)->vendor == VENDOR_INTEL && !starts_with(lower, "cpu");
-    return keep(events, "%s%s", is_box ? "uncore_" : "", lower);
+    return keep(events, "%s%s%s", is_box ? "uncore_" : "", lower, strchr(unit, ',') ? "[0-9]*" : "");
+}
+
+bool entry_lacks_driver(const json_t *entry)
+{
+    const char *unit = entry_text(entry, "Unit");
+    return same_word(unit, "M2HBM") || same_word(unit, "CHACMS");
 }
 
 static void add_term(struct catalog_event *event, const char *key, uint64_t value)

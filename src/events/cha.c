@@ -5,10 +5,11 @@
 
 #include <inttypes.h>
 
-enum { COUNTERS = 4, LLC_LOOKUP = 0x34 };
+enum { COUNTERS = 4, LLC_LOOKUP = 0x34, TOR_INSERTS = 0x35, TOR_OCCUPANCY = 0x36 };
 #define STATE_BITS (UINT64_C(0x3ff) << 17)
 #define ALL_LLC_STATES (UINT64_C(0xf1) << 17)
 #define REQUEST_BITS (UINT64_C(0xdffffe3b) << 32)
+#define ALL_REQUESTS (UINT64_C(0x3b) << 32)
 #define THREAD_BITS UINT64_C(0x1fff)
 
 // clang-format off
@@ -169,6 +170,11 @@ static bool has_filter_registers(const struct event_part *part)
            pmu_has_term(part->layout, "filter_loc");
 }
 
+static bool is_of_requests(uint64_t config)
+{
+    return (uint8_t)config == TOR_INSERTS || (uint8_t)config == TOR_OCCUPANCY;
+}
+
 /* The bits of config1 that a Skylake-SP kernel passes to the hardware. */
 static uint64_t filter_bits_kept(uint64_t config)
 {
@@ -179,7 +185,7 @@ static uint64_t filter_bits_kept(uint64_t config)
     for (size_t i = 0; i < COUNT_OF(lookups); i++)
         if ((uint16_t)config == lookups[i])
             return STATE_BITS;
-    return event == 0x35 || event == 0x36 ? REQUEST_BITS : event == 0x38 ? THREAD_BITS : 0;
+    return is_of_requests(config) ? REQUEST_BITS : event == 0x38 ? THREAD_BITS : 0;
 }
 
 static bool state_was_chosen(const struct lookup *lookup)
@@ -199,7 +205,14 @@ void cha_settle_filters(struct lookup *lookup)
         struct perf_event_attr *attr = &part->attr;
         bool named = strcmp(part->source, "mesh") == 0 || strcmp(part->source, "catalog") == 0;
         bool stateless = (uint8_t)attr->config == LLC_LOOKUP && !(attr->config1 & STATE_BITS);
-        if (stateless && named && !state_was_chosen(lookup))
+        bool matches_no_request = is_of_requests(attr->config) && !(attr->config1 & REQUEST_BITS);
+        /* Some of the kernel's entries put the second filter register in the place of the first. */
+        bool misplaced = attr->config1 > THREAD_BITS;
+        if (matches_no_request && named && !(misplaced && lookup->terms.count))
+            attr->config1 = misplaced ? attr->config1 << 32 : attr->config1 | ALL_REQUESTS;
+        else if (matches_no_request)
+            event->note = "a TOR event with nothing in the upper half of config1 counts nothing";
+        else if (stateless && named && !state_was_chosen(lookup))
             attr->config1 |= ALL_LLC_STATES;
         else if (stateless)
             event->note = "an LLC lookup with no filter_state counts nothing";
@@ -213,7 +226,7 @@ bool cha_turn_admit(struct cha_turn *turn, const struct event_part *part)
     if (!is_cha(part))
         return true;
     uint8_t event = (uint8_t)part->attr.config;
-    bool needs_first_counter = event == 0x11 || event == 0x36;
+    bool needs_first_counter = event == 0x11 || event == TOR_OCCUPANCY;
     uint64_t filter = part->attr.config1;
     uint64_t mask = has_filter_registers(part) ? filter_bits_kept(part->attr.config)
                     : filter                   ? THREAD_BITS

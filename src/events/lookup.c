@@ -7,11 +7,8 @@
 static const struct name_source {
     const char *name;
     int (*find)(struct lookup *lookup, const char *name);
-} sources[] = {{"generic", generic_find},
-               {"sysfs", sysfs_find},
-               {"portable", portable_find},
-               {"mesh", cha_find},
-               {"catalog", catalog_find}};
+} sources[] = {{"generic", generic_find}, {"sysfs", sysfs_find},     {"portable", portable_find},
+               {"mesh", cha_find},        {"catalog", catalog_find}, {"builtin", builtin_find}};
 
 static int find_name(struct lookup *lookup, const char *name)
 {

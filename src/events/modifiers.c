@@ -55,6 +55,8 @@ int modifiers_add(struct modifiers *modifiers, const char *word, bool libpfm_sty
     bool *flag = flag_of_word(modifiers, key), precise = same_word(key, "precise");
     if (!*word || (libpfm_style && (same_word(word, "e") || same_word(word, "i"))))
         return 0;
+    if (strchr(word, 'R') && !word[strspn(word, "Rukhp")])
+        return fail(error, EOPNOTSUPP, "stallmap does not measure retirement latencies (the modifier R)");
     if (!equals && (!(flag || precise) || !word[1]))
         return add_letters(modifiers, word, error);
     if (!flag && !precise)

@@ -4,6 +4,10 @@
 
 #include "base/util.h"
 
+/* Demand reads by where their DRAM is, from Ice Lake on. A cluster is a NUMA node within a socket. */
+#define OTHER_SOCKET 0x730000001
+#define OTHER_CLUSTER 0x708000001
+
 // clang-format off
 #define NOTED(config, config1, note) (&(const struct event_formula){{{config, config1, 1}}, note})
 #define CODE(config) NOTED(config, 0, NULL)
@@ -35,7 +39,7 @@ static const struct event_formula power10_remote = {{{0x0d4040000003c040, 0, 1},
 #define BIG(flops, local, remote, stores) {flops, CODE(0x20c4), local, remote, LATENCY(0x1cd), CODE(stores)}
 #define SMALL(flops, taken, local, remote) {flops, CODE(taken), local, remote, LATENCY(0x5d0), CODE(0x6d0)}
 #define SKYLAKE_SP BIG(&avx512_flops, OFFCORE(0x1bb, 0x604000001), OFFCORE(0x1b7, 0x63b800001), 0x82d0)
-#define RAPIDS BIG(&avx512_flops, OFFCORE(0x12b, 0x104000001), OFFCORE(0x12a, 0x730000001), 0x2cd)
+#define RAPIDS BIG(&avx512_flops, OFFCORE(0x12b, 0x104000001), OFFCORE(0x12a, OTHER_SOCKET | OTHER_CLUSTER), 0x2cd)
 #define IBS NEAREST("AMD samples loads and stores with IBS")
 #define ZEN(flops) {NOTED(flops, 0, "SSE and AVX only"), CODE(0xc4), CODE(0x843), CODE(0x4043), IBS, IBS}
 #define SPE NEAREST("Arm samples loads and stores with SPE")
@@ -71,7 +75,7 @@ static const struct platform platforms[] = {
     {"Skylake-SP", INTEL, "55", "skx", SKYLAKE_SP, .libpfm_uncore = "skx", UNCORE_SKX},
     {"Ice, Tiger or Rocket Lake", INTEL, "7d 7e 8c 8d a7", "icl", .events = BIG(&avx512_flops, NONE, NONE, 0x82d0)},
     {"Ice Lake-SP", INTEL, "6a 6c", "icx",
-     BIG(&avx512_flops, OFFCORE(0x1bb, 0x104000001), OFFCORE(0x1b7, 0x730000001), 0x82d0),
+     BIG(&avx512_flops, OFFCORE(0x1bb, 0x104000001), OFFCORE(0x1b7, OTHER_SOCKET | OTHER_CLUSTER), 0x82d0),
      .libpfm_uncore = "icx", UNCORE_ICX},
     {"Sapphire Rapids", INTEL, "8f", "spr", RAPIDS, .libpfm_uncore = "spr", UNCORE_SPR},
     {"Emerald Rapids", INTEL, "cf", "emr", RAPIDS, .uncore = UNCORE_SPR},
@@ -92,11 +96,11 @@ static const struct platform platforms[] = {
     {"Goldmont Plus", INTEL, "7a", NULL, .events = {NONE, CODE(0x80c4)}},
     {"Tremont", INTEL, "86 96 9c", "tmt", .events = {NONE, NEAREST("rfec4 counts the conditional ones only")}},
     {"Alder Lake-N", INTEL, "be", "adl_grt", .events = SMALL(NONE, 0xc0c4, NONE, NONE)},
-    {"Grand Ridge", INTEL, "b6", NULL, .events = SMALL(CODE(0x3c8), 0xc0c4, NONE, NONE)},
+    {"Grand Ridge", INTEL, "b6", NULL, SMALL(CODE(0x3c8), 0xc0c4, NONE, NONE), .uncore = UNCORE_GNR},
     {"Sierra Forest", INTEL, "af", NULL,
-     SMALL(CODE(0x3c8), 0xc0c4, OFFCORE(0x2b7, 0x184000001), OFFCORE(0x1b7, 0x730000001)), .uncore = UNCORE_GNR},
+     SMALL(CODE(0x3c8), 0xc0c4, OFFCORE(0x2b7, 0x184000001), OFFCORE(0x1b7, OTHER_SOCKET)), .uncore = UNCORE_GNR},
     {"Clearwater Forest", INTEL, "dd", NULL,
-     .events = SMALL(CODE(0x3c8), 0xfbc4, OFFCORE(0x2b7, 0x784000001), OFFCORE(0x1b7, 0x730000001))},
+     SMALL(CODE(0x3c8), 0xfbc4, OFFCORE(0x2b7, 0x784000001), OFFCORE(0x1b7, OTHER_SOCKET)), .uncore = UNCORE_GNR},
     {"Knights Landing", INTEL, "57", "knl", {NONE}, .libpfm_uncore = "knl"},
     {"Knights Mill", INTEL, "85", "knm", {NONE}, .libpfm_uncore = "knm"},
 
@@ -163,4 +167,16 @@ enum uncore_design platform_uncore(const struct cpu_identity *cpu)
 {
     const struct platform *row = platform_next(cpu, NULL);
     return row ? row->uncore : UNCORE_UNKNOWN;
+}
+
+bool platform_counts_clusters(const struct cpu_identity *cpu)
+{
+    const struct platform *row = platform_next(cpu, NULL);
+    const struct event_formula *remote = row ? row->events[REMOTE_DRAM] : NULL;
+    return remote && (remote->codes[0].config1 & OTHER_CLUSTER) == OTHER_CLUSTER;
+}
+
+bool is_intel_model(const struct cpu_identity *cpu, const char *models)
+{
+    return cpu->vendor == VENDOR_INTEL && cpu->family == 6 && is_listed(models, cpu->model);
 }

@@ -10,7 +10,7 @@ enum uncore_design {
     UNCORE_SKX, /* and Cascade Lake */
     UNCORE_ICX,
     UNCORE_SPR,  /* and Emerald Rapids */
-    UNCORE_GNR,  /* and Sierra Forest */
+    UNCORE_GNR,  /* and the Atom servers from Sierra Forest on */
     UNCORE_ZEN1, /* to Zen 3 */
     UNCORE_ZEN4,
     UNCORE_ZEN5,
@@ -51,5 +51,9 @@ struct platform {
 /* The CPU's rows, one after another; start with NULL. */
 const struct platform *platform_next(const struct cpu_identity *cpu, const struct platform *previous);
 enum uncore_design platform_uncore(const struct cpu_identity *cpu);
+/* Whether `remote-dram` is known to count reads from the other NUMA nodes of the same socket. */
+bool platform_counts_clusters(const struct cpu_identity *cpu);
+/* Of family 6; `models` is spelled as in a row. */
+bool is_intel_model(const struct cpu_identity *cpu, const char *models);
 
 #endif

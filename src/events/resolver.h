@@ -94,6 +94,7 @@ int cha_find(struct lookup *lookup, const char *name);
 int cha_list(const struct listing *listing);
 int catalog_find(struct lookup *lookup, const char *name);
 int catalog_list(const struct listing *listing);
+int builtin_find(struct lookup *lookup, const char *name);
 
 /* `text` is the event with its unit masks and modifiers; `table` is what stood before "::", or NULL. */
 int libpfm_find(struct lookup *lookup, const char *table, const char *text);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "base/text.h"
+#include "events/platform.h"
 #include "machine/cpu.h"
 
 #include <poll.h>
@@ -28,9 +29,10 @@ static double nominal_hertz(const struct stallmap_machine *machine)
 static bool has_clusters(const struct stallmap_top *top)
 {
     const struct topology_cpu *first = top->topology.cpus.items;
+    struct cpu_identity identity = cpu_identify(top->options.machine);
     VEC_EACH (cpu, &top->topology.cpus)
         if (cpu->socket >= 0 && cpu->socket == first->socket && cpu->node != first->node)
-            return cpu_identify(top->options.machine).vendor == VENDOR_INTEL;
+            return identity.vendor == VENDOR_INTEL && !platform_counts_clusters(&identity);
     return false;
 }
 

@@ -97,7 +97,7 @@ struct stallmap_top {
     struct topology topology;
     struct top_node *nodes; /* in the order of the topology */
     double hertz;
-    bool has_clusters; /* Intel's sub-NUMA clustering is on */
+    bool has_clusters; /* Intel's sub-NUMA clustering is on, and RMA may miss it */
 
     struct table processes; /* struct top_process */
     unsigned scans, intervals;

@@ -48,6 +48,10 @@ static const struct method channel_methods[] = {
     {.events = {IN("uncore_imc_free_running/data_read/"), OUT("uncore_imc_free_running/data_write/")}, .bytes = MIB},
 };
 
+/* Xeon Max has these beside its other channels. */
+static const struct method hbm_method = {
+    UNCORE_SPR, UNCORE_SPR, {IN("uncore_hbm/config=0xcf05/"), OUT("uncore_hbm/config=0xf005/")}, .bytes = 32};
+
 static const struct method link_methods[] = {
     {UNCORE_SKX, UNCORE_GNR, {IN("uncore_upi/config=0x0f03/"), OUT("uncore_upi/config=0x0f02/")}, .bytes = UPI_FLIT},
     {UNCORE_ZEN1, UNCORE_ZEN1, {OUT(FABRIC(0x02))}, 32, 4, 0x7c7},
@@ -71,8 +75,8 @@ static int try_method(struct stallmap_bandwidth *bandwidth, const struct method 
                 bandwidth->meters.count = before;
                 return status;
             }
-            if (!vec_push(&bandwidth->meters,
-                          (struct meter){kind, method->events[i].flow, lane, method->bytes}))
+            if (!vec_push(&bandwidth->meters, (struct meter){kind, method->events[i].flow, lane,
+                                                             method->bytes, method == &hbm_method}))
                 return fail_memory(error);
         }
     }
@@ -96,7 +100,7 @@ static struct traffic_row *find_row(struct stallmap_bandwidth *bandwidth, const 
 {
     VEC_EACH (row, &bandwidth->rows)
         if (row->traffic.kind == wanted->traffic.kind && row->cpu == wanted->cpu && row->box == wanted->box &&
-            row->lane == wanted->lane)
+            row->lane == wanted->lane && row->hbm == wanted->hbm)
             return row;
     return NULL;
 }
@@ -106,7 +110,8 @@ static struct traffic_row row_for(const struct meter *meter, const char *pmu, in
     return (struct traffic_row){.traffic = {.kind = meter->kind, .pmu = pmu},
                                 .cpu = cpu,
                                 .box = box_number(pmu),
-                                .lane = meter->lane};
+                                .lane = meter->lane,
+                                .hbm = meter->hbm};
 }
 
 /* A socket's sum is a row with no CPU, box or lane but the socket's number. */
@@ -129,6 +134,7 @@ static int compare_rows(const void *left, const void *right)
     const struct traffic_row *a = left, *b = right;
     const int keys[][2] = {{a->traffic.socket, b->traffic.socket},
                            {(int)a->traffic.kind, (int)b->traffic.kind},
+                           {a->hbm, b->hbm},
                            {a->cpu, b->cpu},
                            {a->box, b->box},
                            {a->lane, b->lane}};
@@ -188,8 +194,10 @@ static int plan(struct stallmap_bandwidth *bandwidth, const struct stallmap_mach
     TRY(boxes_open(&bandwidth->boxes, machine, NULL, error));
     int status =
         choose_method(bandwidth, channel_methods, COUNT_OF(channel_methods), STALLMAP_TRAFFIC_CHANNEL, error);
-    if (status <= 0)
-        return status ? status : fail_without_counters(bandwidth, error);
+    TRY(status);
+    TRY(choose_method(bandwidth, &hbm_method, 1, STALLMAP_TRAFFIC_CHANNEL, error));
+    if (!bandwidth->meters.count)
+        return fail_without_counters(bandwidth, error);
     TRY(choose_method(bandwidth, link_methods, COUNT_OF(link_methods), STALLMAP_TRAFFIC_LINK, error));
     return plan_rows(bandwidth, machine, error);
 }

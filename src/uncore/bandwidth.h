@@ -13,11 +13,13 @@ struct meter {
     enum transfer_direction flow;
     int lane; /* where one PMU counts several channels or links */
     double bytes;
+    bool hbm;
 };
 
 struct traffic_row {
     struct stallmap_traffic traffic;
     int cpu, box, lane;
+    bool hbm;
     bool measures[FLOWS];
 };
 

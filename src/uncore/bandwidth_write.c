@@ -28,8 +28,8 @@ static void write_text(const struct stallmap_bandwidth *bandwidth, FILE *out)
             fprintf(out, "%-22s %12s %12s %12s\n", "", "received", "sent", "both");
         else if (!previous || previous->socket != traffic->socket)
             fprintf(out, "%-22s %12s %12s %12s  MB/s\n", label, "read", "written", "both");
-        snprintf(label, sizeof label, traffic->index < 0 ? "all channels" : "%s %d",
-                 kind_names[traffic->kind], traffic->index);
+        snprintf(label, sizeof label, traffic->index < 0 ? "all channels" : "%s %d%s",
+                 kind_names[traffic->kind], traffic->index, row->hbm ? " (HBM)" : "");
         fprintf(out, "  %-20s", label);
         write_rate(out, traffic->in_bytes, traffic->seconds);
         write_rate(out, traffic->out_bytes, traffic->seconds);

@@ -13,7 +13,7 @@ import uncore
 INTEL = [("GenuineIntel-6-55-4", 6, [0x304], [0xc04]), ("GenuineIntel-6-55-7", 6, [0x304], [0xc04]),
          ("GenuineIntel-6-6A-6", 12, [0xf04], [0x3004]), ("GenuineIntel-6-8F-8", 8, [0xcf05], [0xf005]),
          ("GenuineIntel-6-CF-2", 8, [0xcf05], [0xf005]), ("GenuineIntel-6-AD-1", 12, [0xcf05, 0xcf06], [0xf005, 0xf006]),
-         ("GenuineIntel-6-AF-3", 8, [0xcf05, 0xcf06], [0xf005, 0xf006])]
+         *((f"GenuineIntel-6-{model}", 8, [0xcf05, 0xcf06], [0xf005, 0xf006]) for model in ("AF-3", "B6-4", "DD-0"))]
 ZEN1_FABRIC = {"event": "config:0-7,32-35,59-60", "umask": "config:8-15"}
 ZEN4_FABRIC = {"event": "config:0-7,32-37", "umask": "config:8-15,24-27"}
 
@@ -62,6 +62,18 @@ class Bandwidth(uncore.Case):
                                  (sum(read), sum(read) + channels * written, False))
                 self.assertEqual([(link["sent_bytes"], link["received_bytes"]) for link in socket["links"]],
                                  [(64000 * (link + number), 64) for link in range(3)])
+
+    def test_xeon_max_adds_its_hbm_at_32_bytes_a_command(self):
+        server = self.intel(*INTEL[3])
+        for box in range(4):
+            server.add_pmu(f"uncore_hbm_{box}")
+            server.count(f"uncore_hbm_{box}", 0, 0xcf05, 1000 * box)
+            server.count(f"uncore_hbm_{box}", 0, 0xf005, 10)
+        socket = self.sockets(server)[0]
+        self.assertEqual([(c["pmu"], c["read_bytes"], c["write_bytes"]) for c in socket["channels"][8:]],
+                         [(f"uncore_hbm_{box}", 32000 * box, 320) for box in range(4)])
+        self.assertEqual(socket["read_bytes"], sum(64 * reads(0, channel) for channel in range(8)) + 32000 * 6)
+        self.assertIn("channel 8 (HBM)", self.standin(server, "bandwidth", "--interval", "0.01").stdout)
 
     def test_zen_3_takes_turns_and_cannot_tell_reads_from_writes(self):
         server = uncore.Server(self.folder, "AuthenticAMD-25-1-1")

@@ -22,6 +22,19 @@ CORE_TABLES = [(SKX, "cpu", "SKX/events/*_core.json"), (ICX, "cpu", "ICX/events/
 # Intel's stand-in codes for two fixed counters, and the events that the kernel knows them by.
 FIXED = {"INST_RETIRED.ANY": 0xc0, "CPU_CLK_UNHALTED.THREAD": 0x3c, "CPU_CLK_UNHALTED.CORE": 0x3c,
          "CPU_CLK_UNHALTED.THREAD_ANY": 0x20003c}
+SERVER = "cha_0 iio_0 iio_free_running_0 irp_0 imc_0 imc_free_running_0 pcu ubox "
+# A CPU, its tables, the PMUs that Linux 6.12 registers there, and the units for which it has none.
+REGISTERED = [
+    ("GenuineIntel-6-4F-1", ["BDX/events/*_uncore*.json"], "cbox_0 sbox_0 ha_0 irp imc_0 pcu qpi_0 r2pcie r3qpi_0 ubox", []),
+    (SKX, ["SKX/events/*_uncore*.json", "arch/x86/skylakex/uncore-*.json"], SERVER + "m2m_0 m2pcie_0 m3upi_0 upi_0", []),
+    (ICX, ["ICX/events/*_uncore*.json"], SERVER + "m2m_0 m2pcie_0 m3upi_0 upi_0", []),
+    (SNR, ["SNR/events/*_uncore*.json"], SERVER + "m2m m2pcie_0 pcie3", []),
+    (SPR, ["SPR/events/*_uncore*.json", "arch/x86/sapphirerapids/uncore-*.json"],
+     SERVER + "m2m_0 m2pcie_0 m3upi_0 upi_0 mdf_0 cxlcm_0 cxldp_0 hbm_0", ["M2HBM"]),
+    (SRF, ["SRF/events/*_uncore*.json"], SERVER + "upi_0 cxlcm_0 cxldp_0 b2hot_0 b2cmi_0 b2cxl_0 b2upi_0 mdf_sbo_0", ["CHACMS"]),
+    (ADL, ["ADL/events/*_uncore*.json", "arch/x86/alderlake/uncore-*.json"],
+     "arb_0 cbox_0 clock imc_0 imc_free_running_0 imc_free_running_1", []),
+    *((cpu, [f"arch/x86/amdzen{n}/*.json"], "amd_df amd_l3 amd_umc_0", []) for n, cpu in ZEN.items())]
 # docs/events.md gives the reasons.
 DIFFERS_FROM_PERF = {(SPR, "cpu", "ARITH.IDIV_ACTIVE"), (ADL, "cpu_core", "ARITH.IDIV_ACTIVE"),
                      (SNR, "cpu", "CPU_CLK_UNHALTED.REF"), (ADL, "cpu_atom", "OCR.DEMAND_DATA_RD.L3_HIT"),
@@ -138,6 +151,60 @@ class Catalogs(harness.Case):
                                   and number(entries[name], "PortMask") == number(copies[name], "PortMask")], [])
                 self.assertLess(len(differing), len(copies) / 25)
 
+    def test_no_tor_event_of_skylake_filters_everything_out(self):
+        for pattern, catalog in (("SKX/events/*_uncore*.json", ""), ("arch/x86/skylakex/uncore-*.json", "arch")):
+            entries = [entry for entry in self.entries(pattern) if entry.get("Unit") == "CHA"
+                       and number(entry, "EventCode") in (0x35, 0x36)]
+            filters = [code[1] >> 32 for code in self.codes(SKX, [entry["EventName"] for entry in entries], catalog)]
+            self.assertGreaterEqual(filters.count(0x3b), 70)
+            self.assertEqual([value for value in filters if not (value & 3 and value & 0x30)], [])
+        self.assertIn("counts nothing", self.encode(SKX, ["cha/event=0x35,umask=0x21/"])[0]["note"])
+
+    def test_a_name_means_the_same_without_a_catalogue(self):
+        fixed = {"INST_RETIRED.ANY": "0xc0", "CPU_CLK_UNHALTED.THREAD": "0x3c", "CPU_CLK_UNHALTED.REF_TSC": "0x300"}
+        for model in "2A-7 3C-3 55-4 6A-6 8C-1 8F-8 97-2 AD-1".split():
+            found = self.json("encode", "--cpu", f"GenuineIntel-6-{model}", *fixed)
+            self.assertEqual({(e["name"], e["config"]) for e in found}, set(fixed.items()), model)
+        for cpu, folder in ((SKX, "SKX"), (ICX, "ICX"), (SPR, "SPR"), (SNR, "SNR"), ("GenuineIntel-6-4F-1", "BDX")):
+            known = {f"{e['name']}.{mask['name']}" for e in self.json("list", "--cpu", cpu) if e["source"] == "libpfm"
+                     for mask in e["unit_masks"] or []}
+            names = [e["EventName"] for e in self.entries(f"{folder}/events/*_core.json")
+                     if e["EventName"] in known and not e["EventName"].startswith(("OFFCORE", "OCR"))]
+            self.assertGreater(len(names), 20)
+            without = [(int(e["config"], 16), int(e["config1"], 16)) for e in self.json("encode", "--cpu", cpu, *names)]
+            self.assertEqual(dict(zip(names, without)), dict(zip(names, self.codes(cpu, names))), folder)
+
+    def units_without_a_pmu(self, cpu, registered, entries, catalog):
+        """Encodes one event of each unit on a machine that has these PMUs. Gives the notes of those that found none."""
+        root = Path(tempfile.mkdtemp(dir=self.folder))
+        for index, name in enumerate(registered):
+            pmus.add_pmu(root, name, 20 + index, {}, cpumask=0)
+        names = {entry["Unit"]: entry["EventName"] for entry in entries
+                 if "EventName" in entry and not entry.get("Unit", "cpu").startswith("cpu")}
+        found = self.json("encode", "--cpu", cpu, "--sysroot", root, "--catalog", catalog, *names.values())
+        self.assertEqual({e["name"] for e in found}, set(names.values()))
+        return {unit: e["note"] for unit, name in names.items() for e in found if e["name"] == name and e["type"] is None}
+
+    def test_every_unit_is_a_pmu_of_the_kernel_or_says_why_not(self):
+        for cpu, patterns, boxes, driverless in REGISTERED:
+            for pattern in patterns:
+                with self.subTest(pattern):
+                    registered = [name if name.startswith("amd") else f"uncore_{name}" for name in boxes.split()]
+                    catalog = self.root / ("arch" if pattern.startswith("arch") else "")
+                    self.assertEqual(self.units_without_a_pmu(cpu, registered, self.entries(pattern), catalog),
+                                     {unit: f"Linux registers no PMU by name for the unit {unit}" for unit in driverless})
+
+    def test_units_of_catalogues_that_are_not_at_hand(self):
+        for cpu, units in [("0x480fd010", {"hisi_sccl,ddrc": "hisi_sccl1_ddrc0_1", "hisi_sccl,l3c": "hisi_sccl3_l3c7",
+                                           "hisi_sicl,cpa": "hisi_sicl0_cpa0", "ali_drw": "ali_drw_21000", "imx8_ddr": "imx8_ddr0"}),
+                           ("GenuineIntel-6-AD-1", {"MDF": "uncore_mdf_sbo_0"}),
+                           ("GenuineIntel-6-AA-4", {"CLOCK": "uncore_cncu", "HAC_CBO": "uncore_hac_cbox_0"}),
+                           ("GenuineIntel-6-5E-3", {"NCU": "uncore_cbox_0"}), ("GenuineIntel-6-57-1", {"iMC_DCLK": "uncore_imc_0"})]:
+            entries = [{"EventName": f"UNC_{index}", "ConfigCode": "1", "Unit": unit} for index, unit in enumerate(units)]
+            pmus.write(self.folder / "catalog", {"mapfile.csv": "Family-model,Version,Filename,EventType\n.*,v1,any,core",
+                                                 "any/uncore.json": json.dumps(entries)})
+            self.assertEqual(self.units_without_a_pmu(cpu, units.values(), entries, self.folder / "catalog"), {})
+
     def test_split_fields_and_wide_unit_masks(self):
         self.assertEqual(self.codes(ICX, ["unc_cha_tor_inserts.ia_miss_drd"]), [(0xc817fe00000135, 0)])
         self.assertEqual(self.codes(SKX, ["unc_cha_tor_inserts.ia_miss_drd"]), [(0x2135, 0x4043300000000)])
@@ -162,7 +229,11 @@ class Catalogs(harness.Case):
 
     def test_portable_names_are_the_vendors_events(self):
         offcore = {"local-dram": "OCR.DEMAND_DATA_RD.LOCAL_DRAM", "remote-dram": "OCR.DEMAND_DATA_RD.REMOTE_DRAM"}
-        for cpu, names in ((ICX, offcore), (SPR, offcore), (SRF, offcore),
+        for cpu in (ICX, SPR):
+            local, remote, sockets, clusters, every = (code[1] for code in self.codes(
+                cpu, [*offcore, *(f"OCR.DEMAND_DATA_RD.{where}" for where in ("REMOTE_DRAM", "SNC_DRAM", "DRAM"))]))
+            self.assertEqual((local, remote, local | remote), (0x104000001, sockets | clusters, every))
+        for cpu, names in ((SRF, offcore),
                            (SKX, {"local-dram": "OFFCORE_RESPONSE.DEMAND_DATA_RD.L3_MISS_LOCAL_DRAM.SNOOP_MISS_OR_NO_FWD",
                                   "remote-dram": "OFFCORE_RESPONSE.DEMAND_DATA_RD.L3_MISS_REMOTE_DRAM.SNOOP_MISS_OR_NO_FWD"})):
             self.assertEqual([code[1] for code in self.codes(cpu, names)],

@@ -29,10 +29,10 @@ PLATFORMS = f"""
     GenuineIntel-6-9E-9   {AVX2} 20c4 - - 1cd/3 82d0
     GenuineIntel-6-55-4   {AVX512} 20c4 1bb/604000001 1b7/63b800001 1cd/3 82d0
     GenuineIntel-6-55-7   {AVX512} 20c4 1bb/604000001 1b7/63b800001 1cd/3 82d0
-    GenuineIntel-6-6C-1   {AVX512} 20c4 1bb/104000001 1b7/730000001 1cd/3 82d0
-    GenuineIntel-6-8F-8   {AVX512} 20c4 12b/104000001 12a/730000001 1cd/3 2cd
-    GenuineIntel-6-CF-2   {AVX512} 20c4 12b/104000001 12a/730000001 1cd/3 2cd
-    GenuineIntel-6-AD-1   {AVX512} 20c4 12b/104000001 12a/730000001 1cd/3 2cd
+    GenuineIntel-6-6C-1   {AVX512} 20c4 1bb/104000001 1b7/738000001 1cd/3 82d0
+    GenuineIntel-6-8F-8   {AVX512} 20c4 12b/104000001 12a/738000001 1cd/3 2cd
+    GenuineIntel-6-CF-2   {AVX512} 20c4 12b/104000001 12a/738000001 1cd/3 2cd
+    GenuineIntel-6-AD-1   {AVX512} 20c4 12b/104000001 12a/738000001 1cd/3 2cd
     GenuineIntel-6-97-2   {AVX2} 20c4+c0c4 - - 1cd/3+5d0/3 2cd+6d0
     GenuineIntel-6-AA-4   {AVX2}+3c8 20c4+c0c4 - - 1cd/3+5d0/3 2cd+6d0
     GenuineIntel-6-CC-2   {AVX2}+3c8 fbc4+fbc4 - - 1cd/3+5d0/3 2cd+6d0

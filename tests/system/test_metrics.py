@@ -102,6 +102,7 @@ class Metrics(harness.Case):
         catalog = [{"MetricName": "twice", "MetricExpr": "2 * faults", "MetricGroup": "A;Mine", "ScaleUnit": "100%"},
                    {"MetricName": "more", "MetricExpr": "twice + 1", "MetricGroup": "Mine"},
                    {"MetricName": "absent", "MetricExpr": "nonesuch@x@ + 1", "MetricGroup": "Mine"},
+                   {"MetricName": "retiring", "MetricExpr": "faults:R * cpu@r1@R", "MetricGroup": "Mine"},
                    {"MetricName": "loop", "MetricExpr": "pool"}, {"MetricName": "pool", "MetricExpr": "loop"}]
         pmus.write(self.folder / "catalog", {"mapfile.csv": "Family-model,Version,Filename,EventType\n.*,v1,any,core",
                                              "any/metrics.json": json.dumps(catalog)})
@@ -110,6 +111,7 @@ class Metrics(harness.Case):
         self.assertEqual((rows["twice"]["value"], rows["twice"]["unit"]), (200 * faults, "%"))
         self.assertEqual(rows["more"]["value"], 2 * faults + 1)
         self.assertEqual((rows["absent"]["value"], rows["absent"]["status"]), (None, "not supported"))
+        self.assertIn("stallmap does not measure retirement latencies", rows["retiring"]["note"])
         self.assert_refuses(["stat", "--catalog", "catalog", "-M", "loop", "true"], "in terms of itself", status=125)
 
     def test_mistakes_are_named(self):

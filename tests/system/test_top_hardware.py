@@ -23,8 +23,8 @@ READS = {
     "GenuineIntel-6-3F-2": ("1b7/63f800001", "1bb/600400001"),
     "GenuineIntel-6-4F-1": ("1b7/63bc00001", "1bb/604000001"),
     "GenuineIntel-6-55-4 GenuineIntel-6-55-7": ("1b7/63b800001", "1bb/604000001"),
-    "GenuineIntel-6-6A-6 GenuineIntel-6-6C-1": ("1b7/730000001", "1bb/104000001"),
-    "GenuineIntel-6-8F-8 GenuineIntel-6-CF-2 GenuineIntel-6-AD-1 GenuineIntel-6-AE-1": ("12a/730000001", "12b/104000001"),
+    "GenuineIntel-6-6A-6 GenuineIntel-6-6C-1": ("1b7/738000001", "1bb/104000001"),
+    "GenuineIntel-6-8F-8 GenuineIntel-6-CF-2 GenuineIntel-6-AD-1 GenuineIntel-6-AE-1": ("12a/738000001", "12b/104000001"),
     "GenuineIntel-6-AF-3": ("1b7/730000001", "2b7/184000001"),
     "GenuineIntel-6-DD-0": ("1b7/730000001", "2b7/784000001"),
     "AuthenticAMD-23-1-2 AuthenticAMD-23-31-0 AuthenticAMD-25-1-1 AuthenticAMD-25-11-1 AuthenticAMD-26-2-1": ("4043", "843"),
@@ -90,6 +90,9 @@ class Counted(uncore.Case, screens.Case):
         self.assertNotIn("same socket", self.batch(server)[2])
         pmus.write(server.root, {"sys/devices/system/cpu/cpu1/topology/physical_package_id": 0})
         self.assertIn("same socket", self.batch(server)[2])
+        server = self.server("GenuineIntel-6-8F-8", ("12a/738000001", "12b/104000001"))
+        pmus.write(server.root, {"sys/devices/system/cpu/cpu1/topology/physical_package_id": 0})
+        self.assertNotIn("same socket", self.check(server))
 
     def test_without_permission(self):
         _, process, notes = self.batch(self.server(), env={"STANDIN_ERRNO": str(errno.EACCES)})

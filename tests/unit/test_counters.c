@@ -206,6 +206,11 @@ static void the_own_thread_reads_without_the_kernel(void **state)
     pthread_join(thread, NULL);
     assert_int_equal(reads, 1);
 
+    assert_int_equal(try_open(*state, "r8000,r8100", false), 0);
+    unsigned before = emulated;
+    assert_int_equal(run_and_read(1000), 1); /* top-down events have no register of their own */
+    assert_int_equal(emulated, before);
+
     /* Scaling needs the time, which only some machines let a program work out. */
     assert_int_equal(try_open(*state, "r1,r2,r3,r4,r5", false), 0);
     assert_int_equal(run_and_read(1000), 5);
