@@ -22,8 +22,8 @@ def fields(data, *arguments):
              (pair.split("=") for pair in line.split(","))} for line in output.splitlines()]
 
 
-def op(cpu, data2=0, data3=DRAM_LOAD, data=0, ip=0x401000):
-    return fields(ibs_raw(cpu[2], 0x60040, ip, data, data2, data3, 0x601000, 0x5000, 0), "op", *cpu[:2])[0]
+def op(cpu, data2=0, data3=DRAM_LOAD, data=0, ip=0x401000, physical=0x5000):
+    return fields(ibs_raw(cpu[2], 0x60040, ip, data, data2, data3, 0x601000, physical, 0), "op", *cpu[:2])[0]
 
 
 def fetch(cpu, control, ip=0x401000):
@@ -88,9 +88,9 @@ class Ibs(Case):
     def test_levels_by_generation(self):
         for cpu, data2, level, hitm in [
                 (K10, 1, "L3", 0), (K10, 2, "peer cache", HITM), (K10, 0x32, "remote cache", 0), (K10, 0, "missed L1", 0),
-                (ZEN2, 1, "missed L1", 0), (ZEN2, 2, "peer cache", HITM), (ZEN2, 0x22, "peer cache", 0),
-                (ZEN2, 0x43, "DRAM", 0), (ZEN3, 2, "peer cache", 0), (ZEN3_LATER, 0x14, "remote cache", 0),
-                (ZEN4, 1, "L3", HITM), (ZEN4, 0x15, "remote cache", HITM), (ZEN4, 0x13, "remote DRAM", 0),
+                (ZEN2, 1, "missed L1", 0), (ZEN2, 2, "L3", HITM), (ZEN2, 0x22, "L3", 0),
+                (ZEN2, 0x43, "DRAM", 0), (ZEN3, 2, "L3", 0), (ZEN3_LATER, 0x14, "remote cache", 0),
+                (ZEN4, 1, "L3", HITM), (ZEN4, 2, "peer cache", HITM), (ZEN4, 0x15, "remote cache", HITM), (ZEN4, 0x13, "remote DRAM", 0),
                 (ZEN4, 6, "far memory", 0), (ZEN5, 0x40, "far memory", 0), (ZEN5, 7, "I/O", 0)]:
             with self.subTest(cpu=cpu, data2=data2):
                 self.assert_holds(op(cpu, data2), level=level, flags=ADDRESS | READ | LATENCY | hitm, latency=300)
@@ -108,6 +108,7 @@ class Ibs(Case):
 
     def test_zen5_tlb_needs_the_physical_address(self):
         self.assert_holds(op(ZEN5, 3, DRAM_LOAD | 0xC), tlb="unknown")
+        self.assert_holds(op(ZEN5, 3, DRAM_LOAD | 0xC, physical=0), tlb="miss")  # as the kernel hides it
         self.assert_holds(op(ZEN5, 3, DRAM_LOAD | 0x1C | 1 << 18), tlb="miss", PageSize=2 << 20, DcL1TlbHit2M="1?")
         self.assert_holds(op(ZEN4, 3, DRAM_LOAD | 4), tlb="L2 hit")
 

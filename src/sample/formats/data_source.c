@@ -20,9 +20,8 @@ static enum stallmap_level level_from_flags(unsigned levels)
         return STALLMAP_LEVEL_FILL_BUFFER;
     if (levels & PERF_MEM_LVL_L2)
         return STALLMAP_LEVEL_L2;
-    /* Zen 2 and 3 set L3 and REM_CCE1 together for any cache of the local node. */
     if (levels & PERF_MEM_LVL_L3)
-        return levels & PERF_MEM_LVL_REM_CCE1 ? STALLMAP_LEVEL_PEER_CACHE : STALLMAP_LEVEL_L3;
+        return STALLMAP_LEVEL_L3;
     if (levels & (PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2))
         return STALLMAP_LEVEL_REMOTE_CACHE;
     if (levels & PERF_MEM_LVL_LOC_RAM)
@@ -54,8 +53,9 @@ static enum stallmap_level level_that_answered(const struct data_source *source)
         return cache_level(source, STALLMAP_LEVEL_L2);
     case PERF_MEM_LVLNUM_L3:
         return cache_level(source, STALLMAP_LEVEL_L3);
-    case PERF_MEM_LVLNUM_ANY_CACHE:
-        return cache_level(source, STALLMAP_LEVEL_PEER_CACHE);
+    case PERF_MEM_LVLNUM_ANY_CACHE: /* with the L3 flag on Zen 1 to 3, where most such hits are there */
+        return cache_level(source,
+                           source->levels & PERF_MEM_LVL_L3 ? STALLMAP_LEVEL_L3 : STALLMAP_LEVEL_PEER_CACHE);
     case PERF_MEM_LVLNUM_L4:
     case NUMBER_MEMORY_SIDE:
         return STALLMAP_LEVEL_L4;

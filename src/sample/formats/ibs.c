@@ -201,7 +201,11 @@ static bool memory_gate(const struct ibs_sample *sample, enum ibs_field field)
         return true;
     if (!bits(sample, IBS_LOAD) && !bits(sample, IBS_STORE))
         return false;
-    bool cacheable = !bits(sample, IBS_UNCACHEABLE), physical = bits(sample, IBS_PHYSICAL_VALID);
+    bool cacheable = !bits(sample, IBS_UNCACHEABLE);
+    /* From Linux 6.14 the kernel zeroes an unprivileged caller's physical address, and some versions clear
+     * its valid bit too. The hardware itself leaves a stale address. */
+    bool physical = bits(sample, IBS_PHYSICAL_VALID) ||
+                    (bits(sample, IBS_LINEAR_VALID) && !bits(sample, IBS_PHYSICAL_ADDRESS));
     switch (field) {
     case IBS_L1_TLB_MISS:
     case IBS_L2_TLB_MISS:

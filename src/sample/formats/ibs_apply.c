@@ -11,6 +11,12 @@ static bool is_clear(const struct ibs_sample *ibs, enum ibs_field field)
     return !ibs_value(ibs, field) && ibs_valid(ibs, field);
 }
 
+/* Zen 1 to 3 give one code for every cache of the node, and most such hits are in the L3. */
+static bool has_one_local_source(const struct ibs_hardware *hardware)
+{
+    return hardware->family >= 0x17 && !(hardware->capabilities & IBS_HAS_ZEN4);
+}
+
 static enum stallmap_level op_level(const struct ibs_sample *ibs)
 {
     bool remote = is_set(ibs, IBS_REMOTE_NODE);
@@ -18,7 +24,9 @@ static enum stallmap_level op_level(const struct ibs_sample *ibs)
     case IBS_SOURCE_L3:
         return STALLMAP_LEVEL_L3;
     case IBS_SOURCE_OTHER_CACHE:
-        return remote ? STALLMAP_LEVEL_REMOTE_CACHE : STALLMAP_LEVEL_PEER_CACHE;
+        if (remote)
+            return STALLMAP_LEVEL_REMOTE_CACHE;
+        return has_one_local_source(&ibs->hardware) ? STALLMAP_LEVEL_L3 : STALLMAP_LEVEL_PEER_CACHE;
     case IBS_SOURCE_REMOTE_CACHE:
         return STALLMAP_LEVEL_REMOTE_CACHE;
     case IBS_SOURCE_DRAM:
