@@ -42,7 +42,7 @@ function(add_libraries name objects dependencies)
 endfunction()
 
 find_dependencies(COUNT_DEPENDENCIES pfm jansson)
-find_dependencies(PROFILE_DEPENDENCIES dw elf Zydis zstd z iberty)
+find_dependencies(PROFILE_DEPENDENCIES dw elf Zydis zstd z lzma iberty)
 add_objects(count-objects base machine events count)
 add_objects(profile-objects binary format sample tracker process resolve probe import record doctor uncore analyze top render report)
 

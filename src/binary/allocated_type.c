@@ -471,6 +471,15 @@ static const struct type *conclude(const struct inquiry *inquiry)
     return confirmed ? type : NULL;
 }
 
+/* A merged function does not know what it returns, but its caller does. */
+static void note_merged_result(struct inquiry *inquiry, uint64_t call, uint64_t callee)
+{
+    struct binary *binary = inquiry->binary;
+    Dwarf_Die called;
+    if (callee && binary_is_merged(binary, callee) && called_function(binary, call, &called))
+        note_type(inquiry, type_pointee(binary, type_of(binary, &called)), true);
+}
+
 static void inquire(struct inquiry *inquiry, uint64_t call)
 {
     uint32_t at;
@@ -485,6 +494,7 @@ static void inquire(struct inquiry *inquiry, uint64_t call)
         note_return(inquiry, inquiry->origins.block);
         return;
     }
+    note_merged_result(inquiry, call, destination_of(inquiry, outline).address);
     first_visit(inquiry, at);
     follow(inquiry, &path);
     while (inquiry->pending.count) {

@@ -179,6 +179,7 @@ void binary_close(struct binary *binary)
     elf_file_close(&binary->file);
     for (int kind = 0; kind < SYMBOL_KINDS; kind++)
         vec_free(&binary->symbols[kind]);
+    vec_free(&binary->aliases);
     vec_free(&binary->segments);
     vec_free(&binary->sections);
     table_free(&binary->exports);

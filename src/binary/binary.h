@@ -42,12 +42,22 @@ void binary_extent(const struct binary *binary, uint64_t *low, uint64_t *high);
 
 enum debug_state { DEBUG_NONE, DEBUG_SYMBOLS, DEBUG_DAMAGED, DEBUG_FULL };
 enum debug_state binary_debug_state(struct binary *binary);
+/* If that state is not DEBUG_FULL although sound debug information exists: the reason and the remedy, in
+ * words that follow "its debug information". Else NULL. */
+const char *binary_debug_obstacle(const struct binary *binary);
 
 /* The decoded function around `address`, bounded by a symbol, unwind entry or PLT stub; NULL if none is. */
 struct routine *binary_routine(struct binary *binary, uint64_t address);
 
 /* The functions at `address`, the innermost inlined one first. Returns at least 1. */
 size_t binary_frames(struct binary *binary, uint64_t address, struct frame *frames, size_t capacity);
+/* Whether a linker or compiler merged several functions into the code at `address`. Its frame then names
+ * them together, as "a or b", and it has no lines or variables. */
+bool binary_is_merged(struct binary *binary, uint64_t address);
+/* As binary_frames, but tells merged functions apart by `call`: an address within the call or jump, in this
+ * binary, that entered the code. */
+size_t binary_frames_from(struct binary *binary, uint64_t address, uint64_t call, struct frame *frames,
+                          size_t capacity);
 
 /* The functions that ran between the call returning to `return_address` and the allocator, or `callee`,
  * without leaving a frame, because they ended in a jump. `callee` is an address in the next inner frame if

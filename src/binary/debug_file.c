@@ -1,13 +1,12 @@
 /* Finds a binary's debug information. libdwfl's own search would map the files, open whatever a path names,
  * and miss those in a container, so only its debuginfod client is used. */
-#include "binary/units.h"
+#include "binary/internal.h"
 #include "machine/files.h"
 
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <limits.h>
 #include <stdarg.h>
-#include <sys/mman.h>
 #include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -18,6 +17,7 @@ struct debug_search {
     struct build_id id;
     uint32_t checksum;
     struct elf_file *found;
+    const char *stranger; /* a file that had the right name, but belongs to another build */
 };
 
 static bool has_checksum(int fd, uint32_t expected)
@@ -29,7 +29,7 @@ static bool has_checksum(int fd, uint32_t expected)
     return sum == expected;
 }
 
-static bool try_descriptor(const struct debug_search *search, int fd)
+static bool try_descriptor(struct debug_search *search, int fd, const char *path)
 {
     struct elf_file *file = search->found;
     const struct stat *own = &search->binary->file.status;
@@ -39,12 +39,14 @@ static bool try_descriptor(const struct debug_search *search, int fd)
     if (!itself &&
         (search->id.size ? elf_file_has_build_id(file, search->id) : has_checksum(fd, search->checksum)))
         return true;
+    if (!itself && path)
+        search->stranger = intern(&search->binary->names, path);
     elf_file_close(file);
     return false;
 }
 
 /* Looks in our own file system, then in the process's. */
-static PRINTF_LIKE(2, 3) bool try_path(const struct debug_search *search, const char *format, ...)
+static PRINTF_LIKE(2, 3) bool try_path(struct debug_search *search, const char *format, ...)
 {
     char path[PATH_MAX], inside[PATH_MAX + 32];
     va_list arguments;
@@ -52,11 +54,11 @@ static PRINTF_LIKE(2, 3) bool try_path(const struct debug_search *search, const 
     vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
     snprintf(inside, sizeof inside, "/proc/%d/root%s", search->binary->pid, path);
-    return try_descriptor(search, open_regular_file(path)) ||
-           (search->binary->pid && try_descriptor(search, open_regular_file(inside)));
+    return try_descriptor(search, open_regular_file(path), path) ||
+           (search->binary->pid && try_descriptor(search, open_regular_file(inside), path));
 }
 
-static bool try_build_id(const struct debug_search *search)
+static bool try_build_id(struct debug_search *search)
 {
     enum { ID_MAX = 64 };
     char digits[2 * ID_MAX + 1];
@@ -64,10 +66,16 @@ static bool try_build_id(const struct debug_search *search)
         return false;
     for (size_t i = 0; i < search->id.size; i++)
         snprintf(digits + 2 * i, 3, "%02x", search->id.bytes[i]);
+    for (const char *at = getenv("NIX_DEBUG_INFO_DIRS"); at && *at; at += strspn(at, ":")) {
+        int length = (int)strcspn(at, ":");
+        if (try_path(search, "%.*s/.build-id/%.2s/%s.debug", length, at, digits, digits + 2))
+            return true;
+        at += length;
+    }
     return try_path(search, DEBUG_ROOT "/.build-id/%.2s/%s.debug", digits, digits + 2);
 }
 
-static bool try_debuginfod(const struct debug_search *search)
+static bool try_debuginfod(struct debug_search *search)
 {
     const char *servers = getenv("DEBUGINFOD_URLS");
     if (!servers || !*servers || !search->id.size || search->binary->runtime)
@@ -81,13 +89,7 @@ static bool try_debuginfod(const struct debug_search *search)
     if (module && dwfl_module_report_build_id(module, search->id.bytes, search->id.size, 0) == 0)
         fd = above_standard_streams(dwfl_standard_find_debuginfo(module, NULL, "", 0, NULL, NULL, 0, &path));
     dwfl_end(session);
-    return try_descriptor(search, fd);
-}
-
-/* With its final slash. */
-static int folder_length(const char *path)
-{
-    return (int)(file_name_of(path) - path);
+    return try_descriptor(search, fd, path);
 }
 
 static bool try_debuglink(struct debug_search *search)
@@ -98,14 +100,20 @@ static bool try_debuglink(struct debug_search *search)
     return name && elf_file_intact(&search->binary->file) &&
            (try_path(search, "%.*s%s", folder, path, name) ||
             try_path(search, "%.*s.debug/%s", folder, path, name) ||
-            try_path(search, DEBUG_ROOT "%.*s%s", folder, path, name));
+            try_path(search, DEBUG_ROOT "%.*s%s", folder, path, name) ||
+            /* A package may still put in /lib what is now found in /usr/lib. */
+            (starts_with(path, "/usr/") &&
+             try_path(search, DEBUG_ROOT "%.*s%s", folder - 4, path + 4, name)));
 }
 
 struct elf_file *debug_file(struct binary *binary)
 {
     if (!binary->separate_sought && !elf_file_section(&binary->file, ".debug_info")) {
-        struct debug_search search = {binary, binary->file.build_id, 0, &binary->separate};
-        (void)(try_build_id(&search) || try_debuglink(&search) || try_debuginfod(&search));
+        struct debug_search search = {binary, binary->file.build_id, .found = &binary->separate};
+        if (!try_build_id(&search) && !try_debuglink(&search) && !try_debuginfod(&search) && search.stranger)
+            binary->obstacle = intern_format(
+                &binary->names, "in %s belongs to another build: install the version that matches",
+                search.stranger);
     }
     binary->separate_sought = true;
     if (binary->separate.elf)
@@ -113,121 +121,29 @@ struct elf_file *debug_file(struct binary *binary)
     return elf_file_section(&binary->file, ".debug_info") ? &binary->file : NULL;
 }
 
-/* Where the file really is; "" if that is not known. */
-static const char *real_path(const struct elf_file *file, char path[PATH_MAX])
+struct elf_file *symbol_file(struct binary *binary)
 {
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", file->fd);
-    path[MAX(readlink(link, path, PATH_MAX - 1), 0)] = 0;
-    return path;
+    if (elf_file_section(&binary->file, ".symtab"))
+        return &binary->file;
+    struct elf_file *separate = debug_file(binary);
+    if (separate && elf_file_section(separate, ".symtab"))
+        return separate;
+    /* MiniDebugInfo: Fedora and its relatives keep a stripped binary's symbols inside it. */
+    if (!binary->embedded_sought)
+        elf_file_unpack(&binary->file, ".gnu_debugdata", &binary->embedded);
+    binary->embedded_sought = true;
+    return elf_file_section(&binary->embedded, ".symtab") ? &binary->embedded : NULL;
 }
 
-/* Older libdw reads past a string section that lacks its last NUL. Call after libdw has decompressed them. */
-static bool strings_are_terminated(Elf *elf)
+bool find_shared_file(struct binary *binary, const char *name, struct build_id id)
 {
-    static const char *const names[] = {".debug_str", ".debug_line_str", ".debug_str.dwo"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        Elf_Data *data = elf_getdata(elf_file_section(&(struct elf_file){.elf = elf}, names[i]), NULL);
-        if (data && data->d_buf && data->d_size && ((const char *)data->d_buf)[data->d_size - 1])
-            return false;
-    }
-    return true;
-}
-
-/* dwz moves what several binaries have in common to a file of its own. */
-static bool attach_shared(struct binary *binary)
-{
-    const char *name;
-    const void *id;
-    ssize_t size = dwelf_dwarf_gnu_debugaltlink(binary->dwarf, &name, &id);
-    if (size <= 0)
-        return size == 0;
-    struct debug_search search = {binary, {id, (size_t)size}, 0, &binary->shared};
+    struct debug_search search = {binary, id, .found = &binary->shared};
     int folder = name[0] == '/' ? 0 : folder_length(binary->debug_path);
-    if (!try_build_id(&search) && !try_path(&search, "%.*s%s", folder, binary->debug_path, name) &&
-        !try_debuginfod(&search))
-        return false;
-    binary->shared_dwarf = dwarf_begin_elf(binary->shared.elf, DWARF_C_READ, NULL);
-    if (!binary->shared_dwarf || !strings_are_terminated(binary->shared.elf) ||
-        !elf_file_intact(&binary->shared))
-        return false;
-    dwarf_setalt(binary->dwarf, binary->shared_dwarf);
-    elf_file_release(&binary->shared);
-    return true;
-}
-
-Dwarf *debug_dwarf(struct binary *binary)
-{
-    if (binary->dwarf_sought || binary->runtime)
-        return binary->dwarf;
-    binary->dwarf_sought = true;
-    struct elf_file *file = debug_file(binary);
-    if (!file || !elf_file_section(file, ".debug_info"))
-        return NULL;
-    char path[PATH_MAX];
-    binary->debug_path = intern(&binary->names, real_path(file, path));
-    binary->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (!binary->dwarf || !binary->debug_path || !strings_are_terminated(file->elf) ||
-        !elf_file_intact(file) || !attach_shared(binary)) {
-        dwarf_end(binary->dwarf);
-        binary->dwarf = NULL;
-        binary->damaged = true;
-    }
-    return binary->dwarf;
-}
-
-static PRINTF_LIKE(1, 2) bool is_special_file(const char *format, ...)
-{
-    char path[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(path, sizeof path, format, arguments);
-    va_end(arguments);
-    struct stat status;
-    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-}
-
-/* libdw opens a split unit's file itself. These are the places where it looks. */
-static bool would_open_special_file(const struct binary *binary, Dwarf_Die *skeleton)
-{
-    const char *name = die_text(skeleton, DW_AT_dwo_name) ?: die_text(skeleton, DW_AT_GNU_dwo_name) ?: "";
-    const char *built_in = die_text(skeleton, DW_AT_comp_dir) ?: "", *path = binary->debug_path;
-    if (is_special_file("%s.dwp", path))
+    if (try_build_id(&search) || try_path(&search, "%.*s%s", folder, binary->debug_path, name) ||
+        try_path(&search, DEBUG_ROOT "/.dwz/%s", file_name_of(name)) || try_debuginfod(&search))
         return true;
-    if (name[0] == '/')
-        return is_special_file("%s", name);
-    return is_special_file("%.*s%s", folder_length(path), path, name) ||
-           is_special_file("%.*s%s/%s", built_in[0] == '/' ? 0 : folder_length(path), path, built_in, name);
-}
-
-/* libdw also maps that file. A private copy in the mapping's place outlives whatever happens to the file. */
-static void detach_from_file(struct binary *binary, Elf *elf)
-{
-    size_t size;
-    char *image = elf_rawfile(elf, &size);
-    if (!image || (uintptr_t)image % (uintptr_t)getpagesize() || elf == binary->detached)
-        return;
-    binary->detached = elf;
-    void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (copy != MAP_FAILED &&
-        mremap(memcpy(copy, image, size), size, size, MREMAP_MAYMOVE | MREMAP_FIXED, image) == MAP_FAILED)
-        munmap(copy, size);
-}
-
-bool debug_split_unit(struct binary *binary, Dwarf_Die *skeleton, Dwarf_Die *root)
-{
-    if (would_open_special_file(binary, skeleton) ||
-        dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) != 0 || !root->cu)
-        return false;
-    Elf *elf = dwarf_getelf(dwarf_cu_getdwarf(root->cu));
-    detach_from_file(binary, elf);
-    return strings_are_terminated(elf);
-}
-
-void debug_close(struct binary *binary)
-{
-    dwarf_end(binary->dwarf);
-    dwarf_end(binary->shared_dwarf);
-    elf_file_close(&binary->separate);
-    elf_file_close(&binary->shared);
+    binary->obstacle =
+        intern_format(&binary->names, "needs %s, which %s: install the debug package that has it", name,
+                      search.stranger ? "belongs to another build" : "is missing");
+    return false;
 }

@@ -5,6 +5,8 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <lzma.h>
+#include <sys/mman.h>
 
 int open_regular_file(const char *path)
 {
@@ -95,4 +97,28 @@ struct cursor elf_file_contents(const struct elf_file *file, const char *name)
 {
     Elf_Data *data = elf_getdata(elf_file_section(file, name), NULL);
     return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
+bool elf_file_unpack(const struct elf_file *file, const char *section, struct elf_file *inner)
+{
+    enum { UNPACKED_MAX = 512 << 20 };
+    struct cursor packed = elf_file_contents(file, section);
+    lzma_stream stream = LZMA_STREAM_INIT;
+    if (!packed.left || !elf_file_intact(file) || lzma_stream_decoder(&stream, UNPACKED_MAX, 0) != LZMA_OK)
+        return false;
+    AUTO_CLOSE int fd = memfd_create(section, MFD_CLOEXEC);
+    stream.next_in = packed.at;
+    stream.avail_in = packed.left;
+    lzma_ret status = LZMA_OK;
+    for (uint8_t bytes[16384]; status == LZMA_OK && stream.total_out < UNPACKED_MAX;) {
+        stream.next_out = bytes;
+        stream.avail_out = sizeof bytes;
+        status = lzma_code(&stream, LZMA_FINISH);
+        size_t size = sizeof bytes - stream.avail_out;
+        if (write(fd, bytes, size) != (ssize_t)size)
+            status = LZMA_MEM_ERROR;
+    }
+    lzma_end(&stream);
+    return status == LZMA_STREAM_END &&
+           elf_file_adopt(inner, above_standard_streams(fcntl(fd, F_DUPFD_CLOEXEC, 0))) == 0;
 }

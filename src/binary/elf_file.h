@@ -3,6 +3,7 @@
 #define BINARY_ELF_FILE_H
 
 #include "base/cursor.h"
+#include "base/util.h"
 
 #include <gelf.h>
 #include <sys/stat.h>
@@ -40,5 +41,14 @@ bool elf_file_has_build_id(const struct elf_file *file, struct build_id id);
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 /* Empty if there is no such section. */
 struct cursor elf_file_contents(const struct elf_file *file, const char *name);
+
+/* Opens the xz-compressed ELF file that a section holds. */
+bool elf_file_unpack(const struct elf_file *file, const char *section, struct elf_file *inner);
+
+/* With its final slash. */
+static inline int folder_length(const char *path)
+{
+    return (int)(file_name_of(path) - path);
+}
 
 #endif

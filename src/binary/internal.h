@@ -55,9 +55,10 @@ struct binary {
     struct intern_pool names;
     struct arena arena;
 
-    /* debug_file.c */
-    bool separate_sought, dwarf_sought, damaged;
-    struct elf_file separate, shared;
+    /* debug_file.c, dwarf_open.c */
+    bool separate_sought, embedded_sought, dwarf_sought, damaged;
+    const char *obstacle; /* what keeps sound debug information from being read */
+    struct elf_file separate, shared, embedded;
     Dwarf *dwarf, *shared_dwarf;
     const char *debug_path;
     const Elf *detached; /* the latest file of split units */
@@ -65,6 +66,7 @@ struct binary {
     /* symbols.c */
     bool symbols_read;
     VEC(struct symbol) symbols[SYMBOL_KINDS];
+    VEC(struct symbol) aliases; /* the other names of functions */
     struct table exports, slots;
 
     /* routines.c, unwind.c */
@@ -87,6 +89,13 @@ bool binary_read(const struct binary *binary, struct span span, void *bytes);
 
 /* The file that holds the debug information: the binary itself or a separate one. NULL if none does. */
 struct elf_file *debug_file(struct binary *binary);
+/* The file that has a symbol table, or NULL. */
+struct elf_file *symbol_file(struct binary *binary);
+/* Opens `binary->shared`, which the debug information calls `name`. */
+bool find_shared_file(struct binary *binary, const char *name, struct build_id id);
+
+/* dwarf_open.c */
+
 /* NULL if there is none. That of a run-time library is left unread: its symbols say enough. */
 Dwarf *debug_dwarf(struct binary *binary);
 /* The root of the unit in a .dwo file that `skeleton` stands for. */
@@ -98,6 +107,9 @@ void debug_close(struct binary *binary);
 const struct symbol *symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t address);
 /* A function's symbol by its exact address, even one that has no size. */
 const struct symbol *symbol_starting_at(struct binary *binary, uint64_t address);
+/* How many other symbols start where a function's does. */
+size_t symbol_aliases(const struct binary *binary, const struct symbol *function,
+                      const struct symbol **aliases);
 
 /* Where a call ends up: at `address` in this binary, or at what the loader finds for `import`. With both
  * set, this binary's own definition may be overridden. */

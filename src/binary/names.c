@@ -1,6 +1,7 @@
 #include "binary/names.h"
 
 #include <libiberty/demangle.h>
+#include <stdio.h>
 
 bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
 {
@@ -20,8 +21,11 @@ bool is_any(const char *text, const char *const *words, size_t count)
 
 size_t symbol_stem_length(const char *symbol)
 {
-    static const char *const suffixes[] = {".cold",       ".isra", ".part",   ".constprop",  ".lto_priv",
-                                           ".localalias", ".llvm", ".__uniq", ".specialized"};
+    static const char *const suffixes[] = {".cold", ".isra", ".part", ".constprop", ".lto_priv",
+                                           ".localalias", ".llvm", ".__uniq", ".specialized",
+                                           /* Loops and tasks that were outlined for OpenMP. */
+                                           "._omp_fn", "._omp_cpyfn", "._loopfn", ".omp_outlined",
+                                           ".omp_outlined_debug__", "..omp_par"};
     size_t length = strcspn(symbol, "@");
     for (size_t at = 1; at < length; at++) {
         if (symbol[at] != '.' || symbol[at - 1] == '.')
@@ -46,6 +50,47 @@ static void remove_abi_tags(char *name)
         memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
+bool is_outlined(const char *symbol)
+{
+    return strstr(symbol, "._omp_") || strstr(symbol, "._loopfn") || strstr(symbol, ".omp_") ||
+           starts_with(symbol, ".omp.");
+}
+
+/* flang puts a capital before each lower-case name: "_QMgridFsweepEtotal". */
+static char *demangle_flang(const char *symbol)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_";
+    char *plain = calloc(2, strlen(symbol)), *out = plain;
+    const char *at = symbol + strlen("_Q");
+    while (plain && *at && strchr("MSFPE", *at)) {
+        size_t length = strspn(++at, letters);
+        if (length && out > plain)
+            out = stpcpy(out, "::");
+        out = mempcpy(out, at, length);
+        at += length;
+    }
+    if (!*at && out > plain)
+        return plain;
+    free(plain);
+    return NULL;
+}
+
+/* A module's member is "__grid_MOD_sweep" to gfortran and "grid_mp_sweep_" to Intel's compilers. */
+static char *demangle_fortran(const char *symbol)
+{
+    if (starts_with(symbol, "_Q"))
+        return demangle_flang(symbol);
+    const char *gnu = strstr(symbol, "_MOD_"), *intel = strstr(symbol, "_mp_"), *end = strchr(symbol, 0);
+    char *plain = NULL;
+    int length = 0;
+    if (starts_with(symbol, "__") && gnu && gnu > symbol + 2)
+        length = asprintf(&plain, "%.*s::%s", (int)(gnu - symbol - 2), symbol + 2, gnu + strlen("_MOD_"));
+    else if (intel && symbol[0] != '_' && end[-1] == '_' && end - intel > 5)
+        length =
+            asprintf(&plain, "%.*s::%.*s", (int)(intel - symbol), symbol, (int)(end - intel - 5), intel + 4);
+    return length < 0 ? NULL : plain;
+}
+
 const char *readable_name(struct intern_pool *pool, const char *symbol)
 {
     AUTO_FREE char *stem = strndup(symbol, symbol_stem_length(symbol));
@@ -54,6 +99,8 @@ const char *readable_name(struct intern_pool *pool, const char *symbol)
     AUTO_FREE char *plain = stem[0] == '_' ? cplus_demangle(stem, DMGL_AUTO) : NULL;
     if (plain)
         remove_abi_tags(plain);
+    else
+        plain = demangle_fortran(stem);
     return intern(pool, plain ?: stem);
 }
 

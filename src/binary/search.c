@@ -1,5 +1,6 @@
-/* Finds the unit that defines a variable or a type. Parsing every unit of a large program takes seconds, so
- * the raw bytes are searched first, and only the units that mention the address or name are parsed. */
+/* Finds the unit that defines a variable, type or function. Parsing every unit of a large program takes
+ * seconds, so the raw bytes are searched first, and only the units that mention the address or name are
+ * parsed. */
 #include "binary/units.h"
 
 /* The bytes that all searches for types may read in one binary; parsing one counts as reading many. */
@@ -185,4 +186,56 @@ bool find_definition(struct binary *binary, Dwarf_Die *type)
         return false;
     *type = search.definition;
     return true;
+}
+
+static bool defines(Dwarf_Die *function, const char *symbol, Dwarf_Die *found)
+{
+    if (strcmp(die_symbol(function), symbol) != 0)
+        return false;
+    *found = *function;
+    return true;
+}
+
+static bool unit_defines(struct binary *binary, struct unit *unit, const char *symbol, Dwarf_Die *found)
+{
+    if (!unit->indexed)
+        binary->index->search_cost += PARSE_COST * unit->bytes.size;
+    unit_index(binary, unit);
+    VEC_EACH (function, &unit->functions)
+        if (defines(&function->die, symbol, found))
+            return true;
+    VEC_EACH (function, &unit->codeless)
+        if (defines(function, symbol, found))
+            return true;
+    return false;
+}
+
+static bool search_for_function(struct name_scan *search)
+{
+    struct binary *binary = search->binary;
+    VEC_EACH (unit, &binary->index->units)
+        if (((*unit)->indexed || binary->index->search_cost <= SEARCH_COST_MAX) &&
+            may_mention(search, *unit) && unit_defines(binary, *unit, search->name, &search->definition))
+            return true;
+    return false;
+}
+
+bool find_function(struct binary *binary, const char *symbol, Dwarf_Die *function)
+{
+    struct name_scan search = {binary, symbol, .entries = debug_section(binary, ".debug_info"),
+                               .string_offsets = debug_section(binary, ".debug_str_offsets")};
+    struct cursor strings = debug_section(binary, ".debug_str");
+    /* The name may be the tail of several strings in the pool, or lie within the entry. */
+    for (size_t from = 0; !search.found; from = search.offset + 1) {
+        const uint8_t *at = from < strings.left
+                                ? memmem(strings.at + from, strings.left - from, symbol, strlen(symbol) + 1)
+                                : NULL;
+        search.pooled = at;
+        search.offset = at ? (uint32_t)(at - strings.at) : 0;
+        search.found = search_for_function(&search);
+        if (!at || search.offset < from)
+            break;
+    }
+    *function = search.definition;
+    return search.found;
 }

@@ -90,8 +90,7 @@ static void read_symbols(struct binary *binary)
     if (binary->symbols_read)
         return;
     binary->symbols_read = true;
-    const struct elf_file *full =
-        elf_file_section(&binary->file, ".symtab") ? &binary->file : debug_file(binary);
+    const struct elf_file *full = symbol_file(binary);
     if (full)
         add_symbols(binary, full, ".symtab");
     add_symbols(binary, &binary->file, ".dynsym");
@@ -99,9 +98,14 @@ static void read_symbols(struct binary *binary)
         vec_sort(&binary->symbols[kind], compare_symbols);
         struct symbol *symbols = binary->symbols[kind].items;
         size_t kept = 0;
-        VEC_EACH (symbol, &binary->symbols[kind])
+        const char *previous = "";
+        VEC_EACH (symbol, &binary->symbols[kind]) {
             if (!kept || symbols[kept - 1].span.start != symbol->span.start)
                 symbols[kept++] = *symbol;
+            else if (kind == SYMBOL_CODE && strcmp(symbol->raw, previous) != 0)
+                (void)vec_push(&binary->aliases, *symbol);
+            previous = symbol->raw;
+        }
         binary->symbols[kind].count = kept;
     }
 }
@@ -118,6 +122,16 @@ const struct symbol *symbol_starting_at(struct binary *binary, uint64_t address)
     const struct symbol *symbols = binary->symbols[SYMBOL_CODE].items;
     size_t end = spans_up_to(symbols, binary->symbols[SYMBOL_CODE].count, sizeof *symbols, address);
     return end && symbols[end - 1].span.start == address ? &symbols[end - 1] : NULL;
+}
+
+size_t symbol_aliases(const struct binary *binary, const struct symbol *function,
+                      const struct symbol **aliases)
+{
+    const struct symbol *all = binary->aliases.items;
+    size_t first = spans_up_to(all, binary->aliases.count, sizeof *all, function->span.start - 1),
+           end = spans_up_to(all, binary->aliases.count, sizeof *all, function->span.start);
+    *aliases = first < end ? &all[first] : NULL;
+    return first < end ? end - first : 0;
 }
 
 static void read_exports(struct binary *binary)

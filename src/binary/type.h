@@ -25,6 +25,9 @@ struct type {
     const struct type *element;
     const struct type_member *members; /* by ascending offset */
     size_t member_count;
+    /* Its members follow a "%", and the indices of nested arrays are written innermost first: a(i,j). */
+    bool fortran;
+    int64_t first_index; /* of an array */
 };
 
 #endif

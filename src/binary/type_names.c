@@ -2,6 +2,7 @@
 #include "binary/types.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 bool type_peel(struct binary *binary, Dwarf_Die *die, const char **alias)
 {
@@ -23,16 +24,32 @@ bool type_peel(struct binary *binary, Dwarf_Die *die, const char **alias)
     return false;
 }
 
-uint64_t dimension_length(Dwarf_Die *subrange)
+/* False for one that is computed as the program runs. */
+static bool read_bound(Dwarf_Die *subrange, unsigned name, uint64_t *bound)
 {
-    uint64_t last = die_number(subrange, DW_AT_upper_bound, UINT64_MAX);
-    uint64_t first = die_number(subrange, DW_AT_lower_bound, 0);
+    Dwarf_Attribute attribute;
+    return dwarf_formudata(dwarf_attr_integrate(subrange, name, &attribute), bound) == 0;
+}
+
+int64_t dimension_start(Dwarf_Die *subrange)
+{
+    uint64_t first;
     Dwarf_Die root;
     Dwarf_Sword usual;
-    if (!dwarf_hasattr(subrange, DW_AT_lower_bound) &&
-        dwarf_default_lower_bound(dwarf_srclang(dwarf_diecu(subrange, &root, NULL, NULL)), &usual) == 0)
-        first = (uint64_t)usual;
-    return die_number(subrange, DW_AT_count, last == UINT64_MAX ? 0 : last + 1 - first);
+    if (read_bound(subrange, DW_AT_lower_bound, &first))
+        return (int64_t)first;
+    return dwarf_default_lower_bound(dwarf_srclang(dwarf_diecu(subrange, &root, NULL, NULL)), &usual) == 0
+               ? usual
+               : 0;
+}
+
+uint64_t dimension_length(Dwarf_Die *subrange)
+{
+    uint64_t first, last;
+    bool fixed =
+        read_bound(subrange, DW_AT_upper_bound, &last) &&
+        (!dwarf_hasattr(subrange, DW_AT_lower_bound) || read_bound(subrange, DW_AT_lower_bound, &first));
+    return die_number(subrange, DW_AT_count, fixed ? last + 1 - (uint64_t)dimension_start(subrange) : 0);
 }
 
 const char *array_name(struct binary *binary, enum language language, const char *element, uint64_t length)
@@ -46,7 +63,7 @@ const char *array_name(struct binary *binary, enum language language, const char
     return intern_format(&binary->names, "%.*s[%.0" PRIu64 "]%s", (int)stem, element, length, element + stem);
 }
 
-/* gcc writes "long unsigned int", in template arguments too. */
+/* gcc writes "long unsigned int", in template arguments too, and "real(kind=8)". */
 static const char *in_usual_words(struct binary *binary, const char *name)
 {
     static const char *const spellings[][2] = {
@@ -55,8 +72,9 @@ static const char *in_usual_words(struct binary *binary, const char *name)
         {"short unsigned int", "unsigned short"},
         {"long int", "long"},
         {"short int", "short"},
+        {"(kind=", "("},
     };
-    AUTO_FREE char *copy = strstr(name, " int") ? strdup(name) : NULL;
+    AUTO_FREE char *copy = strstr(name, " int") || strstr(name, "(kind=") ? strdup(name) : NULL;
     if (!copy)
         return name;
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
@@ -97,11 +115,58 @@ static const char *dimensions_name(struct binary *binary, Dwarf_Die subrange, co
     return array_name(binary, die_language(&subrange), element, dimension_length(&subrange)) ?: "?";
 }
 
+/* "real(8)(0:9,30)", with a colon for each length that is not fixed. */
+static const char *fortran_array_name(struct binary *binary, Dwarf_Die *array, const char *element)
+{
+    char shape[128] = "";
+    DIE_EACH_CHILD(subrange, array)
+    {
+        char *end = strchr(shape, 0);
+        size_t room = (size_t)(shape + sizeof shape - end);
+        uint64_t length = dimension_length(&subrange), first = (uint64_t)dimension_start(&subrange);
+        if (!length)
+            snprintf(end, room, ",:");
+        else if (first == 1)
+            snprintf(end, room, ",%" PRIu64, length);
+        else
+            snprintf(end, room, ",%" PRId64 ":%" PRId64, (int64_t)first, (int64_t)(first + length - 1));
+    }
+    return intern_format(&binary->names, "%s(%s)", element, *shape ? shape + 1 : "..");
+}
+
+/* NULL for a type that is spelled as in C. */
+static const char *fortran_name(struct binary *binary, Dwarf_Die die, unsigned depth)
+{
+    const char *name = dwarf_diename(&die);
+    Dwarf_Die data;
+    switch (dwarf_tag(&die)) {
+    case DW_TAG_structure_type:
+        /* gfortran wraps a polymorphic variable in a struct that begins with its address. */
+        if (name && starts_with(name, "__class_") && dwarf_child(&die, &data) == 0 &&
+            die_follow(&data, DW_AT_type, &data) &&
+            starts_with(name = target_name(binary, data, depth), "type("))
+            return intern_format(&binary->names, "class%s", name + strlen("type"));
+        return dwarf_diename(&die) ? intern_format(&binary->names, "type(%s)", dwarf_diename(&die)) : NULL;
+    case DW_TAG_string_type:
+        return dwarf_bytesize(&die) > 0 ? intern_format(&binary->names, "character(%d)", dwarf_bytesize(&die))
+                                        : "character(:)";
+    case DW_TAG_array_type:
+        return fortran_array_name(binary, &die, target_name(binary, die, depth));
+    case DW_TAG_pointer_type:
+        return intern_format(&binary->names, "%s, pointer", target_name(binary, die, depth));
+    default:
+        return NULL;
+    }
+}
+
 static const char *name_within(struct binary *binary, Dwarf_Die die, unsigned depth)
 {
     const char *name;
     if (depth > TYPE_DEPTH_MAX || !type_peel(binary, &die, &name))
         return "void";
+    const char *in_fortran = die_language(&die) == LANGUAGE_FORTRAN ? fortran_name(binary, die, depth) : NULL;
+    if (in_fortran)
+        return in_fortran;
     int tag = dwarf_tag(&die);
     Dwarf_Die subrange;
     if (is_record_tag(tag) || tag == DW_TAG_enumeration_type) {

@@ -12,6 +12,8 @@ struct known_type {
     bool is_pointer, has_pointers;
     bool embedding_sought, embedded;
     Dwarf_Die die;
+    const struct type *target;  /* of a pointer that has no entry */
+    const struct type *pointer; /* such a pointer to this type, once one was needed */
 };
 
 struct type_cache_row {
@@ -52,17 +54,23 @@ static const struct type *read_type(struct binary *binary, Dwarf_Die die, unsign
 static const struct type *array_of(struct binary *binary, Dwarf_Die *subrange, const struct type *element)
 {
     uint64_t length = dimension_length(subrange), size;
+    /* Rows whose length is known only as the program runs are just so many elements. */
+    if (element && element->element && !element->size)
+        return element;
     if (!element || !element->size || __builtin_mul_overflow(length, element->size, &size))
         return NULL;
+    enum language language = die_language(subrange);
     struct known_type *array =
-        new_type(binary, TYPE_ARRAY, array_name(binary, die_language(subrange), element->name, length), size);
+        new_type(binary, TYPE_ARRAY, array_name(binary, language, element->name, length), size);
     if (!array || !adopt(array, element))
         return NULL;
     array->type.element = element;
+    array->type.fortran = language == LANGUAGE_FORTRAN;
+    array->type.first_index = dimension_start(subrange);
     return &array->type;
 }
 
-/* The result is in C's order, whose last index moves fastest. Fortran's first does. */
+/* The index that moves fastest is that of the innermost array: in C the last, and in Fortran the first. */
 static const struct type *read_dimensions(struct binary *binary, Dwarf_Die subrange, bool by_column,
                                           const struct type *element, unsigned depth)
 {
@@ -73,6 +81,57 @@ static const struct type *read_dimensions(struct binary *binary, Dwarf_Die subra
         element =
             depth < TYPE_DEPTH_MAX ? read_dimensions(binary, next, by_column, element, depth + 1) : NULL;
     return by_column ? element : array_of(binary, &subrange, element);
+}
+
+/* The end of the last word that an expression reads in the object that it describes. */
+static uint64_t reach_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    uint64_t reach = 0;
+    if (dwarf_getlocation(dwarf_attr(die, name, &attribute), &operations, &count) != 0)
+        return 0;
+    for (size_t i = 0; i + 1 < count; i++) {
+        if (operations[i].atom != DW_OP_push_object_address)
+            continue;
+        uint64_t offset = operations[i + 1].atom == DW_OP_plus_uconst ? operations[i + 1].number : 0;
+        reach = MAX(reach, offset + sizeof(uint64_t));
+    }
+    return reach;
+}
+
+/* An allocatable, pointer or assumed-shape array is the address of its elements, followed by its bounds. */
+static const struct type *read_descriptor(struct binary *binary, Dwarf_Die *array)
+{
+    uint64_t size = reach_of(array, DW_AT_data_location);
+    if (size != sizeof(uint64_t))
+        return NULL;
+    DIE_EACH_CHILD(subrange, array)
+    size = MAX(size, MAX(reach_of(&subrange, DW_AT_upper_bound), reach_of(&subrange, DW_AT_byte_stride)));
+    struct known_type *descriptor = new_type(binary, TYPE_SCALAR, type_name(binary, array), size);
+    if (!descriptor)
+        return NULL;
+    descriptor->is_pointer = descriptor->has_pointers = descriptor->type.fortran = true;
+    descriptor->die = *array;
+    return &descriptor->type;
+}
+
+static const struct type *read_array(struct binary *binary, Dwarf_Die *die, unsigned depth)
+{
+    if (dwarf_hasattr(die, DW_AT_data_location))
+        return read_descriptor(binary, die);
+    Dwarf_Die subrange, element;
+    if (dwarf_child(die, &subrange) != 0 || !die_follow(die, DW_AT_type, &element))
+        return NULL;
+    bool fortran = die_language(die) == LANGUAGE_FORTRAN;
+    bool by_column =
+        die_number(die, DW_AT_ordering, fortran ? DW_ORD_col_major : DW_ORD_row_major) == DW_ORD_col_major;
+    const struct type *array =
+        read_dimensions(binary, subrange, by_column, read_type(binary, element, depth + 1), 0);
+    if (array && fortran)
+        ((struct type *)array)->name = type_name(binary, die) ?: array->name;
+    return array;
 }
 
 /* False for a static member, and for a virtual base class, whose place varies. */
@@ -187,6 +246,7 @@ static const struct type *read_record(struct binary *binary, Dwarf_Die *die, con
     bool complete = set_members(binary, record, &members);
     vec_free(&members);
     record->die = *die;
+    record->type.fortran = die_language(die) == LANGUAGE_FORTRAN;
     return complete ? &record->type : NULL;
 }
 
@@ -204,6 +264,7 @@ static const struct type *read_scalar(struct binary *binary, Dwarf_Die *die, con
         return NULL;
     scalar->is_pointer = scalar->has_pointers = pointer;
     scalar->die = *die;
+    scalar->type.fortran = die_language(die) == LANGUAGE_FORTRAN;
     return &scalar->type;
 }
 
@@ -224,15 +285,8 @@ static const struct type *read_new_type(struct binary *binary, Dwarf_Die die, co
                                         unsigned depth)
 {
     int tag = dwarf_tag(&die);
-    Dwarf_Die subrange;
-    if (tag == DW_TAG_array_type) {
-        bool by_column = die_number(&die, DW_AT_ordering, DW_ORD_row_major) == DW_ORD_col_major;
-        /* Fortran's allocatable arrays are descriptors, with the elements elsewhere. */
-        if (dwarf_hasattr(&die, DW_AT_data_location) || dwarf_child(&die, &subrange) != 0 ||
-            !die_follow(&die, DW_AT_type, &die))
-            return NULL;
-        return read_dimensions(binary, subrange, by_column, read_type(binary, die, depth + 1), 0);
-    }
+    if (tag == DW_TAG_array_type)
+        return read_array(binary, &die, depth);
     if (!is_record_tag(tag))
         return read_scalar(binary, &die,
                            (tag == DW_TAG_enumeration_type ? alias : NULL) ?: type_name(binary, &die));
@@ -289,6 +343,18 @@ const struct type *type_counted_array(struct binary *binary, const struct type *
     return whole->type.members ? &whole->type : NULL;
 }
 
+const struct type *type_pointer_to(struct binary *binary, const struct type *target)
+{
+    struct known_type *made =
+        known(target)->pointer ? NULL : new_type(binary, TYPE_SCALAR, target->name, sizeof(uint64_t));
+    if (made) {
+        made->is_pointer = made->has_pointers = true;
+        made->target = target;
+        ((struct known_type *)target)->pointer = &made->type;
+    }
+    return known(target)->pointer;
+}
+
 bool type_is_pointer(const struct type *type)
 {
     return type && known(type)->is_pointer;
@@ -304,7 +370,7 @@ const struct type *type_pointee(struct binary *binary, const struct type *type)
     if (!type_is_pointer(type))
         return NULL;
     Dwarf_Die pointer = known(type)->die;
-    return type_of(binary, &pointer);
+    return known(type)->target ?: type_of(binary, &pointer);
 }
 
 /* The element or member that holds `*offset`, which becomes an offset within that. NULL if several do. */

@@ -12,6 +12,11 @@ const struct type *type_of(struct binary *binary, Dwarf_Die *die);
 /* What C++ makes of `new T[n]` when T has a destructor: a count, then the elements from `offset` on. */
 const struct type *type_counted_array(struct binary *binary, const struct type *element, uint64_t offset);
 
+/* Fortran passes an argument by its address, which has no type in DWARF. */
+const struct type *type_pointer_to(struct binary *binary, const struct type *target);
+
+/* The descriptor of an allocatable or assumed-shape array is one too, to the element and wider than a word.
+ */
 bool type_is_pointer(const struct type *type);
 /* What a pointer or reference points to; NULL for other types and where type_from gives none. */
 const struct type *type_pointee(struct binary *binary, const struct type *type);
@@ -44,6 +49,7 @@ bool type_peel(struct binary *binary, Dwarf_Die *die, const char **alias);
 /* The number of elements along one dimension of an array; 0 if it is not known. */
 uint64_t dimension_length(Dwarf_Die *subrange);
 const char *type_name(struct binary *binary, Dwarf_Die *die);
+int64_t dimension_start(Dwarf_Die *subrange);
 const char *array_name(struct binary *binary, enum language language, const char *element, uint64_t length);
 
 #endif

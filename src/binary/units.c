@@ -7,7 +7,7 @@ struct unit_row {
 
 enum language die_language(Dwarf_Die *die)
 {
-    enum { LANG_CXX_17 = 0x2a, LANG_CXX_20 = 0x2b, LANG_C17 = 0x2c };
+    enum { LANG_CXX_17 = 0x2a, LANG_CXX_20 = 0x2b, LANG_C17 = 0x2c, LANG_FORTRAN_18 = 0x2d };
     Dwarf_Die root;
     switch (dwarf_srclang(dwarf_diecu(die, &root, NULL, NULL))) {
     case DW_LANG_C89:
@@ -26,6 +26,13 @@ enum language die_language(Dwarf_Die *die)
         return LANGUAGE_CXX;
     case DW_LANG_Rust:
         return LANGUAGE_RUST;
+    case DW_LANG_Fortran77:
+    case DW_LANG_Fortran90:
+    case DW_LANG_Fortran95:
+    case DW_LANG_Fortran03:
+    case DW_LANG_Fortran08:
+    case LANG_FORTRAN_18:
+        return LANGUAGE_FORTRAN;
     default:
         return LANGUAGE_OTHER;
     }
@@ -113,11 +120,12 @@ struct debug_index *debug_index(struct binary *binary)
 enum debug_state binary_debug_state(struct binary *binary)
 {
     struct elf_file *file = debug_file(binary);
-    if (file && elf_file_section(file, ".debug_info")) {
+    bool described = file && elf_file_section(file, ".debug_info");
+    if (described)
         debug_index(binary);
-        return binary->damaged ? DEBUG_DAMAGED : DEBUG_FULL;
-    }
-    return elf_file_section(file ?: &binary->file, ".symtab") ? DEBUG_SYMBOLS : DEBUG_NONE;
+    if (described)
+        return binary->damaged || binary->obstacle ? DEBUG_DAMAGED : DEBUG_FULL;
+    return symbol_file(binary) ? DEBUG_SYMBOLS : DEBUG_NONE;
 }
 
 void debug_index_free(struct debug_index *index)
@@ -127,43 +135,72 @@ void debug_index_free(struct debug_index *index)
     TABLE_EACH (struct unit_row, row, &index->by_handle) {
         vec_free(&row->unit->containers);
         vec_free(&row->unit->functions);
+        vec_free(&row->unit->codeless);
     }
     vec_free(&index->units);
     vec_free(&index->ranges);
     vec_free(&index->mentions);
     table_free(&index->by_handle);
+    table_free(&index->merges);
+    table_free(&index->region_names);
     table_free(&index->variables);
     free(index);
 }
 
-static void index_variable(struct debug_index *index, Dwarf_Die *die)
+bool static_location(Dwarf_Die *die, uint64_t *address, bool *thread_local)
 {
     Dwarf_Attribute location, entry;
     Dwarf_Block block;
     /* Most are local ones, and libdw keeps each expression that it parses. */
     if (!dwarf_attr(die, DW_AT_location, &location) || dwarf_formblock(&location, &block) != 0 ||
         !block.length || block.data[0] == DW_OP_fbreg)
-        return;
+        return false;
     Dwarf_Op *operations;
     size_t count;
     if (dwarf_getlocation(&location, &operations, &count) != 0 || count < 1 || count > 2)
-        return;
-    bool thread_local = count == 2;
-    if (thread_local && operations[1].atom != DW_OP_form_tls_address &&
+        return false;
+    *thread_local = count == 2;
+    if (*thread_local && operations[1].atom != DW_OP_form_tls_address &&
         operations[1].atom != DW_OP_GNU_push_tls_address)
-        return;
-    uint64_t address = operations[0].number;
+        return false;
+    *address = operations[0].number;
     if (dwarf_getlocation_attr(&location, operations, &entry) == 0) { /* an index into .debug_addr */
-        if (dwarf_formaddr(&entry, &address) != 0 && dwarf_formudata(&entry, &address) != 0)
-            return;
-    } else if (!thread_local && operations[0].atom != DW_OP_addr) {
-        return;
+        if (dwarf_formaddr(&entry, address) != 0 && dwarf_formudata(&entry, address) != 0)
+            return false;
+    } else if (!*thread_local && operations[0].atom != DW_OP_addr) {
+        return false;
     }
+    return true;
+}
+
+static void index_variable(struct debug_index *index, Dwarf_Die *die)
+{
+    uint64_t address;
+    bool thread_local;
+    if (!static_location(die, &address, &thread_local))
+        return;
     uint64_t key = variable_key(address, thread_local);
     bool added;
     struct variable_die *row = table_get(&index->variables, &key, &added);
     if (row && added)
         row->die = *die;
+}
+
+static void index_function(struct binary *binary, struct unit *unit, Dwarf_Die *die)
+{
+    bool placed = dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+    if (!placed && (dwarf_hasattr(die, DW_AT_declaration) || dwarf_hasattr(die, DW_AT_inline)))
+        return;
+    size_t before = unit->functions.count;
+    for (struct code_ranges ranges = {0}; next_range(binary, die, &ranges);)
+        (void)vec_push(&unit->functions, (struct function_range){ranges.span, *die});
+    if (unit->functions.count > before)
+        return;
+    (void)vec_push(&unit->codeless, *die);
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+        if (start < end && start <= 1)
+            unit->dropped_end = MAX(unit->dropped_end, end);
 }
 
 static void index_children(struct binary *binary, struct unit *unit, Dwarf_Die *parent, size_t container,
@@ -191,14 +228,13 @@ static void index_children(struct binary *binary, struct unit *unit, Dwarf_Die *
         int tag = dwarf_tag(&child);
         binary->damaged |= tag == DW_TAG_invalid;
         if (tag == DW_TAG_subprogram)
-            for (struct code_ranges ranges = {0}; next_range(binary, &child, &ranges);)
-                (void)vec_push(&unit->functions, (struct function_range){ranges.span, child});
+            index_function(binary, unit, &child);
         if (tag == DW_TAG_variable)
             index_variable(binary->index, &child);
         else if (tag == DW_TAG_lexical_block)
             index_children(binary, unit, &child, container, depth + 1);
         else if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-                 is_record_tag(tag))
+                 tag == DW_TAG_common_block || is_record_tag(tag))
             index_container(binary, unit, &child, container, depth);
     }
     if (container && last) {
@@ -216,10 +252,8 @@ void unit_index(struct binary *binary, struct unit *unit)
     uint8_t type = 0;
     dwarf_cu_info(root.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
     if (type == DW_UT_skeleton &&
-        !(debug_split_unit(binary, &unit->root, &root) && register_unit(binary->index, root.cu, unit))) {
-        binary->damaged = true;
+        !(debug_split_unit(binary, &unit->root, &root) && register_unit(binary->index, root.cu, unit)))
         return;
-    }
     index_children(binary, unit, &root, 0, 0);
     vec_sort(&unit->functions, span_compare);
 }
@@ -236,36 +270,13 @@ struct unit *unit_of(struct binary *binary, Dwarf_Die *die)
     return unit;
 }
 
-static bool enter_scope(struct scopes *scopes, uint64_t address)
-{
-    DIE_EACH_CHILD(child, &scopes->dies[scopes->count - 1])
-    {
-        int tag = dwarf_tag(&child);
-        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-            dwarf_haspc(&child, address) > 0) {
-            scopes->dies[scopes->count++] = child;
-            return true;
-        }
-    }
-    return false;
-}
-
-bool scopes_at(struct binary *binary, uint64_t address, struct scopes *scopes)
+struct unit *unit_at(struct binary *binary, uint64_t address)
 {
     struct debug_index *index = debug_index(binary);
     const struct unit_range *range = index ? SPAN_AT(&index->ranges, address) : NULL;
-    scopes->count = 0;
-    scopes->unit = range ? range->unit : NULL;
-    if (!range)
-        return false;
-    unit_index(binary, range->unit);
-    const struct function_range *function = SPAN_AT(&range->unit->functions, address);
-    if (!function)
-        return false;
-    scopes->dies[scopes->count++] = function->die;
-    while (scopes->count < NESTING_MAX && enter_scope(scopes, address))
-        continue;
-    return true;
+    if (range)
+        unit_index(binary, range->unit);
+    return range ? range->unit : NULL;
 }
 
 bool die_container(struct binary *binary, Dwarf_Die *die, Dwarf_Die *container)

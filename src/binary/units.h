@@ -38,12 +38,18 @@ static inline uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t fallba
     return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0 ? number : fallback;
 }
 
+/* The name that the linker knows a function by; "" if it has none. */
+static inline const char *die_symbol(Dwarf_Die *die)
+{
+    return die_text(die, DW_AT_linkage_name) ?: die_text(die, DW_AT_MIPS_linkage_name) ?: dwarf_diename(die) ?: "";
+}
+
 static inline bool is_record_tag(int tag)
 {
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-enum language { LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_RUST, LANGUAGE_OTHER };
+enum language { LANGUAGE_C, LANGUAGE_CXX, LANGUAGE_RUST, LANGUAGE_FORTRAN, LANGUAGE_OTHER };
 enum language die_language(Dwarf_Die *die);
 
 /* A function, namespace or type that has entries inside it. */
@@ -64,6 +70,9 @@ struct unit {
     bool indexed;
     VEC(struct container) containers;
     VEC(struct function_range) functions;
+    VEC(Dwarf_Die) codeless; /* functions that were defined, and then dropped or merged into another */
+    /* The linker leaves the lines of dropped code at address 0, from where they reach this far. */
+    uint64_t dropped_end;
 };
 
 struct unit_range {
@@ -92,6 +101,8 @@ struct debug_index {
     bool mentions_read;
     VEC(struct mention) mentions;
     uint64_t search_cost;
+    struct table merges;       /* merged_code.c */
+    struct table region_names; /* function_names.c */
 };
 
 static inline uint64_t variable_key(uint64_t address, bool thread_local)
@@ -99,21 +110,17 @@ static inline uint64_t variable_key(uint64_t address, bool thread_local)
     return thread_local ? ~address : address;
 }
 
+/* A variable's address, or its offset in the thread-local block. False for a local one. */
+bool static_location(Dwarf_Die *die, uint64_t *address, bool *thread_local);
+
 /* NULL if the binary has no usable DWARF. */
 struct debug_index *debug_index(struct binary *binary);
 void debug_index_free(struct debug_index *index);
 void unit_index(struct binary *binary, struct unit *unit);
 /* The indexed unit that an entry belongs to, or NULL. */
 struct unit *unit_of(struct binary *binary, Dwarf_Die *die);
-
-/* What surrounds an instruction: a function, then its blocks and inlined calls, outermost first. */
-struct scopes {
-    struct unit *unit; /* may be known even if no function is */
-    Dwarf_Die dies[NESTING_MAX];
-    size_t count;
-};
-
-bool scopes_at(struct binary *binary, uint64_t address, struct scopes *scopes);
+/* The indexed unit that describes the code at `address`, or NULL. */
+struct unit *unit_at(struct binary *binary, uint64_t address);
 /* The function, namespace or type in which `die` is declared. */
 bool die_container(struct binary *binary, Dwarf_Die *die, Dwarf_Die *container);
 /* With its containers: "geometry::mesh::area". NULL if it has no name. */
@@ -125,8 +132,36 @@ const char *die_qualified_name(struct binary *binary, Dwarf_Die *die);
 bool find_variable(struct binary *binary, uint64_t address, bool thread_local, Dwarf_Die *variable);
 /* Replaces the declaration of a struct with its definition in another unit. */
 bool find_definition(struct binary *binary, Dwarf_Die *type);
+/* The definition of the function whose symbol is `symbol`, wherever the linker left its code. */
+bool find_function(struct binary *binary, const char *symbol, Dwarf_Die *function);
 
-/* frames.c */
+/* scopes.c */
+
+/* What surrounds an instruction: a function, then its blocks and inlined calls, outermost first. */
+struct scopes {
+    struct unit *unit; /* may be known even if no function is */
+    Dwarf_Die dies[NESTING_MAX];
+    size_t count;
+    Dwarf_Die merged_call; /* a further inlined call, whose entry may describe another function; or zeroed */
+};
+
+/* False in code that several functions share, too: its variables may be those of the wrong one. */
+bool scopes_at(struct binary *binary, uint64_t address, struct scopes *scopes);
+/* The function that the source calls at `call`, an address within a call or the start of a tail jump. */
+bool called_function(struct binary *binary, uint64_t call, Dwarf_Die *callee);
+
+/* source_lines.c */
+
+/* NULL if it is not known. */
+const char *declaring_file(Dwarf_Die *function);
+/* Where the code at `address` came from, given its scopes. */
+struct frame place_of_code(struct binary *binary, struct scopes *scopes, uint64_t address);
+/* The same from the lines of one function alone, where those of others lie over them. */
+struct frame place_in_function(struct binary *binary, struct unit *unit, Dwarf_Die *function,
+                               uint64_t address);
+struct frame place_of_call(struct binary *binary, struct unit *unit, Dwarf_Die *inlined);
+
+/* function_names.c */
 
 /* The name of a function or inlined call; NULL if it has none. */
 const char *function_name(struct binary *binary, Dwarf_Die *function);

@@ -3,6 +3,29 @@
 
 #include "binary/names.h"
 
+/* Fortran's common block is one symbol for several variables. */
+static void describe_common_member(struct binary *binary, Dwarf_Die *block, uint64_t address,
+                                   struct variable *variable)
+{
+    variable->type = NULL;
+    DIE_EACH_CHILD(member, block)
+    {
+        uint64_t start;
+        bool thread_local;
+        const struct type *type =
+            static_location(&member, &start, &thread_local) ? type_of(binary, &member) : NULL;
+        if (!type || address - start >= type->size)
+            continue;
+        const char *name = dwarf_diename(block) ?: "";
+        variable->name = intern_format(&binary->names, "/%s/ %s", starts_with(name, "__BLNK") ? "" : name,
+                                       dwarf_diename(&member) ?: "?");
+        variable->start = start;
+        variable->size = type->size;
+        variable->type = type;
+        return;
+    }
+}
+
 static bool describe_symbol(struct binary *binary, enum symbol_kind kind, uint64_t address,
                             struct variable *variable)
 {
@@ -12,9 +35,12 @@ static bool describe_symbol(struct binary *binary, enum symbol_kind kind, uint64
     variable->name = readable_name(&binary->names, symbol->raw);
     variable->start = symbol->span.start;
     variable->size = symbol->span.size;
-    Dwarf_Die die;
-    if (find_variable(binary, symbol->span.start, kind == SYMBOL_THREAD_LOCAL, &die))
-        variable->type = type_of(binary, &die);
+    Dwarf_Die die, block;
+    if (!find_variable(binary, symbol->span.start, kind == SYMBOL_THREAD_LOCAL, &die))
+        return true;
+    variable->type = type_of(binary, &die);
+    if (die_container(binary, &die, &block) && dwarf_tag(&block) == DW_TAG_common_block)
+        describe_common_member(binary, &block, address, variable);
     /* An optimiser may have shrunk the variable. */
     if (variable->type && variable->type->size > variable->size)
         variable->type = NULL;
@@ -76,6 +102,17 @@ struct activation activation_at(struct binary *binary, struct scopes *scopes, ui
     return activation;
 }
 
+/* A Fortran argument or automatic array lies where the caller or the heap has it. */
+static const struct type *hidden_pointer(struct binary *binary, struct local *local, const struct type *type)
+{
+    if (!type || !type->fortran || type_is_pointer(type) ||
+        (type->size && dwarf_tag(&local->die) != DW_TAG_formal_parameter))
+        return NULL;
+    while (type->element)
+        type = type->element;
+    return type_pointer_to(binary, type);
+}
+
 void local_pointers(struct binary *binary, const struct activation *activation, const local_list *locals,
                     pointer_list *pointers)
 {
@@ -83,6 +120,9 @@ void local_pointers(struct binary *binary, const struct activation *activation, 
     pointers->count = 0;
     VEC_EACH (local, locals) {
         const struct type *type = type_of(binary, &local->die);
+        struct held_pointer hidden = {.type = hidden_pointer(binary, local, type), .local = local};
+        if (hidden.type && location_address(activation, local->location, &hidden.value))
+            (void)vec_push(pointers, hidden);
         for (size_t word = 0; type_has_pointers(type) && word < MIN(type->size / WORD, WORDS_MAX); word++) {
             struct held_pointer pointer = {
                 .type = type_pointer_at(type, word * WORD), .local = local, .offset = word * WORD};

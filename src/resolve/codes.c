@@ -105,7 +105,10 @@ static void hint_at_debug_information(struct codes *codes, struct module *module
 {
     module->debug_state_noted = true;
     enum debug_state state = binary_debug_state(module->binary);
-    if (state == DEBUG_DAMAGED)
+    if (binary_debug_obstacle(module->binary))
+        journal_note(codes->journal, "%s lacks lines and types, because its debug information %s.",
+                     module->name, binary_debug_obstacle(module->binary));
+    else if (state == DEBUG_DAMAGED)
         journal_note(codes->journal,
                      "%s has damaged debug information, so names may be missing: rebuild it with -g.",
                      module->name);

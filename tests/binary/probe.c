@@ -46,11 +46,12 @@ static json_t *variable_json(bool found, const struct variable *variable)
                      type_json(variable->type, 0));
 }
 
-static json_t *frames_json(uint64_t address)
+static json_t *frames_json(uint64_t address, uint64_t call)
 {
     struct frame frames[64];
     json_t *list = json_array();
-    for (size_t i = 0, count = binary_frames(binary, address, frames, COUNT_OF(frames)); i < count; i++)
+    for (size_t i = 0, count = binary_frames_from(binary, address, call, frames, COUNT_OF(frames)); i < count;
+         i++)
         json_array_append_new(list, json_pack("{sososisb}", "function", json_text(frames[i].function), "file",
                                               json_text(frames[i].file), "line", (int)frames[i].line,
                                               "library", frames[i].library));
@@ -74,7 +75,7 @@ static json_t *callers_json(void)
     struct thread_state frame = state;
     uint64_t at = ip;
     do
-        json_array_append_new(list, frames_json(at));
+        json_array_append_new(list, frames_json(at, 0));
     while (binary_unwind(binary, at, &frame, &at) && (at -= bias + 1));
     return list;
 }
@@ -92,7 +93,7 @@ static json_t *site_json(void)
         size_t count = binary_tail_calls(binary, at + 1, callee, calls, COUNT_OF(calls) - 1, &imported);
         calls[count++] = at;
         for (size_t i = 0; i < count; i++) {
-            json_array_append_new(frames, frames_json(calls[i]));
+            json_array_append_new(frames, frames_json(calls[i], 0));
             if (!type)
                 type = handed_block ? binary_allocated_type(binary, calls[i], &handed_block)
                                     : binary_container_type(binary, calls[i]);
@@ -161,8 +162,10 @@ static json_t *answer(const char *word, const uint64_t *n)
     if (!strcmp(word, "state"))
         return json_pack("{sssi}", "debug", states[binary_debug_state(binary)], "architecture",
                          binary_architecture(binary));
+    if (!strcmp(word, "obstacle"))
+        return json_text(binary_debug_obstacle(binary));
     if (!strcmp(word, "frames"))
-        return frames_json(n[0]);
+        return frames_json(n[0], n[1]);
     if (!strcmp(word, "instruction")) {
         char text[128];
         struct routine *routine = binary_routine(binary, n[0]);
