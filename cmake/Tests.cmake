@@ -35,7 +35,7 @@ foreach(source ${system_tests})
   get_filename_component(name ${source} NAME_WE)
   register_test(system/${name} python3 ${source} -v)
   if(name MATCHES "^(slow|guest)_")
-    set_tests_properties(system/${name} PROPERTIES LABELS ${CMAKE_MATCH_1})
+    set_tests_properties(system/${name} PROPERTIES LABELS ${CMAKE_MATCH_1} COST 100) # the long ones go first
   endif()
   # Threads contend, and shares are exact, only on a machine that does nothing else.
   file(STRINGS ${source} wants_quiet REGEX "^# Runs alone")

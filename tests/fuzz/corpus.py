@@ -29,11 +29,24 @@ def spe():
     yield b"\x22\x00" + bytes(6) + b"\x20\x98\x07\x00" + made_up.spe_record(0x401000, 0x601000, operation=0x07)
 
 
+def decoder():
+    """A byte for the architecture and 16 for the registers, then loops with branches, calls, strings and atomics."""
+    x86 = ["554889e5 488b4708 488b0cc6 48034810 4885c0 75f3 f0480fc107 e8e0ffffff 5d c3",
+           "488b0500100000 64488b142528000000 83fe05 7708 ff24f5002000 00 f348a5 f3aa c5fe6f0c07 c4e27d900c88 e900010000",
+           "4883ec18 48897c2408 488b442408 488b00 48034708 48034710 48034718 4883c720 4839f7 72e3 4883c418 ffe0"]
+    arm64 = ["a9bf7bfd 910003fd f9400400 f8617822 b5ffffc0 f8200041 97fffffa a8c17bfd d65f03c0",
+             "d53bd041 90000002 f9400842 f8408423 eb03005f 54ffffc1 4cdf7000 c85ffc01 c802fc01 35ffffc2 d61f0040"]
+    for code in x86:
+        yield bytes(range(17)) + bytes.fromhex(code)
+    for code in arm64:
+        yield bytes(range(1, 18)) + b"".join(bytes.fromhex(word)[::-1] for word in code.split())
+
+
 def gather(name, folder):
     folder.mkdir(parents=True, exist_ok=True)
     if (HERE / "corpus" / name).is_dir():
         shutil.copytree(HERE / "corpus" / name, folder, dirs_exist_ok=True)
-    for maker in perf_data, ibs_dump, spe:
+    for maker in perf_data, ibs_dump, spe, decoder:
         for number, seed in enumerate(maker() if maker.__name__ == name else ()):
             (folder / f"made-{number}").write_bytes(seed)
 

@@ -38,14 +38,16 @@ static void *count(void *which)
     return NULL;
 }
 
-/* Each of a thread's own lines is hotter than the shared one. */
+/* Each of a thread's own lines is hotter than the shared one, which has 4% of the time even if it never moves,
+ * as when a host keeps both virtual CPUs on one core. */
 static void *count_among_private_lines(void *which)
 {
     _Alignas(128) long own[6][16] = {0};
     pin_to_nth_cpu((int)(long)which);
-    FOR_SECONDS(0.4)
+    FOR_SECONDS(1)
     for (int round = 0; round < 100; round++) {
-        __atomic_fetch_add(counter[(long)which], 1, __ATOMIC_RELAXED);
+        for (int i = 0; i < 3; i++)
+            __atomic_fetch_add(counter[(long)which], 1, __ATOMIC_RELAXED);
         for (int i = 0; i < 66; i++)
             __atomic_fetch_add(own[i % 6], 1, __ATOMIC_RELAXED);
     }

@@ -1,9 +1,13 @@
 """What the system tests share: the command, compiled programs, scratch folders and the shared data."""
 
+import fcntl
+import functools
 import hashlib
 import json
 import os
+import re
 import shutil
+import signal
 import subprocess
 import tempfile
 import unittest
@@ -13,7 +17,13 @@ SOURCE = Path(os.environ.get("STALLMAP_SOURCE", Path(__file__).resolve().parents
 BUILD = Path(os.environ.get("STALLMAP_BUILD", SOURCE / "build")).resolve()
 STALLMAP = BUILD / "stallmap"
 DATA = Path(os.environ.get("STALLMAP_TEST_DATA", SOURCE.parent / "shared" / "data"))
+COMPILED = Path(os.environ.get("STALLMAP_COMPILED", BUILD / "compiled"))
+CRASHES = [-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT, -signal.SIGILL, -signal.SIGFPE]
 os.environ.pop("DEBUGINFOD_URLS", None)
+# nohup and a shell's & leave these ignored, which the commands that a test interrupts would inherit.
+for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 def need(*programs):
@@ -29,22 +39,30 @@ def data(name):
     return DATA / name
 
 
+@functools.cache
+def headers():
+    return b"".join(file.read_bytes() for folder in ("tests", "include") for file in sorted((SOURCE / folder).rglob("*.h")))
+
+
 def compiled(source, *flags, compiler=None):
-    """Builds a file below tests/, by default with -O2 -g, and keeps the result until its folder changes."""
+    """Builds a file below tests/, by default with -O2 -g, and keeps the result until a source or header changes."""
     path = SOURCE / "tests" / source
     compiler = compiler or {".c": "gcc", ".cc": "g++", ".rs": "rustc"}[path.suffix]
     need(compiler)
     usual = ["-O", "-g"] if path.suffix == ".rs" else ["-O2", "-g"]
     command = [compiler, str(path), *map(str, flags or usual)] + ([] if path.suffix == ".rs" else ["-pthread"])
-    inputs = [path, *sorted(path.parent.glob("*.h"))]
-    key = hashlib.sha1(repr(command).encode() + b"".join(file.read_bytes() for file in inputs))
-    program = BUILD / "compiled" / key.hexdigest()[:12] / path.stem
-    if not program.exists():
-        program.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=program.parent) as folder:
-            subprocess.run([*command, "-o", f"{folder}/{path.stem}"], check=True)
-            for made in Path(folder).iterdir():
-                made.rename(program.parent / made.name)
+    sources = [path, *(flag for flag in flags if isinstance(flag, Path) and flag.is_file())]
+    key = hashlib.sha1(repr(command).encode() + headers() + b"".join(file.read_bytes() for file in sources))
+    program = COMPILED / key.hexdigest()[:12] / path.stem
+    program.parent.mkdir(parents=True, exist_ok=True)
+    # Two tests may want it at once, and the second must not replace the file that the first is running.
+    with open(f"{program.parent}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not program.exists():
+            with tempfile.TemporaryDirectory(dir=program.parent) as folder:
+                subprocess.run([*command, "-o", f"{folder}/{path.stem}"], check=True)
+                for made in Path(folder).iterdir():
+                    made.rename(program.parent / made.name)
     return program
 
 
@@ -62,12 +80,19 @@ class Case(unittest.TestCase):
             options.setdefault("stdin", subprocess.DEVNULL)
         done = subprocess.run(list(map(str, command)), capture_output=True, env={**os.environ, **(env or {})},
                               **options)
+        # A sanitizer ends a program with status 1, which many tests expect.
+        if re.search(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ", str(done.stderr)):
+            self.fail(f"{command}\n{done.stderr[-6000:]}")
         if status is not None:
             self.assertEqual(done.returncode, status, f"{command}\n{done.stdout[-2000:]}\n{done.stderr[-4000:]}")
         return done
 
     def stallmap(self, *arguments, **options):
-        return self.execute(STALLMAP, *arguments, **options)
+        """A crash fails the test, unless `status` asks for that signal."""
+        done = self.execute(STALLMAP, *arguments, **options)
+        if options.get("status", 0) is None:
+            self.assertNotIn(done.returncode, CRASHES, arguments)
+        return done
 
     def json(self, *arguments, **options):
         return json.loads(self.stallmap(*arguments, "--format", "json", **options).stdout)
@@ -80,4 +105,29 @@ class Case(unittest.TestCase):
             self.assertIn(word, lines[0])
 
 
-main = unittest.main
+class Result(unittest.TextTestResult):
+    """Ends with a line for each case in cmocka's form, for scripts/run-tests. A case is as bad as its worst subtest."""
+
+    def startTestRun(self):
+        self.marks = {}
+
+    def addSuccess(self, test):
+        super().addSuccess(test)
+        self.marks[test] = "OK"
+
+    def printErrors(self):
+        super().printErrors()
+        for mark, cases in ("SKIPPED", self.skipped), ("FAILED", self.failures + self.errors):
+            self.marks.update({getattr(test, "test_case", test): mark for test, _ in cases})
+        if self.showAll:
+            for _, reason in self.skipped:
+                self.stream.writeln(f"skipped: {reason}")
+            for test, mark in self.marks.items():
+                self.stream.writeln(f"[ {mark} ] " + re.sub(r"[^\w.]", "_", test.id()))
+
+
+class Runner(unittest.TextTestRunner):
+    resultclass = Result
+
+
+main = functools.partial(unittest.main, testRunner=Runner)

@@ -1,10 +1,11 @@
 """Helpers for tests that profile a program and look at the report."""
 
+import ctypes
 import functools
 import json
 import os
 import platform
-import subprocess
+import struct
 import unittest
 
 from harness import STALLMAP, Case
@@ -14,14 +15,28 @@ ROUNDS = int(os.environ.get("ROUNDS", 1))
 
 
 @functools.cache
-def timer_refusal():
-    done = subprocess.run([STALLMAP, "record", "-o", "/dev/null", "--method", "timer", "true"], capture_output=True)
-    return done.stderr.decode().strip() if done.returncode else None
+def kernel_refusal(user=None, whole_cpu=False):
+    """Asks the kernel itself for a cpu-clock event, so that no fault of stallmap's can look like a reason to skip."""
+    if not (child := os.fork()):
+        if user is not None:
+            os.setuid(user)
+        software, size, exclude_kernel = 1, 64, 1 << 5
+        attributes = struct.pack("II32xQ16x", software, size, exclude_kernel)
+        perf_event_open = {"x86_64": 298, "aarch64": 241}.get(platform.machine(), -1)
+        arguments = map(ctypes.c_long, (*((-1, 0) if whole_cpu else (0, -1)), -1, 0))
+        opened = ctypes.CDLL(None, use_errno=True).syscall(perf_event_open, attributes, *arguments)
+        os._exit(ctypes.get_errno() if opened < 0 else 0)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def need_perf_events(user=None, whole_cpu=False):
+    if cause := kernel_refusal(user, whole_cpu):
+        who = " for whole CPUs" * whole_cpu + " to an ordinary user" * (user is not None)
+        raise unittest.SkipTest(f"the kernel refuses perf_event_open{who}: {os.strerror(cause)}")
 
 
 def need_timer():
-    if timer_refusal():
-        raise unittest.SkipTest(timer_refusal())
+    need_perf_events()
     if platform.machine() != "x86_64":
         raise unittest.SkipTest("the expected shares were established on x86-64")
 

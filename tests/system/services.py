@@ -1,5 +1,6 @@
 """Helpers for tests that record programs while they run, as root or as an ordinary user."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -8,7 +9,7 @@ import time
 import unittest
 
 from harness import BUILD, STALLMAP, compiled
-from profiling import ProfileCase, need_timer
+from profiling import ProfileCase, need_perf_events, need_timer
 
 ORDINARY_USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
 
@@ -19,6 +20,15 @@ def wait_until(condition, seconds=60):
         if time.time() > deadline:
             raise TimeoutError(f"waited {seconds} s in vain")
         time.sleep(0.01)
+
+
+def open_files(pid):
+    """A descriptor may close between the listing and the look at it."""
+    found = []
+    for fd in os.listdir(f"/proc/{pid}/fd"):
+        with contextlib.suppress(FileNotFoundError):
+            found.append(os.readlink(f"/proc/{pid}/fd/{fd}"))
+    return found
 
 
 def need_namespaces(*flags):
@@ -44,9 +54,7 @@ class ServiceCase(ProfileCase):
         for name in "stallmap", "libstallmap-preload.so":
             shutil.copy(BUILD / name, self.folder)
         self.user, self.tool = ORDINARY_USER, self.folder / "stallmap"
-        refusal = self.execute(*self.user, self.tool, "record", "-o", "/dev/null", "--method=timer", "true", status=None)
-        if refusal.returncode:
-            self.skipTest(refusal.stderr.strip())
+        need_perf_events(65534 if ORDINARY_USER else None)
 
     def spawn(self, *command):
         child = subprocess.Popen([*self.user, *map(str, command)], cwd=self.folder, text=True, start_new_session=True,

@@ -5,12 +5,11 @@ import os
 import platform
 import shutil
 import signal
-import time
 from pathlib import Path
 
 from harness import BUILD, SOURCE, STALLMAP, compiled, main, need
 from profiling import matching, share
-from services import ServiceCase, service
+from services import ServiceCase, service, wait_until
 
 METHODS = [("--method", "timer"), ("--method", "signal")]
 
@@ -130,7 +129,7 @@ class Overload(ServiceCase):
         recorder.send_signal(signal.SIGSTOP)
         self.ask(server, *["large"] * 8, "map counters")
         recorder.send_signal(signal.SIGCONT)
-        time.sleep(0.1)
+        wait_until(lambda: self.json("report")["samples"]["lost"])
         self.ask(server, "count 0")
         report = self.detach(recorder)
         samples = report["samples"]

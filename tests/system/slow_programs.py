@@ -94,11 +94,7 @@ class Contention(ProfileCase):
             self.assert_sharing(report, "false", "path", [".workers[0].done", ".workers[1].done"])
 
     def test_a_shared_line_among_hotter_private_ones(self):
-        for _ in range(3):  # the line costs nothing while a host keeps both virtual CPUs on one core
-            if share(report := self.run_mode("crowded"), "slots") >= 0.025:
-                self.assert_sharing(report, "false", "offset", [0, 8])
-                return
-        self.skipTest("the shared line costs under 2.5% here")
+        self.assert_sharing(self.run_mode("crowded"), "false", "offset", [0, 8])
 
     def test_two_processes(self):
         accesses = self.assert_sharing(self.run_mode("processes"), "false", "offset", [0, 8])

@@ -57,16 +57,17 @@ class WithoutPerf(Profiled):
     def test_reused_addresses(self):
         report = self.profile_workload("reuse")
         truth = {name: float(share) for name, share in map(str.split, self.output.splitlines())}
-        found = {name: share_of_site(report, name) for name in truth}
-        self.assertAlmostEqual(found["new_request"] / sum(found.values()), truth["new_request"], delta=0.08)
+        for name, share in truth.items():
+            self.assertAlmostEqual(share_of_site(report, name), share, delta=0.08, msg=name)
 
     def test_split(self):
         report = self.profile_workload("split")
         truth = {name: float(share) for name, share in map(str.split, self.output.splitlines())}
-        found = {name: sum(code["share"] for entry in report["objects"] if name in entry["name"]
-                           for code in entry["code"] if code["function"] == "probe") for name in truth}
+        # Signals also sample the page faults of its set-up, which it does not time. Unnamed samples in probe count.
+        rows = [row for row in self.json("report", "--by", "sample")["raw_samples"] if row["function"] == "probe"]
+        self.assertGreater(len(rows), 100, report["samples"])
         for name, share in truth.items():
-            self.assertAlmostEqual(found[name] / sum(found.values()), share, delta=0.06, msg=found)
+            self.assertAlmostEqual(sum(name in (row["object"] or "") for row in rows) / len(rows), share, delta=0.06, msg=name)
 
     def test_false_sharing(self):
         report = self.profile_workload("sharing", "false")

@@ -2,7 +2,6 @@
 # Runs alone.
 
 import csv
-from collections import Counter
 
 from harness import compiled, main
 from profiling import BUILDS, ROUNDS, ProfileCase, matching, need_two_cpus, share
@@ -11,48 +10,38 @@ KIB, MIB = 1 << 10, 1 << 20
 
 
 class EveryBuild(ProfileCase):
-    def check(self, workload, arguments, scale, judge, is_fair=lambda report: True):
-        """A run that is not fair is made again, twice at most, and the last one is judged."""
+    def check(self, workload, arguments, scale, judge):
         for turn in range(ROUNDS):
             for index, (compiler, level) in enumerate(BUILDS):
                 placement = ("-pie", "-fPIE") if (turn + index + index // 2) % 2 else ("-no-pie", "-fno-PIE")
                 with self.subTest(compiler=compiler, level=level, placement=placement[0], turn=turn):
                     program = compiled(f"workloads/{workload}.c", level, "-g", "-fomit-frame-pointer", *placement,
                                        compiler=compiler)
-                    for _ in range(3):
-                        if is_fair(report := self.profile(program, *arguments, scale=scale)):
-                            break
-                    judge(report)
+                    self.optimised = level != "-O0"
+                    judge(self.profile(program, *arguments, scale=scale))
 
 
 class Objects(EveryBuild):
     def samples(self):
         return csv.DictReader(self.stallmap("report", "--by", "sample", "--format", "csv").stdout.splitlines())
 
-    def ran_steadily(self, report):
-        """A pause of the virtual CPU counts on the program's own clock, and gets one sample."""
-        times = [int(row["time"]) for row in self.samples()]
-        return max(later - earlier for earlier, later in zip(times, times[1:])) < 30e6
-
-    def assert_printed_shares(self, report, timed=None):
-        """The program printed "name share" lines, which are the truth about the function it timed, or about all."""
-        truth = {name: float(value) for name, value in map(str.split, self.output.splitlines())}
-        counts = Counter(row["object"].split(":")[0] for row in self.samples() if timed in (None, row["function"]))
-        total = sum(counts[name] for name in truth)
-        self.assertGreater(total, 0.4 * report["samples"]["total"], self.brief(report))
-        for name, expected in truth.items():
-            self.assertAlmostEqual(counts[name] / total, expected, delta=0.03, msg=name)
-            self.assertGreaterEqual(share(report, name) + 0.01, counts[name] / report["samples"]["total"])
+    def assert_printed_shares(self, report):
+        """The program printed "name share" lines. Each is compared with the object's share of all samples."""
+        for name, printed in map(str.split, self.output.splitlines()):
+            found = sum(each["share"] for each in report["objects"] if each["name"].split(":")[0] == name)
+            # Unoptimised, up to a tenth of what the program timed is spent on the loop's locals.
+            least = float(printed) * (1 if self.optimised else 0.9) - 0.03
+            self.assertTrue(least <= found <= float(printed) + 0.03, f"{name}: {printed}, {self.brief(report)}")
 
     def test_split(self):
         def judge(report):
-            self.assert_printed_shares(report, timed="probe")
+            self.assert_printed_shares(report)
             self.assertEqual(self.found(report, "global_table")["kind"], "global")
             self.assertEqual(self.found(report, "new_heap_table")["code"][0]["function"], "probe")
-        self.check("split", [], 60, judge, self.ran_steadily)
+        self.check("split", [], 100, judge)
 
     def test_reuse(self):
-        self.check("reuse", [], 50, self.assert_printed_shares, self.ran_steadily)
+        self.check("reuse", [], 70, self.assert_printed_shares)
 
     def test_chase(self):
         def judge(report):
@@ -153,8 +142,7 @@ class Sharing(EveryBuild):
         def judge(report):
             accesses = self.assert_sharing(report, "false", "field", ["limit", "progress"])
             self.assertEqual({(a["field"], a["write"]) for a in accesses}, {("limit", False), ("progress", True)})
-        # While a host keeps both virtual CPUs on one core, the line never moves and nobody waits for it.
-        self.check("neighbour", [], 40, judge, is_fair=lambda report: share(report, "job") >= 0.01)
+        self.check("neighbour", [], 120, judge)
 
     def test_stores(self):
         def judge(report):

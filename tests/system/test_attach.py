@@ -11,8 +11,8 @@ from pathlib import Path
 
 from debuginfod import serve
 from harness import STALLMAP, compiled, main
-from profiling import matching, need_two_cpus, share
-from services import ORDINARY_USER, ServiceCase, need_namespaces, service, wait_until
+from profiling import matching, need_perf_events, need_two_cpus, share
+from services import ORDINARY_USER, ServiceCase, need_namespaces, open_files, service, wait_until
 
 
 def like(report, pattern):
@@ -84,9 +84,8 @@ class Machine(ServiceCase):
         # In a pid namespace, as in a container, so that whatever else runs here is left alone.
         need_two_cpus()
         need_namespaces("--pid", "--fork", "--mount-proc")
-        if self.stallmap("record", "-a", "--no-breakpoints", "--duration", 0.001, status=None).returncode:
-            self.skipTest("sampling whole CPUs is not allowed here")
-        script = f"""rm stallmap.rec; touch said; mkfifo first second
+        need_perf_events(whole_cpu=True)
+        script = f"""touch said; mkfifo first second
             {service()} <first >>said & {service("-DGLOBAL=other_table")} <second >>said &
             exec 3>first 4>second
             echo map counters >&3; echo map counters >&4
@@ -109,27 +108,21 @@ class Window(ServiceCase):
     def test_delay_and_duration(self):
         for method in "timer", "signal", "attached":
             with self.subTest(method=method):
-                window = "--delay", 1, "--duration", 1
-                began = time.monotonic()
+                # Each phase takes a tenth of the time that it has.
+                window = "--delay", 1.5, "--duration", 1.5
                 if method == "attached":
                     server = self.start()
-                    began = time.monotonic()
                     recorder = self.attach(*window, "-p", server.pid)
                 else:
                     recorder = server = self.start(STALLMAP, "record", "--method", method, *window, service())
                 latest_start = time.monotonic()
                 self.ask(server, "memfd early")
-                in_time = time.monotonic() < began + 1
-                time.sleep(max(0, latest_start + 1.1 - time.monotonic()))
+                time.sleep(max(0, latest_start + 1.6 - time.monotonic()))
                 self.ask(server, "global")
-                in_time &= time.monotonic() < began + 2
                 wait_until(lambda: not self.stallmap("report").stderr)
                 self.ask(server, "memfd late")
                 report = self.finish(recorder)
-                self.assertFalse(matching(report, "memfd:late"))
-                if not in_time:
-                    self.skipTest("this machine is too busy to keep to the window")
-                self.assertFalse(matching(report, "memfd:early"))
+                self.assertFalse(matching(report, "memfd:late") + matching(report, "memfd:early"))
                 self.assertGreater(share(report, "own_table"), 0.6)
                 self.assertLess(report["user_seconds"], 0.2)
 
@@ -177,11 +170,12 @@ class Binaries(ServiceCase):
         shell = self.spawn(STALLMAP, "record", "sh")
 
         def holds_service():
-            links = [os.path.realpath(fd) for fd in Path(f"/proc/{shell.pid}/fd").iterdir()]
-            return str(self.folder / "service") in links
+            return str(self.folder / "service") in open_files(shell.pid)
 
-        print("printf 'orders\\nglobal\\n' | ./service", file=shell.stdin, flush=True)
+        os.mkfifo(self.folder / "go")
+        print("printf 'orders\\nglobal\\n' | cat - go | ./service", file=shell.stdin, flush=True)
         wait_until(holds_service)
+        (self.folder / "go").write_text("")
         wait_until(lambda: not holds_service())
         print("printf 'orders\\nglobal\\n' | ./service", file=shell.stdin, flush=True)
         report = self.finish(shell)

@@ -10,6 +10,7 @@ import subprocess
 from debuginfod import build_id, serve
 from harness import BUILD, SOURCE, Case, compiled, main, need
 from probe import Probe, instructions, output, symbols
+from services import need_namespaces
 
 PROGRAM = """
 #include <unistd.h>
@@ -151,8 +152,7 @@ class Identity(Files):
         """Runs a program until the test ends. Gives its pid and its executable mapping."""
         process = subprocess.Popen(command, cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.addCleanup(process.communicate)
-        if not process.stdout.readline():
-            self.skipTest("mount namespaces are not allowed here")
+        self.assertTrue(process.stdout.readline())
         with open(f"/proc/{process.pid}/maps") as maps:
             start, end, inode = re.search(r"(\w+)-(\w+) r-xp \w+ \S+ (\d+)", maps.read()).groups()
         return process.pid, "0x" + start, "0x" + end, inode
@@ -170,7 +170,7 @@ class Identity(Files):
                     self.assertEqual(probe.status, -errno.ESTALE)
 
     def test_another_mount_namespace(self):
-        need("unshare")
+        need_namespaces("-rm")
         (self.folder / "mounted").mkdir()
         self.build("new").rename(self.folder / "mounted/old")
         program = self.build("old")

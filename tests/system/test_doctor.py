@@ -8,6 +8,7 @@ import tarfile
 
 import harness
 import standin
+from profiling import need_perf_events
 
 
 def statuses(findings):
@@ -33,9 +34,8 @@ class ThisMachine(harness.Case):
         self.assertIn(f"will sample by {findings['method']}.", self.stallmap("doctor").stdout)
 
     def test_the_example_finds_the_array_that_misses(self):
-        done = self.execute(harness.BUILD / "examples" / "sampler", status=None)
-        if "cannot open" in done.stderr:
-            self.skipTest(done.stderr)
+        need_perf_events()
+        done = self.execute(harness.BUILD / "examples" / "sampler")
         self.assertRegex(done.stdout, r"samples, 0 lost; [1-9]\d+ in large")
 
     def test_names_a_missing_tracker(self):

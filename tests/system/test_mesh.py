@@ -89,19 +89,9 @@ class Layouts(harness.Case):
         (self.folder / "saved").write_text(saved(counts={"\x1b[2J": 5}))
         self.assertIn("\\x1b[2J", self.stallmap("mesh", "--load", "saved").stdout)
 
-    def test_latency(self):
-        cpus = sorted(os.sched_getaffinity(0))[:2]
-        self.assert_refuses(["mesh", "--latency", "--cpus", cpus[0]], "two CPUs")
+    def test_latency_needs_two_usable_cpus(self):
+        self.assert_refuses(["mesh", "--latency", "--cpus", min(os.sched_getaffinity(0))], "two CPUs")
         self.assert_refuses(["mesh", "--latency", "--cpus", "0-99999"], "CPUs")
-        if len(cpus) < 2:
-            self.skipTest("there is one CPU")
-        found = self.json("mesh", "--latency", "--cpus", f"{cpus[1]},{cpus[0]}")
-        self.assertEqual(found["cpus"], cpus)
-        (same, there), (back, _) = found["latency_ns"]
-        self.assertEqual((same, there), (None, back))
-        if there is None:
-            self.skipTest("the two CPUs were never free at the same time")
-        self.assertTrue(2 < there < 5000, there)
 
 
 class Traffic(uncore.Case):

@@ -9,10 +9,10 @@ import random
 import shutil
 import signal
 import subprocess
-import time
 
 from harness import STALLMAP, compiled, main
 from profiling import ProfileCase, need_timer
+from services import wait_until
 
 VIEWS = ["object", "field", "sharing", "code", "thread", "line", "node", "level", "latency", "tlb", "fetch", "rank",
          "sample"]
@@ -66,13 +66,11 @@ class Commands(ProfileCase):
         self.assertRegex(done.stderr, r"^stallmap: cannot write the recording .*File too large\n$")
 
     def start(self, *command):
-        child = subprocess.Popen([STALLMAP, *command], cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                                 text=True, start_new_session=True)
+        child = subprocess.Popen([STALLMAP, *command], cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                 stderr=subprocess.PIPE, text=True, start_new_session=True)
         self.addCleanup(lambda: (subprocess.run(["kill", "-9", "--", f"-{child.pid}"], capture_output=True),
-                                 child.communicate()))
-        deadline = time.time() + 60
-        while time.time() < deadline and self.samples_so_far() < 20:
-            time.sleep(0.1)
+                                 child.stdin.closed or child.communicate()))
+        wait_until(lambda: self.samples_so_far() >= 20)
         return child
 
     def samples_so_far(self):
@@ -88,9 +86,10 @@ class Commands(ProfileCase):
             (self.folder / "stallmap.rec").unlink()
 
     def test_a_killed_recorder_leaves_a_file_and_a_running_program(self):
-        child = self.start("record", "--", *busy(1.5, "allocate"))
+        child = self.start("record", "--", "sh", "-c", '"$0" 0.3; read go; "$0" 0 allocate', *busy())
         child.kill()
-        self.assertEqual(child.communicate(timeout=60)[0], "finished\n")
+        child.wait()
+        self.assertEqual(child.communicate(timeout=60)[0], "finished\n" * 2)
         done = self.stallmap("report")
         self.assertRegex(done.stderr, r"^stallmap: stallmap.rec is cut short[^\n]*\n$")
         self.assertIn("table", done.stdout)
@@ -111,13 +110,15 @@ class Reports(ProfileCase):
     def setUp(self):
         super().setUp()
         need_timer()
-        self.stallmap("record", "--method", "timer", "--", *busy(0.15))
+        command, before = busy(0.15), sum(os.times()[2:4])
+        self.stallmap("record", "--method", "timer", "--", *command)
+        self.cpu_seconds = sum(os.times()[2:4]) - before
         self.recording = (self.folder / "stallmap.rec").read_bytes()
 
     def test_the_json_contract(self):
         report = self.json("report")
         self.assertEqual(report["method"], "timer")
-        self.assertAlmostEqual(report["user_seconds"] + report["system_seconds"], 0.2, delta=0.1)
+        self.assertTrue(0.14 < report["user_seconds"] + report["system_seconds"] < self.cpu_seconds + 0.03, report)
         samples, table = report["samples"], report["objects"][0]
         self.assertTrue(samples["total"] >= samples["with_address"] >= samples["named"] > 20)
         self.assertEqual(sum(each["samples"] for each in report["objects"]), samples["with_address"])

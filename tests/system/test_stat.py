@@ -11,6 +11,7 @@ import subprocess
 
 import harness
 import pmus
+from profiling import need_perf_events
 
 SLACK = 12  # page faults that a thread takes in starting and ending
 
@@ -133,10 +134,8 @@ class Running(StatCase):
                                     if row["thread_name"] == f"toucher {pages}"), pages)
 
     def test_whole_cpus(self):
-        done = self.stallmap("stat", "-C", 0, "-e", "cpu-clock", "--duration", 0.2, "--format", "json", status=None)
-        if "EACCES" in done.stderr:
-            self.skipTest(done.stderr.strip())
-        result = json.loads(done.stdout)
+        need_perf_events(whole_cpu=True)
+        result = self.json("stat", "-C", 0, "-e", "cpu-clock", "--duration", 0.2)
         self.assertAlmostEqual(result["events"][0]["value"] / 1e9 / result["seconds"], 1, delta=0.5)
 
     def test_an_ordinary_user(self):

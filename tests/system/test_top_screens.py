@@ -111,7 +111,7 @@ class Screens(TopCase, screens.Case):
         self.check_ends_without_its_terminal(harness.STALLMAP, "top", "--interval", 60)
 
     def test_a_time_limit(self):
-        self.start("-t", 1)
+        self.launch(harness.STALLMAP, "top", "-t", 0.3)
         self.expect("^status 0")
 
 

@@ -19,10 +19,8 @@ static struct stallmap_sampler *opened(struct stallmap_sampler_options options)
     struct stallmap_error error;
     options.struct_size = sizeof options;
     options.method = STALLMAP_METHOD_TIMER;
-    int status = stallmap_sampler_open(&options, &sampler, &error);
-    if (status == -EACCES || status == -EPERM || status == -ENOSYS)
-        SKIP_BECAUSE(error.message);
-    assert_int_equal(status, 0);
+    need_perf_events();
+    assert_int_equal(stallmap_sampler_open(&options, &sampler, &error), 0);
     return sampler;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/table.h"
+#include "machine/files.h"
 #include "sample/source.h"
 
 #include <pthread.h>
@@ -10,6 +11,8 @@
 #include <stallmap/command.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 
 struct thread_tally {
@@ -52,10 +55,8 @@ static struct source *opened(struct source_request request)
     struct source *source = NULL;
     struct stallmap_error error;
     request.method = STALLMAP_METHOD_TIMER;
-    int status = source_open(&request, &source, &error);
-    if (status == -EACCES || status == -EPERM || status == -ENOSYS)
-        SKIP_BECAUSE(error.message);
-    assert_int_equal(status, 0);
+    need_perf_events();
+    assert_int_equal(source_open(&request, &source, &error), 0);
     return source;
 }
 
@@ -124,8 +125,9 @@ static void counts_each_loss_once_even_with_no_record_after_it(void **state)
     table_free(&first.threads);
     table_free(&second.threads);
     assert_in_range(first.data_maps + first.lost + second.lost, MAPS - 20, MAPS + 20);
-    if (!first.lost)
-        SKIP_BECAUSE("this kernel has no loss counters");
+    struct utsname kernel;
+    if (uname(&kernel) == 0 && strverscmp(kernel.release, "6") < 0)
+        SKIP_BECAUSE("Linux has loss counters from 6.0 on");
     assert_true(second.lost < 20);
 }
 
@@ -164,7 +166,9 @@ static void attaches_once_to_threads_born_meanwhile(void **state)
     assert_int_equal(source_resume(source, NULL), 0);
     pthread_barrier_wait(&release);
     pthread_join(first, NULL);
-    usleep(20000);
+    /* A join returns before the kernel has written the thread's exit. The folder has 2 links more than threads. */
+    for (struct stat tasks; stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 3;)
+        usleep(1000);
     struct tally tally = drained(source);
     source_close(source);
     assert_int_equal(tally.kinds[EVENT_EXIT], GENERATIONS);
@@ -202,15 +206,15 @@ static struct stallmap_error open_under_limit(int resource, rlim_t limit, int th
     int status;
     waitpid(child, &status, 0);
     assert_int_equal(status, 0);
-    if (shared->code == EACCES)
-        SKIP_BECAUSE(shared->message);
     return *shared;
 }
 
 static void works_or_names_the_limit(void **state)
 {
     (void)state;
-    source_close(opened((struct source_request){.scope = SCOPE_THREAD, .pid = gettid()}));
+    need_perf_events();
+    if (machine_read_number(NULL, 0, "/proc/sys/kernel/perf_event_paranoid") > 2)
+        SKIP_BECAUSE("the kernel refuses perf_event_open to an ordinary user");
     assert_int_equal(open_under_limit(RLIMIT_MEMLOCK, 0, 0).code, 0);
     struct stallmap_error error = open_under_limit(RLIMIT_NOFILE, 64, 200);
     assert_int_equal(error.code, EMFILE);

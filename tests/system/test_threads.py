@@ -1,0 +1,44 @@
+"""The parts of stallmap that start threads. .ci/run repeats this file and test_counting.py under ThreadSanitizer."""
+# Runs alone.
+
+import os
+import shutil
+import time
+
+from debuginfod import serve
+from harness import STALLMAP, compiled, main
+from profiling import ProfileCase, need_timer, need_two_cpus
+from recordings import Recording
+
+
+class Threads(ProfileCase):
+    def test_two_threads_read_a_long_file_as_one_does(self):
+        need_two_cpus()
+        made = Recording().data("first", 90_000).contended("flags", 10_000).data("second", 20_000, struct="order")
+        path = made.save(self.folder / "long.rec")
+        report = self.stallmap("report", path, path, "--format", "json").stdout
+        alone = self.execute("taskset", "-c", min(os.sched_getaffinity(0)), STALLMAP, "report", path, path, "--format", "json")
+        self.assertEqual(report, alone.stdout)
+        self.assertEqual([(each["name"], each["samples"]) for each in self.json("report", path)["objects"]],
+                         [("first", 90_000), ("second", 20_000), ("flags", 10_000)])
+
+    def test_rings_are_emptied_during_a_download(self):
+        need_timer()
+        program = shutil.copy(compiled("programs/busy.c"), self.folder)
+        url = serve(self, program, lambda: time.sleep(0.3))
+        self.stallmap("record", "--method=timer", program, 0.2, "allocate", 20000,
+                      env={"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": f"{self.folder}/cache"})
+        self.assertEqual(self.found(self.json("report"), "table")["code"][0]["function"], "probe")
+
+    def test_latency_between_two_cpus(self):
+        need_two_cpus()
+        cpus = sorted(os.sched_getaffinity(0))[:2]
+        found = self.json("mesh", "--latency", "--cpus", f"{cpus[1]},{cpus[0]}")
+        self.assertEqual(found["cpus"], cpus)
+        (same, there), (back, _) = found["latency_ns"]
+        self.assertEqual((same, there), (None, back))
+        self.assertTrue(2 < there < 50000, there)
+
+
+if __name__ == "__main__":
+    main()
