@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(stallmap VERSION 0.1.0 DESCRIPTION "Shows which data a program waits for" LANGUAGES C)
 
 option(STALLMAP_WERROR "Treat warnings as errors" OFF)
-option(STALLMAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(STALLMAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer; =thread for ThreadSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -17,7 +17,9 @@ include(GNUInstallDirs)
 add_compile_options(-Wall -Wextra $<$<BOOL:${STALLMAP_WERROR}>:-Werror>)
 set(STRICT_WARNINGS -Wconversion -Wsign-conversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wformat=2 -Wno-format-nonliteral -Wundef -Wwrite-strings)
-if(STALLMAP_SANITIZE)
+if(STALLMAP_SANITIZE STREQUAL thread)
+  set(SANITIZERS -fsanitize=thread)
+elseif(STALLMAP_SANITIZE)
   set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
 endif()
 

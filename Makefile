@@ -3,9 +3,10 @@ BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 TESTS ?= -LE guest
+PROGRAMS ?= all test-programs
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test test-guests bench install deb portable lint format clean
+.PHONY: all configure demo test-programs test test-guests bench install deb portable lint format clean
 
 all: configure
 	@cmake --build $(BUILD) -j$(JOBS)
@@ -19,11 +20,13 @@ demo:
 	@$(MAKE) all
 	@scripts/demo $(BUILD)
 
-test:
+test-programs:
 	@scripts/need-packages build demo portable test
-	@$(MAKE) all
-	@cmake --build $(BUILD) -j$(JOBS) --target test-programs
-	@cd $(BUILD) && ctest -j2 --output-on-failure $(TESTS)
+	@$(MAKE) configure
+	@cmake --build $(BUILD) -j$(JOBS) --target $(PROGRAMS)
+
+test: test-programs
+	@scripts/run-tests $(BUILD) -j$(JOBS) $(TESTS)
 
 test-guests:
 	@$(MAKE) test TESTS="-L guest"

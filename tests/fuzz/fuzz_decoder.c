@@ -17,7 +17,8 @@ static struct thread_state state_from(const uint8_t *seed, uint64_t stack[STACK_
                                  .stack = (const uint8_t *)stack,
                                  .stack_size = seed[4] % (STACK_WORDS * sizeof *stack + 1)};
     for (size_t i = 0; i < COUNT_OF(state.registers); i++)
-        state.registers[i] = stack[i % STACK_WORDS] = values[(seed[5 + i / 3] >> i % 3 * 3) % COUNT_OF(values)];
+        state.registers[i] = stack[i % STACK_WORDS] =
+            values[(seed[5 + i / 3] >> i % 3 * 3) % COUNT_OF(values)];
     return state;
 }
 

@@ -38,8 +38,8 @@ static void *count(void *which)
     return NULL;
 }
 
-/* Each of a thread's own lines is hotter than the shared one, which has 4% of the time even if it never moves,
- * as when a host keeps both virtual CPUs on one core. */
+/* Each of a thread's own lines is hotter than the shared one, which has 4% of the time even if it never
+ * moves, as when a host keeps both virtual CPUs on one core. */
 static void *count_among_private_lines(void *which)
 {
     _Alignas(128) long own[6][16] = {0};

@@ -1,6 +1,5 @@
 """The counting library on the live kernel, and its examples."""
 
-import json
 import re
 
 import harness
@@ -25,15 +24,6 @@ class Exact(harness.Case):
 
     def test_a_forked_child_leaves_its_parent_counting(self):
         self.assertRegex(self.scenario("fork")[0], r"^\d+ 250 250 calls \d+ 10 ")
-
-    def test_nested_regions_in_eight_threads(self):
-        done = self.execute(harness.BUILD / "test/count-exact", "regions")
-        rows = [(row["path"], row["thread"] is None, row["calls"], row["events"][0]["value"])
-                for row in json.loads(done.stdout)["regions"]]
-        outer, inner = ["outer"], ["outer", '=in"ner\\x1b']
-        self.assertEqual(rows, [(outer, True, 8, 280), *[(outer, False, 1, 35)] * 8,
-                                (inner, True, 24, 240), *[(inner, False, 3, 30)] * 8])
-        self.assertIn('''"'=in""ner\\x1b",1,,24,''', done.stderr)
 
 
 class Examples(harness.Case):

@@ -1,12 +1,13 @@
-"""The parts of stallmap that start threads. .ci/run repeats this file and test_counting.py under ThreadSanitizer."""
+"""The parts of stallmap that start threads. .ci/run repeats this file under ThreadSanitizer."""
 # Runs alone.
 
+import json
 import os
 import shutil
 import time
 
 from debuginfod import serve
-from harness import STALLMAP, compiled, main
+from harness import BUILD, STALLMAP, compiled, main
 from profiling import ProfileCase, need_timer, need_two_cpus
 from recordings import Recording
 
@@ -29,6 +30,15 @@ class Threads(ProfileCase):
         self.stallmap("record", "--method=timer", program, 0.2, "allocate", 20000,
                       env={"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": f"{self.folder}/cache"})
         self.assertEqual(self.found(self.json("report"), "table")["code"][0]["function"], "probe")
+
+    def test_nested_regions_in_eight_threads(self):
+        done = self.execute(BUILD / "test/count-exact", "regions")
+        rows = [(row["path"], row["thread"] is None, row["calls"], row["events"][0]["value"])
+                for row in json.loads(done.stdout)["regions"]]
+        outer, inner = ["outer"], ["outer", '=in"ner\\x1b']
+        self.assertEqual(rows, [(outer, True, 8, 280), *[(outer, False, 1, 35)] * 8,
+                                (inner, True, 24, 240), *[(inner, False, 3, 30)] * 8])
+        self.assertIn('''"'=in""ner\\x1b",1,,24,''', done.stderr)
 
     def test_latency_between_two_cpus(self):
         need_two_cpus()

@@ -166,7 +166,8 @@ static void attaches_once_to_threads_born_meanwhile(void **state)
     assert_int_equal(source_resume(source, NULL), 0);
     pthread_barrier_wait(&release);
     pthread_join(first, NULL);
-    /* A join returns before the kernel has written the thread's exit. The folder has 2 links more than threads. */
+    /* A join returns before the kernel has written the thread's exit. The folder has 2 links more than
+     * threads. */
     for (struct stat tasks; stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 3;)
         usleep(1000);
     struct tally tally = drained(source);
