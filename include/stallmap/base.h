@@ -35,6 +35,7 @@ enum stallmap_format {
     STALLMAP_FORMAT_CSV,
     STALLMAP_FORMAT_HTML,
     STALLMAP_FORMAT_PPROF,
+    STALLMAP_FORMAT_FOLDED, /* one call stack a line, for flame graphs */
 };
 
 /* The version of the library in use, which may be newer than STALLMAP_VERSION. */

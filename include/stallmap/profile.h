@@ -18,6 +18,7 @@ enum stallmap_view {
     STALLMAP_VIEW_FETCH,
     STALLMAP_VIEW_RANK,
     STALLMAP_VIEW_SAMPLE, /* reads the files again */
+    STALLMAP_VIEW_STACK,  /* who reaches each object */
 };
 
 enum stallmap_object_kind {
@@ -47,6 +48,9 @@ struct stallmap_profile_options {
     void *context;
     /* Which event of a perf.data file to show; by default CPU time, or else the first. */
     const char *event;
+    /* Counts only the samples in this function or below it, at this object, or of this thread (name or id).
+     * "function:", "object:" or "thread:" before it says which. The files are read twice. */
+    const char *focus;
 };
 
 /* An empty profile. Add to it, then finish it, then ask it. `options` may be NULL. */

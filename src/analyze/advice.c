@@ -4,12 +4,21 @@
 #include "analyze/tally.h"
 #include "binary/names.h"
 
+#include <math.h>
+
 enum {
     SAMPLES_MIN = 10,
+    SAMPLES_FOR_VERDICT = 50,
+    TIMES_L2 = 4,       /* the size of a large table */
+    TIMES_RESIDENT = 4, /* more pages than that were faulted in more than once */
     HOT_FIELDS_MAX = 8,
     LINES_MAX = 64, /* of a struct whose fields are worth moving */
 };
 #define SHARE_MIN 0.01
+/* Some of these are in every program, so it takes more before they are worth a change. */
+#define COMMON_SHARE_MIN 0.05
+#define MEMORY_MATTERS 0.15
+#define NEAR_LIMIT 0.7 /* of the bandwidth that was measured */
 
 int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes)
 {
@@ -22,7 +31,7 @@ int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes)
 
 static bool matters(const struct stallmap_profile *profile, struct sample_sum samples)
 {
-    return samples.count >= SAMPLES_MIN && share_of(profile, samples) >= SHARE_MIN;
+    return samples.count >= SAMPLES_MIN && time_share(profile, samples.weight) >= SHARE_MIN;
 }
 
 /* The hottest access of another thread that conflicts with `first`. */
@@ -52,7 +61,7 @@ static bool advise_on_line(struct stallmap_profile *profile, const struct conten
     bool in_order = !line->is_false || a->line_offset <= b->line_offset;
     return vec_push(&profile->advice,
                     (struct advice){line->is_false ? ADVICE_FALSE_SHARING : ADVICE_TRUE_SHARING, a->object,
-                                    share_of(profile, samples),
+                                    time_share(profile, samples.weight),
                                     .sharing = {line, in_order ? a : b, in_order ? b : a}});
 }
 
@@ -112,8 +121,9 @@ static bool advise_on_field_order(struct stallmap_profile *profile, const struct
         return true;
     const struct field *lower = first->offset < apart->offset ? first : apart,
                        *upper = lower == first ? apart : first;
-    return vec_push(&profile->advice, (struct advice){ADVICE_FIELD_ORDER, object, share_of(profile, samples),
-                                                      .order = {lower, upper, hot, touched, needed}});
+    return vec_push(&profile->advice,
+                    (struct advice){ADVICE_FIELD_ORDER, object, time_share(profile, samples.weight),
+                                    .order = {lower, upper, hot, touched, needed}});
 }
 
 static bool advise_on_pattern(struct stallmap_profile *profile, const struct object *object)
@@ -134,11 +144,20 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
     uint64_t used = MAX(object->hot_bytes, hottest->size);
     bool wastes_lines = behaviour->pattern == PATTERN_STRIDED && behaviour->stride >= line_size && used &&
                         used * 4 <= line_size;
-    if (behaviour->pattern != PATTERN_CHASE && !wastes_lines)
+    /* Fewer lines for each element is the nearer remedy for the same time. */
+    bool reordered = profile->advice.count &&
+                     profile->advice.items[profile->advice.count - 1].object == object &&
+                     profile->advice.items[profile->advice.count - 1].kind == ADVICE_FIELD_ORDER;
+    bool scattered = behaviour->pattern == PATTERN_SCATTERED && !reordered &&
+                     behaviour->footprint >= TIMES_L2 * profile->run.cache_sizes[1] &&
+                     time_share(profile, MIN(samples.weight, object->weight)) >= COMMON_SHARE_MIN;
+    if (behaviour->pattern != PATTERN_CHASE && !wastes_lines && !scattered)
         return true;
     return vec_push(&profile->advice,
-                    (struct advice){wastes_lines ? ADVICE_STRIDE : ADVICE_POINTER_CHASE, object,
-                                    share_of(profile, samples), .walk = {hottest, used}});
+                    (struct advice){wastes_lines ? ADVICE_STRIDE
+                                    : scattered  ? ADVICE_SCATTERED
+                                                 : ADVICE_POINTER_CHASE,
+                                    object, time_share(profile, samples.weight), .walk = {hottest, used}});
 }
 
 static bool is_memory_only(const struct stallmap_profile *profile, uint32_t node)
@@ -161,7 +180,7 @@ static uint64_t faults_of_thread(const struct stallmap_profile *profile, const s
 
 static bool advise_on_nodes(struct stallmap_profile *profile, const struct object *object)
 {
-    double share = remote_share(object) * share_of(profile, object->samples);
+    double share = remote_share(object) * time_share(profile, object->samples.weight);
     if (object->with_node.count < SAMPLES_MIN || remote_share(object) < 0.25 || share < SHARE_MIN ||
         remote_share(object) * (double)object->samples.count < SAMPLES_MIN)
         return true;
@@ -189,6 +208,136 @@ static bool advise_on_nodes(struct stallmap_profile *profile, const struct objec
     return vec_push(&profile->advice, advice);
 }
 
+static double refault_weight(const struct object *object)
+{
+    return object->fault_weight * (double)object->repeated_faults / (double)object->faults +
+           object->release_weight;
+}
+
+/* All the blocks that come and go are one problem, with one remedy. The hottest speak for them. */
+static bool advise_on_faults(struct stallmap_profile *profile)
+{
+    struct advice advice = {.kind = ADVICE_PAGE_FAULTS};
+    double most = 0;
+    VEC_EACH (group, &profile->groups) {
+        double weight = 0;
+        const struct object *hottest = NULL;
+        for (size_t i = 0; i < group->count; i++) {
+            const struct object *object = group->objects[i];
+            if (!is_refaulted(object) || object->kind != STALLMAP_OBJECT_HEAP || !object->named)
+                continue;
+            hottest = hottest ? hottest : object;
+            weight += refault_weight(object);
+            advice.faults.count += object->repeated_faults;
+            advice.faults.objects++;
+        }
+        advice.share += time_share(profile, weight);
+        advice.object = weight > most ? hottest : advice.object;
+        most = fmax(most, weight);
+    }
+    /* By signal no fault is seen, but far more of them than the program ever had pages are repeats. */
+    const struct unseen_kernel *unseen = &profile->tally->unseen;
+    if (!profile->time.faults_located && unseen->peak_resident &&
+        profile->time.faults / TIMES_RESIDENT > unseen->peak_resident / profile->time.page_size) {
+        VEC_EACH (object, &profile->objects)
+            if ((*object)->site_count &&
+                (*object)->fault_weight > (advice.object ? advice.object->fault_weight : 0))
+                advice.object = *object;
+        advice.faults.count = profile->time.faults - unseen->peak_resident / profile->time.page_size;
+        advice.share = time_share(profile, profile->time.parts[TIME_PAGE_FAULTS]) *
+                       (double)advice.faults.count / (double)profile->time.faults;
+    }
+    return !advice.object || advice.share < COMMON_SHARE_MIN || vec_push(&profile->advice, advice);
+}
+
+static bool is_beyond_caches(const struct stallmap_profile *profile, const struct object *object)
+{
+    return object->bytes_per_second > 0 && cache_level_for(profile, object->behaviour.footprint) > 3;
+}
+
+/* The arrays of one loop share the bandwidth. */
+static bool advise_on_bandwidth(struct stallmap_profile *profile)
+{
+    enum { OBJECTS_MAX = 100 };
+    struct object *const *objects = profile->objects.items;
+    size_t count = profile->time.bandwidth_of_one ? MIN(profile->sampled_objects, OBJECTS_MAX) : 0;
+    bool taken[OBJECTS_MAX] = {0};
+    for (size_t first = 0; first < count; first++) {
+        const struct object *object = objects[first];
+        if (taken[first] || !is_beyond_caches(profile, object))
+            continue;
+        const struct frame *loop = object->uses->key.location->own;
+        double limit = fmin((double)profile->time.bandwidth_of_one * object->sweepers,
+                            (double)MAX(profile->time.bandwidth_of_all, profile->time.bandwidth_of_one));
+        struct advice advice = {ADVICE_BANDWIDTH, object, 0,
+                                .sweep = {object->uses->key.location, 0, limit, 0}};
+        for (size_t i = first; i < count; i++) {
+            const struct frame *own = objects[i]->uses->key.location->own;
+            if (!is_beyond_caches(profile, objects[i]) || own->function != loop->function ||
+                own->line != loop->line)
+                continue;
+            taken[i] = true;
+            advice.sweep.objects++;
+            advice.sweep.bytes_per_second += objects[i]->bytes_per_second;
+            advice.share += time_share(profile, objects[i]->weight - objects[i]->kernel_weight);
+        }
+        if (advice.sweep.bytes_per_second >= NEAR_LIMIT * limit && advice.share >= COMMON_SHARE_MIN &&
+            !vec_push(&profile->advice, advice))
+            return false;
+    }
+    return true;
+}
+
+static bool advise_on_activity(struct stallmap_profile *profile, enum advice_kind kind, enum time_part part)
+{
+    double share = time_share(profile, profile->time.parts[part]);
+    if (share < COMMON_SHARE_MIN ||
+        share * (double)(profile->samples.count + profile->time.kernel_samples) < SAMPLES_MIN)
+        return true;
+    function_list callers = {0};
+    bool fits = rank_functions(profile, 1u << part, &callers) &&
+                (!callers.count ||
+                 vec_push(&profile->advice, (struct advice){kind, NULL, share, .caller = *callers.items}));
+    vec_free(&callers);
+    return fits;
+}
+
+/* Time at data that stays in L1 or L2 is not a miss, so no layout would save it. */
+static bool stays_in_cache(const struct stallmap_profile *profile, const struct object *object)
+{
+    uint64_t size = object->behaviour.footprint ? object->behaviour.footprint
+                    : object->allocated_bytes   ? object->allocated_bytes
+                    : object->site_count        ? 0
+                                                : object->extent;
+    int level = size ? cache_level_for(profile, size) : object->kind == STALLMAP_OBJECT_STACK;
+    return level == 1 || level == 2;
+}
+
+static double memory_share(const struct stallmap_profile *profile)
+{
+    const double *parts = profile->time.parts;
+    if (!profile->time.known || profile->samples.count < SAMPLES_FOR_VERDICT)
+        return NAN;
+    double weight = parts[TIME_DATA] + parts[TIME_PAGE_FAULTS] + parts[TIME_ALLOCATOR];
+    VEC_EACH (object, &profile->objects) {
+        weight += (*object)->release_weight;
+        weight -= stays_in_cache(profile, *object) ? (*object)->weight - (*object)->kernel_weight : 0;
+    }
+    VEC_EACH (line, &profile->contended)
+        weight += stays_in_cache(profile, line->sides->object) ? line->samples.weight : 0;
+    double share = fmin(1, fmax(0, time_share(profile, weight)));
+    /* Time that could not be placed may be memory's too. */
+    return share < MEMORY_MATTERS && time_share(profile, parts[TIME_UNKNOWN]) > MEMORY_MATTERS ? NAN : share;
+}
+
+bool memory_is_no_problem(const struct stallmap_profile *profile)
+{
+    VEC_EACH (advice, &profile->advice)
+        if (advice->kind != ADVICE_SPINNING && advice->share >= COMMON_SHARE_MIN)
+            return false;
+    return profile->time.memory_share < MEMORY_MATTERS;
+}
+
 static int by_cost(const void *a, const void *b)
 {
     return COMPARE(((const struct advice *)b)->share, ((const struct advice *)a)->share);
@@ -197,12 +346,14 @@ static int by_cost(const void *a, const void *b)
 bool give_advice(struct stallmap_profile *profile)
 {
 
-    if (!advise_on_sharing(profile))
+    profile->time.memory_share = memory_share(profile);
+    if (!advise_on_sharing(profile) || !advise_on_faults(profile) || !advise_on_bandwidth(profile) ||
+        !advise_on_activity(profile, ADVICE_ALLOCATOR, TIME_ALLOCATOR) ||
+        !advise_on_activity(profile, ADVICE_SPINNING, TIME_SPINNING))
         return false;
     for (size_t i = 0; i < profile->sampled_objects && matters(profile, profile->objects.items[i]->samples);
          i++) {
         const struct object *object = profile->objects.items[i];
-        /* Time at data that stays in L1 or L2 is not a miss, so no layout would save it. */
         bool misses = cache_level_for(profile, object->behaviour.footprint) > 2;
         if (!advise_on_nodes(profile, object) ||
             (misses && !(advise_on_field_order(profile, object) && advise_on_pattern(profile, object))))

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "machine/files.h"
 
-enum { USUAL_LINE_SIZE = 64, LINE_SIZE_MAX = 256, NODE_ID_MAX = 1 << 16 };
+enum { USUAL_PAGE_SIZE = 4096, USUAL_LINE_SIZE = 64, LINE_SIZE_MAX = 256, NODE_ID_MAX = 1 << 16 };
 
 struct merged_object {
     struct {
@@ -24,8 +24,17 @@ struct merged_location {
     struct location *location;
 };
 
+struct thread_id {
+    struct thread_id_key {
+        uint32_t pid, tid;
+        uint64_t input;
+    } key;
+    struct profile_thread *listed;
+};
+
 void definitions_start(struct tally *tally)
 {
+    tally->thread_ids = TABLE_OF(struct thread_id, key);
     tally->objects = TABLE_OF(struct merged_object, key);
     tally->locations = TABLE_OF(struct merged_location, key);
 }
@@ -37,6 +46,7 @@ void definitions_free(struct definitions *defined)
     vec_free(&defined->types);
     vec_free(&defined->readings);
     vec_free(&defined->objects);
+    vec_free(&defined->stacks);
     vec_free(&defined->samplers);
     vec_free(&defined->cpu_nodes);
     *defined = (struct definitions){0};
@@ -109,6 +119,7 @@ static int define_run(struct stallmap_profile *profile, struct run_entry run, st
     run.nodes = nodes;
     if (run.line_size < USUAL_LINE_SIZE / 2 || run.line_size > LINE_SIZE_MAX || !powerof2(run.line_size))
         run.line_size = USUAL_LINE_SIZE;
+    profile->time.page_size = USUAL_PAGE_SIZE;
     if (!stallmap_method_name(run.method))
         run.method = STALLMAP_METHOD_EVENT;
     samplers_begin_input(&profile->tally->defined, &run);
@@ -128,14 +139,21 @@ static int define_thread(struct stallmap_profile *profile, struct thread_entry e
     if (!entry.id || entry.id > defined->threads.count + 1)
         return undefined("thread", entry.id, error);
     if (entry.id > defined->threads.count) {
-        struct profile_thread *thread = arena_new(&profile->arena, struct profile_thread);
-        if (!thread || !vec_push(&defined->threads, thread) || !vec_push(&profile->threads, thread))
+        struct profile_thread *thread = arena_array(
+            &profile->arena, 2, sizeof *thread); /* the second is the listed one, if that is new */
+        struct thread_id *known =
+            TABLE_GET(&profile->tally->thread_ids,
+                      &(struct thread_id_key){entry.pid, entry.tid, profile->inputs.count});
+        if (!thread || !known || !vec_push(&defined->threads, thread) ||
+            (!known->listed && !vec_push(&profile->threads, thread + 1)))
             return fail_memory(error);
-        *thread =
-            (struct profile_thread){.pid = entry.pid, .tid = entry.tid, .input = profile->inputs.count - 1};
+        known->listed = known->listed ? known->listed : thread + 1;
+        thread[0] = thread[1] = (struct profile_thread){
+            .pid = entry.pid, .tid = entry.tid, .listed = known->listed, .input = profile->inputs.count - 1};
     }
     const char *name = intern(&profile->pool, entry.name ? entry.name : "");
-    defined->threads.items[entry.id - 1]->name = name;
+    struct profile_thread *thread = defined->threads.items[entry.id - 1];
+    thread->name = thread->listed->name = name;
     return name ? 0 : fail_memory(error);
 }
 
@@ -168,6 +186,7 @@ static struct location *new_location(struct stallmap_profile *profile, struct co
         .own = &entry.frames[own],
         .inside = own ? without_variant(profile, entry.frames[own - 1].function) : NULL,
     };
+    location->in_focus = focus_has_code(profile->tally->focus, location);
     return location;
 }
 
@@ -187,6 +206,20 @@ static int define_code(struct stallmap_profile *profile, struct code_entry entry
         row->location = new_location(profile, entry);
     return row && row->location && vec_push(&tally->defined.locations, row->location) ? 0
                                                                                       : fail_memory(error);
+}
+
+static int define_stack(struct stallmap_profile *profile, const struct stack_entry *entry,
+                        struct stallmap_error *error)
+{
+    struct definitions *defined = &profile->tally->defined;
+    if (entry->id != defined->stacks.count + 1 || entry->caller > defined->stacks.count)
+        return undefined("stack", entry->id, error);
+    if (!entry->code || entry->code > defined->locations.count)
+        return undefined("instruction", entry->code, error);
+    const struct stack_node *node =
+        stack_node_for(profile, entry->caller ? defined->stacks.items[entry->caller - 1] : NULL,
+                       defined->locations.items[entry->code - 1], entry->cut);
+    return node && vec_push(&defined->stacks, node) ? 0 : fail_memory(error);
 }
 
 static int type_of(const struct definitions *defined, uint32_t id, const struct type **type, unsigned *depth,
@@ -317,6 +350,8 @@ int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, con
         return define_thread(profile, *(const struct thread_entry *)body, error);
     case ENTRY_CODE:
         return define_code(profile, *(const struct code_entry *)body, error);
+    case ENTRY_STACK:
+        return define_stack(profile, body, error);
     case ENTRY_TYPE:
         return define_type(profile, body, error);
     case ENTRY_VARIABLE:
@@ -342,6 +377,8 @@ int definitions_look_up(const struct definitions *defined, const struct sample_e
         return undefined("thread", entry->thread, error);
     if (!entry->code || entry->code > defined->locations.count)
         return undefined("instruction", entry->code, error);
+    if (entry->stack > defined->stacks.count)
+        return undefined("stack", entry->stack, error);
     bool needs_object =
         entry->finding == FINDING_EXACT || entry->finding == FINDING_BASE_ONLY || entry->presumed;
     if (place->object > defined->objects.count || (needs_object && !place->object))
@@ -350,7 +387,8 @@ int definitions_look_up(const struct definitions *defined, const struct sample_e
         return undefined("variable", place->variable, error);
     *sample = (struct named_sample){
         .entry = entry,
-        .thread = defined->threads.items[entry->thread - 1],
+        .thread = defined->threads.items[entry->thread - 1]->listed,
+        .stack = entry->stack ? defined->stacks.items[entry->stack - 1] : NULL,
         .location = defined->locations.items[entry->code - 1],
         .object = place->object ? defined->objects.items[place->object - 1] : NULL,
         .reading = place->variable ? defined->readings.items[place->variable - 1] : NULL,

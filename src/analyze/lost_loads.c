@@ -25,7 +25,8 @@ struct lost_load {
 /* The samples between two bursts. */
 struct lost_samples {
     struct lost_samples_key {
-        struct lost_load_key load;
+        struct call_path_key path;
+        struct profile_thread *thread;
         uint64_t next_burst;
     } key;
     struct sample_sum samples;
@@ -45,12 +46,14 @@ void lost_loads_free(struct tally *tally)
     table_free(&tally->lost_samples);
 }
 
-bool lost_loads_count_sample(struct tally *tally, const struct named_sample *sample)
+bool lost_loads_count_sample(struct tally *tally, const struct call_path_key *path,
+                             const struct named_sample *sample)
 {
     struct lost_load *load =
         table_get(&tally->lost_loads, &(struct lost_load_key){sample->location, sample->thread}, NULL);
     struct lost_samples *row =
-        load ? TABLE_GET(&tally->lost_samples, &(struct lost_samples_key){load->key, load->bursts.count})
+        load ? TABLE_GET(&tally->lost_samples,
+                         &(struct lost_samples_key){*path, sample->thread, load->bursts.count})
              : NULL;
     if (row)
         sum_add(&row->samples, sample->sum);
@@ -90,13 +93,17 @@ static struct object *agreed_object(const struct lost_load *load, size_t index)
 bool lost_loads_settle(struct stallmap_profile *profile)
 {
     TABLE_EACH (struct lost_samples, row, &profile->tally->lost_samples) {
-        const struct lost_load *load = table_find(&profile->tally->lost_loads, &row->key.load);
-        struct object *object = agreed_object(load, row->key.next_burst);
-        struct use *use = credit(profile, object, load->key.location, load->key.thread, row->samples);
+        struct call_path_key path = row->key.path;
+        const struct lost_load *load =
+            table_find(&profile->tally->lost_loads, &(struct lost_load_key){path.location, row->key.thread});
+        path.object = agreed_object(load, row->key.next_burst);
+        if (!focus_has(profile->tally->focus, &path, row->key.thread))
+            continue;
+        struct use *use = credit(profile, &path, row->key.thread, FINDING_OVERWRITTEN, row->samples);
         if (!use)
             return false;
         sum_add(&use->unplaced, row->samples);
-        profile->by_breakpoint += object ? row->samples.count : 0;
+        profile->by_breakpoint += path.object ? row->samples.count : 0;
     }
     lost_loads_free(profile->tally);
     return true;

@@ -34,7 +34,9 @@ int stallmap_profile_new(const struct stallmap_profile_options *options, struct 
     uses_start(tally);
     fields_start(tally);
     lost_loads_start(tally);
-    if (own.event && !(made->options.event = intern(&made->pool, own.event))) {
+    sweeps_start(tally);
+    if ((own.event && !(made->options.event = intern(&made->pool, own.event))) ||
+        (own.focus && !(made->options.focus = intern(&made->pool, own.focus)))) {
         stallmap_profile_free(made);
         return fail_memory(error);
     }
@@ -50,9 +52,11 @@ static void tally_free(struct tally *tally)
         vec_free(&use->best_points);
     }
     struct table *tables[] = {&tally->objects, &tally->locations,      &tally->uses,
-                              &tally->spots,   &tally->thread_objects, &tally->lines};
+                              &tally->spots,   &tally->thread_objects, &tally->lines,
+                              &tally->paths,   &tally->sweeps,         &tally->thread_ids};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table_free(tables[i]);
+    arena_free(&tally->arena);
     lost_loads_free(tally);
     sharing_free(tally->sharing);
     free(tally->counting);
@@ -73,7 +77,8 @@ void stallmap_profile_free(struct stallmap_profile *profile)
     void *lists[] = {profile->inputs.items,  profile->notes.items,     profile->warnings.items,
                      profile->objects.items, profile->locations.items, profile->threads.items,
                      profile->uses.items,    profile->contended.items, profile->pairs.items,
-                     profile->advice.items,  profile->lines.items,     profile->samplers.items};
+                     profile->advice.items,  profile->lines.items,     profile->samplers.items,
+                     profile->groups.items,  profile->paths.items,     profile->functions.items};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free(lists[i]);
     table_free(&profile->routes);
@@ -89,7 +94,7 @@ static bool add_note(struct stallmap_profile *profile, const struct note_entry *
     const char *text = intern(&profile->pool, note->text ? note->text : "");
     message_list *list = note->warning ? &profile->warnings : &profile->notes;
     VEC_EACH (known, list)
-        if (*known == text)
+        if (text && strcmp(*known, text) == 0)
             return true;
     return text && (list->count >= MESSAGES_MAX || vec_push(list, text));
 }
@@ -118,8 +123,9 @@ static int take_sample(struct stallmap_profile *profile, enum entry_kind kind,
         return counting_add(profile->tally->counting, &sample) ? 0 : fail_memory(error);
     }
     profile->watch_hits += kind == ENTRY_WATCH_HIT;
-    bool fits = kind == ENTRY_WATCH_HIT ? sharing_count(profile->tally->sharing, &sample, true)
-                                        : !sample.object || nodes_count_first_touch(profile, &sample);
+    bool fits = kind == ENTRY_WATCH_HIT    ? sharing_count(profile->tally->sharing, &sample, true)
+                : kind == ENTRY_PAGE_FAULT ? time_count_faults(profile, &sample)
+                                           : !sample.object || nodes_count_first_touch(profile, &sample);
     return fits ? 0 : fail_memory(error);
 }
 
@@ -144,8 +150,7 @@ static bool count_hits(struct stallmap_profile *profile, const struct burst_entr
     use->size = burst->size;
     uint32_t unordered = use->votes[PATTERN_SCATTERED] + use->votes[PATTERN_CHASE];
     pattern_vote(use, burst, addresses, own);
-    if (!hits->location->by_finding[FINDING_OVERWRITTEN].count &&
-        !hits->location->by_finding[FINDING_BASE_ONLY].count)
+    if (!(hits->location->unplaced_weight > 0))
         return true;
     /* With no addresses from samples, hits must stand in. Neighbours in a sweep are not separate draws. */
     bool independent =
@@ -156,8 +161,7 @@ static bool count_hits(struct stallmap_profile *profile, const struct burst_entr
         if (!sampled && !keep_point(profile->tally, use, addresses[i], burst->time))
             return false;
     }
-    struct sample_sum typical = {1, hits->location->samples.weight / (double)hits->location->samples.count};
-    return nodes_count(profile, hits, typical);
+    return nodes_count(profile, hits, (struct sample_sum){1, hits->location->unplaced_weight});
 }
 
 static int take_burst(struct stallmap_profile *profile, const struct burst_entry *burst,
@@ -212,6 +216,7 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
     case ENTRY_SAMPLE:
     case ENTRY_WATCH_HIT:
     case ENTRY_FIRST_TOUCH:
+    case ENTRY_PAGE_FAULT:
         return take_sample(profile, kind, body, error);
     case ENTRY_BURST:
         return take_burst(profile, body, error);
@@ -239,6 +244,7 @@ static int end_input(struct stallmap_profile *profile, struct stallmap_error *er
         !sharing_end_input(tally->sharing))
         return fail_memory(error);
     ranks_end_input(profile);
+    time_end_input(profile);
     const struct totals_entry *own = &profile->inputs.items[profile->inputs.count - 1].totals;
     struct totals_entry *sum = &profile->totals;
     sum->elapsed = MAX(sum->elapsed, own->elapsed);
@@ -304,27 +310,32 @@ int stallmap_profile_follow(struct stallmap_profile *profile, struct stallmap_re
 static int by_object_heat(const void *left, const void *right)
 {
     const struct object *a = *(struct object *const *)left, *b = *(struct object *const *)right;
-    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
-                                                  : strcmp(a->name, b->name);
+    int order = compare_heat(a->samples, b->samples);
+    order = order ? order : COMPARE(b->listed, a->listed);
+    order = order || a->samples.count ? order : COMPARE(b->weight, a->weight);
+    return order ? order : strcmp(a->name, b->name);
 }
 
 static bool draw_conclusions(struct stallmap_profile *profile)
 {
     points_finish(profile->tally);
     if (!ranks_check_job(profile) || !samplers_finish(profile) || !name_objects(profile) ||
-        !uses_finish(profile))
+        !time_finish(profile) || !uses_finish(profile))
         return false;
     vec_sort(&profile->objects, by_object_heat);
     VEC_EACH (object, &profile->objects) {
         (*object)->label = (*object)->label ? (*object)->label : (*object)->name;
         (*object)->position = (size_t)(object - profile->objects.items);
+        profile->listed_objects += (*object)->listed;
         profile->sampled_objects += (*object)->samples.count > 0;
         if (!patterns_finish(*object, profile->run.line_size))
             return false;
     }
     nodes_finish(profile);
+    sweeps_finish(profile);
     return fields_finish(profile) && lines_finish(profile) &&
-           sharing_finish(profile->tally->sharing, profile) && give_advice(profile);
+           sharing_finish(profile->tally->sharing, profile) && threads_finish(profile) &&
+           group_objects(profile) && give_advice(profile);
 }
 
 static int read_inputs_of(struct stallmap_profile *again, struct stallmap_profile *first,
@@ -336,25 +347,40 @@ static int read_inputs_of(struct stallmap_profile *again, struct stallmap_profil
         input->copy = -1;
         TRY(read_input(again, error));
     }
+    TRY(end_input(again, error));
+    bool fits = draw_conclusions(again);
     VEC_EACH (warning, &first->warnings)
-        if (!add_note(again, &(struct note_entry){*warning, true}))
-            return fail_memory(error);
-    return end_input(again, error);
+        fits = fits && add_note(again, &(struct note_entry){*warning, true});
+    return fits ? 0 : fail_memory(error);
 }
 
 /* Samples are not kept, so counting them in another way means reading the files again. */
 static int read_again(struct stallmap_profile *profile, const struct sampler *sampler,
-                      struct stallmap_error *error)
+                      const struct focus_filter *focus, struct stallmap_error *error)
 {
     struct stallmap_profile *again;
     TRY(stallmap_profile_new(&profile->options, &again, error));
     again->tally->wanted_sampler = sampler;
+    again->tally->focus = focus;
     int status = read_inputs_of(again, profile, error);
     again->tally->wanted_sampler = NULL;
+    again->tally->focus = NULL;
     struct stallmap_profile first = *profile;
     *profile = *again;
     *again = first;
     stallmap_profile_free(again);
+    return status;
+}
+
+static int narrow_to_focus(struct stallmap_profile *profile, struct stallmap_error *error)
+{
+    struct focus_filter focus;
+    int status = focus_prepare(profile, &focus) ? read_again(profile, profile->primary, &focus, error)
+                                                : fail_memory(error);
+    free(focus.objects);
+    if (status >= 0 && !profile->paths.count)
+        return fail(error, ENOENT, "no sample involves a function, object or thread called %s",
+                    profile->options.focus);
     return status;
 }
 
@@ -373,10 +399,14 @@ int stallmap_profile_finish(struct stallmap_profile *profile, struct stallmap_er
     TRY(end_input(profile, error));
     if (profile->options.event && !profile->primary)
         return fail(error, ENOENT, "no sample is of the event %s", profile->options.event);
+    if (profile->options.focus && has_live_input(profile))
+        return fail(error, EINVAL, "only a profile of files can be narrowed");
     if (samplers_find_better(profile) && !has_live_input(profile))
-        TRY(read_again(profile, samplers_find_better(profile), error));
-    if (!draw_conclusions(profile))
+        TRY(read_again(profile, samplers_find_better(profile), NULL, error));
+    else if (!draw_conclusions(profile))
         return fail_memory(error);
+    if (profile->options.focus)
+        TRY(narrow_to_focus(profile, error));
     profile->finished = true;
     return 0;
 }

@@ -44,6 +44,7 @@ struct hardware_sums {
 struct profile_thread {
     uint32_t pid, tid;
     const char *name;
+    struct profile_thread *listed; /* the one that has its samples, from before and after any exec */
     size_t input;
     struct sample_sum samples;
     const struct object *hottest; /* NULL if none of its samples has an object */
@@ -59,10 +60,70 @@ struct location {
     const struct frame *own; /* the innermost frame of the program's own code, else the innermost */
     const char *inside;      /* the library function that `own` called; NULL if none */
     struct sample_sum samples, by_finding[FINDINGS];
+    bool in_focus;
+    double unplaced_weight; /* of its latest sample that lacked an address; 0 if none did */
     uint64_t fetches, fetch_misses, fetch_tlb_misses, fetch_latency;
     /* What breakpoints saw here. */
     uint32_t bursts, mixed_bursts, hits;
     struct object *only_object; /* NULL if they saw several */
+};
+
+/* One call in a call stack. Stacks that begin alike share their outer calls. */
+struct stack_node {
+    const struct stack_node *caller; /* NULL for the outermost that is known */
+    const struct location *location;
+    bool cut;      /* the stack goes on beyond that one */
+    bool in_fault; /* it or a caller is the kernel's handler of page faults */
+    bool in_focus;
+};
+
+/* The parts into which all CPU time is divided. */
+enum time_part {
+    TIME_DATA,
+    TIME_PAGE_FAULTS,
+    TIME_KERNEL,
+    TIME_ALLOCATOR,
+    TIME_SPINNING,
+    TIME_COMPUTE,
+    TIME_PROFILER,
+    TIME_UNKNOWN,
+    TIME_PARTS
+};
+
+/* All the time that was spent in one way, at one instruction and object, under one call stack. */
+struct call_path {
+    struct call_path_key {
+        const struct stack_node *stack; /* NULL if there is none */
+        struct location *location;
+        struct object *object; /* NULL if there is none */
+        uint64_t part;         /* enum time_part */
+    } key;
+    struct sample_sum samples;           /* those that `share_of` takes */
+    double weight;                       /* theirs and the kernel's, measured or estimated */
+    uint64_t untimed_faults, new_faults; /* whose time no sample saw; of the input in hand */
+};
+
+/* Time inside the allocator or in a spin loop is not an object's, even where it has one. */
+static inline bool is_objects_time(const struct call_path *path)
+{
+    return path->key.object && (path->key.part == TIME_DATA || path->key.part == TIME_PAGE_FAULTS ||
+                                path->key.part == TIME_KERNEL);
+}
+
+struct hot_function {
+    const char *name;
+    const struct location *hottest;
+    double weight;
+};
+typedef VEC(struct hot_function) function_list;
+
+/* Objects that the summary shows as one row. */
+struct object_group {
+    enum group_kind { GROUP_OF_ONE, GROUP_MEMBERS, GROUP_SCRATCH, GROUP_STACKS } kind;
+    const char *owner; /* as in struct object; of scratch arrays, their function */
+    struct object **objects;
+    size_t count;
+    double weight;
 };
 
 enum pattern {
@@ -106,6 +167,7 @@ struct use {
         struct location *location;
     } key;
     struct sample_sum samples, writes;
+    struct sample_sum without_stack; /* which become a call path at the end, to save a search for each */
     uint64_t latency;
     uint32_t size;
     uint32_t halvings; /* of the chance that a point is kept */
@@ -150,9 +212,22 @@ struct first_touch {
     uint64_t faults;
 };
 
+struct origin {
+    const struct origin *other;
+    const struct linked_place *places;
+    size_t place_count;
+};
+
+struct input_weight {
+    const struct input_weight *earlier;
+    size_t input;
+    double weight;
+};
+
 struct object {
     enum stallmap_object_kind kind;
     bool named;
+    bool listed; /* it has samples, or the kernel did work for it that is worth telling */
     const char *name, *module;
     /* The expression that holds it, its part up to the last member ("mesh->"), and the function whose local
      * it begins with. Each is NULL if unknown. */
@@ -161,6 +236,7 @@ struct object {
     const struct profile_thread *thread; /* the owner of a stack or thread-local data */
     const struct frame *site;
     size_t site_count;
+    const struct origin *origins;     /* what finds it in another run; NULL if nothing does */
     const char *holds;                /* as in struct object_entry */
     const struct type *type;          /* NULL if unknown */
     uint64_t extent;                  /* the size of its largest block */
@@ -169,6 +245,15 @@ struct object {
     size_t position;                  /* in `objects`, once the profile is finished */
 
     struct sample_sum samples, writes;
+    /* Of all CPU time: waiting at it, and the kernel's work on its pages. */
+    double weight;
+    double fault_weight, kernel_weight; /* the parts of it in page faults, and in the kernel for any reason */
+    double release_weight;              /* the part in giving its pages back */
+    const struct location *hottest;     /* where most of that was; NULL if it has none */
+    uint64_t faults, repeated_faults;
+    const struct object_group *group; /* NULL if it has no weight */
+    double bytes_per_second;          /* while it is swept, by all threads; 0 if unknown */
+    uint32_t sweepers;                /* the threads that do that at once */
     struct hardware_sums hardware;
     uint64_t huge_bytes, resident_bytes;
     struct sample_sum with_node, remote;
@@ -184,7 +269,8 @@ struct object {
     struct spread {
         struct sample_sum counted, least, most;
         size_t inputs, most_in;
-        double squares; /* of the weights */
+        const struct input_weight *per_input; /* the last first; only inputs that have any */
+        double squares;                       /* of the weights */
     } spread;
 };
 
@@ -245,14 +331,19 @@ enum advice_kind {
     ADVICE_POINTER_CHASE,
     ADVICE_STRIDE,
     ADVICE_REMOTE,
+    ADVICE_PAGE_FAULTS,
+    ADVICE_SCATTERED,
+    ADVICE_BANDWIDTH,
+    ADVICE_ALLOCATOR,
+    ADVICE_SPINNING,
     ADVICE_KINDS,
 };
 
 /* A finding and its evidence, which the renderers put into words. */
 struct advice {
     enum advice_kind kind;
-    const struct object *object;
-    double share; /* that is at stake */
+    const struct object *object; /* NULL if it is about code */
+    double share;                /* of all CPU time, that is at stake */
     union {
         struct {
             const struct contended_line *line;
@@ -272,6 +363,16 @@ struct advice {
             bool memory_only; /* the node that holds the pages */
             enum { PLACE_ON_ALL_NODES, PLACE_AT_READER, PLACE_IN_PARALLEL } placement;
         } remote;
+        struct {
+            uint64_t count;
+            size_t objects; /* 0 if the faults were only counted */
+        } faults;
+        struct {
+            const struct location *location;
+            double bytes_per_second, limit;
+            size_t objects;
+        } sweep;
+        struct hot_function caller; /* of the allocator, or of the spin loop */
     };
 };
 
@@ -297,6 +398,20 @@ struct input {
     const struct object *hottest; /* NULL if none of its samples has an object */
     struct sample_sum hottest_samples;
     struct totals_entry totals;
+};
+
+/* Where all CPU time went, in the weights of the primary sampler. */
+struct time_division {
+    double parts[TIME_PARTS], total;
+    double seconds; /* NAN if unknown */
+    bool known;     /* the samples are time */
+    bool estimated; /* the kernel's part comes from system time and the number of faults */
+    uint64_t page_size, bandwidth_of_one, bandwidth_of_all;
+    bool without_kernel; /* nothing is known of that part */
+    double focus_share;  /* of the whole profile */
+    uint64_t kernel_samples, faults;
+    bool faults_located, kernel_located; /* so an object without any had none */
+    double memory_share; /* beyond L2, in page faults or in the allocator; NAN if that cannot be told */
 };
 
 struct source_version {
@@ -326,6 +441,11 @@ struct stallmap_profile {
 
     VEC(struct object *) objects; /* those with samples come first: `sampled_objects` of them */
     size_t sampled_objects;
+    size_t listed_objects; /* those, and the other listed ones after them */
+    VEC(struct object_group) groups;
+    VEC(struct call_path) paths;
+    function_list functions;
+    struct time_division time;
     VEC(struct location *) locations;
     VEC(struct profile_thread *) threads;
     size_t sampled_threads;
@@ -355,6 +475,12 @@ static inline double share_of(const struct stallmap_profile *profile, struct sam
     return fraction_of(profile->samples, samples);
 }
 
+/* Of all CPU time, the kernel's included. */
+static inline double time_share(const struct stallmap_profile *profile, double weight)
+{
+    return profile->time.total > 0 ? weight / profile->time.total : 0;
+}
+
 /* Samples came by a clock, so their shares are shares of time. */
 static inline bool samples_time(const struct stallmap_profile *profile)
 {
@@ -364,12 +490,24 @@ static inline bool samples_time(const struct stallmap_profile *profile)
 const char *pattern_name(enum pattern pattern); /* NULL if unknown */
 /* What a thread touched on a contended line: "stats.hits", "new_slots:31[1]", "table+8". */
 struct short_text side_text(const struct side *side);
+/* Little time goes to memory, and there is no advice on it. */
+bool memory_is_no_problem(const struct stallmap_profile *profile);
+/* What its objects hold at most; 0 if that is unknown of one. */
+uint64_t group_bytes(const struct object_group *group);
+/* Most of its page faults bring back pages that it had before. */
+bool is_refaulted(const struct object *object);
 /* NAN if it was not measured. */
 double remote_share(const struct object *object);
 /* The standard deviation of the weight per input. */
 double deviation_over_inputs(const struct stallmap_profile *profile, double sum, double squares);
 /* The smallest cache level, from 1, that holds `bytes`; 4 if none does; 0 if the caches are unknown. */
 int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes);
+
+enum { PATH_FRAMES_MAX = 1024 };
+
+/* Fills `frames` with a path's frames, outermost first, and gives their number. If there are more than
+ * `most`, or the stack was cut when it was taken, sets `*cut`. */
+size_t path_frames(const struct call_path *path, const struct frame **frames, size_t most, bool *cut);
 
 /* One sample with its names looked up. */
 struct named_sample {
@@ -378,8 +516,9 @@ struct named_sample {
     double weight;           /* in its sampler's unit */
     struct sample_sum sum;   /* what it adds to shares: nothing unless its sampler is primary */
     struct profile_thread *thread;
+    const struct stack_node *stack; /* NULL if it has none */
     struct location *location;
-    struct object *object;         /* NULL if it has none */
+    struct object *object;         /* likewise */
     const struct reading *reading; /* likewise */
 };
 

@@ -21,25 +21,28 @@ static bool count_access(struct stallmap_profile *profile, struct use *use, cons
     use->last_address = entry->place.address;
     return keep_point(profile->tally, use, entry->place.address, entry->time) &&
            fields_count_sample(profile->tally, use, sample) && nodes_count(profile, sample, sample->sum) &&
-           lines_count_sample(profile, sample);
+           lines_count_sample(profile, sample) && sweeps_count(profile->tally, sample);
 }
 
-static bool count_share(struct stallmap_profile *profile, const struct named_sample *sample)
+static bool count_share(struct stallmap_profile *profile, const struct named_sample *sample,
+                        const struct call_path_key *path, bool in_focus)
 {
     struct tally *tally = profile->tally;
     const struct sample_entry *entry = sample->entry;
-    enum finding finding = entry->finding < FINDINGS ? entry->finding : FINDING_NO_ADDRESS;
+    enum finding finding = path->part == TIME_PROFILER ? FINDING_IN_DOUBT
+                           : entry->finding < FINDINGS ? entry->finding
+                                                       : FINDING_NO_ADDRESS;
     tally->first_time = tally->first_time ? tally->first_time : entry->time;
-    sum_add(&profile->samples, sample->sum);
-    sum_add(&profile->inputs.items[profile->inputs.count - 1].samples, sample->sum);
-    sum_add(&profile->by_finding[finding], sample->sum);
-    sum_add(&sample->thread->samples, sample->sum);
-    sum_add(&sample->location->samples, sample->sum);
-    sum_add(&sample->location->by_finding[finding], sample->sum);
+    tally->user_weight += sample->weight;
+    threads_count(&tally->concurrency, sample);
+    if (finding == FINDING_OVERWRITTEN || finding == FINDING_BASE_ONLY)
+        sample->location->unplaced_weight = sample->weight;
     if (finding == FINDING_OVERWRITTEN)
-        return lost_loads_count_sample(tally, sample);
-    struct use *use = credit(profile, own_object(sample), sample->location, sample->thread, sample->sum);
-    return use && (!use->key.object || count_access(profile, use, sample));
+        return lost_loads_count_sample(tally, path, sample);
+    if (!in_focus)
+        return true;
+    struct use *use = credit(profile, path, sample->thread, finding, sample->sum);
+    return use && (!path->object || count_access(profile, use, sample));
 }
 
 void prefetch_sample(const struct stallmap_profile *profile, const struct named_sample *sample,
@@ -57,9 +60,19 @@ bool count_sample(struct stallmap_profile *profile, const struct named_sample *s
     const struct sampler *sampler = sample->sampler;
     /* The recorder's kernel samples say what the kernel did for the program's code. */
     if (sample->entry->flags & STALLMAP_SAMPLE_KERNEL && sample->entry->activity)
+        return !sampler->primary || time_count_kernel(profile, sample);
+    struct call_path_key path = {sample->stack, sample->location, own_object(sample), time_part_of(sample)};
+    if (path.part == TIME_PROFILER)
+        path.object = NULL;
+    bool in_focus = !profile->tally->focus || focus_has(profile->tally->focus, &path, sample->thread);
+    if (sampler->primary && !count_share(profile, sample, &path, in_focus))
+        return false;
+    if (!sampler->shows_sharing || path.part == TIME_PROFILER)
         return true;
-
-    return (!sampler->primary || count_share(profile, sample)) &&
-           (!sampler->shows_sharing ||
-            (hardware_count(profile, sample) && sharing_count(profile->tally->sharing, sample, false)));
+    if (in_focus)
+        return hardware_count(profile, sample) && sharing_count(profile->tally->sharing, sample, false);
+    /* It may be the other side of a line that is in focus. */
+    struct named_sample evidence = *sample;
+    evidence.sum = (struct sample_sum){0};
+    return sharing_count(profile->tally->sharing, &evidence, false);
 }

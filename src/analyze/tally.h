@@ -16,6 +16,7 @@ struct definitions {
     VEC(struct defined_type) types;
     VEC(const struct reading *) readings;
     VEC(struct object *) objects;
+    VEC(const struct stack_node *) stacks;
     VEC(struct sampler *) samplers;
     struct sampler *implied_sampler; /* of samples that name none */
     enum stallmap_method method;
@@ -43,10 +44,36 @@ static inline bool add_message(message_list *list, const char *text)
     return text && vec_push(list, text);
 }
 
+/* What an earlier reading of the same files established. */
+struct focus_filter {
+    const char *function, *thread; /* NULL where that kind is not meant */
+    bool *objects;                 /* by their number */
+    size_t object_count;
+};
+
+/* Sums over the inputs whose samples do not show the kernel. */
+struct unseen_kernel {
+    double weight;   /* its time, on the scale of the samples */
+    double hidden;   /* the part of that which signals counted as the program's */
+    uint64_t faults; /* in or out of focus */
+    uint64_t peak_resident;
+    double all_weight; /* of all samples of all inputs */
+    bool unknown;      /* an input has no system time */
+};
+
+/* Whether busy threads ran side by side or in turn, from one sample to the next. */
+struct concurrency {
+    const struct profile_thread *thread;
+    uint64_t time, in_turn, side_by_side;
+    uint32_t cpu;
+};
+
 struct tally {
     bool has_run;
     const struct sampler *wanted_sampler; /* from an earlier reading; else NULL */
     const struct sampler *hardware_sampler;
+    const struct focus_filter *focus; /* NULL if all samples count */
+    struct table thread_ids;
     struct sample_counter *counting;
     struct definitions defined;
     char apart[128]; /* the reading thread uses what is above, and the counting one writes what is below */
@@ -54,6 +81,13 @@ struct tally {
     size_t points;
     struct table objects, locations; /* by what they are, so that inputs merge */
     struct table uses, spots, thread_objects, lost_loads, lost_samples, lines;
+    struct table paths, sweeps;
+    struct arena arena;
+    /* Of the input in hand, in or out of focus. */
+    double user_weight, kernel_weight;
+    uint64_t faults;
+    struct unseen_kernel unseen;
+    struct concurrency concurrency;
     struct sharing *sharing;
 };
 
@@ -91,13 +125,46 @@ bool count_sample(struct stallmap_profile *profile, const struct named_sample *s
 void uses_start(struct tally *tally);
 void uses_prefetch(const struct tally *tally, const struct named_sample *sample, enum prefetch step);
 struct use *use_of(struct tally *tally, struct object *object, struct location *location);
-/* Gives samples to an object, which may be NULL. */
-struct use *credit(struct stallmap_profile *profile, struct object *object, struct location *location,
-                   struct profile_thread *thread, struct sample_sum samples);
+/* Counts user-mode samples whose object, if any, is settled. NULL when out of memory. */
+struct use *credit(struct stallmap_profile *profile, const struct call_path_key *path,
+                   struct profile_thread *thread, enum finding finding, struct sample_sum samples);
 bool uses_finish(struct stallmap_profile *profile);
 
 /* hardware.c */
 bool hardware_count(struct stallmap_profile *profile, const struct named_sample *sample);
+
+/* stacks.c */
+const struct stack_node *stack_node_for(struct stallmap_profile *profile, const struct stack_node *caller,
+                                        const struct location *location, bool cut);
+/* The kernel's handler of page faults is among the frames. */
+bool handles_faults(const struct location *location);
+
+/* focus.c. Release the filter's objects with free. */
+bool focus_prepare(const struct stallmap_profile *whole, struct focus_filter *focus);
+bool focus_has_code(const struct focus_filter *focus, const struct location *location);
+bool focus_has(const struct focus_filter *focus, const struct call_path_key *path,
+               const struct profile_thread *thread);
+
+/* time.c */
+enum time_part time_part_of(const struct named_sample *sample);
+bool time_count_kernel(struct stallmap_profile *profile, const struct named_sample *sample);
+bool time_count_faults(struct stallmap_profile *profile, const struct named_sample *fault);
+void time_end_input(struct stallmap_profile *profile);
+bool time_finish(struct stallmap_profile *profile);
+/* By their time in the parts whose bits are set, hottest first. */
+bool rank_functions(const struct stallmap_profile *profile, unsigned parts, function_list *functions);
+
+/* threads.c */
+void threads_count(struct concurrency *seen, const struct named_sample *sample);
+bool threads_finish(struct stallmap_profile *profile);
+
+/* sweeps.c */
+void sweeps_start(struct tally *tally);
+bool sweeps_count(struct tally *tally, const struct named_sample *sample);
+void sweeps_finish(struct stallmap_profile *profile);
+
+/* groups.c */
+bool group_objects(struct stallmap_profile *profile);
 
 /* points.c */
 bool keep_point(struct tally *tally, struct use *use, uint64_t address, uint64_t time);
@@ -106,7 +173,8 @@ void points_finish(struct tally *tally);
 
 /* lost_loads.c: samples whose load overwrote its address. */
 void lost_loads_start(struct tally *tally);
-bool lost_loads_count_sample(struct tally *tally, const struct named_sample *sample);
+bool lost_loads_count_sample(struct tally *tally, const struct call_path_key *path,
+                             const struct named_sample *sample);
 /* `object` is NULL if the burst's hits disagree. */
 bool lost_loads_count_burst(struct tally *tally, struct location *location, struct profile_thread *thread,
                             struct object *object, size_t hits);

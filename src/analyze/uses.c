@@ -12,6 +12,7 @@ struct thread_object {
 void uses_start(struct tally *tally)
 {
     tally->uses = TABLE_OF(struct use, key);
+    tally->paths = TABLE_OF(struct call_path, key);
     tally->thread_objects = TABLE_OF(struct thread_object, key);
 }
 
@@ -20,13 +21,36 @@ struct use *use_of(struct tally *tally, struct object *object, struct location *
     return TABLE_GET(&tally->uses, &(struct use_key){object, location});
 }
 
-struct use *credit(struct stallmap_profile *profile, struct object *object, struct location *location,
-                   struct profile_thread *thread, struct sample_sum samples)
+static bool add_to_path(struct tally *tally, const struct call_path_key *key, struct use *use,
+                        struct sample_sum samples)
 {
-    struct use *use = use_of(profile->tally, object, location);
-    if (use)
-        sum_add(&use->samples, samples);
-    if (!use || !object)
+    if (!key->stack && key->part == TIME_DATA) {
+        sum_add(&use->without_stack, samples);
+        return true;
+    }
+    struct call_path *path = TABLE_GET(&tally->paths, key);
+    if (!path)
+        return false;
+    sum_add(&path->samples, samples);
+    path->weight += samples.weight;
+    return true;
+}
+
+struct use *credit(struct stallmap_profile *profile, const struct call_path_key *path,
+                   struct profile_thread *thread, enum finding finding, struct sample_sum samples)
+{
+    struct object *object = path->object;
+    struct use *use = use_of(profile->tally, object, path->location);
+    if (!use || !add_to_path(profile->tally, path, use, samples))
+        return NULL;
+    sum_add(&profile->samples, samples);
+    sum_add(&profile->inputs.items[profile->inputs.count - 1].samples, samples);
+    sum_add(&profile->by_finding[finding], samples);
+    sum_add(&thread->samples, samples);
+    sum_add(&path->location->samples, samples);
+    sum_add(&path->location->by_finding[finding], samples);
+    sum_add(&use->samples, samples);
+    if (!object)
         return use;
     sum_add(&object->samples, samples);
     sum_add(&profile->with_address, samples);

@@ -134,9 +134,11 @@ static int compare(int argc, char **argv)
                                    .paths = argv};
     parse(&request, argc, argv);
     size_t split = request.before_count;
-    struct stallmap_profile *before = load_profile(request.paths, split, STALLMAP_VIEW_OBJECT);
-    struct stallmap_profile *after =
-        before ? load_profile(request.paths + split, request.path_count - split, STALLMAP_VIEW_OBJECT) : NULL;
+    struct stallmap_profile *before =
+        load_profile(request.paths, split, (struct stallmap_profile_options){0});
+    struct stallmap_profile *after = before ? load_profile(request.paths + split, request.path_count - split,
+                                                           (struct stallmap_profile_options){0})
+                                            : NULL;
     struct stallmap_diff *diff = NULL;
     struct stallmap_error error;
     int status = STATUS_FAILED;

@@ -59,6 +59,6 @@ size_t cli_choice(const char *option, const char *text, const char *const *words
 
 enum stallmap_format cli_format(const char *text, enum stallmap_format last)
 {
-    static const char *const names[] = {"text", "json", "csv", "html", "pprof"};
+    static const char *const names[] = {"text", "json", "csv", "html", "pprof", "folded"};
     return (enum stallmap_format)cli_choice("--format", text, names, (size_t)last + 1);
 }

@@ -35,10 +35,11 @@ static const char *take_mesh_file(char **paths, size_t *count)
     return mesh;
 }
 
-static int write_report(char *const *paths, size_t count, struct stallmap_report_options options,
-                        const char *output)
+static int write_report(char *const *paths, size_t count, struct stallmap_profile_options reading,
+                        struct stallmap_report_options options, const char *output)
 {
-    struct stallmap_profile *profile = load_profile(paths, count, options.view);
+    reading.view = options.view;
+    struct stallmap_profile *profile = load_profile(paths, count, reading);
     FILE *out = profile ? cli_open_output(output, stdout) : NULL;
     int status = STATUS_FAILED;
     struct stallmap_error error;
@@ -51,12 +52,15 @@ static int write_report(char *const *paths, size_t count, struct stallmap_report
     return status;
 }
 
-static const char *parse(int argc, char **argv, struct stallmap_report_options *options)
+static const char *parse(int argc, char **argv, struct stallmap_profile_options *reading,
+                         struct stallmap_report_options *options)
 {
-    enum { SOURCE = 256, NO_SOURCE };
+    enum { SOURCE = 256, NO_SOURCE, FOCUS, EVENT };
     static const struct option known[] = {
         REPORT_OPTIONS,
         {"output", required_argument, NULL, 'o'},
+        {"focus", required_argument, NULL, FOCUS},
+        {"event", required_argument, NULL, EVENT},
         {"source", required_argument, NULL, SOURCE},
         {"no-source", no_argument, NULL, NO_SOURCE},
         {0},
@@ -65,17 +69,24 @@ static const char *parse(int argc, char **argv, struct stallmap_report_options *
     for (int option; (option = cli_next_option(argc, argv, "o:", known)) != -1;) {
         if (option == SOURCE)
             options->source_folder = optarg;
+        else if (option == FOCUS)
+            reading->focus = optarg;
+        else if (option == EVENT)
+            reading->event = optarg;
         else if (option == NO_SOURCE)
             options->flags |= STALLMAP_REPORT_NO_SOURCE;
         else if (!take_report_option(option, options))
             output = optarg;
     }
+    if (reading->focus && !*reading->focus)
+        cli_usage_error("--focus takes the name of a function, an object or a thread");
     struct stat folder;
     if (options->source_folder && (stat(options->source_folder, &folder) != 0 || !S_ISDIR(folder.st_mode)))
         cli_usage_error("--source takes a folder, and %s is none", options->source_folder);
     if (options->source_folder && options->format != STALLMAP_FORMAT_HTML)
         cli_usage_error("--source goes with --format html");
-    if (options->format >= STALLMAP_FORMAT_HTML && !output && isatty(STDOUT_FILENO))
+    if ((options->format == STALLMAP_FORMAT_HTML || options->format == STALLMAP_FORMAT_PPROF) && !output &&
+        isatty(STDOUT_FILENO))
         cli_usage_error("HTML and pprof are not for a terminal: name a file with -o");
     return output;
 }
@@ -83,7 +94,8 @@ static const char *parse(int argc, char **argv, struct stallmap_report_options *
 static int report(int argc, char **argv)
 {
     struct stallmap_report_options options = {.struct_size = sizeof options};
-    const char *output = parse(argc, argv, &options);
+    struct stallmap_profile_options reading = {0};
+    const char *output = parse(argc, argv, &reading, &options);
     char usual[] = "stallmap.rec", *only[] = {usual};
     char **paths = optind < argc ? argv + optind : only;
     size_t count = optind < argc ? (size_t)(argc - optind) : 1;
@@ -102,7 +114,7 @@ static int report(int argc, char **argv)
             saved.saved_file);
     }
     options.mesh = mesh;
-    int status = write_report(paths, count, options, output);
+    int status = write_report(paths, count, reading, options, output);
     stallmap_mesh_close(mesh);
     return status;
 }
@@ -114,6 +126,9 @@ CLI_COMMAND(
     "HTML is one page with every view, which needs no network. It also draws the mesh, if one FILE is\n"
     "from `mesh --format json`. pprof is for `go tool pprof`, with the data on top of each "
     "stack.\n\n" REPORT_HELP
+    "  --focus NAME         only the samples in or below a function, at an object, or of a thread;\n"
+    "                       function:NAME, object:NAME or thread:NAME says which\n"
+    "  --event NAME         which event of a perf.data file to show\n"
     "  --source FOLDER      for HTML: look there for source that has moved or was not recorded\n"
     "  --no-source          for HTML: leave the program's source out\n"
     "  -o, --output FILE    write there instead of to stdout\n",

@@ -20,7 +20,7 @@ bool take_report_option(int option, struct stallmap_report_options *options)
             count++;
         options->view = (enum stallmap_view)cli_choice("--by", optarg, names, count);
     } else if (option == 'f') {
-        options->format = cli_format(optarg, STALLMAP_FORMAT_PPROF);
+        options->format = cli_format(optarg, STALLMAP_FORMAT_FOLDED);
     } else if (option == 'n') {
         size_t rows = (size_t)cli_integer("--top", optarg, 0, INT_MAX);
         options->rows = rows ? rows : SIZE_MAX;
@@ -106,11 +106,13 @@ static int add_files(struct stallmap_profile *profile, char *const *paths, size_
     return stallmap_profile_finish(profile, error);
 }
 
-struct stallmap_profile *load_profile(char *const *paths, size_t count, enum stallmap_view view)
+struct stallmap_profile *load_profile(char *const *paths, size_t count,
+                                      struct stallmap_profile_options options)
 {
     struct progress progress = {.next_drawing = seconds_now() + 0.3};
-    struct stallmap_profile_options options = {
-        .struct_size = sizeof options, .view = view, .progress = draw_progress, .context = &progress};
+    options.struct_size = sizeof options;
+    options.progress = draw_progress;
+    options.context = &progress;
     struct stallmap_profile *profile = NULL;
     struct stallmap_error error;
     bool loaded = stallmap_profile_new(&options, &profile, &error) == 0 &&

@@ -13,9 +13,9 @@
     }
 
 #define REPORT_HELP                                                                                          \
-    "  --by VIEW            object (default), field, sharing, code, thread, line, node, rank, sample;\n"     \
-    "                       from hardware: level, latency, tlb, fetch\n"                                     \
-    "  --format FORMAT      text (default), json, csv, html or pprof\n"                                      \
+    "  --by VIEW            object (default), field, sharing, code, stack, thread, line, node, rank,\n"      \
+    "                       sample; from hardware: level, latency, tlb, fetch\n"                             \
+    "  --format FORMAT      text (default), json, csv, html, pprof or folded\n"                              \
     "  --top N              list N rows, or 0 for all\n"
 
 /* False if `option` is not one of REPORT_OPTIONS. */
@@ -23,7 +23,8 @@ bool take_report_option(int option, struct stallmap_report_options *options);
 
 /* Reads the files, "-" being stdin, with a progress bar on a terminal, and says any warnings. Says why and
  * returns NULL on failure. */
-struct stallmap_profile *load_profile(char *const *paths, size_t count, enum stallmap_view view);
+struct stallmap_profile *load_profile(char *const *paths, size_t count,
+                                      struct stallmap_profile_options options);
 
 /* Exits with a usage error if `output`, which may be NULL, is one of the files. */
 void refuse_to_overwrite(const char *output, char *const *paths, size_t count);

@@ -1,11 +1,12 @@
 #include "render/advice.h"
 
 #include "analyze/layout.h"
+#include "render/sheet.h"
 #include "render/words.h"
 
 #include <inttypes.h>
 
-enum { NAME_WIDTH = 60 };
+enum { NAME_WIDTH = 60, USUAL_ADVICE = 3 };
 
 #define SAY(sentence, ...) snprintf(sentence, sizeof(sentence), __VA_ARGS__)
 
@@ -61,7 +62,7 @@ static void explain_walk(const struct stallmap_profile *profile, const struct ad
                          struct advice_text *text)
 {
     const struct behaviour *behaviour = &advice->object->behaviour;
-    struct short_text name = name_text(advice->object->name),
+    struct short_text name = name_text(advice->object->label),
                       function = name_text(advice->walk.use->key.location->own->function);
     if (advice->kind == ADVICE_STRIDE) {
         SAY(text->evidence,
@@ -87,7 +88,7 @@ static void explain_remote(const struct stallmap_profile *profile, const struct 
     const struct object *object = advice->object;
     const struct node_route_key *route = &advice->remote.busiest;
     SAY(text->evidence, "%s is %.0f%% remote, mostly node %u reading %snode %u.",
-        name_text(object->name).text, 100 * remote_share(object), route->from,
+        name_text(object->label).text, 100 * remote_share(object), route->from,
         advice->remote.memory_only ? "memory-only " : "", route->to);
     if (advice->remote.placement == PLACE_AT_READER)
         SAY(text->remedy, "Node %u does the reading: bind it there.", route->from);
@@ -98,6 +99,95 @@ static void explain_remote(const struct stallmap_profile *profile, const struct 
             name_text(object->first_touch->key.location->own->function).text);
     else
         SAY(text->remedy, "Interleave it across the nodes, or give each node a copy.");
+}
+
+static void explain_faults(const struct stallmap_profile *profile, const struct advice *advice,
+                           struct advice_text *text)
+{
+    const struct object *object = advice->object;
+    const struct object_group *group = object->group;
+    bool several = group->kind == GROUP_SCRATCH;
+    size_t others = advice->faults.objects - MIN(advice->faults.objects, several ? group->count : 1);
+    struct short_text what = several ? phrase("The scratch arrays of %s()", name_text(group->owner).text)
+                                     : phrase("The blocks of %s", name_text(object->label).text);
+    const struct frame *site = object->site_count ? object->site : NULL;
+    for (size_t i = 0; i < object->site_count; i++)
+        if (strcmp(object->site[i].function, several               ? group->owner
+                                             : object->declared_in ? object->declared_in
+                                                                   : "") == 0)
+            site = &object->site[i];
+    SAY(text->evidence, "%s%s are freed and faulted in again: %s page faults, %s%s of the %s.", what.text,
+        others ? phrase(" and %s", counted(others, "other object").text).text : "",
+        count_text(advice->faults.count).text, profile->time.estimated ? "about " : "",
+        percent_text(advice->share).text, share_noun(profile));
+    SAY(text->remedy,
+        "Allocate them once%s and keep them, or have glibc's malloc keep them: "
+        "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296",
+        site && site->file ? phrase(" (now at %s)", source_text(site).text).text : "");
+}
+
+static void explain_scattered(const struct stallmap_profile *profile, const struct advice *advice,
+                              struct advice_text *text)
+{
+    const struct object *object = advice->object;
+    const struct type *element = object->type ? element_of(object->type) : NULL;
+    SAY(text->evidence, "%s reads all over %s of %s, %s of the %s.",
+        name_text(advice->walk.use->key.location->own->function).text,
+        size_text(object->behaviour.footprint).text, name_text(object->label).text,
+        percent_text(advice->share).text, share_noun(profile));
+    SAY(text->remedy,
+        "Prefetch or batch the reads where their addresses are known ahead, %sshrink the %selements%s.",
+        huge_page_share(object) > 0.5 ? "or " : "",
+        element && element->size > 1 ? phrase("%" PRIu64 "-byte ", element->size).text : "",
+        huge_page_share(object) > 0.5 ? "" : ", or use huge pages");
+}
+
+static void explain_bandwidth(const struct stallmap_profile *profile, const struct advice *advice,
+                              struct advice_text *text)
+{
+    size_t others = advice->sweep.objects - 1;
+    SAY(text->evidence, "%s sweeps %s%s at %s, %s of the %s, and this machine's memory gives %s %s.",
+        name_text(advice->sweep.location->own->function).text, name_text(advice->object->label).text,
+        others ? phrase(" and %s", counted(others, "other array").text).text : "",
+        speed_text(advice->sweep.bytes_per_second).text, percent_text(advice->share).text,
+        share_noun(profile), counted(advice->object->sweepers, "thread").text,
+        speed_text(advice->sweep.limit).text);
+    SAY(text->remedy,
+        "Move fewer bytes: use smaller types, fuse the passes, or work in blocks that fit a cache.");
+}
+
+static struct short_text caller_text(const struct stallmap_profile *profile, const struct advice *advice,
+                                     const char *preposition)
+{
+    const struct frame *own = advice->caller.hottest->own;
+    if (own->library)
+        return phrase("%s", "");
+    return phrase(", %s %s %s%s", percent_text(time_share(profile, advice->caller.weight)).text, preposition,
+                  name_text(own->function).text,
+                  own->file ? phrase(" (%s)", source_text(own).text).text : "");
+}
+
+static void explain_allocator(const struct stallmap_profile *profile, const struct advice *advice,
+                              struct advice_text *text)
+{
+    SAY(text->evidence, "The allocator takes %s of the %s%s.", percent_text(advice->share).text,
+        share_noun(profile), caller_text(profile, advice, "for").text);
+    SAY(text->remedy,
+        "Reuse the blocks, reserve room ahead or take them from a pool; or link a faster allocator.");
+}
+
+static void explain_spinning(const struct stallmap_profile *profile, const struct advice *advice,
+                             struct advice_text *text)
+{
+    const char *module = file_name_of(advice->caller.hottest->module);
+    bool openmp =
+        starts_with(module, "libgomp") || starts_with(module, "libomp") || starts_with(module, "libiomp");
+    SAY(text->evidence, "Threads spin %sfor %s of the %s%s.",
+        openmp ? "in OpenMP, waiting for each other, " : "while they wait, ",
+        percent_text(advice->share).text, share_noun(profile), caller_text(profile, advice, "in").text);
+    SAY(text->remedy, "%s",
+        openmp ? "Even out their work, or use fewer threads. OMP_WAIT_POLICY=passive only frees the CPUs."
+               : "Hold the lock for less time, give each thread its own, or sleep instead of spinning.");
 }
 
 static const struct {
@@ -111,7 +201,17 @@ static const struct {
     [ADVICE_POINTER_CHASE] = {"pointer-chase", explain_walk},
     [ADVICE_STRIDE] = {"stride", explain_walk},
     [ADVICE_REMOTE] = {"remote", explain_remote},
+    [ADVICE_PAGE_FAULTS] = {"page-faults", explain_faults},
+    [ADVICE_SCATTERED] = {"scattered", explain_scattered},
+    [ADVICE_BANDWIDTH] = {"bandwidth", explain_bandwidth},
+    [ADVICE_ALLOCATOR] = {"allocator", explain_allocator},
+    [ADVICE_SPINNING] = {"spinning", explain_spinning},
 };
+
+size_t advice_shown(const struct stallmap_profile *profile, size_t rows)
+{
+    return MIN(profile->advice.count, MAX(rows, USUAL_ADVICE));
+}
 
 const char *advice_kind_name(enum advice_kind kind)
 {

@@ -6,9 +6,11 @@
 
 /* Safe for a terminal. */
 struct advice_text {
-    char evidence[1024], remedy[1024];
+    char evidence[2048], remedy[1024];
 };
 
+/* How many to give, where `rows` were asked for or 0. */
+size_t advice_shown(const struct stallmap_profile *profile, size_t rows);
 const char *advice_kind_name(enum advice_kind kind);
 struct advice_text advice_text(const struct stallmap_profile *profile, const struct advice *advice);
 

@@ -26,11 +26,6 @@ size_t put_wrapped(const struct page *page, size_t indent, const char *untrusted
     return lines;
 }
 
-static struct short_text counted(uint64_t count, const char *noun)
-{
-    return phrase("%s %s%s", count_text(count).text, noun, count == 1 ? "" : "s");
-}
-
 static struct short_text method_text(const struct stallmap_profile *profile)
 {
     const struct run_entry *run = &profile->run;
@@ -46,6 +41,46 @@ static struct short_text method_text(const struct stallmap_profile *profile)
                   fell_back && !strstr(run->reason, "doctor") ? ": see `stallmap doctor`" : "");
 }
 
+static int by_part_weight(const void *a, const void *b, void *parts)
+{
+    const double *weights = parts;
+    enum time_part one = *(const enum time_part *)a, other = *(const enum time_part *)b;
+    return weights[one] != weights[other] ? COMPARE(weights[other], weights[one]) : COMPARE(one, other);
+}
+
+/* "CPU time 7.9 s: 41% at data, 30% page faults, 29% computing" */
+static struct short_text time_text(const struct stallmap_profile *profile)
+{
+    static const char *const words[TIME_PARTS] = {"at data",          "page faults", "other kernel",
+                                                  "in the allocator", "spinning",    "computing",
+                                                  "in stallmap",      "unknown"};
+    const struct time_division *time = &profile->time;
+    const struct totals_entry *totals = &profile->totals;
+    if (!time->known)
+        return !totals->has_cpu_time
+                   ? phrase("%s", "")
+                   : phrase("CPU time: %.2f s user, and %.2f s in the kernel.%s",
+                            (double)totals->user_time / (double)SECOND,
+                            (double)totals->system_time / (double)SECOND,
+                            samples_time(profile)
+                                ? ""
+                                : phrase(" Shares are of %s, not of time.", share_noun(profile)).text);
+    enum time_part order[TIME_PARTS];
+    for (enum time_part part = 0; part < TIME_PARTS; part++)
+        order[part] = part;
+    qsort_r(order, TIME_PARTS, sizeof *order, by_part_weight, (void *)time->parts);
+    struct short_text text = phrase("%s %.*f s:", time->without_kernel ? "User CPU time" : "CPU time",
+                                    time->seconds < 0.995 ? 2 : 1, time->seconds);
+    bool marked = false;
+    for (size_t i = 0; i < TIME_PARTS && time_share(profile, time->parts[order[i]]) >= 0.005; i++) {
+        bool estimate = time->estimated && (order[i] == TIME_PAGE_FAULTS || order[i] == TIME_KERNEL);
+        text = phrase("%s%s %s%.0f%% %s", text.text, i ? "," : "", estimate ? "~" : "",
+                      MAX(1, 100 * time_share(profile, time->parts[order[i]])), words[order[i]]);
+        marked |= estimate;
+    }
+    return phrase("%s%s", text.text, marked ? " (~ estimated)" : "");
+}
+
 size_t put_heading(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
@@ -56,19 +91,22 @@ size_t put_heading(const struct page *page)
                  ? counted(profile->inputs.count, profile->run.rank ? "rank" : "file").text
                  : "",
              profile->inputs.count > 1 ? ", " : "", counted(profile->sampled_threads, "thread").text,
-             counted(profile->samples.count, "sample").text, method_text(profile).text);
+             counted(profile->samples.count + profile->time.kernel_samples, "sample").text,
+             method_text(profile).text);
     size_t lines = put_wrapped(page, 0, line);
-    struct short_text cpu = {""}, lost = {""}, throttled = {""};
-    if (totals->has_cpu_time)
-        cpu = phrase("CPU time: %.2f s user, and %.2f s in the kernel%s. ",
-                     (double)totals->user_time / (double)SECOND, (double)totals->system_time / (double)SECOND,
-                     profile->run.method == STALLMAP_METHOD_SIGNAL ? "; a page fault counts at its access"
-                                                                   : " that samples leave out");
+    if (profile->options.focus)
+        lines += put_wrapped(page, 0,
+                             phrase("Only what involves %s, which is %s of the %s. Shares are of that part.",
+                                    printable_within(profile->options.focus, 60).text,
+                                    percent_text(profile->time.focus_share).text, share_noun(profile))
+                                 .text);
+    lines += put_wrapped(page, 0, time_text(profile).text);
+    struct short_text lost = {""}, throttled = {""};
     if (totals->lost)
         lost = phrase("%s lost. ", counted(totals->lost, "sample").text);
     if (totals->throttled)
         throttled = phrase("The kernel throttled sampling %s. ", counted(totals->throttled, "time").text);
-    int length = snprintf(line, sizeof line, "%s%s%s", cpu.text, lost.text, throttled.text);
+    int length = snprintf(line, sizeof line, "%s%s", lost.text, throttled.text);
     line[MAX(length, 1) - 1] = '\0';
     lines += put_wrapped(page, 0, line);
     if (page->out)

@@ -96,6 +96,20 @@ static json_t *spread_json(const struct stallmap_profile *profile, const struct 
                      count_json(spread->most.count), "most_in", count_json(spread->most_in));
 }
 
+static json_t *object_time_json(const struct stallmap_profile *profile, const struct object *object)
+{
+    const struct time_division *time = &profile->time;
+    bool timed = time->known && (time->kernel_located || time->faults_located || object->kernel_weight > 0);
+    return json_pack("{so so so so so so}", "time_share",
+                     json_measure(time->known ? time_share(profile, object->weight) : NAN), "page_faults",
+                     time->faults_located ? count_json(object->faults) : json_null(), "repeated_page_faults",
+                     time->faults_located ? count_json(object->repeated_faults) : json_null(),
+                     "kernel_seconds", json_measure(timed ? object->kernel_weight / (double)SECOND : NAN),
+                     "bytes_per_second",
+                     json_count(object->bytes_per_second > 0 ? object->bytes_per_second : NAN), "hot_bytes",
+                     unless_zero(object->hot_bytes));
+}
+
 static json_t *object_json(const struct stallmap_profile *profile, const struct object *object)
 {
     json_t *core = json_pack(
@@ -114,7 +128,8 @@ static json_t *object_json(const struct stallmap_profile *profile, const struct 
         levels_json(object), "tlb_misses",
         has_tlb ? count_json(object->hardware.by_tlb[STALLMAP_TLB_MISS].count) : json_null(), "first_touch",
         first_touch_json(object->first_touch), "spread", spread_json(profile, object));
-    return with(with(core, behaviour_json(&object->behaviour)), more);
+    return with(with(with(core, behaviour_json(&object->behaviour)), more),
+                object_time_json(profile, object));
 }
 
 static json_t *side_json(const struct side *side)
@@ -156,14 +171,16 @@ static json_t *pairs_json(const struct stallmap_profile *profile)
     return pairs;
 }
 
-static json_t *advice_json(const struct stallmap_profile *profile)
+static json_t *advice_json(const struct stallmap_profile *profile, size_t rows)
 {
     json_t *list = json_array();
-    VEC_EACH (advice, &profile->advice) {
+    for (size_t i = 0; i < advice_shown(profile, rows); i++) {
+        const struct advice *advice = &profile->advice.items[i];
         struct advice_text text = advice_text(profile, advice);
         list = append(list, json_pack("{ss so sf so so}", "kind", advice_kind_name(advice->kind), "object",
-                                      json_text(advice->object->name), "share", advice->share, "evidence",
-                                      json_text(text.evidence), "remedy", json_text(text.remedy)));
+                                      json_text(advice->object ? advice->object->name : NULL), "share",
+                                      advice->share, "evidence", json_text(text.evidence), "remedy",
+                                      json_text(text.remedy)));
     }
     return list;
 }
@@ -226,7 +243,7 @@ json_t *messages_json(const message_list *messages)
 
 static json_t *samples_json(const struct stallmap_profile *profile)
 {
-    return json_pack("{so so so so so so so so so so}", "total", count_json(profile->samples.count),
+    return json_pack("{so so so so so so so so so so so}", "total", count_json(profile->samples.count),
                      "with_address", count_json(profile->with_address.count), "named",
                      count_json(profile->named), "lost", count_json(profile->totals.lost), "throttled",
                      count_json(profile->totals.throttled), "exact",
@@ -234,7 +251,70 @@ static json_t *samples_json(const struct stallmap_profile *profile)
                      count_json(profile->by_finding[FINDING_BASE_ONLY].count), "by_breakpoint",
                      count_json(profile->by_breakpoint), "no_access",
                      count_json(profile->by_finding[FINDING_NO_ACCESS].count), "watchpoint_hits",
-                     count_json(profile->watch_hits));
+                     count_json(profile->watch_hits), "kernel",
+                     profile->time.kernel_located ? count_json(profile->time.kernel_samples) : json_null());
+}
+
+static json_t *groups_json(const struct stallmap_profile *profile, size_t objects)
+{
+    static const char *const kinds[] = {"object", "members", "scratch", "stacks"};
+    json_t *list = json_array();
+    VEC_EACH (group, &profile->groups) {
+        json_t *members = json_array();
+        for (size_t i = 0; i < group->count; i++)
+            if (group->objects[i]->position < objects)
+                members = append(members, count_json(group->objects[i]->position));
+        if (members && !json_array_size(members))
+            json_decref(members);
+        else
+            list = append(list, json_pack("{so ss sf so so}", "name", json_text(group_text(group, 200).text),
+                                          "kind", kinds[group->kind], "time_share",
+                                          time_share(profile, group->weight), "allocated_bytes",
+                                          unless_zero(group_bytes(group)), "objects", members));
+    }
+    return list;
+}
+
+static json_t *functions_json(const struct stallmap_profile *profile)
+{
+    enum { FUNCTIONS_MAX = 10 };
+    json_t *list = json_array();
+    for (size_t i = 0; i < MIN(profile->functions.count, FUNCTIONS_MAX); i++) {
+        const struct hot_function *function = &profile->functions.items[i];
+        list = append(list, with(frame_json(function->hottest->own),
+                                 json_pack("{sf}", "time_share", time_share(profile, function->weight))));
+    }
+    return list;
+}
+
+static json_t *time_json(const struct stallmap_profile *profile, size_t objects)
+{
+    static const char *const units[] = {"events", "cpu-time", "operations"};
+    const struct time_division *time = &profile->time;
+    json_t *parts = time->known ? json_object() : json_null();
+    for (enum time_part part = 0; part < TIME_PARTS && time->known; part++) {
+        bool unseen = time->without_kernel && (part == TIME_KERNEL || part == TIME_PAGE_FAULTS);
+        parts = with(parts, json_pack("{so}", time_part_name(part),
+                                      json_measure(unseen ? NAN : time_share(profile, time->parts[part]))));
+    }
+    return json_pack(
+        "{so sb so so so so so so so so}", "time", parts, "time_estimated", time->estimated, "cpu_seconds",
+        json_measure(time->seconds), "sampler",
+        profile->primary ? json_pack("{ss so}", "unit", units[profile->primary->unit], "event",
+                                     json_text(profile->primary->event))
+                         : json_null(),
+        "focus",
+        profile->options.focus ? json_pack("{so so}", "on", json_text(profile->options.focus), "share",
+                                           json_measure(time->focus_share))
+                               : json_null(),
+        "page_faults", time->faults_located ? count_json(time->faults) : unless_zero(time->faults),
+        "memory_bound",
+        isnan(time->memory_share) ? json_null() : json_boolean(!memory_is_no_problem(profile)),
+        "memory_bandwidth",
+        time->bandwidth_of_one ? json_pack("{so so}", "one_thread", count_json(time->bandwidth_of_one),
+                                           "all_threads", count_json(time->bandwidth_of_all))
+                               : json_null(),
+        "functions", functions_json(profile), "groups", groups_json(profile, objects));
 }
 
 json_t *report_json(const struct stallmap_profile *profile, size_t rows)
@@ -242,7 +322,7 @@ json_t *report_json(const struct stallmap_profile *profile, size_t rows)
     const struct totals_entry *totals = &profile->totals;
     const struct run_entry *run = &profile->run;
     json_t *objects = json_array();
-    for (size_t i = 0; i < profile->sampled_objects && (!rows || i < rows); i++)
+    for (size_t i = 0; i < profile->listed_objects && (!rows || i < rows); i++)
         objects = append(objects, object_json(profile, profile->objects.items[i]));
     json_t *about =
         json_pack("{ss so so so so so so so}", "method", stallmap_method_name(run->method), "method_reason",
@@ -250,10 +330,11 @@ json_t *report_json(const struct stallmap_profile *profile, size_t rows)
                   "elapsed_seconds", seconds_json(true, totals->elapsed), "user_seconds",
                   seconds_json(totals->has_cpu_time, totals->user_time), "system_seconds",
                   seconds_json(totals->has_cpu_time, totals->system_time), "samples", samples_json(profile));
+    about = with(about, time_json(profile, json_array_size(objects)));
     return with(about,
                 json_pack("{so so so so so so s{so so so so} so so so}", "objects", objects, "sharing",
                           sharing_json(profile), "thread_pairs", pairs_json(profile), "advice",
-                          advice_json(profile), "unknown_loads", unknown_json(profile), "nodes",
+                          advice_json(profile, rows), "unknown_loads", unknown_json(profile), "nodes",
                           nodes_json(profile), "caches", "line", count_json(run->line_size), "l1",
                           unless_zero(run->cache_sizes[0]), "l2", unless_zero(run->cache_sizes[1]), "l3",
                           unless_zero(run->cache_sizes[2]), "files", inputs_json(profile), "notes",

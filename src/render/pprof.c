@@ -1,5 +1,5 @@
-/* pprof's format: a gzipped protocol buffer. A stack is an instruction's inlined frames with the data that it
- * waited for on top, so pprof's flat view ranks data and its cumulative view code. */
+/* pprof's format: a gzipped protocol buffer. Each call stack has the data that it waited for on top, so
+ * pprof's flat view ranks data and its cumulative view code. */
 #include "base/error.h"
 #include "render/render.h"
 
@@ -37,7 +37,8 @@ struct pprof {
     message whole;
     struct intern_pool texts;
     struct table strings, mappings, functions, locations; /* struct id_row */
-    double nanoseconds_per_weight;                        /* 0 if samples are not time */
+    double scale;                                         /* from weights to the values that are written */
+
     bool has_latency, out_of_memory;
 };
 
@@ -155,16 +156,11 @@ static uint64_t location_id(struct pprof *pprof, const void *identity, const str
     return id;
 }
 
-/* Its kind in brackets tells data from code: "[heap] load_orders:41". */
-static uint64_t data_id(struct pprof *pprof, const struct object *object, const char *otherwise)
+static uint64_t pseudo_location_id(struct pprof *pprof, const void *identity, struct frame frame,
+                                   const char *name)
 {
-    char name[NAME_MAX_BYTES];
-    struct frame frame = object && object->site_count ? *object->site : (struct frame){0};
-    if (object)
-        snprintf(name, sizeof name, "[%s] %s", stallmap_object_kind_name(object->kind), object->name);
-    frame.function = object ? name : otherwise;
-    return location_id(pprof, object ? (const void *)object : otherwise,
-                       &(struct location){.frames = &frame, .frame_count = 1});
+    frame.function = name;
+    return location_id(pprof, identity, &(struct location){.frames = &frame, .frame_count = 1});
 }
 
 static void put_label(struct pprof *pprof, message *sample, const char *key, const char *text)
@@ -173,34 +169,63 @@ static void put_label(struct pprof *pprof, message *sample, const char *key, con
         put_pair(pprof, sample, SAMPLE_LABEL, string_id(pprof, key), string_id(pprof, text));
 }
 
-static void put_sample(struct pprof *pprof, const struct use *use, const char *otherwise,
-                       struct sample_sum samples, uint64_t latency)
+static void put_stack(struct pprof *pprof, message *sample, const struct call_path *path)
 {
-    if (!samples.count)
-        return;
-    const struct object *object = use->key.object;
+    static const char cut[] = CUT_MARKER;
+    const struct object *object = path->key.object;
+    const char *marker = part_marker(path);
+    if (object)
+        put_number(pprof, sample, SAMPLE_LOCATION,
+                   pseudo_location_id(pprof, object, object->site_count ? *object->site : (struct frame){0},
+                                      data_frame_text(object).text));
+    if (marker)
+        put_number(pprof, sample, SAMPLE_LOCATION,
+                   pseudo_location_id(pprof, marker, (struct frame){0}, marker));
+    const struct stack_node innermost = {.caller = path->key.stack, .location = path->key.location},
+                            *node = &innermost;
+    for (size_t depth = 0; node && depth < PATH_FRAMES_MAX; node = node->caller, depth++)
+        put_number(pprof, sample, SAMPLE_LOCATION, location_id(pprof, node->location, node->location));
+    if (node || (path->key.stack && path->key.stack->cut))
+        put_number(pprof, sample, SAMPLE_LOCATION, pseudo_location_id(pprof, cut, (struct frame){0}, cut));
+}
+
+/* `use` is the path's, or NULL. Its latency is divided among its paths as its samples are. */
+static void put_sample(struct pprof *pprof, const struct call_path *path, const struct use *use)
+{
+    const struct object *object = path->key.object;
     message sample = {0};
-    put_number(pprof, &sample, SAMPLE_LOCATION, data_id(pprof, object, otherwise));
-    put_number(pprof, &sample, SAMPLE_LOCATION, location_id(pprof, use->key.location, use->key.location));
-    put_number(pprof, &sample, SAMPLE_VALUE, samples.count);
-    if (pprof->nanoseconds_per_weight > 0)
-        put_number(pprof, &sample, SAMPLE_VALUE,
-                   (uint64_t)llround(samples.weight * pprof->nanoseconds_per_weight));
+    put_stack(pprof, &sample, path);
+    put_number(pprof, &sample, SAMPLE_VALUE, path->samples.count);
+    put_number(pprof, &sample, SAMPLE_VALUE, (uint64_t)fmin(round(path->weight * pprof->scale), 0x1p62));
     if (pprof->has_latency)
-        put_number(pprof, &sample, SAMPLE_VALUE, latency);
+        put_number(pprof, &sample, SAMPLE_VALUE,
+                   use ? (uint64_t)round((double)use->latency * fraction_of(use->samples, path->samples))
+                       : 0);
     put_label(pprof, &sample, "kind", object ? stallmap_object_kind_name(object->kind) : NULL);
     put_label(pprof, &sample, "type", object && object->type ? object->type->name : NULL);
-    put_label(pprof, &sample, "pattern", pattern_name(use->behaviour.pattern));
+    put_label(pprof, &sample, "pattern", use ? pattern_name(use->behaviour.pattern) : NULL);
     put_message(pprof, &pprof->whole, PROFILE_SAMPLE, &sample);
 }
 
-static void put_use(struct pprof *pprof, const struct use *use)
+static void put_samples(struct pprof *pprof)
 {
-    struct sample_sum no_access =
-        use->key.object ? (struct sample_sum){0} : use->key.location->by_finding[FINDING_NO_ACCESS];
-    put_sample(pprof, use, "[unknown]", sum_minus(use->samples, no_access), use->latency);
-    put_sample(pprof, use, "[no memory access]", no_access,
-               no_access.count == use->samples.count ? use->latency : 0);
+    struct indexed_use {
+        struct use_key key;
+        const struct use *use;
+    };
+    struct table uses = TABLE_OF(struct indexed_use, key);
+    VEC_EACH (use, &pprof->profile->uses) {
+        struct indexed_use *row = TABLE_GET(&uses, &use->key);
+        if ((pprof->out_of_memory |= !row))
+            break;
+        row->use = use;
+    }
+    VEC_EACH (path, &pprof->profile->paths) {
+        const struct indexed_use *row =
+            table_find(&uses, &(struct use_key){path->key.object, path->key.location});
+        put_sample(pprof, path, row ? row->use : NULL);
+    }
+    table_free(&uses);
 }
 
 static void put_value_type(struct pprof *pprof, const char *type, const char *unit)
@@ -219,17 +244,15 @@ static void put_profile(struct pprof *pprof)
 {
     const struct stallmap_profile *profile = pprof->profile;
     const struct totals_entry *totals = &profile->totals;
-    if (samples_time(profile) && totals->has_cpu_time && profile->samples.count)
-        pprof->nanoseconds_per_weight = (double)totals->user_time / profile->samples.weight;
+    const char *weight_name = samples_time(profile) ? "cpu" : share_noun(profile);
+    pprof->scale = profile->time.known ? profile->time.seconds * (double)SECOND / profile->time.total : 1;
     pprof->has_latency = profile->hardware.with_latency;
     put_bytes(pprof, &pprof->whole, PROFILE_STRING, "", 0);
     put_value_type(pprof, "samples", "count");
-    if (pprof->nanoseconds_per_weight > 0)
-        put_value_type(pprof, "cpu", "nanoseconds");
+    put_value_type(pprof, weight_name, samples_time(profile) ? "nanoseconds" : "count");
     if (pprof->has_latency)
         put_value_type(pprof, "latency", "cycles");
-    put_number(pprof, &pprof->whole, PROFILE_DEFAULT_TYPE,
-               string_id(pprof, pprof->nanoseconds_per_weight > 0 ? "cpu" : "samples"));
+    put_number(pprof, &pprof->whole, PROFILE_DEFAULT_TYPE, string_id(pprof, weight_name));
     put_number(pprof, &pprof->whole, PROFILE_DURATION, totals->elapsed);
     if (totals->lost)
         put_number(pprof, &pprof->whole, PROFILE_COMMENT,
@@ -239,12 +262,7 @@ static void put_profile(struct pprof *pprof)
     /* pprof takes the first mapping for the program. */
     if (profile->run.command)
         mapping_id(pprof, file_name_of(profile->run.command));
-    for (size_t i = 0; i < profile->sampled_objects; i++)
-        for (size_t n = 0; n < profile->objects.items[i]->use_count; n++)
-            put_use(pprof, &profile->objects.items[i]->uses[n]);
-    VEC_EACH (use, &profile->uses)
-        if (!use->key.object)
-            put_use(pprof, use);
+    put_samples(pprof);
 }
 
 static bool put_gzipped(const message *whole, FILE *out)

@@ -22,10 +22,12 @@ json_t *messages_json(const message_list *messages);
 /* heading.c: the width of text, for the one that was asked for or 0. */
 size_t page_columns(uint32_t wanted);
 
-/* Formats that hold every view at once: html/write.c and pprof.c. */
+/* Formats that hold every view at once: html/write.c, pprof.c and folded.c. */
 int write_html(const struct stallmap_profile *profile, const struct stallmap_report_options *options,
                FILE *out, struct stallmap_error *error);
 int write_pprof(const struct stallmap_profile *profile, FILE *out, struct stallmap_error *error);
+
+int write_folded(const struct stallmap_profile *profile, FILE *out, struct stallmap_error *error);
 
 /* heading.c. Those that return a count give the lines that they wrote; with a NULL `out` they only count. */
 size_t put_heading(const struct page *page);
@@ -44,6 +46,7 @@ bool draw_fields(const struct page *page);
 bool draw_sharing(const struct page *page);
 bool draw_nodes(const struct page *page);
 bool draw_ranks(const struct page *page);
+bool draw_stacks(const struct page *page);
 
 /* Views that are tables: data_tables.c, hardware_tables.c and run_tables.c. */
 void list_objects(const struct stallmap_profile *profile, struct sheet *sheet);
@@ -58,6 +61,7 @@ void list_fetches(const struct stallmap_profile *profile, struct sheet *sheet);
 void list_code(const struct stallmap_profile *profile, struct sheet *sheet);
 void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *sheet);
 void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet);
+void list_stacks(const struct stallmap_profile *profile, struct sheet *sheet); /* stack_view.c */
 int list_samples(const struct stallmap_profile *profile, struct sheet *sheet, struct stallmap_error *error);
 
 #endif

@@ -2,79 +2,128 @@
 #include "render/render.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     SCREEN_LINES = 23,
-    OBJECT_LINES_MIN = 5,
-    FIELDS_MAX = 3,
-    ADVICE_MAX = 3,
+    OBJECT_LINES_MIN = 6,
+    DETAILS_MAX = 3,
+    FUNCTIONS_MAX = 3,
     NOTES_MAX = 3,
-    SHARE_WIDTH = 7,
-    PATTERN_WIDTH = 24,
+    SHARE_WIDTH = 5,
+    PATTERN_WIDTH_MAX = 26,
+    ACCESS_WIDTH_MIN = 16,
+    COLUMNS_FOR_SIZE = 90,
+    GAP = 2,
 };
-#define FIELD_SHARE_MIN 0.02
-#define OBJECT_SHARE_MIN 0.005
+#define DETAIL_SHARE_MIN 0.02
+#define ROW_SHARE_MIN 0.01
 
-static size_t data_width(const struct page *page)
+struct summary_widths {
+    size_t data, size, pattern, access;
+};
+
+static void put_row(const struct page *page, const struct summary_widths *widths, const char *share,
+                    const char *data, const char *size, const char *pattern, const char *access)
 {
-    return (page->columns - SHARE_WIDTH - PATTERN_WIDTH - 3) * 11 / 20;
+    fprintf(page->out, "%*s  ", SHARE_WIDTH, share);
+    put_padded(page->out, data, widths->data + GAP);
+    if (widths->size)
+        put_padded(page->out, size, widths->size + GAP);
+    put_padded(page->out, pattern, widths->pattern);
+    fprintf(page->out, "  %s\n", printable_within(access, widths->access).text);
 }
 
-static void put_row(const struct page *page, const char *share, const char *data, const char *pattern,
-                    const char *access)
+static size_t put_plain_row(const struct page *page, double weight, const char *text)
 {
-    fprintf(page->out, "%*s  ", SHARE_WIDTH - 2, share);
-    if (!*pattern && !*access) {
-        fprintf(page->out, "%s\n", printable_within(data, page->columns - SHARE_WIDTH).text);
-        return;
+    double share = time_share(page->profile, weight);
+    bool shown = page->rows ? share > 0 : share >= ROW_SHARE_MIN;
+    if (shown && page->out)
+        fprintf(page->out, "%*s  %s\n", SHARE_WIDTH, percent_text(share).text,
+                printable_within(text, page->columns - SHARE_WIDTH - GAP).text);
+    return shown;
+}
+
+static struct short_text data_text(const struct stallmap_profile *profile, const struct object_group *group,
+                                   size_t columns)
+{
+    const struct object *first = group->objects[0];
+    if (group->kind == GROUP_OF_ONE)
+        return object_text(profile, first, columns);
+    struct short_text type =
+        group->kind == GROUP_MEMBERS && first->type ? type_text(first) : phrase("%s", "");
+    if (!*type.text || text_columns(type.text) * 3 > columns)
+        return group_text(group, columns);
+    return phrase("%s  %s", group_text(group, columns - text_columns(type.text) - GAP).text, type.text);
+}
+
+/* "184 MiB", or "6×8 MiB" for a few blocks of one size. */
+static struct short_text blocks_text(const struct object_group *group)
+{
+    uint64_t bytes = group_bytes(group), blocks = 0, each = group->objects[0]->extent;
+    for (size_t i = 0; i < group->count; i++)
+        blocks += MAX(group->objects[i]->blocks, 1);
+    if (!bytes)
+        return phrase("%s", "");
+    return blocks > 1 && blocks < 100 &&
+                   fabs((double)bytes / (double)blocks - (double)each) < 0.02 * (double)each
+               ? phrase("%" PRIu64 "×%s", blocks, size_text(each).text)
+               : size_text(bytes);
+}
+
+static struct short_text pattern_text(const struct stallmap_profile *profile,
+                                      const struct object_group *group)
+{
+    double kernel = 0, faulting = 0, faults = 0, bytes = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        const struct object *object = group->objects[i];
+        kernel += object->kernel_weight;
+        faulting += object->fault_weight + object->release_weight;
+        faults += (double)object->faults;
+        bytes += (double)MAX(object->allocated_bytes, object->extent);
     }
-    put_padded(page->out, data, data_width(page));
-    fputs("  ", page->out);
-    put_padded(page->out, pattern, PATTERN_WIDTH);
-    fprintf(page->out, " %s\n", access);
+    const struct object *first = group->objects[0];
+    double times = faults * (double)profile->time.page_size / fmax(bytes, 1) / (double)profile->inputs.count;
+    if (kernel * 2 < group->weight && !(is_refaulted(first) && faulting * 4 > group->weight))
+        return character_text(profile, first);
+    if (faulting * 2 < kernel)
+        return phrase("filled by the kernel");
+    if (!is_refaulted(first))
+        return phrase(first->faults ? "faulted in once" : "page faults");
+    return times >= 2 && first->allocated_bytes
+               ? phrase("faulted in %s times", count_text((uint64_t)round(times)).text)
+               : phrase("faulted in again");
 }
 
-static size_t field_rows(const struct stallmap_profile *profile, const struct object *object)
+/* The rows below a group's own: its hottest members, or the fields of its one object. */
+static size_t detail_rows(const struct stallmap_profile *profile, const struct object_group *group)
 {
+    const struct object *object = group->objects[0];
     size_t count = 0;
-    while (count < MIN(object->fields.count, FIELDS_MAX) &&
-           share_of(profile, object->fields.items[count].samples) >= FIELD_SHARE_MIN)
+    if (group->kind != GROUP_OF_ONE) {
+        while (group->kind == GROUP_MEMBERS && count < MIN(group->count, DETAILS_MAX) &&
+               time_share(profile, group->objects[count]->weight) >= 2 * DETAIL_SHARE_MIN)
+            count++;
+        return count;
+    }
+    while (count < MIN(object->fields.count, DETAILS_MAX) &&
+           time_share(profile, MIN(object->fields.items[count].samples.weight, object->weight)) >=
+               DETAIL_SHARE_MIN)
         count++;
     bool says_nothing = count == 1 && !object->fields.items->typed && !object->fields.items->offset;
     return says_nothing ? 0 : count;
 }
 
-/* Where hardware measured latency, that says more than the pattern. */
-static struct short_text character_of(const struct stallmap_profile *profile, const struct object *object)
+static void put_fields(const struct page *page, const struct object *object, size_t count)
 {
-    if (!object->hardware.with_latency)
-        return behaviour_text(profile, &object->behaviour);
-    enum stallmap_level slowest = STALLMAP_LEVEL_UNKNOWN;
-    for (enum stallmap_level level = STALLMAP_LEVEL_L1; (int)level < LEVELS; level++)
-        slowest = object->hardware.by_level[level].weight >
-                          (slowest ? object->hardware.by_level[slowest].weight : 0)
-                      ? level
-                      : slowest;
-    return phrase("%.0f cycles%s%s", mean_latency(object), slowest ? ", " : "",
-                  slowest ? stallmap_level_name(slowest) : "");
-}
-
-static void put_object(const struct page *page, const struct object *object, size_t fields)
-{
-    const struct stallmap_profile *profile = page->profile;
-    size_t access_width = page->columns - SHARE_WIDTH - PATTERN_WIDTH - 3 - data_width(page);
-    put_row(
-        page,
-        phrase("%s%s", is_approximate(profile, object) ? "~" : "",
-               percent_text(share_of(profile, object->samples)).text)
-            .text,
-        object_text(profile, object, data_width(page)).text, character_of(profile, object).text,
-        printable_within(location_text(object->uses->key.location, access_width).text, access_width).text);
     size_t width = 0;
-    for (size_t i = 0; i < fields; i++)
-        width = MIN(MAX(width, text_columns(field_text(&object->fields.items[i]).text)), data_width(page));
-    for (const struct field *field = object->fields.items; fields--; field++) {
-        fprintf(page->out, "%*s  ", SHARE_WIDTH + 5, percent_text(share_of(profile, field->samples)).text);
+    for (size_t i = 0; i < count; i++)
+        width = MIN(MAX(width, text_columns(field_text(&object->fields.items[i]).text)), page->columns / 2);
+    for (const struct field *field = object->fields.items; count--; field++) {
+        double weight =
+            (object->weight - object->kernel_weight) * fraction_of(object->samples, field->samples);
+        fprintf(page->out, "%*s  ", 2 * SHARE_WIDTH + GAP,
+                percent_text(time_share(page->profile, weight)).text);
         if (field->typed && !field->reading->name) {
             put_padded(page->out, field_text(field).text, width);
             fprintf(page->out, "  +%" PRIu64 "\n", field->offset);
@@ -82,6 +131,26 @@ static void put_object(const struct page *page, const struct object *object, siz
             fprintf(page->out, "%s\n", printable_within(field->name, page->columns / 2).text);
         }
     }
+}
+
+static void put_group(const struct page *page, const struct summary_widths *widths,
+                      const struct object_group *group, size_t details)
+{
+    const struct stallmap_profile *profile = page->profile;
+    const struct object *first = group->objects[0];
+    bool rough =
+        first->kernel_weight * 2 > first->weight ? profile->time.estimated : is_approximate(profile, first);
+    put_row(page, widths,
+            phrase("%s%s", rough ? "~" : "", percent_text(time_share(profile, group->weight)).text).text,
+            printable_within(data_text(profile, group, widths->data).text, widths->data).text,
+            blocks_text(group).text, pattern_text(profile, group).text,
+            location_text(first->hottest, widths->access).text);
+    if (group->kind == GROUP_OF_ONE)
+        put_fields(page, first, details);
+    for (size_t i = 0; group->kind != GROUP_OF_ONE && i < details; i++)
+        fprintf(page->out, "%*s  %s\n", 2 * SHARE_WIDTH + GAP,
+                percent_text(time_share(profile, group->objects[i]->weight)).text,
+                object_text(profile, group->objects[i], page->columns - 2 * SHARE_WIDTH - 2 * GAP).text);
 }
 
 /* An overwritten load's time belongs to nobody, but breakpoints saw whose it might be. */
@@ -99,7 +168,7 @@ static struct short_text unknown_text(const struct stallmap_profile *profile)
     VEC_EACH (use, &profile->uses) {
         if (use->key.location != worst->key.location || !use->key.object || !use->hits || ++listed > 3)
             continue;
-        struct short_text name = printable_within(use->key.object->name, 32);
+        struct short_text name = printable_within(use->key.object->label, 32);
         text = listed == 1 ? phrase("unknown: %s reads %s",
                                     printable_within(use->key.location->own->function, 24).text, name.text)
                            : phrase("%s or %s", text.text, name.text);
@@ -110,67 +179,119 @@ static struct short_text unknown_text(const struct stallmap_profile *profile)
 static size_t put_remainder(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
-    struct sample_sum not_memory = profile->by_finding[FINDING_NO_ACCESS],
-                      bare = profile->by_finding[FINDING_NO_ADDRESS];
-    struct sample_sum unknown =
-        sum_minus(sum_minus(sum_minus(profile->samples, profile->with_address), not_memory), bare);
-    struct {
-        struct sample_sum samples;
-        struct short_text text;
-    } rows[] = {{not_memory, {"not at a memory access"}},
-                {unknown, unknown_text(profile)},
-                {bare, {"sampled without an address"}}};
-    size_t lines = 0;
-    for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        lines += rows[i].samples.count > 0;
-        if (rows[i].samples.count && page->out)
-            put_row(page, percent_text(share_of(profile, rows[i].samples)).text, rows[i].text.text, "", "");
+    double unknown = 0, faults = 0, bare = profile->by_finding[FINDING_NO_ADDRESS].weight;
+    VEC_EACH (path, &profile->paths) {
+        unknown += !path->key.object && (path->key.part == TIME_DATA || path->key.part == TIME_UNKNOWN)
+                       ? path->weight
+                       : 0;
+        faults += !path->key.object && path->key.part == TIME_PAGE_FAULTS ? path->weight : 0;
     }
-    return lines;
+    /* Without a division of time above, these rows are the only account of the rest. */
+    return put_plain_row(page, profile->time.known ? 0 : profile->time.parts[TIME_COMPUTE],
+                         "not at a memory access") +
+           put_plain_row(page, profile->time.faults_located ? faults : 0, "page faults in unknown data") +
+           put_plain_row(page, unknown - bare, unknown_text(profile).text) +
+           put_plain_row(page, bare, "sampled without an address");
 }
 
-static size_t put_advice(const struct page *page)
+static size_t put_verdict(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
-    size_t count = MIN(profile->advice.count, page->rows ? page->rows : ADVICE_MAX), lines = count > 0;
-    if (count && page->out)
+    if (!memory_is_no_problem(profile))
+        return 0;
+    char text[1024];
+    size_t count = 1,
+           used = (size_t)snprintf(
+               text, sizeof text,
+               "Memory is not the problem: %s of the time is at data beyond the L2 cache, or in getting it.",
+               percent_text(profile->time.memory_share).text);
+    while (count < MIN(profile->functions.count, FUNCTIONS_MAX) &&
+           time_share(profile, profile->functions.items[count].weight) >= DETAIL_SHARE_MIN)
+        count++;
+    for (size_t i = 0; i < MIN(count, profile->functions.count); i++) {
+        const struct hot_function *function = &profile->functions.items[i];
+        const char *joint = i           ? i + 1 < count ? ", " : " and "
+                            : count > 1 ? " The hottest functions are "
+                                        : " The hottest function is ";
+        used += (size_t)snprintf(
+            text + used, sizeof text - used, "%s%s (%s)%s", joint, printable_within(function->name, 48).text,
+            percent_text(time_share(profile, function->weight)).text, i + 1 == count ? "." : "");
+    }
+    return put_wrapped(page, 0, text);
+}
+
+static size_t put_conclusions(const struct page *page)
+{
+    const struct stallmap_profile *profile = page->profile;
+    if (!profile->advice.count && !memory_is_no_problem(profile))
+        return 0;
+    if (page->out)
         putc('\n', page->out);
-    for (const struct advice *advice = profile->advice.items; count--; advice++) {
-        char both[2048];
-        struct advice_text text = advice_text(profile, advice);
+    size_t lines = 1 + put_verdict(page);
+    for (size_t i = 0; i < advice_shown(profile, page->rows); i++) {
+        char both[sizeof(struct advice_text)];
+        struct advice_text text = advice_text(profile, &profile->advice.items[i]);
         size_t length = (size_t)snprintf(both, sizeof both, "%s %s", text.evidence, text.remedy);
-        lines += length <= page->columns ? put_wrapped(page, 0, both) : put_wrapped(page, 0, text.evidence);
+        lines += put_wrapped(page, 0, length <= page->columns ? both : text.evidence);
         lines += length <= page->columns ? 0 : put_wrapped(page, 2, text.remedy);
     }
     return lines;
 }
 
-static void put_objects(const struct page *page, size_t room)
+/* Each column takes what its rows need. Names give way when that is too much, the longer ones first. */
+static struct summary_widths measure_groups(const struct page *page, size_t count, const char *pattern_title)
 {
     const struct stallmap_profile *profile = page->profile;
-    put_row(page, share_title(profile), "data",
-            profile->sampled_objects && profile->objects.items[0]->hardware.with_latency
-                ? "mean latency, source"
-                : "pattern",
-            "hottest access");
-    struct sample_sum rest = profile->with_address;
-    size_t shown = 0;
-    for (; shown < profile->sampled_objects; shown++) {
-        const struct object *object = profile->objects.items[shown];
-        bool last = shown + 1 == profile->sampled_objects;
-        if (page->rows ? shown == page->rows
-                       : !last && (room < 2 || share_of(profile, object->samples) < OBJECT_SHARE_MIN))
-            break;
-        size_t fields = field_rows(profile, object);
-        fields = page->rows ? fields : MIN(fields, room / 3);
-        put_object(page, object, fields);
-        room -= MIN(room, 1 + fields);
-        rest = sum_minus(rest, object->samples);
+    struct summary_widths widths = {strlen("data"), 0, strlen(pattern_title), strlen("hottest access")};
+    for (const struct object_group *group = profile->groups.items; count--; group++) {
+        size_t size = page->columns >= COLUMNS_FOR_SIZE ? text_columns(blocks_text(group).text) : 0;
+        widths.data = MAX(widths.data, text_columns(data_text(profile, group, page->columns / 2).text));
+        widths.size = MAX(widths.size, size ? MAX(size, strlen("size")) : 0);
+        widths.pattern =
+            MAX(widths.pattern, MIN(text_columns(pattern_text(profile, group).text), PATTERN_WIDTH_MAX));
+        widths.access = MAX(widths.access,
+                            text_columns(location_text(group->objects[0]->hottest, page->columns / 2).text));
     }
-    if (shown < profile->sampled_objects)
-        put_row(page, percent_text(share_of(profile, rest)).text,
-                phrase("%s more objects (--top N)", count_text(profile->sampled_objects - shown).text).text,
-                "", "");
+    size_t room =
+        page->columns - SHARE_WIDTH - widths.pattern - widths.size - (widths.size ? 4 : 3) * (size_t)GAP;
+    while (widths.data + widths.access > room)
+        --*(widths.access * 4 > widths.data * 3 && widths.access > MIN(ACCESS_WIDTH_MIN, room / 3)
+                ? &widths.access
+                : &widths.data);
+    return widths;
+}
+
+static void put_groups(const struct page *page, size_t lines)
+{
+    const struct stallmap_profile *profile = page->profile;
+    const struct object_group *groups = profile->groups.items;
+    size_t shown = 0, count = profile->groups.count;
+    while (shown < count &&
+           (page->rows ? shown < page->rows
+                       : shown + 1 < lines && time_share(profile, groups[shown].weight) >= ROW_SHARE_MIN))
+        shown++;
+    /* The details of the hottest rows say more than the coolest rows do. */
+    size_t details = 0;
+    for (size_t i = 0; i < shown && !page->rows; i++) {
+        details += detail_rows(profile, &groups[i]);
+        if (i && i + 2 + details > lines)
+            shown = i;
+    }
+    const char *pattern_title =
+        shown && groups->objects[0]->hardware.with_latency ? "mean latency, source" : "pattern";
+    struct summary_widths widths = measure_groups(page, shown, pattern_title);
+    if (shown)
+        put_row(page, &widths, share_title(profile), "data", "size", pattern_title, "hottest access");
+    double rest = 0;
+    size_t objects = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i < shown)
+            put_group(page, &widths, &groups[i], detail_rows(profile, &groups[i]));
+        rest += i < shown ? 0 : groups[i].weight;
+        objects += i < shown ? 0 : groups[i].count;
+    }
+    put_plain_row(page, rest,
+                  phrase("%s (--top N)", counted(objects, shown ? "more object" : "object").text).text);
 }
 
 static void put_hottest_code(const struct page *page)
@@ -186,19 +307,20 @@ bool draw_summary(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
     size_t notes = page->rows ? SIZE_MAX : NOTES_MAX;
-    if (!profile->samples.count) {
+    if (!profile->samples.count && !profile->time.kernel_samples) {
         bool ran = profile->totals.user_time > SECOND / 10;
         fputs(ran ? "No samples.\n" : "No samples: the program hardly ran in user mode.\n", page->out);
-    } else if (profile->by_finding[FINDING_NO_ADDRESS].count == profile->samples.count) {
+    } else if (profile->samples.count &&
+               profile->by_finding[FINDING_NO_ADDRESS].count == profile->samples.count) {
         put_hottest_code(page);
     } else {
         struct page measure = *page;
         measure.out = NULL;
-        size_t others = put_heading(&measure) + 1 + put_remainder(&measure) + put_advice(&measure) +
+        size_t others = put_heading(&measure) + 1 + put_remainder(&measure) + put_conclusions(&measure) +
                         put_imbalance(&measure) + put_notes(&measure, notes);
-        put_objects(page, MAX(SCREEN_LINES - MIN(others, SCREEN_LINES), OBJECT_LINES_MIN));
+        put_groups(page, MAX(SCREEN_LINES - MIN(others, SCREEN_LINES), OBJECT_LINES_MIN));
         put_remainder(page);
-        put_advice(page);
+        put_conclusions(page);
         put_imbalance(page);
     }
     put_notes(page, notes);

@@ -16,6 +16,18 @@ struct short_text phrase(const char *format, ...)
     return printable(text);
 }
 
+struct short_text counted(uint64_t count, const char *noun)
+{
+    return phrase("%s %s%s", count_text(count).text, noun, count == 1 ? "" : "s");
+}
+
+struct short_text speed_text(double bytes_per_second)
+{
+    double gigabytes = bytes_per_second / 1e9;
+    return gigabytes < 0.95 ? phrase("%.0f MB/s", gigabytes * 1000)
+                            : phrase("%.*f GB/s", gigabytes < 9.95, gigabytes);
+}
+
 /* Joins the parts by two spaces. The name keeps its room, and the type gives way. */
 static struct short_text with_type(const char *type, bool type_first, const char *kind, const char *name,
                                    size_t columns)
@@ -80,6 +92,27 @@ struct short_text behaviour_text(const struct stallmap_profile *profile, const s
     return phrase("%s%s%s", how.text, joint, size_text(behaviour->footprint).text);
 }
 
+/* Where hardware measured latency, that says more than the pattern. */
+struct short_text character_text(const struct stallmap_profile *profile, const struct object *object)
+{
+    if (!object->hardware.with_latency && object->bytes_per_second > 0)
+        return phrase("%s, %s",
+                      behaviour_text(profile, &(struct behaviour){object->behaviour.pattern,
+                                                                  object->behaviour.stride, 0})
+                          .text,
+                      speed_text(object->bytes_per_second).text);
+    if (!object->hardware.with_latency)
+        return behaviour_text(profile, &object->behaviour);
+    enum stallmap_level slowest = STALLMAP_LEVEL_UNKNOWN;
+    for (enum stallmap_level level = STALLMAP_LEVEL_L1; (int)level < LEVELS; level++)
+        slowest = object->hardware.by_level[level].weight >
+                          (slowest ? object->hardware.by_level[slowest].weight : 0)
+                      ? level
+                      : slowest;
+    return phrase("%.0f cycles%s%s", mean_latency(object), slowest ? ", " : "",
+                  slowest ? stallmap_level_name(slowest) : "");
+}
+
 struct short_text source_text(const struct frame *frame)
 {
     if (!frame->file)
@@ -125,8 +158,8 @@ bool is_approximate(const struct stallmap_profile *profile, const struct object 
 
 const char *stallmap_view_name(enum stallmap_view view)
 {
-    static const char *const names[] = {"object", "field",   "sharing", "code",  "thread", "line",  "node",
-                                        "level",  "latency", "tlb",     "fetch", "rank",   "sample"};
+    static const char *const names[] = {"object", "field",   "sharing", "code",  "thread", "line",   "node",
+                                        "level",  "latency", "tlb",     "fetch", "rank",   "sample", "stack"};
     return view < COUNT_OF(names) ? names[view] : NULL;
 }
 
@@ -153,4 +186,54 @@ struct short_text input_text(const struct input *input)
 {
     return input->rank ? phrase("rank %s", input->rank)
                        : printable(input->path ? file_name_of(input->path) : "this run");
+}
+
+const char *time_part_name(enum time_part part)
+{
+    static const char *const names[TIME_PARTS] = {"data",     "page_faults", "kernel",   "allocator",
+                                                  "spinning", "compute",     "profiler", "unknown"};
+    return names[part];
+}
+
+struct short_text group_text(const struct object_group *group, size_t columns)
+{
+    enum { OWNER_MIN = 12 };
+    if (group->kind == GROUP_OF_ONE)
+        return printable_within(group->objects[0]->label, columns);
+    if (group->kind == GROUP_STACKS)
+        return phrase("thread stacks");
+    if (group->kind == GROUP_SCRATCH) {
+        struct short_text head = phrase("%zu scratch arrays of ", group->count);
+        return phrase("%s%s()", head.text,
+                      printable_within(group->owner, MAX(columns, strlen(head.text) + 2 + OWNER_MIN) -
+                                                         strlen(head.text) - 2)
+                          .text);
+    }
+    struct short_text text = phrase("%s{", printable_within(group->owner, MAX(columns / 2, OWNER_MIN)).text);
+    for (size_t i = 0; i < group->count; i++) {
+        const struct object *object = group->objects[i];
+        struct short_text longer = phrase(
+            "%s%s%s", text.text, i ? ", " : "",
+            printable_within(object->variable + strnlen(object->variable, strlen(object->owner)), columns / 2)
+                .text);
+        if (i &&
+            text_columns(longer.text) + strlen(i + 1 < group->count ? ", +10}" : "}") > MIN(columns, 200))
+            return phrase("%s, +%zu}", text.text, group->count - i);
+        text = longer;
+    }
+    return phrase("%s}", text.text);
+}
+
+const char *part_marker(const struct call_path *path)
+{
+    static const char *const markers[TIME_PARTS] = {"[unknown]",   "[page fault]", "[kernel]",
+                                                    "[allocator]", "[spinning]",   "[no memory access]",
+                                                    "[stallmap]",  "[unknown]"};
+    return path->key.part == TIME_DATA && path->key.object ? NULL : markers[path->key.part];
+}
+
+struct short_text data_frame_text(const struct object *object)
+{
+    return phrase("[%s] %s", stallmap_object_kind_name(object->kind),
+                  printable_within(object->label, 240).text);
 }

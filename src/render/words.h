@@ -7,6 +7,21 @@
 
 struct short_text phrase(const char *format, ...) PRINTF_LIKE(1, 2);
 
+struct short_text counted(uint64_t count, const char *noun); /* "2 threads" */
+struct short_text speed_text(double bytes_per_second);       /* "9.1 GB/s" */
+
+/* "mesh->{x, y, z}", "6 scratch arrays of hourglass()", "thread stacks", within `columns` where it can. */
+struct short_text group_text(const struct object_group *group, size_t columns);
+#define CUT_MARKER "[cut]" /* stands for the frames beyond those that are known */
+/* An object as the last frame of a stack, where its kind tells it from code: "[heap] mesh->heights". */
+struct short_text data_frame_text(const struct object *object);
+/* "[page fault]", "[no memory access]": what stands between a path's code and its object, or in the object's
+ * place. NULL for plain time at an object. */
+const char *part_marker(const struct call_path *path);
+/* Its key in JSON. */
+const char *time_part_name(enum time_part part);
+/* What stands in an object's pattern column: "sequential, 9 GB/s", "240 cycles, DRAM". */
+struct short_text character_text(const struct stallmap_profile *profile, const struct object *object);
 /* "struct order[]" where a block holds several. The object must have a type. */
 struct short_text type_text(const struct object *object);
 /* "struct order[]  heap  load_orders:41", "stats  global  struct stats", within `columns` where it can. */

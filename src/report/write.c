@@ -28,6 +28,7 @@ static const struct view {
                              "Not measured: this takes AMD IBS and `record --fetch`."},
     [STALLMAP_VIEW_RANK] = {"ranks", list_ranks, draw_ranks, NULL},
     [STALLMAP_VIEW_SAMPLE] = {"raw_samples", NULL, NULL, "No samples."},
+    [STALLMAP_VIEW_STACK] = {"stacks", list_stacks, draw_stacks, NULL},
 };
 
 static int write_table(const struct page *page, const struct view *view, enum stallmap_format format,
@@ -96,6 +97,8 @@ static int write_report(const struct page *page, const struct stallmap_report_op
         return write_html(page->profile, options, page->out, error);
     case STALLMAP_FORMAT_PPROF:
         return write_pprof(page->profile, page->out, error);
+    case STALLMAP_FORMAT_FOLDED:
+        return write_folded(page->profile, page->out, error);
     default:
         return fail(error, EINVAL, "there is no report format %u", options->format);
     }

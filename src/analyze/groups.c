@@ -1,0 +1,145 @@
+/* Puts together the objects that a reader thinks of as one thing. */
+#include "analyze/tally.h"
+
+struct group_row {
+    struct group_key {
+        uint64_t kind;
+        const void *owner, *type;
+        uint64_t unordered;
+    } key;
+    VEC(struct object *) objects;
+    double weight;
+    uint64_t extent; /* of the hottest scratch array */
+};
+
+/* The frames of refaulted objects' sites, and how many of them pass through each. */
+struct site_frame {
+    struct site_frame_key {
+        const char *function;
+        uint64_t line;
+    } key;
+    size_t objects;
+};
+
+/* A frame that several sites have in common is a wrapper's. */
+static const char *allocating_function(const struct table *frames, const struct object *object)
+{
+    if (object->declared_in || object->variable || !object->site_count)
+        return object->owner ? NULL : object->declared_in;
+    for (const struct frame *frame = object->site; frame < object->site + object->site_count; frame++) {
+        const struct site_frame *row =
+            table_find(frames, &(struct site_frame_key){frame->function, frame->line});
+        if (!row || row->objects <= (size_t)is_refaulted(object))
+            return frame->function;
+    }
+    return object->site->function;
+}
+
+static struct group_key key_of(struct stallmap_profile *profile, const struct table *groups,
+                               const struct table *frames, const struct object *object)
+{
+    if (object->kind == STALLMAP_OBJECT_STACK)
+        return (struct group_key){.kind = GROUP_STACKS};
+    const char *function = allocating_function(frames, object);
+    struct group_key scratch = {GROUP_SCRATCH, function ? intern(&profile->pool, function) : NULL, NULL, 0};
+    /* The lowest of a function's arrays may stay in the heap, and never be faulted in again. */
+    const struct group_row *fellows = table_find(groups, &scratch);
+    if (scratch.owner && (is_refaulted(object) || (fellows && fellows->extent == object->extent)))
+        return scratch;
+    enum pattern pattern = object->behaviour.pattern;
+    if (object->owner && object->variable && !is_refaulted(object))
+        return (struct group_key){GROUP_MEMBERS, intern(&profile->pool, object->owner), object->type,
+                                  pattern == PATTERN_SCATTERED || pattern == PATTERN_CHASE};
+    return (struct group_key){GROUP_OF_ONE, object, NULL, 0};
+}
+
+static int by_object_weight(const void *left, const void *right)
+{
+    const struct object *a = *(struct object *const *)left, *b = *(struct object *const *)right;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->position, b->position);
+}
+
+static int by_group_weight(const void *left, const void *right)
+{
+    const struct object_group *a = left, *b = right;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : by_object_weight(a->objects, b->objects);
+}
+
+static bool find_scratch(struct stallmap_profile *profile, struct table *groups, struct table *frames)
+{
+    VEC_EACH (object, &profile->objects) {
+        for (size_t i = 0; i < (*object)->site_count && is_refaulted(*object); i++) {
+            const struct frame *frame = &(*object)->site[i];
+            struct site_frame *row =
+                TABLE_GET(frames, &(struct site_frame_key){frame->function, frame->line});
+            if (!row)
+                return false;
+            row->objects++;
+        }
+    }
+    VEC_EACH (object, &profile->objects) {
+        if (!is_refaulted(*object))
+            continue;
+        struct group_key key = key_of(profile, groups, frames, *object);
+        struct group_row *row = TABLE_GET(groups, &key);
+        if (!row)
+            return false;
+        row->extent = row->extent ? row->extent : (*object)->extent;
+    }
+    return true;
+}
+
+static bool fill_groups(struct stallmap_profile *profile, struct table *groups, const struct table *frames)
+{
+    VEC_EACH (object, &profile->objects) {
+        if (!(*object)->hottest)
+            continue;
+        struct group_key key = key_of(profile, groups, frames, *object);
+        struct group_row *row = TABLE_GET(groups, &key);
+        if (!row || !vec_push(&row->objects, *object))
+            return false;
+        row->weight += (*object)->weight;
+    }
+    TABLE_EACH (struct group_row, row, groups) {
+        size_t count = row->objects.count;
+        vec_sort(&row->objects, by_object_weight);
+        struct object_group group = {
+            count > 1 ? row->key.kind : GROUP_OF_ONE, count > 1 ? row->key.owner : NULL,
+            count ? arena_copy(&profile->arena, row->objects.items, count * sizeof(struct object *)) : NULL,
+            count, row->weight};
+        if (count && (!group.objects || !vec_push(&profile->groups, group)))
+            return false;
+    }
+    return true;
+}
+
+bool group_objects(struct stallmap_profile *profile)
+{
+    struct table groups = TABLE_OF(struct group_row, key), frames = TABLE_OF(struct site_frame, key);
+    bool fits = find_scratch(profile, &groups, &frames) && fill_groups(profile, &groups, &frames);
+    TABLE_EACH (struct group_row, row, &groups)
+        vec_free(&row->objects);
+    table_free(&groups);
+    table_free(&frames);
+    vec_sort(&profile->groups, by_group_weight);
+    VEC_EACH (group, &profile->groups)
+        for (size_t i = 0; i < group->count; i++)
+            group->objects[i]->group = group;
+    return fits;
+}
+
+uint64_t group_bytes(const struct object_group *group)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        const struct object *object = group->objects[i];
+        uint64_t own = object->allocated_bytes ? object->allocated_bytes
+                       : object->kind == STALLMAP_OBJECT_GLOBAL || object->kind == STALLMAP_OBJECT_TLS
+                           ? object->extent
+                           : 0;
+        if (!own)
+            return 0;
+        bytes += own;
+    }
+    return bytes;
+}

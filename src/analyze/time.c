@@ -1,0 +1,338 @@
+/* Divides all CPU time, and charges the kernel's part to the objects whose pages it worked on. Where samples
+ * do not show the kernel, that part is estimated from system time and the number of page faults. */
+#include "analyze/tally.h"
+
+#include <math.h>
+
+/* A fault that clears a small page takes 0.5 to 2 microseconds, the more in a virtual machine. System time
+ * beyond this much a fault is taken for other work. */
+#define FAULT_TIME_MAX 2000.0
+/* Giving a page back costs about a quarter as much as faulting it in. */
+#define RELEASE_PER_FAULT 0.25
+#define LISTED_SHARE_MIN 0.005
+enum { REFAULTS_MIN = 64 };
+
+enum time_part time_part_of(const struct named_sample *sample)
+{
+    static const enum time_part by_activity[ACTIVITIES] = {
+        [ACTIVITY_ALLOCATOR] = TIME_ALLOCATOR,    [ACTIVITY_SPINNING] = TIME_SPINNING,
+        [ACTIVITY_PROFILER] = TIME_PROFILER,      [ACTIVITY_PAGE_FAULT] = TIME_PAGE_FAULTS,
+        [ACTIVITY_RELEASING_PAGES] = TIME_KERNEL, [ACTIVITY_READING_FILE] = TIME_KERNEL,
+        [ACTIVITY_OTHER_KERNEL] = TIME_KERNEL,
+    };
+    const struct sample_entry *entry = sample->entry;
+    if (entry->activity)
+        return entry->activity < ACTIVITIES ? by_activity[entry->activity] : TIME_UNKNOWN;
+    if (entry->flags & STALLMAP_SAMPLE_KERNEL)
+        return (sample->stack && sample->stack->in_fault) || handles_faults(sample->location)
+                   ? TIME_PAGE_FAULTS
+                   : TIME_KERNEL;
+    return entry->finding == FINDING_NO_ACCESS                           ? TIME_COMPUTE
+           : own_object(sample) || entry->finding == FINDING_OVERWRITTEN ? TIME_DATA
+                                                                         : TIME_UNKNOWN;
+}
+
+bool time_count_kernel(struct stallmap_profile *profile, const struct named_sample *sample)
+{
+    struct tally *tally = profile->tally;
+    struct call_path_key key = {sample->stack, sample->location, sample->object, time_part_of(sample)};
+    if (key.part != TIME_PAGE_FAULTS && key.part != TIME_KERNEL)
+        key.object = NULL;
+    tally->kernel_weight += sample->weight;
+    if (!focus_has(tally->focus, &key, sample->thread))
+        return true;
+    profile->time.kernel_samples++;
+    if (key.object) {
+        key.object->extent = MAX(key.object->extent, sample->entry->place.extent);
+        key.object->release_weight +=
+            sample->entry->activity == ACTIVITY_RELEASING_PAGES ? sample->weight : 0;
+    }
+    struct call_path *path = TABLE_GET(&tally->paths, &key);
+    if (path)
+        path->weight += sample->weight;
+    return path;
+}
+
+/* Faults can come before the first sample, so whether they have been timed is settled with the input. */
+bool time_count_faults(struct stallmap_profile *profile, const struct named_sample *fault)
+{
+    struct tally *tally = profile->tally;
+    const struct sample_entry *entry = fault->entry;
+    uint64_t count = MIN(MAX(entry->weight, 1), UINT32_MAX);
+    struct call_path_key key = {fault->stack, fault->location, fault->object, TIME_PAGE_FAULTS};
+    if (entry->activity == ACTIVITY_PROFILER)
+        key = (struct call_path_key){fault->stack, fault->location, NULL, TIME_PROFILER};
+    tally->faults += count;
+    profile->time.faults_located = true;
+    if (!focus_has(tally->focus, &key, fault->thread))
+        return true;
+    profile->time.faults += key.part == TIME_PAGE_FAULTS ? count : 0;
+    if (key.object) {
+        key.object->extent = MAX(key.object->extent, entry->place.extent);
+        key.object->faults += count;
+        key.object->repeated_faults += entry->repeated ? count : 0;
+    }
+    struct call_path *path = TABLE_GET(&tally->paths, &key);
+    if (path)
+        path->new_faults += count;
+    return path;
+}
+
+void time_end_input(struct stallmap_profile *profile)
+{
+    struct tally *tally = profile->tally;
+    struct unseen_kernel *unseen = &tally->unseen;
+    const struct input *input = &profile->inputs.items[profile->inputs.count - 1];
+    const struct totals_entry *totals = &input->totals;
+    bool measured = input->primary && input->primary->sees_kernel;
+    profile->time.kernel_located |= measured;
+    for (size_t i = 0; i < tally->paths.count && tally->faults; i++) {
+        struct call_path *path = (struct call_path *)tally->paths.rows + i;
+        path->untimed_faults += measured ? 0 : path->new_faults;
+        path->new_faults = 0;
+    }
+
+    if (!measured && input->primary && samples_time(profile)) {
+        /* Scaling by the samples allows for a run that was sampled only in part. */
+        double user = (double)totals->user_time, system = (double)totals->system_time, weight = system;
+        if (input->primary->method == STALLMAP_METHOD_SIGNAL) {
+            weight = fmax(0, (tally->user_weight + tally->kernel_weight) * system / fmax(user + system, 1) -
+                                 tally->kernel_weight);
+            unseen->hidden += weight;
+        } else if (user > 0 && tally->user_weight > 0) {
+            weight = tally->user_weight * system / user;
+        }
+        unseen->weight += weight;
+        unseen->faults += tally->faults;
+
+        unseen->unknown |= !totals->has_cpu_time;
+        profile->time.estimated = true;
+    }
+    unseen->all_weight += tally->user_weight + tally->kernel_weight;
+    tally->user_weight = tally->kernel_weight = 0;
+    tally->faults = 0;
+}
+
+static double store_weight(const struct tally *tally, const struct call_path *path)
+{
+    const struct use *use =
+        path->key.part == TIME_DATA
+            ? table_find(&tally->uses, &(struct use_key){path->key.object, path->key.location})
+            : NULL;
+    return use ? path->weight * fraction_of(use->samples, use->writes) : 0;
+}
+
+static double idle_weight(const struct tally *tally, const struct call_path *path)
+{
+    (void)tally;
+    return path->key.part == TIME_COMPUTE || path->key.part == TIME_UNKNOWN ? path->weight : 0;
+}
+
+/* Moves up to `*wanted` to another part, from the paths in proportion to what they can give, and lowers
+ * `*wanted` by it. */
+static bool move_weight(struct tally *tally,
+                        double (*can_give)(const struct tally *, const struct call_path *),
+                        enum time_part part, double *wanted)
+{
+    double available = 0;
+    TABLE_EACH (struct call_path, path, &tally->paths)
+        available += can_give(tally, path);
+    double fraction = available > 0 ? fmin(1, *wanted / available) : 0;
+    *wanted -= fraction * available;
+    for (size_t i = 0, count = tally->paths.count; i < count; i++) {
+        struct call_path *path = (struct call_path *)tally->paths.rows + i;
+        struct call_path_key key = path->key;
+        double moved = fraction * can_give(tally, path);
+        path->weight -= moved;
+        key.part = part;
+        if (moved > 0 && !(path = TABLE_GET(&tally->paths, &key)))
+            return false;
+        path->weight += moved;
+    }
+    return true;
+}
+
+/* A signal that falls due in the kernel is delivered at the instruction that entered it: mostly a store to a
+ * new page, or else a system call. */
+static bool uncover_kernel(struct tally *tally, double in_faults)
+{
+    double scale = 1, hidden = tally->unseen.hidden;
+    if (tally->focus) {
+        double focused = 0;
+        TABLE_EACH (struct call_path, path, &tally->paths)
+            focused += path->weight;
+        scale = focused / tally->unseen.all_weight;
+    }
+    double faults = scale * fmin(in_faults, hidden), rest = scale * hidden - faults;
+    if (!move_weight(tally, store_weight, TIME_PAGE_FAULTS, &faults))
+        return false;
+    rest += faults;
+    return move_weight(tally, idle_weight, TIME_KERNEL, &rest);
+}
+
+static double repeated_fraction(const struct object *object)
+{
+    return object && object->faults ? (double)object->repeated_faults / (double)object->faults : 0;
+}
+
+static bool add_unlocated(struct tally *tally, enum time_part part, double weight)
+{
+    static const struct frame frame = {.function = "[not sampled]", .library = true};
+    static const struct location nowhere = {
+        .module = "[kernel]", .frames = &frame, .frame_count = 1, .own = &frame};
+    struct call_path *path =
+        TABLE_GET(&tally->paths, &(struct call_path_key){NULL, (struct location *)&nowhere, NULL, part});
+    if (path)
+        path->weight += fmax(0, weight);
+    return path;
+}
+
+static bool estimate_kernel(struct stallmap_profile *profile)
+{
+    struct tally *tally = profile->tally;
+    const struct unseen_kernel *unseen = &tally->unseen;
+    double repeated = 0, located = 0, left = unseen->weight - unseen->hidden;
+    TABLE_EACH (struct call_path, path, &tally->paths) {
+        located += (double)path->untimed_faults;
+        repeated += (double)path->untimed_faults * repeated_fraction(path->key.object);
+    }
+    double faults = (double)unseen->faults,
+           per_fault = fmin(FAULT_TIME_MAX, unseen->weight / fmax(1, faults + RELEASE_PER_FAULT * repeated));
+    if (unseen->hidden > 0 && !uncover_kernel(tally, per_fault * (faults - located)))
+        return false;
+    for (size_t i = 0, count = tally->paths.count; i < count; i++) {
+        struct call_path *path = (struct call_path *)tally->paths.rows + i;
+        struct call_path_key key = path->key;
+        double weight = per_fault * (double)path->untimed_faults,
+               release = weight * RELEASE_PER_FAULT * repeated_fraction(key.object);
+        path->weight += weight;
+        left -= weight + release;
+        key.part = TIME_KERNEL;
+        if (release > 0 && !(path = TABLE_GET(&tally->paths, &key)))
+            return false;
+        path->weight += release;
+        if (key.object)
+            key.object->release_weight += release;
+    }
+    /* The rest has no code or object, and so is outside any focus. */
+    double unlocated = fmin(left, per_fault * (faults - located));
+    return tally->focus || (add_unlocated(tally, TIME_PAGE_FAULTS, unlocated) &&
+                            add_unlocated(tally, TIME_KERNEL, left - unlocated));
+}
+
+bool is_refaulted(const struct object *object)
+{
+    return object->repeated_faults >= REFAULTS_MIN && repeated_fraction(object) >= 0.5;
+}
+
+static bool charge_objects(struct stallmap_profile *profile)
+{
+    struct access_weight {
+        struct use_key key;
+        double weight;
+    };
+    struct table accesses = TABLE_OF(struct access_weight, key);
+    AUTO_FREE double *most = calloc(profile->objects.count + 1, sizeof *most);
+    bool fits = most;
+    VEC_EACH (path, &profile->paths) {
+        struct object *object = path->key.object;
+        if (!fits || !is_objects_time(path))
+            continue;
+        object->weight += path->weight;
+        object->kernel_weight += path->key.part == TIME_DATA ? 0 : path->weight;
+        object->fault_weight += path->key.part == TIME_PAGE_FAULTS ? path->weight : 0;
+        struct access_weight *access = TABLE_GET(&accesses, &(struct use_key){object, path->key.location});
+        if ((fits = access) && (access->weight += path->weight) > most[object->number]) {
+            most[object->number] = access->weight;
+            object->hottest = path->key.location;
+        }
+    }
+    table_free(&accesses);
+    return fits;
+}
+
+static int by_function_heat(const void *left, const void *right)
+{
+    const struct hot_function *a = left, *b = right;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->name, b->name);
+}
+
+bool rank_functions(const struct stallmap_profile *profile, unsigned parts, function_list *functions)
+{
+    struct table rows = TABLE_OF(struct hot_function, name);
+    bool fits = true;
+    VEC_EACH (path, &profile->paths) {
+        if (!fits || !(parts >> path->key.part & 1))
+            continue;
+        struct hot_function *row = TABLE_GET(&rows, &path->key.location->own->function);
+        if (!(fits = row))
+            break;
+        row->hottest = row->hottest ? row->hottest : path->key.location;
+        row->weight += path->weight;
+    }
+    fits = fits && vec_append(functions, rows.rows, rows.count);
+    table_free(&rows);
+    vec_sort(functions, by_function_heat);
+    return fits;
+}
+
+static int by_path_heat(const void *left, const void *right)
+{
+    const struct call_path *a = left, *b = right;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight)
+                                  : COMPARE(a->key.location->offset, b->key.location->offset);
+}
+
+static bool gather_paths(struct stallmap_profile *profile)
+{
+    struct tally *tally = profile->tally;
+    TABLE_EACH (struct use, use, &tally->uses) {
+        struct call_path *path =
+            use->without_stack.count
+                ? TABLE_GET(&tally->paths,
+                            &(struct call_path_key){NULL, use->key.location, use->key.object, TIME_DATA})
+                : &(struct call_path){0};
+        if (!path)
+            return false;
+        sum_add(&path->samples, use->without_stack);
+        path->weight += use->without_stack.weight;
+    }
+    if (profile->time.estimated && !estimate_kernel(profile))
+        return false;
+    TABLE_EACH (struct call_path, path, &tally->paths)
+        if ((path->weight > 0 || path->samples.count) && !vec_push(&profile->paths, *path))
+            return false;
+    table_free(&tally->paths);
+    vec_sort(&profile->paths, by_path_heat);
+    return true;
+}
+
+bool time_finish(struct stallmap_profile *profile)
+{
+    struct time_division *time = &profile->time;
+    const struct totals_entry *totals = &profile->totals;
+    const struct unseen_kernel *unseen = &profile->tally->unseen;
+    if (!gather_paths(profile) || !charge_objects(profile))
+        return false;
+    VEC_EACH (path, &profile->paths)
+        time->parts[path->key.part] += path->weight;
+    for (enum time_part part = 0; part < TIME_PARTS; part++)
+        time->total += time->parts[part];
+    time->known = samples_time(profile) && time->total > 0;
+    time->without_kernel = unseen->unknown;
+    time->estimated &= !unseen->unknown;
+    time->focus_share = profile->tally->focus
+                            ? fmin(1, time->total / (unseen->all_weight + unseen->weight - unseen->hidden))
+                            : 1;
+    time->seconds =
+        totals->has_cpu_time
+            ? time->focus_share * (double)(totals->user_time + totals->system_time) / (double)SECOND
+        : time->known ? time->total / (double)SECOND
+                      : NAN;
+    VEC_EACH (object, &profile->objects)
+        (*object)->listed =
+            (*object)->samples.count || time_share(profile, (*object)->weight) >= LISTED_SHARE_MIN ||
+            (double)(*object)->faults >= fmax(REFAULTS_MIN, LISTED_SHARE_MIN * (double)time->faults);
+    unsigned estimated = time->estimated ? 1u << TIME_KERNEL | 1u << TIME_PAGE_FAULTS : 0;
+    return rank_functions(profile, ~(1u << TIME_PROFILER | estimated), &profile->functions);
+}
