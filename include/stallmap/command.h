@@ -11,6 +11,7 @@ struct stallmap_command_result {
     size_t struct_size;
     int wait_status;                     /* as waitpid gives it */
     double user_seconds, system_seconds; /* with the descendants that it waited for */
+    uint64_t page_faults;                /* likewise */
 };
 
 /* Forks. The child keeps the caller's descriptors, signal mask and ignored signals. `environment` may be

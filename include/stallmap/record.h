@@ -12,6 +12,7 @@ enum stallmap_record_flag {
     STALLMAP_RECORD_NO_WATCHPOINTS = 1 << 2, /* find sharing from samples alone */
     STALLMAP_RECORD_NO_BREAKPOINTS = 1 << 3, /* leave the debug registers alone: no patterns either */
     STALLMAP_RECORD_FETCHES = 1 << 4,        /* with IBS, sample instruction fetches too */
+    STALLMAP_RECORD_NO_STACKS = 1 << 5,
 };
 
 struct stallmap_record_options {

@@ -71,6 +71,10 @@ size_t routine_describe(struct routine *routine, uint64_t ip, char *text, size_t
 /* The routine's bytes from `ip` on; NULL outside it. */
 const uint8_t *routine_code_at(const struct routine *routine, uint64_t ip);
 
+/* Whether `ip` lies in a loop of at most that many bytes with an instruction that is made for spinning. */
+bool routine_spins_at(const struct routine *routine, uint64_t ip, uint32_t loop_bytes_max);
+bool routine_follows_system_call(const struct routine *routine, uint64_t ip);
+
 /* Where a call or a jump goes. */
 struct transfer {
     uint64_t instruction;

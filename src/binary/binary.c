@@ -175,6 +175,7 @@ void binary_close(struct binary *binary)
     routines_free(binary);
     debug_index_free(binary->index);
     dwarf_cfi_end(binary->cfi);
+    table_free(&binary->plain_rules);
     debug_close(binary);
     elf_file_close(&binary->file);
     for (int kind = 0; kind < SYMBOL_KINDS; kind++)

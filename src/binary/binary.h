@@ -72,7 +72,7 @@ size_t binary_tail_calls_from(struct binary *binary, uint64_t function, uint64_t
                               size_t capacity);
 
 /* Turns `state`, stopped at `ip`, into its caller's by the unwind tables, and gives the return address in
- * the process. For outer frames pass the return address less 1. */
+ * the process, which is 0 where the stack ends. For outer frames pass the return address less 1. */
 bool binary_unwind(struct binary *binary, uint64_t ip, struct thread_state *state, uint64_t *return_address);
 
 struct variable {

@@ -74,6 +74,7 @@ struct binary {
     VEC(struct span) unwind_entries;
     struct table routines;
     Dwarf_CFI *cfi;
+    struct table plain_rules;
 
     struct debug_index *index; /* units.c */
     struct table types;        /* types.c */

@@ -1,6 +1,8 @@
 /* One step up the stack, by the call frame information. */
 #include "binary/expression.h"
 
+#include <dwarf.h>
+
 Dwarf_Frame *unwind_rules(struct binary *binary, uint64_t ip)
 {
     if (!binary->cfi_sought) {
@@ -24,45 +26,117 @@ uint32_t preserved_registers(enum architecture architecture)
     return architecture == ARCHITECTURE_ARM64 ? 0x3ff80000 : 0xf048;
 }
 
-/* A register without a rule has not been touched, if `usually_kept`. */
-static bool caller_register(const struct activation *activation, Dwarf_Frame *rules, unsigned number,
-                            bool usually_kept, uint64_t *value)
+enum { REGISTERS = 32 };
+
+/* Nearly all rules find the frame at a register plus a constant, and saved registers at constants from there.
+ * Those are kept, since libdw takes microseconds to work one out. */
+struct plain_rules {
+    uint64_t ip;
+    bool known, plain, outermost;
+    uint8_t base, link;
+    int32_t frame_offset;
+    uint32_t saved, untouched; /* a bit for each register */
+    int16_t offsets[REGISTERS];
+};
+
+static bool simplify(Dwarf_Frame *rules, uint32_t preserved, struct plain_rules *plain)
 {
-    Dwarf_Op space[3];
     struct expression rule;
-    if (dwarf_frame_register(rules, (int)number, space, &rule.operations, &rule.count) != 0)
+    unsigned link = (unsigned)dwarf_frame_info(rules, NULL, NULL, NULL);
+    if (link >= REGISTERS || dwarf_frame_cfa(rules, &rule.operations, &rule.count) != 0 || rule.count != 1 ||
+        rule.operations->atom != DW_OP_bregx || rule.operations->number >= REGISTERS ||
+        (int64_t)rule.operations->number2 != (int32_t)rule.operations->number2)
         return false;
-    if (rule.count)
-        return location_read(activation, rule, 0, value);
-    *value = activation->state->registers[number];
-    return (usually_kept || !rule.operations) && activation->state->known >> number & 1;
+    plain->link = (uint8_t)link;
+    plain->base = (uint8_t)rule.operations->number;
+    plain->frame_offset = (int32_t)rule.operations->number2;
+    for (uint32_t left = preserved | 1u << link; left; left &= left - 1) {
+        int number = __builtin_ctz(left);
+        Dwarf_Op space[3];
+        if (dwarf_frame_register(rules, number, space, &rule.operations, &rule.count) != 0)
+            return false;
+        bool adds = rule.count == 2 && rule.operations[1].atom == DW_OP_plus_uconst;
+        int64_t offset = adds ? (int64_t)rule.operations[1].number : 0;
+        if (!rule.count && number == (int)link && rule.operations)
+            plain->outermost = true;
+        else if (!rule.count)
+            plain->untouched |= 1u << number;
+        else if (rule.operations->atom == DW_OP_call_frame_cfa && (adds || rule.count == 1) &&
+                 offset == (int16_t)offset)
+            plain->saved |= 1u << number;
+        else
+            return false;
+        plain->offsets[number] = (int16_t)offset;
+    }
+    return true;
+}
+
+/* These two turn `state` into the caller's, with the return address in the register `*link`. */
+
+static bool apply_plain(const struct plain_rules *rules, unsigned stack, struct thread_state *state,
+                        unsigned *link)
+{
+    if (!(state->known >> rules->base & 1))
+        return false;
+    uint64_t frame = state->registers[rules->base] + (uint64_t)rules->frame_offset;
+    state->known &= rules->untouched;
+    for (uint32_t left = rules->saved; left; left &= left - 1) {
+        int number = __builtin_ctz(left);
+        if (thread_state_read(state, frame + (uint64_t)rules->offsets[number], 8, &state->registers[number]))
+            state->known |= 1u << number;
+    }
+    state->registers[stack] = frame;
+    *link = rules->link;
+    return true;
+}
+
+static bool apply_expressions(struct binary *binary, uint64_t ip, struct thread_state *state, unsigned *link)
+{
+    AUTO_FREE Dwarf_Frame *rules = unwind_rules(binary, ip);
+    struct thread_state callee = *state;
+    struct activation activation = {.ip = ip, .state = &callee};
+    activation_apply_rules(&activation, rules);
+    if (!activation.has_frame_address ||
+        (*link = (unsigned)dwarf_frame_info(rules, NULL, NULL, NULL)) >= REGISTERS)
+        return false;
+    state->known &= preserved_registers(binary->architecture) | 1u << *link;
+    for (uint32_t left = preserved_registers(binary->architecture) | 1u << *link; left; left &= left - 1) {
+        int number = __builtin_ctz(left);
+        Dwarf_Op space[3];
+        struct expression rule;
+        bool failed = dwarf_frame_register(rules, number, space, &rule.operations, &rule.count) != 0;
+        if (!failed && rule.count && location_read(&activation, rule, 0, &state->registers[number]))
+            state->known |= 1u << number;
+        else if (failed || rule.count)
+            state->known &= ~(1u << number);
+    }
+    state->registers[stack_register(binary->architecture)] = activation.frame_address;
+    return true;
 }
 
 bool binary_unwind(struct binary *binary, uint64_t ip, struct thread_state *state, uint64_t *return_address)
 {
-    if (binary->architecture == ARCHITECTURE_OTHER)
+    if (!binary->plain_rules.row_size)
+        binary->plain_rules = TABLE_OF(struct plain_rules, ip);
+    struct plain_rules *rules =
+        binary->architecture == ARCHITECTURE_OTHER ? NULL : TABLE_GET(&binary->plain_rules, &ip);
+    if (rules && !rules->known) {
+        AUTO_FREE Dwarf_Frame *full = unwind_rules(binary, ip);
+        rules->known = true;
+        rules->plain = full && simplify(full, preserved_registers(binary->architecture), rules);
+    }
+    *return_address = 0;
+    if (!rules || rules->outermost)
+        return rules;
+    unsigned link, stack = stack_register(binary->architecture);
+    if (!(rules->plain ? apply_plain(rules, stack, state, &link)
+                       : apply_expressions(binary, ip, state, &link)) ||
+        !(state->known >> link & 1))
         return false;
-    AUTO_FREE Dwarf_Frame *rules = unwind_rules(binary, ip);
-    struct activation activation = {.ip = ip, .state = state};
-    activation_apply_rules(&activation, rules);
-    if (!activation.has_frame_address)
-        return false;
-    unsigned link = (unsigned)dwarf_frame_info(rules, NULL, NULL, NULL);
-    if (link >= COUNT_OF(state->registers) ||
-        !caller_register(&activation, rules, link, false, return_address))
-        return false;
-    if (binary->architecture == ARCHITECTURE_ARM64)
-        *return_address &= (UINT64_C(1) << 48) - 1; /* without its authentication code */
-
-    struct thread_state caller = *state;
-    unsigned stack = stack_register(binary->architecture);
-    caller.flags_known = false;
-    caller.known = 1u << stack;
-    caller.registers[stack] = activation.frame_address;
-    for (unsigned number = 0; number < COUNT_OF(state->registers); number++)
-        if (preserved_registers(binary->architecture) >> number & 1 &&
-            caller_register(&activation, rules, number, true, &caller.registers[number]))
-            caller.known |= 1u << number;
-    *state = caller;
-    return *return_address != 0;
+    /* On Arm, without its authentication code. */
+    *return_address = state->registers[link] &
+                      (binary->architecture == ARCHITECTURE_ARM64 ? (UINT64_C(1) << 48) - 1 : UINT64_MAX);
+    state->known = (state->known & ~(1u << link)) | 1u << stack;
+    state->flags_known = false;
+    return true;
 }

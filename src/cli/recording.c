@@ -83,6 +83,7 @@ static void parse(struct record_request *job, int argc, char **argv)
         {"sysroot", required_argument, NULL, SYSROOT},
         {"dry-run", no_argument, NULL, DRY_RUN},
         {"no-heap", no_argument, NULL, FLAG | STALLMAP_RECORD_NO_HEAP},
+        {"no-stacks", no_argument, NULL, FLAG | STALLMAP_RECORD_NO_STACKS},
         {"no-watchpoints", no_argument, NULL, FLAG | STALLMAP_RECORD_NO_WATCHPOINTS},
         {"no-breakpoints", no_argument, NULL, FLAG | STALLMAP_RECORD_NO_BREAKPOINTS},
         {"fetch", no_argument, NULL, FLAG | STALLMAP_RECORD_FETCHES},

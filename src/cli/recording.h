@@ -12,6 +12,7 @@
     "  --delay SECONDS      begin sampling after this long\n"                                                \
     "  --duration SECONDS   stop sampling after this long; a command runs on to its end\n"                   \
     "  --no-heap            load nothing into the command, and go without allocation sites\n"                \
+    "  --no-stacks          go without call stacks\n"                                                        \
     "  --no-watchpoints     find sharing from samples alone\n"                                               \
     "  --no-breakpoints     leave the debug registers alone: no watchpoints, and no patterns\n"              \
     "  --min-latency CYCLES with PEBS or SPE, leave out quicker loads\n"                                     \

@@ -42,7 +42,7 @@ static const struct wire_field run_fields[] = {
 #define BODY struct totals_entry
 static const struct wire_field totals_fields[] = {
     FIELD(elapsed), FIELD(has_cpu_time), FIELD(user_time), FIELD(system_time), FIELD(lost), FIELD(throttled),
-    FIELD(final), {0}};
+    FIELD(final), FIELD(page_faults), FIELD(peak_resident), {0}};
 #undef BODY
 #define BODY struct note_entry
 static const struct wire_field note_fields[] = {FIELD(text), FIELD(warning), {0}};

@@ -54,6 +54,7 @@ struct totals_entry {
     uint64_t user_time, system_time;
     uint64_t lost, throttled;
     bool final;
+    uint64_t page_faults, peak_resident; /* 0 if unknown; the latter in bytes, of the largest process */
 };
 
 struct note_entry {

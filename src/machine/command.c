@@ -144,6 +144,7 @@ static void reap(struct stallmap_command *command, int flags)
     command->peak_bytes = (uint64_t)usage.ru_maxrss << 10;
     command->result.user_seconds = seconds_of(usage.ru_utime);
     command->result.system_seconds = seconds_of(usage.ru_stime);
+    command->result.page_faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
 }
 
 bool stallmap_command_wait(struct stallmap_command *command, int timeout_ms,

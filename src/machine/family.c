@@ -9,17 +9,23 @@ bool relative_read(pid_t pid, struct relative *relative)
 {
     AUTO_FREE char *text = machine_read(NULL, "/proc/%d/stat", pid);
     const char *after_name = text ? strrchr(text, ')') : NULL;
-    uint64_t parent, user, system, more_user, more_system, threads;
+    uint64_t parent, user, system, more_user, more_system, threads, faults[4];
     char state;
-    /* Fields 3 and 4, 14 to 17, and 20 of proc(5). */
-    if (!after_name || sscanf(after_name,
-                              ") %c" NUMBER " %*s %*s %*s %*s %*s %*s %*s %*s %*s" NUMBER NUMBER NUMBER NUMBER
-                              " %*s %*s" NUMBER,
-                              &state, &parent, &user, &system, &more_user, &more_system, &threads) != 7)
+    /* Fields 3 and 4, 10 to 17, and 20 of proc(5). */
+    if (!after_name ||
+        sscanf(after_name,
+               ") %c" NUMBER " %*s %*s %*s %*s %*s" NUMBER NUMBER NUMBER NUMBER NUMBER NUMBER NUMBER NUMBER
+               " %*s %*s" NUMBER,
+               &state, &parent, &faults[0], &faults[1], &faults[2], &faults[3], &user, &system, &more_user,
+               &more_system, &threads) != 11)
         return false;
     uint64_t tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
-    *relative = (struct relative){pid, (pid_t)parent, (user + more_user) * tick,
-                                  (system + more_system) * tick, state == 'Z' && threads <= 1};
+    *relative = (struct relative){pid,
+                                  (pid_t)parent,
+                                  (user + more_user) * tick,
+                                  (system + more_system) * tick,
+                                  state == 'Z' && threads <= 1,
+                                  faults[0] + faults[1] + faults[2] + faults[3]};
     return true;
 }
 

@@ -8,6 +8,7 @@ struct relative {
     pid_t pid, parent;
     uint64_t user_time, system_time; /* nanoseconds, with the children that it has waited for */
     bool ended;                      /* only a zombie is left */
+    uint64_t page_faults;
 };
 
 typedef VEC(struct relative) relative_list;

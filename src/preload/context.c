@@ -28,8 +28,8 @@ static uintptr_t capture_registers(const ucontext_t *context, struct sample_deta
     static const uint8_t order[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
                                     REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
     const greg_t *registers = context->uc_mcontext.gregs;
-    if (registers[REG_RCX] == registers[REG_RIP] ||
-        left_kernel_for(registers, registers[REG_RIP] + SYSCALL_LENGTH))
+    /* A call that is to be restarted would pass for time at the instruction before it. */
+    if (left_kernel_for(registers, registers[REG_RIP] + SYSCALL_LENGTH))
         return 0;
     for (size_t i = 0; i < COUNT_OF(order); i++)
         sample->registers[i] = (uint64_t)registers[order[i]];
@@ -74,8 +74,6 @@ void context_keep_interruption(ucontext_t *context)
 
 enum { RED_ZONE = 0 };
 
-#define SVC_0 0xd4000001
-
 uintptr_t context_instruction(const ucontext_t *context)
 {
     return context->uc_mcontext.pc;
@@ -84,10 +82,6 @@ uintptr_t context_instruction(const ucontext_t *context)
 static uintptr_t capture_registers(const ucontext_t *context, struct sample_detail *sample)
 {
     const mcontext_t *machine = &context->uc_mcontext;
-    /* The code may be unreadable, or the thread about to die of a wild jump. */
-    uintptr_t previous = machine->pc - 4, page = previous - previous % SMALLEST_PAGE;
-    if (previous % 4 == 0 && probe_stack(page, page + 1) > page && *(const uint32_t *)previous == SVC_0)
-        return 0;
     for (size_t i = 0; i < COUNT_OF(machine->regs); i++)
         sample->registers[i] = machine->regs[i];
     sample->registers[31] = machine->sp;

@@ -104,6 +104,8 @@ static struct module *module_of(struct modules *modules, const struct mapping_ev
         .name = without_deleted(modules, name) ?: "",
         .identity = event->file,
         .runtime = is_runtime(name),
+        .tracker = starts_with(name, "libstallmap-preload") ||
+                   strcmp(wanted.key.path, "/memfd:" TRACKER_BUFFER_NAME) == 0,
         .space = ++modules->last_space,
     };
     return row->module;

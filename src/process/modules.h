@@ -15,6 +15,7 @@ struct module {
     bool tried;
     bool in_use;  /* since unused binaries were last closed */
     bool runtime; /* the C library or its like: its time is shown with the caller */
+    bool tracker; /* our own library */
     bool debug_state_noted;
     uint32_t samples;
     uint32_t space;         /* of its shared mappings */

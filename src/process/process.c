@@ -2,7 +2,11 @@
 
 #include "binary/jit_map.h"
 
-enum { LINKS_MAX = 1 << 24 };
+enum {
+    LINKS_MAX = 1 << 24,
+    RELEASED_SIZE_MIN = 8192, /* holds a whole page, wherever it lies */
+    RELEASED_RANGES_MAX = 4096,
+};
 
 void process_clear(struct process *process)
 {
@@ -10,6 +14,7 @@ void process_clear(struct process *process)
     range_map_free(&process->images);
     range_map_free(&process->mmap_calls);
     range_map_free(&process->stacks);
+    range_map_free(&process->released);
     heap_free(process->heap);
     vec_free(&process->links);
     vec_free(&process->tls_blocks);
@@ -38,6 +43,14 @@ void process_inherit(struct process *child, struct process *parent)
                       (!parent->heap || (child->heap = heap_copy(parent->heap))));
 }
 
+static bool note_release(struct process *process, struct heap_block block)
+{
+    if (process->released.ranges.count > RELEASED_RANGES_MAX)
+        range_map_free(&process->released);
+    return block.size < RELEASED_SIZE_MIN ||
+           range_map_set(&process->released, block.address, block.size, (void *)((uintptr_t)block.chain + 1));
+}
+
 void process_map(struct process *process, const struct mapping_event *event)
 {
     const struct mapping *mapping = modules_mapping(process->modules, event);
@@ -55,6 +68,13 @@ void process_map(struct process *process, const struct mapping_event *event)
                  find->end > event->start + event->size))
         journal_check(process->modules->journal,
                       range_map_set(&process->large_finds, event->start, event->size, NULL));
+    /* The kernel tells only of the heap's growth. If that ends short of an earlier one, it had shrunk. */
+    const struct range *heap =
+        mapping->kind == MAPPING_BRK ? range_map_find(&process->mappings, event->start) : NULL;
+    uint64_t end = event->start + event->size;
+    if (heap && heap->end > end && !range_map_find(&process->released, end))
+        journal_check(process->modules->journal,
+                      note_release(process, (struct heap_block){.address = end, .size = heap->end - end}));
     process->images_stale |= event->executable || (before && before->executable);
     journal_check(process->modules->journal,
                   range_map_set(&process->mappings, event->start, event->size, mapping));
@@ -94,8 +114,15 @@ static bool apply_block(struct process *process, const struct event *event)
     struct heap_block block = {event->block.address, event->block.size, event->block.chain};
     if (event->kind == EVENT_ALLOCATE)
         return heap_add(process->heap, block);
+    struct heap_block gone;
     if (event->kind == EVENT_FREE)
-        return heap_remove(process->heap, block.address);
+        return (!heap_find(process->heap, block.address, &gone) || note_release(process, gone)) &&
+               heap_remove(process->heap, block.address);
+    const struct heap_block *mapped = range_map_value(&process->mmap_calls, block.address);
+    if (event->kind == EVENT_MUNMAP_CALL && mapped &&
+        !note_release(process, (struct heap_block){
+                                   .address = block.address, .size = block.size, .chain = mapped->chain}))
+        return false;
     struct heap_block *kept = NULL;
     if (event->kind == EVENT_MMAP_CALL) {
         /* Interned, so a program that maps and unmaps in a loop costs no memory. */

@@ -50,6 +50,8 @@ struct process {
     struct range_map mmap_calls; /* struct heap_block */
     struct range_map stacks;     /* a thread id in place of the pointer */
     struct heap *heap;
+    /* Where large blocks and mappings were lately given back: their chain + 1 in place of the pointer. */
+    struct range_map released;
     VEC(struct call_link) links;
     VEC(struct tls_block) tls_blocks;
     struct jit_map *generated;

@@ -1,7 +1,6 @@
 #include "record/coverage.h"
 
 #include "process/diagnosis.h"
-#include "resolve/namer.h"
 
 #include <math.h>
 

@@ -1,6 +1,5 @@
 #include "record/pipeline.h"
 
-#include "probe/first_touches.h"
 #include "probe/page_nodes.h"
 #include "record/coverage.h"
 #include "record/drain_thread.h"
@@ -37,7 +36,9 @@ static int pass_to_both(void *context, const struct event *event, struct stallma
 {
     const struct tee *both = context;
     struct event_sink ahead = pipeline_input(both->ahead);
-    if (event->kind < EVENT_TRACKER_START || event->kind == EVENT_THREAD_POINTER)
+    bool in_kernel = event->kind == EVENT_SAMPLE &&
+                     event->sample.taken.flags & (SAMPLE_PAGE_FAULT | STALLMAP_SAMPLE_KERNEL);
+    if ((event->kind < EVENT_TRACKER_START && !in_kernel) || event->kind == EVENT_THREAD_POINTER)
         TRY(event_deliver(&ahead, event, error));
     return event_deliver(both->onward, event, error);
 }
@@ -51,8 +52,6 @@ static int drain(struct pipeline *pipeline, const struct event_sink *onward,
     uint64_t began = monotonic_now();
     if (options->source)
         TRY(source_drain(options->source, sink, error));
-    if (options->first_touches)
-        TRY(first_touches_drain(options->first_touches, onward, error));
     if (options->tracker)
         TRY(tracker_drain(options->tracker, sink, progress, error));
     return pipeline->ahead ? pipeline_step(pipeline->ahead, began, error) : 0;
@@ -150,7 +149,7 @@ static int take_sample(struct pipeline *pipeline, const struct event *event, str
     struct sample_entry *entry = &sample.entry;
     namer_resolve(pipeline->namer, thread, event, &sample);
     uint32_t probe = entry->flags & SAMPLE_PROBED;
-    if (pipeline->nodes && entry->finding == FINDING_EXACT &&
+    if (pipeline->nodes && entry->finding == FINDING_EXACT && entry->activity != ACTIVITY_PAGE_FAULT &&
         !(probe & (SAMPLE_DATA_HIT | SAMPLE_PAGE_FAULT)))
         entry->place.node = page_nodes_find(pipeline->nodes, journal, event->pid, entry->place.address);
     probes_see(pipeline->probes, &sample);
@@ -159,8 +158,12 @@ static int take_sample(struct pipeline *pipeline, const struct event *event, str
         TRY(pipeline->options.observe(pipeline->options.observer, event, &sample, error));
     if (!probe)
         journal_add(journal, ENTRY_SAMPLE, entry);
-    else if (entry->finding == FINDING_EXACT && probe != SAMPLE_CODE_HIT)
-        journal_add(journal, probe == SAMPLE_DATA_HIT ? ENTRY_WATCH_HIT : ENTRY_FIRST_TOUCH, entry);
+    else if (probe == SAMPLE_DATA_HIT && entry->finding == FINDING_EXACT)
+        journal_add(journal, ENTRY_WATCH_HIT, entry);
+    else if (probe & SAMPLE_PAGE_FAULT && entry->activity != ACTIVITY_PROFILER)
+        journal_add(journal, ENTRY_PAGE_FAULT, entry);
+    if (probe == SAMPLE_PAGE_FAULT && entry->finding == FINDING_EXACT && pipeline->nodes)
+        journal_add(journal, ENTRY_FIRST_TOUCH, entry);
     return 0;
 }
 
@@ -246,12 +249,10 @@ size_t pipeline_unwind(struct pipeline *pipeline, uint32_t pid, uint64_t ip, con
     const struct thread *thread = thread_get(&pipeline->processes, pid, pid);
     if (!thread)
         return 0;
-    struct stack_frame frame = unwind_start(thread->process, ip, state);
-    size_t count = 0;
-    do
-        calls[count++] = frame.code;
-    while (count < capacity && unwind_step(thread->process, &frame));
-    return count;
+    struct backtrace backtrace;
+    unwind_all(thread->process, ip, state, &backtrace);
+    memcpy(calls, backtrace.calls, MIN(backtrace.count, capacity) * sizeof *calls);
+    return MIN(backtrace.count, capacity);
 }
 
 size_t pipeline_frames(struct pipeline *pipeline, uint32_t pid, const struct code_address *calls,

@@ -12,7 +12,6 @@ struct pipeline_options {
     /* What pipeline_step drains. Each may be NULL, and stays the caller's. */
     struct source *source;
     struct tracker *tracker;
-    struct first_touches *first_touches;
     uint32_t only_pid; /* if set, other processes are left out */
 
     struct processes_options processes;

@@ -1,11 +1,10 @@
 #include "resolve/codes.h"
 
 #include "binary/source_file.h"
-#include "resolve/unwind.h"
 
 #include <inttypes.h>
 
-enum { CALLERS_MAX = 8, SAMPLES_FOR_HINT = 50 };
+enum { SAMPLES_FOR_HINT = 50 };
 
 struct code_row {
     struct {
@@ -145,8 +144,9 @@ static struct code_row *find_code(struct codes *codes, struct code_address code,
     return journal_check(codes->journal, row) ? row : NULL;
 }
 
+/* A call is given by an address within it, so it has no text. */
 static uint32_t define_code(struct codes *codes, struct process *process, struct code_address code,
-                            struct code_address caller, const char *generated)
+                            struct code_address caller, const char *generated, bool is_call)
 {
     struct frames frames;
     frames.count = 0;
@@ -159,7 +159,8 @@ static uint32_t define_code(struct codes *codes, struct process *process, struct
         frames_append(codes, process, caller, &frames);
     }
     struct linked_address linked = link_code(process, code);
-    struct routine *routine = linked.binary ? binary_routine(linked.binary, linked.address) : NULL;
+    struct routine *routine =
+        linked.binary && !is_call ? binary_routine(linked.binary, linked.address) : NULL;
     char instruction[128];
     bool described = routine && routine_describe(routine, linked.address, instruction, sizeof instruction);
     struct code_entry entry = {
@@ -174,14 +175,15 @@ static uint32_t define_code(struct codes *codes, struct process *process, struct
     return entry.id;
 }
 
-static struct code_row *plain_code(struct codes *codes, struct process *process, struct code_address code)
+static struct code_row *plain_code(struct codes *codes, struct process *process, struct code_address code,
+                                   bool is_call)
 {
     bool has_file =
         code.mapping && code.mapping->kind != MAPPING_ANONYMOUS && link_code(process, code).binary;
     const char *generated = code.mapping && !has_file ? generated_name(process, code.address) : NULL;
     struct code_row *row = find_code(codes, code, (struct code_address){0}, generated);
     if (row && !row->id) {
-        row->id = define_code(codes, process, code, (struct code_address){0}, generated);
+        row->id = define_code(codes, process, code, (struct code_address){0}, generated, is_call);
         struct frames frames;
         frames.count = 0;
         frames_append(codes, process, code, &frames);
@@ -190,18 +192,17 @@ static struct code_row *plain_code(struct codes *codes, struct process *process,
     return row;
 }
 
-/* The first frame outside the runtime libraries, as far as the copied stack reaches. */
-static struct code_address find_caller(struct codes *codes, struct process *process, uint64_t ip,
-                                       const struct thread_state *state)
+/* The depth of the first call outside the runtime libraries; 0 if there is none. */
+static size_t find_caller(struct codes *codes, struct process *process, const struct backtrace *backtrace)
 {
-    struct stack_frame frame = unwind_start(process, ip, state);
-    for (int depth = 0; depth < CALLERS_MAX && unwind_step(process, &frame); depth++) {
+    for (size_t depth = 1; depth < backtrace->count; depth++) {
+        struct code_address call = backtrace->calls[depth];
         const struct code_row *row =
-            frame.code.mapping->module->runtime ? NULL : plain_code(codes, process, frame.code);
+            !call.mapping || call.mapping->module->runtime ? NULL : plain_code(codes, process, call, true);
         if (row && !row->in_runtime)
-            return frame.code;
+            return depth;
     }
-    return (struct code_address){0};
+    return 0;
 }
 
 bool awaits_hint(struct code_address code)
@@ -210,19 +211,24 @@ bool awaits_hint(struct code_address code)
     return module && module->binary && !module->runtime && !module->debug_state_noted;
 }
 
-uint32_t code_id(struct codes *codes, struct process *process, struct code_address code, uint64_t ip,
-                 const struct thread_state *state)
+uint32_t call_code_id(struct codes *codes, struct process *process, struct code_address call)
+{
+    const struct code_row *row = plain_code(codes, process, call, true);
+    return row ? row->id : 0;
+}
+
+uint32_t code_id(struct codes *codes, struct process *process, struct code_address code,
+                 const struct backtrace *backtrace, size_t *named_calls)
 {
     if (awaits_hint(code) && ++code.mapping->module->samples >= SAMPLES_FOR_HINT)
         hint_at_debug_information(codes, code.mapping->module);
-    struct code_row *row = plain_code(codes, process, code);
-    if (!row || !row->in_runtime || !state)
-        return row ? row->id : 0;
-    uint32_t alone = row->id;
-    struct code_address caller = find_caller(codes, process, ip, state);
-    if (!caller.mapping || !(row = find_code(codes, code, caller, NULL)))
+    struct code_row *row = plain_code(codes, process, code, false);
+    uint32_t alone = row ? row->id : 0;
+    size_t depth = row && row->in_runtime ? find_caller(codes, process, backtrace) : 0;
+    *named_calls = depth + 1;
+    if (!depth || !(row = find_code(codes, code, backtrace->calls[depth], NULL)))
         return alone;
     if (!row->id)
-        row->id = define_code(codes, process, code, caller, NULL);
+        row->id = define_code(codes, process, code, backtrace->calls[depth], NULL, false);
     return row->id;
 }

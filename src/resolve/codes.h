@@ -2,7 +2,7 @@
 #ifndef RESOLVE_CODES_H
 #define RESOLVE_CODES_H
 
-#include "process/process.h"
+#include "resolve/unwind.h"
 
 struct codes {
     struct journal *journal;
@@ -24,8 +24,10 @@ void frames_append(struct codes *codes, const struct process *process, struct co
                    struct frames *frames);
 /* Its samples are still being counted towards a note on missing debug information. */
 bool awaits_hint(struct code_address code);
-/* `state` is the thread's at `ip`, which lies in the same function as `code`. It may be NULL. */
-uint32_t code_id(struct codes *codes, struct process *process, struct code_address code, uint64_t ip,
-                 const struct thread_state *state);
+/* `code` lies in the backtrace's innermost function. In a library, its frames go on to the program's call,
+ * and `named_calls` tells how much of the backtrace they cover. */
+uint32_t code_id(struct codes *codes, struct process *process, struct code_address code,
+                 const struct backtrace *backtrace, size_t *named_calls);
+uint32_t call_code_id(struct codes *codes, struct process *process, struct code_address call);
 
 #endif

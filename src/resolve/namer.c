@@ -1,14 +1,17 @@
 #include "resolve/namer.h"
 
 #include "process/diagnosis.h"
-#include "resolve/places.h"
+#include "resolve/activity.h"
+#include "resolve/addresses.h"
+#include "resolve/stacks.h"
 
-enum { WATCHED_BYTES = 8, KNOWN_CODES = 4096 };
+enum { KNOWN_CODES = 4096 };
 
 struct known_code {
     struct code_address code;
     uint32_t flags;
     uint32_t id; /* 0 until `access` is known too */
+    enum activity activity;
     struct access access;
 };
 
@@ -25,9 +28,11 @@ struct namer {
     struct processes *processes;
     struct codes codes;
     struct places places;
+    struct addresses addresses;
+    struct stacks stacks;
+    struct activities activities;
     struct table samplers;
     enum stallmap_method method;
-    enum sample_landing landing;
     struct known_code *known_codes; /* a direct-mapped cache, for imports */
 };
 
@@ -41,7 +46,11 @@ struct namer *namer_new(struct processes *processes, struct namer_options option
         .processes = processes,
         .codes = codes_start(processes->journal, options.notes_sources),
         .samplers = TABLE_OF(struct sampler_row, key),
-        .landing = options.architecture == ARCHITECTURE_X86_64 ? SAMPLE_LANDS_AFTER : SAMPLE_LANDS_UNCLEAR,
+        .addresses = {&namer->places, options.addresses_only,
+                      options.architecture == ARCHITECTURE_X86_64 ? SAMPLE_LANDS_AFTER
+                                                                  : SAMPLE_LANDS_UNCLEAR},
+        .stacks = stacks_start(&namer->codes),
+        .activities = activities_start(),
         .known_codes = processes->options.live ? NULL : calloc(KNOWN_CODES, sizeof *namer->known_codes),
     };
     places_start(&namer->places, processes, &namer->codes, options.architecture);
@@ -54,6 +63,8 @@ void namer_free(struct namer *namer)
         return;
     places_free(&namer->places);
     codes_free(&namer->codes);
+    stacks_free(&namer->stacks);
+    activities_free(&namer->activities);
     table_free(&namer->samplers);
     free(namer->known_codes);
     free(namer);
@@ -71,143 +82,12 @@ void namer_begin(struct namer *namer, enum stallmap_method method)
     if (namer->options.architecture != ARCHITECTURE_ARM64 ||
         (method != STALLMAP_METHOD_TIMER && method != STALLMAP_METHOD_SIGNAL))
         return;
-    namer->landing = namer->processes->options.live ? measure_sample_landing() : SAMPLE_LANDS_UNCLEAR;
-    if (namer->landing == SAMPLE_LANDS_UNCLEAR)
+    namer->addresses.landing =
+        namer->processes->options.live ? measure_sample_landing() : SAMPLE_LANDS_UNCLEAR;
+    if (namer->addresses.landing == SAMPLE_LANDS_UNCLEAR)
         journal_note(namer->processes->journal,
                      "Where this CPU takes an interrupt could not be measured, so time may belong to the "
                      "access before the one shown.");
-}
-
-static bool stopped_after_access(const struct namer *namer, const struct stallmap_sample *taken)
-{
-    if (taken->flags & STALLMAP_SAMPLE_ADDRESS)
-        return taken->flags & STALLMAP_SAMPLE_IP_AFTER;
-    if (taken->flags & SAMPLE_DATA_HIT)
-        return namer->options.architecture == ARCHITECTURE_X86_64;
-    return !(taken->flags & SAMPLE_CODE_HIT) && namer->landing == SAMPLE_LANDS_AFTER;
-}
-
-static struct access decode_access(struct namer *namer, const struct accessor *accessor,
-                                   const struct stallmap_sample *taken)
-{
-    struct linked_address ip = accessor->ip;
-    struct routine *generated = NULL;
-    if (!ip.binary && accessor->state) {
-        generated = generated_routine(accessor->thread->process, taken->ip);
-        ip.address = taken->ip;
-        const struct mapping *mapping = code_at(accessor->thread->process, taken->ip).mapping;
-        if (!generated && mapping && mapping->kind == MAPPING_ANONYMOUS && namer->processes->options.live)
-            diagnose_undescribed_code(accessor->thread->process);
-    }
-    struct routine *routine = ip.binary ? binary_routine(ip.binary, ip.address) : generated;
-    struct access access = {.outcome = ACCESS_IN_DOUBT};
-    if (routine && stopped_after_access(namer, taken))
-        access = routine_access_before(
-            routine, ip.address, accessor->state ? accessor->state : &(struct thread_state){0}, ip.bias);
-    else if (routine)
-        access = routine_access_at(routine, ip.address, accessor->state, ip.bias);
-    routine_free(generated);
-    if (access.instruction)
-        access.instruction += ip.bias;
-    return access;
-}
-
-static uint32_t direction_flags(const struct access *access)
-{
-    return (access->read ? STALLMAP_SAMPLE_READ : 0u) | (access->write ? STALLMAP_SAMPLE_WRITE : 0u) |
-           (access->locked ? STALLMAP_SAMPLE_LOCKED : 0u);
-}
-
-static bool touches_word(uint64_t address, uint64_t size, uint64_t word)
-{
-    return address < word + WATCHED_BYTES && word < address + size;
-}
-
-/* Only the watchpoint knows for sure which word it was; the instruction adds the size and direction. */
-static void reconcile_with_watchpoint(struct access *access, const struct stallmap_sample *taken)
-{
-    if (access->outcome == ACCESS_EXACT && !access->has_destination &&
-        touches_word(access->address, access->size, taken->address))
-        return;
-    bool believable = access->outcome >= ACCESS_OVERWRITTEN && access->outcome != ACCESS_EXACT &&
-                      access->size >= WATCHED_BYTES;
-    /* A narrow access at an unknown place in the word could pass for true sharing or for false. */
-    access->outcome = believable ? ACCESS_EXACT : ACCESS_IN_DOUBT;
-    access->address = taken->address;
-    access->size = WATCHED_BYTES;
-}
-
-static struct place find_place(struct namer *namer, const struct accessor *accessor, uint64_t address)
-{
-    struct place place = unnamed_place(namer->processes, accessor->thread->process, address);
-    if (!namer->options.addresses_only)
-        name_place(&namer->places, accessor, &place);
-    return place;
-}
-
-static void locate_by_registers(struct namer *namer, const struct accessor *accessor,
-                                const struct stallmap_sample *taken, struct resolved_sample *sample)
-{
-    static const enum finding findings[] = {
-        [ACCESS_NONE] = FINDING_NO_ACCESS,
-        [ACCESS_IN_DOUBT] = FINDING_IN_DOUBT,
-        [ACCESS_OVERWRITTEN] = FINDING_OVERWRITTEN,
-        [ACCESS_BASE_ONLY] = FINDING_BASE_ONLY,
-        [ACCESS_EXACT] = FINDING_EXACT,
-    };
-    struct access *access = &sample->access;
-    struct sample_entry *entry = &sample->entry;
-    if (taken->flags & SAMPLE_DATA_HIT)
-        reconcile_with_watchpoint(access, taken);
-    /* Nothing tells which side of a string copy held it up, so the samples are dealt evenly. */
-    if (access->has_destination && hash_bytes(&taken->time, sizeof taken->time) >> 63) {
-        access->address = access->destination;
-        access->read = false;
-        access->write = true;
-    } else if (access->has_destination) {
-        access->write = false;
-    }
-    entry->finding = findings[access->outcome];
-    if (access->outcome < ACCESS_OVERWRITTEN)
-        return;
-    entry->flags |= direction_flags(access);
-    entry->size = access->size;
-    if (access->thread_relative) {
-        entry->finding = FINDING_BASE_ONLY;
-        entry->place.object = thread_object(&namer->places, STALLMAP_OBJECT_TLS, NULL, accessor->thread);
-    } else if (access->outcome != ACCESS_OVERWRITTEN) {
-        entry->place = find_place(namer, accessor, access->address);
-        const struct process *process = accessor->thread->process;
-        /* What was taken for the base points nowhere, so it was the index. */
-        if (access->outcome == ACCESS_BASE_ONLY && !entry->place.extent &&
-            !range_map_find(&process->mappings, access->address)) {
-            entry->finding = FINDING_OVERWRITTEN;
-            entry->place = (struct place){0};
-        }
-    }
-}
-
-static void locate_by_hardware(struct namer *namer, const struct accessor *accessor,
-                               const struct stallmap_sample *taken, struct resolved_sample *sample)
-{
-    struct sample_entry *entry = &sample->entry;
-    if (!(taken->flags & STALLMAP_SAMPLE_ADDRESS)) {
-        bool is_access = taken->flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE);
-        /* IBS samples every kind of operation. A signal's sample has no registers at a system call. */
-        bool sees_all = taken->method == STALLMAP_METHOD_IBS || taken->method == STALLMAP_METHOD_SIGNAL;
-        entry->finding = sees_all && !is_access && !(taken->flags & STALLMAP_SAMPLE_FETCH)
-                             ? FINDING_NO_ACCESS
-                             : FINDING_NO_ADDRESS;
-        return;
-    }
-    entry->finding = FINDING_EXACT;
-    entry->place = find_place(namer, accessor, taken->address);
-    if (sample->access.outcome < ACCESS_OVERWRITTEN)
-        return;
-    entry->size = entry->size ? entry->size : sample->access.size;
-    /* The load half of an increment is sampled as a read, though its instruction writes too. */
-    if (!sample->access.has_destination)
-        entry->flags |= direction_flags(&sample->access);
 }
 
 /* Without registers, an instruction is the same each time. NULL where that cannot be relied on. */
@@ -223,18 +103,6 @@ static struct known_code *known_code_at(struct namer *namer, struct code_address
     return known;
 }
 
-static void name_code(struct namer *namer, const struct accessor *accessor, uint64_t ip,
-                      struct known_code *known, struct resolved_sample *sample)
-{
-    struct process *process = accessor->thread->process;
-    struct code_address code = code_at(process, sample->instruction ? sample->instruction : ip);
-    sample->entry.code = code_id(&namer->codes, process, code, ip, accessor->state);
-    if (known && !awaits_hint(code)) {
-        known->id = sample->entry.code;
-        known->access = sample->access;
-    }
-}
-
 static uint32_t sampler_id(struct namer *namer, enum stallmap_method method, const struct event *event)
 {
     struct journal *journal = namer->processes->journal;
@@ -244,9 +112,11 @@ static uint32_t sampler_id(struct namer *namer, enum stallmap_method method, con
         return 0;
     if (!row->id) {
         row->id = journal_next_id(journal, ENTRY_SAMPLER);
-        journal_add(journal, ENTRY_SAMPLER,
-                    &(struct sampler_entry){row->id, method, key.unit, key.event,
-                                            namer->options.sees_kernel && method == STALLMAP_METHOD_TIMER});
+        journal_add(
+            journal, ENTRY_SAMPLER,
+            &(struct sampler_entry){row->id, method, key.unit, key.event,
+                                    method == STALLMAP_METHOD_SIGNAL ||
+                                        (namer->options.sees_kernel && method == STALLMAP_METHOD_TIMER)});
     }
     return row->id;
 }
@@ -261,7 +131,9 @@ static void begin_sample(const struct event *event, uint32_t thread, struct reso
     entry->time = event->time;
     entry->thread = thread;
     entry->cpu = taken->cpu;
+    sample->instruction = 0;
     entry->code = 0;
+    entry->finding = FINDING_NO_ACCESS;
     entry->presumed = false;
     entry->flags = taken->flags;
     entry->size = taken->size;
@@ -275,49 +147,131 @@ static void begin_sample(const struct event *event, uint32_t thread, struct reso
     entry->repeated = false;
 }
 
-void namer_resolve(struct namer *namer, struct thread *thread, const struct event *event,
+/* Charges time in the kernel to the memory that the kernel worked on. */
+static void locate_kernel_work(struct namer *namer, const struct accessor *accessor, struct kernel_work work,
+                               struct sample_entry *entry)
+{
+    if (!work.size)
+        return;
+    entry->place.address = work.address;
+    if (work.activity == ACTIVITY_RELEASING_PAGES)
+        name_released(&namer->places, accessor->thread->process, work.size, entry->time, &entry->place);
+    if (!entry->place.object)
+        entry->place = find_place(&namer->addresses, accessor, work.address);
+    entry->finding = FINDING_BASE_ONLY;
+}
+
+static void locate(struct namer *namer, struct accessor *accessor, const struct stallmap_sample *taken,
                    struct resolved_sample *sample)
 {
-    const struct stallmap_sample *taken = &event->sample.taken;
-    struct process *process = thread->process;
-    process_cover(process, taken->ip, namer->processes->misses_mappings);
-    struct code_address code = code_at(process, taken->ip);
-    if (code.mapping)
-        code.mapping->module->touches++;
-    struct known_code *known = known_code_at(namer, code, event);
-    bool is_known = known && known->id;
-    struct accessor accessor = {.thread = thread, .time = event->time};
-    if (!is_known)
-        accessor.ip = link_code(process, code);
-    struct thread_state state;
+    struct sample_entry *entry = &sample->entry;
+    const struct process *process = accessor->thread->process;
+    /* Registers lead to a stalled access only if the interrupt came at a random time. */
     bool has_address = taken->flags & STALLMAP_SAMPLE_ADDRESS;
-    if (event->sample.state) {
+    bool by_registers = !has_address && accessor->state &&
+                        (taken->flags & SAMPLE_PROBED || taken->method != STALLMAP_METHOD_EVENT);
+    if (has_address || by_registers)
+        sample->access = decode_access(&namer->addresses, accessor, taken);
+    accessor->displacement = sample->access.displacement;
+    (by_registers ? locate_by_registers : locate_by_hardware)(&namer->addresses, accessor, taken, sample);
+    /* Fetching a function can fault too, and its first instruction is often a push. */
+    if (by_registers && entry->activity == ACTIVITY_PAGE_FAULT &&
+        stack_owner(process, entry->place.address)) {
+        entry->finding = FINDING_IN_DOUBT;
+        entry->place = (struct place){0};
+    }
+}
+
+/* `taken` has the instruction in user mode. */
+static void name_sample(struct namer *namer, struct accessor *accessor, const struct stallmap_sample *taken,
+                        const struct backtrace *backtrace, struct resolved_sample *sample)
+{
+    struct sample_entry *entry = &sample->entry;
+    struct process *process = accessor->thread->process;
+    bool in_kernel =
+        accessor->state &&
+        (taken->flags & STALLMAP_SAMPLE_KERNEL ||
+         (taken->method == STALLMAP_METHOD_SIGNAL && returns_from_kernel(accessor->ip, accessor->state)));
+    struct kernel_work work =
+        in_kernel ? kernel_activity(&namer->activities, process, backtrace, accessor->state)
+                  : (struct kernel_work){.activity = user_activity(&namer->activities, process, backtrace)};
+    entry->activity = work.activity;
+    if (work.activity == ACTIVITY_PROFILER)
+        blame_profiler(entry);
+    else if (in_kernel && work.activity != ACTIVITY_PAGE_FAULT)
+        locate_kernel_work(namer, accessor, work, entry);
+    else
+        locate(namer, accessor, taken, sample);
+    size_t named_calls;
+    struct code_address code = code_at(process, sample->access.instruction ?: taken->ip);
+    entry->code = code_id(&namer->codes, process, code, backtrace, &named_calls);
+    if (namer->options.stacks && !(taken->flags & SAMPLE_PROBED))
+        entry->stack = stack_id(&namer->stacks, process, backtrace, named_calls);
+}
+
+static void resolve_anew(struct namer *namer, struct thread *thread, const struct event *event,
+                         const struct stallmap_sample *taken, struct resolved_sample *sample)
+{
+    struct process *process = thread->process;
+    struct accessor accessor = {
+        .thread = thread, .ip = link_code(process, code_at(process, taken->ip)), .time = event->time};
+    struct thread_state state;
+    if (event->sample.state && (!(taken->flags & STALLMAP_SAMPLE_KERNEL) || namer->options.sees_kernel)) {
         state = *event->sample.state;
         state.thread_pointer = state.thread_pointer ? state.thread_pointer : thread->pointer;
         accessor.state = &state;
     }
-    /* Registers lead to a stalled access only if the interrupt came at a random time. */
-    enum stallmap_method method = taken->method ?: namer->method;
-    bool probed = taken->flags & SAMPLE_PROBED,
-         needs_registers = !has_address && (probed || method != STALLMAP_METHOD_EVENT);
-    bool by_registers = needs_registers && accessor.state;
+    if (namer->options.addresses_only) {
+        locate(namer, &accessor, taken, sample);
+        return;
+    }
+    struct backtrace backtrace;
+    unwind_all(process, taken->ip, accessor.state, &backtrace);
+    name_sample(namer, &accessor, taken, &backtrace, sample);
+}
+
+void namer_resolve(struct namer *namer, struct thread *thread, const struct event *event,
+                   struct resolved_sample *sample)
+{
+    struct stallmap_sample taken = event->sample.taken;
+    struct sample_entry *entry = &sample->entry;
+    struct process *process = thread->process;
+    bool probed = taken.flags & SAMPLE_PROBED;
+    taken.method = taken.method ?: (uint8_t)namer->method;
     begin_sample(event, thread_id(thread), sample);
-    sample->entry.sampler = probed ? 0 : sampler_id(namer, method, event);
-    sample->access = is_known ? known->access : (struct access){0};
-    if (!is_known && (has_address || by_registers))
-        sample->access = decode_access(namer, &accessor, taken);
+    entry->sampler = probed ? 0 : sampler_id(namer, taken.method, event);
+    if (taken.flags & STALLMAP_SAMPLE_KERNEL && namer->options.sees_kernel) {
+        entry->activity = ACTIVITY_OTHER_KERNEL;
+        if (!event->sample.state) /* a kernel thread, or one that is ending */
+            return;
+        taken.ip = event->sample.user_ip;
+    }
+    process_cover(process, taken.ip, namer->processes->misses_mappings);
+    struct code_address code = code_at(process, taken.ip);
+    if (code.mapping)
+        code.mapping->module->touches++;
+    struct known_code *known = known_code_at(namer, code, event);
+    if (known && known->id) {
+        sample->access = known->access;
+        entry->code = known->id;
+        entry->activity = known->activity;
+        struct accessor accessor = {
+            .thread = thread, .time = event->time, .displacement = known->access.displacement};
+        locate_by_hardware(&namer->addresses, &accessor, &taken, sample);
+    } else {
+        sample->access = (struct access){0};
+        resolve_anew(namer, thread, event, &taken, sample);
+        if (known && !awaits_hint(code) && entry->activity != ACTIVITY_PROFILER)
+            *known =
+                (struct known_code){known->code, known->flags, entry->code, entry->activity, sample->access};
+    }
     sample->instruction = sample->access.instruction;
-    accessor.displacement = sample->access.displacement;
-    if (by_registers)
-        locate_by_registers(namer, &accessor, taken, sample);
-    else
-        locate_by_hardware(namer, &accessor, taken, sample);
-    if (is_known)
-        sample->entry.code = known->id;
-    else if (!namer->options.addresses_only)
-        name_code(namer, &accessor, taken->ip, known, sample);
-    if (!probed)
-        diagnose_at_sample(process, needs_registers, namer->processes->options.expects_tracker);
+    entry->repeated = (taken.flags & SAMPLE_PROBED) == SAMPLE_PAGE_FAULT &&
+                      range_map_find(&process->released, taken.address);
+    if (!probed && !(taken.flags & STALLMAP_SAMPLE_KERNEL))
+        diagnose_at_sample(process,
+                           !(taken.flags & STALLMAP_SAMPLE_ADDRESS) && taken.method != STALLMAP_METHOD_EVENT,
+                           namer->processes->options.expects_tracker);
 }
 
 size_t namer_frames(struct namer *namer, const struct process *process, const struct code_address *calls,

@@ -2,28 +2,13 @@
 #ifndef RESOLVE_NAMER_H
 #define RESOLVE_NAMER_H
 
-#include "binary/access.h"
 #include "process/processes.h"
-
-/* Private bits in a sample's flags: it was not taken by the sampling method. */
-enum {
-    SAMPLE_CODE_HIT = 1 << 24, /* an execute breakpoint */
-    SAMPLE_DATA_HIT = 1 << 25, /* a watchpoint; `address` is the watched word */
-    SAMPLE_PAGE_FAULT = 1 << 26,
-    SAMPLE_PROBED = SAMPLE_CODE_HIT | SAMPLE_DATA_HIT | SAMPLE_PAGE_FAULT,
-};
-
-/* A sample's entry, with what only matters while the program lives. */
-struct resolved_sample {
-    struct sample_entry entry;
-    uint32_t pid, tid;
-    uint64_t instruction; /* its address in the process; 0 if in doubt */
-    struct access access;
-};
+#include "resolve/resolved_sample.h"
 
 struct namer_options {
     enum architecture architecture;
-    bool notes_sources;  /* adds an ENTRY_SOURCE for each source file that it names */
+    bool notes_sources; /* adds an ENTRY_SOURCE for each source file that it names */
+    bool stacks;
     bool sees_kernel;    /* the timer also takes samples there */
     bool addresses_only; /* names neither code nor data, so that no debug information is read */
 };

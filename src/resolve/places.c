@@ -69,15 +69,6 @@ uint32_t thread_object(struct places *places, enum stallmap_object_kind kind, co
     return object_id(&places->dictionary, object, 0);
 }
 
-static uint32_t tracker_object(struct places *places)
-{
-    struct object_entry object = {.kind = STALLMAP_OBJECT_GLOBAL,
-                                  .named = true,
-                                  .name = "[stallmap's tracker]",
-                                  .module = "libstallmap-preload.so"};
-    return object_id(&places->dictionary, object, 0);
-}
-
 static bool place_thread_variable(struct places *places, struct thread *owner, struct binary *binary,
                                   uint64_t block, struct place *place)
 {
@@ -211,10 +202,6 @@ static bool place_in_image(struct places *places, struct process *process, struc
     struct variable global;
     if (!linked.binary || !binary_global(linked.binary, linked.address, &global))
         return false;
-    if (starts_with(module->name, "libstallmap-preload")) {
-        place->object = tracker_object(places);
-        return true;
-    }
     const char *name = global.name ? kept(places, global.name)
                                    : journal_text(places->journal, "%s+0x%" PRIx64 " (%s)", module->name,
                                                   global.start, global.section);
@@ -270,10 +257,6 @@ static void place_in_mapping(struct places *places, const struct accessor *acces
     bool is_plain = !accessor->state && !places->processes->options.live;
     if (is_plain && module->plain_mapping == mapping) {
         place->object = module->plain_object;
-        return;
-    }
-    if (strcmp(mapping->module->path, "/memfd:" TRACKER_BUFFER_NAME) == 0) {
-        place->object = tracker_object(places);
         return;
     }
     struct object_entry object = {
@@ -362,4 +345,22 @@ void name_place(struct places *places, const struct accessor *accessor, struct p
         place_on_stack(places, accessor, accessor->thread, place);
     else
         place_in_mapping(places, accessor, range, place);
+}
+
+void name_released(struct places *places, const struct process *process, uint64_t size, uint64_t seed,
+                   struct place *place)
+{
+    const struct range_map *released = &process->released;
+    uint64_t start = place->address, end = start + size, seen = 0;
+    const struct range *chosen = NULL;
+    for (size_t i = range_map_first_above(released, start);
+         i < released->ranges.count && released->ranges.items[i].start < end; i++) {
+        const struct range *range = &released->ranges.items[i];
+        uint64_t overlap = MIN(range->end, end) - MAX(range->start, start);
+        seen += overlap;
+        if ((seed = hash_mix(seed, i)) % seen < overlap)
+            chosen = range;
+    }
+    if (chosen)
+        place->object = site_of(&places->sites, process, (uint32_t)((uintptr_t)chosen->value - 1)).object;
 }

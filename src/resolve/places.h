@@ -25,6 +25,9 @@ void places_forget_binaries(struct places *places);
 /* Tells which bytes those are, across processes, and leaves them unnamed. */
 struct place unnamed_place(const struct processes *processes, struct process *process, uint64_t address);
 void name_place(struct places *places, const struct accessor *accessor, struct place *place);
+/* Names one of the blocks that were lately freed in the `size` bytes from the place, chosen by its size. */
+void name_released(struct places *places, const struct process *process, uint64_t size, uint64_t seed,
+                   struct place *place);
 /* A thread's own data or stack, or with a `name`, one of its thread-local variables. */
 uint32_t thread_object(struct places *places, enum stallmap_object_kind kind, const char *name,
                        struct thread *owner);

@@ -9,11 +9,23 @@ struct stack_frame {
     struct code_address code; /* where it stopped; in a caller, an address within the call */
     struct linked_address linked;
     struct thread_state state;
+    bool outermost; /* set by a step that finds the stack's true end */
 };
 
 /* `state` may be NULL. */
 struct stack_frame unwind_start(const struct process *process, uint64_t ip, const struct thread_state *state);
 /* Moves to the caller. False where the stack or what is known of it ends. */
 bool unwind_step(const struct process *process, struct stack_frame *frame);
+
+enum { BACKTRACE_MAX = 256 };
+
+struct backtrace {
+    struct code_address calls[BACKTRACE_MAX]; /* the instruction itself, then the calls that led to it */
+    size_t count;
+    bool cut; /* there are more, which cannot be known */
+};
+
+void unwind_all(const struct process *process, uint64_t ip, const struct thread_state *state,
+                struct backtrace *backtrace);
 
 #endif

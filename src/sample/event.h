@@ -32,6 +32,15 @@ enum event_kind {
     EVENT_ARENA,
 };
 
+/* Private bits in a sample's flags: it was not taken by the sampling method. */
+enum {
+    SAMPLE_CODE_HIT = 1 << 24, /* an execute breakpoint */
+    SAMPLE_DATA_HIT = 1 << 25, /* a watchpoint; `address` is the watched word */
+    SAMPLE_PAGE_FAULT = 1 << 26,
+    SAMPLE_PAGE_PRESENT = 1 << 27, /* the fault did not bring its page into being */
+    SAMPLE_PROBED = SAMPLE_CODE_HIT | SAMPLE_DATA_HIT | SAMPLE_PAGE_FAULT | SAMPLE_PAGE_PRESENT,
+};
+
 enum loss {
     LOSS_SAMPLES,   /* a full ring, or the hardware dropped them */
     LOSS_THROTTLED, /* times that the kernel paused sampling */
@@ -64,6 +73,7 @@ struct event {
         struct {
             struct stallmap_sample taken;     /* repeats time, pid and tid */
             const struct thread_state *state; /* NULL unless the address has to be worked out from it */
+            uint64_t user_ip; /* of a kernel sample with a state: where the thread entered the kernel */
             /* Keeps apart the events of one method; else NULL. Each name has one pointer, which lasts. */
             const char *event_name;
         } sample;

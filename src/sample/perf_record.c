@@ -59,8 +59,8 @@ static void skip_branches(struct cursor *body, uint64_t branch_type)
     skip_words(body, count, branch_type & BRANCH_COUNTERS ? 4 : 3);
 }
 
-/* False unless they are a 64-bit thread's registers at `ip`. */
-static bool read_registers(struct cursor *body, uint64_t mask, enum architecture architecture, uint64_t ip,
+/* False unless they are a 64-bit thread's registers at `*ip`. If that is 0, they say where. */
+static bool read_registers(struct cursor *body, uint64_t mask, enum architecture architecture, uint64_t *ip,
                            struct thread_state *state)
 {
     uint64_t abi = cursor_u64(body);
@@ -78,8 +78,9 @@ static bool read_registers(struct cursor *body, uint64_t mask, enum architecture
         } else if (x86 && index == X86_FLAGS) {
             state->flags = value;
             state->flags_known = true;
-        } else if (index == (x86 ? X86_IP : ARM64_PC) && ip && value != ip) {
-            usable = false; /* a precise sample, whose interrupt came later */
+        } else if (index == (x86 ? X86_IP : ARM64_PC)) {
+            usable &= !*ip || value == *ip; /* else a precise sample, whose interrupt came later */
+            *ip = value;
         }
     }
     return usable;
@@ -99,10 +100,12 @@ static void read_state(const struct perf_event_attr *attr, enum architecture arc
 {
     const struct stallmap_sample *sample = &record->event.sample.taken;
     struct thread_state *state = &record->state;
-    bool usable = attr->sample_type & PERF_SAMPLE_REGS_USER &&
-                  read_registers(body, attr->sample_regs_user, architecture, sample->ip, state);
+    record->event.sample.user_ip = sample->flags & STALLMAP_SAMPLE_KERNEL ? 0 : sample->ip;
+    bool usable =
+        attr->sample_type & PERF_SAMPLE_REGS_USER &&
+        read_registers(body, attr->sample_regs_user, architecture, &record->event.sample.user_ip, state);
     struct cursor stack = attr->sample_type & PERF_SAMPLE_STACK_USER ? read_stack(body) : (struct cursor){0};
-    if (!usable || sample->flags & STALLMAP_SAMPLE_KERNEL)
+    if (!usable)
         return;
     record->event.sample.state = state;
     if (state->known >> stack_register(architecture) & 1) {

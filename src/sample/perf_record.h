@@ -16,9 +16,10 @@ struct perf_record {
 
 /* `bytes` is one whole record, header included, in any alignment. A sample's data source and weight become
  * its level, TLB, flags and latency; its user registers and stack become `event.sample.state`.
- * An address or weight of 0 counts as absent. The state is given only for 64-bit user-mode samples whose
- * registers belong to `ip`. IP_AFTER is set only for an inexact hardware memory sample, never for a timer.
- * Returns 1 if `record->event` was filled, 0 for a record that maps to no event, -EBADMSG if damaged. */
+ * An address or weight of 0 counts as absent. The state is given only for 64-bit threads: in user mode if
+ * the registers belong to `ip`, and in the kernel with `user_ip`. IP_AFTER is set only for an inexact
+ * hardware memory sample, never for a timer. Returns 1 if `record->event` was filled, 0 for a record that
+ * maps to no event, -EBADMSG if damaged. */
 int perf_record_parse(const struct perf_event_attr *attr, enum architecture architecture, const void *bytes,
                       size_t size, struct perf_record *record);
 

@@ -20,11 +20,13 @@ struct source_request {
     enum stallmap_method method; /* AUTO tries hardware, then the timer */
     enum source_scope scope;
     pid_t pid;
-    bool with_descendants; /* for a process: also those that it has already */
-    uint32_t frequency;    /* samples per second of a busy thread; 0 for the method's default */
-    uint32_t stack_size;   /* bytes of user stack to copy with each sample that carries registers */
-    FILE *dry_run;         /* if set, describe the events there and open none */
-    bool start_paused;     /* for a command: take no samples until source_resume */
+    bool with_descendants;    /* for a process: also those that it has already */
+    uint32_t frequency;       /* samples per second of a busy thread; 0 for the method's default */
+    uint32_t stack_size;      /* bytes of user stack to copy with each sample that carries registers */
+    FILE *dry_run;            /* if set, describe the events there and open none */
+    bool start_paused;        /* for a command: take no samples until source_resume */
+    bool kernel;              /* the timer samples the kernel too, where that is allowed */
+    uint32_t fault_frequency; /* page faults to sample in a second, beside the method's own samples */
     /* For hardware methods. */
     bool fetches;           /* IBS: sample instruction fetches too */
     uint32_t least_latency; /* cycles below which loads are left out; 0 for the method's default */
@@ -44,10 +46,14 @@ const char *source_reason(const struct source *source);
 /* The rate in use, which the kernel's limit may have lowered; 0 if the method has a fixed event period. */
 uint32_t source_frequency(const struct source *source);
 
+bool source_sees_kernel(const struct source *source);
+
+/* Lets the timer run for only one part in `one_in` of the time. Its samples weigh that much more. */
+void source_thin_out(struct source *source, unsigned one_in);
 int source_pause(struct source *source, struct stallmap_error *error);
 int source_resume(struct source *source, struct stallmap_error *error);
 
-/* Delivers what has arrived, ring by ring, without waiting. Only user-mode samples are taken. */
+/* Delivers what has arrived, ring by ring, without waiting. */
 int source_drain(struct source *source, const struct event_sink *sink, struct stallmap_error *error);
 
 #endif

@@ -76,7 +76,7 @@ static json_t *callers_json(void)
     uint64_t at = ip;
     do
         json_array_append_new(list, frames_json(at, 0));
-    while (binary_unwind(binary, at, &frame, &at) && (at -= bias + 1));
+    while (binary_unwind(binary, at, &frame, &at) && at && (at -= bias + 1));
     return list;
 }
 
@@ -87,7 +87,7 @@ static json_t *site_json(void)
     const struct type *type = NULL;
     bool handed_block = true;
     json_t *frames = json_array();
-    for (uint64_t at = ip, callee = 0, calls[8]; binary_unwind(binary, at, &frame, &at); callee = at) {
+    for (uint64_t at = ip, callee = 0, calls[8]; binary_unwind(binary, at, &frame, &at) && at; callee = at) {
         const char *imported;
         at -= bias + 1;
         size_t count = binary_tail_calls(binary, at + 1, callee, calls, COUNT_OF(calls) - 1, &imported);

@@ -10,7 +10,7 @@ static bool read_machine(struct cpu_time *time)
     uint64_t user, nice, system, tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     if (!text || sscanf(text, "cpu %" SCNu64 " %" SCNu64 " %" SCNu64, &user, &nice, &system) != 3)
         return false;
-    *time = (struct cpu_time){(user + nice) * tick, system * tick};
+    *time = (struct cpu_time){(user + nice) * tick, system * tick, 0};
     return true;
 }
 
@@ -24,6 +24,7 @@ bool cpu_time_read(pid_t pid, struct cpu_time *time)
     VEC_EACH (relative, &family) {
         time->user += relative->user_time;
         time->system += relative->system_time;
+        time->page_faults += relative->page_faults;
     }
     vec_free(&family);
     return known;

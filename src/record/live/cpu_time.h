@@ -6,6 +6,7 @@
 
 struct cpu_time {
     uint64_t user, system; /* nanoseconds */
+    uint64_t page_faults;  /* 0 if unknown */
 };
 
 /* Of a process and its descendants, living or waited for; of the whole machine if `pid` is 0. */

@@ -4,7 +4,6 @@
 #include "format/writer.h"
 #include "machine/cpu.h"
 #include "machine/family.h"
-#include "probe/first_touches.h"
 #include "record/input.h"
 #include "record/live/recorder.h"
 #include "sample/source.h"
@@ -104,7 +103,8 @@ static bool read_cpu_time(const struct stallmap_recorder *recorder, struct cpu_t
     if (!recorder->command || !stallmap_command_wait(recorder->command, 0, &result))
         return cpu_time_read(
             recorder->command ? stallmap_command_pid(recorder->command) : recorder->options.pid, time);
-    *time = (struct cpu_time){nanoseconds(result.user_seconds), nanoseconds(result.system_seconds)};
+    *time = (struct cpu_time){nanoseconds(result.user_seconds), nanoseconds(result.system_seconds),
+                              result.page_faults};
     return true;
 }
 
@@ -129,6 +129,7 @@ static int flush(struct stallmap_recorder *recorder, uint64_t now, bool final, s
         totals.has_cpu_time = true;
         totals.user_time = MAX(time.user, before.user) - before.user;
         totals.system_time = MAX(time.system, before.system) - before.system;
+        totals.page_faults = MAX(time.page_faults, before.page_faults) - before.page_faults;
     }
     totals.elapsed = MAX(now, recorder->sampling_from) - recorder->sampling_from;
     totals.final = final;
@@ -186,10 +187,8 @@ static int complete(struct stallmap_recorder *recorder, struct stallmap_error *e
 void recorder_detach(struct stallmap_recorder *recorder)
 {
     pipeline_detach(recorder->pipeline);
-    first_touches_close(recorder->first_touches);
     source_close(recorder->source);
     tracker_close(recorder->tracker);
-    recorder->first_touches = NULL;
     recorder->source = NULL;
     recorder->tracker = NULL;
 }

@@ -13,7 +13,6 @@ struct stallmap_recorder {
     struct stallmap_command *command;
     struct tracker *tracker;
     struct source *source; /* NULL under the signal method, where the tracker takes the samples */
-    struct first_touches *first_touches;
     struct pipeline *pipeline;
     struct writer *writer;
     struct entry_sink follower;

@@ -2,13 +2,17 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "format/writer.h"
-#include "probe/first_touches.h"
 #include "record/live/recorder.h"
 #include "sample/source.h"
 #include "tracker/tracker.h"
 
-/* Reaches the locals of an unoptimised function, and the caller of most C library functions. */
-enum { STACK_BYTES = 512 };
+enum {
+    STACK_BYTES = 9 << 10, /* 8 KiB of frames, and the one in which they end */
+    /* Reaches the locals of an unoptimised function, and the caller of most C library functions. */
+    INNER_STACK_BYTES = 512,
+    FAULT_FREQUENCY = 500,
+    FAULT_FREQUENCY_WITH_NODES = 4000, /* a first touch places a page, so small objects matter too */
+};
 
 static int check_options(const struct stallmap_record_options *options, struct stallmap_error *error)
 {
@@ -51,7 +55,13 @@ static void describe_target(struct stallmap_recorder *recorder)
     }
 }
 
-static struct source_request request_for(const struct stallmap_record_options *options, pid_t pid)
+static uint32_t stack_bytes(const struct stallmap_record_options *options)
+{
+    return options->flags & STALLMAP_RECORD_NO_STACKS ? INNER_STACK_BYTES : STACK_BYTES;
+}
+
+static struct source_request request_for(const struct stallmap_record_options *options,
+                                         const struct topology *topology, pid_t pid)
 {
     return (struct source_request){
         .machine = options->machine,
@@ -62,7 +72,11 @@ static struct source_request request_for(const struct stallmap_record_options *o
         .pid = options->pid ? options->pid : pid,
         .with_descendants = true,
         .frequency = options->frequency,
-        .stack_size = STACK_BYTES,
+        .stack_size = stack_bytes(options),
+        .kernel = true,
+        .fault_frequency = options->flags & STALLMAP_RECORD_MACHINE ? 0
+                           : topology->nodes.count > 1              ? FAULT_FREQUENCY_WITH_NODES
+                                                                    : FAULT_FREQUENCY,
         .dry_run = options->dry_run,
         .start_paused = options->delay_seconds > 0,
         .fetches = options->flags & STALLMAP_RECORD_FETCHES,
@@ -88,6 +102,7 @@ static int prepare_command(struct stallmap_recorder *recorder, struct stallmap_e
 static int sample_by_signal(struct stallmap_recorder *recorder, struct stallmap_error *error)
 {
     recorder->method = STALLMAP_METHOD_SIGNAL;
+    tracker_copy_stack(recorder->tracker, stack_bytes(&recorder->options));
     TRY(tracker_sample_by_signal(recorder->tracker, recorder->options.frequency, error));
     tracker_pause(recorder->tracker, recorder->options.delay_seconds > 0);
     return 0;
@@ -98,8 +113,8 @@ static int choose_method(struct stallmap_recorder *recorder, struct stallmap_err
     const struct stallmap_record_options *options = &recorder->options;
     if (options->method == STALLMAP_METHOD_SIGNAL)
         return sample_by_signal(recorder, error);
-    struct source_request request =
-        request_for(options, recorder->command ? stallmap_command_pid(recorder->command) : 0);
+    struct source_request request = request_for(
+        options, &recorder->topology, recorder->command ? stallmap_command_pid(recorder->command) : 0);
     struct stallmap_error refusal;
     if (source_open(&request, &recorder->source, &refusal) == 0) {
         recorder->method = source_method(recorder->source);
@@ -115,15 +130,6 @@ static int choose_method(struct stallmap_recorder *recorder, struct stallmap_err
     return sample_by_signal(recorder, error);
 }
 
-static int follow_first_touches(struct stallmap_recorder *recorder, struct stallmap_error *error)
-{
-    if (recorder->topology.nodes.count < 2 || !recorder->source || !recorder->command)
-        return 0;
-    int status = first_touches_open(stallmap_command_pid(recorder->command), &recorder->topology,
-                                    SAMPLE_PAGE_FAULT, &recorder->first_touches);
-    return status < 0 ? note_later(recorder, "First touches were not sampled", strerror(-status), error) : 0;
-}
-
 static int build_pipeline(struct stallmap_recorder *recorder, struct stallmap_error *error)
 {
     uint32_t flags = recorder->options.flags;
@@ -132,12 +138,14 @@ static int build_pipeline(struct stallmap_recorder *recorder, struct stallmap_er
     recorder->pipeline = pipeline_new(&(struct pipeline_options){
         .source = recorder->source,
         .tracker = recorder->tracker,
-        .first_touches = recorder->first_touches,
         .processes = {.live = true,
                       .attached = attached,
                       .whole_machine = flags & STALLMAP_RECORD_MACHINE,
                       .expects_tracker = recorder->tracker && !attached},
-        .naming = {.architecture = ARCHITECTURE_HOST, .notes_sources = true},
+        .naming = {.architecture = ARCHITECTURE_HOST,
+                   .notes_sources = true,
+                   .stacks = !(flags & STALLMAP_RECORD_NO_STACKS),
+                   .sees_kernel = recorder->source && source_sees_kernel(recorder->source)},
         .probes = {.breakpoints = breakpoints,
                    .watchpoints = breakpoints && !(flags & STALLMAP_RECORD_NO_WATCHPOINTS),
                    .page_sizes = true,
@@ -161,7 +169,6 @@ static int set_up(struct stallmap_recorder *recorder, struct stallmap_error *err
     if (options->output)
         TRY(writer_open(options->output, &recorder->writer, error));
     TRY(choose_method(recorder, error));
-    TRY(follow_first_touches(recorder, error));
     return build_pipeline(recorder, error);
 }
 
@@ -171,7 +178,7 @@ static int describe_events(const struct stallmap_record_options *options, struct
         fputs("The signal method opens no events.\n", options->dry_run);
         return 0;
     }
-    struct source_request request = request_for(options, 0);
+    struct source_request request = request_for(options, &(struct topology){0}, 0);
     struct source *source = NULL;
     int status = source_open(&request, &source, error);
     source_close(source);

@@ -25,6 +25,8 @@ static int try_method(struct session *session, const struct source_request *requ
 {
     *session = (struct session){0};
     int status = plan_make(request, tuning, method, &session->plan, error);
+    if (status == 0 && request->fault_frequency)
+        status = plan_page_faults(&session->plan, error);
     if (status == 0 && request->dry_run)
         plan_describe(&session->plan, request->dry_run);
     else if (status == 0)

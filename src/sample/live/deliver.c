@@ -21,7 +21,9 @@ int drain_sample(const struct drain *drain, const struct perf_record *record)
 {
     const struct session *session = drain->session;
     const struct stallmap_sample *sample = &record->event.sample.taken;
-    if (sample->flags & STALLMAP_SAMPLE_KERNEL && !(session->plan.tuning.flags & STALLMAP_SAMPLER_KERNEL))
+    bool wants_kernel = session->plan.tuning.flags & STALLMAP_SAMPLER_KERNEL ||
+                        (session->plan.request.kernel && sample->method == STALLMAP_METHOD_TIMER);
+    if (sample->flags & STALLMAP_SAMPLE_KERNEL && !wants_kernel)
         return 0;
     return !session->plan.filtered || is_followed(session, sample) ? drain_deliver(drain, record) : 0;
 }

@@ -23,6 +23,7 @@ static void write_event(const struct plan *plan, const struct planned_event *eve
     const struct perf_event_attr *attr = &event->attr;
     const char *purpose = event->role == ROLE_SIDEBAND ? " (maps, forks and names)"
                           : event->role == ROLE_LEADER ? " (leads the next event)"
+                          : event->resting             ? " (only while threads are short)"
                                                        : "";
     fprintf(out, "  %s%s\n    type=%u config=0x%llx", printable(event->name).text, purpose, attr->type,
             attr->config);

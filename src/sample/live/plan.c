@@ -3,14 +3,16 @@
 #include "base/error.h"
 #include "machine/ring.h"
 #include "machine/topology.h"
+#include "sample/perf_record.h"
 
 #include <stallmap/events.h>
 #include <stdarg.h>
 
 enum {
-    SECONDS_BUFFERED = 2, /* the reader may be away this long, loading debug information */
+    SECONDS_BUFFERED = 2,
     SMALLEST_RING = 1 << 20,
-    LARGEST_RING = 16 << 20,
+    LARGEST_RING = 4 << 20, /* more would push the program's data out of the caches */
+    LARGEST_STACK = 32768,
     ALL_RINGS = 64 << 20, /* the kernel clears every page, so more would delay the start */
 };
 
@@ -95,13 +97,27 @@ static int add_sideband(struct plan *plan, struct stallmap_error *error)
     return 0;
 }
 
-void plan_set_frequency(struct plan *plan, uint32_t usual, size_t sample_size)
+void plan_copy_state(struct planned_event *event, uint32_t stack_size)
+{
+    struct perf_event_attr *attr = &event->attr;
+    attr->sample_regs_user = perf_user_registers(ARCHITECTURE_HOST);
+    attr->sample_stack_user = roundup(MIN(stack_size, LARGEST_STACK), 8u);
+    if (attr->sample_regs_user)
+        attr->sample_type |= PERF_SAMPLE_REGS_USER;
+    if (attr->sample_stack_user)
+        attr->sample_type |= PERF_SAMPLE_STACK_USER;
+}
+
+uint32_t plan_limit_frequency(const struct plan *plan, uint32_t wanted)
 {
     int64_t limit =
         machine_read_number(plan->request.machine, 0, "/proc/sys/kernel/perf_event_max_sample_rate");
-    plan->frequency = plan->request.frequency ? plan->request.frequency : usual;
-    if (limit > 0 && plan->frequency > limit)
-        plan->frequency = (uint32_t)limit;
+    return limit > 0 && wanted > limit ? (uint32_t)limit : wanted;
+}
+
+void plan_set_frequency(struct plan *plan, uint32_t usual, size_t sample_size)
+{
+    plan->frequency = plan_limit_frequency(plan, plan->request.frequency ? plan->request.frequency : usual);
     size_t wanted = MIN(sample_size * plan->frequency * SECONDS_BUFFERED, LARGEST_RING);
     plan->ring_size = ring_size_for(MAX(wanted, SMALLEST_RING));
     while (plan->ring_size > SMALLEST_RING / 2 && plan->ring_size * plan->cpus.count > ALL_RINGS)

@@ -26,6 +26,8 @@ enum event_role {
     ROLE_SIDEBAND, /* maps, forks and names; never paused */
     ROLE_LEADER,   /* takes no samples, but the next event needs it as its group's leader */
     ROLE_TIMER,
+    ROLE_FINE_TIMER, /* takes over while threads are short */
+    ROLE_PAGE_FAULTS,
     ROLE_IBS_OP,
     ROLE_IBS_FETCH,
     ROLE_PEBS_LOADS,
@@ -39,6 +41,7 @@ struct planned_event {
     struct perf_event_attr attr;
     id_list cpus;                       /* empty for all */
     uint64_t least_period, period_step; /* what the hardware can count */
+    bool resting;                       /* stays off while the others run */
 };
 
 struct plan {
@@ -77,6 +80,9 @@ struct planned_event *plan_add(struct plan *plan, enum event_role role, const ch
 /* The same for an event that sysfs describes, such as "cpu/mem-loads,ldlat=30/". */
 int plan_add_encoded(struct plan *plan, enum event_role role, struct planned_event **event,
                      struct stallmap_error *error, const char *format, ...) PRINTF_LIKE(5, 6);
+/* Has each sample carry the user registers, and that much of the stack. */
+void plan_copy_state(struct planned_event *event, uint32_t stack_size);
+uint32_t plan_limit_frequency(const struct plan *plan, uint32_t wanted);
 /* Settles the rate within the kernel's limit, and sizes the rings for it. */
 void plan_set_frequency(struct plan *plan, uint32_t usual, size_t sample_size);
 /* A frequency for the recorder, a period for the sampler. */
@@ -84,9 +90,11 @@ void plan_set_rate(const struct plan *plan, struct planned_event *event, uint32_
                    uint64_t usual_period);
 
 int plan_timer(struct plan *plan, struct stallmap_error *error);
+int plan_page_faults(struct plan *plan, struct stallmap_error *error);
 int plan_ibs(struct plan *plan, struct stallmap_error *error);
 int plan_pebs(struct plan *plan, struct stallmap_error *error);
 int plan_spe(struct plan *plan, struct stallmap_error *error);
+bool relax_timer(struct plan *plan, int status);
 bool relax_ibs(struct plan *plan, int status);
 bool relax_pebs(struct plan *plan, struct planned_event *refused, int status);
 

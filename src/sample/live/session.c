@@ -243,12 +243,16 @@ static bool suit_older_kernel(struct plan *plan, struct perf_event_attr *sideban
     if (!sideband->build_id) /* before 5.12 */
         return false;
     sideband->build_id = 0;
+    VEC_EACH (event, &plan->events)
+        event->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_DATA_PAGE_SIZE;
     return true;
 }
 
 /* Asks for less after the kernel refused an event with `status`. False if there is nothing to give up. */
 static bool plan_relax(struct plan *plan, struct planned_event *refused, int status)
 {
+    if (plan->method == STALLMAP_METHOD_TIMER && relax_timer(plan, status))
+        return true;
     if (refused->role == ROLE_SIDEBAND)
         return status == -EINVAL && suit_older_kernel(plan, &refused->attr);
     if (plan->method == STALLMAP_METHOD_IBS)
@@ -279,13 +283,14 @@ void session_close(struct session *session)
     plan_free(&session->plan);
 }
 
-/* On every channel if `only` is NULL. */
-static int enable_events(struct session *session, const struct channel *only, bool enabled,
-                         struct stallmap_error *error)
+/* On every channel if `only` is NULL, and for every role if `role` is the sideband's. */
+static int enable_events(struct session *session, const struct channel *only, enum event_role role,
+                         bool enabled, struct stallmap_error *error)
 {
     TABLE_EACH (struct open_event, event, &session->events) {
         const struct planned_event *planned = &session->plan.events.items[event->planned];
-        if (planned->role == ROLE_SIDEBAND || (only && only != &session->channels.items[event->channel]))
+        if (planned->role == ROLE_SIDEBAND || (role && role != planned->role) ||
+            (enabled && planned->resting) || (only && only != &session->channels.items[event->channel]))
             continue;
         int status = gate_ioctl(event->fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
         if (status < 0)
@@ -297,11 +302,19 @@ static int enable_events(struct session *session, const struct channel *only, bo
 int session_enable(struct session *session, bool enabled, struct stallmap_error *error)
 {
     session->running = enabled;
-    return enable_events(session, NULL, enabled, error);
+    return enable_events(session, NULL, ROLE_SIDEBAND, enabled, error);
+}
+
+int session_rest(struct session *session, enum event_role role, bool resting, struct stallmap_error *error)
+{
+    VEC_EACH (event, &session->plan.events)
+        if (event->role == role)
+            event->resting = resting;
+    return enable_events(session, NULL, role, !resting, error);
 }
 
 int session_restart_channel(struct session *session, const struct channel *channel,
                             struct stallmap_error *error)
 {
-    return session->running ? enable_events(session, channel, true, error) : 0;
+    return session->running ? enable_events(session, channel, ROLE_SIDEBAND, true, error) : 0;
 }

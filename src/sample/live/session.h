@@ -40,6 +40,8 @@ int session_start(struct session *session, const struct source_request *request,
                   struct stallmap_error *error);
 void session_close(struct session *session);
 int session_enable(struct session *session, bool enabled, struct stallmap_error *error);
+/* Stops or starts the events of one role in a running session. */
+int session_rest(struct session *session, enum event_role role, bool resting, struct stallmap_error *error);
 int session_restart_channel(struct session *session, const struct channel *channel,
                             struct stallmap_error *error);
 
