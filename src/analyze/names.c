@@ -1,6 +1,7 @@
 /* Names the objects that have no symbol: heap sites and threads' own data. */
 #include "analyze/tally.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 const char *stallmap_object_kind_name(enum stallmap_object_kind kind)
@@ -152,4 +153,18 @@ struct short_text side_text(const struct side *side)
                  side->offset ? side->offset : side->line_offset * !side->object->extent);
     stallmap_printable(text, result.text, sizeof result.text);
     return result;
+}
+
+static bool fits_pattern(const char *pattern, const char *name)
+{
+    return name && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0);
+}
+
+bool object_is_meant(const struct object *object, const char *pattern)
+{
+    for (size_t i = 0; i < object->site_count; i++)
+        if (fits_pattern(pattern, object->site[i].function))
+            return true;
+    return fits_pattern(pattern, object->name) || fits_pattern(pattern, object->variable) ||
+           fits_pattern(pattern, object->label);
 }

@@ -243,7 +243,8 @@ static int end_input(struct stallmap_profile *profile, struct stallmap_error *er
     if (!counting_end_input(tally->counting) || !lost_loads_settle(profile) ||
         !sharing_end_input(tally->sharing))
         return fail_memory(error);
-    ranks_end_input(profile);
+    if (!ranks_end_input(profile))
+        return fail_memory(error);
     time_end_input(profile);
     const struct totals_entry *own = &profile->inputs.items[profile->inputs.count - 1].totals;
     struct totals_entry *sum = &profile->totals;

@@ -212,8 +212,9 @@ struct first_touch {
     uint64_t faults;
 };
 
-struct origin {
-    const struct origin *other;
+/* One call chain of a site, innermost first, or the address of a global. */
+struct object_origin {
+    const struct object_origin *other;
     const struct linked_place *places;
     size_t place_count;
 };
@@ -236,13 +237,13 @@ struct object {
     const struct profile_thread *thread; /* the owner of a stack or thread-local data */
     const struct frame *site;
     size_t site_count;
-    const struct origin *origins;     /* what finds it in another run; NULL if nothing does */
-    const char *holds;                /* as in struct object_entry */
-    const struct type *type;          /* NULL if unknown */
-    uint64_t extent;                  /* the size of its largest block */
-    uint64_t allocated_bytes, blocks; /* the most that its site held at once; 0 if unknown */
-    size_t number;                    /* in the order of definition */
-    size_t position;                  /* in `objects`, once the profile is finished */
+    const struct object_origin *origins; /* what finds it in another run; NULL if nothing does */
+    const char *holds;                   /* as in struct object_entry */
+    const struct type *type;             /* NULL if unknown */
+    uint64_t extent;                     /* the size of its largest block */
+    uint64_t allocated_bytes, blocks;    /* the most that its site held at once; 0 if unknown */
+    size_t number;                       /* in the order of definition */
+    size_t position;                     /* in `objects`, once the profile is finished */
 
     struct sample_sum samples, writes;
     /* Of all CPU time: waiting at it, and the kernel's work on its pages. */
@@ -496,6 +497,8 @@ bool memory_is_no_problem(const struct stallmap_profile *profile);
 uint64_t group_bytes(const struct object_group *group);
 /* Most of its page faults bring back pages that it had before. */
 bool is_refaulted(const struct object *object);
+/* Whether a user's word or shell pattern is its name, its variable or a function of its site. */
+bool object_is_meant(const struct object *object, const char *pattern);
 /* NAN if it was not measured. */
 double remote_share(const struct object *object);
 /* The standard deviation of the weight per input. */

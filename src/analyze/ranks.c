@@ -11,12 +11,16 @@ double deviation_over_inputs(const struct stallmap_profile *profile, double sum,
     return count > 1 ? sqrt(fmax(0, squares - sum * sum / count) / (count - 1)) : 0;
 }
 
-static void update_spread(struct object *object, struct input *input, size_t index)
+static bool update_spread(struct stallmap_profile *profile, struct object *object, size_t index)
 {
+    struct input *input = &profile->inputs.items[index];
     struct spread *spread = &object->spread;
     struct sample_sum samples = sum_minus(object->samples, spread->counted);
     if (!samples.count)
-        return;
+        return true;
+    struct input_weight own = {spread->per_input, index, samples.weight};
+    if (!(spread->per_input = arena_copy(&profile->arena, &own, sizeof own)))
+        return false;
     spread->counted = object->samples;
     spread->squares += samples.weight * samples.weight;
     spread->least = spread->inputs++ && spread->least.weight <= samples.weight ? spread->least : samples;
@@ -28,14 +32,17 @@ static void update_spread(struct object *object, struct input *input, size_t ind
         input->hottest = object;
         input->hottest_samples = samples;
     }
+    return true;
 }
 
-void ranks_end_input(struct stallmap_profile *profile)
+bool ranks_end_input(struct stallmap_profile *profile)
 {
     size_t index = profile->inputs.count - 1;
     VEC_EACH (object, &profile->tally->defined.objects)
-        update_spread(*object, &profile->inputs.items[index], index);
+        if (!update_spread(profile, *object, index))
+            return false;
     points_end_input(profile->tally, index);
+    return true;
 }
 
 /* A file that an earlier job left behind, or a rank that wrote to another host's disk, is easily overlooked.

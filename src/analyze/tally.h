@@ -208,7 +208,7 @@ bool nodes_count_first_touch(struct stallmap_profile *profile, const struct name
 void nodes_finish(struct stallmap_profile *profile);
 
 /* ranks.c */
-void ranks_end_input(struct stallmap_profile *profile);
+bool ranks_end_input(struct stallmap_profile *profile);
 bool ranks_check_job(struct stallmap_profile *profile);
 
 /* names.c */

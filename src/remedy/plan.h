@@ -12,7 +12,7 @@
 
 enum {
     PLAN_MODULES = 256,
-    PLAN_SITES = 256,
+    PLAN_SITES = 1024,
     PLAN_CALLS = 1 << 13,
     PLAN_BUCKETS = 1 << 13,
     PLAN_NODES = 1024,

@@ -10,6 +10,7 @@
 
 enum { SCREEN_ROWS = 10, ROWS_MIN = 3, SHARING_ROWS = 4 };
 #define SHARE_TO_LIST 0.01
+#define PACE_TO_MENTION 0.02
 
 static const char *const side_names[SIDES] = {"before", "after"};
 
@@ -26,7 +27,7 @@ static struct short_text amount_text(const struct stallmap_diff *diff, double co
 
 static struct short_text growth_text(const struct stallmap_diff *diff, const struct comparison *cost)
 {
-    double growth = growth_of(diff, cost);
+    double growth = own_growth_of(diff, cost);
     if (!cost->samples[BEFORE].count || !cost->samples[AFTER].count)
         return phrase("%s", "");
     return growth >= 9 ? phrase("%.0fx", growth + 1) : phrase("%+.0f%%", round(100 * growth) + 0.0);
@@ -178,6 +179,13 @@ static void put_closing_words(const struct stallmap_diff *diff, const struct pag
         fputs(diff->noise_measured ? "Noise: measured from the spread of the runs.\n"
                                    : "Noise: that of sampling alone.\n",
               page->out);
+    if (fabs(diff->pace - 1) >= PACE_TO_MENTION)
+        put_wrapped(
+            page, 0,
+            phrase("The objects that did not change took %.0f%% %s time. That is taken for the machine's "
+                   "speed, and left out of each object's change.",
+                   100 * fabs(diff->pace - 1), diff->pace > 1 ? "more" : "less")
+                .text);
     enum stallmap_method method = diff->sides[AFTER].profile->run.method;
     if (diff->in_seconds && method != STALLMAP_METHOD_TIMER && method != STALLMAP_METHOD_SIGNAL)
         put_wrapped(page, 0, "These samples count events, so seconds are CPU time divided by share.");
@@ -225,8 +233,9 @@ static json_t *comparison_json(const struct stallmap_diff *diff, const struct co
                                const struct object *const *objects)
 {
     double growth = growth_of(diff, cost);
-    return json_pack("{ss so so so so}", "change", stallmap_change_name(cost->change), "growth",
-                     json_measure(isfinite(growth) ? growth : NAN), "noise_seconds",
+    return json_pack("{ss so so so so so}", "change", stallmap_change_name(cost->change), "growth",
+                     json_measure(isfinite(growth) ? growth : NAN), "own_growth",
+                     json_measure(cost->paced ? own_growth_of(diff, cost) : NAN), "noise_seconds",
                      json_measure(noise_seconds(diff, cost)), "before",
                      amount_json(diff, cost, BEFORE, objects ? objects[BEFORE] : NULL), "after",
                      amount_json(diff, cost, AFTER, objects ? objects[AFTER] : NULL));
@@ -256,10 +265,10 @@ static json_t *diff_json(const struct stallmap_diff *diff, size_t rows)
                                  json_text(finding->data));
         sharing = append(sharing, with(what, comparison_json(diff, &finding->cost, NULL)));
     }
-    return json_pack("{so so sb sf sb so so so so so so so}", "before", side_json(&diff->sides[BEFORE]),
+    return json_pack("{so so sb sf sb so so so so so so so so}", "before", side_json(&diff->sides[BEFORE]),
                      "after", side_json(&diff->sides[AFTER]), "changed", has_changes(diff), "noise",
-                     diff->noise, "noise_measured", diff->noise_measured, "total",
-                     comparison_json(diff, &diff->total, NULL), "no_access",
+                     diff->noise, "noise_measured", diff->noise_measured, "pace", json_measure(diff->pace),
+                     "total", comparison_json(diff, &diff->total, NULL), "no_access",
                      comparison_json(diff, &diff->no_access, NULL), "unknown",
                      comparison_json(diff, &diff->unknown, NULL), "objects", objects, "sharing", sharing,
                      "failures", messages_json(&diff->failures), "warnings", messages_json(&diff->warnings));

@@ -71,6 +71,38 @@ class Noise(Case):
         self.assertAlmostEqual(report["total"]["after"]["seconds"], 1.3)
         self.assertEqual(self.changes(runs(1000, 1400, 600), runs(1300, 1700, 900)), {})
 
+    def test_unchanged_objects_are_the_control_for_the_machine(self):
+        draw = random.Random(2)
+
+        def run(growth=1, slowest=1.4):
+            pace = draw.uniform(1, slowest)
+            means = {"a": 1000 * growth, "b": 1000, "c": 500}
+            return of(**{name: round(draw.gauss(mean * pace, mean ** 0.5 / 2)) for name, mean in means.items()})
+
+        for _ in range(3):
+            self.assertEqual(self.changes([run() for _ in range(5)], [run(1.2) for _ in range(5)]), {"a": "grew"})
+            self.assertEqual(self.changes([run() for _ in range(5)], [run() for _ in range(5)]), {})
+            self.assertEqual(self.changes(run(slowest=1.2), run(1.5, slowest=1.2)), {"a": "grew"})
+
+    def test_a_machine_that_changed_between_two_batches(self):
+        def runs(pace, a=1):
+            return [of(a=round(count * pace * a), b=round(count * pace), c=round(count * pace / 2)) for count in (3000, 3020, 2980)]
+
+        self.assertEqual(self.changes(runs(1), runs(1.3)), {})
+        report = self.diff(runs(1), runs(1.3, a=1.2), "--fail-on", "growth=15%", status=3)
+        self.assertEqual([(each["name"], each["change"]) for each in report["objects"]], [("a", "grew"), ("b", "none"), ("c", "none")])
+        for got, wanted in zip([report["pace"], report["objects"][0]["own_growth"], report["objects"][0]["growth"]], [1.3, 0.2, 0.56]):
+            self.assertAlmostEqual(got, wanted, places=2)
+        self.diff(runs(1), runs(1.3, a=1.2), "--fail-on", "growth=25%")
+        self.diff(runs(1), runs(1.3), "--fail-on", "total=15%", status=3)
+
+    def test_an_object_that_stood_still_is_not_blamed_for_the_others(self):
+        self.assertEqual(self.changes(of(a=3000, b=3000, c=3000), of(a=3000, b=2100, c=2100)).get("a"), None)
+        steady = [of(a=count, b=count, c=count) for count in (3000, 3020, 2980)]
+        for factor, change in (1.5, "grew"), (0.6, "shrank"):
+            moved = [of(a=count, b=round(count * factor), c=round(count * factor)) for count in (3000, 3020, 2980)]
+            self.assertEqual(self.changes(steady, moved), {"b": change, "c": change})
+
     def test_ranks_add_up_to_one_run(self):
         def job(count):
             return [Recording(rank=rank, ranks=count).data("a", 1200 // count) for rank in range(count)]

@@ -19,11 +19,6 @@ double seconds_on(const struct stallmap_diff *diff, const struct comparison *cos
     return cost->samples[side].weight * diff->sides[side].seconds_per_weight / (double)diff->sides[side].runs;
 }
 
-double growth_of(const struct stallmap_diff *diff, const struct comparison *cost)
-{
-    return difference_of(diff, cost) / cost_on(diff, cost, BEFORE);
-}
-
 bool diff_say(struct stallmap_diff *diff, message_list *list, const char *format, ...)
 {
     USE_C_LOCALE();
@@ -129,11 +124,11 @@ static int compare(struct stallmap_diff *diff, const struct stallmap_profile *be
     for (struct diff_side *side = diff->sides; side < diff->sides + SIDES; side++)
         side->cost_per_weight = (diff->in_seconds ? side->seconds_per_weight : 1) / (double)side->runs;
     struct table matches = TABLE_OF(struct matched, object);
-    bool fits = match_objects(diff, &matches) && match_sharing(diff, &matches) && warn_of_unlike_runs(diff);
+    bool fits = match_objects(diff, &matches) && match_sharing(diff, &matches) &&
+                judge_changes(diff, &matches, noise) && warn_of_unlike_runs(diff);
     table_free(&matches);
     if (!fits)
         return fail_memory(error);
-    judge_changes(diff, noise);
     if (diff->objects.count)
         qsort_r(diff->objects.items, diff->objects.count, sizeof *diff->objects.items, order_objects, diff);
     if (diff->sharing.count)

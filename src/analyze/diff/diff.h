@@ -9,6 +9,11 @@
 
 enum { BEFORE, AFTER, SIDES };
 
+#define USUAL_NOISE 0.6 /* identical runs differ this much on a shared machine */
+#define DIFF_RISK 0.01  /* of taking noise for a change */
+#define DEVIATIONS 3.0
+#define SHARE_MIN 0.01
+
 struct diff_side {
     const struct stallmap_profile *profile;
     size_t runs;
@@ -22,12 +27,18 @@ struct comparison {
     double deviation[SIDES]; /* of its weight from run to run */
     double noise;            /* the largest difference in cost that would not count as a change */
     enum stallmap_change change;
+    bool paced; /* it was judged with the machine's pace taken out */
 };
 
 struct diff_object {
     const struct object *object[SIDES]; /* NULL where it has no samples */
     bool contended[SIDES];
     struct comparison cost;
+    /* For all but the smallest objects. */
+    double *per_run[SIDES]; /* its weight, if the noise is measured */
+    double variance;        /* of the logarithm of its growth, were the machine's pace known */
+    bool steady;            /* it is part of the control */
+    double margin;          /* the fraction by which it can leave the control by chance; NAN if it has none */
 };
 
 /* The lines of some objects, contended in one way. */
@@ -43,6 +54,7 @@ struct stallmap_diff {
     bool in_seconds;
     double noise;        /* by how much identical runs are assumed to differ */
     bool noise_measured; /* the spread of repeated runs is used too */
+    double pace;         /* the factor by which unchanged objects moved; NAN if there are none */
     struct comparison total, no_access, unknown;
     VEC(struct diff_object) objects;
     VEC(struct diff_sharing) sharing;
@@ -58,6 +70,18 @@ static inline double cost_on(const struct stallmap_diff *diff, const struct comp
 static inline double difference_of(const struct stallmap_diff *diff, const struct comparison *cost)
 {
     return cost_on(diff, cost, AFTER) - cost_on(diff, cost, BEFORE);
+}
+
+/* 0.5 for half as much again; not finite if there was nothing before. */
+static inline double growth_of(const struct stallmap_diff *diff, const struct comparison *cost)
+{
+    return difference_of(diff, cost) / cost_on(diff, cost, BEFORE);
+}
+
+/* The same, beyond what the machine's pace accounts for. */
+static inline double own_growth_of(const struct stallmap_diff *diff, const struct comparison *cost)
+{
+    return cost->paced ? (1 + growth_of(diff, cost)) / diff->pace - 1 : growth_of(diff, cost);
 }
 
 static inline double share_on(const struct stallmap_diff *diff, const struct comparison *cost, int side)
@@ -78,8 +102,6 @@ static inline bool names_differ(const char *a, const char *b)
 
 /* NAN if it was not measured. */
 double seconds_on(const struct stallmap_diff *diff, const struct comparison *cost, int side);
-/* 0.5 for half as much again; not finite if there was nothing before. */
-double growth_of(const struct stallmap_diff *diff, const struct comparison *cost);
 bool diff_say(struct stallmap_diff *diff, message_list *list, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Where in the diff's list an object of either profile went. */
@@ -92,7 +114,10 @@ struct matched {
 bool match_objects(struct stallmap_diff *diff, struct table *matches);
 /* contention.c: fills the diff's sharing. */
 bool match_sharing(struct stallmap_diff *diff, const struct table *matches);
+/* pace.c: fills the diff's pace and its objects' margins, once they have a first verdict. `furthest` is the
+ * fraction by which the machine can have moved them all. */
+bool find_pace(struct stallmap_diff *diff, const struct table *matches, double furthest);
 /* noise.c: gives every comparison its verdict. */
-void judge_changes(struct stallmap_diff *diff, double noise);
+bool judge_changes(struct stallmap_diff *diff, const struct table *matches, double noise);
 
 #endif

@@ -2,7 +2,6 @@
 #include "analyze/diff/diff.h"
 #include "base/error.h"
 
-#include <fnmatch.h>
 #include <math.h>
 
 #define SHARE_TO_MENTION 0.1
@@ -13,25 +12,15 @@ const char *stallmap_limit_name(enum stallmap_limit limit)
     return limit < COUNT_OF(names) ? names[limit] : NULL;
 }
 
-static bool fits_pattern(const char *pattern, const char *name)
-{
-    return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
-}
-
 static bool is_meant(const char *pattern, const struct object *object)
 {
-    if (!object || !pattern)
-        return object;
-    for (size_t i = 0; i < object->site_count; i++)
-        if (fits_pattern(pattern, object->site[i].function))
-            return true;
-    return fits_pattern(pattern, object->name);
+    return object && (!pattern || object_is_meant(object, pattern));
 }
 
 static bool check_growth(struct stallmap_diff *diff, const char *name, const struct comparison *cost,
                          double limit)
 {
-    double growth = 100 * growth_of(diff, cost), share = share_on(diff, cost, AFTER);
+    double growth = 100 * own_growth_of(diff, cost), share = share_on(diff, cost, AFTER);
     if (!(growth > 100 * limit))
         return true;
     if (cost->change == STALLMAP_CHANGE_NEW)
@@ -41,7 +30,8 @@ static bool check_growth(struct stallmap_diff *diff, const char *name, const str
                         100 * limit);
     return share < SHARE_TO_MENTION || !cost->samples[BEFORE].count ||
            diff_say(diff, &diff->warnings, "%s is %.0f%% higher, but noise could give %.0f%%, so it passes",
-                    name, growth, 100 * cost->noise / cost_on(diff, cost, BEFORE));
+                    name, growth,
+                    100 * cost->noise / cost_on(diff, cost, BEFORE) / (cost->paced ? diff->pace : 1));
 }
 
 static bool check_sharing(struct stallmap_diff *diff, const struct diff_sharing *finding, double limit,

@@ -1,17 +1,14 @@
 /* Tells a change from noise, of which there are two kinds. Counts of samples vary by their square root. And
  * the machine runs one program faster or slower, which moves all its objects by much the same factor. */
 #include "analyze/diff/diff.h"
+#include "analyze/statistics.h"
 
 #include <math.h>
 
-#define USUAL_NOISE 0.6       /* identical runs differ this much on a shared machine */
-#define REPEATED_NOISE 0.1    /* a drift from one batch of runs to the next, which their spread hides */
-#define OWN_PART_OF_NOISE 0.3 /* how far an object strays from the rest of its program */
-#define CONTENDED_NOISE 3     /* times the usual: contention hangs on which cores the threads are given */
+#define REPEATED_NOISE 0.1 /* a drift from one batch of runs to the next, which their spread hides */
+#define CONTENDED_NOISE 3  /* times the usual: contention hangs on which cores the threads are given */
 #define STRAY 0.03 /* of the noise falls on any object, however small: caches are cold after a preemption */
 #define CHANGE_MIN 0.02 /* of the whole */
-#define SHARE_MIN 0.01
-#define DEVIATIONS 3.0
 enum { RUNS_FOR_SPREAD = 3, SHARING_SAMPLES_MIN = 10, TRACE_OF_SHARING = 10 };
 
 static double counting_noise(const struct stallmap_diff *diff, const struct comparison *cost)
@@ -24,22 +21,15 @@ static double counting_noise(const struct stallmap_diff *diff, const struct comp
     return DEVIATIONS * sqrt(pooled * (before + after));
 }
 
-/* Welch's test at 99%. */
 static double spread_noise(const struct stallmap_diff *diff, const struct comparison *cost)
 {
-    static const double student[] = {63.7, 9.92, 5.84, 4.60, 4.03, 3.71, 3.50, 3.36, 3.25, 3.17};
-    double variance = 0, weight = 0;
+    struct estimate sides[SIDES];
     for (int side = BEFORE; side < SIDES; side++) {
         double runs = (double)diff->sides[side].runs;
-        double own = pow(cost->deviation[side] * diff->sides[side].cost_per_weight, 2) * runs;
-        variance += own;
-        weight += own * own / (runs - 1);
+        sides[side] = (struct estimate){
+            0, pow(cost->deviation[side] * diff->sides[side].cost_per_weight, 2) * runs, runs - 1};
     }
-    if (!(weight > 0))
-        return 0;
-    double freedom = fmax(1, round(variance * variance / weight));
-    size_t known = COUNT_OF(student);
-    return sqrt(variance) * (freedom > (double)known ? 2.58 + 6 / freedom : student[(size_t)freedom - 1]);
+    return interval_of(difference_between(sides[BEFORE], sides[AFTER]), DIFF_RISK).high;
 }
 
 static double smaller_cost(const struct stallmap_diff *diff, const struct comparison *cost)
@@ -47,14 +37,12 @@ static double smaller_cost(const struct stallmap_diff *diff, const struct compar
     return fmin(cost_on(diff, cost, BEFORE), cost_on(diff, cost, AFTER));
 }
 
-/* `machine` is the fraction by which the machine may have moved it, and `doubt` any further cost in doubt. */
-static void judge(const struct stallmap_diff *diff, struct comparison *cost, double machine, double doubt)
+/* `allowed` is the difference that chance and the machine can make. */
+static void decide(const struct stallmap_diff *diff, struct comparison *cost, double difference,
+                   double allowed)
 {
-    double chance = fmax(counting_noise(diff, cost), diff->noise_measured ? spread_noise(diff, cost) : 0);
     double whole = smaller_cost(diff, &diff->total);
-    cost->noise = fmax(chance + machine * smaller_cost(diff, cost) + doubt + STRAY * diff->noise * whole,
-                       CHANGE_MIN * whole);
-    double difference = difference_of(diff, cost);
+    cost->noise = fmax(allowed + STRAY * diff->noise * whole, CHANGE_MIN * whole);
     cost->change = !(fabs(difference) > cost->noise) ? STALLMAP_CHANGE_NONE
                    : !cost->samples[BEFORE].count    ? STALLMAP_CHANGE_NEW
                    : !cost->samples[AFTER].count     ? STALLMAP_CHANGE_GONE
@@ -62,46 +50,57 @@ static void judge(const struct stallmap_diff *diff, struct comparison *cost, dou
                                                      : STALLMAP_CHANGE_SHRANK;
 }
 
+/* `machine` is the fraction by which the machine may have moved it, and `doubt` any further cost in doubt. */
+static void judge(const struct stallmap_diff *diff, struct comparison *cost, double machine, double doubt)
+{
+    double chance = fmax(counting_noise(diff, cost), diff->noise_measured ? spread_noise(diff, cost) : 0);
+    decide(diff, cost, difference_of(diff, cost), chance + machine * smaller_cost(diff, cost) + doubt);
+}
+
 static double machine_noise(const struct stallmap_diff *diff, bool contended)
 {
     return diff->noise * (contended && !diff->noise_measured ? CONTENDED_NOISE : 1);
 }
 
+static double difference_at(const struct stallmap_diff *diff, const struct comparison *cost, double pace)
+{
+    return cost_on(diff, cost, AFTER) - pace * cost_on(diff, cost, BEFORE);
+}
+
 /* Time that had no owner in one run may be this object's in the other. */
-static double lost_to_unknown(const struct stallmap_diff *diff, const struct comparison *cost)
+static double lost_to_unknown(const struct stallmap_diff *diff, const struct comparison *cost, double pace)
 {
-    return fmax(0, -copysign(1, difference_of(diff, cost)) * difference_of(diff, &diff->unknown));
+    return fmax(0, -copysign(1, difference_at(diff, cost, pace)) * difference_at(diff, &diff->unknown, pace));
 }
 
-/* If the rest of the program kept its pace then so did the machine, and a smaller change can be believed. */
-static void judge_against_rest(const struct stallmap_diff *diff, struct comparison *cost,
-                               struct comparison rest)
+static void judge_against_control(const struct stallmap_diff *diff, struct diff_object *row)
 {
-    for (int side = BEFORE; side < SIDES; side++)
-        rest.samples[side] = sum_minus(rest.samples[side], cost->samples[side]);
-    double base = smaller_cost(diff, &rest);
-    /* Code that waits for no memory does not feel the machine's neighbours as data does. */
-    if (base < smaller_cost(diff, cost) / 4)
+    struct comparison *cost = &row->cost;
+    double difference = difference_at(diff, cost, diff->pace);
+    /* With nothing known of the machine, an object whose own time stood still may be the unchanged one. */
+    if (!row->steady && !diff->noise_measured && difference_of(diff, cost) / difference < 0.25)
         return;
-    double along = copysign(1, difference_of(diff, cost)) * difference_of(diff, &rest);
-    double drift = fmax(0, along + counting_noise(diff, &rest) / 2) / base;
-    double machine = (1 + drift) * (1 + diff->noise * OWN_PART_OF_NOISE) - 1;
-    if (machine < diff->noise)
-        judge(diff, cost, machine, lost_to_unknown(diff, cost));
+    double base = fmin(diff->pace * cost_on(diff, cost, BEFORE), cost_on(diff, cost, AFTER));
+    struct comparison paced = *cost;
+    paced.paced = true;
+    decide(diff, &paced, row->steady ? 0 : difference,
+           row->margin * base + lost_to_unknown(diff, cost, diff->pace));
+    /* A change in its own time stands, unless the control moved with it. */
+    if (row->steady || paced.change || !cost->change)
+        *cost = paced;
 }
 
-static void judge_objects(struct stallmap_diff *diff)
+static bool judge_objects(struct stallmap_diff *diff, const struct table *matches, double furthest)
 {
-    struct comparison steady = {0};
-    VEC_EACH (row, &diff->objects) {
-        judge(diff, &row->cost, machine_noise(diff, row->contended[BEFORE] && row->contended[AFTER]),
-              lost_to_unknown(diff, &row->cost));
-        for (int side = BEFORE; side < SIDES && !row->cost.change; side++)
-            sum_add(&steady.samples[side], row->cost.samples[side]);
-    }
     VEC_EACH (row, &diff->objects)
-        if (!row->cost.change && !row->contended[BEFORE] && !row->contended[AFTER])
-            judge_against_rest(diff, &row->cost, steady);
+        judge(diff, &row->cost, machine_noise(diff, row->contended[BEFORE] && row->contended[AFTER]),
+              lost_to_unknown(diff, &row->cost, 1));
+    if (!find_pace(diff, matches, furthest))
+        return false;
+    VEC_EACH (row, &diff->objects)
+        if (!isnan(row->margin))
+            judge_against_control(diff, row);
+    return true;
 }
 
 /* Sharing is proved or it is not, so it takes fewer samples than a change in time. */
@@ -120,11 +119,12 @@ static bool repeats_enough(const struct diff_side *side)
     return side->runs >= RUNS_FOR_SPREAD && side->runs == side->profile->inputs.count;
 }
 
-void judge_changes(struct stallmap_diff *diff, double noise)
+bool judge_changes(struct stallmap_diff *diff, const struct table *matches, double noise)
 {
     diff->noise_measured = repeats_enough(&diff->sides[BEFORE]) && repeats_enough(&diff->sides[AFTER]);
     diff->noise = noise != 0 ? fmax(noise, 0) : diff->noise_measured ? REPEATED_NOISE : USUAL_NOISE;
-    judge_objects(diff);
+    if (!judge_objects(diff, matches, noise != 0 ? diff->noise : USUAL_NOISE))
+        return false;
     double contended = 0;
     VEC_EACH (finding, &diff->sharing) {
         judge_sharing(diff, &finding->cost);
@@ -138,4 +138,5 @@ void judge_changes(struct stallmap_diff *diff, double noise)
             rests[i]->deviation[side] = diff->total.deviation[side] * share_on(diff, rests[i], side);
         judge(diff, rests[i], diff->noise, 0);
     }
+    return true;
 }

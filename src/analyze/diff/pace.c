@@ -1,0 +1,174 @@
+/* Finds how much faster or slower the machine ran, from the objects that did not change. They are those that
+ * moved by one common factor, and they serve as the control for the others. */
+#include "analyze/diff/diff.h"
+#include "analyze/statistics.h"
+
+#include <math.h>
+
+#define OWN_PART_OF_NOISE 0.3 /* how far an object strays from the rest of its program */
+#define SHARE_TO_ANCHOR 0.05
+
+/* Some objects together. */
+struct control {
+    struct comparison cost;
+    double *per_run[SIDES];
+    size_t members;
+};
+
+static bool can_witness(const struct diff_object *row)
+{
+    return row->per_run[BEFORE] && row->object[BEFORE] && row->object[AFTER] && !row->contended[BEFORE] &&
+           !row->contended[AFTER];
+}
+
+static bool keep_runs(struct stallmap_diff *diff, const struct table *matches)
+{
+    VEC_EACH (row, &diff->objects) {
+        if (fmax(share_on(diff, &row->cost, BEFORE), share_on(diff, &row->cost, AFTER)) < SHARE_MIN / 2)
+            continue;
+        for (int side = BEFORE; side < SIDES; side++)
+            if (!(row->per_run[side] =
+                      arena_array(&diff->pool.arena, diff->sides[side].runs, sizeof(double))))
+                return false;
+    }
+    for (int side = BEFORE; side < SIDES && diff->noise_measured; side++)
+        VEC_EACH (object, &diff->sides[side].profile->objects) {
+            const struct matched *matched = table_find(matches, object);
+            double *per_run = matched ? diff->objects.items[matched->row].per_run[side] : NULL;
+            for (const struct input_weight *in = (*object)->spread.per_input; in && per_run; in = in->earlier)
+                per_run[in->input] += in->weight;
+        }
+    return true;
+}
+
+static bool gather(struct stallmap_diff *diff, bool (*is_member)(const struct diff_object *),
+                   struct control *control)
+{
+    *control = (struct control){0};
+    for (int side = BEFORE; side < SIDES; side++) {
+        size_t runs = diff->sides[side].runs;
+        if (!(control->per_run[side] = arena_array(&diff->pool.arena, runs, sizeof(double))))
+            return false;
+        VEC_EACH (row, &diff->objects) {
+            if (!is_member(row))
+                continue;
+            control->members += side == BEFORE;
+            sum_add(&control->cost.samples[side], row->cost.samples[side]);
+            for (size_t run = 0; run < runs; run++)
+                control->per_run[side][run] += row->per_run[side][run];
+        }
+    }
+    return true;
+}
+
+static double log_growth(const struct stallmap_diff *diff, const struct comparison *cost)
+{
+    return log1p(growth_of(diff, cost));
+}
+
+static double counting_variance(const struct comparison *cost)
+{
+    return 1 / (double)cost->samples[BEFORE].count + 1 / (double)cost->samples[AFTER].count;
+}
+
+static double stray_variance(const struct stallmap_diff *diff)
+{
+    return pow(log1p(diff->noise * OWN_PART_OF_NOISE) / DEVIATIONS, 2);
+}
+
+/* How the object's ratio to the control varies from run to run, which the machine's speed does not touch. */
+static struct estimate spread_against(const struct stallmap_diff *diff, const struct diff_object *row,
+                                      const struct control *control)
+{
+    if (!diff->noise_measured)
+        return (struct estimate){0, 0, INFINITY};
+    struct estimate sides[SIDES];
+    for (int side = BEFORE; side < SIDES; side++) {
+        struct series residuals = {0};
+        size_t runs = diff->sides[side].runs;
+        for (size_t run = 0; run < runs; run++)
+            series_add(&residuals,
+                       (double)runs * (row->per_run[side][run] / row->cost.samples[side].weight -
+                                       control->per_run[side][run] / control->cost.samples[side].weight));
+        sides[side] = mean_of(&residuals);
+    }
+    return difference_between(sides[BEFORE], sides[AFTER]);
+}
+
+/* In squared deviations, but a change counts the same however large it is. */
+static double misfit(const struct stallmap_diff *diff, const struct diff_object *row, double pace)
+{
+    return fmin(pow(log_growth(diff, &row->cost) - pace, 2) / row->variance, DEVIATIONS * DEVIATIONS);
+}
+
+/* The pace that leaves the fewest objects changed. Of two objects either may be the one that changed, so the
+ * pace is also held near to none. It is that of an object whose time stayed within the noise; only if no
+ * large one did can the machine have moved further. NAN if there is none. */
+static double likeliest_pace(const struct stallmap_diff *diff, double furthest)
+{
+    bool anchored = false;
+    VEC_EACH (row, &diff->objects)
+        anchored |=
+            can_witness(row) && !row->cost.change && share_on(diff, &row->cost, AFTER) >= SHARE_TO_ANCHOR;
+    double best = NAN, least = INFINITY;
+    VEC_EACH (row, &diff->objects) {
+        double pace = log_growth(diff, &row->cost);
+        if (!can_witness(row) || share_on(diff, &row->cost, AFTER) < SHARE_TO_ANCHOR ||
+            (row->cost.change && (anchored || fabs(pace) > log1p(furthest))))
+            continue;
+        double sum = pow(DEVIATIONS * pace / log1p(USUAL_NOISE), 2);
+        VEC_EACH (other, &diff->objects)
+            sum += can_witness(other) ? misfit(diff, other, pace) : 0;
+        best = sum < least ? pace : best;
+        least = fmin(least, sum);
+    }
+    return best;
+}
+
+static bool is_steady(const struct diff_object *row)
+{
+    return row->steady;
+}
+
+/* Each object takes its share of the risk, so that a program with many raises no more false alarms. */
+static double margin_against(const struct stallmap_diff *diff, const struct diff_object *row,
+                             const struct control *control)
+{
+    double risk = DIFF_RISK * fmax(share_on(diff, &row->cost, BEFORE), share_on(diff, &row->cost, AFTER));
+    struct estimate stray = {0, stray_variance(diff), INFINITY};
+    struct estimate counting = {0, counting_variance(&row->cost) + counting_variance(&control->cost),
+                                INFINITY};
+    struct estimate spread = spread_against(diff, row, control);
+    spread.value = 0;
+    return expm1(fmax(interval_of(difference_between(stray, counting), risk).high,
+                      interval_of(difference_between(stray, spread), risk).high));
+}
+
+bool find_pace(struct stallmap_diff *diff, const struct table *matches, double furthest)
+{
+    struct control control;
+    if (!keep_runs(diff, matches) || !gather(diff, can_witness, &control))
+        return false;
+    VEC_EACH (row, &diff->objects)
+        if (can_witness(row))
+            row->variance = stray_variance(diff) +
+                            fmax(counting_variance(&row->cost), spread_against(diff, row, &control).variance);
+    double pace = likeliest_pace(diff, furthest);
+    bool within_noise = false;
+    VEC_EACH (row, &diff->objects) {
+        row->steady = isfinite(pace) && can_witness(row) && misfit(diff, row, pace) < DEVIATIONS * DEVIATIONS;
+        within_noise |= row->steady && !row->cost.change;
+    }
+    if (!gather(diff, is_steady, &control))
+        return false;
+    /* One object that moved alone is a change, not a machine. */
+    diff->pace = within_noise || control.members > 1 ? 1 + growth_of(diff, &control.cost) : NAN;
+    VEC_EACH (row, &diff->objects) {
+        row->steady &= !isnan(diff->pace);
+        /* Little data can feel the machine's neighbours quite unlike much. */
+        bool has_control = !isnan(diff->pace) && can_witness(row) &&
+                           4 * cost_on(diff, &control.cost, BEFORE) >= cost_on(diff, &row->cost, BEFORE);
+        row->margin = has_control ? margin_against(diff, row, &control) : NAN;
+    }
+    return true;
+}
