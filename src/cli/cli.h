@@ -4,6 +4,7 @@
 
 #include <getopt.h>
 #include <stallmap/command.h>
+#include <stallmap/machine.h>
 
 enum exit_status {
     STATUS_OK = 0,
@@ -38,6 +39,36 @@ int cli_fail(int status, const struct stallmap_error *error);
 /* Says what is wrong with the command line and exits with STATUS_USAGE. */
 _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* An option, and where it goes: one of the pointers is set. */
+struct cli_option {
+    const char *name; /* NULL if it has only a letter */
+    char letter;
+    bool *flag;
+    const char **text;
+    const char **list; /* each use is appended; it has room for `most` and a NULL */
+    double *seconds;   /* at least `least` milliseconds */
+    void *number;      /* from `least` to `most`, or the index of one of `words` */
+    size_t size;
+    long long least, most;
+    const char *const *words;
+    void (*take)(void *context); /* reads optarg */
+    void *context;
+    bool once, value_is_optional;
+};
+
+extern const char *const cli_formats[];
+
+#define INTEGER(variable, from, to)                                                                          \
+    .number = &(variable), .size = sizeof(variable), .least = (from), .most = (to)
+#define CHOICE(variable, list) INTEGER(variable, 0, sizeof(list) / sizeof *(list)-1), .words = (list)
+#define FORMAT(variable, last) INTEGER(variable, 0, last), .words = cli_formats
+
+/* Reads the options, which end in a zeroed one, and returns the operands. Answers -h and --help, and exits on
+ * a bad option. With `stop_at_operand`, what follows the first operand belongs to the user's command. */
+char **cli_read_options(int argc, char **argv, bool stop_at_operand, const struct cli_option *options);
+/* Opens the machine, for the rest of the process. Says why and exits with `status` on failure. */
+const struct stallmap_machine *cli_machine(const char *sysroot, int status);
+
 /* getopt_long, which also answers -h and --help and exits on a bad option. Begin `short_options` with "+"
  * to stop at the first operand, or with "-" to get each operand as option 1. */
 int cli_next_option(int argc, char **argv, const char *short_options, const struct option *options);
@@ -56,10 +87,12 @@ bool cli_can_write(const char *path);
 /* Says why and returns false if anything could not be written. */
 bool cli_close_output(FILE *out, const char *path);
 
-/* From now on SIGINT, SIGQUIT, SIGTERM and SIGHUP do not end us. With a `child`, those that were sent to us
- * alone go on to it; with 0 they are only noted. Call it after the child is prepared. */
+/* From now on no signal that can be caught ends us, except for our own faults. With a `child`, those that
+ * were sent to us alone go on to it; with 0 they are only noted. Call it after the child is prepared. */
 void cli_catch_signals(pid_t child);
 bool cli_was_signalled(void);
+/* Makes a write past `ulimit -f` fail, where it would end us. */
+void cli_survive_size_limit(void);
 /* Thousands of counters need more than the usual soft limit. Call it after the child is prepared. */
 void cli_raise_descriptor_limit(void);
 /* The status for a failed stallmap_command_start. */

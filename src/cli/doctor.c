@@ -10,23 +10,18 @@ struct doctor_request {
 
 static struct doctor_request parse(int argc, char **argv)
 {
-    enum { FORMAT = 256, SYSROOT, DRY_RUN, SELFTEST, CAPTURE };
-    static const struct option options[] = {
-        {"format", required_argument, NULL, FORMAT},   {"sysroot", required_argument, NULL, SYSROOT},
-        {"dry-run", no_argument, NULL, DRY_RUN},       {"selftest", no_argument, NULL, SELFTEST},
-        {"capture", optional_argument, NULL, CAPTURE}, {0},
-    };
     struct doctor_request request = {0};
-    for (int option; (option = cli_next_option(argc, argv, "", options)) != -1;) {
-        if (option == FORMAT)
-            request.format = cli_format(optarg, STALLMAP_FORMAT_JSON);
-        else if (option == SYSROOT)
-            request.sysroot = optarg;
-        else if (option == CAPTURE)
-            request.capture = optarg ? optarg : "stallmap-sysroot";
-        request.dry_run |= option == DRY_RUN;
-        request.selftest |= option == SELFTEST;
-    }
+    const struct cli_option options[] = {
+        {"format", FORMAT(request.format, STALLMAP_FORMAT_JSON)},
+        {"sysroot", .text = &request.sysroot},
+        {"dry-run", .flag = &request.dry_run},
+        {"selftest", .flag = &request.selftest},
+        {"capture", .text = &request.capture, .value_is_optional = true},
+        {0},
+    };
+    cli_read_options(argc, argv, false, options);
+    if (request.capture && !*request.capture)
+        request.capture = "stallmap-sysroot";
     if (request.capture && optind < argc)
         request.capture = argv[optind++];
     if (optind < argc)
@@ -80,13 +75,8 @@ static int examine(const struct stallmap_machine *machine, const struct doctor_r
 static int doctor(int argc, char **argv)
 {
     struct doctor_request request = parse(argc, argv);
-    struct stallmap_machine *machine;
-    struct stallmap_error error;
-    if (stallmap_machine_open(request.sysroot, &machine, &error) < 0)
-        return cli_fail(STATUS_FAILED, &error);
-    int status = request.capture ? capture(machine, request.capture) : examine(machine, &request);
-    stallmap_machine_close(machine);
-    return status;
+    const struct stallmap_machine *machine = cli_machine(request.sysroot, STATUS_FAILED);
+    return request.capture ? capture(machine, request.capture) : examine(machine, &request);
 }
 
 CLI_COMMAND("doctor", 110, "say what works on this machine, and why not the rest",

@@ -10,7 +10,7 @@ static int run(int argc, char **argv)
         return ibs_record_main(argc - 1, argv + 1);
     if (argc > 1 && strcmp(argv[1], "decode") == 0)
         return ibs_decode_main(argc - 1, argv + 1);
-    cli_next_option(argc, argv, "+", (const struct option[]){{0}});
+    cli_read_options(argc, argv, true, &(struct cli_option){0});
     cli_usage_error("ibs is followed by record or decode");
 }
 

@@ -15,33 +15,18 @@ struct decode_job {
 static void read_options(int argc, char **argv, struct decode_job *jobs,
                          struct stallmap_ibs_dump_options *options)
 {
-    enum { ANNOTATE = 256, LIBRARY_MAP, PROGRAM, RECORD_SIZE };
-    static const struct option known[] = {
-        {"op_in_file", required_argument, NULL, 'i'},
-        {"op_out_file", required_argument, NULL, 'o'},
-        {"fetch_in_file", required_argument, NULL, 'f'},
-        {"fetch_out_file", required_argument, NULL, 'g'},
-        {"annotate", no_argument, NULL, ANNOTATE},
-        {"library_map", required_argument, NULL, LIBRARY_MAP},
-        {"program", required_argument, NULL, PROGRAM},
-        {"record_size", required_argument, NULL, RECORD_SIZE},
+    const struct cli_option known[] = {
+        {"op_in_file", 'i', .text = &jobs[0].in},
+        {"op_out_file", 'o', .text = &jobs[0].out},
+        {"fetch_in_file", 'f', .text = &jobs[1].in},
+        {"fetch_out_file", 'g', .text = &jobs[1].out},
+        {"annotate", .flag = &options->annotate},
+        {"library_map", .text = &options->library_map},
+        {"program", .text = &options->program},
+        {"record_size", INTEGER(options->record_size, 104, 4096)},
         {0},
     };
-    for (int option; (option = cli_next_option(argc, argv, "i:o:f:g:", known)) != -1;) {
-        if (option == 'i' || option == 'f')
-            jobs[option == 'f'].in = optarg;
-        else if (option == 'o' || option == 'g')
-            jobs[option == 'g'].out = optarg;
-        else if (option == ANNOTATE)
-            options->annotate = true;
-        else if (option == LIBRARY_MAP)
-            options->library_map = optarg;
-        else if (option == PROGRAM)
-            options->program = optarg;
-        else
-            options->record_size = (size_t)cli_integer("--record_size", optarg, 104, 4096);
-    }
-    if (optind < argc)
+    if (*cli_read_options(argc, argv, false, known))
         cli_usage_error("name '%s' with -i if it holds ops, or with -f if it holds fetches", argv[optind]);
     if (!options->annotate && (options->library_map || options->program))
         cli_usage_error("--library_map and --program need --annotate");

@@ -16,61 +16,33 @@ struct ibs_request {
     char directory[PATH_MAX];
 };
 
-enum { DRY_RUN = 256, SYSROOT };
-
-static void take_option(int option, struct ibs_request *request)
-{
-    struct stallmap_ibs_recorder_options *options = &request->options;
-    switch (option) {
-    case 'o':
-        options->op_path = optarg;
-        break;
-    case 'f':
-        options->fetch_path = optarg;
-        break;
-    case 'r':
-        options->op_period = (uint64_t)cli_integer("--op_sample_rate", optarg, 144, (1 << 27) - 1) / 16 * 16;
-        break;
-    case 's':
-        options->fetch_period =
-            (uint64_t)cli_integer("--fetch_sample_rate", optarg, 16, (1 << 20) - 1) / 16 * 16;
-        break;
-    case 'b':
-        options->buffer_size = (size_t)cli_integer("--buffer_size", optarg, 1, 1 << 20) << 10;
-        break;
-    case 'p': /* to the library, 0 means the default */
-        options->wakeup_percent = (uint32_t)cli_integer("--poll_percent", optarg, 0, 100) ?: 1;
-        break;
-    case 't':
-        options->timeout_ms = (uint32_t)cli_integer("--poll_timeout", optarg, 1, INT_MAX);
-        break;
-    case 'w':
-        options->directory = optarg;
-        break;
-    case 'l':
-        request->library_map = optarg;
-        break;
-    case DRY_RUN:
-        options->dry_run = stdout;
-        break;
-    default:
-        request->sysroot = optarg;
-    }
-}
-
 static void read_options(int argc, char **argv, struct ibs_request *request)
 {
-    static const struct option known[] = {
-        {"op_file", required_argument, NULL, 'o'},        {"fetch_file", required_argument, NULL, 'f'},
-        {"op_sample_rate", required_argument, NULL, 'r'}, {"fetch_sample_rate", required_argument, NULL, 's'},
-        {"buffer_size", required_argument, NULL, 'b'},    {"poll_percent", required_argument, NULL, 'p'},
-        {"poll_timeout", required_argument, NULL, 't'},   {"working_dir", required_argument, NULL, 'w'},
-        {"library_map", required_argument, NULL, 'l'},    {"dry-run", no_argument, NULL, DRY_RUN},
-        {"sysroot", required_argument, NULL, SYSROOT},    {0},
+    struct stallmap_ibs_recorder_options *options = &request->options;
+    bool dry_run = false;
+    int percent = -1;
+    const struct cli_option known[] = {
+        {"op_file", 'o', .text = &options->op_path},
+        {"fetch_file", 'f', .text = &options->fetch_path},
+        {"op_sample_rate", 'r', INTEGER(options->op_period, 144, (1 << 27) - 1)},
+        {"fetch_sample_rate", 's', INTEGER(options->fetch_period, 16, (1 << 20) - 1)},
+        {"buffer_size", 'b', INTEGER(options->buffer_size, 1, 1 << 20)},
+        {"poll_percent", 'p', INTEGER(percent, 0, 100)},
+        {"poll_timeout", 't', INTEGER(options->timeout_ms, 1, INT_MAX)},
+        {"working_dir", 'w', .text = &options->directory},
+        {"library_map", 'l', .text = &request->library_map},
+        {"dry-run", .flag = &dry_run},
+        {"sysroot", .text = &request->sysroot},
+        {0},
     };
-    for (int option; (option = cli_next_option(argc, argv, "+o:f:r:s:b:p:t:w:l:", known)) != -1;)
-        take_option(option, request);
-    request->options.arguments = argv + optind;
+    options->arguments = cli_read_options(argc, argv, true, known);
+    options->op_period -= options->op_period % 16;
+    options->fetch_period -= options->fetch_period % 16;
+    options->buffer_size <<= 10;
+    options->wakeup_percent = percent < 0 ? 0
+                              : percent   ? (uint32_t)percent
+                                          : 1; /* to the library, 0 is the default */
+    options->dry_run = dry_run ? stdout : NULL;
     if (!request->options.op_path && !request->options.fetch_path)
         cli_usage_error("give -o FILE to sample ops, -f FILE to sample fetches, or both");
     if (optind == argc && !request->options.dry_run)
@@ -161,16 +133,12 @@ int ibs_record_main(int argc, char **argv)
 {
     struct ibs_request request = {.options.struct_size = sizeof request.options};
     read_options(argc, argv, &request);
-    struct stallmap_error error;
-    struct stallmap_machine *machine;
-    if (stallmap_machine_open(request.sysroot, &machine, &error) < 0)
-        return cli_fail(request.options.dry_run ? STATUS_FAILED : STATUS_OWN_FAILURE, &error);
-    request.options.machine = machine;
+    request.options.machine =
+        cli_machine(request.sysroot, request.options.dry_run ? STATUS_FAILED : STATUS_OWN_FAILURE);
     struct stallmap_command *command = NULL;
     int wait_status = 0, status = request.options.dry_run ? STATUS_OK : prepare_command(&request, &command);
     if (status == STATUS_OK)
         status = record(&request, command, &wait_status);
     stallmap_command_free(command);
-    stallmap_machine_close(machine);
     return status == STATUS_OK ? cli_end_like(wait_status) : status;
 }

@@ -44,6 +44,7 @@ int main(int argc, char **argv)
         fputs(find_command(argv[2])->help, stdout);
         return STATUS_OK;
     }
+    cli_survive_size_limit();
     cli_current = find_command(argv[1]);
     return cli_current->run(argc - 1, argv + 1);
 }

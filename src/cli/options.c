@@ -6,6 +6,10 @@
 #include <string.h>
 #include <strings.h>
 
+enum { OPTIONS_MAX = 64, FIRST_LONG = 256 };
+
+const char *const cli_formats[] = {"text", "json", "csv", "html", "pprof", "folded"};
+
 int cli_next_option(int argc, char **argv, const char *short_options, const struct option *options)
 {
     /* A leading colon makes getopt silent, and tells a missing value from an unknown option. */
@@ -59,6 +63,68 @@ size_t cli_choice(const char *option, const char *text, const char *const *words
 
 enum stallmap_format cli_format(const char *text, enum stallmap_format last)
 {
-    static const char *const names[] = {"text", "json", "csv", "html", "pprof", "folded"};
-    return (enum stallmap_format)cli_choice("--format", text, names, (size_t)last + 1);
+    return (enum stallmap_format)cli_choice("--format", text, cli_formats, (size_t)last + 1);
+}
+
+static void take_value(const struct cli_option *option, const char *name)
+{
+    if (option->flag) {
+        *option->flag = true;
+    } else if (option->text) {
+        if (option->once && *option->text)
+            cli_usage_error("%s can be given once", name);
+        *option->text = optarg ? optarg : "";
+    } else if (option->list) {
+        long long count = 0;
+        while (option->list[count])
+            count++;
+        if (count == option->most)
+            cli_usage_error("%s can be given %lld times at most", name, count);
+        option->list[count] = optarg;
+    } else if (option->seconds) {
+        if ((*option->seconds = cli_seconds(name, optarg)) < (double)option->least / 1000)
+            cli_usage_error("%s takes at least %g seconds", name, (double)option->least / 1000);
+    } else if (option->number) {
+        long long value = option->words
+                              ? (long long)cli_choice(name, optarg, option->words, (size_t)option->most + 1)
+                              : cli_integer(name, optarg, option->least, option->most);
+        memcpy(option->number, &value, option->size);
+    } else {
+        option->take(option->context);
+    }
+}
+
+char **cli_read_options(int argc, char **argv, bool stop_at_operand, const struct cli_option *options)
+{
+    struct option named[OPTIONS_MAX + 1] = {{0}}, *next = named;
+    char letters[2 * OPTIONS_MAX + 2] = "+", *end = letters + stop_at_operand;
+    for (int i = 0; options[i].name || options[i].letter; i++) {
+        int value = options[i].flag                ? no_argument
+                    : options[i].value_is_optional ? optional_argument
+                                                   : required_argument;
+        if (options[i].name)
+            *next++ = (struct option){options[i].name, value, NULL, FIRST_LONG + i};
+        if (options[i].letter)
+            end += sprintf(end, "%c%.*s", options[i].letter, value, ":");
+    }
+    *end = '\0';
+    for (int found; (found = cli_next_option(argc, argv, letters, named)) != -1;) {
+        const struct cli_option *option = options + (found >= FIRST_LONG ? found - FIRST_LONG : 0);
+        while (found < FIRST_LONG && option->letter != found)
+            option++;
+        char name[64] = {'-', option->letter};
+        if (found >= FIRST_LONG)
+            snprintf(name, sizeof name, "--%s", option->name);
+        take_value(option, name);
+    }
+    return argv + optind;
+}
+
+const struct stallmap_machine *cli_machine(const char *sysroot, int status)
+{
+    static struct stallmap_machine *machine;
+    struct stallmap_error error;
+    if (stallmap_machine_open(sysroot, &machine, &error) < 0)
+        exit(cli_fail(status, &error));
+    return machine;
 }

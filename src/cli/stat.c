@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { POLL_MS = 20 };
+enum { POLL_MS = 20, LIST_MAX = 4096 };
 
 struct stat_request {
     struct stallmap_stat_options options;
-    const char **events, **metrics, **catalogs;
+    const char *events[LIST_MAX + 1], *metrics[LIST_MAX + 1], *catalogs[LIST_MAX + 1];
     const char *sysroot, *output;
     char **command; /* or NULL */
     enum stallmap_format format;
@@ -20,13 +20,6 @@ struct stat_request {
     bool dry_run;
     FILE *out;
 };
-
-static void append(const char **list, const char *item)
-{
-    while (*list)
-        list++;
-    *list = item;
-}
 
 static void check_request(const struct stat_request *request)
 {
@@ -49,80 +42,32 @@ static void check_request(const struct stat_request *request)
 
 static void read_options(int argc, char **argv, struct stat_request *request)
 {
-    enum { PER = 256, FORMAT, DURATION, CATALOG, SYSROOT, DRY_RUN, NO_INHERIT };
-    static const struct option options[] = {
-        {"event", required_argument, NULL, 'e'},
-        {"metric", required_argument, NULL, 'M'},
-        {"pid", required_argument, NULL, 'p'},
-        {"tid", required_argument, NULL, 't'},
-        {"cpus", required_argument, NULL, 'C'},
-        {"all", no_argument, NULL, 'a'},
-        {"per", required_argument, NULL, PER},
-        {"interval", required_argument, NULL, 'I'},
-        {"repeat", required_argument, NULL, 'r'},
-        {"duration", required_argument, NULL, DURATION},
-        {"output", required_argument, NULL, 'o'},
-        {"format", required_argument, NULL, FORMAT},
-        {"catalog", required_argument, NULL, CATALOG},
-        {"sysroot", required_argument, NULL, SYSROOT},
-        {"dry-run", no_argument, NULL, DRY_RUN},
-        {"no-inherit", no_argument, NULL, NO_INHERIT},
+    static const char *const places[] = {"total", "thread", "cpu", "socket", "node"};
+    bool all = false;
+    const struct cli_option options[] = {
+        {"event", 'e', .list = request->events, .most = LIST_MAX},
+        {"metric", 'M', .list = request->metrics, .most = LIST_MAX},
+        {"pid", 'p', .text = &request->options.processes},
+        {"tid", 't', .text = &request->options.threads},
+        {"cpus", 'C', .text = &request->options.cpus},
+        {"all", 'a', .flag = &all},
+        {"per", CHOICE(request->options.per, places)},
+        /* -I would mean milliseconds to anyone who knows perf. */
+        {"interval", .seconds = &request->interval, .least = 1},
+        {"repeat", 'r', INTEGER(request->repeats, 1, 1000000)},
+        {"duration", .seconds = &request->duration, .least = 1},
+        {"output", 'o', .text = &request->output},
+        {"format", FORMAT(request->format, STALLMAP_FORMAT_CSV)},
+        {"catalog", .list = request->catalogs, .most = LIST_MAX},
+        {"sysroot", .text = &request->sysroot},
+        {"dry-run", .flag = &request->dry_run},
+        {"no-inherit", .flag = &request->options.no_inherit},
         {0},
     };
-    static const char *const places[] = {"total", "thread", "cpu", "socket", "node"};
-    /* -I would mean milliseconds to anyone who knows perf, so only the long form exists. */
-    for (int option; (option = cli_next_option(argc, argv, "+e:M:p:t:C:ar:o:", options)) != -1;) {
-        switch (option) {
-        case 'e':
-        case 'M':
-        case CATALOG:
-            append(option == 'e'   ? request->events
-                   : option == 'M' ? request->metrics
-                                   : request->catalogs,
-                   optarg);
-            break;
-        case 'p':
-            request->options.processes = optarg;
-            break;
-        case 't':
-            request->options.threads = optarg;
-            break;
-        case 'C':
-            request->options.cpus = optarg;
-            break;
-        case 'a':
-            request->options.cpus = request->options.cpus ? request->options.cpus : "all";
-            break;
-        case PER:
-            request->options.per =
-                (enum stallmap_stat_per)cli_choice("--per", optarg, places, sizeof places / sizeof *places);
-            break;
-        case 'I':
-            request->interval = positive_seconds("--interval", optarg);
-            break;
-        case DURATION:
-            request->duration = positive_seconds("--duration", optarg);
-            break;
-        case 'r':
-            request->repeats = cli_integer("--repeat", optarg, 1, 1000000);
-            break;
-        case 'o':
-            request->output = optarg;
-            break;
-        case FORMAT:
-            request->format = cli_format(optarg, STALLMAP_FORMAT_CSV);
-            break;
-        case SYSROOT:
-            request->sysroot = optarg;
-            break;
-        case DRY_RUN:
-            request->dry_run = true;
-            break;
-        default:
-            request->options.no_inherit = true;
-        }
-    }
-    request->command = optind < argc ? argv + optind : NULL;
+    char **operands = cli_read_options(argc, argv, true, options);
+    request->command = *operands ? operands : NULL;
+    if (all && !request->options.cpus)
+        request->options.cpus = "all";
     check_request(request);
 }
 
@@ -155,20 +100,20 @@ static int watch(const struct stat_request *request, struct stallmap_stat *stat,
 /* What we change in ourselves while counting, and must not hand down to the command's next run. */
 struct inheritance {
     struct rlimit descriptors;
-    struct sigaction actions[SIGSYS + 1];
+    struct sigaction actions[NSIG];
 };
 
 static void save_inheritance(struct inheritance *saved, bool with_signals)
 {
     getrlimit(RLIMIT_NOFILE, &saved->descriptors);
-    for (int number = 1; with_signals && number <= SIGSYS; number++)
+    for (int number = 1; with_signals && number < NSIG; number++)
         sigaction(number, NULL, &saved->actions[number]);
 }
 
 static void restore_inheritance(const struct inheritance *saved)
 {
     setrlimit(RLIMIT_NOFILE, &saved->descriptors);
-    for (int number = 1; number <= SIGSYS; number++)
+    for (int number = 1; number < NSIG; number++)
         sigaction(number, &saved->actions[number], NULL);
 }
 
@@ -192,8 +137,6 @@ static int count_once(struct stat_request *request, struct stallmap_stat *stat, 
         return cli_fail(failure, &error);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors, descriptors});
     cli_catch_signals(command ? stallmap_command_pid(command) : 0);
-    if (command)
-        signal(SIGPIPE, SIG_IGN); /* a closed output must not part us from the command */
     bool counting = stallmap_stat_start(stat, command, &error) == 0;
     if (counting && command && stallmap_command_start(command, &error) < 0)
         status = cli_fail(cli_start_status(&error), &error);
@@ -248,37 +191,26 @@ static int carry_out(struct stat_request *request, struct stallmap_stat *stat, i
 
 static int run_stat(int argc, char **argv)
 {
-    size_t room = (size_t)argc;
-    const char **lists = calloc(3 * room, sizeof *lists);
-    if (!lists) {
-        cli_say("out of memory");
-        return STATUS_OWN_FAILURE;
-    }
-    struct stat_request request = {
-        .options = {.struct_size = sizeof request.options, .events = lists, .metrics = lists + room},
-        .events = lists,
-        .metrics = lists + room,
-        .catalogs = lists + 2 * room,
-        .repeats = 1};
+    struct stat_request request = {.options = {.struct_size = sizeof request.options,
+                                               .events = request.events,
+                                               .metrics = request.metrics},
+                                   .repeats = 1};
     read_options(argc, argv, &request);
 
     struct stallmap_error error;
-    struct stallmap_machine *machine = NULL;
     struct stallmap_stat *stat = NULL;
-    int failure = request.command && !request.dry_run ? STATUS_OWN_FAILURE : STATUS_FAILED, wait_status = 0;
-    int status = stallmap_machine_open(request.sysroot, &machine, &error);
+    int failure = request.command && !request.dry_run ? STATUS_OWN_FAILURE : STATUS_FAILED, wait_status = 0,
+        status;
     struct stallmap_events_options names = {.struct_size = sizeof names,
-                                            .machine = machine,
+                                            .machine = cli_machine(request.sysroot, failure),
                                             .catalogs = *request.catalogs ? request.catalogs : NULL};
-    if (status < 0 || stallmap_events_open(&names, &request.options.names, &error) < 0 ||
+    if (stallmap_events_open(&names, &request.options.names, &error) < 0 ||
         stallmap_stat_open(&request.options, &stat, &error) < 0)
         status = cli_fail(failure, &error);
     else
         status = carry_out(&request, stat, failure, &wait_status);
     stallmap_stat_close(stat);
     stallmap_events_close(request.options.names);
-    stallmap_machine_close(machine);
-    free(lists);
     return status ? status : cli_end_like(wait_status);
 }
 

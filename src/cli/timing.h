@@ -13,12 +13,4 @@ static inline double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static inline double positive_seconds(const char *option, const char *text)
-{
-    double seconds = cli_seconds(option, text);
-    if (seconds < 0.001)
-        cli_usage_error("%s takes at least 0.001 seconds", option);
-    return seconds;
-}
-
 #endif

@@ -29,63 +29,25 @@ struct top_session {
 
 static void read_options(int argc, char **argv, struct top_session *session)
 {
-    enum { BATCH = 256, COUNT, INTERVAL, FORMAT, EVENTS, SYSROOT, DRY_RUN };
-    static const struct option options[] = {
-        {"batch", no_argument, NULL, BATCH},
-        {"count", required_argument, NULL, COUNT},
-        {"interval", required_argument, NULL, INTERVAL},
-        {"format", required_argument, NULL, FORMAT},
-        {"output", required_argument, NULL, 'o'},
-        {"pid", required_argument, NULL, 'p'},
-        {"events", required_argument, NULL, EVENTS},
-        {"sysroot", required_argument, NULL, SYSROOT},
-        {"dry-run", no_argument, NULL, DRY_RUN},
+    static const char *const precisions[] = {"normal", "high", "low"};
+    const struct cli_option options[] = {
+        {"batch", .flag = &session->batch},
+        {"count", INTEGER(session->count, 1, LLONG_MAX)},
+        {"interval", .seconds = &session->interval, .least = 1},
+        {"format", FORMAT(session->format, STALLMAP_FORMAT_JSON)},
+        {"output", 'o', .text = &session->output},
+        {"pid", 'p', INTEGER(session->options.pid, 1, INT_MAX)},
+        {"events", .text = &session->options.events},
+        {"sysroot", .text = &session->sysroot},
+        {"dry-run", .flag = &session->dry_run},
+        {NULL, 's', CHOICE(session->options.precision, precisions)},
+        {NULL, 't', .seconds = &session->time_limit, .least = 1},
+        {NULL, 'd', .text = &session->dump_path},
+        {NULL, 'l', INTEGER(session->log_level, 0, LOG_EVERYTHING)},
+        {NULL, 'f', .text = &session->log_path},
         {0},
     };
-    static const char *const precisions[] = {"normal", "high", "low"};
-    for (int option; (option = cli_next_option(argc, argv, "s:t:d:l:f:p:o:", options)) != -1;) {
-        switch (option) {
-        case 's':
-            session->options.precision = (enum stallmap_top_precision)cli_choice("-s", optarg, precisions, 3);
-            break;
-        case 't':
-            session->time_limit = positive_seconds("-t", optarg);
-            break;
-        case 'd':
-            session->dump_path = optarg;
-            break;
-        case 'l':
-            session->log_level = cli_integer("-l", optarg, 0, LOG_EVERYTHING);
-            break;
-        case 'f':
-            session->log_path = optarg;
-            break;
-        case 'p':
-            session->options.pid = (pid_t)cli_integer("-p", optarg, 1, INT_MAX);
-            break;
-        case 'o':
-            session->output = optarg;
-            break;
-        case COUNT:
-            session->count = cli_integer("--count", optarg, 1, LLONG_MAX);
-            break;
-        case INTERVAL:
-            session->interval = positive_seconds("--interval", optarg);
-            break;
-        case FORMAT:
-            session->format = cli_format(optarg, STALLMAP_FORMAT_JSON);
-            break;
-        case EVENTS:
-            session->options.events = optarg;
-            break;
-        case SYSROOT:
-            session->sysroot = optarg;
-            break;
-        default:
-            *(option == BATCH ? &session->batch : &session->dry_run) = true;
-        }
-    }
-    if (optind < argc)
+    if (*cli_read_options(argc, argv, false, options))
         cli_usage_error("there is no use for '%s'", argv[optind]);
     session->batch |= session->format == STALLMAP_FORMAT_JSON || session->output;
     if (!session->batch && !session->dry_run && !(isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)))
@@ -253,14 +215,9 @@ static int run_top(int argc, char **argv)
                                   .time_limit = INFINITY,
                                   .log_level = LOG_EVERYTHING};
     read_options(argc, argv, &session);
-    struct stallmap_error error;
-    struct stallmap_machine *machine;
-    if (stallmap_machine_open(session.sysroot, &machine, &error) < 0)
-        return cli_fail(STATUS_FAILED, &error);
-    session.options.machine = machine;
+    session.options.machine = cli_machine(session.sysroot, STATUS_FAILED);
     int status = carry_out(&session);
     stallmap_top_close(session.top);
-    stallmap_machine_close(machine);
     return status;
 }
 

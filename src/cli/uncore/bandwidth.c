@@ -22,20 +22,16 @@ static int report(struct watch *watch, struct stallmap_error *error)
 
 static int bandwidth(int argc, char **argv)
 {
-    static const struct option options[] = {WATCH_OPTIONS, {0}};
     struct watch watch = {.count = -1, .start = start, .report = report};
-    for (int option; (option = cli_next_option(argc, argv, "+o:", options)) != -1;)
-        watch_option(&watch, option);
-    watch_operands(&watch, argv + optind);
+    watch_operands(&watch,
+                   cli_read_options(argc, argv, true, (struct cli_option[]){WATCH_OPTIONS(&watch), {0}}));
     if (watch.sysroot && !watch.dry_run)
         cli_usage_error("a saved machine cannot be counted: add --dry-run");
 
     struct stallmap_error error;
-    struct stallmap_machine *machine = NULL;
     struct stallmap_bandwidth *meters = NULL;
     int status = watch_failure(&watch), wait_status = 0;
-    bool found = stallmap_machine_open(watch.sysroot, &machine, &error) == 0 &&
-                 stallmap_bandwidth_open(machine, &meters, &error) == 0;
+    bool found = stallmap_bandwidth_open(cli_machine(watch.sysroot, status), &meters, &error) == 0;
     watch.subject = meters;
     if (!found)
         cli_fail(status, &error);
@@ -45,7 +41,6 @@ static int bandwidth(int argc, char **argv)
         status = watch_finish(&watch, stallmap_bandwidth_write_plan(meters, watch.format, watch.out, &error),
                               &error);
     stallmap_bandwidth_close(meters);
-    stallmap_machine_close(machine);
     return status ? status : cli_end_like(wait_status);
 }
 

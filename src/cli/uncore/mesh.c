@@ -28,7 +28,7 @@ static const char help[] =
     "      --latency           measure the latency between each pair of CPUs, on any machine\n"
     "      --cpus LIST         with --latency: only these, as 0-3,8\n" WATCH_OPTIONS_HELP;
 
-enum mesh_action { COUNT, LOAD = 256, LAYOUT, LOCATE, LATENCY };
+enum mesh_action { COUNT, LOAD, LAYOUT, LOCATE, LATENCY };
 
 struct mesh_request {
     struct watch watch;
@@ -40,79 +40,46 @@ struct mesh_request {
     bool written;
 };
 
-static unsigned parse_rings(char *list)
+static void add_rings(void *rings)
 {
     static const char *const names[] = {"bl", "ad", "ak", "iv", "all"};
-    unsigned rings = 0;
-    while (list) {
+    for (char *list = optarg; list;) {
         size_t ring = cli_choice("--ring", strsep(&list, ","), names, 5);
-        rings |= ring == 4 ? 0xf : 1u << ring;
+        *(unsigned *)rings |= ring == 4 ? 0xf : 1u << ring;
     }
-    return rings;
-}
-
-static const char *once(const char *earlier, const char *option)
-{
-    if (earlier)
-        cli_usage_error("%s can be given once", option);
-    return optarg;
-}
-
-static void take_option(struct mesh_request *request, int option)
-{
-    struct stallmap_mesh_options *options = &request->options;
-    if (option >= LOAD && request->job != COUNT)
-        cli_usage_error("--load, --layout, --locate and --latency exclude each other");
-    if (option >= LOAD)
-        request->job = (enum mesh_action)option;
-    if (option == LOAD)
-        options->saved_file = optarg;
-    else if (option == 'r')
-        options->rings |= parse_rings(optarg);
-    else if (option == 'e')
-        options->events = once(options->events, "-e, which takes a list,");
-    else if (option == 'C')
-        request->catalogs[0] = once(request->catalogs[0], "--catalog");
-    else if (option == 'H')
-        options->no_heat = true;
-    else if (option == 't')
-        request->view.table = true;
-    else if (option == 'S')
-        request->save = optarg;
-    else if (option == 'c')
-        options->cpu = optarg;
-    else if (option == '6')
-        options->capid6 = once(options->capid6, "--capid6, which takes a list,");
-    else if (option == 'l')
-        options->layout_file = optarg;
-    else if (option == 'p')
-        request->cpus = optarg;
-    else
-        watch_option(&request->watch, option);
 }
 
 static void parse(int argc, char **argv, struct mesh_request *request)
 {
-    static const struct option options[] = {WATCH_OPTIONS,
-                                            {"ring", required_argument, NULL, 'r'},
-                                            {"events", required_argument, NULL, 'e'},
-                                            {"catalog", required_argument, NULL, 'C'},
-                                            {"no-heat", no_argument, NULL, 'H'},
-                                            {"table", no_argument, NULL, 't'},
-                                            {"save", required_argument, NULL, 'S'},
-                                            {"load", required_argument, NULL, LOAD},
-                                            {"layout", no_argument, NULL, LAYOUT},
-                                            {"cpu", required_argument, NULL, 'c'},
-                                            {"capid6", required_argument, NULL, '6'},
-                                            {"layout-file", required_argument, NULL, 'l'},
-                                            {"locate", no_argument, NULL, LOCATE},
-                                            {"latency", no_argument, NULL, LATENCY},
-                                            {"cpus", required_argument, NULL, 'p'},
-                                            {0}};
     struct watch *watch = &request->watch;
-    for (int option; (option = cli_next_option(argc, argv, "+o:e:", options)) != -1;)
-        take_option(request, option);
-    enum mesh_action job = request->job;
+    bool layout = false, locate = false, latency = false;
+    const struct cli_option options[] = {
+        WATCH_OPTIONS(watch),
+        {"ring", .take = add_rings, .context = &request->options.rings},
+        {"events", 'e', .text = &request->options.events, .once = true},
+        {"catalog", .text = request->catalogs, .once = true},
+        {"no-heat", .flag = &request->options.no_heat},
+        {"table", .flag = &request->view.table},
+        {"save", .text = &request->save},
+        {"load", .text = &request->options.saved_file, .once = true},
+        {"layout", .flag = &layout},
+        {"cpu", .text = &request->options.cpu},
+        {"capid6", .text = &request->options.capid6, .once = true},
+        {"layout-file", .text = &request->options.layout_file},
+        {"locate", .flag = &locate},
+        {"latency", .flag = &latency},
+        {"cpus", .text = &request->cpus},
+        {0},
+    };
+    cli_read_options(argc, argv, true, options);
+    bool load = request->options.saved_file;
+    if (load + layout + locate + latency > 1)
+        cli_usage_error("--load, --layout, --locate and --latency exclude each other");
+    enum mesh_action job = request->job = load      ? LOAD
+                                          : layout  ? LAYOUT
+                                          : locate  ? LOCATE
+                                          : latency ? LATENCY
+                                                    : COUNT;
     if (job != COUNT && argv[optind])
         cli_usage_error("'%s' is not expected here%s", argv[optind],
                         job == LAYOUT ? "; a file goes after --layout-file" : "");
@@ -255,18 +222,14 @@ static int mesh(int argc, char **argv)
     if (request.job == LATENCY)
         return show_latency(&request);
     struct stallmap_error error;
-    struct stallmap_machine *machine = NULL;
     int wait_status = 0, failure = watch_failure(&request.watch);
-    if (stallmap_machine_open(request.watch.sysroot, &machine, &error) < 0)
-        return cli_fail(failure, &error);
-    request.options.machine = machine;
+    request.options.machine = cli_machine(request.watch.sysroot, failure);
     int status = stallmap_mesh_open(&request.options, &request.mesh, &error) < 0
                      ? cli_fail(failure, &error)
                      : show(&request, &wait_status);
     if (!status && request.save && !save(&request))
         status = failure;
     stallmap_mesh_close(request.mesh);
-    stallmap_machine_close(machine);
     return status ? status : cli_end_like(wait_status);
 }
 

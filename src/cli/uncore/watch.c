@@ -1,25 +1,8 @@
 #include "watch.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <time.h>
 #include <unistd.h>
-
-void watch_option(struct watch *watch, int option)
-{
-    if (option == 'i' && (watch->interval = cli_seconds("--interval", optarg)) < 0.01)
-        cli_usage_error("--interval takes 0.01 seconds or more");
-    else if (option == 'n')
-        watch->count = cli_integer("--count", optarg, 0, INT32_MAX);
-    else if (option == 'o')
-        watch->output = optarg;
-    else if (option == 'f')
-        watch->format = cli_format(optarg, STALLMAP_FORMAT_CSV);
-    else if (option == 's')
-        watch->sysroot = optarg;
-    else if (option == 'd')
-        watch->dry_run = true;
-}
 
 void watch_operands(struct watch *watch, char **operands)
 {
@@ -90,7 +73,6 @@ static int measure(struct watch *watch, struct stallmap_command *command, int *w
     while (!stallmap_command_wait(command, -1, &ended))
         continue;
     *wait_status = ended.wait_status;
-    signal(SIGPIPE, SIG_IGN);
     if (!watch_open_output(watch))
         return watch_failure(watch);
     return watch_finish(watch, watch->report(watch, &error), &error);

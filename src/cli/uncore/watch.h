@@ -5,10 +5,10 @@
 #include "../cli.h"
 
 // clang-format off
-#define WATCH_OPTIONS \
-    {"interval", required_argument, NULL, 'i'}, {"count", required_argument, NULL, 'n'}, \
-    {"output", required_argument, NULL, 'o'}, {"format", required_argument, NULL, 'f'}, \
-    {"sysroot", required_argument, NULL, 's'}, {"dry-run", no_argument, NULL, 'd'}
+#define WATCH_OPTIONS(watch) \
+    {"interval", .seconds = &(watch)->interval, .least = 10}, {"count", INTEGER((watch)->count, 0, INT32_MAX)}, \
+    {"output", 'o', .text = &(watch)->output}, {"format", FORMAT((watch)->format, STALLMAP_FORMAT_CSV)}, \
+    {"sysroot", .text = &(watch)->sysroot}, {"dry-run", .flag = &(watch)->dry_run}
 // clang-format on
 
 #define WATCH_OPTIONS_HELP                                                                                   \
@@ -34,8 +34,6 @@ struct watch {
     int (*report)(struct watch *watch, struct stallmap_error *error); /* reads and writes */
 };
 
-/* Takes one of WATCH_OPTIONS. */
-void watch_option(struct watch *watch, int option);
 /* Takes the operands as the command, and checks the whole. */
 void watch_operands(struct watch *watch, char **operands);
 /* The status for a failure of our own. */
