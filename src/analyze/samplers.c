@@ -111,6 +111,8 @@ int samplers_weigh(struct stallmap_profile *profile, struct named_sample *sample
     /* perf gives no period for a clock that ran at a frequency, unless it is asked to. */
     bool lacks_period = sampler->unit == STALLMAP_UNIT_CPU_TIME && entry->weight <= 1;
     sampler->samples++;
+    sampler->sees_kernel |=
+        entry->flags & STALLMAP_SAMPLE_KERNEL && sampler->method != STALLMAP_METHOD_SIGNAL;
     sample->sampler = sampler;
     sample->weight = (double)(lacks_period ? defined->period : MIN(MAX(entry->weight, 1), WEIGHT_MAX));
     sample->sum = sampler->primary ? (struct sample_sum){1, sample->weight} : (struct sample_sum){0};
@@ -145,7 +147,7 @@ bool samplers_finish(struct stallmap_profile *profile)
     if (!profile->primary)
         return true;
     profile->run.method = profile->primary->method;
-    profile->run.reason = profile->primary->event ? profile->primary->event : profile->run.reason;
+
     const char *others = "";
     size_t listed = 0;
     uint64_t left_out = 0;

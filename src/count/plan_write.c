@@ -1,7 +1,7 @@
 #include "count/plan_write.h"
 
 #include "base/error.h"
-#include "base/text.h"
+#include "base/sheet.h"
 
 static json_t *optional_id(int id)
 {
@@ -40,38 +40,40 @@ static json_t *plan_json(const struct counter_set *set)
     return failed ? NULL : rows;
 }
 
-static void write_row(const json_t *row, const char *const *keys, bool as_csv, FILE *out)
+static const struct column columns[] = {
+    {.key = "name"},    {.key = "pmu"},    {.key = "type"}, {.key = "config"}, {.key = "config1"},
+    {.key = "config2"}, {.key = "thread"}, {.key = "cpu"},  {.key = "group"},  {.key = "note"}};
+
+/* Text has KEY=VALUE for the cells that are there. */
+static void write_row(const json_t *row, struct sheet *sheet)
 {
-    for (const char *const *key = keys; *key; key++) {
-        const json_t *value = json_object_get(row, *key);
-        if (key != keys && as_csv)
-            putc(',', out);
-        else if (key != keys && value && !json_is_null(value))
-            fprintf(out, "  %s=", *key);
-        if (json_is_integer(value))
-            fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-        else if (json_is_string(value) && as_csv)
-            csv_write_text(out, json_string_value(value));
-        else if (json_is_string(value))
-            fputs(json_string_value(value), out);
+    for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
+        const json_t *value = json_object_get(row, column->key);
+        char digits[24];
+        snprintf(digits, sizeof digits, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+        const char *text = json_is_integer(value) ? digits : json_string_value(value);
+        if (sheet->format == STALLMAP_FORMAT_CSV)
+            sheet_text(sheet, text);
+        else if (text)
+            fprintf(sheet->out, column == columns ? "%.0s%s" : "  %s=%s", column->key, text);
     }
-    putc('\n', out);
+    if (sheet->format == STALLMAP_FORMAT_TEXT)
+        sheet_end_row(sheet);
 }
 
 int set_write_plan(const struct counter_set *set, enum stallmap_format format, FILE *out,
                    struct stallmap_error *error)
 {
-    static const char *const keys[] = {"name",   "pmu", "type",  "config", "config1", "config2",
-                                       "thread", "cpu", "group", "note",   NULL};
     if (format > STALLMAP_FORMAT_CSV)
         return fail(error, EINVAL, "a plan is written as text, JSON or CSV");
     json_t *rows = plan_json(set);
     if (!rows || format == STALLMAP_FORMAT_JSON)
         return json_write(rows, false, out, error);
-    for (const char *const *key = keys; format == STALLMAP_FORMAT_CSV && *key; key++)
-        fprintf(out, "%s%c", *key, key[1] ? ',' : '\n');
+    struct sheet sheet = {.out = out, .format = format};
+    if (format == STALLMAP_FORMAT_CSV)
+        sheet_begin(&sheet, columns);
     for (size_t i = 0; i < json_array_size(rows); i++)
-        write_row(json_array_get(rows, i), keys, format == STALLMAP_FORMAT_CSV, out);
+        write_row(json_array_get(rows, i), &sheet);
     json_decref(rows);
     return output_finish(out, error);
 }

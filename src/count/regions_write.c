@@ -1,6 +1,6 @@
 /* The summary of regions as text, JSON and CSV. */
 #include "base/error.h"
-#include "base/text.h"
+#include "base/sheet.h"
 #include "count/regions.h"
 
 #include <inttypes.h>
@@ -126,21 +126,19 @@ static int write_json(struct stallmap_regions *regions, struct summary *summary,
 static int write_csv_rows(const struct stallmap_region *region, void *context)
 {
     struct summary *summary = context;
-    FILE *out = summary->out;
+    struct sheet sheet = sheet_of_csv(summary->out, NULL);
     for (size_t i = 0; i < region->event_count; i++) {
         struct stallmap_count count = region->counts[i];
-        csv_write_text(out, region->name);
-        fprintf(out, ",%u,", region->depth);
-        if (region->thread)
-            fprintf(out, "%d", region->thread);
-        fprintf(out, ",%" PRIu64 ",%.9f,", region->calls, region->seconds);
-        csv_write_text(out, summary->set->events->items[i].name);
-        putc(',', out);
-        if (count.status <= STALLMAP_ESTIMATED)
-            fprintf(out, "%" PRIu64, count.value);
-        putc(',', out);
-        csv_write_text(out, summary->set->events->items[i].unit);
-        fprintf(out, ",%s\n", stallmap_count_status_name(count.status));
+        sheet_text(&sheet, region->name);
+        sheet_count(&sheet, region->depth);
+        sheet_count_if(&sheet, region->thread, (uint64_t)region->thread);
+        sheet_count(&sheet, region->calls);
+        sheet_real(&sheet, "%.9f", region->seconds);
+        sheet_text(&sheet, summary->set->events->items[i].name);
+        sheet_count_if(&sheet, count.status <= STALLMAP_ESTIMATED, count.value);
+        sheet_text(&sheet, summary->set->events->items[i].unit);
+        sheet_text(&sheet, stallmap_count_status_name(count.status));
+        sheet_end_row(&sheet);
     }
     return 0;
 }

@@ -1,6 +1,6 @@
 /* The results of stat as text, JSON and CSV. */
 #include "base/error.h"
-#include "base/text.h"
+#include "base/sheet.h"
 #include "count/stat.h"
 
 #include <math.h>
@@ -180,43 +180,31 @@ static int write_json(const struct stallmap_stat *stat, FILE *out, struct stallm
     return json_write(document, stat->intervals > 0, out, error);
 }
 
-static void write_number_cell(FILE *out, const char *format, double value)
-{
-    putc(',', out);
-    if (!isnan(value))
-        fprintf(out, format, value);
-}
-
-static void write_text_cell(FILE *out, const char *text)
-{
-    putc(',', out);
-    csv_write_text(out, text ? text : "");
-}
-
 static int write_csv(const struct stallmap_stat *stat, FILE *out, struct stallmap_error *error)
 {
     if (stat->intervals <= 1)
         fprintf(out, "name,value,unit,status,kind,counted_share,deviation,user_only,note%s%s%s%s\n",
                 stat->intervals ? ",time" : "", stat->per ? "," : "", stat->per ? place_names[stat->per] : "",
                 stat->per == STALLMAP_PER_THREAD ? ",thread_name" : "");
+    struct sheet sheet = sheet_of_csv(out, NULL);
     VEC_EACH (entry, &stat->results) {
         const struct stallmap_stat_result *result = &entry->shown;
-        csv_write_text(out, result->name);
-        write_number_cell(out, is_whole(result) ? "%.0f" : "%.15g", result->value);
-        write_text_cell(out, result->unit);
-        write_text_cell(out, stallmap_count_status_name(result->status));
-        write_text_cell(out, result->is_metric ? "metric" : "event");
-        write_number_cell(out, "%.4g", isnan(result->value) ? NAN : result->counted_share);
-        write_number_cell(out, "%.6g", result->deviation);
-        write_text_cell(out, result->user_only ? "true" : "false");
-        write_text_cell(out, result->note);
+        sheet_text(&sheet, result->name);
+        sheet_real(&sheet, is_whole(result) ? "%.0f" : "%.15g", result->value);
+        sheet_text(&sheet, result->unit);
+        sheet_text(&sheet, stallmap_count_status_name(result->status));
+        sheet_text(&sheet, result->is_metric ? "metric" : "event");
+        sheet_real(&sheet, "%.4g", isnan(result->value) ? NAN : result->counted_share);
+        sheet_real(&sheet, "%.6g", result->deviation);
+        sheet_text(&sheet, result->user_only ? "true" : "false");
+        sheet_text(&sheet, result->note);
         if (stat->intervals)
-            write_number_cell(out, "%.6f", stat->time);
+            sheet_real(&sheet, "%.6f", stat->time);
         if (stat->per)
-            write_number_cell(out, "%.0f", result->place < 0 ? NAN : (double)result->place);
+            sheet_real(&sheet, "%.0f", result->place < 0 ? NAN : (double)result->place);
         if (stat->per == STALLMAP_PER_THREAD)
-            write_text_cell(out, result->thread_name);
-        putc('\n', out);
+            sheet_text(&sheet, result->thread_name);
+        sheet_end_row(&sheet);
     }
     return output_finish(out, error);
 }

@@ -1,6 +1,6 @@
 /* The public view of resolved events. */
+#include "base/sheet.h"
 #include "base/sized.h"
-#include "base/text.h"
 #include "events/cha.h"
 
 #include <inttypes.h>
@@ -196,18 +196,20 @@ static void write_text(FILE *out, const struct stallmap_encoding *encoding,
 
 static void write_csv(FILE *out, const struct stallmap_encoding *encoding, const struct perf_event_attr *attr)
 {
-    csv_write_text(out, encoding->name);
-    putc(',', out);
-    csv_write_text(out, encoding->pmu);
-    fprintf(out, ",0x%" PRIx64 ",0x%" PRIx64 ",0x%" PRIx64 ",", encoding->config, encoding->config1,
-            encoding->config2);
-    if (encoding->type >= 0)
-        fprintf(out, "%" PRId64, encoding->type);
-    fprintf(out, ",%s,%.10g,", encoding->source, encoding->scale);
-    csv_write_text(out, encoding->unit);
-    fprintf(out, ",%u,", encoding->group);
+    struct sheet sheet = sheet_of_csv(out, NULL);
+    sheet_text(&sheet, encoding->name);
+    sheet_text(&sheet, encoding->pmu);
+    sheet_hex(&sheet, true, encoding->config);
+    sheet_hex(&sheet, true, encoding->config1);
+    sheet_hex(&sheet, true, encoding->config2);
+    sheet_count_if(&sheet, encoding->type >= 0, (uint64_t)encoding->type);
+    sheet_text(&sheet, encoding->source);
+    sheet_real(&sheet, "%.10g", encoding->scale);
+    sheet_text(&sheet, encoding->unit);
+    sheet_count(&sheet, encoding->group);
+    sheet_text(&sheet, NULL); /* which the settings go on to fill */
     write_settings(out, attr, "");
-    putc('\n', out);
+    sheet_end_row(&sheet);
 }
 
 int stallmap_encodings_write(const struct stallmap_encodings *encodings, enum stallmap_format format,

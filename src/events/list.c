@@ -1,5 +1,5 @@
 /* Searches every source of names, and writes what matches. */
-#include "base/text.h"
+#include "base/sheet.h"
 #include "events/catalog.h"
 
 #include <inttypes.h>
@@ -174,10 +174,10 @@ static void write_row(FILE *out, const struct stallmap_event_info *info,
                                  mask && mask->is_default ? "yes" : NULL,
                                  (mask ? mask->precise : info->precise) ? "yes" : NULL,
                                  mask ? mask->description : info->description};
-    for (size_t i = 0; i < COUNT_OF(cells); i++) {
-        csv_write_text(out, cells[i] ? cells[i] : "");
-        putc(i + 1 < COUNT_OF(cells) ? ',' : '\n', out);
-    }
+    struct sheet sheet = sheet_of_csv(out, NULL);
+    for (size_t i = 0; i < COUNT_OF(cells); i++)
+        sheet_text(&sheet, cells[i]);
+    sheet_end_row(&sheet);
 }
 
 static int write_csv(const struct stallmap_event_info *info, void *context)

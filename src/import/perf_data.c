@@ -62,6 +62,7 @@ static bool refine_sample(struct perf_import *import, struct perf_file_event *so
 {
     struct event *event = &parsed->event;
     event->sample.taken.method = (uint8_t)source->method;
+    event->sample.event_name = source->sampler_name;
     if (source->method == STALLMAP_METHOD_IBS) {
         if (!source->fetches && ibs_event_counts_ops(&source->attr))
             event->sample.taken.unit = STALLMAP_UNIT_OPERATIONS;
@@ -284,14 +285,9 @@ static const char *hardware_advice(const struct perf_header *header)
 
 static int warn_about_samples(const struct perf_import *import, struct stallmap_error *error)
 {
-    size_t events = 0, unrelated = 0;
-    VEC_EACH (event, &import->header.events) {
+    size_t events = 0;
+    VEC_EACH (event, &import->header.events)
         events += event->samples > 0;
-        unrelated += event->samples && event->method >= STALLMAP_METHOD_TIMER;
-    }
-    if (events > 1 && unrelated)
-        TRY(import_warn(import->sink, error, "%s: the samples of its %zu events are counted together",
-                        import->file.path, events));
     if (import->addresses || import->spe.addresses || (!events && !import->spe.samples))
         return 0;
     return import_warn(import->sink, error,

@@ -272,6 +272,19 @@ static bool takes_no_samples(const struct perf_file_event *event)
            (event->name && (starts_with(event->name, "intel_pt/") || starts_with(event->name, "cs_etm/")));
 }
 
+/* A hybrid CPU has each event once for each kind of core. */
+static const char *sampler_name(struct perf_header *header, const struct perf_file_event *event,
+                                const char *name)
+{
+    size_t number = (size_t)(event - header->events.items) + 1;
+    if (!name)
+        return intern_format(&header->strings, "%s %zu", event->fetches ? "ibs_fetch" : "event", number);
+    if (starts_with(name, "cpu_core/") || starts_with(name, "cpu_atom/"))
+        return intern_format(&header->strings, "cpu%s", strchr(name, '/'));
+    bool repeats = event != header->events.items && event->name && event[-1].name == event->name;
+    return repeats ? intern_format(&header->strings, "%s #%zu", name, number) : name;
+}
+
 int perf_header_describe(struct perf_header *header, struct import_info *info, struct stallmap_error *error)
 {
     *info = (struct import_info){
@@ -285,21 +298,20 @@ int perf_header_describe(struct perf_header *header, struct import_info *info, s
         .cpu_count = header->cpu_nodes.count,
     };
     char names[512] = "";
-    size_t sampling = 0;
+
     VEC_EACH (event, &header->events) {
         event->method = method_of(header, &event->attr);
         event->fetches = event->method == STALLMAP_METHOD_IBS && event->attr.type >= PERF_TYPE_MAX &&
                          event->attr.type == header->ibs_fetch_type;
         if (takes_no_samples(event))
             continue;
-        /* The hardware methods come first in the enum. A timer speaks for the file only if it is alone. */
-        if (!sampling++ || event->method < STALLMAP_METHOD_TIMER)
-            info->method = MIN(info->method, event->method);
-        else if (info->method == STALLMAP_METHOD_TIMER)
-            info->method = event->method;
-        info->frequency = sampling == 1 ? frequency_of(event) : 0;
+        /* The hardware methods come first in the enum. */
+        info->method = MIN(info->method, event->method);
+        info->frequency = info->frequency ? info->frequency : frequency_of(event);
         size_t used = strlen(names);
         const char *name = event->name ?: generic_event_name(event->attr.type, event->attr.config);
+        if (!(event->sampler_name = sampler_name(header, event, name)))
+            return fail_memory(error);
         if (name)
             snprintf(names + used, sizeof names - used, "%s%s", used ? ", " : "", name);
     }

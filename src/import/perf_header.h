@@ -10,7 +10,8 @@
 
 struct perf_file_event {
     struct perf_event_attr attr;
-    const char *name; /* NULL if the file has none */
+    const char *name;         /* NULL if the file has none */
+    const char *sampler_name; /* the same for events whose samples can be added */
     enum stallmap_method method;
     bool fetches; /* IBS */
     uint64_t samples;

@@ -1,7 +1,7 @@
 #include "render/advice.h"
 
 #include "analyze/layout.h"
-#include "render/sheet.h"
+#include "base/sheet.h"
 #include "render/words.h"
 
 #include <inttypes.h>

@@ -30,6 +30,10 @@ static struct short_text method_text(const struct stallmap_profile *profile)
 {
     const struct run_entry *run = &profile->run;
     const char *method = stallmap_method_name(run->method);
+    const char *event = profile->primary ? profile->primary->event : NULL;
+    if (event)
+        return run->method == STALLMAP_METHOD_EVENT ? phrase("of %s", event)
+                                                    : phrase("by %s (%s)", method, event);
     if (run->method == STALLMAP_METHOD_EVENT)
         return phrase("of %s", run->reason ? run->reason : "an unnamed event");
     if (!run->reason)

@@ -2,9 +2,15 @@
 #ifndef RENDER_RENDER_H
 #define RENDER_RENDER_H
 
+#include "base/sheet.h"
 #include "render/advice.h"
-#include "render/sheet.h"
 #include "render/words.h"
+
+/* Names repeat, so a JSON row also has its object's place in the report's list. */
+static inline void sheet_object_index(struct sheet *sheet, const struct object *object)
+{
+    sheet_json_count(sheet, "object_index", object, object ? object->position : 0);
+}
 
 struct page {
     const struct stallmap_profile *profile;

@@ -5,7 +5,7 @@ void read_areas(struct stallmap_top *top, bool keep_map)
 {
     struct focus *focus = &top->focus;
     if (keep_map)
-        grid_note(&top->grid, "The map is not being read again; m resumes that.");
+        sheet_note(&top->sheet, "The map is not being read again; m resumes that.");
     if (focus->maps && (keep_map || focus->maps_interval == top->intervals))
         return;
     free(focus->maps);
@@ -23,7 +23,7 @@ void read_areas(struct stallmap_top *top, bool keep_map)
             line += strcspn(line, " ");
         }
         area.name = line + strspn(line, " ");
-        top->grid.failed |= area.end > area.start && !vec_push(&focus->areas, area);
+        top->sheet.out_of_memory |= area.end > area.start && !vec_push(&focus->areas, area);
     }
 }
 
@@ -45,6 +45,6 @@ const struct area *focus_area(struct stallmap_top *top, const struct stallmap_to
     read_areas(top, view->keep_map);
     const struct area *area = area_at(&top->focus, view->address);
     if (!area)
-        grid_note(&top->grid, "The area is no longer mapped.");
+        sheet_note(&top->sheet, "The area is no longer mapped.");
     return area;
 }

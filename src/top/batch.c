@@ -6,7 +6,7 @@
 static json_t *node_json(const struct stallmap_top *top, size_t index)
 {
     const struct topology_node *node = &top->topology.nodes.items[index];
-    const struct activity *seen = &top->nodes[index].seen;
+    const struct seen_events *seen = &top->nodes[index].seen;
     bool counted = top->counting == COUNTING_CPUS;
     json_t *cpus = json_array();
     VEC_EACH (cpu, &node->cpus)
@@ -82,8 +82,8 @@ static json_t *process_json(struct stallmap_top *top, const struct top_process *
 
 static int by_load(const void *left, const void *right)
 {
-    const struct task *a = &(*(const struct top_process *const *)left)->task;
-    const struct task *b = &(*(const struct top_process *const *)right)->task;
+    const struct top_task *a = &(*(const struct top_process *const *)left)->task;
+    const struct top_task *b = &(*(const struct top_process *const *)right)->task;
     int order = COMPARE(b->cpu_percent, a->cpu_percent);
     return order ? order : COMPARE(a->id, b->id);
 }
@@ -110,10 +110,10 @@ static int write_json(struct stallmap_top *top, FILE *out, struct stallmap_error
     json_t *nodes = json_array(), *notes = json_array();
     for (size_t i = 0; i < top->topology.nodes.count; i++)
         json_array_append_new(nodes, node_json(top, i));
-    grid_free(&top->grid);
+    sheet_free(&top->sheet);
     add_source_notes(top);
     add_sample_notes(top);
-    VEC_EACH (note, &top->grid.notes)
+    VEC_EACH (note, &top->sheet.notes)
         json_array_append_new(notes, json_string(*note));
     json_t *document =
         json_pack("{so so so sI so}", "nodes", nodes, "processes", processes_json(top), "seconds",
@@ -140,7 +140,7 @@ int stallmap_top_write(struct stallmap_top *top, enum stallmap_format format, FI
         TRY(stallmap_top_show(top, &view, &page, error));
         /* These two would repeat the notes below the processes. */
         if (windows[i] == STALLMAP_TOP_NODES || windows[i] == STALLMAP_TOP_THREADS)
-            top->grid.page.note_count = 0;
+            top->page.note_count = 0;
         TRY(stallmap_top_write_page(page, out, error));
     }
     return 0;

@@ -67,18 +67,18 @@ static bool merge_by_names(struct stallmap_top *top, struct table *chains, struc
     return true;
 }
 
-static void add_chain_rows(struct grid *grid, struct table *merged, double total)
+static void add_chain_rows(struct sheet *sheet, struct table *merged, double total)
 {
     const struct chain_row *rows = merged->rows;
     for (size_t i = 0, count = sort_and_limit(merged, MOST_CHAINS); i < count; i++) {
         const char *const *lines = rows[i].key;
         for (size_t at = 0; at < rows[i].frame_count; at++) {
-            grid_row(grid, grid->rows.count);
+            sheet_row(sheet, sheet->kept_rows.count);
             if (at)
-                grid_cell(grid, "", 0);
+                sheet_ranked(sheet, "", 0);
             else
-                grid_number(grid, 100 * rows[i].samples / total, 1);
-            grid_name(grid, grid_format(grid, "%s%s", at ? "  < " : "", lines[at]));
+                sheet_decimal(sheet, 100 * rows[i].samples / total, 1);
+            sheet_text(sheet, sheet_string(sheet, "%s%s", at ? "  < " : "", lines[at]));
         }
     }
 }
@@ -87,41 +87,41 @@ static void describe(struct stallmap_top *top, const struct stallmap_top_view *v
 {
     static const char *const events[] = {"RMA", "LMA", "cycles", "instructions"};
     static const char *const samples[] = {"remote samples", "local samples", "all samples", "instructions"};
-    struct grid *grid = &top->grid;
+    struct sheet *sheet = &top->sheet;
     const char *subject = view->window == STALLMAP_TOP_AREA_CHAINS
-                              ? grid_format(grid, "area %" PRIx64, view->address)
+                              ? sheet_string(sheet, "area %" PRIx64, view->address)
                               : (by_event ? events : samples)[view->event];
-    grid->page.title = grid_format(grid, "Call chains of %s: %s", task_title(top, view), subject);
+    top->page.title = sheet_string(sheet, "Call chains of %s: %s", task_title(top, view), subject);
     if (top->focus.chain_refusal.code)
-        grid_note(grid, top->focus.chain_refusal.message);
+        sheet_note(sheet, top->focus.chain_refusal.message);
     if (!by_event && view->window == STALLMAP_TOP_CHAINS && view->event == STALLMAP_TOP_INSTRUCTIONS)
-        grid_note(grid, "Instructions cannot be counted here.");
+        sheet_note(sheet, "Instructions cannot be counted here.");
     if (!by_event)
         add_sample_notes(top);
 }
 
 void fill_chains(struct stallmap_top *top, const struct stallmap_top_view *view)
 {
-    struct grid *grid = &top->grid;
+    struct sheet *sheet = &top->sheet;
     const struct area *area = view->window == STALLMAP_TOP_AREA_CHAINS ? focus_area(top, view) : NULL;
     bool by_event = top->focus.chain_sampler;
     struct table chains = TABLE_OF(struct chain_row, key), merged = chains;
     struct intern_pool pool = {0};
     double total = 0;
     describe(top, view, by_event);
-    grid_column(grid, "SHARE%", COLUMN_NUMBER);
-    grid_column(grid, "CALL CHAIN", COLUMN_NAME);
+    sheet_column(sheet, "SHARE%", COLUMN_NUMBER);
+    sheet_column(sheet, "CALL CHAIN", COLUMN_NAME);
     VEC_EACH (hit, by_event ? &top->focus.event_hits : &top->focus.hits) {
         if (!is_wanted(hit, view, area, by_event))
             continue;
         struct chain_row *row = table_get(&chains, &hit->chain, NULL);
         if (row)
             row->samples++;
-        grid->failed |= !row;
+        sheet->out_of_memory |= !row;
         total++;
     }
-    grid->failed |= !merge_by_names(top, &chains, &pool, &merged);
-    add_chain_rows(grid, &merged, total);
+    sheet->out_of_memory |= !merge_by_names(top, &chains, &pool, &merged);
+    add_chain_rows(sheet, &merged, total);
     table_free(&chains);
     table_free(&merged);
     intern_pool_free(&pool);

@@ -49,43 +49,43 @@ bool sum_data(struct stallmap_top *top, pid_t tid, struct table *rows, double *t
 /* A symbol or a path says what it is; "of THREAD" does not. */
 static void add_name_cells(struct stallmap_top *top, const struct data_key *key)
 {
-    struct grid *grid = &top->grid;
+    struct sheet *sheet = &top->sheet;
     struct data_name data = watcher_data(focus_watcher(top), key->object, key->variable);
     if (key->area)
-        grid_name(grid, grid_format(grid, "anonymous %" PRIx64, key->area->start));
+        sheet_text(sheet, sheet_string(sheet, "anonymous %" PRIx64, key->area->start));
     else if (data.name && starts_with(data.name, "of \""))
-        grid_name(grid, grid_format(grid, "%s %s", data.kind, data.name));
+        sheet_text(sheet, sheet_string(sheet, "%s %s", data.kind, data.name));
     else
-        grid_name(grid, data.name ? data.name : data.kind);
-    grid_name(grid, data.type ? data.type : "");
+        sheet_text(sheet, data.name ? data.name : data.kind);
+    sheet_text(sheet, data.type ? data.type : "");
 }
 
 void fill_data(struct stallmap_top *top, const struct stallmap_top_view *view)
 {
-    struct grid *grid = &top->grid;
+    struct sheet *sheet = &top->sheet;
     struct table rows;
     double total;
-    grid->page.title = grid_format(grid, "Data of %s", task_title(top, view));
+    top->page.title = sheet_string(sheet, "Data of %s", task_title(top, view));
     add_access_columns(top, "SHARE%");
-    grid_column(grid, "DATA", COLUMN_NAME);
-    grid_column(grid, "TYPE", COLUMN_NAME);
-    grid_column(grid, "HOTTEST ACCESS", COLUMN_NAME);
-    grid->failed |= !sum_data(top, view->tid, &rows, &total);
+    sheet_column(sheet, "DATA", COLUMN_NAME);
+    sheet_column(sheet, "TYPE", COLUMN_NAME);
+    sheet_column(sheet, "HOTTEST ACCESS", COLUMN_NAME);
+    sheet->out_of_memory |= !sum_data(top, view->tid, &rows, &total);
     double rest = total;
     TABLE_EACH (struct data_row, row, &rows) {
         const struct data_key *key = &row->key;
-        grid_row(grid, key->area ? key->area->start : (uint64_t)key->object << 32 | key->variable);
+        sheet_row(sheet, key->area ? key->area->start : (uint64_t)key->object << 32 | key->variable);
         add_access_cells(top, row->sum, total);
         add_name_cells(top, key);
-        grid_name(grid, watcher_code(focus_watcher(top), row->hottest_code));
+        sheet_text(sheet, watcher_code(focus_watcher(top), row->hottest_code));
         rest -= row->sum.samples;
     }
     if (rest > 0) {
-        grid_row(grid, 0);
+        sheet_row(sheet, 0);
         add_access_cells(top, (struct hit_sum){.samples = rest}, total);
-        grid_name(grid, "(none, or unknown)");
-        grid_name(grid, "");
-        grid_name(grid, "");
+        sheet_text(sheet, "(none, or unknown)");
+        sheet_text(sheet, "");
+        sheet_text(sheet, "");
     }
     table_free(&rows);
     add_sample_notes(top);

@@ -4,21 +4,7 @@
 #include "sample/perf_record.h"
 #include "top/top.h"
 
-enum { MOST_HITS = 1 << 20, CHAIN_PERIOD_FACTOR = 10 };
-
-struct watcher *focus_watcher(const struct stallmap_top *top)
-{
-    const struct top_process *process = find_process(top, top->focus.pid);
-    return process && process->watcher && watcher_is_detailed(process->watcher) ? process->watcher : NULL;
-}
-
-void focus_keep(struct stallmap_top *top, hit_list *hits, const struct hit *hit)
-{
-    if (hits->count == MOST_HITS)
-        top->new_lost++;
-    else
-        top->out_of_memory |= !vec_push(hits, *hit);
-}
+enum { CHAIN_PERIOD_FACTOR = 10 };
 
 static void stop_chains(struct focus *focus)
 {
@@ -38,7 +24,7 @@ void focus_free(struct focus *focus)
     vec_free(&focus->new_hits);
     vec_free(&focus->areas);
     free(focus->maps);
-    *focus = (struct focus){.threads = TABLE_OF(struct task, id)};
+    *focus = (struct focus){.threads = TABLE_OF(struct top_task, id)};
 }
 
 static int choose_process(struct stallmap_top *top, pid_t pid, struct stallmap_error *error)

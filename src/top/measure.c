@@ -7,13 +7,7 @@
 #include "sample/perf_record.h"
 #include "top/top.h"
 
-enum {
-    MOST_SAMPLED = 32,
-    MOST_WATCHED = 8,
-    IDLE_INTERVALS_KEPT = 3,
-    COLLECT_MS = 20,
-    NOTHING_DUE_MS = 60000
-};
+enum { MOST_SAMPLED = 32, MOST_WATCHED = 8, IDLE_INTERVALS_KEPT = 3 };
 static const double BUSY_PERCENT = 2;
 
 /* By enum stallmap_top_precision. */
@@ -34,7 +28,7 @@ bool reads_are_counted(const struct stallmap_top *top)
     return top->has_event[STALLMAP_TOP_REMOTE] && top->has_event[STALLMAP_TOP_LOCAL];
 }
 
-void activity_add(struct activity *sum, const struct activity *more)
+void activity_add(struct seen_events *sum, const struct seen_events *more)
 {
     for (size_t i = 0; i < TOP_EVENTS; i++)
         sum->events[i] += more->events[i];
@@ -43,20 +37,20 @@ void activity_add(struct activity *sum, const struct activity *more)
     sum->remote += more->remote;
 }
 
-double activity_event(const struct stallmap_top *top, const struct activity *seen, bool counted,
+double activity_event(const struct stallmap_top *top, const struct seen_events *seen, bool counted,
                       enum stallmap_top_event event)
 {
     return counted && top->has_event[event] ? seen->events[event] : NAN;
 }
 
-double activity_remote_share(const struct stallmap_top *top, const struct activity *seen, bool counted)
+double activity_remote_share(const struct stallmap_top *top, const struct seen_events *seen, bool counted)
 {
     double remote = activity_event(top, seen, counted, STALLMAP_TOP_REMOTE);
     double reads = remote + activity_event(top, seen, counted, STALLMAP_TOP_LOCAL);
     return isnan(reads) ? seen->remote / seen->placed : remote / reads;
 }
 
-static struct activity *activity_of(struct stallmap_top *top, struct activity_key key)
+static struct seen_events *activity_of(struct stallmap_top *top, struct activity_key key)
 {
     struct activity_row *row = table_get(&top->new_activities, &key, NULL);
     top->out_of_memory |= !row;
@@ -81,7 +75,7 @@ static void take_record(void *context, const struct event_sample *record)
         return;
     const struct event *event = &parsed.event;
     const struct topology_cpu *cpu = topology_cpu(&top->topology, (int)event->sample.taken.cpu);
-    struct activity *seen =
+    struct seen_events *seen =
         activity_of(top, (struct activity_key){(pid_t)event->pid, (pid_t)event->tid, cpu ? cpu->node : -1});
     if (seen)
         seen->events[record->event] += record->worth;
@@ -90,10 +84,10 @@ static void take_record(void *context, const struct event_sample *record)
 static void take_hit(void *context, pid_t pid, const struct hit *hit)
 {
     struct stallmap_top *top = context;
-    struct activity *seen = activity_of(top, (struct activity_key){pid, hit->tid, hit->from});
+    struct seen_events *seen = activity_of(top, (struct activity_key){pid, hit->tid, hit->from});
     bool placed = hit->from >= 0 && hit->home >= 0;
     if (seen)
-        activity_add(seen, &(struct activity){
+        activity_add(seen, &(struct seen_events){
                                .samples = 1, .placed = placed, .remote = placed && hit->from != hit->home});
     if (pid == top->focus.pid)
         focus_keep(top, &top->focus.new_hits, hit);
@@ -135,7 +129,7 @@ void measure_start(struct stallmap_top *top)
     event_sampler_close(trial);
 }
 
-int stallmap_top_collect(struct stallmap_top *top, struct stallmap_error *error)
+int measure_drain(struct stallmap_top *top, struct stallmap_error *error)
 {
     event_sampler_drain(top->cpu_sampler, take_record, top);
     VEC_EACH (pid, &top->attached) {
@@ -148,10 +142,7 @@ int stallmap_top_collect(struct stallmap_top *top, struct stallmap_error *error)
             top->new_lost += watcher_take_losses(process->watcher);
         }
     }
-    focus_drain(top);
-    if (top->out_of_memory)
-        return fail_memory(error);
-    return top->cpu_sampler || top->attached.count ? COLLECT_MS : NOTHING_DUE_MS;
+    return 0;
 }
 
 /* An event that shared a counter missed samples in proportion. A `pid` of 0 stands for all. */
@@ -176,7 +167,7 @@ void measure_end_interval(struct stallmap_top *top)
     top->took_turns = false;
     make_up_for_turns(top, top->cpu_sampler, 0);
     TABLE_EACH (struct top_process, process, &top->processes) {
-        process->seen = (struct activity){0};
+        process->seen = (struct seen_events){0};
         process->counted = top->cpu_sampler || process->sampler;
         make_up_for_turns(top, process->sampler, process->task.id);
     }

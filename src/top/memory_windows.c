@@ -17,14 +17,6 @@ void hit_sum_add(struct hit_sum *sum, const struct hit *hit)
     sum->latency += hit->has_latency ? hit->latency : 0;
 }
 
-double count_addressed(const struct stallmap_top *top, pid_t tid)
-{
-    double count = 0;
-    VEC_EACH (hit, &top->focus.hits)
-        count += hit->has_address && is_of_thread(hit, tid);
-    return count;
-}
-
 double latency_nanoseconds(const struct stallmap_top *top, const struct hit_sum *sum)
 {
     return sum->latency / sum->timed / top->hertz * 1e9;
@@ -32,41 +24,41 @@ double latency_nanoseconds(const struct stallmap_top *top, const struct hit_sum 
 
 void add_access_columns(struct stallmap_top *top, const char *share_heading)
 {
-    struct grid *grid = &top->grid;
+    struct sheet *sheet = &top->sheet;
     const struct watcher *watcher = focus_watcher(top);
     bool has_latency = watcher && watcher_method(watcher) != STALLMAP_METHOD_TIMER;
-    grid_column(grid, share_heading, COLUMN_NUMBER);
-    grid_sort_by_last(grid);
-    grid_column(grid, "LAT(ns)", has_latency ? COLUMN_NUMBER : COLUMN_ABSENT);
-    grid_column(grid, "REMOTE%", COLUMN_NUMBER);
+    sheet_column(sheet, share_heading, COLUMN_NUMBER);
+    sheet_sort_by_last(sheet);
+    sheet_column(sheet, "LAT(ns)", has_latency ? COLUMN_NUMBER : COLUMN_ABSENT);
+    sheet_column(sheet, "REMOTE%", COLUMN_NUMBER);
 }
 
 void add_access_cells(struct stallmap_top *top, struct hit_sum sum, double total)
 {
-    grid_number(&top->grid, 100 * sum.samples / total, 1);
-    grid_number(&top->grid, latency_nanoseconds(top, &sum), 0);
-    grid_number(&top->grid, 100 * sum.remote / sum.placed, 1);
+    sheet_decimal(&top->sheet, 100 * sum.samples / total, 1);
+    sheet_decimal(&top->sheet, latency_nanoseconds(top, &sum), 0);
+    sheet_decimal(&top->sheet, 100 * sum.remote / sum.placed, 1);
 }
 
-static void begin_range_row(struct grid *grid, uint64_t start, uint64_t end)
+static void begin_range_row(struct sheet *sheet, uint64_t start, uint64_t end)
 {
-    grid_row(grid, start);
-    grid_cell(grid, grid_format(grid, "%" PRIx64, start), (double)start);
-    grid_size(grid, (double)(end - start));
+    sheet_row(sheet, start);
+    sheet_ranked(sheet, sheet_string(sheet, "%" PRIx64, start), (double)start);
+    sheet_size(sheet, (double)(end - start));
 }
 
 void fill_areas(struct stallmap_top *top, const struct stallmap_top_view *view)
 {
-    struct grid *grid = &top->grid;
+    struct sheet *sheet = &top->sheet;
     const struct focus *focus = &top->focus;
-    grid->page.title = grid_format(grid, "Memory areas of %s", task_title(top, view));
-    grid_column(grid, "ADDR", COLUMN_ID);
-    grid_column(grid, "SIZE", COLUMN_NUMBER);
+    top->page.title = sheet_string(sheet, "Memory areas of %s", task_title(top, view));
+    sheet_column(sheet, "ADDR", COLUMN_ID);
+    sheet_column(sheet, "SIZE", COLUMN_NUMBER);
     add_access_columns(top, "ACCESS%");
-    grid_column(grid, "DESC", COLUMN_NAME);
+    sheet_column(sheet, "DESC", COLUMN_NAME);
     read_areas(top, view->keep_map);
     AUTO_FREE struct hit_sum *sums = calloc(focus->areas.count + 1, sizeof *sums);
-    grid->failed |= !sums;
+    sheet->out_of_memory |= !sums;
     VEC_EACH (hit, &focus->hits) {
         const struct area *area =
             hit->has_address && is_of_thread(hit, view->tid) ? area_at(focus, hit->address) : NULL;
@@ -76,9 +68,9 @@ void fill_areas(struct stallmap_top *top, const struct stallmap_top_view *view)
     double total = count_addressed(top, view->tid);
     for (size_t i = 0; sums && i < focus->areas.count; i++) {
         const struct area *area = &focus->areas.items[i];
-        begin_range_row(grid, area->start, area->end);
+        begin_range_row(sheet, area->start, area->end);
         add_access_cells(top, sums[i], total);
-        grid_name(grid, *area->name ? area->name : "[anonymous]");
+        sheet_text(sheet, *area->name ? area->name : "[anonymous]");
     }
     add_sample_notes(top);
 }
@@ -119,20 +111,20 @@ static void add_runs(struct stallmap_top *top, const struct stallmap_top_view *v
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && probes[end].run == first)
             end++;
-        begin_range_row(&top->grid, area->start + first * step,
+        begin_range_row(&top->sheet, area->start + first * step,
                         end < count ? area->start + end * step : area->end);
-        grid_number(&top->grid, probes[first].node < 0 ? NAN : (double)probes[first].node, 0);
+        sheet_decimal(&top->sheet, probes[first].node < 0 ? NAN : (double)probes[first].node, 0);
         add_access_cells(top, probes[first].sum, total);
     }
 }
 
 void fill_area(struct stallmap_top *top, const struct stallmap_top_view *view)
 {
-    struct grid *grid = &top->grid;
-    grid->page.title = grid_format(grid, "Area %" PRIx64 " of %s", view->address, task_title(top, view));
-    grid_column(grid, "ADDR", COLUMN_ID);
-    grid_column(grid, "SIZE", COLUMN_NUMBER);
-    grid_column(grid, "NODE", COLUMN_ID);
+    struct sheet *sheet = &top->sheet;
+    top->page.title = sheet_string(sheet, "Area %" PRIx64 " of %s", view->address, task_title(top, view));
+    sheet_column(sheet, "ADDR", COLUMN_ID);
+    sheet_column(sheet, "SIZE", COLUMN_NUMBER);
+    sheet_column(sheet, "NODE", COLUMN_ID);
     add_access_columns(top, "ACCESS%");
     const struct area *area = focus_area(top, view);
     if (area && machine_is_live(top->options.machine)) {
@@ -142,22 +134,22 @@ void fill_area(struct stallmap_top *top, const struct stallmap_top_view *view)
         AUTO_FREE struct probe *probes = calloc(count, sizeof *probes);
         int status = probes ? probe_nodes(view->pid, area->start, step, probes, count) : -ENOMEM;
         if (status)
-            grid_note(grid, grid_format(grid, "The pages' nodes are unknown: move_pages gave \"%s\".",
-                                        strerror(-status)));
+            sheet_note(sheet, sheet_string(sheet, "The pages' nodes are unknown: move_pages gave \"%s\".",
+                                           strerror(-status)));
         else
             add_runs(top, view, area, step, probes, count);
         if (step > page)
-            grid_note(grid, grid_format(grid, "One page in %" PRIu64 " was looked up.", step / page));
+            sheet_note(sheet, sheet_string(sheet, "One page in %" PRIu64 " was looked up.", step / page));
     }
     add_sample_notes(top);
 }
 
 void fill_homes(struct stallmap_top *top, const struct stallmap_top_view *view)
 {
-    struct grid *grid = &top->grid;
+    struct sheet *sheet = &top->sheet;
     double total = count_addressed(top, view->tid);
-    grid->page.title = grid_format(grid, "Home nodes of the data of %s", task_title(top, view));
-    grid_column(grid, "NODE", COLUMN_ID);
+    top->page.title = sheet_string(sheet, "Home nodes of the data of %s", task_title(top, view));
+    sheet_column(sheet, "NODE", COLUMN_ID);
     add_access_columns(top, "ACCESS%");
     for (size_t i = 0; i <= top->topology.nodes.count; i++) {
         int node = i < top->topology.nodes.count ? top->topology.nodes.items[i].id : -1;
@@ -167,8 +159,8 @@ void fill_homes(struct stallmap_top *top, const struct stallmap_top_view *view)
                 hit_sum_add(&sum, hit);
         if (node < 0 && sum.samples == 0)
             continue;
-        grid_row(grid, (uint64_t)node);
-        grid_number(grid, node < 0 ? NAN : (double)node, 0);
+        sheet_row(sheet, (uint64_t)node);
+        sheet_decimal(sheet, node < 0 ? NAN : (double)node, 0);
         add_access_cells(top, sum, total);
     }
     add_sample_notes(top);

@@ -50,16 +50,11 @@ static uint64_t cpu_time_of(const struct stat_line *line)
 }
 
 /* A task that is new since the last scan has spent all its time since then. */
-static void advance_task(struct task *task, uint64_t cpu_time, double seconds, unsigned scan)
+static void advance_task(struct top_task *task, uint64_t cpu_time, double seconds, unsigned scan)
 {
     task->cpu_percent = (double)(cpu_time - MIN(cpu_time, task->cpu_time)) / 1e7 / seconds;
     task->cpu_time = cpu_time;
     task->scan = scan;
-}
-
-struct top_process *find_process(const struct stallmap_top *top, pid_t pid)
-{
-    return table_find(&top->processes, &pid);
 }
 
 static void forget_process(struct stallmap_top *top, struct top_process *process)
@@ -140,15 +135,15 @@ int scan_threads(struct stallmap_top *top, double seconds, struct stallmap_error
     struct table before = top->focus.threads, *threads = &top->focus.threads;
     id_list tids = {0};
     bool fits = list_threads(top->options.machine, top->focus.pid, &tids) != -ENOMEM;
-    *threads = TABLE_OF(struct task, id);
+    *threads = TABLE_OF(struct top_task, id);
     for (size_t i = 0; fits && i < tids.count; i++) {
         struct stat_line line;
         int fd =
             machine_open_file(top->options.machine, "/proc/%d/task/%d/stat", top->focus.pid, tids.items[i]);
         if (!read_stat_line(fd, &line) || line.zombie)
             continue;
-        const struct task *known = table_find(&before, &tids.items[i]);
-        struct task *thread = table_get(threads, &tids.items[i], NULL);
+        const struct top_task *known = table_find(&before, &tids.items[i]);
+        struct top_task *thread = table_get(threads, &tids.items[i], NULL);
         if (!(fits = thread))
             break;
         thread->cpu_time = known ? known->cpu_time : 0;
@@ -159,14 +154,6 @@ int scan_threads(struct stallmap_top *top, double seconds, struct stallmap_error
     vec_free(&tids);
     table_free(&before);
     return fits ? 0 : fail_memory(error);
-}
-
-size_t node_index(const struct stallmap_top *top, int node)
-{
-    for (size_t i = 0; i < top->topology.nodes.count; i++)
-        if (top->topology.nodes.items[i].id == node)
-            return i;
-    return SIZE_MAX;
 }
 
 /* A line such as "cpu3 user nice system idle iowait irq softirq steal". */

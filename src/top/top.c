@@ -8,7 +8,7 @@
 
 #include <poll.h>
 
-enum { FIRST_LOOK_MS = 100 };
+enum { FIRST_LOOK_MS = 100, COLLECT_MS = 20, NOTHING_DUE_MS = 60000 };
 
 #define CPU0 "/sys/devices/system/cpu/cpu0/cpufreq/"
 
@@ -109,7 +109,7 @@ void stallmap_top_close(struct stallmap_top *top)
     table_free(&top->activities);
     table_free(&top->new_activities);
     vec_free(&top->attached);
-    grid_free(&top->grid);
+    sheet_free(&top->sheet);
     free(top->nodes);
     free(top->events);
     free(top);
@@ -152,8 +152,17 @@ static const char *summary_of(struct stallmap_top *top)
     size_t processes = 0, nodes = top->topology.nodes.count, cpus = top->topology.cpus.count;
     TABLE_EACH (struct top_process, process, &top->processes)
         processes += !process->of_kernel;
-    return grid_format(&top->grid, "%zu process%s, %zu node%s, %zu CPU%s", processes,
-                       processes == 1 ? "" : "es", nodes, nodes == 1 ? "" : "s", cpus, cpus == 1 ? "" : "s");
+    return sheet_string(&top->sheet, "%zu process%s, %zu node%s, %zu CPU%s", processes,
+                        processes == 1 ? "" : "es", nodes, nodes == 1 ? "" : "s", cpus, cpus == 1 ? "" : "s");
+}
+
+int stallmap_top_collect(struct stallmap_top *top, struct stallmap_error *error)
+{
+    TRY(measure_drain(top, error));
+    focus_drain(top);
+    if (top->out_of_memory)
+        return fail_memory(error);
+    return top->cpu_sampler || top->attached.count ? COLLECT_MS : NOTHING_DUE_MS;
 }
 
 int stallmap_top_show(struct stallmap_top *top, const struct stallmap_top_view *view,
@@ -174,22 +183,23 @@ int stallmap_top_show(struct stallmap_top *top, const struct stallmap_top_view *
         (own.window >= STALLMAP_TOP_TASK && (own.pid <= 0 || own.tid < 0)))
         return fail(error, EINVAL, "the view's window, event or process is out of range");
     TRY(focus_follow_view(top, &own, error));
-    struct grid *grid = &top->grid;
-    grid_free(grid);
+    struct sheet *sheet = &top->sheet;
+    sheet_free(sheet);
+    top->page = (struct stallmap_top_page){0};
     if (own.window >= STALLMAP_TOP_TASK && !find_process(top, own.pid))
-        grid_note(grid, "The process has ended.");
+        sheet_note(sheet, "The process has ended.");
     else if (own.window >= STALLMAP_TOP_TASK && own.tid && !table_find(&top->focus.threads, &own.tid))
-        grid_note(grid, "The thread has ended.");
+        sheet_note(sheet, "The thread has ended.");
     fillers[own.window](top, &own);
     if (top->lost)
-        grid_note(grid,
-                  grid_format(grid, "%s samples were lost; -s low takes fewer.", count_text(top->lost).text));
+        sheet_note(sheet, sheet_string(sheet, "%s samples were lost; -s low takes fewer.",
+                                       count_text(top->lost).text));
     long tenths = lround(top->seconds * 10);
     if (top->intervals && machine_is_live(top->options.machine))
-        grid->page.title =
-            grid_format(grid, "%s (interval: %ld.%lds)", grid->page.title, tenths / 10, tenths % 10);
-    grid->page.summary = summary_of(top);
-    grid->page.pending = top->pending;
-    *page = &grid->page;
-    return grid_finish(grid, &own, error);
+        top->page.title =
+            sheet_string(sheet, "%s (interval: %ld.%lds)", top->page.title, tenths / 10, tenths % 10);
+    top->page.summary = summary_of(top);
+    top->page.pending = top->pending;
+    *page = &top->page;
+    return finish_page(top, &own, error);
 }

@@ -2,17 +2,18 @@
 #ifndef TOP_TOP_H
 #define TOP_TOP_H
 
+#include "base/sheet.h"
 #include "base/table.h"
 #include "top/event_sampler.h"
-#include "top/grid.h"
 #include "top/resctrl.h"
 #include "top/watcher.h"
 
 #include <math.h>
 #include <stallmap/bandwidth.h>
+#include <stallmap/top.h>
 
 /* What was seen in one interval. */
-struct activity {
+struct seen_events {
     double events[TOP_EVENTS];
     /* A watcher's samples: all, those whose two nodes are known, and those where they differ. */
     double samples, placed, remote;
@@ -23,11 +24,11 @@ struct activity_row {
         pid_t pid, tid;
         int node; /* of the CPU */
     } key;
-    struct activity seen;
+    struct seen_events seen;
 };
 
 /* A process or a thread. */
-struct task {
+struct top_task {
     pid_t id;
     char name[64];
     uint64_t started, cpu_time; /* in ticks since boot; in nanoseconds */
@@ -36,7 +37,7 @@ struct task {
 };
 
 struct top_process {
-    struct task task;
+    struct top_task task;
     bool of_kernel;
     uint64_t faults, resident_bytes;
     uint64_t *resident_by_node; /* in the order of the topology; NULL if unknown */
@@ -44,7 +45,7 @@ struct top_process {
     uint64_t resident_read_at, cpu_time_then;
     double resident_cost; /* the nanoseconds that reading it took */
 
-    struct activity seen;
+    struct seen_events seen;
     bool counted; /* a sampler covered it in the last interval */
     bool refused;
     unsigned idle_intervals;
@@ -55,7 +56,7 @@ struct top_process {
 struct top_node {
     uint64_t busy_ticks, all_ticks;
     double cpu_percent; /* of all its CPUs */
-    struct activity seen;
+    struct seen_events seen;
 };
 
 struct area {
@@ -68,7 +69,7 @@ typedef VEC(struct hit) hit_list;
 /* The one process that is being looked into. */
 struct focus {
     pid_t pid;            /* 0 for none */
-    struct table threads; /* struct task */
+    struct table threads; /* struct top_task */
     uint64_t threads_scanned_at;
     hit_list hits, new_hits;
     struct stallmap_error refusal;
@@ -119,17 +120,28 @@ struct stallmap_top {
     struct focus focus;
     struct stallmap_bandwidth *bandwidth;
     struct stallmap_error bandwidth_refusal;
-    bool pending; /* something began to be measured during this interval */
-    struct grid grid;
+    bool pending;       /* something began to be measured during this interval */
+    struct sheet sheet; /* the rows of `page` */
+    struct stallmap_top_page page;
 };
+
+/* lookup.c */
+struct top_process *find_process(const struct stallmap_top *top, pid_t pid);
+/* SIZE_MAX if there is no such node. */
+size_t node_index(const struct stallmap_top *top, int node);
+/* NULL if the process has ended or cannot be sampled. */
+struct watcher *focus_watcher(const struct stallmap_top *top);
+/* Keeps a hit, up to a limit past which it counts as lost. */
+void focus_keep(struct stallmap_top *top, hit_list *hits, const struct hit *hit);
+double count_addressed(const struct stallmap_top *top, pid_t tid);
+
+/* page.c: lays out the sheet as the view asks. */
+int finish_page(struct stallmap_top *top, const struct stallmap_top_view *view, struct stallmap_error *error);
 
 /* scan.c */
 int scan_processes(struct stallmap_top *top, struct stallmap_error *error);
 int scan_threads(struct stallmap_top *top, double seconds, struct stallmap_error *error);
 void scan_nodes(struct stallmap_top *top);
-struct top_process *find_process(const struct stallmap_top *top, pid_t pid);
-/* SIZE_MAX if there is no such node. */
-size_t node_index(const struct stallmap_top *top, int node);
 
 /* resident.c */
 int update_residents(struct stallmap_top *top, struct stallmap_error *error);
@@ -137,6 +149,7 @@ int update_residents(struct stallmap_top *top, struct stallmap_error *error);
 /* measure.c */
 struct event_sampler_request event_sampler_request_for(const struct stallmap_top *top);
 void measure_start(struct stallmap_top *top);
+int measure_drain(struct stallmap_top *top, struct stallmap_error *error);
 /* Makes the interval's samples the shown ones. */
 void measure_end_interval(struct stallmap_top *top);
 /* Moves the samplers and watchers to the processes that are busy now. */
@@ -148,10 +161,10 @@ bool measure_parse_sample(struct stallmap_top *top, const struct event_sample *r
                           struct perf_record *parsed);
 void measure_release(struct top_process *process);
 bool reads_are_counted(const struct stallmap_top *top);
-void activity_add(struct activity *sum, const struct activity *more);
+void activity_add(struct seen_events *sum, const struct seen_events *more);
 /* By the counters if they are there, else by the samples. */
-double activity_remote_share(const struct stallmap_top *top, const struct activity *seen, bool counted);
-double activity_event(const struct stallmap_top *top, const struct activity *seen, bool counted,
+double activity_remote_share(const struct stallmap_top *top, const struct seen_events *seen, bool counted);
+double activity_event(const struct stallmap_top *top, const struct seen_events *seen, bool counted,
                       enum stallmap_top_event event);
 
 /* focus.c */
@@ -160,12 +173,8 @@ int focus_follow_view(struct stallmap_top *top, const struct stallmap_top_view *
 void focus_drain(struct stallmap_top *top);
 int focus_end_interval(struct stallmap_top *top, struct stallmap_error *error);
 void focus_free(struct focus *focus);
-/* NULL if the process has ended or cannot be sampled. */
-struct watcher *focus_watcher(const struct stallmap_top *top);
-/* Keeps a hit, up to a limit past which it counts as lost. */
-void focus_keep(struct stallmap_top *top, hit_list *hits, const struct hit *hit);
 
-/* Each fills the grid, and sets its title. */
+/* Each fills the sheet, and sets its title. */
 typedef void window_filler(struct stallmap_top *top, const struct stallmap_top_view *view);
 window_filler fill_processes, fill_task, fill_threads, fill_resctrl; /* task_windows.c */
 window_filler fill_nodes, fill_node;                                 /* node_windows.c */
@@ -181,7 +190,8 @@ enum activity_columns {
     SHOW_CPI = 1 << 3
 };
 void add_activity_columns(struct stallmap_top *top, unsigned which);
-void add_activity_cells(struct stallmap_top *top, unsigned which, const struct activity *seen, bool counted);
+void add_activity_cells(struct stallmap_top *top, unsigned which, const struct seen_events *seen,
+                        bool counted);
 /* Such as `process 812 "server"`. */
 const char *task_title(struct stallmap_top *top, const struct stallmap_top_view *view);
 
@@ -204,7 +214,6 @@ void hit_sum_add(struct hit_sum *sum, const struct hit *hit);
 double latency_nanoseconds(const struct stallmap_top *top, const struct hit_sum *sum);
 void add_access_columns(struct stallmap_top *top, const char *share_heading);
 void add_access_cells(struct stallmap_top *top, struct hit_sum sum, double total);
-double count_addressed(const struct stallmap_top *top, pid_t tid);
 
 /* A `tid` of 0 stands for all threads. */
 static inline bool is_of_thread(const struct hit *hit, pid_t tid)

@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "base/sheet.h"
 #include "uncore/bandwidth.h"
 
 #include <math.h>
@@ -51,17 +51,20 @@ static void write_text(const struct stallmap_bandwidth *bandwidth, FILE *out)
 
 static void write_csv(const struct stallmap_bandwidth *bandwidth, FILE *out)
 {
-    if (bandwidth->intervals <= 1)
-        fputs("time,seconds,socket,kind,index,in_bytes,out_bytes,bytes,estimated\n", out);
+    struct sheet sheet = sheet_of_csv(
+        out, bandwidth->intervals > 1 ? NULL
+                                      : "time,seconds,socket,kind,index,in_bytes,out_bytes,bytes,estimated");
     VEC_EACH (row, &bandwidth->rows) {
         const struct stallmap_traffic *traffic = &row->traffic;
         const double cells[] = {traffic->index < 0 ? NAN : (double)traffic->index, traffic->in_bytes,
-                                traffic->out_bytes, traffic->bytes};
-        fprintf(out, "%.6f,%.6f,%d,%s", bandwidth->elapsed, traffic->seconds, traffic->socket,
-                kind_names[traffic->kind]);
+                                traffic->out_bytes, traffic->bytes, traffic->estimated};
+        sheet_real(&sheet, "%.6f", bandwidth->elapsed);
+        sheet_real(&sheet, "%.6f", traffic->seconds);
+        sheet_real(&sheet, "%.0f", traffic->socket);
+        sheet_text(&sheet, kind_names[traffic->kind]);
         for (size_t i = 0; i < COUNT_OF(cells); i++)
-            fprintf(out, isnan(cells[i]) ? "," : ",%.0f", cells[i]);
-        fprintf(out, ",%d\n", traffic->estimated);
+            sheet_real(&sheet, "%.0f", cells[i]);
+        sheet_end_row(&sheet);
     }
 }
 

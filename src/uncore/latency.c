@@ -1,5 +1,5 @@
 /* Two threads pass a cache line back and forth, on each pair of CPUs in turn. */
-#include "base/text.h"
+#include "base/sheet.h"
 #include "uncore/mesh.h"
 
 #include <math.h>
@@ -209,19 +209,25 @@ int stallmap_latency_write(const struct stallmap_latency *latency, enum stallmap
     if (format > STALLMAP_FORMAT_CSV)
         return fail(error, EINVAL, "latencies are written as text, JSON or CSV");
     bool csv = format == STALLMAP_FORMAT_CSV;
-    size_t gaps = 0;
-    fputs(csv ? "cpu" : "Nanoseconds for a cache line to go from one CPU to another\n CPU", out);
-    VEC_EACH (cpu, &latency->cpus)
-        fprintf(out, csv ? ",%d" : " %4d", *cpu);
-    const double *value = latency->nanoseconds;
-    VEC_EACH (cpu, &latency->cpus) {
-        fprintf(out, csv ? "\n%d" : "\n%4d", *cpu);
-        for (size_t column = 0; column < latency->cpus.count; column++, value++) {
-            gaps += isnan(*value) != 0;
-            fprintf(out, isnan(*value) ? (csv ? "," : "    -") : csv ? ",%.1f" : " %4.0f", *value);
-        }
+    size_t gaps = 0, count = latency->cpus.count;
+    AUTO_FREE struct column *columns = calloc(count + 1, sizeof *columns);
+    if (!columns)
+        return fail_memory(error);
+    struct sheet sheet = {.out = out, .format = format, .narrow = true};
+    columns[0] = (struct column){"cpu", "CPU", 4};
+    for (size_t i = 0; i < count; i++) {
+        const char *cpu = sheet_string(&sheet, "%d", latency->cpus.items[i]);
+        columns[i + 1] = (struct column){cpu, cpu, 4};
     }
-    putc('\n', out);
+    fputs(csv ? "" : "Nanoseconds for a cache line to go from one CPU to another\n", out);
+    sheet_begin_counted(&sheet, columns, count + 1);
+    for (size_t i = 0; i < count * count; i++) {
+        if (i % count == 0)
+            sheet_count(&sheet, (uint64_t)latency->cpus.items[i / count]);
+        sheet_real(&sheet, csv ? "%.1f" : "%.0f", latency->nanoseconds[i]);
+        gaps += isnan(latency->nanoseconds[i]) != 0;
+    }
+    sheet_free(&sheet);
     if (!csv && gaps > latency->cpus.count)
         fputs("Some pairs are missing: their CPUs were too busy to run at the same time.\n", out);
     return output_finish(out, error);

@@ -1,6 +1,6 @@
 /* The mesh as JSON, which is also how counts are saved, and as CSV. */
+#include "base/sheet.h"
 #include "base/sized.h"
-#include "base/text.h"
 #include "uncore/mesh.h"
 
 #include <math.h>
@@ -72,41 +72,42 @@ static json_t *json_mesh(const struct stallmap_mesh *mesh)
                      "sockets", sockets, "notes", notes);
 }
 
-static void write_cell(FILE *out, double value)
+static void write_cell(struct sheet *sheet, double value)
 {
-    fprintf(out, value >= 0 ? ",%.0f" : ",", value);
+    sheet_real(sheet, "%.0f", value >= 0 ? value : NAN);
 }
 
-static void write_csv_heading(const struct stallmap_mesh *mesh, FILE *out)
+static void write_csv_heading(const struct stallmap_mesh *mesh, struct sheet *sheet)
 {
-    fputs("socket,kind,row,column,cha,cpu,seconds", out);
+    static const char *const fixed[] = {"socket", "kind", "row", "column", "cha", "cpu", "seconds"};
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        sheet_text(sheet, fixed[i]);
     for (size_t i = 0; i < LLC_LOOKUPS; i++)
         if (mesh->measures[i].counted)
-            fprintf(out, ",%s_%s", ring_names[i / DIRECTIONS], direction_names[i % DIRECTIONS]);
-    for (size_t i = 0; i < mesh->measure_count; i++) {
-        if (mesh->measures[i].counted) {
-            putc(',', out);
-            csv_write_text(out, mesh->measures[i].name);
-        }
-    }
-    putc('\n', out);
+            sheet_text(sheet, sheet_string(sheet, "%s_%s", ring_names[i / DIRECTIONS],
+                                           direction_names[i % DIRECTIONS]));
+    for (size_t i = 0; i < mesh->measure_count; i++)
+        if (mesh->measures[i].counted)
+            sheet_text(sheet, mesh->measures[i].name);
+    sheet_end_row(sheet);
 }
 
 static void write_csv_row(const struct stallmap_mesh *mesh, const struct die *die, const struct tile *tile,
-                          FILE *out)
+                          struct sheet *sheet)
 {
     const int place[] = {tile->row, tile->column, tile->cha, tile->cpu};
-    fprintf(out, "%d,%s", die->socket, tile_kind_names[tile->kind]);
+    write_cell(sheet, die->socket);
+    sheet_text(sheet, tile_kind_names[tile->kind]);
     for (size_t i = 0; i < COUNT_OF(place); i++)
-        write_cell(out, place[i]);
-    fprintf(out, mesh->seconds > 0 ? ",%.6f" : ",", mesh->seconds);
+        write_cell(sheet, place[i]);
+    sheet_real(sheet, "%.6f", mesh->seconds > 0 ? mesh->seconds : NAN);
     for (unsigned i = 0; i < LLC_LOOKUPS; i++)
         if (mesh->measures[i].counted)
-            write_cell(out, tile_traffic(die, tile, i / DIRECTIONS, i % DIRECTIONS));
+            write_cell(sheet, tile_traffic(die, tile, i / DIRECTIONS, i % DIRECTIONS));
     for (size_t i = 0; i < mesh->measure_count; i++)
         if (mesh->measures[i].counted)
-            write_cell(out, tile->counts[i]);
-    putc('\n', out);
+            write_cell(sheet, tile->counts[i]);
+    sheet_end_row(sheet);
 }
 
 int stallmap_mesh_write(const struct stallmap_mesh *mesh, const struct stallmap_mesh_view *chosen, FILE *out,
@@ -123,11 +124,13 @@ int stallmap_mesh_write(const struct stallmap_mesh *mesh, const struct stallmap_
         mesh_draw(mesh, &view, out);
         return output_finish(out, error);
     }
+    struct sheet sheet = sheet_of_csv(out, NULL);
     if (!view.no_heading)
-        write_csv_heading(mesh, out);
+        write_csv_heading(mesh, &sheet);
     VEC_EACH (die, &mesh->dies)
         VEC_EACH (tile, &die->tiles)
-            write_csv_row(mesh, die, tile, out);
+            write_csv_row(mesh, die, tile, &sheet);
+    sheet_free(&sheet);
     return output_finish(out, error);
 }
 

@@ -49,7 +49,9 @@ class RealFiles(Case):
     def test_sample_counts_agree_with_perf(self):
         for path in sorted(harness.data("perfdata/ordinary").iterdir()):
             with self.subTest(path.name):
-                total = self.json("report", path)["samples"]["total"]
+                report = self.json("report", path)
+                total = report["samples"]["total"] + sum(int(count.replace(",", "")) for warning in report["warnings"]
+                                                         for count in re.findall(r"; ([\d,]+) of .* left out", warning))
                 if path.name in NEWER:
                     self.assertEqual(total, NEWER[path.name])
                 elif (theirs := self.perf_script(path, "tid", "--no-itrace")) is not None:
