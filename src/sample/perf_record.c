@@ -121,6 +121,13 @@ static bool counts_cpu_time(const struct perf_event_attr *attr)
            (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
+/* Many kernels call the stores of Intel's E-cores loads. */
+static bool samples_atom_stores(const struct perf_event_attr *attr, enum architecture architecture)
+{
+    enum { STORE_LATENCY = 0x6d0 };
+    return architecture == ARCHITECTURE_X86_64 && attr->precise_ip && (uint16_t)attr->config == STORE_LATENCY;
+}
+
 static void parse_sample(const struct perf_event_attr *attr, enum architecture architecture, unsigned misc,
                          struct cursor *body, struct perf_record *record)
 {
@@ -166,6 +173,8 @@ static void parse_sample(const struct perf_event_attr *attr, enum architecture a
         sample->flags |= STALLMAP_SAMPLE_LATENCY;
     if (type & PERF_SAMPLE_DATA_SRC)
         data_source_apply(cursor_u64(body), sample);
+    if (sample->flags & STALLMAP_SAMPLE_READ && samples_atom_stores(attr, architecture))
+        sample->flags ^= STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE;
     if (attr->precise_ip && attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_BREAKPOINT &&
         sample->address && architecture == ARCHITECTURE_X86_64 && !(misc & PERF_RECORD_MISC_EXACT_IP))
         sample->flags |= STALLMAP_SAMPLE_IP_AFTER;

@@ -59,7 +59,9 @@ static bool is_double(struct session *session, const struct record_origin *origi
 {
     const struct open_event *event = origin->event;
     uint32_t post = event->channel * (uint32_t)session->plan.events.count + event->planned;
-    return session->may_double &&
+    /* A CPU has one IBS sampler of each kind, so two events take turns on it, and nothing comes twice. */
+    enum event_role role = session->plan.events.items[event->planned].role;
+    return session->may_double && role != ROLE_IBS_OP && role != ROLE_IBS_FETCH &&
            threads_is_double(&session->threads, origin->tid, post, event->id, origin->time);
 }
 

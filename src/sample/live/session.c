@@ -54,7 +54,15 @@ static int signal_on_samples(int fd, const struct plan *plan, struct stallmap_er
     return 0;
 }
 
-/* Returns the descriptor, which the session then owns. */
+/* A thread can have one SPE event for each CPU. If it is busy although an earlier thread took ours, it was
+ * born since, and has ours. */
+static bool was_inherited(const struct session *session, const struct planned_event *event,
+                          const struct channel *channel)
+{
+    return event->role == ROLE_SPE && channel->needs_aux && session->plan.request.scope == SCOPE_PROCESS;
+}
+
+/* Returns the descriptor, which the session then owns; -EALREADY if the thread needs none. */
 static int open_event(struct session_opening *opening, struct planned_event *event, pid_t tid,
                       struct channel *channel, int leader)
 {
@@ -62,6 +70,8 @@ static int open_event(struct session_opening *opening, struct planned_event *eve
     int fd = gate_open(&event->attr, tid, channel->cpu, leader);
     if (fd == -EMFILE && make_room_for_descriptors(SIZE_MAX))
         fd = gate_open(&event->attr, tid, channel->cpu, leader);
+    if (fd == -EBUSY && was_inherited(session, event, channel))
+        return -EALREADY;
     if (fd < 0)
         return explain(opening, event, tid, fd);
     struct open_event opened = {.fd = fd,
@@ -95,6 +105,8 @@ static int open_on_thread(struct session_opening *opening, pid_t tid)
                 (plan->filtered && takes_samples(event) != (tid == -1)))
                 continue;
             int fd = open_event(opening, event, tid, channel, leader);
+            if (fd == -EALREADY)
+                continue;
             TRY(fd);
             leader = event->role == ROLE_LEADER ? fd : -1;
         }
