@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <ftw.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stallmap/sampler.h>
 
@@ -20,6 +21,7 @@ static const struct standin_setup every_method[] = {
     {"skylake-sp", "5.10", 2, 0},
     {"sapphire-rapids", "6.1", 2, 0},
     {"alder-lake", "6.1", 2, 0},
+    {"sierra-forest", "6.8", 2, 0},
     {"neoverse", "6.1", 2, 0},
     {"zen5", "6.15", 2, 0},
     {0},
@@ -252,6 +254,46 @@ static void tells_threads_apart_and_drops_strangers(void **state)
     }
 }
 
+static pthread_t newborn;
+static pthread_barrier_t newborn_step;
+static uint32_t newborn_tid;
+
+static void *wait_for_the_end(void *unused)
+{
+    newborn_tid = gettid();
+    pthread_barrier_wait(&newborn_step);
+    pthread_barrier_wait(&newborn_step);
+    return unused;
+}
+
+static void start_a_thread(void)
+{
+    standin_before_open = NULL;
+    pthread_create(&newborn, NULL, wait_for_the_end, NULL);
+    pthread_barrier_wait(&newborn_step);
+    perform((struct act){ACT_FORK, getpid(), newborn_tid, getpid(), gettid(), .cpu = 0});
+}
+
+static void a_thread_born_while_attaching_is_sampled_once(void **state)
+{
+    (void)state;
+    pthread_barrier_init(&newborn_step, NULL, 2);
+    for (const struct standin_setup *setup = every_method; setup->machine; setup++) {
+        boot(*setup);
+        standin_before_open = start_a_thread;
+        struct stallmap_sampler *sampler =
+            started((struct stallmap_sampler_options){.scope = STALLMAP_SAMPLER_PROCESS});
+        struct act load = ours(ACT_LOAD, 5);
+        load.tid = newborn_tid;
+        for (int turn = 0; turn < 4; turn++)
+            perform(load);
+        assert_int_equal(read_all(sampler).count, 20);
+        stallmap_sampler_close(sampler);
+        pthread_barrier_wait(&newborn_step);
+        pthread_join(newborn, NULL);
+    }
+}
+
 static void filters_by_latency(void **state)
 {
     (void)state;
@@ -392,6 +434,7 @@ int main(void)
         cmocka_unit_test(wakes_at_the_threshold),
         cmocka_unit_test(a_full_buffer_is_reported_and_recovers),
         cmocka_unit_test(tells_threads_apart_and_drops_strangers),
+        cmocka_unit_test(a_thread_born_while_attaching_is_sampled_once),
         cmocka_unit_test(filters_by_latency),
         cmocka_unit_test(sets_ibs_control_bits),
         cmocka_unit_test(samples_chosen_cpus_in_both_modes),

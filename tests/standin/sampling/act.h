@@ -28,6 +28,12 @@ struct act {
     enum served_by served_by;
     unsigned latency;
     bool tlb_miss;
+    bool modifies;   /* a locked load that stores too */
+    uint64_t period; /* that the kernel has chosen for a frequency; 0 for its usual one */
+    /* From a running program, whose acts are sampled only as their events' periods run out. */
+    uint64_t operations; /* of which this one was picked */
+    uint64_t time, ticks;
+    unsigned length; /* of the instruction */
 };
 
 enum { STANDIN_CPUS = 4 }; /* in two nodes; on a hybrid machine the last two are E-cores */

@@ -1,5 +1,7 @@
 /* Boots the stand-in before the command's main. STANDIN is "MACHINE KERNEL PARANOID", and the sysroot is
- * written to STANDIN_ROOT. */
+ * written to STANDIN_ROOT. With STANDIN_LOG set, the run is live. */
+#include "live/log.h"
+#include "sample/live/session.h"
 #include "standin.h"
 
 #include <fcntl.h>
@@ -22,6 +24,16 @@ static void *serve(void *unused)
     return unused;
 }
 
+int __real_session_drain(struct session *session, const struct record_sink *sink,
+                         struct stallmap_error *error);
+
+int __wrap_session_drain(struct session *session, const struct record_sink *sink,
+                         struct stallmap_error *error)
+{
+    standin_catch_up();
+    return __real_session_drain(session, sink, error);
+}
+
 __attribute__((constructor)) static void boot(void)
 {
     static char machine[32], kernel[16];
@@ -33,6 +45,8 @@ __attribute__((constructor)) static void boot(void)
               stderr);
         exit(99);
     }
+    if (getenv(STANDIN_LOG))
+        standin_go_live(getenv(STANDIN_LOG));
     standin_boot(&(struct standin_setup){machine, kernel, (int)strtol(paranoid, NULL, 10), 0}, root);
     fcntl(ends[0], F_SETFD, FD_CLOEXEC);
     snprintf(number, sizeof number, "%d", ends[1]);

@@ -10,7 +10,7 @@
 #include <signal.h>
 #include <ucontext.h>
 
-enum { MOST_SEEN = 2048, INTERVAL = 200000, CACHE_LINES = 512 };
+enum { MOST_SEEN = 2048, INTERVAL = 200000 };
 
 static struct seen {
     uint64_t ip;
@@ -45,14 +45,6 @@ static void note_registers(int signal, siginfo_t *info, void *context)
 #endif
 }
 
-static bool is_cached(uint64_t address)
-{
-    static uint64_t lines[CACHE_LINES];
-    uint64_t line = address / 64, before = lines[line % CACHE_LINES];
-    lines[line % CACHE_LINES] = line;
-    return before == line;
-}
-
 static void replay(const struct seen *one, uint64_t error)
 {
     struct stallmap_sample sample = {.ip = one->ip, .pid = getpid(), .tid = gettid()};
@@ -66,10 +58,8 @@ static void replay(const struct seen *one, uint64_t error)
     act.kind = sample.flags & STALLMAP_SAMPLE_WRITE ? ACT_STORE : ACT_LOAD;
     act.kind = sample.flags & STALLMAP_SAMPLE_ADDRESS ? act.kind : ACT_ARITHMETIC;
     act.address = sample.address + error;
-    if (act.kind != ACT_ARITHMETIC && !is_cached(sample.address)) {
-        act.served_by = BY_DRAM;
-        act.latency = 300;
-    }
+    if (act.kind != ACT_ARITHMETIC)
+        standin_serve(&act);
     standin_perform(&act);
 }
 

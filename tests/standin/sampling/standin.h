@@ -16,7 +16,15 @@ struct standin_setup {
 
 /* Writes the machine's /sys and /proc to `folder`, where the library then finds them as this machine's. */
 void standin_boot(const struct standin_setup *setup, const char *folder);
+/* Before booting: keeps this machine's CPUs and its software events, and samples the programs that
+ * standin.counted() builds. Their operations wait in the log until standin_catch_up. */
+void standin_go_live(const char *log_path);
+void standin_catch_up(void);
+/* Sets where the access found its data, and how long that took. */
+void standin_serve(struct act *act);
 void standin_perform(const struct act *act);
 size_t standin_open_events(void);
+/* If set, is called before each open. */
+extern void (*standin_before_open)(void);
 
 #endif

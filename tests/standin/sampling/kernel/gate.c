@@ -1,8 +1,12 @@
-/* The calls of machine/gate.h. Descriptors are real eventfds, so that they can be polled. */
+/* The calls of machine/gate.h. Descriptors are real eventfds, so that they can be polled; in a live
+ * run they are real events. */
 #include "kernel.h"
 
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+
+void (*standin_before_open)(void);
 
 static void unlock(const int *unused)
 {
@@ -20,6 +24,11 @@ static struct event *event_of(int fd)
     return NULL;
 }
 
+static int or_errno(long result)
+{
+    return result < 0 ? -errno : (int)result;
+}
+
 size_t standin_open_events(void)
 {
     LOCKED();
@@ -28,17 +37,26 @@ size_t standin_open_events(void)
 
 int gate_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group_fd)
 {
+    if (standin_before_open)
+        standin_before_open();
     LOCKED();
     struct event *leader = event_of(group_fd);
     int status = group_fd >= 0 && !leader ? -EBADF : judge_event(attr, pid, cpu, leader);
-    int fd = status < 0 ? status : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (fd < 0)
-        return status < 0 ? status : -errno;
+    if (status < 0)
+        return status;
+    int fd = kernel.live ? open_real_event(attr, pid, cpu, group_fd)
+                         : or_errno(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (fd < 0 || (kernel.live && is_left_to_the_real_kernel(attr)))
+        return fd;
     struct event *event = malloc(sizeof *event);
     if (!event || !vec_push(&kernel.events, event))
         abort();
     *event = (struct event){
         *attr, fd, cpu, pid ? pid : gettid(), ++kernel.last_id, .enabled = !attr->disabled, .leader = leader};
+    if (kernel.live) { /* operations are logged only after the exec */
+        event->enabled |= attr->enable_on_exec;
+        ioctl(fd, PERF_EVENT_IOC_ID, &event->id);
+    }
     return fd;
 }
 
@@ -65,6 +83,12 @@ int gate_ioctl(int fd, unsigned long request, unsigned long argument)
 {
     LOCKED();
     struct event *event = event_of(fd);
+    if (kernel.live) {
+        catch_up();
+        int status = or_errno(ioctl(fd, request, argument));
+        if (status < 0 || !event)
+            return status;
+    }
     if (!event)
         return -EBADF;
     switch (request) {
@@ -76,7 +100,7 @@ int gate_ioctl(int fd, unsigned long request, unsigned long argument)
     case PERF_EVENT_IOC_PERIOD:
         return change_period(event, *(uint64_t *)argument);
     case PERF_EVENT_IOC_DISABLE:
-        spe_close_chunk(event, 0);
+        spe_close_chunk(event, 0, 0);
         event->enabled = false;
         return 0;
     case PERF_EVENT_IOC_ENABLE:
@@ -92,7 +116,7 @@ ssize_t gate_read(int fd, void *buffer, size_t size)
     LOCKED();
     const struct event *event = event_of(fd);
     if (!event)
-        return -EBADF;
+        return kernel.live ? or_errno(read(fd, buffer, size)) : -EBADF;
     uint64_t words[] = {0, event->lost};
     size_t length = event->attr.read_format & PERF_FORMAT_LOST ? 16 : 8;
     if (size < length)
@@ -113,14 +137,41 @@ static bool may_map(const struct event *event, size_t size, size_t offset)
            offset == control->aux_offset && size == control->aux_size && powerof2(size) && size >= 2 * page;
 }
 
+static int map_real(int fd, size_t size, void **mapping)
+{
+    *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (*mapping == MAP_FAILED)
+        return -errno;
+    kernel.locked += size;
+    return 0;
+}
+
+static int map_real_ring(struct ring *ring, int fd, size_t size)
+{
+    static uint64_t unwrapped[UINT16_MAX / 8 + 1];
+    size_t page = (size_t)getpagesize();
+    uint8_t *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (mapping == MAP_FAILED)
+        return -errno;
+    *ring = (struct ring){(void *)mapping, mapping + page, size - page, .unwrapped = unwrapped};
+    return 0;
+}
+
 int gate_map(int fd, size_t size, off_t offset, void **mapping)
 {
     LOCKED();
     struct event *event = event_of(fd);
+    if (kernel.live && !event)
+        return map_real(fd, size, mapping);
     if (!may_map(event, size, (size_t)offset))
         return -EINVAL;
     if (size > kernel.lockable - kernel.locked)
         return -EPERM;
+    if (kernel.live && !offset) {
+        int status = map_real_ring(&event->real_ring, fd, size);
+        if (status < 0)
+            return status;
+    }
     kernel.locked += size;
     *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (offset) {
@@ -145,9 +196,13 @@ void gate_unmap(void *mapping, size_t size)
         if ((*event)->output && (*event)->output->control == mapping)
             (*event)->output = NULL;
     }
-    VEC_EACH (event, &kernel.events)
-        if ((*event)->control == mapping)
-            (*event)->control = NULL;
+    VEC_EACH (event, &kernel.events) {
+        if ((*event)->control != mapping)
+            continue;
+        if ((*event)->real_ring.control)
+            munmap((*event)->real_ring.control, size);
+        (*event)->control = (*event)->real_ring.control = NULL;
+    }
     kernel.locked -= size;
     munmap(mapping, size);
 }
@@ -164,7 +219,7 @@ void gate_close(int fd)
             kernel.events.items[kept++] = *event;
     }
     kernel.events.count = kept;
-    if (closing)
+    if (closing || (kernel.live && fd >= 0))
         close(fd);
     free(closing);
 }

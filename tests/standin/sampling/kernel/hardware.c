@@ -1,6 +1,7 @@
 /* What IBS and PEBS say about an operation. */
 #include "kernel.h"
 
+enum { LOADS_PER_FOLLOWED_ONE = 16 };
 #define STALE UINT64_C(0x7f00deadbeef) /* what a register holds while its valid bit is clear */
 
 static uint64_t ibs_data2(const struct act *act)
@@ -24,7 +25,11 @@ static uint64_t ibs_data3(const struct act *act)
 {
     if (act->kind == ACT_ARITHMETIC)
         return 0;
-    uint64_t data = (act->kind == ACT_LOAD ? BIT(0) : BIT(1)) | BIT(17) | BIT(18) | UINT64_C(4) << 22;
+    uint64_t data = (act->kind == ACT_LOAD ? BIT(0) : BIT(1)) | BIT(17) | UINT64_C(4) << 22;
+    if (kernel.paranoid <= 1) /* else the kernel hides the physical address */
+        data |= BIT(18);
+    if (act->modifies)
+        data |= BIT(1) | BIT(15);
     if (act->tlb_miss)
         data |= BIT(2) | BIT(3);
     if (act->served_by > BY_L1)
@@ -34,9 +39,9 @@ static uint64_t ibs_data3(const struct act *act)
 
 static void sample_ibs_op(struct event *event, const struct act *act)
 {
-    uint64_t period = event->attr.freq ? 100000 : event->attr.sample_period;
+    uint64_t period = count_down(event, act, 1);
     uint64_t filter = kernel.version >= VERSION(6, 15) ? event->attr.config1 & 0xfff : 0;
-    if (act->kind == ACT_FETCH || (filter && (act->kind != ACT_LOAD || act->latency <= filter)))
+    if (!period || act->kind == ACT_FETCH || (filter && (act->kind != ACT_LOAD || act->latency <= filter)))
         return;
     uint64_t registers[] = {
         event->attr.config | BIT(17) | BIT(18) | (period >> 4 & 0xffff) | (period & 0x7f00000),
@@ -48,7 +53,7 @@ static void sample_ibs_op(struct event *event, const struct act *act)
         kernel.paranoid > 1 ? 0 : 0x100000000 | (act->address & 0xfff),
         STALE,
     };
-    struct sample_values values = {0};
+    struct sample_values values = {.period = period};
     put_number(&values.raw, kernel.model->ibs_capabilities, 4);
     put_bytes(&values.raw, registers, sizeof registers);
     write_sample(event, act, &values);
@@ -58,7 +63,7 @@ static void sample_ibs_fetch(struct event *event, const struct act *act)
 {
     if (act->kind != ACT_FETCH)
         return;
-    uint64_t period = event->attr.freq ? 100000 : event->attr.sample_period;
+    uint64_t period = count_down(event, act, 1);
     uint64_t control = event->attr.config | (period >> 4 & 0xffff) | (uint64_t)act->latency << 32 | BIT(48) |
                        BIT(49) | BIT(50) | BIT(52);
     control |= (act->served_by > BY_L1 ? BIT(51) : 0) | (act->served_by > BY_L2 ? BIT(58) : 0);
@@ -66,7 +71,7 @@ static void sample_ibs_fetch(struct event *event, const struct act *act)
         control |= BIT(61);
     uint64_t registers[] = {act->tlb_miss ? control | BIT(55) | BIT(56) : control, act->ip,
                             kernel.paranoid > 1 ? 0 : 0x200000000 | (act->ip & 0xfff), 0};
-    struct sample_values values = {0};
+    struct sample_values values = {.period = period};
     put_number(&values.raw, kernel.model->ibs_capabilities, 4);
     put_bytes(&values.raw, registers, sizeof registers);
     write_sample(event, act, &values);
@@ -74,7 +79,7 @@ static void sample_ibs_fetch(struct event *event, const struct act *act)
 
 #define LEVEL(flag, number) (PERF_MEM_S(LVL, HIT) | PERF_MEM_S(LVL, flag) | PERF_MEM_S(LVLNUM, number))
 
-static uint64_t pebs_data_source(const struct act *act)
+static uint64_t pebs_data_source(const struct core_type *core, const struct act *act, bool load)
 {
     static const uint64_t levels[] = {
         [BY_L1] = LEVEL(L1, L1) | PERF_MEM_S(SNOOP, NONE),
@@ -86,8 +91,8 @@ static uint64_t pebs_data_source(const struct act *act)
     };
     uint64_t tlb = act->tlb_miss ? PERF_MEM_S(TLB, MISS) | PERF_MEM_S(TLB, L2)
                                  : PERF_MEM_S(TLB, HIT) | PERF_MEM_S(TLB, L1) | PERF_MEM_S(TLB, L2);
-    return levels[act->served_by] | tlb |
-           (act->kind == ACT_LOAD ? PERF_MEM_S(OP, LOAD) : PERF_MEM_S(OP, STORE));
+    bool called_load = load || (core->stores == 0x06d0 && kernel.version <= VERSION(6, 8));
+    return levels[act->served_by] | tlb | (called_load ? PERF_MEM_S(OP, LOAD) : PERF_MEM_S(OP, STORE));
 }
 
 /* A wrong code opens, and then counts something else. */
@@ -95,11 +100,14 @@ static void sample_pebs(struct event *event, const struct core_type *core, const
 {
     const struct perf_event_attr *attr = &event->attr;
     bool load = act->kind == ACT_LOAD && attr->config == core->loads && act->latency > attr->config1;
-    bool store = act->kind == ACT_STORE && attr->config == core->stores;
-    if (attr->precise_ip && (load || store) && act->cpu >= core->first_cpu && act->cpu <= core->last_cpu)
-        write_sample(
-            event, act,
-            &(struct sample_values){act->address, act->latency, .data_source = pebs_data_source(act)});
+    bool store = (act->kind == ACT_STORE || act->modifies) && attr->config == core->stores;
+    if (!attr->precise_ip || !(load || store) || !is_of_type(core, act->cpu))
+        return;
+    uint64_t period = count_down(event, act, load ? LOADS_PER_FOLLOWED_ONE : 1);
+    if (period)
+        write_sample(event, act,
+                     &(struct sample_values){period, act->address, act->latency,
+                                             .data_source = pebs_data_source(core, act, load)});
 }
 
 void sample_operation(struct event *event, const struct act *act)
@@ -114,5 +122,5 @@ void sample_operation(struct event *event, const struct act *act)
     else if (attr->type != PERF_TYPE_SOFTWARE)
         sample_pebs(event, core_type_of(attr->type), act);
     else if (attr->config == PERF_COUNT_SW_CPU_CLOCK && act->kind != ACT_FETCH)
-        write_sample(event, act, &(struct sample_values){0});
+        write_sample(event, act, &(struct sample_values){.period = attr->sample_period});
 }

@@ -24,7 +24,7 @@ static const struct model models[] = {
     {"neoverse", .midr = 0x411fd401},
 };
 
-struct kernel kernel = {.lock = PTHREAD_MUTEX_INITIALIZER};
+struct kernel kernel = {.lock = PTHREAD_MUTEX_INITIALIZER, .cpus = STANDIN_CPUS};
 static char root[PATH_MAX / 2], folder[256];
 
 PRINTF_LIKE(1, 2) static void enter(const char *format, ...)
@@ -127,7 +127,7 @@ static void write_spe(void)
 {
     enter(PMUS "/arm_spe_0");
     put("type", "%d", TYPE_SPE);
-    put("cpumask", "0-%d", STANDIN_CPUS - 1);
+    put("cpumask", "0-%d", kernel.cpus - 1);
     put("caps/min_interval", "1024");
     put("format/ts_enable", "config:0");
     put("format/pa_enable", "config:1");
@@ -175,7 +175,7 @@ int __wrap_open(const char *path, int flags, mode_t mode)
     static const char *const ours[] = {"/sys/", "/proc/cpuinfo", "/proc/sys/kernel/", "/proc/self/status"};
     char moved[PATH_MAX];
     for (size_t i = 0; i < COUNT_OF(ours); i++) {
-        if (starts_with(path, ours[i])) {
+        if (starts_with(path, ours[i]) && !(kernel.live && starts_with(path, "/sys/devices/system"))) {
             snprintf(moved, sizeof moved, "%s%s", root, path);
             return __real_open(moved, flags, mode);
         }

@@ -30,26 +30,46 @@ static void put_if(struct record *record, const struct event *event, uint64_t fi
         put_number(record, value, 8);
 }
 
+static uint64_t time_of(const struct act *act)
+{
+    return act->time ? act->time : monotonic_now();
+}
+
 static void put_identity(struct record *record, const struct event *event, const struct act *act)
 {
     record->size = roundup(record->size, 8);
     if (!event->attr.sample_id_all)
         return;
     put_if(record, event, PERF_SAMPLE_TID, (uint64_t)act->tid << 32 | act->pid);
-    put_if(record, event, PERF_SAMPLE_TIME, monotonic_now());
+    put_if(record, event, PERF_SAMPLE_TIME, time_of(act));
     put_if(record, event, PERF_SAMPLE_CPU, (uint64_t)act->cpu);
     put_if(record, event, PERF_SAMPLE_IDENTIFIER, event->id);
 }
 
-static void append(struct event *owner, struct record *record)
+static bool has_room(const struct event *owner, size_t size)
 {
+    uint64_t used = owner->control->data_head - __atomic_load_n(&owner->control->data_tail, __ATOMIC_ACQUIRE);
+    return used + size < owner->ring_size;
+}
+
+bool append_if_room(struct event *owner, const struct perf_event_header *header)
+{
+    if (!has_room(owner, header->size))
+        return false;
     uint8_t *data = (uint8_t *)owner->control + getpagesize();
     uint64_t head = owner->control->data_head;
+    size_t offset = head % owner->ring_size, before_wrap = MIN(header->size, owner->ring_size - offset);
+    memcpy(data + offset, header, before_wrap);
+    memcpy(data, (const uint8_t *)header + before_wrap, header->size - before_wrap);
+    __atomic_store_n(&owner->control->data_head, head + header->size, __ATOMIC_RELEASE);
+    return true;
+}
+
+static void append(struct event *owner, struct record *record)
+{
     uint16_t size = (uint16_t)record->size;
     memcpy(record->bytes + offsetof(struct perf_event_header, size), &size, sizeof size);
-    for (size_t i = 0; i < size; i++)
-        data[(head + i) % owner->ring_size] = record->bytes[i];
-    __atomic_store_n(&owner->control->data_head, head + size, __ATOMIC_RELEASE);
+    append_if_room(owner, (const struct perf_event_header *)record->bytes);
 }
 
 static bool output(struct event *event, struct record *record, const struct act *act)
@@ -64,8 +84,7 @@ static bool output(struct event *event, struct record *record, const struct act 
         put_number(&loss, owner->lost_unrecorded, 8);
         put_identity(&loss, event, act);
     }
-    uint64_t used = owner->control->data_head - __atomic_load_n(&owner->control->data_tail, __ATOMIC_ACQUIRE);
-    if (used + loss.size + record->size >= owner->ring_size) {
+    if (!has_room(owner, loss.size + record->size)) {
         owner->lost_unrecorded++;
         event->lost++;
         return false;
@@ -79,7 +98,8 @@ static bool output(struct event *event, struct record *record, const struct act 
 
 void wake_reader(const struct event *event)
 {
-    eventfd_write(event->output->fd, 1);
+    if (!kernel.live)
+        eventfd_write(event->output->fd, 1);
 }
 
 void write_happening(struct event *event, struct record *record, const struct act *act)
@@ -96,12 +116,12 @@ void write_sample(struct event *event, const struct act *act, const struct sampl
         misc |= PERF_RECORD_MISC_EXACT_IP;
     struct record record = record_start(PERF_RECORD_SAMPLE, misc);
     put_if(&record, event, PERF_SAMPLE_IDENTIFIER, event->id);
-    put_if(&record, event, PERF_SAMPLE_IP, act->ip);
+    put_if(&record, event, PERF_SAMPLE_IP, act->ip + (attr->precise_ip == 1 ? act->length : 0));
     put_if(&record, event, PERF_SAMPLE_TID, (uint64_t)act->tid << 32 | act->pid);
-    put_if(&record, event, PERF_SAMPLE_TIME, monotonic_now());
+    put_if(&record, event, PERF_SAMPLE_TIME, time_of(act));
     put_if(&record, event, PERF_SAMPLE_ADDR, values->address);
     put_if(&record, event, PERF_SAMPLE_CPU, (uint64_t)act->cpu);
-    put_if(&record, event, PERF_SAMPLE_PERIOD, attr->freq ? 100000 : attr->sample_period);
+    put_if(&record, event, PERF_SAMPLE_PERIOD, values->period);
     if (attr->sample_type & PERF_SAMPLE_RAW) {
         put_number(&record, values->raw.size, 4);
         put_bytes(&record, values->raw.bytes, values->raw.size);

@@ -35,7 +35,7 @@ static int judge_core(const struct core_type *core, const struct perf_event_attr
                       const struct event *leader)
 {
     bool loads = (attr->config & 0xffff) == core->loads;
-    if (cpu >= 0 && (cpu < core->first_cpu || cpu > core->last_cpu))
+    if (cpu >= 0 && !is_of_type(core, cpu))
         return -ENOENT;
     if (attr->precise_ip > core->most_precise)
         return -EOPNOTSUPP;
@@ -57,7 +57,8 @@ static int judge_spe(const struct perf_event_attr *attr, pid_t pid, int cpu)
     if (attr->config & (BIT(1) | BIT(2)) && kernel.paranoid > 1)
         return -EACCES;
     VEC_EACH (other, &kernel.events)
-        if ((*other)->attr.type == TYPE_SPE && (*other)->pid == pid &&
+        if ((*other)->attr.type == TYPE_SPE &&
+            ((*other)->pid == pid || (pid > 0 && (*other)->pid > 0 && follows(*other, pid))) &&
             ((*other)->cpu == cpu || (*other)->cpu < 0 || cpu < 0))
             return -EBUSY;
     return 0;
@@ -65,7 +66,7 @@ static int judge_spe(const struct perf_event_attr *attr, pid_t pid, int cpu)
 
 static int judge_pmu(const struct perf_event_attr *attr, pid_t pid, int cpu, const struct event *leader)
 {
-    if (attr->type == PERF_TYPE_SOFTWARE)
+    if (attr->type == PERF_TYPE_SOFTWARE || (kernel.live && attr->type == PERF_TYPE_BREAKPOINT))
         return 0;
     if (kernel.model->ibs_capabilities && (attr->type == TYPE_IBS_OP || attr->type == TYPE_IBS_FETCH))
         return judge_ibs(attr, pid, leader);
@@ -85,7 +86,7 @@ int judge_event(const struct perf_event_attr *attr, pid_t pid, int cpu, const st
         return -EINVAL;
     if ((!attr->exclude_kernel || attr->sample_type & PERF_SAMPLE_PHYS_ADDR) && kernel.paranoid > 1)
         return -EACCES;
-    if ((attr->freq && attr->sample_freq > MOST_SAMPLE_RATE) || cpu >= STANDIN_CPUS ||
+    if ((attr->freq && attr->sample_freq > MOST_SAMPLE_RATE) || cpu >= kernel.cpus ||
         (pid == -1 && cpu == -1))
         return -EINVAL;
     int status = judge_pmu(attr, pid, cpu, leader);

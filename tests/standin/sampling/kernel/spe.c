@@ -1,7 +1,7 @@
 /* SPE's packets and its AUX buffer, as an unprivileged user sees them: with no context packets. */
 #include "kernel.h"
 
-enum { RECORD_SIZE = 64, CLOCK_SHIFT = 22, SWITCH_MICROSECONDS = 300 };
+enum { RECORD_SIZE = 64, CLOCK_SHIFT = 22, SWITCH_MICROSECONDS = 300, ATOMIC = 0x06 };
 
 static uint64_t ticks(void)
 {
@@ -38,16 +38,17 @@ void spe_publish_clock(struct perf_event_mmap_page *control)
     control->time_zero = 12345 * SECOND; /* the scheduler's clock is not the event's */
 }
 
-static struct act running(const struct event *event)
+static struct act running(const struct event *event, uint64_t time)
 {
-    return (struct act){.pid = event->running_pid, .tid = event->running_tid, .cpu = MAX(event->cpu, 0)};
+    return (struct act){
+        .pid = event->running_pid, .tid = event->running_tid, .cpu = MAX(event->cpu, 0), .time = time};
 }
 
-void spe_close_chunk(struct event *event, uint64_t flags)
+void spe_close_chunk(struct event *event, uint64_t flags, uint64_t time)
 {
     if (!event->aux || (event->aux_written == event->control->aux_head && !flags))
         return;
-    struct act writer = running(event);
+    struct act writer = running(event, time);
     struct record record = record_start(PERF_RECORD_AUX, 0);
     uint64_t words[] = {event->control->aux_head, event->aux_written - event->control->aux_head, flags};
     put_bytes(&record, words, sizeof words);
@@ -56,20 +57,54 @@ void spe_close_chunk(struct event *event, uint64_t flags)
     wake_reader(event);
 }
 
+void spe_end_thread(struct event *event, uint32_t tid, uint64_t time)
+{
+    if (event->running_tid != tid)
+        return;
+    spe_close_chunk(event, 0, time);
+    event->running_pid = event->running_tid = 0;
+}
+
+static void write_switch(struct event *event, unsigned misc, uint64_t time)
+{
+    struct act writer = running(event, time);
+    struct record record = record_start(PERF_RECORD_SWITCH, misc);
+    if (event->attr.context_switch)
+        write_happening(event, &record, &writer);
+}
+
+/* The first time that an event runs, its thread may have been there already. */
+static void write_arrival(struct event *event, uint64_t time)
+{
+    if (event->has_started) {
+        write_switch(event, 0, time);
+        return;
+    }
+    struct act writer = running(event, time);
+    struct record record = record_start(PERF_RECORD_ITRACE_START, 0);
+    put_number(&record, (uint64_t)writer.tid << 32 | writer.pid, 8);
+    write_happening(event, &record, &writer);
+    event->has_started = true;
+}
+
+/* A live run knows nothing of strangers, so its chunks are as late as they can be. */
 void spe_switch(struct event *event, const struct act *next, bool watched)
 {
-    if (event->running_tid && event->running_tid != next->tid) {
-        struct act leaving = running(event);
-        struct record record = record_start(PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT);
-        usleep(SWITCH_MICROSECONDS);
-        if (event->attr.context_switch)
-            write_happening(event, &record, &leaving);
+    uint64_t time = next->time ? (event->ran_until + next->time) / 2 : 0;
+    event->ran_until = next->time;
+    if (event->running_tid == next->tid)
+        return;
+    if (event->running_tid) {
+        usleep(time ? 0 : SWITCH_MICROSECONDS);
+        write_switch(event, PERF_RECORD_MISC_SWITCH_OUT, time);
         if (!watched)
-            spe_close_chunk(event, 0);
-        usleep(SWITCH_MICROSECONDS);
+            spe_close_chunk(event, 0, time);
+        usleep(time ? 0 : SWITCH_MICROSECONDS);
     }
     event->running_pid = watched ? next->pid : 0;
     event->running_tid = watched ? next->tid : 0;
+    if (watched)
+        write_arrival(event, next->time);
 }
 
 static void put_packet(struct record *record, uint8_t header, uint64_t payload)
@@ -88,7 +123,8 @@ static struct record packets_of(const struct event *event, const struct act *act
     put_packet(&record, 0xb0, (act->ip & (BIT(56) - 1)) | BIT(63) | (in_kernel_mode(act) ? BIT(62) : 0));
     put_packet(&record, 0x98, act->latency);
     put_packet(&record, 0x52, happened);
-    put_packet(&record, act->kind == ACT_ARITHMETIC ? 0x48 : 0x49, act->kind == ACT_STORE);
+    put_packet(&record, act->kind == ACT_ARITHMETIC ? 0x48 : 0x49,
+               act->modifies ? ATOMIC : act->kind == ACT_STORE);
     if (act->kind != ACT_ARITHMETIC)
         put_packet(&record, 0xb2, act->address);
     if (act->kind == ACT_LOAD)
@@ -96,7 +132,7 @@ static struct record packets_of(const struct event *event, const struct act *act
     bool dated = event->attr.config & BIT(0);
     record.size = RECORD_SIZE - (dated ? 9 : 1);
     if (dated)
-        put_packet(&record, 0x71, ticks());
+        put_packet(&record, 0x71, act->ticks ? act->ticks : ticks());
     else
         put_number(&record, 0x01, 1);
     return record;
@@ -111,12 +147,12 @@ static bool passes_filters(const struct perf_event_attr *attr, const struct act 
 
 void spe_sample(struct event *event, const struct act *act)
 {
-    if (!event->aux || !passes_filters(&event->attr, act))
+    if (!event->aux || !count_down(event, act, 1) || !passes_filters(&event->attr, act))
         return;
     struct perf_event_mmap_page *control = event->control;
     if (event->aux_written + RECORD_SIZE - __atomic_load_n(&control->aux_tail, __ATOMIC_ACQUIRE) >=
         control->aux_size) {
-        spe_close_chunk(event, PERF_AUX_FLAG_TRUNCATED);
+        spe_close_chunk(event, PERF_AUX_FLAG_TRUNCATED, act->time);
         event->enabled = false;
         return;
     }
@@ -125,5 +161,5 @@ void spe_sample(struct event *event, const struct act *act)
     event->aux_written += RECORD_SIZE;
     uint64_t watermark = event->attr.aux_watermark ? event->attr.aux_watermark : control->aux_size / 2;
     if (event->aux_written - control->aux_head >= watermark)
-        spe_close_chunk(event, 0);
+        spe_close_chunk(event, 0, act->time);
 }

@@ -12,7 +12,7 @@ static uint32_t parent_of(uint32_t tid)
     return 0;
 }
 
-static bool follows(const struct event *event, uint32_t tid)
+bool follows(const struct event *event, uint32_t tid)
 {
     while (tid && event->pid != -1 && (uint32_t)event->pid != tid)
         tid = event->attr.inherit ? parent_of(tid) : 0;
@@ -23,6 +23,17 @@ static bool is_on(const struct event *event, int cpu)
 {
     return event->enabled && (!event->leader || event->leader->enabled) &&
            (event->cpu < 0 || event->cpu == cpu);
+}
+
+/* IBS events that see the same operation have one sampler, on which they take turns from act to act. */
+static bool has_its_turn(const struct event *event, const struct act *act)
+{
+    uint64_t rivals = 0, place = 0;
+    VEC_EACH (other, &kernel.events) {
+        place = *other == event ? rivals : place;
+        rivals += (*other)->attr.type == TYPE_IBS_OP && is_on(*other, act->cpu) && follows(*other, act->tid);
+    }
+    return event->attr.type != TYPE_IBS_OP || rivals < 2 || kernel.acts % rivals == place;
 }
 
 static void write_mapping(struct event *event, const struct act *act, char *line)
@@ -87,8 +98,8 @@ static void show(struct event *event, const struct act *act)
 {
     if (act->kind == ACT_EXEC && event->attr.enable_on_exec && (uint32_t)event->pid == act->tid)
         event->enabled = true;
-    if (act->kind == ACT_EXIT && follows(event, act->tid))
-        spe_close_chunk(event, 0);
+    if (act->kind == ACT_EXIT)
+        spe_end_thread(event, act->tid, 0);
     if (!is_on(event, act->cpu))
         return;
     bool watched = follows(event, act->kind == ACT_FORK ? act->parent_tid : act->tid);
@@ -103,19 +114,25 @@ static void show(struct event *event, const struct act *act)
     } else if (act->kind == ACT_FORK || act->kind == ACT_EXIT) {
         if (event->attr.task)
             write_task(event, act);
-    } else if (!(in_kernel_mode(act) && event->attr.exclude_kernel)) {
+    } else if (!(in_kernel_mode(act) && event->attr.exclude_kernel) && has_its_turn(event, act)) {
         struct act one = *act;
         for (unsigned i = 0; i < MAX(act->count, 1) && event->enabled; i++, one.address += act->stride)
             sample_operation(event, &one);
     }
 }
 
+void perform(const struct act *act)
+{
+    if (act->kind == ACT_FORK && !vec_push(&kernel.tasks, (struct task){act->tid, act->parent_tid}))
+        abort();
+    kernel.acts++;
+    VEC_EACH (event, &kernel.events)
+        show(*event, act);
+}
+
 void standin_perform(const struct act *act)
 {
     pthread_mutex_lock(&kernel.lock);
-    if (act->kind == ACT_FORK && !vec_push(&kernel.tasks, (struct task){act->tid, act->parent_tid}))
-        abort();
-    VEC_EACH (event, &kernel.events)
-        show(*event, act);
+    perform(act);
     pthread_mutex_unlock(&kernel.lock);
 }
