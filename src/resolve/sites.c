@@ -213,3 +213,13 @@ struct site site_of(struct sites *sites, const struct process *process, uint32_t
         known->site = describe_site(sites, process, chain);
     return known->site;
 }
+
+size_t site_calls(struct sites *sites, const struct process *process, uint32_t chain,
+                  struct code_address *calls, size_t capacity)
+{
+    struct calls all;
+    all.count = 0;
+    list_calls(sites, process, chain, &all);
+    memcpy(calls, all.items, MIN(all.count, capacity) * sizeof *calls);
+    return MIN(all.count, capacity);
+}

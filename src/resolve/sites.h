@@ -22,5 +22,8 @@ struct sites sites_start(struct codes *codes, struct dictionary *dictionary);
 void sites_clear(struct sites *sites);
 
 struct site site_of(struct sites *sites, const struct process *process, uint32_t chain);
+/* The calls and tail jumps of a chain, innermost first. Returns how many. */
+size_t site_calls(struct sites *sites, const struct process *process, uint32_t chain,
+                  struct code_address *calls, size_t capacity);
 
 #endif

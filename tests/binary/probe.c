@@ -1,9 +1,10 @@
 /* binary-probe PATH [PID START END INODE [BUILD-ID]]: answers questions about one binary. Each line of input
  * is a word and up to two numbers, and gets one line of JSON. "stop" runs the binary to its next breakpoint
- * instruction, after which "local", "pointed", "pointee", "site" and "callers" ask about that moment. */
+ * instruction, after which "local", "pointed", "pointee", "site", "holders" and "callers" ask about that
+ * moment. */
 #include "base/text.h"
 #include "base/util.h"
-#include "binary/binary.h"
+#include "binary/holders/holders.h"
 
 #include <elf.h>
 #include <inttypes.h>
@@ -102,6 +103,29 @@ static json_t *site_json(void)
     return json_pack("{soso}", "frames", frames, "type", type_json(type, 0));
 }
 
+/* Stopped in the allocator: the variables that will hold the block. */
+static json_t *holders_json(void)
+{
+    struct thread_state frame = state;
+    struct allocating_call calls[64];
+    size_t count = 0;
+    for (uint64_t at = ip, callee = 0, jumps[8];
+         count + COUNT_OF(jumps) < COUNT_OF(calls) && binary_unwind(binary, at, &frame, &at); callee = at) {
+        const char *imported;
+        at -= bias + 1;
+        size_t jump_count = binary_tail_calls(binary, at + 1, callee, jumps, COUNT_OF(jumps), &imported);
+        for (size_t i = 0; i <= jump_count; i++)
+            calls[count++] = (struct allocating_call){binary, i < jump_count ? jumps[i] : at};
+    }
+    struct holder_finder *finder = holder_finder_new();
+    struct holders found = holders_of_allocation(finder, calls, count);
+    json_t *list = json_array();
+    for (size_t i = 0; i < found.count; i++)
+        json_array_append_new(list, json_text(found.items[i].expression));
+    holder_finder_free(finder);
+    return list;
+}
+
 static void find_bias(void)
 {
     char line[8192];
@@ -186,6 +210,8 @@ static json_t *answer(const char *word, const uint64_t *n)
         return stop_json();
     if (!strcmp(word, "site"))
         return site_json();
+    if (!strcmp(word, "holders"))
+        return holders_json();
     if (!strcmp(word, "callers"))
         return callers_json();
     if (!strcmp(word, "local"))

@@ -1,0 +1,259 @@
+/* Runs the function's instructions in an order where each comes after those that lead to it, loops apart.
+ * What a loop turns out to change is made unknown at its head, and the run is repeated. */
+#include "binary/holders/dataflow.h"
+
+enum { ROUNDS_MAX = 12 };
+
+enum change { UNCHANGED, ADVANCED, REPLACED };
+
+/* A place where paths meet. */
+struct junction {
+    bool reached, left; /* in this round */
+    struct machine state;
+    uint8_t changes[FIRST_MEMORY_WORD];
+    VEC(uint64_t) changed_addresses;
+};
+
+struct flow_solver {
+    struct holder_finder *finder;
+    struct function_code *code;
+    bool *needed;                /* the wanted instruction can be reached from it */
+    struct junction **junctions; /* by instruction; NULL within a straight run */
+    VEC(uint32_t) order;         /* of the junctions, last first */
+    VEC(uint32_t) cases;
+    bool changed;
+};
+
+static bool falls_through(const struct function_code *code, uint32_t index)
+{
+    enum flow flow = code->operations[index].outline.flow;
+    return flow != FLOW_JUMP && flow != FLOW_END && index + 1 < code->count;
+}
+
+static bool jumps_by_table(const struct operation_code *operation)
+{
+    return operation->outline.flow == FLOW_JUMP && operation->outline.target_kind != TARGET_DIRECT &&
+           operation->outline.target_kind != TARGET_SLOT;
+}
+
+/* The `which`th instruction that can follow; NO_OPERATION past the last. */
+static uint32_t successor(const struct flow_solver *solver, uint32_t index, uint32_t which)
+{
+    const struct operation_code *operation = &solver->code->operations[index];
+    if (jumps_by_table(operation))
+        return which < solver->cases.count ? solver->cases.items[which] : NO_OPERATION;
+    if (operation->target != NO_OPERATION && !which--)
+        return operation->target;
+    return !which && falls_through(solver->code, index) ? index + 1 : NO_OPERATION;
+}
+
+static void mark_needed(struct flow_solver *solver, uint32_t wanted)
+{
+    enum { PASSES_MAX = 64 };
+    solver->needed[wanted] = true;
+    bool grew = true;
+    for (int pass = 0; grew && pass < PASSES_MAX; pass++) {
+        grew = false;
+        for (uint32_t i = solver->code->count; i--;)
+            for (uint32_t which = 0, next;
+                 !solver->needed[i] && (next = successor(solver, i, which++)) != NO_OPERATION;)
+                grew |= solver->needed[i] = solver->needed[next];
+    }
+}
+
+static bool starts_run(const struct function_code *code, uint32_t index)
+{
+    return !index || code->operations[index].is_target || code->operations[index].is_case ||
+           code->operations[index - 1].outline.flow == FLOW_BRANCH;
+}
+
+/* A depth-first search, which lists each junction when it is done with it. */
+static bool order_junctions(struct flow_solver *solver)
+{
+    struct visit {
+        uint32_t index, which;
+    };
+    VEC(struct visit) stack = {0};
+    AUTO_FREE bool *seen = calloc(solver->code->count, sizeof *seen);
+    bool fits = seen && vec_push(&stack, (struct visit){0}) && (seen[0] = true);
+    while (fits && stack.count) {
+        struct visit *top = &stack.items[stack.count - 1];
+        uint32_t index = top->index, next = successor(solver, index, top->which++);
+        if (next == NO_OPERATION) {
+            stack.count--;
+            if (starts_run(solver->code, index))
+                fits = vec_push(&solver->order, index) &&
+                       (solver->junctions[index] = calloc(1, sizeof(struct junction)));
+        } else if (solver->needed[next] && !seen[next]) {
+            seen[next] = true;
+            fits = vec_push(&stack, (struct visit){next, 0});
+        }
+    }
+    vec_free(&stack);
+    return fits;
+}
+
+static bool is_number(const struct flow_solver *solver, uint64_t value)
+{
+    return term_of(solver->finder, value).kind <= TERM_NUMBER;
+}
+
+static bool has_store(const struct machine *machine, const struct stored_word *wanted)
+{
+    VEC_EACH (store, &machine->stores)
+        if (store->address == wanted->address)
+            return store->value == wanted->value;
+    return false;
+}
+
+static void merge(struct flow_solver *solver, uint32_t index, const struct machine *arriving)
+{
+    struct machine *state = &solver->junctions[index]->state;
+    for (unsigned i = 0; i < FIRST_MEMORY_WORD; i++)
+        if (state->words[i] != arriving->words[i])
+            state->words[i] = is_number(solver, state->words[i]) && is_number(solver, arriving->words[i])
+                                  ? machine_indexed(state, state->words[i])
+                                  : machine_opaque(state, index, FIRST_MEMORY_WORD + i);
+    size_t kept = 0;
+    VEC_EACH (store, &state->stores)
+        if (has_store(arriving, store))
+            state->stores.items[kept++] = *store;
+    state->stores.count = kept;
+}
+
+static enum change change_of(const struct flow_solver *solver, uint64_t before, uint64_t after)
+{
+    if (before == after)
+        return UNCHANGED;
+    if (is_number(solver, before) && is_number(solver, after))
+        return ADVANCED;
+    for (struct term term; value_base(before) != value_base(after); after = term.source)
+        if ((term = term_of(solver->finder, after)).kind != TERM_INDEXED)
+            return REPLACED;
+    return ADVANCED;
+}
+
+static void note_changes(struct flow_solver *solver, struct junction *head, const struct machine *returning)
+{
+    unsigned stack = stack_register(solver->code->binary->architecture);
+    for (unsigned i = 0; i < FIRST_MEMORY_WORD; i++) {
+        enum change change =
+            i == stack ? UNCHANGED : change_of(solver, head->state.words[i], returning->words[i]);
+        solver->changed |= change > head->changes[i];
+        head->changes[i] = MAX(head->changes[i], (uint8_t)change);
+    }
+    VEC_EACH (store, &head->state.stores)
+        if (!has_store(returning, store))
+            solver->changed |= vec_push(&head->changed_addresses, store->address);
+}
+
+static void arrive(struct flow_solver *solver, uint32_t index, const struct machine *machine)
+{
+    struct junction *junction = solver->junctions[index];
+    unsigned stack = stack_register(solver->code->binary->architecture);
+    /* A jump that ends the function looks like one through a table, but has given up the frame. */
+    if (!junction || (junction->reached && junction->state.words[stack] != machine->words[stack]))
+        return;
+    if (junction->left)
+        note_changes(solver, junction, machine);
+    else if (junction->reached)
+        merge(solver, index, machine);
+    else
+        machine_copy(&junction->state, machine);
+    junction->reached = true;
+}
+
+static void apply_changes(struct junction *junction, uint32_t index)
+{
+    struct machine *state = &junction->state;
+    for (unsigned i = 0; i < FIRST_MEMORY_WORD; i++)
+        if (junction->changes[i] != UNCHANGED)
+            state->words[i] = junction->changes[i] == ADVANCED
+                                  ? machine_indexed(state, state->words[i])
+                                  : machine_opaque(state, index, FIRST_MEMORY_WORD + i);
+    VEC_EACH (address, &junction->changed_addresses)
+        machine_forget(state, *address, sizeof *address);
+}
+
+/* Runs from a junction to the next ones. True if it passed `wanted`, whose state it then gives. */
+static bool run_from(struct flow_solver *solver, uint32_t index, uint32_t wanted, struct machine *result)
+{
+    struct function_code *code = solver->code;
+    struct junction *junction = solver->junctions[index];
+    apply_changes(junction, index);
+    junction->left = true;
+    struct machine machine;
+    machine_copy(&machine, &junction->state);
+    bool passed = false;
+    for (bool goes_on = true; goes_on && solver->needed[index]; index++) {
+        struct operation_code *operation = &code->operations[index];
+        if (index == wanted) {
+            vec_free(&result->stores);
+            machine_copy(result, &machine);
+            passed = true;
+        }
+        if (operation->outline.flow != FLOW_JUMP && !run_operation(&machine, code, operation))
+            break;
+        goes_on = falls_through(code, index) && !starts_run(code, index + 1);
+        for (uint32_t which = 0, next;
+             !goes_on && (next = successor(solver, index, which++)) != NO_OPERATION;)
+            arrive(solver, next, &machine);
+    }
+    vec_free(&machine.stores);
+    return passed;
+}
+
+static bool run_round(struct flow_solver *solver, uint32_t wanted, struct machine *result)
+{
+    VEC_EACH (index, &solver->order) {
+        struct junction *junction = solver->junctions[*index];
+        junction->reached = junction->left = false;
+        vec_free(&junction->state.stores);
+    }
+    machine_start(&solver->junctions[0]->state, solver->finder, solver->code->binary);
+    solver->junctions[0]->reached = true;
+    solver->changed = false;
+    bool passed = false;
+    for (size_t i = solver->order.count; i--;)
+        if (solver->junctions[solver->order.items[i]]->reached)
+            passed |= run_from(solver, solver->order.items[i], wanted, result);
+    return passed;
+}
+
+static bool solve(struct flow_solver *solver, uint32_t wanted, struct machine *result)
+{
+    for (uint32_t i = 0; i < solver->code->count; i++)
+        if (solver->code->operations[i].is_case && !vec_push(&solver->cases, i))
+            return false;
+    mark_needed(solver, wanted);
+    if (!solver->needed[0] || !order_junctions(solver))
+        return false;
+    for (int round = 0; round < ROUNDS_MAX && run_round(solver, wanted, result); round++)
+        if (!solver->changed)
+            return true;
+    return false;
+}
+
+void state_before(struct holder_finder *finder, struct function_code *code, uint32_t index,
+                  struct machine *machine)
+{
+    AUTO_FREE bool *needed = calloc(code->count, sizeof *needed);
+    AUTO_FREE struct junction **junctions = calloc(code->count, sizeof *junctions);
+    struct flow_solver solver = {finder, code, needed, junctions, .changed = false};
+    *machine = (struct machine){0};
+    if (!needed || !junctions || code->is_fragment || !solve(&solver, index, machine)) {
+        vec_free(&machine->stores);
+        machine_start(machine, finder, code->binary);
+        for (unsigned i = 0; i < REGISTER_COUNT; i++)
+            machine->words[i] = machine_opaque(machine, 0, i);
+    }
+    VEC_EACH (each, &solver.order) {
+        if (junctions[*each]) {
+            vec_free(&junctions[*each]->state.stores);
+            vec_free(&junctions[*each]->changed_addresses);
+        }
+        free(junctions[*each]);
+    }
+    vec_free(&solver.order);
+    vec_free(&solver.cases);
+}

@@ -1,0 +1,202 @@
+/* Follows a block outwards through the calls that allocated it, for as long as each function hands it to its
+ * caller: as its result, or stored in something that the caller passed. The outermost name is the owner's. */
+#include "binary/holders/dataflow.h"
+#include "binary/holders/paths.h"
+
+enum { WORD = 8, LIFTED_MAX = 40000, TERMS_KEPT = 1 << 18 };
+
+/* What a function did, as its caller has to know it. */
+struct handover {
+    struct fate fate;
+    uint32_t size_registers; /* the arguments that the block's size came from */
+};
+
+static uint32_t argument_bit(const struct binary *binary, unsigned position)
+{
+    return 1u << argument_register_at(binary->architecture, position);
+}
+
+static struct handover allocator_handover(const struct binary *binary, const char *allocator)
+{
+    struct handover handover = {.size_registers = argument_bit(binary, 0)};
+    if (strcmp(allocator, "posix_memalign") == 0) {
+        handover.fate.stored[handover.fate.stored_count++] =
+            (struct escape){true, argument_register_at(binary->architecture, 0), {.route.count = 1}};
+        handover.size_registers = argument_bit(binary, 2);
+        return handover;
+    }
+    handover.fate.returned.exists = true;
+    if (strcmp(allocator, "calloc") == 0)
+        handover.size_registers |= argument_bit(binary, 1);
+    else if (strstr(allocator, "realloc") || strstr(allocator, "align") || starts_with(allocator, "mmap"))
+        handover.size_registers = argument_bit(binary, 1);
+    return handover;
+}
+
+static uint32_t entry_registers(const struct machine *machine, uint32_t registers)
+{
+    uint32_t found = 0;
+    for (; registers; registers &= registers - 1) {
+        struct term term = term_of(machine->finder, machine->words[__builtin_ctz(registers)]);
+        found |= term.kind == TERM_ENTRY ? 1u << term.source : 0;
+    }
+    return found;
+}
+
+static void come_back(struct machine *machine, const struct operation_code *call, const struct escape *stored,
+                      const struct fate *fate)
+{
+    const struct escape *returned = &fate->returned;
+    enum architecture architecture = machine->binary->architecture;
+    machine->follows_block = true;
+    machine->context = call->ip;
+    if (stored) {
+        bool pushed = stored->register_number == stack_register(architecture) &&
+                      architecture == ARCHITECTURE_X86_64 && call->outline.flow == FLOW_CALL;
+        lead_establish(machine, &stored->lead, machine->words[stored->register_number] - (pushed ? WORD : 0));
+    }
+    uint64_t first = machine->words[argument_register_at(architecture, 0)];
+    machine_pass_call(machine, call->ip);
+    uint64_t *result = &machine->words[returned->register_number];
+    if (returned->exists)
+        *result = lead_establish(machine, &returned->lead, *result);
+    else if (fate->returns_first_argument)
+        machine->words[0] = first;
+}
+
+static struct handover follow_in(struct holder_finder *finder, struct function_code *code, uint32_t index,
+                                 struct allocating_call call, const struct handover *inner)
+{
+    struct allocating_frame frame;
+    allocating_frame_read(&frame, finder, call);
+    struct machine machine, *before = &frame.at_call.machine;
+    machine_start(&frame.at_entry.machine, finder, call.binary);
+    state_before(finder, code, index, before);
+    frame.at_entry.ip = code->operations[0].ip;
+    frame.at_call.ip = code->operations[index].ip;
+    struct handover handover = {.size_registers = entry_registers(before, inner->size_registers)};
+    for (size_t i = 0; i < MAX(inner->fate.stored_count, 1); i++) {
+        machine_copy(&machine, before);
+        come_back(&machine, &code->operations[index],
+                  inner->fate.stored_count ? &inner->fate.stored[i] : NULL, &inner->fate);
+        follow_paths(&frame, code, index, &machine, &handover.fate);
+    }
+    vec_free(&before->stores);
+    return handover;
+}
+
+/* A function that both keeps the block and returns it may be a pool, whose caller gets only a piece. It is a
+ * wrapper that lists its blocks if the caller chose the size. False if no caller can name the block. */
+static bool choose_escapes(struct handover *handover)
+{
+    struct fate *fate = &handover->fate;
+    bool in_global = fate->name_count && !fate->names[0].demerits[DEMERIT_LOCAL];
+    bool returns_block = fate->returned.exists && !fate->returned.lead.route.count;
+    if (returns_block && handover->size_registers) {
+        fate->stored_count = 0;
+        return true;
+    }
+    if (returns_block && (fate->stored_count || fate->returned.lead.aim == AIM_INSIDE))
+        fate->returned.exists = false;
+    return !in_global && fate->stored_count <= HOLDERS_MAX && (fate->stored_count || fate->returned.exists);
+}
+
+static void take_names(struct holders *holders, const struct fate *fate)
+{
+    bool returns_block = fate->returned.exists && !fate->returned.lead.route.count;
+    if (!fate->name_count || (returns_block && fate->names[0].is_untyped))
+        return;
+    holders->too_many = fate->name_count > HOLDERS_MAX;
+    holders->count = holders->too_many ? 0 : fate->name_count;
+    for (size_t i = 0; i < holders->count; i++)
+        holders->items[i] = fate->names[i].holder;
+    if (!holders->nearest.expression && holders->count == 1)
+        holders->nearest = holders->items[0];
+}
+
+/* A function that jumped away left no frame, and what it did to the arguments is unknown. */
+static bool calls_directly(const struct operation_code *call, const struct function_code *caller,
+                           const struct function_code *callee)
+{
+    return !call->destination.address || caller->binary != callee->binary || callee->is_fragment ||
+           call->destination.address == callee->routine->code.start;
+}
+
+/* What a method of a map or list allocates is that container's, however it is linked in. */
+static bool keep_in_container(struct holder_finder *finder, struct binary *binary, Dwarf_Die *method,
+                              struct handover *handover)
+{
+    Dwarf_Die first;
+    if (dwarf_child(method, &first) != 0)
+        return false;
+    while (dwarf_tag(&first) != DW_TAG_formal_parameter)
+        if (dwarf_siblingof(&first, &first) != 0)
+            return false;
+    const struct slot_layout *self = layout_of_variable(finder, binary, &first);
+    /* A larger result is returned through memory, whose address comes first. */
+    if (!is_this(&first) || !self->count || self->is_record ||
+        layout_of_variable(finder, binary, method)->size > 2 * (uint64_t)WORD)
+        return false;
+    const struct slot_layout *container = layout_of_type(finder, binary, self->slots[0].target);
+    if (!container->count || container->slots[0].kind != SLOT_NODES || *container->slots[0].path)
+        return false;
+    *handover = (struct handover){.fate.stored_count = 1};
+    handover->fate.stored[0] =
+        (struct escape){true,
+                        argument_register_at(binary->architecture, 0),
+                        {.route = {{{(int64_t)container->slots[0].offset, false}}, 1}}};
+    return true;
+}
+
+struct outward_walk {
+    struct holder_finder *finder;
+    struct holders holders;
+    struct handover handover;
+    const struct function_code *inner; /* the function that was followed last */
+};
+
+/* False if the block cannot be followed past this call. */
+static bool follow_call(struct outward_walk *walk, struct allocating_call call)
+{
+    struct handover *handover = &walk->handover;
+    const struct function_code *inner = walk->inner;
+    struct function_code *code = function_code_at(walk->finder, call.binary, call.address);
+    if (!code)
+        return false;
+    walk->inner = code;
+    uint32_t index = operation_index(code, call.address);
+    struct operation_code *operation = &code->operations[index];
+    find_callee(walk->finder, code, operation);
+    if (!inner)
+        *handover = allocator_handover(call.binary, operation->destination.import ?: "");
+    enum flow flow = operation->outline.flow;
+    bool is_known_call = flow == FLOW_CALL || flow == FLOW_JUMP || flow == FLOW_BRANCH;
+    if (!is_known_call || (inner && !calls_directly(operation, code, inner)))
+        handover->fate.stored_count = handover->size_registers = 0;
+    if (!is_known_call) /* it ended in one of several jumps, which passes on the result */
+        return true;
+    *handover = follow_in(walk->finder, code, index, call, handover);
+    take_names(&walk->holders, &handover->fate);
+    return choose_escapes(handover);
+}
+
+struct holders holders_of_allocation(struct holder_finder *finder, const struct allocating_call *calls,
+                                     size_t count)
+{
+    if (finder->lifted_count > LIFTED_MAX || finder->terms.count > TERMS_KEPT)
+        finder_drop_code(finder);
+    struct outward_walk walk = {finder, .inner = NULL};
+    bool in_sight = true;
+    for (const struct allocating_call *call = calls; call < calls + count && call->binary; call++) {
+        in_sight = in_sight && follow_call(&walk, *call);
+        struct scopes scopes;
+        bool library =
+            scopes_at(call->binary, call->address, &scopes) && is_library_entry(call->binary, scopes.dies);
+        if (library && !walk.holders.count &&
+            keep_in_container(finder, call->binary, scopes.dies, &walk.handover))
+            in_sight = (walk.inner = function_code_at(finder, call->binary, call->address));
+        if (!in_sight && !library)
+            break;
+    }
+    return walk.holders;
+}

@@ -1,0 +1,42 @@
+/* Names heap blocks by the expressions that hold them, such as `mesh->heights`: from the code that allocated
+ * them (follow.c), or from the pointers of the running program (survey.h). */
+#ifndef BINARY_HOLDERS_HOLDERS_H
+#define BINARY_HOLDERS_HOLDERS_H
+
+#include "binary/binary.h"
+
+/* Its strings last as long as the finder. */
+struct holder {
+    const char *expression;
+    uint32_t owner_length; /* of "mesh->"; 0 if it does not end in a member */
+    const char *function;  /* whose variable it starts from; NULL for a global */
+    const char *type;      /* as its last variable or member is declared */
+    bool borrowed;         /* it starts from `this` or a parameter, so a caller knows a better name */
+};
+
+/* Keeps what has been read of binaries, so it must be freed before any of them is closed. */
+struct holder_finder;
+
+struct holder_finder *holder_finder_new(void);
+void holder_finder_free(struct holder_finder *finder);
+
+/* An address within a call, or within a jump that ends a function. */
+struct allocating_call {
+    struct binary *binary;
+    uint64_t address;
+};
+
+enum { HOLDERS_MAX = 3 };
+
+struct holders {
+    struct holder items[HOLDERS_MAX]; /* several if branches give the block to different variables */
+    size_t count;
+    bool too_many;
+    struct holder nearest; /* as the allocating code has it, whoever called that */
+};
+
+/* `calls` led to the allocator, innermost first. */
+struct holders holders_of_allocation(struct holder_finder *finder, const struct allocating_call *calls,
+                                     size_t count);
+
+#endif

@@ -1,0 +1,123 @@
+#include "binary/holders/leads.h"
+
+enum { WORD = 8, HEADER_MAX = 128 };
+
+bool routes_equal(const struct route *a, const struct route *b)
+{
+    for (size_t i = 0; i < a->count && i < b->count; i++)
+        if (a->hops[i].offset != b->hops[i].offset || a->hops[i].indexed != b->hops[i].indexed)
+            return false;
+    return a->count == b->count;
+}
+
+bool lead_from(const struct holder_finder *finder, const struct lead *lead, uint64_t value,
+               struct lead *result)
+{
+    bool indexed = false;
+    for (struct term term; !lead->route.count && (term = term_of(finder, value)).kind == TERM_INDEXED;) {
+        value = term.source;
+        indexed = true;
+    }
+    if (value_base(value) != lead->base)
+        return false;
+    *result = *lead;
+    int64_t offset = value_offset(value);
+    if (lead->route.count)
+        result->route.hops[0].offset -= offset;
+    else
+        result->aim = indexed || llabs(offset) > HEADER_MAX ? AIM_INSIDE
+                      : offset                              ? AIM_PAST_HEADER
+                                                            : AIM_START;
+    return true;
+}
+
+bool lead_prepend(struct lead *lead, int64_t offset)
+{
+    struct route *route = &lead->route;
+    if (route->count == HOPS_MAX)
+        return false;
+    memmove(route->hops + 1, route->hops, route->count++ * sizeof *route->hops);
+    route->hops[0] = (struct hop){offset, false};
+    return true;
+}
+
+bool leads_include(const struct holder_finder *finder, const struct leads *leads, uint64_t value)
+{
+    struct lead unused;
+    for (size_t i = 0; i < leads->count; i++)
+        if (lead_from(finder, &leads->items[i], value, &unused))
+            return true;
+    return false;
+}
+
+static bool has_lead(const struct leads *leads, const struct lead *wanted)
+{
+    for (const struct lead *lead = leads->items; lead < leads->items + leads->count; lead++)
+        if (lead->base == wanted->base && lead->aim == wanted->aim &&
+            routes_equal(&lead->route, &wanted->route))
+            return true;
+    return false;
+}
+
+/* `lead` starts from the word at `address`. A pointer back to something that is already on the way adds
+ * nothing. */
+static void add_holding(struct leads *leads, struct lead lead, uint64_t address)
+{
+    lead.base = value_base(address);
+    if (!lead_prepend(&lead, value_offset(address)) || leads->count == LEADS_MAX)
+        return;
+    for (const struct lead *known = leads->items; known < leads->items + leads->count; known++)
+        if (known->base == lead.base && known->route.count < lead.route.count &&
+            (!known->route.count || known->route.hops[0].offset == lead.route.hops[0].offset))
+            return;
+    if (!has_lead(leads, &lead))
+        leads->items[leads->count++] = lead;
+}
+
+static void extend_lead(struct leads *leads, struct lead lead, const struct machine *machine)
+{
+    struct term term = term_of(machine->finder, lead.base);
+    if (term.kind == TERM_IMAGE || term.kind == TERM_THREAD || term.kind <= TERM_NUMBER ||
+        (term.kind == TERM_ENTRY && term.source == stack_register(machine->binary->architecture)))
+        return;
+    if (term.kind == TERM_LOADED && machine_load(machine, term.source) == lead.base)
+        add_holding(leads, lead, term.source);
+    struct lead from;
+    VEC_EACH (store, &machine->stores)
+        if (lead_from(machine->finder, &lead, store->value, &from))
+            add_holding(leads, from, store->address);
+    if (term.kind == TERM_INDEXED && leads->count < LEADS_MAX) {
+        lead.base = value_base(term.source);
+        lead.route.hops[0] = (struct hop){lead.route.hops[0].offset + value_offset(term.source), true};
+        if (lead.base != leads->items[0].base)
+            leads->items[leads->count++] = lead;
+    }
+}
+
+void leads_update(struct leads *leads, const struct machine *machine)
+{
+    struct leads fresh;
+    fresh.items[0] = (struct lead){.base = term_value(machine->finder, TERM_BLOCK, 0)};
+    fresh.count = 1;
+    for (size_t i = 0; i < fresh.count; i++) {
+        extend_lead(&fresh, fresh.items[i], machine);
+        fresh.items[i].is_new = !has_lead(leads, &fresh.items[i]);
+    }
+    memcpy(leads->items, fresh.items, fresh.count * sizeof *fresh.items);
+    leads->count = fresh.count;
+}
+
+uint64_t lead_establish(struct machine *machine, const struct lead *lead, uint64_t value)
+{
+    uint64_t block = term_value(machine->finder, TERM_BLOCK, 0), at = value;
+    block = lead->aim == AIM_INSIDE ? machine_indexed(machine, block) : block + (lead->aim ? WORD : 0);
+    for (size_t i = 0; i < lead->route.count; i++) {
+        at += (uint64_t)lead->route.hops[i].offset;
+        at = lead->route.hops[i].indexed ? machine_indexed(machine, at) : at;
+        if (i + 1 == lead->route.count)
+            machine_store(machine, at, block);
+        else
+            at = machine_load(machine, at);
+    }
+    return lead->route.count ? value : block;
+}

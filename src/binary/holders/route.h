@@ -1,0 +1,31 @@
+/* The way from a variable to a block, as offsets, and its spelling in the program's language. */
+#ifndef BINARY_HOLDERS_ROUTE_H
+#define BINARY_HOLDERS_ROUTE_H
+
+#include "binary/holders/roots.h"
+
+enum { HOPS_MAX = 5 };
+
+/* Add the offset, and load the pointer that is there. */
+struct hop {
+    int64_t offset;
+    bool indexed; /* an unknown index is added too */
+};
+
+struct route {
+    struct hop hops[HOPS_MAX];
+    size_t count;
+};
+
+struct spelling {
+    struct holder holder;
+    const struct pointer_slot *last; /* the pointer to the block; NULL if the variable is the block */
+};
+
+/* The first hop is within the variable. False unless the types have a pointer at each hop. */
+bool spell_route(struct holder_finder *finder, const struct root *root, const struct route *route,
+                 struct spelling *spelling);
+/* C++'s `this`, or Rust's `self`. */
+bool is_this(Dwarf_Die *variable);
+
+#endif
