@@ -92,6 +92,13 @@ static const struct wire_field sampler_fields[] = {
 #define BODY struct stack_entry
 static const struct wire_field stack_fields[] = {FIELD(id), FIELD(caller), FIELD(code), FIELD(cut), {0}};
 #undef BODY
+#define BODY struct holder_entry
+static const struct wire_field holder_fields[] = {
+    FIELD(object), FIELD(variable), FIELD(owner), FIELD(declared_in), FIELD(type), {0}};
+#undef BODY
+#define BODY struct allocated_entry
+static const struct wire_field allocated_fields[] = {FIELD(object), FIELD(bytes), FIELD(blocks), {0}};
+#undef BODY
 // clang-format on
 
 static const struct wire_field *const fields_of[ENTRY_KINDS] = {
@@ -112,6 +119,8 @@ static const struct wire_field *const fields_of[ENTRY_KINDS] = {
     [ENTRY_SAMPLER] = sampler_fields,
     [ENTRY_STACK] = stack_fields,
     [ENTRY_PAGE_FAULT] = sample_fields,
+    [ENTRY_HOLDER] = holder_fields,
+    [ENTRY_ALLOCATED] = allocated_fields,
 };
 
 enum { VARINT_MAX = 10, LIST_MAX = 1 << 20 };

@@ -27,6 +27,8 @@ enum entry_kind {
     ENTRY_SAMPLER,
     ENTRY_STACK,
     ENTRY_PAGE_FAULT, /* a sample whose weight is a number of faults */
+    ENTRY_HOLDER,
+    ENTRY_ALLOCATED,
     ENTRY_KINDS,
 };
 
@@ -196,6 +198,21 @@ struct burst_entry {
 struct huge_pages_entry {
     uint32_t object;
     uint64_t huge_bytes, resident_bytes;
+};
+
+/* The variable that holds a heap object. Each one replaces the one before; any string may be NULL. */
+struct holder_entry {
+    uint32_t object;
+    const char *variable;    /* "mesh->heights" */
+    const char *owner;       /* its part before the last member: "mesh->" */
+    const char *declared_in; /* the function whose local it begins with */
+    const char *type;        /* as it is declared: "std::vector<double>" */
+};
+
+/* The most that a site has held at once in one process. Each one replaces the one before. */
+struct allocated_entry {
+    uint32_t object;
+    uint64_t bytes, blocks;
 };
 
 /* What a source file was while the program ran, so that a report can tell whether it has the same one. */

@@ -31,6 +31,8 @@ void places_start(struct places *places, struct processes *processes, struct cod
                               .architecture = architecture,
                               .dictionary = dictionary_start(processes->journal),
                               .sites = sites_start(codes, &places->dictionary),
+                              .holders = site_holders_start(&places->sites, processes->options.live),
+                              .found = found_blocks_start(&places->dictionary),
                               .pointer_searches = TABLE_OF(struct pointer_search, key)};
 }
 
@@ -38,6 +40,8 @@ void places_forget_binaries(struct places *places)
 {
     dictionary_forget_types(&places->dictionary);
     sites_clear(&places->sites);
+    site_holders_forget_binaries(&places->holders);
+    found_blocks_clear(&places->found);
     table_free(&places->pointer_searches);
     places->locals = (struct locals){0};
 }
@@ -45,6 +49,7 @@ void places_forget_binaries(struct places *places)
 void places_free(struct places *places)
 {
     places_forget_binaries(places);
+    site_holders_free(&places->holders);
     dictionary_free(&places->dictionary);
 }
 
@@ -187,6 +192,7 @@ static bool place_in_block(struct places *places, const struct accessor *accesso
     if (!site.object)
         return false;
     place->object = site.object;
+    site_holders_see(&places->holders, accessor, block, site.object);
     place_within(place, block->address, block->size);
     const struct type *type = fills_block(site.type, block->size, place->offset)
                                   ? site.type
@@ -317,6 +323,20 @@ static bool place_in_heap(struct places *places, const struct accessor *accessor
     return mapped && !process_traits(process).go && place_in_block(places, accessor, mapped, place);
 }
 
+static bool place_in_found_block(struct places *places, const struct accessor *accessor,
+                                 const struct mapping *mapping, struct place *place)
+{
+    struct found_block found;
+    if (!places->processes->options.live || !mapping ||
+        (mapping->kind != MAPPING_ANONYMOUS && mapping->kind != MAPPING_BRK) ||
+        !find_block(&places->found, accessor, place->address, &found))
+        return false;
+    place->object = found.object;
+    place_within(place, found.address, found.size);
+    place->variable = variable_id(&places->dictionary, NULL, found.element);
+    return true;
+}
+
 struct place unnamed_place(const struct processes *processes, struct process *process, uint64_t address)
 {
     process_cover(process, address, processes->misses_mappings);
@@ -343,7 +363,7 @@ void name_place(struct places *places, const struct accessor *accessor, struct p
         place_on_stack(places, accessor, first ? first : accessor->thread, place);
     else if (near_own_stack(places, accessor, range, place->address))
         place_on_stack(places, accessor, accessor->thread, place);
-    else
+    else if (!place_in_found_block(places, accessor, mapping, place))
         place_in_mapping(places, accessor, range, place);
 }
 

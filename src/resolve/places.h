@@ -2,8 +2,9 @@
 #ifndef RESOLVE_PLACES_H
 #define RESOLVE_PLACES_H
 
+#include "resolve/found_blocks.h"
 #include "resolve/locals.h"
-#include "resolve/sites.h"
+#include "resolve/site_holders.h"
 
 /* It must not move once it has been started. */
 struct places {
@@ -12,6 +13,8 @@ struct places {
     enum architecture architecture;
     struct dictionary dictionary;
     struct sites sites;
+    struct site_holders holders;
+    struct found_blocks found;
     struct locals locals;
     struct table pointer_searches;
 };

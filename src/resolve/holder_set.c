@@ -1,0 +1,77 @@
+#include "resolve/holder_set.h"
+
+#include <ctype.h>
+
+static const char *kept(struct journal *journal, const char *text)
+{
+    return text ? journal_text(journal, "%s", text) : NULL;
+}
+
+static struct holder without_numbers(struct journal *journal, struct holder holder)
+{
+    AUTO_FREE char *text = strdup(holder.expression);
+    if (!journal_check(journal, text))
+        return holder;
+    char *to = text;
+    unsigned indices = 0;
+    uint32_t owner_length = 0;
+    for (const char *from = holder.expression; *from;) {
+        owner_length = from == holder.expression + holder.owner_length ? (uint32_t)(to - text) : owner_length;
+        if ((*to++ = *from++) == '[' && isalnum((unsigned char)*from)) {
+            *to++ = (char)('i' + indices++ % 5);
+            from += strcspn(from, "]");
+        }
+    }
+    holder.expression = journal_text(journal, "%.*s", (int)(to - text), text);
+    holder.owner_length = owner_length;
+    return holder;
+}
+
+void holder_set_add(struct holder_set *set, struct journal *journal, struct holder holder)
+{
+    holder.expression = kept(journal, holder.expression);
+    holder.function = kept(journal, holder.function);
+    holder.type = kept(journal, holder.type);
+    struct holder general = without_numbers(journal, holder);
+    for (struct holder *known = set->items; known < set->items + set->count; known++) {
+        if (without_numbers(journal, *known).expression != general.expression)
+            continue;
+        /* Locals of two functions share no function. */
+        const char *function = known->function == holder.function ? holder.function : NULL;
+        *known = known->expression == holder.expression ? *known : general;
+        known->function = function;
+        return;
+    }
+    if (set->count == HOLDERS_MAX)
+        set->overflowed = true;
+    else
+        set->items[set->count++] = holder;
+}
+
+static int compare_holders(const void *a, const void *b)
+{
+    return strcmp(((const struct holder *)a)->expression, ((const struct holder *)b)->expression);
+}
+
+struct holder holder_set_joined(const struct holder_set *set, struct journal *journal)
+{
+    if (!set->count || set->overflowed)
+        return (struct holder){0};
+    struct holder_set sorted = *set; /* so that each run gives the same name */
+    qsort(sorted.items, sorted.count, sizeof *sorted.items, compare_holders);
+    struct holder joined = sorted.items[0];
+    for (const struct holder *other = sorted.items + 1; other < sorted.items + sorted.count; other++)
+        joined = (struct holder){journal_text(journal, "%s or %s", joined.expression, other->expression), 0,
+                                 joined.function == other->function ? joined.function : NULL,
+                                 joined.type == other->type ? joined.type : NULL,
+                                 joined.borrowed || other->borrowed};
+    return joined;
+}
+
+struct holder_entry holder_entry_of(struct journal *journal, uint32_t object, struct holder holder)
+{
+    const char *owner = holder.owner_length
+                            ? journal_text(journal, "%.*s", (int)holder.owner_length, holder.expression)
+                            : NULL;
+    return (struct holder_entry){object, holder.expression, owner, holder.function, holder.type};
+}

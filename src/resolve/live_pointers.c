@@ -1,0 +1,103 @@
+#include "resolve/live_pointers.h"
+
+#include "resolve/unwind.h"
+
+#include <sys/uio.h>
+
+enum { SURVEYED_FRAMES_MAX = 48, SURVEYED_BINARIES_MAX = 8 };
+
+bool read_live(const struct process *process, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec ours = {bytes, size}, theirs = {(void *)address, size};
+    return process_vm_readv((pid_t)process->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
+uint64_t malloc_block_size(const struct process *process, uint64_t address)
+{
+    enum {
+        PREVIOUS_IN_USE = 1,
+        MAPPED = 2,
+        FLAGS = 7,
+        ALIGNMENT = 16,
+        SMALLEST = 32,
+        PAGE = 4096,
+        SIZE_BITS = 40
+    };
+    struct {
+        uint64_t previous_size, size;
+    } header, next;
+    uint64_t chunk = address - sizeof header;
+    if (address % ALIGNMENT || !read_live(process, chunk, &header, sizeof header))
+        return 0;
+    uint64_t size = header.size & ~(uint64_t)FLAGS;
+    if (size < SMALLEST || size % ALIGNMENT || size >> SIZE_BITS)
+        return 0;
+    if (header.size & MAPPED)
+        return (chunk - header.previous_size) % PAGE || (chunk + size) % PAGE ? 0 : size - sizeof header;
+    bool in_use = read_live(process, chunk + size, &next, sizeof next) && next.size & PREVIOUS_IN_USE &&
+                  next.size > FLAGS && !(next.size & (MAPPED | ALIGNMENT / 2)) && !(next.size >> SIZE_BITS);
+    return in_use ? size - sizeof next.size : 0;
+}
+
+static bool read_for_survey(void *process, uint64_t address, void *bytes, size_t size)
+{
+    return read_live(process, address, bytes, size);
+}
+
+static uint64_t block_size_for_survey(void *context, uint64_t address)
+{
+    const struct process *process = context;
+    struct heap_block block;
+    if (process->heap && heap_find(process->heap, address, &block))
+        return block.address == address ? block.size : 0;
+    return malloc_block_size(process, address);
+}
+
+static bool may_be_heap(void *context, uint64_t address)
+{
+    const struct process *process = context;
+    const struct mapping *mapping = range_map_value(&process->mappings, address);
+    return mapping && (mapping->kind == MAPPING_ANONYMOUS || mapping->kind == MAPPING_BRK ||
+                       mapping->kind == MAPPING_SHARED_ANONYMOUS);
+}
+
+/* Only binaries whose code is on the stack are asked: opening every library would take too long. */
+static void add_globals(struct survey *survey, const struct stack_frame *frames, size_t count)
+{
+    const struct binary *seen[SURVEYED_BINARIES_MAX];
+    size_t seen_count = 0;
+    for (const struct stack_frame *frame = frames + count; frame-- > frames && seen_count < COUNT_OF(seen);) {
+        size_t at = 0;
+        while (at < seen_count && seen[at] != frame->linked.binary)
+            at++;
+        if (at == seen_count) {
+            seen[seen_count++] = frame->linked.binary;
+            survey_add_globals(survey, frame->linked.binary, frame->linked.bias);
+        }
+    }
+}
+
+struct survey *survey_process(struct holder_finder *finder, const struct accessor *accessor)
+{
+    struct process *process = accessor->thread->process;
+    struct survey *survey = survey_new(
+        finder, (struct live_memory){read_for_survey, block_size_for_survey, may_be_heap, process});
+    if (!survey)
+        return NULL;
+    struct stack_frame frames[SURVEYED_FRAMES_MAX];
+    struct stack_frame frame =
+        unwind_start(process, accessor->ip.address + accessor->ip.bias, accessor->state);
+    size_t count = 0;
+    for (int depth = 0; depth < SURVEYED_FRAMES_MAX && frame.linked.binary; depth++) {
+        if (!frame.code.mapping->module->runtime)
+            frames[count++] = frame;
+        if (!unwind_step(process, &frame))
+            break;
+    }
+    add_globals(survey, frames, count);
+    while (count--)
+        survey_add_frame(survey, frames[count].linked.binary, frames[count].linked.address,
+                         &frames[count].state);
+    survey_finish(survey);
+    return survey;
+}

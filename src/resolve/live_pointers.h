@@ -1,0 +1,16 @@
+/* Reads a running process for the pointers that its variables lead to. */
+#ifndef RESOLVE_LIVE_POINTERS_H
+#define RESOLVE_LIVE_POINTERS_H
+
+#include "binary/holders/survey.h"
+#include "resolve/accessor.h"
+
+/* From the globals and the accessor's frames. NULL when out of memory. */
+struct survey *survey_process(struct holder_finder *finder, const struct accessor *accessor);
+
+bool read_live(const struct process *process, uint64_t address, void *bytes, size_t size);
+/* The usable size of the block that glibc's malloc has at `address`, by its header; 0 if none is in use
+ * there. */
+uint64_t malloc_block_size(const struct process *process, uint64_t address);
+
+#endif

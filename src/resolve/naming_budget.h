@@ -1,0 +1,29 @@
+/* Keeps the search for variables to a share of the time that passes. */
+#ifndef RESOLVE_NAMING_BUDGET_H
+#define RESOLVE_NAMING_BUDGET_H
+
+#include "base/util.h"
+
+/* Zeroed at the start. */
+struct naming_budget {
+    uint64_t first_time, spent;
+};
+
+/* A short run gets its names from the advance. */
+static inline bool naming_budget_allows(struct naming_budget *budget, uint64_t now)
+{
+    enum { SHARE_DIVISOR = 200, ADVANCE_MILLISECONDS = 20 };
+    budget->first_time = budget->first_time ?: now;
+    uint64_t passed = now - MIN(now, budget->first_time);
+    return budget->spent < ADVANCE_MILLISECONDS * MILLISECOND + passed / SHARE_DIVISOR;
+}
+
+/* Unlike the time of day, this does not grow when others compete for the CPU. */
+static inline uint64_t thread_cpu_time(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+#endif

@@ -1,0 +1,171 @@
+#include "resolve/site_holders.h"
+
+#include "resolve/holder_set.h"
+#include "resolve/live_pointers.h"
+
+enum {
+    CALLS_FOLLOWED_MAX = 48,
+    CHAINS_WHEN_HOT = 4, /* are followed whatever the budget says */
+    HOT_SAMPLES = 8,
+    HOT_SHARE_DIVISOR = 100,
+    SURVEYS_PER_OBJECT = 10,
+    BLOCK_HEADER_MAX = 128,
+};
+
+struct held_object {
+    uint32_t object;
+    uint32_t chains, surveys, sightings, misses;
+    uint64_t samples, survey_due;
+    struct holder_set allocated_to, nearest, pointed_from;
+    const char *announced;
+};
+
+struct followed_chain {
+    struct {
+        uint64_t hash, object;
+    } key;
+};
+
+struct site_holders site_holders_start(struct sites *sites, bool live)
+{
+    return (struct site_holders){sites, live, .objects = TABLE_OF(struct held_object, object),
+                                 .followed_chains = TABLE_OF(struct followed_chain, key)};
+}
+
+void site_holders_forget_binaries(struct site_holders *holders)
+{
+    holder_finder_free(holders->finder);
+    holders->finder = NULL;
+}
+
+void site_holders_free(struct site_holders *holders)
+{
+    site_holders_forget_binaries(holders);
+    table_free(&holders->objects);
+    table_free(&holders->followed_chains);
+}
+
+static void follow_chain(struct site_holders *holders, const struct process *process, uint32_t chain,
+                         struct held_object *held)
+{
+    struct code_address addresses[CALLS_FOLLOWED_MAX];
+    struct allocating_call calls[CALLS_FOLLOWED_MAX];
+    size_t count = site_calls(holders->sites, process, chain, addresses, COUNT_OF(addresses));
+    for (size_t i = 0; i < count; i++) {
+        struct linked_address linked = link_code(process, addresses[i]);
+        calls[i] = (struct allocating_call){linked.binary, linked.address};
+    }
+    struct holders found = holders_of_allocation(holders->finder, calls, count);
+    for (size_t i = 0; i < found.count; i++)
+        holder_set_add(&held->allocated_to, holders->sites->journal, found.items[i]);
+    held->allocated_to.overflowed |= found.too_many;
+    if (found.nearest.expression)
+        holder_set_add(&held->nearest, holders->sites->journal, found.nearest);
+    held->chains++;
+}
+
+static struct holder allocated_name(const struct held_object *held, struct journal *journal)
+{
+    bool shorter = held->allocated_to.count == HOLDERS_MAX && held->nearest.count == 1;
+    if (!held->allocated_to.overflowed && !(shorter && held->nearest.items[0].owner_length))
+        return holder_set_joined(&held->allocated_to, journal);
+    return held->nearest.count == 1 ? held->nearest.items[0] : (struct holder){0};
+}
+
+static bool pointer_to_block(struct survey *survey, const struct heap_block *block, struct holder *holder)
+{
+    size_t count;
+    const struct found_pointer *all = survey_pointers_up_to(survey, block->address + block->size - 1, &count);
+    const struct found_pointer *best = NULL;
+    for (; count && all[count - 1].value >= block->address; count--) {
+        const struct found_pointer *pointer = &all[count - 1];
+        if ((pointer->in_container || pointer->value - block->address <= BLOCK_HEADER_MAX) &&
+            (!best || pointer->number < best->number))
+            best = pointer;
+    }
+    const struct type *element;
+    return best && survey_name(survey, best, holder, &element);
+}
+
+/* A pointer may have outlived its block, whose address is now another's. So it can only say whose member the
+ * block is, and not that it is some other member. */
+static bool agrees(struct holder pointed, struct holder allocated)
+{
+    if (!allocated.expression)
+        return true;
+    return !pointed.borrowed &&
+           (!allocated.owner_length || strcmp(pointed.expression + pointed.owner_length,
+                                              allocated.expression + allocated.owner_length) == 0);
+}
+
+static void survey_for(struct site_holders *holders, const struct accessor *accessor,
+                       const struct heap_block *block, struct held_object *held)
+{
+    struct journal *journal = holders->sites->journal;
+    struct survey *survey = survey_process(holders->finder, accessor);
+    struct holder holder;
+    if (survey && pointer_to_block(survey, block, &holder) && agrees(holder, allocated_name(held, journal))) {
+        holder_set_add(&held->pointed_from, journal, holder);
+        held->sightings++;
+    } else {
+        held->misses++;
+    }
+    survey_free(survey);
+    held->survey_due = ++held->surveys < SURVEYS_PER_OBJECT ? 2 * held->samples : UINT64_MAX;
+}
+
+/* The program has run on since the sample, so one sighting may be chance. */
+static void announce(struct held_object *held, struct journal *journal)
+{
+    struct holder holder = allocated_name(held, journal);
+    struct holder pointed = holder_set_joined(&held->pointed_from, journal);
+    bool is_steady = held->sightings > held->pointed_from.count && held->sightings >= 3 * held->misses;
+    if (pointed.expression && is_steady && (!holder.expression || holder.borrowed))
+        holder = pointed;
+    if (holder.expression == held->announced)
+        return;
+    held->announced = holder.expression;
+    struct holder_entry entry = holder_entry_of(journal, held->object, holder);
+    journal_add(journal, ENTRY_HOLDER, &entry);
+}
+
+static bool wants_survey(const struct site_holders *holders, const struct accessor *accessor,
+                         struct held_object *held)
+{
+    if (!holders->live || !accessor->state || !accessor->ip.binary || !held->chains ||
+        held->samples < MAX(held->survey_due, HOT_SAMPLES / 2))
+        return false;
+    struct holder holder = allocated_name(held, holders->sites->journal);
+    if (holder.expression && !holder.borrowed)
+        held->survey_due = UINT64_MAX;
+    return held->survey_due != UINT64_MAX;
+}
+
+void site_holders_see(struct site_holders *holders, const struct accessor *accessor,
+                      const struct heap_block *block, uint32_t object)
+{
+    struct journal *journal = holders->sites->journal;
+    const struct process *process = accessor->thread->process;
+    struct held_object *held = TABLE_GET(&holders->objects, &object);
+    if (!journal_check(journal, held))
+        return;
+    held->samples++;
+    holders->samples++;
+    bool hot = held->samples >= MAX(HOT_SAMPLES, holders->samples / HOT_SHARE_DIVISOR);
+    bool allowed = naming_budget_allows(&holders->budget, accessor->time);
+    struct followed_chain chain = {{process->links.items[block->chain].hash, object}};
+    bool follows = (allowed || (hot && held->chains < CHAINS_WHEN_HOT)) &&
+                   !TABLE_FIND(&holders->followed_chains, &chain.key);
+    bool surveys = allowed && wants_survey(holders, accessor, held);
+    if (!follows && !surveys)
+        return;
+    uint64_t began = thread_cpu_time();
+    if (!journal_check(journal, (holders->finder = holders->finder ?: holder_finder_new())))
+        return;
+    if (follows && journal_check(journal, TABLE_GET(&holders->followed_chains, &chain.key)))
+        follow_chain(holders, process, block->chain, held);
+    if (surveys)
+        survey_for(holders, accessor, block, held);
+    announce(held, journal);
+    holders->budget.spent += thread_cpu_time() - began;
+}

@@ -1,0 +1,29 @@
+/* Finds the variable that holds each sampled allocation site's blocks. The allocating code is asked first.
+ * The running program's pointers are, where that gives no name, or only one that a caller lent. */
+#ifndef RESOLVE_SITE_HOLDERS_H
+#define RESOLVE_SITE_HOLDERS_H
+
+#include "binary/holders/holders.h"
+#include "resolve/accessor.h"
+#include "resolve/naming_budget.h"
+#include "resolve/sites.h"
+
+struct site_holders {
+    struct sites *sites;
+    bool live;
+    struct holder_finder *finder; /* NULL until it is needed */
+    struct naming_budget budget;
+    struct table objects, followed_chains;
+    uint64_t samples;
+};
+
+struct site_holders site_holders_start(struct sites *sites, bool live);
+void site_holders_free(struct site_holders *holders);
+/* Call when binaries were closed. */
+void site_holders_forget_binaries(struct site_holders *holders);
+
+/* The accessor touched `block`, which belongs to `object`. Adds an ENTRY_HOLDER when its name changes. */
+void site_holders_see(struct site_holders *holders, const struct accessor *accessor,
+                      const struct heap_block *block, uint32_t object);
+
+#endif
