@@ -223,6 +223,11 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
     case ENTRY_TOTALS:
         profile->inputs.items[profile->inputs.count - 1].totals = *(const struct totals_entry *)body;
         return 0;
+    case ENTRY_HOLDER:
+        return holders_take(profile, body) ? 0 : fail_memory(error);
+    case ENTRY_ALLOCATED:
+        holders_take_allocated(profile, body);
+        return 0;
     case ENTRY_HUGE_PAGES:
         take_huge_pages(&profile->tally->defined, body);
         return 0;
@@ -321,11 +326,10 @@ static bool draw_conclusions(struct stallmap_profile *profile)
 {
     points_finish(profile->tally);
     if (!ranks_check_job(profile) || !samplers_finish(profile) || !name_objects(profile) ||
-        !time_finish(profile) || !uses_finish(profile))
+        !time_finish(profile) || !uses_finish(profile) || !label_objects(profile))
         return false;
     vec_sort(&profile->objects, by_object_heat);
     VEC_EACH (object, &profile->objects) {
-        (*object)->label = (*object)->label ? (*object)->label : (*object)->name;
         (*object)->position = (size_t)(object - profile->objects.items);
         profile->listed_objects += (*object)->listed;
         profile->sampled_objects += (*object)->samples.count > 0;

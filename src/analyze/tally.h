@@ -211,6 +211,11 @@ void nodes_finish(struct stallmap_profile *profile);
 bool ranks_end_input(struct stallmap_profile *profile);
 bool ranks_check_job(struct stallmap_profile *profile);
 
+/* holders.c */
+bool holders_take(struct stallmap_profile *profile, const struct holder_entry *entry);
+void holders_take_allocated(struct stallmap_profile *profile, const struct allocated_entry *entry);
+bool label_objects(struct stallmap_profile *profile);
+
 /* names.c */
 /* The innermost frame of a site that is not a wrapper such as xmalloc. */
 size_t first_telling_frame(const struct object *object);

@@ -40,6 +40,8 @@ struct decoder {
         struct source_entry source;
         struct sampler_entry sampler;
         struct stack_entry stack;
+        struct holder_entry holder;
+        struct allocated_entry allocated;
     } body;
 };
 

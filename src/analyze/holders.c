@@ -1,0 +1,59 @@
+/* The variables that hold heap objects, and what reports call each object. */
+#include "analyze/tally.h"
+
+static struct object *defined_object(const struct stallmap_profile *profile, uint32_t id)
+{
+    const struct definitions *defined = &profile->tally->defined;
+    return id && id <= defined->objects.count ? defined->objects.items[id - 1] : NULL;
+}
+
+static bool set_text(struct stallmap_profile *profile, const char **member, const char *text)
+{
+    return !(*member = text && *text ? text : NULL) || (*member = intern(&profile->pool, text));
+}
+
+bool holders_take(struct stallmap_profile *profile, const struct holder_entry *entry)
+{
+    struct object *object = defined_object(profile, entry->object);
+    bool has_owner = entry->variable && entry->owner && starts_with(entry->variable, entry->owner);
+    return !object || (set_text(profile, &object->variable, entry->variable) &&
+                       set_text(profile, &object->owner, has_owner ? entry->owner : NULL) &&
+                       set_text(profile, &object->declared_in, entry->declared_in));
+}
+
+void holders_take_allocated(struct stallmap_profile *profile, const struct allocated_entry *entry)
+{
+    struct object *object = defined_object(profile, entry->object);
+    if (object && entry->bytes >= object->allocated_bytes) {
+        object->allocated_bytes = entry->bytes;
+        object->blocks = entry->blocks;
+    }
+}
+
+struct label_use {
+    const char *label;
+    size_t count;
+};
+
+/* Where sampled objects share a variable's name, each gets its site, or else its function, after that. */
+bool label_objects(struct stallmap_profile *profile)
+{
+    struct table uses = TABLE_OF(struct label_use, label);
+    bool fits = true;
+    VEC_EACH (each, &profile->objects) {
+        struct object *object = *each;
+        object->label = object->variable ?: object->name;
+        struct label_use *use = fits ? table_get(&uses, &object->label, NULL) : NULL;
+        if ((fits = use))
+            use->count += object->samples.count > 0;
+    }
+    VEC_EACH (each, &profile->objects) {
+        struct object *object = *each;
+        const struct label_use *use = table_find(&uses, &object->label);
+        const char *where = object->site_count ? object->name : object->declared_in;
+        if (fits && object->variable && where && use->count > (object->samples.count > 0))
+            fits = (object->label = intern_format(&profile->pool, "%s (%s)", object->variable, where));
+    }
+    table_free(&uses);
+    return fits;
+}
