@@ -35,7 +35,7 @@ struct label_use {
     size_t count;
 };
 
-/* Where sampled objects share a variable's name, each gets its site, or else its function, after that. */
+/* Where sampled objects share a variable's name, each gets its site after that. */
 bool label_objects(struct stallmap_profile *profile)
 {
     struct table uses = TABLE_OF(struct label_use, label);
@@ -50,9 +50,8 @@ bool label_objects(struct stallmap_profile *profile)
     VEC_EACH (each, &profile->objects) {
         struct object *object = *each;
         const struct label_use *use = table_find(&uses, &object->label);
-        const char *where = object->site_count ? object->name : object->declared_in;
-        if (fits && object->variable && where && use->count > (object->samples.count > 0))
-            fits = (object->label = intern_format(&profile->pool, "%s (%s)", object->variable, where));
+        if (fits && object->variable && use->count > (object->samples.count > 0))
+            fits = (object->label = intern_format(&profile->pool, "%s (%s)", object->variable, object->name));
     }
     table_free(&uses);
     return fits;

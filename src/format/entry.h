@@ -113,7 +113,9 @@ struct object_entry {
     uint32_t thread;    /* that owns a stack or thread-local data */
     const struct frame *site;
     size_t site_count;
-    const char *holds; /* the allocated type, since one call can allocate a table's buckets and its nodes */
+    /* Tells apart objects of one name: the allocated type, since one call can allocate a table's buckets and
+     * its nodes; or without a site, the variable. */
+    const char *holds;
 };
 
 /* An address, and what was there. */

@@ -151,21 +151,6 @@ static const struct checked_pointer *pointer_around(struct found_blocks *blocks,
     return NULL;
 }
 
-static uint32_t object_of(struct found_blocks *blocks, struct found_name *name, struct holder holder)
-{
-    struct journal *journal = blocks->dictionary->journal;
-    if (name->object)
-        return name->object;
-    struct object_entry object = {
-        .kind = STALLMAP_OBJECT_HEAP, .named = true, .name = journal_text(journal, "%s", holder.expression)};
-    uintptr_t function = (uintptr_t)journal_text(journal, "%s", holder.function ?: "");
-    name->object = object_id(blocks->dictionary, object, function);
-    struct holder_entry entry = holder_entry_of(journal, name->object, holder);
-    if (name->object)
-        journal_add(journal, ENTRY_HOLDER, &entry);
-    return name->object;
-}
-
 bool find_block(struct found_blocks *blocks, const struct accessor *accessor, uint64_t address,
                 struct found_block *block)
 {
@@ -187,7 +172,22 @@ bool find_block(struct found_blocks *blocks, const struct accessor *accessor, ui
     const struct type *element = best->element;
     bool fills =
         element && element->size > 1 && (best->size % element->size < SPARE_MAX || best->size > LARGE_BLOCK);
-    *block = (struct found_block){object_of(blocks, name, best->holder), best->start, best->size,
-                                  fills ? element : NULL};
+    *block = (struct found_block){best->holder, best->start, best->size, fills ? element : NULL};
     return true;
+}
+
+uint32_t found_object(struct found_blocks *blocks, const struct found_block *block,
+                      struct object_entry object)
+{
+    struct journal *journal = blocks->dictionary->journal;
+    struct found_name *name = name_of(blocks, block->holder);
+    if (!name || name->object)
+        return name ? name->object : 0;
+    object.kind = STALLMAP_OBJECT_HEAP;
+    object.named = true;
+    object.holds = journal_text(journal, "%s", block->holder.expression);
+    name->object = object_id(blocks->dictionary, object, (uintptr_t)object.holds);
+    struct holder_entry entry = holder_entry_of(journal, name->object, block->holder);
+    journal_add(journal, ENTRY_HOLDER, &entry);
+    return name->object;
 }

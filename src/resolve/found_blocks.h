@@ -26,7 +26,7 @@ struct found_blocks {
 };
 
 struct found_block {
-    uint32_t object;
+    struct holder holder;
     uint64_t address, size;
     const struct type *element; /* NULL if unknown */
 };
@@ -38,5 +38,8 @@ void found_blocks_clear(struct found_blocks *blocks);
 /* For an address in the anonymous memory of a live process. */
 bool find_block(struct found_blocks *blocks, const struct accessor *accessor, uint64_t address,
                 struct found_block *block);
+/* The id of the variable's own part of `object`, which stands for the memory around the block. */
+uint32_t found_object(struct found_blocks *blocks, const struct found_block *block,
+                      struct object_entry object);
 
 #endif

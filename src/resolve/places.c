@@ -270,9 +270,14 @@ static void place_in_mapping(struct places *places, const struct accessor *acces
         .name = mapping_name(places, mapping),
         .named = mapping->kind == MAPPING_FILE || starts_with(mapping->module->path, "[anon"),
     };
-    const struct type *type = type_by_pointers(places, accessor, NULL, place);
+    struct found_block found = {0};
+    if (places->processes->options.live &&
+        (mapping->kind == MAPPING_ANONYMOUS || mapping->kind == MAPPING_BRK) &&
+        find_block(&places->found, accessor, place->address, &found))
+        place_within(place, found.address, found.size);
+    const struct type *type = found.size ? found.element : type_by_pointers(places, accessor, NULL, place);
     place->variable = variable_id(&places->dictionary, NULL, type);
-    if (type && !object.named && !mapping->shared) {
+    if (type && !object.named && !mapping->shared && (type->member_count || !found.size)) {
         object.name = journal_text(places->journal, "%s in %s", type->name, object.name);
         object.kind = STALLMAP_OBJECT_HEAP;
     } else if (mapping->kind == MAPPING_ANONYMOUS) {
@@ -280,7 +285,8 @@ static void place_in_mapping(struct places *places, const struct accessor *acces
     }
     if (places->processes->options.whole_machine && !object.named && !mapping->shared && *process->name)
         object.name = journal_text(places->journal, "%s of \"%s\"", object.name, process->name);
-    place->object = object_id(&places->dictionary, object, mapping->shared ? module->space : 0);
+    place->object = found.size ? found_object(&places->found, &found, object)
+                               : object_id(&places->dictionary, object, mapping->shared ? module->space : 0);
     module->plain_mapping = is_plain ? mapping : NULL;
     module->plain_object = place->object;
 }
@@ -323,20 +329,6 @@ static bool place_in_heap(struct places *places, const struct accessor *accessor
     return mapped && !process_traits(process).go && place_in_block(places, accessor, mapped, place);
 }
 
-static bool place_in_found_block(struct places *places, const struct accessor *accessor,
-                                 const struct mapping *mapping, struct place *place)
-{
-    struct found_block found;
-    if (!places->processes->options.live || !mapping ||
-        (mapping->kind != MAPPING_ANONYMOUS && mapping->kind != MAPPING_BRK) ||
-        !find_block(&places->found, accessor, place->address, &found))
-        return false;
-    place->object = found.object;
-    place_within(place, found.address, found.size);
-    place->variable = variable_id(&places->dictionary, NULL, found.element);
-    return true;
-}
-
 struct place unnamed_place(const struct processes *processes, struct process *process, uint64_t address)
 {
     process_cover(process, address, processes->misses_mappings);
@@ -363,7 +355,7 @@ void name_place(struct places *places, const struct accessor *accessor, struct p
         place_on_stack(places, accessor, first ? first : accessor->thread, place);
     else if (near_own_stack(places, accessor, range, place->address))
         place_on_stack(places, accessor, accessor->thread, place);
-    else if (!place_in_found_block(places, accessor, mapping, place))
+    else
         place_in_mapping(places, accessor, range, place);
 }
 

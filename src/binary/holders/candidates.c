@@ -8,7 +8,7 @@ struct inspection {
     const struct allocating_frame *frame;
     const struct moment *moment;
     struct holder_finder *finder;
-    struct candidate *best;
+    struct name_candidate *best;
     struct thread_state state;
     struct activation activation; /* filled in when it is first needed */
 };
@@ -25,7 +25,7 @@ void allocating_frame_read(struct allocating_frame *frame, struct holder_finder 
         frame->lines[i] = places[count - 1 - i].line;
 }
 
-int compare_candidates(const struct candidate *a, const struct candidate *b, size_t count)
+int compare_candidates(const struct name_candidate *a, const struct name_candidate *b, size_t count)
 {
     int order = COMPARE(!a->holder.expression, !b->holder.expression);
     for (size_t i = 0; !order && i < count; i++)
@@ -63,7 +63,7 @@ static void consider(struct inspection *inspection, const struct root *root, con
         return;
     bool owned = lead->route.count > 1 && (spelling.holder.borrowed || !lead->route.hops[1].indexed);
     uint64_t line = die_number(&variable, DW_AT_decl_line, 0);
-    struct candidate candidate = {
+    struct name_candidate candidate = {
         spelling.holder,
         {
             [DEMERIT_LOCAL] = local,
@@ -166,7 +166,7 @@ static bool stays_within_target(const struct inspection *inspection, const struc
                                 const struct lead *lead)
 {
     struct binary *binary = inspection->frame->binary;
-    struct term term = term_of(inspection->finder, lead->base);
+    struct value_term term = term_of(inspection->finder, lead->base);
     bool shared = term.kind == TERM_IMAGE || term.kind == TERM_THREAD ||
                   (term.kind == TERM_ENTRY && term.source == stack_register(binary->architecture));
     return !shared || (uint64_t)lead->route.hops[0].offset <
@@ -217,7 +217,7 @@ static void inspect_locals(struct inspection *inspection)
 }
 
 static void inspect_earlier(const struct allocating_frame *frame, struct moment moment,
-                            const struct earlier_state *earlier, struct candidate *best)
+                            const struct earlier_state *earlier, struct name_candidate *best)
 {
     moment.machine = &earlier->machine;
     moment.ip = earlier->ip;
@@ -230,14 +230,14 @@ static void inspect_earlier(const struct allocating_frame *frame, struct moment 
 }
 
 void improve_candidate(const struct allocating_frame *frame, const struct moment *moment,
-                       struct candidate *best)
+                       struct name_candidate *best)
 {
     struct inspection inspection = {frame, moment, moment->machine->finder, .best = best};
     const struct leads *leads = moment->leads;
     bool has_new = false;
     for (const struct lead *lead = leads->items; moment->moved && lead < leads->items + leads->count;
          lead++) {
-        enum term_kind kind = term_of(inspection.finder, lead->base).kind;
+        enum value_kind kind = term_of(inspection.finder, lead->base).kind;
         has_new |= lead->is_new && lead->route.count;
         if (lead->is_new && (kind == TERM_IMAGE || kind == TERM_THREAD))
             inspect_global(&inspection, *lead, kind == TERM_THREAD);

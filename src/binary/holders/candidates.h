@@ -22,7 +22,7 @@ enum demerit {
     DEMERITS
 };
 
-struct candidate {
+struct name_candidate {
     struct holder holder; /* its expression is NULL if there is none */
     uint64_t demerits[DEMERITS];
     bool is_untyped; /* a plain pointer to void or bytes */
@@ -55,8 +55,8 @@ struct moment {
 
 /* Replaces `best` with any better name that the moment shows. */
 void improve_candidate(const struct allocating_frame *frame, const struct moment *moment,
-                       struct candidate *best);
+                       struct name_candidate *best);
 /* By the first `count` demerits. Negative if `a` is better; no name is the worst. */
-int compare_candidates(const struct candidate *a, const struct candidate *b, size_t count);
+int compare_candidates(const struct name_candidate *a, const struct name_candidate *b, size_t count);
 
 #endif

@@ -70,14 +70,14 @@ static bool starts_run(const struct function_code *code, uint32_t index)
 /* A depth-first search, which lists each junction when it is done with it. */
 static bool order_junctions(struct flow_solver *solver)
 {
-    struct visit {
+    struct search_step {
         uint32_t index, which;
     };
-    VEC(struct visit) stack = {0};
+    VEC(struct search_step) stack = {0};
     AUTO_FREE bool *seen = calloc(solver->code->count, sizeof *seen);
-    bool fits = seen && vec_push(&stack, (struct visit){0}) && (seen[0] = true);
+    bool fits = seen && vec_push(&stack, (struct search_step){0}) && (seen[0] = true);
     while (fits && stack.count) {
-        struct visit *top = &stack.items[stack.count - 1];
+        struct search_step *top = &stack.items[stack.count - 1];
         uint32_t index = top->index, next = successor(solver, index, top->which++);
         if (next == NO_OPERATION) {
             stack.count--;
@@ -86,7 +86,7 @@ static bool order_junctions(struct flow_solver *solver)
                        (solver->junctions[index] = calloc(1, sizeof(struct junction)));
         } else if (solver->needed[next] && !seen[next]) {
             seen[next] = true;
-            fits = vec_push(&stack, (struct visit){next, 0});
+            fits = vec_push(&stack, (struct search_step){next, 0});
         }
     }
     vec_free(&stack);
@@ -127,7 +127,7 @@ static enum change change_of(const struct flow_solver *solver, uint64_t before, 
         return UNCHANGED;
     if (is_number(solver, before) && is_number(solver, after))
         return ADVANCED;
-    for (struct term term; value_base(before) != value_base(after); after = term.source)
+    for (struct value_term term; value_base(before) != value_base(after); after = term.source)
         if ((term = term_of(solver->finder, after)).kind != TERM_INDEXED)
             return REPLACED;
     return ADVANCED;

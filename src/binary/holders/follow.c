@@ -37,7 +37,7 @@ static uint32_t entry_registers(const struct machine *machine, uint32_t register
 {
     uint32_t found = 0;
     for (; registers; registers &= registers - 1) {
-        struct term term = term_of(machine->finder, machine->words[__builtin_ctz(registers)]);
+        struct value_term term = term_of(machine->finder, machine->words[__builtin_ctz(registers)]);
         found |= term.kind == TERM_ENTRY ? 1u << term.source : 0;
     }
     return found;

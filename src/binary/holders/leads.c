@@ -14,7 +14,8 @@ bool lead_from(const struct holder_finder *finder, const struct lead *lead, uint
                struct lead *result)
 {
     bool indexed = false;
-    for (struct term term; !lead->route.count && (term = term_of(finder, value)).kind == TERM_INDEXED;) {
+    for (struct value_term term;
+         !lead->route.count && (term = term_of(finder, value)).kind == TERM_INDEXED;) {
         value = term.source;
         indexed = true;
     }
@@ -76,7 +77,7 @@ static void add_holding(struct leads *leads, struct lead lead, uint64_t address)
 
 static void extend_lead(struct leads *leads, struct lead lead, const struct machine *machine)
 {
-    struct term term = term_of(machine->finder, lead.base);
+    struct value_term term = term_of(machine->finder, lead.base);
     if (term.kind == TERM_IMAGE || term.kind == TERM_THREAD || term.kind <= TERM_NUMBER ||
         (term.kind == TERM_ENTRY && term.source == stack_register(machine->binary->architecture)))
         return;

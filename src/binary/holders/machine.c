@@ -5,19 +5,23 @@
 
 enum { WORD = 8, STORES_KEPT = 512, TERMS_MAX = 1 << 22, COPY_MAX = 1 << 16 };
 
-uint64_t term_value(struct holder_finder *finder, enum term_kind kind, uint64_t source)
+uint64_t term_value(struct holder_finder *finder, enum value_kind kind, uint64_t source)
 {
     if (!finder->terms.row_size)
-        finder->terms = (struct table){.row_size = sizeof(struct term), .key_size = sizeof(struct term)};
-    struct term *term =
-        finder->terms.count < TERMS_MAX ? TABLE_GET(&finder->terms, &(struct term){kind, source}) : NULL;
-    return term ? value_base((uint64_t)(term - (struct term *)finder->terms.rows + 1) << TERM_SHIFT) : 0;
+        finder->terms =
+            (struct table){.row_size = sizeof(struct value_term), .key_size = sizeof(struct value_term)};
+    struct value_term *term = finder->terms.count < TERMS_MAX
+                                  ? TABLE_GET(&finder->terms, &(struct value_term){kind, source})
+                                  : NULL;
+    return term ? value_base((uint64_t)(term - (struct value_term *)finder->terms.rows + 1) << TERM_SHIFT)
+                : 0;
 }
 
-struct term term_of(const struct holder_finder *finder, uint64_t value)
+struct value_term term_of(const struct holder_finder *finder, uint64_t value)
 {
     uint64_t index = (value >> TERM_SHIFT) - 1;
-    return index < finder->terms.count ? ((struct term *)finder->terms.rows)[index] : (struct term){0};
+    return index < finder->terms.count ? ((struct value_term *)finder->terms.rows)[index]
+                                       : (struct value_term){0};
 }
 
 unsigned argument_register_at(enum architecture architecture, unsigned position)
@@ -26,7 +30,7 @@ unsigned argument_register_at(enum architecture architecture, unsigned position)
     return architecture == ARCHITECTURE_ARM64 ? position : x86[position];
 }
 
-static enum term_kind kind_of(const struct machine *machine, uint64_t value)
+static enum value_kind kind_of(const struct machine *machine, uint64_t value)
 {
     return term_of(machine->finder, value).kind;
 }
@@ -49,7 +53,7 @@ uint64_t machine_opaque(struct machine *machine, uint64_t ip, uint64_t which)
 
 uint64_t machine_indexed(struct machine *machine, uint64_t value)
 {
-    enum term_kind kind = kind_of(machine, value);
+    enum value_kind kind = kind_of(machine, value);
     if (kind == TERM_CONSTANT)
         return number_from(machine, value);
     return kind == TERM_NUMBER ? value : term_value(machine->finder, TERM_INDEXED, value);
@@ -122,7 +126,7 @@ void machine_pass_call(struct machine *machine, uint64_t ip)
 
 static uint64_t add(struct machine *machine, uint64_t a, uint64_t b)
 {
-    enum term_kind left = kind_of(machine, a), right = kind_of(machine, b);
+    enum value_kind left = kind_of(machine, a), right = kind_of(machine, b);
     if (left == TERM_CONSTANT || right == TERM_CONSTANT)
         return a + b;
     if (left == TERM_NUMBER && right == TERM_NUMBER)

@@ -9,7 +9,7 @@
 #include "binary/holders/finder.h"
 #include "binary/internal.h"
 
-enum term_kind {
+enum value_kind {
     TERM_CONSTANT,
     TERM_NUMBER,  /* anything that is no pointer; two of them need not be equal */
     TERM_BLOCK,   /* the pointer that is followed */
@@ -21,7 +21,7 @@ enum term_kind {
     TERM_INDEXED, /* the value `source` plus something unknown */
 };
 
-struct term {
+struct value_term {
     uint64_t kind, source;
 };
 
@@ -38,8 +38,8 @@ static inline int64_t value_offset(uint64_t value)
     return (int64_t)(value - value_base(value));
 }
 
-uint64_t term_value(struct holder_finder *finder, enum term_kind kind, uint64_t source);
-struct term term_of(const struct holder_finder *finder, uint64_t value);
+uint64_t term_value(struct holder_finder *finder, enum value_kind kind, uint64_t source);
+struct value_term term_of(const struct holder_finder *finder, uint64_t value);
 
 struct stored_word {
     uint64_t address, value;

@@ -19,7 +19,7 @@ struct block_path {
     uint32_t index;
     uint64_t previous_ip, step;
     bool moved;
-    struct candidate name;
+    struct name_candidate name;
     struct escape stored;
 };
 
@@ -65,7 +65,7 @@ static void improve_escape(struct escape *best, unsigned register_number, const 
 static void note_escapes(const struct exploration *exploration, struct block_path *path)
 {
     for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count; lead++) {
-        struct term term = term_of(exploration->finder, lead->base);
+        struct value_term term = term_of(exploration->finder, lead->base);
         if (term.kind != TERM_ENTRY)
             continue;
         /* Above the function's own frame lie arguments. */
@@ -102,7 +102,7 @@ static void note_return(struct exploration *exploration, const struct block_path
                 improve_escape(&exploration->fate->returned, number, &from);
 }
 
-static void add_name(struct fate *fate, const struct candidate *name)
+static void add_name(struct fate *fate, const struct name_candidate *name)
 {
     int order = fate->name_count ? compare_candidates(name, fate->names, DEMERITS_OF_KIND) : -1;
     if (!name->holder.expression || order > 0)

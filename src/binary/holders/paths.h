@@ -14,7 +14,7 @@ struct escape {
 
 /* What became of the block in one function. */
 struct fate {
-    struct candidate names[HOLDERS_MAX + 1]; /* alternatives; one too many means that there are more */
+    struct name_candidate names[HOLDERS_MAX + 1]; /* alternatives; one too many means that there are more */
     size_t name_count;
     struct escape stored[HOLDERS_MAX + 1]; /* from an argument; alternatives too */
     size_t stored_count;

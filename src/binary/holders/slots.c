@@ -12,7 +12,7 @@ struct layout_row {
 
 typedef VEC(struct pointer_slot) slot_list;
 
-struct layout_reader {
+struct slot_reader {
     struct holder_finder *finder;
     struct binary *binary;
     unsigned depth;
@@ -58,23 +58,23 @@ static Dwarf_Die target_of(Dwarf_Die *die)
     return target;
 }
 
-static const struct slot_layout *inner_layout(const struct layout_reader *reader, Dwarf_Die *die)
+static const struct slot_layout *inner_layout(const struct slot_reader *reader, Dwarf_Die *die)
 {
     return read_layout(reader->finder, reader->binary, target_of(die), reader->depth + 1);
 }
 
-static void add_slot(struct layout_reader *reader, struct pointer_slot slot)
+static void add_slot(struct slot_reader *reader, struct pointer_slot slot)
 {
     if (slot.path && reader->slots.count < SLOTS_MAX)
         (void)vec_push(&reader->slots, slot);
 }
 
-static void add_pointer(struct layout_reader *reader, enum slot_kind kind, Dwarf_Die target)
+static void add_pointer(struct slot_reader *reader, enum slot_kind kind, Dwarf_Die target)
 {
     add_slot(reader, (struct pointer_slot){.kind = kind, .size = WORD, .path = "", .target = target});
 }
 
-static void read_array(struct layout_reader *reader, Dwarf_Die *array)
+static void read_array(struct slot_reader *reader, Dwarf_Die *array)
 {
     /* A Fortran descriptor begins with the address of the elements. */
     if (dwarf_hasattr(array, DW_AT_data_location)) {
@@ -114,7 +114,7 @@ static bool names_an_end(const char *name)
 }
 
 /* NULL where the author would not write it. */
-static const char *written_name(const struct layout_reader *reader, Dwarf_Die *member)
+static const char *written_name(const struct slot_reader *reader, Dwarf_Die *member)
 {
     const char *name = dwarf_diename(member);
     if (!name || (reader->library && strcmp(name, "first") != 0 && strcmp(name, "second") != 0) ||
@@ -124,7 +124,7 @@ static const char *written_name(const struct layout_reader *reader, Dwarf_Die *m
     return starts_with(name, "__") && die_language(member) != LANGUAGE_C ? name + 2 : name;
 }
 
-static void read_member(struct layout_reader *reader, Dwarf_Die *member)
+static void read_member(struct slot_reader *reader, Dwarf_Die *member)
 {
     const char *name = dwarf_diename(member) ?: "";
     bool has_place = dwarf_hasattr(member, DW_AT_data_member_location);
@@ -148,7 +148,7 @@ static void read_member(struct layout_reader *reader, Dwarf_Die *member)
     }
 }
 
-static void read_members(struct layout_reader *reader, Dwarf_Die *parent, unsigned depth)
+static void read_members(struct slot_reader *reader, Dwarf_Die *parent, unsigned depth)
 {
     DIE_EACH_CHILD(child, parent)
     {
@@ -161,7 +161,7 @@ static void read_members(struct layout_reader *reader, Dwarf_Die *parent, unsign
 }
 
 /* Which member of a union is in use is not known, so pointers that overlap go by the union's own name. */
-static void blur_overlaps(struct layout_reader *reader)
+static void blur_overlaps(struct slot_reader *reader)
 {
     VEC_EACH (slot, &reader->slots)
         for (struct pointer_slot *other = reader->slots.items; other < slot; other++)
@@ -179,7 +179,7 @@ static Dwarf_Die first_template_argument(Dwarf_Die *record)
     return (Dwarf_Die){0};
 }
 
-static void mark_library_container(struct layout_reader *reader, Dwarf_Die *record)
+static void mark_library_container(struct slot_reader *reader, Dwarf_Die *record)
 {
     static const char *const sequences[] = {"vector<", "valarray<", "Vec<",
                                             "&[",      "&mut [",    "alloc::boxed::Box<["};
@@ -202,7 +202,7 @@ static void mark_library_container(struct layout_reader *reader, Dwarf_Die *reco
 }
 
 /* A class whose one pointer is its storage: a template, or one that calls it by a word such as "data". */
-static void mark_own_container(struct layout_reader *reader)
+static void mark_own_container(struct slot_reader *reader)
 {
     static const char *const words[] = {"data", "ptr",   "p",        "buf",   "buffer", "begin",
                                         "mem",  "items", "elements", "elems", "array",  "storage"};
@@ -225,7 +225,7 @@ static void mark_own_container(struct layout_reader *reader)
     }
 }
 
-static void read_record(struct layout_reader *reader, Dwarf_Die record)
+static void read_record(struct slot_reader *reader, Dwarf_Die record)
 {
     static const char *const beginning_with_pointer[] = {"basic_string<", "vector<", "unique_ptr<",
                                                          "shared_ptr<"};
@@ -247,7 +247,7 @@ static void read_record(struct layout_reader *reader, Dwarf_Die record)
         mark_own_container(reader);
 }
 
-static const struct slot_layout *read_new_layout(struct layout_reader *reader, Dwarf_Die *type)
+static const struct slot_layout *read_new_layout(struct slot_reader *reader, Dwarf_Die *type)
 {
     int tag = dwarf_tag(type);
     if (is_record_tag(tag)) {
@@ -286,7 +286,7 @@ static const struct slot_layout *read_layout(struct holder_finder *finder, struc
     const char *alias;
     if (!type_peel(binary, &type, &alias))
         return &NO_LAYOUT;
-    struct layout_reader reader = {finder, binary, depth, .layout.name = dwarf_diename(&type) ?: alias ?: ""};
+    struct slot_reader reader = {finder, binary, depth, .layout.name = dwarf_diename(&type) ?: alias ?: ""};
     const struct slot_layout *layout = type.addr == entry || alias
                                            ? read_new_layout(&reader, &type)
                                            : read_layout(finder, binary, type, depth + 1);
