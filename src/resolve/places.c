@@ -23,6 +23,12 @@ struct pointer_search {
     uint32_t failures;
 };
 
+/* Only programs that the user chose have their memory searched for pointers. */
+static bool may_survey(const struct processes *processes)
+{
+    return processes->options.live && !processes->options.whole_machine;
+}
+
 void places_start(struct places *places, struct processes *processes, struct codes *codes,
                   enum architecture architecture)
 {
@@ -31,7 +37,7 @@ void places_start(struct places *places, struct processes *processes, struct cod
                               .architecture = architecture,
                               .dictionary = dictionary_start(processes->journal),
                               .sites = sites_start(codes, &places->dictionary),
-                              .holders = site_holders_start(&places->sites, processes->options.live),
+                              .holders = site_holders_start(&places->sites, may_survey(processes)),
                               .found = found_blocks_start(&places->dictionary),
                               .pointer_searches = TABLE_OF(struct pointer_search, key)};
 }
@@ -271,7 +277,7 @@ static void place_in_mapping(struct places *places, const struct accessor *acces
         .named = mapping->kind == MAPPING_FILE || starts_with(mapping->module->path, "[anon"),
     };
     struct found_block found = {0};
-    if (places->processes->options.live &&
+    if (may_survey(places->processes) &&
         (mapping->kind == MAPPING_ANONYMOUS || mapping->kind == MAPPING_BRK) &&
         find_block(&places->found, accessor, place->address, &found))
         place_within(place, found.address, found.size);

@@ -26,9 +26,9 @@ struct followed_chain {
     } key;
 };
 
-struct site_holders site_holders_start(struct sites *sites, bool live)
+struct site_holders site_holders_start(struct sites *sites, bool surveys)
 {
-    return (struct site_holders){sites, live, .objects = TABLE_OF(struct held_object, object),
+    return (struct site_holders){sites, surveys, .objects = TABLE_OF(struct held_object, object),
                                  .followed_chains = TABLE_OF(struct followed_chain, key)};
 }
 
@@ -132,7 +132,7 @@ static void announce(struct held_object *held, struct journal *journal)
 static bool wants_survey(const struct site_holders *holders, const struct accessor *accessor,
                          struct held_object *held)
 {
-    if (!holders->live || !accessor->state || !accessor->ip.binary || !held->chains ||
+    if (!holders->surveys || !accessor->state || !accessor->ip.binary || !held->chains ||
         held->samples < MAX(held->survey_due, HOT_SAMPLES / 2))
         return false;
     struct holder holder = allocated_name(held, holders->sites->journal);

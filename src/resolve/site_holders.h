@@ -10,14 +10,14 @@
 
 struct site_holders {
     struct sites *sites;
-    bool live;
+    bool surveys;
     struct holder_finder *finder; /* NULL until it is needed */
     struct naming_budget budget;
     struct table objects, followed_chains;
     uint64_t samples;
 };
 
-struct site_holders site_holders_start(struct sites *sites, bool live);
+struct site_holders site_holders_start(struct sites *sites, bool surveys);
 void site_holders_free(struct site_holders *holders);
 /* Call when binaries were closed. */
 void site_holders_forget_binaries(struct site_holders *holders);
