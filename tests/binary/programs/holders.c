@@ -1,4 +1,4 @@
-/* A comment gives the variable that holds the block that its line allocates. With "?", none will do as well. */
+/* A comment names what holds the block that its line allocates. With "?", none will do too. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -141,16 +141,16 @@ int main(int argc, char **argv)
     choose(&copy, &world->land, argc);
     double **rows = xmalloc(count * sizeof *rows); // rows
     for (long i = 0; i < count; i++)
-        rows[i] = zeroed(count); // rows[i]
+        rows[i] = zeroed(count);                         // rows[i]
     struct grid *grids = xmalloc(count * sizeof *grids); // grids
     for (long i = 0; i < count; i++)
-        grids[i].flags = xmalloc(count); // grids[i].flags
+        grids[i].flags = xmalloc(count);  // grids[i].flags
     long *listed = listing_malloc(count); // listed
     float *vectors = aligned(count);      // vectors
     double *filled;
     fill(&filled, count); // filled
     struct pool pool = {0};
-    long *piece = carve(&pool, 16); // pool.chunk
+    long *piece = carve(&pool, 16);        // pool.chunk
     double *now = malloc(count), *swapped; // now
     double *next = malloc(count);          // next
     for (long i = 0; i < count; i++) {

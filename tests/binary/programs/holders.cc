@@ -1,4 +1,4 @@
-/* A comment gives the variable that holds the block that its line allocates. With "?", none will do as well. */
+/* A comment names what holds the block that its line allocates. With "?", none will do too. */
 #include <deque>
 #include <map>
 #include <memory>
@@ -41,21 +41,21 @@ struct Mesh {
 
     APART explicit Mesh(long count)
     {
-        heights.resize(count);               // mesh->heights
-        pressure.reset(new double[count]);   // mesh->pressure
-        speeds.make(count);                  // mesh->speeds
-        part.corners.assign(count, 1);       // mesh->part.corners
-        spare = std::make_unique<Part>();    // mesh->spare
-        spare->corners.reserve(count);       // mesh->spare->corners
-        shared = std::make_shared<Part>();   // mesh->shared
-        rows.resize(count);                  // mesh->rows
+        heights.resize(count);             // mesh->heights
+        pressure.reset(new double[count]); // mesh->pressure
+        speeds.make(count);                // mesh->speeds
+        part.corners.assign(count, 1);     // mesh->part.corners
+        spare = std::make_unique<Part>();  // mesh->spare
+        spare->corners.reserve(count);     // mesh->spare->corners
+        shared = std::make_shared<Part>(); // mesh->shared
+        rows.resize(count);                // mesh->rows
         for (long i = 0; i < count; i++)
             rows[i].push_back(i); // mesh->rows[i]
     }
 };
 
-int *Mesh::table = new int[100];       // Mesh::table
-std::vector<short> global_list(1000);  // global_list
+int *Mesh::table = new int[100];      // Mesh::table
+std::vector<short> global_list(1000); // global_list
 
 struct Base {
     virtual ~Base() = default;

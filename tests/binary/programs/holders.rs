@@ -1,4 +1,4 @@
-// A comment gives the variable that holds the block that its line allocates. With "?", none will do as well.
+// A comment names what holds the block that its line allocates. With "?", none will do too.
 use std::collections::HashMap;
 use std::sync::Arc;
 
