@@ -73,14 +73,14 @@ static size_t encoded_size(uint8_t encoding)
     return sizes[encoding % 8];
 }
 
-static struct cursor rest_of_module(const struct module *module, uintptr_t address)
+static struct cursor rest_of_module(const struct loaded_module *module, uintptr_t address)
 {
     bool inside = address >= module->start && address < module->end;
     return cursor_over((const void *)address, inside ? module->end - address : 0);
 }
 
 /* A CIE or an FDE, after its length. */
-static struct cursor entry_at(const struct module *module, uintptr_t address)
+static struct cursor entry_at(const struct loaded_module *module, uintptr_t address)
 {
     struct cursor cursor = rest_of_module(module, address);
     uint32_t length = cursor_u32(&cursor);
@@ -88,7 +88,7 @@ static struct cursor entry_at(const struct module *module, uintptr_t address)
 }
 
 /* The address of the last FDE for code at or before `pc`, or 0. Linkers write the index in one form only. */
-static uintptr_t find_description(const struct module *module, uintptr_t pc, uintptr_t *function)
+static uintptr_t find_description(const struct loaded_module *module, uintptr_t pc, uintptr_t *function)
 {
     uintptr_t index = (uintptr_t)module->frame_index;
     struct cursor cursor = rest_of_module(module, index);
@@ -250,7 +250,7 @@ static bool interpret(struct interpreter *state, struct cursor *code)
 
 static bool find_rules(uintptr_t pc, struct rules *rules)
 {
-    struct module module;
+    struct loaded_module module;
     uintptr_t function = 0;
     if (!module_find(pc, &module))
         return false;

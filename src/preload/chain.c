@@ -2,175 +2,130 @@
  * frame, so a known chain costs a few loads a frame. Links are only ever added, by compare-and-swap. */
 #include "preload/chain.h"
 
-#include "preload/cfi.h"
+#include "preload/kernel.h"
 #include "preload/module.h"
-#include "preload/report.h"
+#include "preload/tracking.h"
 
-enum { MOST_FRAMES = 16, MOST_LINKS = 1 << CHAIN_BITS, ROOT_BITS = 9 };
+enum { MOST_FRAMES = 32, MOST_LINKS = 1 << CHAIN_BITS, ROOT_BITS = 9, RECENT_BITS = 12, ADDRESS_BITS = 48 };
 
-/* Set in the return address of a link whose code has gone. */
-#define UNLOADED (UINT64_C(1) << 63)
+#define ADDRESS_MASK ((UINT64_C(1) << ADDRESS_BITS) - 1)
 
-typedef struct link *_Atomic link_pointer;
+typedef struct chain_link *_Atomic link_pointer;
 
-struct link {
-    _Atomic uint64_t return_address;
+struct chain_link {
+    /* The return address, and above it the generation in which that was last seen to be the same code. */
+    _Alignas(64) _Atomic uint64_t key;
     struct step step;
-    uint32_t chain;           /* its own index; the inner link's chain if the frame is the tracker's */
+    uint32_t chain; /* its own index; the inner link's chain if the frame is the tracker's */
+    uint32_t inner, fingerprint;
     link_pointer outer;       /* the callers seen so far, which form a search tree ... */
     link_pointer siblings[2]; /* ... that branches on successive bits of the address's hash */
 };
 
-static struct link links[MOST_LINKS];
+static struct chain_link links[MOST_LINKS];
 static _Atomic uint32_t link_count;
 static link_pointer roots[1 << ROOT_BITS];
+/* By address. One call is in many chains, and reading its step from .eh_frame is slow. */
+static link_pointer recent[1 << RECENT_BITS];
+static _Atomic uint64_t generation;
 
-static uint64_t hash_of(uintptr_t address)
+static uint64_t hash_of(uint64_t key)
 {
-    return address * UINT64_C(0x9e3779b97f4a7c15);
+    return (key & ADDRESS_MASK) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
 /* As room runs out chains get shorter, so that a new site can still have its innermost frames. */
-static uint32_t link_budget(int depth)
+static uint32_t link_limit(int depth)
 {
-    return depth >= 8 ? MOST_LINKS / 2 : depth >= 4 ? MOST_LINKS / 4 * 3 : MOST_LINKS - 1;
+    return depth >= 16  ? MOST_LINKS / 16
+           : depth >= 8 ? MOST_LINKS / 4
+           : depth >= 4 ? MOST_LINKS / 2
+                        : MOST_LINKS - 1;
 }
 
-/* Puts a new link at `place`, instead of `replaced` unless that is NULL. False if there will be none. */
-static OUT_OF_LINE bool add_link(link_pointer *place, struct link *replaced, uintptr_t return_address,
-                                 uint32_t inner, int depth)
+static void add_link(link_pointer *place, uint64_t key, uint32_t inner, uint32_t index)
 {
-    uint32_t index = link_count < link_budget(depth) ? ++link_count : MOST_LINKS;
-    if (index >= MOST_LINKS || return_address & UNLOADED)
-        return false;
-    struct link *link = &links[index];
-    link->chain = is_tracker_code(return_address) ? inner : index;
-    if (link->chain == index && !report(REPORT_CALL, return_address, inner, index)) {
-        atomic_compare_exchange_strong(&link_count, &index, index - 1);
-        return false;
-    }
-    link->step = cfi_step(return_address);
-    link->return_address = return_address;
-    for (int side = 0; replaced && side < 2; side++)
-        link->siblings[side] = replaced->siblings[side];
-    atomic_compare_exchange_strong(place, &replaced, link);
-    return true;
+    struct chain_link *link = &links[index], *none = NULL;
+    link_pointer *memo = &recent[hash_of(key) >> (64 - RECENT_BITS)];
+    const struct chain_link *same_call = *memo;
+    bool known = same_call && same_call->key == key;
+    link->step = known ? same_call->step : cfi_step(key & ADDRESS_MASK);
+    link->fingerprint = known ? same_call->fingerprint : module_fingerprint(key & ADDRESS_MASK);
+    link->chain = is_tracker_code(key & ADDRESS_MASK) ? inner : index;
+    link->inner = inner;
+    link->key = key;
+    *memo = link;
+    atomic_compare_exchange_strong(place, &none, link);
 }
 
-INLINE struct link *find_link(link_pointer *place, uintptr_t return_address)
+/* A library that is loaded again at the same address gets its old links back. */
+static OUT_OF_LINE struct chain_link *renew_or_add_link(link_pointer *place, uint64_t key, uint32_t inner,
+                                                        int depth)
 {
-    struct link *link = atomic_load_explicit(place, memory_order_acquire);
-    if (LIKELY(link && link->return_address == return_address))
-        return link;
-    for (uint64_t turns = hash_of(return_address) << ROOT_BITS;
-         link && link->return_address != return_address; turns <<= 1)
-        link = atomic_load_explicit(&link->siblings[turns >> 63], memory_order_acquire);
-    return link;
-}
-
-static struct link *find_or_add_link(link_pointer *place, uintptr_t return_address, uint32_t inner, int depth)
-{
-    for (uint64_t turns = hash_of(return_address) << ROOT_BITS; return_address;) {
-        struct link *link = *place;
-        uint64_t found = link ? link->return_address : 0;
-        if (found == return_address)
+    for (uint64_t turns = hash_of(key) << ROOT_BITS; key & ADDRESS_MASK;) {
+        struct chain_link *link = *place;
+        if (!link) {
+            uint32_t index = link_count < link_limit(depth) ? ++link_count : MOST_LINKS;
+            if (index >= MOST_LINKS)
+                break;
+            add_link(place, key, inner, index);
+        } else if (link->key == key || (!((link->key ^ key) & ADDRESS_MASK) &&
+                                        link->fingerprint == module_fingerprint(key & ADDRESS_MASK))) {
+            link->key = key;
             return link;
-        if (link && found != (return_address | UNLOADED)) {
+        } else {
             place = &link->siblings[turns >> 63];
             turns <<= 1;
-        } else if (!add_link(place, link, return_address, inner, depth)) {
-            break;
         }
     }
     return NULL;
 }
 
-INLINE uintptr_t without_signature(uintptr_t return_address)
+INLINE struct chain_link *find_link(link_pointer *place, uint64_t key)
 {
-#ifdef __aarch64__
-    register uintptr_t link_register __asm__("x30") = return_address;
-    __asm__("hint 7" : "+r"(link_register)); /* xpaclri */
-    return link_register;
-#else
-    return return_address;
-#endif
+    struct chain_link *link = atomic_load_explicit(place, memory_order_acquire);
+    if (LIKELY(link && link->key == key))
+        return link;
+    for (uint64_t turns = hash_of(key) << ROOT_BITS; link && link->key != key; turns <<= 1)
+        link = atomic_load_explicit(&link->siblings[turns >> 63], memory_order_acquire);
+    return link;
 }
 
-/* Where a walk up the stack has got to. */
-struct walk {
-    uintptr_t return_address, sp, fp;
-    link_pointer *place;
-    uint32_t chain;
-    int depth;
-};
-
-/* The address of the link's frame, or 0 if the frame pointer cannot be right. */
-INLINE uintptr_t frame_of(const struct link *link, const struct walk *walk)
+uint32_t chain_of(uintptr_t return_address, uintptr_t sp, uintptr_t fp, const struct stack_bounds *stack)
 {
-    if (LIKELY(link->step.base == BASE_SP))
-        return walk->sp + link->step.offset;
-    bool plausible = link->step.base == BASE_FP && (intptr_t)(walk->fp - walk->sp) >= 0 && walk->fp % 8 == 0;
-    return plausible ? walk->fp + link->step.offset : 0;
-}
-
-INLINE void step_out(struct walk *walk, struct link *link, uintptr_t frame)
-{
-    walk->return_address = without_signature(((const uintptr_t *)frame)[link->step.return_at]);
-    if (link->step.fp_at)
-        walk->fp = ((const uintptr_t *)frame)[link->step.fp_at];
-    walk->sp = frame;
-    walk->place = &link->outer;
-}
-
-/* Copes with new links and with any stack. */
-static OUT_OF_LINE uint32_t finish_walk(uintptr_t return_address, uintptr_t sp, uintptr_t fp,
-                                        link_pointer *place, uint32_t chain, int depth)
-{
-    struct walk walk = {return_address, sp, fp, place, chain, depth};
-    bool own_stack = sp - self.stack_start <= self.stack_size;
-    uintptr_t readable_end = own_stack ? self.frames_end : roundup(sp, SMALLEST_PAGE);
-    for (; walk.depth < MOST_FRAMES; walk.depth++) {
-        struct link *link = find_or_add_link(walk.place, walk.return_address, walk.chain, walk.depth);
-        if (!link)
+    struct walk walk = {without_signature(return_address), sp, fp};
+    link_pointer *place = &roots[hash_of(return_address) >> (64 - ROOT_BITS)];
+    bool own_stack = sp - stack->start <= stack->size;
+    uintptr_t readable_end = own_stack ? stack->frames_end : roundup(sp, SMALLEST_PAGE);
+    uint64_t current = generation << ADDRESS_BITS;
+    uint32_t chain = 0;
+    for (int depth = 0; depth < MOST_FRAMES; depth++) {
+        uint64_t key = walk.return_address ^ current;
+        struct chain_link *link = find_link(place, key);
+        if (UNLIKELY(!link) && !(link = renew_or_add_link(place, key, chain, depth)))
             break;
-        walk.chain = link->chain;
-        uintptr_t frame = frame_of(link, &walk);
-        if (frame > readable_end && !own_stack)
-            readable_end = probe_stack(readable_end, frame);
-        if (!frame || frame > readable_end)
+        chain = link->chain;
+        uintptr_t frame = frame_of(&link->step, &walk);
+        if (UNLIKELY(frame - 1 >= readable_end) &&
+            (!frame || own_stack || (readable_end = probe_readable(readable_end, frame)) < frame))
             break;
-        step_out(&walk, link, frame);
+        step_out(&walk, &link->step, frame);
+        place = &link->outer;
     }
-    return walk.chain;
+    return chain;
 }
 
-/* The usual case, known links on the thread's own stack, makes no call and so keeps to registers. */
-uint32_t chain_of(uintptr_t return_address, uintptr_t sp, uintptr_t fp)
+uintptr_t chain_return_address(uint32_t chain)
 {
-    struct walk walk = {return_address, sp, fp, .place = &roots[hash_of(return_address) >> (64 - ROOT_BITS)]};
-    uintptr_t frames_end = self.frames_end;
-    for (bool own_stack = sp - self.stack_start < self.stack_size; own_stack;) {
-        struct link *link = find_link(walk.place, walk.return_address);
-        if (UNLIKELY(!link))
-            break;
-        walk.chain = link->chain;
-        uintptr_t frame = frame_of(link, &walk);
-        if (frame - 1 >= frames_end || ++walk.depth == MOST_FRAMES)
-            return walk.chain;
-        step_out(&walk, link, frame);
-    }
-    return finish_walk(walk.return_address, walk.sp, walk.fp, walk.place, walk.chain, walk.depth);
+    return links[chain].key & ADDRESS_MASK;
 }
 
-void chain_forget_unloaded(void)
+uint32_t chain_inner(uint32_t chain)
 {
-    struct module module = {0};
-    for (uint32_t index = MIN(link_count, MOST_LINKS - 1); index > 0; index--) {
-        uint64_t address = links[index].return_address;
-        if (address && !(address & UNLOADED) && (address < module.start || address >= module.end) &&
-            !module_find(address, &module)) {
-            links[index].return_address = address | UNLOADED;
-            module = (struct module){0};
-        }
-    }
+    return links[chain].inner;
+}
+
+void chain_distrust_code(void)
+{
+    generation++;
 }

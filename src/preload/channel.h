@@ -7,11 +7,14 @@
 #ifndef PRELOAD_CHANNEL_H
 #define PRELOAD_CHANNEL_H
 
+#include "preload/tracking.h"
+
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define CHANNEL_VARIABLE "STALLMAP_TRACKER" /* "PATH:KEY", the key in hexadecimal */
-#define CHANNEL_VERSION 5
+#define CHANNEL_VERSION 6
 
 /* Threads take the short rings in turn. Reports that carry a `union detail` all go to the long ring. */
 enum { SHORT_RINGS = 8, SHORT_SLOTS = 1 << 15, LONG_RING = SHORT_RINGS, LONG_SLOTS = 1 << 12 };
@@ -19,20 +22,21 @@ enum { SHORT_RINGS = 8, SHORT_SLOTS = 1 << 15, LONG_RING = SHORT_RINGS, LONG_SLO
 /* Samples copy their stacks one after another into a buffer that wraps around. */
 enum { STACK_BUFFER_SIZE = 8 << 20, LARGEST_STACK_COPY = 32 << 10 };
 
-enum { CHAIN_BITS = 18 };
-
 enum report_kind {
     REPORT_EMPTY,
     REPORT_UNFINISHED,
+    REPORT_WITHDRAWN,
     REPORT_START,          /* id: enum tracking */
+    REPORT_LIMIT,          /* id: enum tracker_limit */
     REPORT_CALL,           /* address: return address; size: inner link; id: this link */
-    REPORT_ALLOCATE,       /* address, size; id: chain */
+    REPORT_ALLOCATE,       /* address, size; id: chain, and above it the weight's logarithm */
     REPORT_FREE,           /* address */
     REPORT_MMAP,           /* address, size; id: chain */
     REPORT_MUNMAP,         /* address, size */
     REPORT_THREAD_STACK,   /* address, size; id: thread */
     REPORT_THREAD_POINTER, /* address; id: thread */
     REPORT_TLS_BLOCK,      /* address: in the module; size: offset from the thread pointer */
+    REPORT_LATE_TLS_BLOCK, /* address: in the module; size: the block's address; id: thread */
     REPORT_PHASE_BEGIN,
     REPORT_PHASE_END,
     REPORT_ARENA, /* address, size; detail: name */
@@ -88,7 +92,7 @@ struct report_ring {
     _Alignas(64) _Atomic uint64_t tail;
 };
 
-struct channel {
+struct tracker_channel {
     uint32_t version;
     uint64_t key;           /* tells this channel from a later one at the same path */
     uint64_t pid_namespace; /* the recorder's, as an inode; 0 if unknown */
@@ -100,7 +104,10 @@ struct channel {
     _Atomic uint64_t drained_at;            /* when the recorder last came by */
     _Atomic uint64_t given_up;              /* a `drained_at` that writers no longer wait to see change */
     _Atomic uint64_t first_drop, last_drop; /* times; the recorder resets the first to 0 */
-    _Atomic uint32_t losses;                /* how often the recorder has had to forget all blocks */
+    _Atomic uint32_t
+        block_interval; /* nanoseconds for each small block that a thread may follow; 0 for all */
+    _Atomic uint32_t growth_allowance;    /* live blocks that a thread may add beyond that */
+    _Alignas(64) _Atomic uint64_t waited; /* nanoseconds, for room in a ring */
     _Atomic uint64_t lost_samples;
     _Atomic uint64_t stack_head;
     struct report_ring rings[SHORT_RINGS + 1];
@@ -109,9 +116,14 @@ struct channel {
     uint64_t stacks[(STACK_BUFFER_SIZE + LARGEST_STACK_COPY) / 8];
 };
 
-static inline uint64_t *stack_copy_at(struct channel *channel, uint64_t position)
+static inline uint64_t *stack_copy_at(struct tracker_channel *channel, uint64_t position)
 {
     return &channel->stacks[position % STACK_BUFFER_SIZE / 8];
+}
+
+static inline bool has_detail(enum report_kind kind)
+{
+    return kind == REPORT_ARENA || kind == REPORT_EXEC || kind == REPORT_MAP || kind == REPORT_SAMPLE;
 }
 
 static inline uint64_t ring_capacity(unsigned ring)
@@ -119,7 +131,7 @@ static inline uint64_t ring_capacity(unsigned ring)
     return ring == LONG_RING ? LONG_SLOTS : SHORT_SLOTS;
 }
 
-static inline struct slot *slot_at(struct channel *channel, unsigned ring, uint64_t position)
+static inline struct slot *slot_at(struct tracker_channel *channel, unsigned ring, uint64_t position)
 {
     return ring == LONG_RING ? &channel->long_slots[position % LONG_SLOTS].slot
                              : &channel->short_slots[ring][position % SHORT_SLOTS];

@@ -1,10 +1,11 @@
-/* Reads the interrupted thread's state from a signal context. */
+#include "preload/context.h"
+
+#include "preload/kernel.h"
 #include "preload/report.h"
-#include "preload/sampling.h"
 
 #include <linux/futex.h>
 #include <sched.h>
-#include <sys/syscall.h>
+#include <stallmap/sample.h>
 #include <ucontext.h>
 
 #if defined(__x86_64__)
@@ -59,12 +60,13 @@ void context_keep_interruption(ucontext_t *context)
     greg_t *registers = context->uc_mcontext.gregs;
     uint64_t pending = 0;
     if (!left_kernel_for(registers, registers[REG_RIP] + SYSCALL_LENGTH) || !is_interruptible(registers) ||
-        syscall(SYS_rt_sigpending, &pending, sizeof pending) != 0)
+        SYSTEM_CALL(rt_sigpending, &pending, sizeof pending) != 0)
         return;
     pending &= ~context->uc_sigmask.__val[0] & ~SAMPLE_SIGNAL_BIT;
     struct sigaction action;
-    if (pending && sigaction(__builtin_ctzll(pending) + 1, NULL, &action) == 0 &&
-        action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN && !(action.sa_flags & SA_RESTART)) {
+    if (pending && kernel_allows(SYS_rt_sigaction) &&
+        sigaction(__builtin_ctzll(pending) + 1, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+        action.sa_handler != SIG_IGN && !(action.sa_flags & SA_RESTART)) {
         registers[REG_RIP] += SYSCALL_LENGTH;
         registers[REG_RAX] = -EINTR;
     }
@@ -104,10 +106,10 @@ static void capture_stack(uintptr_t sp, struct sample_detail *sample)
 {
     uintptr_t start = (sp - RED_ZONE) / 8 * 8,
               end = sp + MIN(channel->stack_size, LARGEST_STACK_COPY - RED_ZONE - 8);
-    if (start - self.stack_start < self.stack_size)
-        end = MIN(end, self.stack_start + self.stack_size);
+    if (start - self.stack.start < self.stack.size)
+        end = MIN(end, self.stack.start + self.stack.size);
     else
-        end = MIN(end, probe_stack(start - start % SMALLEST_PAGE, end));
+        end = MIN(end, probe_readable(start - start % SMALLEST_PAGE, end));
     size_t words = (MAX(start, end) - start) / 8;
     sample->stack_position = atomic_fetch_add(&channel->stack_head, words * 8);
     uint64_t *copy = stack_copy_at(channel, sample->stack_position);
@@ -120,7 +122,7 @@ static void capture_stack(uintptr_t sp, struct sample_detail *sample)
 
 void context_capture(const ucontext_t *context, struct sample_detail *sample)
 {
-    sample->cpu = (uint32_t)sched_getcpu();
+    sample->cpu = kernel_allows(SYS_getcpu) ? (uint32_t)sched_getcpu() : STALLMAP_NO_CPU;
     sample->known = sample->stack_size = 0;
     uintptr_t sp = capture_registers(context, sample);
     if (sp)

@@ -1,137 +1,133 @@
-/* The malloc family. Every call goes on to the program's allocator unchanged. */
-#include "preload/block.h"
-
-#include <malloc.h>
-
-_Atomic bool large_marks[1 << 13];
-
-/* A site that always asks for one size is reported with it, which helps to tell its type. One whose sizes
- * vary is reported with all the room that the block has, so that a larger request there needs no second
- * report. */
-static size_t size_to_report(uintptr_t address, size_t size, uint32_t chain)
-{
-    static _Atomic uint8_t usual_words[1 << CHAIN_BITS];
-    size_t words = shadow_words(size);
-    uint8_t usual = usual_words[chain];
-    if (usual != words && usual != UINT8_MAX)
-        usual_words[chain] = usual ? UINT8_MAX : (uint8_t)words;
-    if (usual == UINT8_MAX && next.malloc_usable_size) {
-        size_t room = next.malloc_usable_size((void *)address) / SHADOW_WORD;
-        if (room - words <= shadow_slack(words) && room * SHADOW_WORD <= SHADOW_LARGEST_BLOCK)
-            words = room;
-    }
-    return words * SHADOW_WORD;
-}
-
-void report_block(uintptr_t address, size_t size, uint32_t chain)
-{
-    bool small = size <= SHADOW_LARGEST_BLOCK;
-    if (small)
-        size = size_to_report(address, size, chain);
-    else if (!*large_mark(address))
-        *large_mark(address) = true;
-    shadow_forget(address, size);
-    if (report(REPORT_ALLOCATE, address, size, chain) && small)
-        shadow_remember(address, size, chain);
-}
-
-void report_free(uintptr_t address)
-{
-    if (address && resting_mode == MODE_TRACKING && !shadow_has(address))
-        report(REPORT_FREE, address, 0, 0);
-}
-
-/* Zeroed, and never reused. */
-static void *scratch_allocate(size_t size)
-{
-    struct scratch *scratch = self.scratch;
-    if (size >= scratch->size - scratch->used)
-        return NULL;
-    void *block = scratch->start + scratch->used;
-    scratch->used += (size | 15) + 1;
-    return memset(block, 0, size);
-}
-
-/* How many bytes of scratch memory lie from `block` on; 0 for a block of the program's. */
-INLINE size_t scratch_extent(const void *block)
-{
-    uintptr_t offset = (uintptr_t)block - (uintptr_t)startup_heap;
-    if (UNLIKELY(offset < sizeof startup_heap))
-        return sizeof startup_heap - offset;
-    if (LIKELY(self.mode != MODE_SCRATCH))
-        return 0;
-    offset = (uintptr_t)block - (uintptr_t)self.scratch->start;
-    return offset < self.scratch->size ? self.scratch->size - offset : 0;
-}
+/* The malloc family. Every call goes on to the program's allocator unchanged. For a block that is not
+ * followed, that takes a few instructions and a jump. */
+#include "preload/blocks.h"
+#include "preload/module.h"
+#include "preload/next.h"
+#include "preload/private_heap.h"
+#include "preload/selection.h"
+#include "preload/start.h"
 
 /* Calls that the allocator makes meanwhile to the rest of the family are passed through. */
-#define TRACKED(call, size) (self.mode = MODE_PASSING, note_allocation(call, size, CALLER))
+#define FOLLOW(call, size, ...) (self.mode = MODE_PASSING, follow_block(call, size, __VA_ARGS__))
+
+static OUT_OF_LINE void *followed_malloc(size_t size, uintptr_t return_address, uintptr_t sp, uintptr_t fp)
+{
+    if (is_tracking())
+        return FOLLOW(next.malloc(size), size, return_address, sp, fp);
+    return self.mode == MODE_PRIVATE ? private_allocate(size) : next.malloc(size);
+}
 
 EXPORT void *malloc(size_t size)
 {
+    return IS_SKIPPED(size) ? next.malloc(size) : followed_malloc(size, CALLER);
+}
+
+/* The loader gives a new thread a table with an entry for each module that has thread-local data, and the
+ * tracker is one. The heap gets the request that it would have got without that entry. */
+static void *allocate_thread_table(size_t count, size_t size)
+{
+    struct private_block *table = private_allocate(count * size);
+    if (!table)
+        return next.calloc(count, size);
+    table->stand_in = next.calloc(count - 1, size);
+    return table;
+}
+
+static OUT_OF_LINE void *followed_calloc(size_t count, size_t size, uintptr_t return_address, uintptr_t sp,
+                                         uintptr_t fp)
+{
     if (is_tracking())
-        return TRACKED(next.malloc(size), size);
-    return self.mode == MODE_SCRATCH ? scratch_allocate(size) : next.malloc(size);
+        return FOLLOW(next.calloc(count, size), count * size, return_address, sp, fp);
+    if (self.mode == MODE_CREATING && count > 1 && is_loader_code(return_address))
+        return allocate_thread_table(count, size);
+    return self.mode == MODE_PRIVATE ? private_allocate(count * size) : next.calloc(count, size);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-    if (is_tracking())
-        return TRACKED(next.calloc(count, size), count * size);
-    return self.mode == MODE_SCRATCH ? scratch_allocate(count * size) : next.calloc(count, size);
+    return IS_SKIPPED(count * size) ? next.calloc(count, size) : followed_calloc(count, size, CALLER);
+}
+
+static OUT_OF_LINE void followed_free(void *block)
+{
+    if (is_private(block) && !(block = private_free(block)))
+        return;
+    /* Otherwise a thread that only frees is not worth meeting, and may be on its way out. */
+    if (!next.free)
+        meet_thread();
+    note_free(block);
+    if (block)
+        next.free(block);
 }
 
 EXPORT void free(void *block)
 {
-    if (!block || scratch_extent(block))
-        return;
-    /* A thread that only frees is not worth meeting, and may be on its way out. */
-    if (UNLIKELY(!next.free))
-        meet_thread();
-    note_free(block);
-    next.free(block);
+    if (UNLIKELY(is_followed(block) || is_private(block) || !next.free))
+        followed_free(block);
+    else
+        next.free(block);
+}
+
+static void *reallocate_private(struct private_block *block, size_t size)
+{
+    if (size <= sizeof block->bytes)
+        return block;
+    void *moved = self.mode == MODE_PRIVATE ? NULL : next.realloc(block->stand_in, size);
+    if (moved) {
+        memcpy(moved, block->bytes, sizeof block->bytes);
+        private_free(block);
+    }
+    return moved;
+}
+
+static void *reallocate(void *block, size_t size)
+{
+    if (!is_followed(block))
+        return next.realloc(block, size);
+    struct draft release = begin_release(block);
+    void *moved = next.realloc(block, size);
+    finish_release(&release, block, moved || !size); // NOLINT(clang-analyzer-unix.Malloc): only its address
+    return moved;
 }
 
 EXPORT void *realloc(void *block, size_t size)
 {
-    size_t extent = scratch_extent(block);
-    if (UNLIKELY(extent || (!block && self.mode == MODE_SCRATCH))) {
-        void *moved = malloc(size);
-        return moved && block ? memmove(moved, block, MIN(size, extent)) : moved;
-    }
-    if (!is_tracking())
-        return next.realloc(block, size);
-    note_free(block);
-    return TRACKED(next.realloc(block, size), size);
+    if (UNLIKELY(is_private(block)))
+        return reallocate_private(block, size);
+    if (IS_SKIPPED(size))
+        return reallocate(block, size);
+    if (is_tracking())
+        return FOLLOW(reallocate(block, size), size, CALLER);
+    return self.mode == MODE_PRIVATE && !block ? private_allocate(size) : reallocate(block, size);
 }
+
+#define ALLOCATE(call, size) (!IS_SKIPPED(size) && is_tracking() ? FOLLOW(call, size, CALLER) : (call))
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-    return is_tracking() ? TRACKED(next.memalign(alignment, size), size) : next.memalign(alignment, size);
+    return ALLOCATE(next.memalign(alignment, size), size);
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-    return is_tracking() ? TRACKED(next.aligned_alloc(alignment, size), size)
-                         : next.aligned_alloc(alignment, size);
+    return ALLOCATE(next.aligned_alloc(alignment, size), size);
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    if (!is_tracking())
+    if (IS_SKIPPED(size) || !is_tracking())
         return next.posix_memalign(block, alignment, size);
     int failure;
-    TRACKED((failure = next.posix_memalign(block, alignment, size)) ? NULL : *block, size);
+    FOLLOW((failure = next.posix_memalign(block, alignment, size)) ? NULL : *block, size, CALLER);
     return failure;
 }
 
 EXPORT void *valloc(size_t size)
 {
-    return is_tracking() ? TRACKED(next.valloc(size), size) : next.valloc(size);
+    return ALLOCATE(next.valloc(size), size);
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-    return is_tracking() ? TRACKED(next.pvalloc(size), roundup(size, (size_t)getpagesize()))
-                         : next.pvalloc(size);
+    return ALLOCATE(next.pvalloc(size), roundup(size, (size_t)getpagesize()));
 }

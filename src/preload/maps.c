@@ -1,8 +1,10 @@
 #include "preload/maps.h"
 
+#include "preload/kernel.h"
 #include "preload/module.h"
 #include "preload/report.h"
 
+#include <fcntl.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <sys/auxv.h>
@@ -11,22 +13,20 @@
 
 #define PATH_TOO_LONG "//toolong" /* as the kernel has it */
 
-struct address_range watched_loader;
 static _Atomic uint64_t loads_reported;
 
 static void send_mapping(uintptr_t start, size_t size, const struct mapping_detail *mapping)
 {
-    struct draft draft;
-    union detail *detail = report_begin(&draft, REPORT_MAP, start, size, 0);
-    if (detail) {
-        memcpy(&detail->mapping, mapping, offsetof(struct mapping_detail, path) + strlen(mapping->path) + 1);
-        report_finish(&draft);
-    }
+    struct draft draft = report_begin(REPORT_MAP, start, size, 0);
+    if (draft.slot)
+        memcpy(report_detail(&draft), mapping,
+               offsetof(struct mapping_detail, path) + strlen(mapping->path) + 1);
+    report_finish(&draft, true);
 }
 
 static void read_link(struct mapping_detail *mapping, const char *link)
 {
-    ssize_t length = readlink(link, mapping->path, sizeof mapping->path);
+    ssize_t length = SYSTEM_CALL(readlinkat, AT_FDCWD, link, mapping->path, sizeof mapping->path);
     if (length > 0 && (size_t)length < sizeof mapping->path)
         mapping->path[length] = '\0';
     else
@@ -35,8 +35,8 @@ static void read_link(struct mapping_detail *mapping, const char *link)
 
 static void identify(struct mapping_detail *mapping, const char *path)
 {
-    struct stat file;
-    if (stat(path, &file) == 0) {
+    struct stat file = {0};
+    if (SYSTEM_CALL(newfstatat, AT_FDCWD, path, &file) == 0) {
         mapping->inode = file.st_ino;
         mapping->device = file.st_dev;
     }
@@ -84,7 +84,7 @@ static void report_module(const struct dl_phdr_info *module)
     }
 }
 
-struct census {
+struct module_count {
     uint64_t loads; /* ever */
     uint64_t count; /* now */
 };
@@ -92,17 +92,17 @@ struct census {
 static int count_module(struct dl_phdr_info *module, size_t size, void *pointer)
 {
     (void)size;
-    struct census *census = pointer;
-    census->loads = module->dlpi_adds;
-    census->count++;
-    return census->loads == loads_reported;
+    struct module_count *now = pointer;
+    now->loads = module->dlpi_adds;
+    now->count++;
+    return now->loads == loads_reported;
 }
 
 /* New modules join the end of the list. */
 static int report_if_new(struct dl_phdr_info *module, size_t size, void *pointer)
 {
     (void)size;
-    struct census *left = pointer;
+    struct module_count *left = pointer;
     if (left->count <= left->loads)
         report_module(module);
     left->count -= left->count > 0;
@@ -112,19 +112,11 @@ static int report_if_new(struct dl_phdr_info *module, size_t size, void *pointer
 void report_new_modules(void)
 {
     KEEP_ERRNO;
-    struct census census = {0};
-    dl_iterate_phdr(count_module, &census);
-    uint64_t before = atomic_exchange(&loads_reported, census.loads);
-    if (census.loads != before)
-        dl_iterate_phdr(report_if_new, &(struct census){census.loads - before, census.count});
-}
-
-void report_first_modules(void)
-{
-    struct module loader;
-    if (module_find(getauxval(AT_BASE), &loader))
-        watched_loader = (struct address_range){loader.start, loader.end - loader.start};
-    report_new_modules();
+    struct module_count now = {0};
+    dl_iterate_phdr(count_module, &now);
+    uint64_t before = atomic_exchange(&loads_reported, now.loads);
+    if (now.loads != before)
+        dl_iterate_phdr(report_if_new, &(struct module_count){now.loads - before, now.count});
 }
 
 void report_mapping(uintptr_t start, size_t size, int protection, int flags, int fd, off_t offset)

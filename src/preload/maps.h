@@ -5,14 +5,7 @@
 
 #include "preload/preload.h"
 
-/* The dynamic loader's addresses; none unless sampling. The loader allocates between mapping a library and
- * running its code, which spares us standing in for dlopen: that would change the meaning of $ORIGIN. */
-extern struct address_range {
-    uintptr_t start, size;
-} watched_loader __attribute__((visibility("hidden")));
-
-/* Reports the modules loaded so far, and begins to watch the loader. */
-void report_first_modules(void);
+/* The loader allocates between mapping a library and running its code, which is the time to call this. */
 void report_new_modules(void);
 /* Takes the arguments of an mmap that succeeded. */
 void report_mapping(uintptr_t start, size_t size, int protection, int flags, int fd, off_t offset);

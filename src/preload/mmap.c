@@ -1,12 +1,15 @@
 /* mmap and its relatives. An allocator may call them with its locks held, so nothing here starts the tracker
  * or otherwise leads to malloc. */
-#include "preload/block.h"
+#include "preload/blocks.h"
+#include "preload/kernel.h"
+#include "preload/maps.h"
 #include "preload/module.h"
+#include "preload/next.h"
+#include "preload/thread.h"
 
 #include <stallmap/marks.h>
 #include <stdarg.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 static size_t whole_pages(size_t size)
 {
@@ -24,42 +27,43 @@ static void note_mapping(void *mapping, size_t size, uintptr_t return_address, u
 {
     if (mapping == MAP_FAILED || is_for_allocator(return_address))
         return;
-    shadow_forget((uintptr_t)mapping, whole_pages(size));
-    report(REPORT_MMAP, (uintptr_t)mapping, whole_pages(size), chain_of(return_address, sp, fp));
+    announce_if_forked();
+    uint32_t chain = reported_chain(return_address, sp, fp, &(unsigned){0});
+    report(REPORT_MMAP, (uintptr_t)mapping, whole_pages(size), chain);
 }
 
 static void note_mark(const struct stallmap_mark *mark)
 {
     if (resting_mode != MODE_TRACKING)
         return;
+    announce_if_forked();
     if (mark->kind == STALLMAP_MARK_BEGIN || mark->kind == STALLMAP_MARK_END) {
         channel->has_phases = true;
         report(mark->kind == STALLMAP_MARK_BEGIN ? REPORT_PHASE_BEGIN : REPORT_PHASE_END, 0, 0, 0);
     }
     if (mark->kind != STALLMAP_MARK_ARENA)
         return;
-    struct draft draft;
-    union detail *detail = report_begin(&draft, REPORT_ARENA, (uintptr_t)mark->start, mark->size, 0);
-    if (detail) {
+    struct draft draft = report_begin(REPORT_ARENA, (uintptr_t)mark->start, mark->size, 0);
+    union detail *detail = report_detail(&draft);
+    if (detail)
         copy_text(detail->name, sizeof detail->name, mark->name ? mark->name : "");
-        report_finish(&draft);
-    }
+    report_finish(&draft, true);
 }
 
 /* Before the call, since another thread can have the addresses as soon as it is made. */
-static void note_unmapping(void *mapping, size_t size)
+static struct draft begin_unmapping(uintptr_t address, size_t size)
 {
-    uintptr_t address = (uintptr_t)mapping;
-    if (resting_mode != MODE_TRACKING || address % (size_t)getpagesize() || !size || (address | size) >> 56)
-        return;
-    shadow_forget(address, whole_pages(size));
-    report(REPORT_MUNMAP, address, whole_pages(size), 0);
+    if (!size)
+        return (struct draft){0};
+    announce_if_forked();
+    return report_begin(REPORT_MUNMAP, address, size, 0);
 }
 
 EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
 {
     if (!next.mmap)
-        return (void *)syscall(SYS_mmap, wanted, size, (long)protection, (long)flags, (long)fd, offset);
+        return (void *)as_libc_returns(
+            kernel_call_unchecked(SYS_mmap, ARGUMENTS(wanted, size, protection, flags, fd, offset)));
     void *mapping = next.mmap(wanted, size, protection, flags, fd, offset);
     if (mapping != MAP_FAILED && is_sampling())
         report_mapping((uintptr_t)mapping, whole_pages(size), protection, flags, fd, offset);
@@ -77,13 +81,12 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     void *wanted = flags & ~MREMAP_MAYMOVE ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
     if (!next.mremap)
-        return (void *)syscall(SYS_mremap, old, old_size, size, (long)flags, wanted);
-    /* Growing in place often fails, and must leave the name as it was. */
-    if (flags & MREMAP_MAYMOVE)
-        note_unmapping(old, old_size);
-    else if (whole_pages(size) < old_size)
-        note_unmapping((char *)old + whole_pages(size), old_size - whole_pages(size));
+        return (void *)as_libc_returns(
+            kernel_call_unchecked(SYS_mremap, ARGUMENTS(old, old_size, size, flags, wanted)));
+    size_t kept = flags & MREMAP_MAYMOVE ? 0 : MIN(whole_pages(size), whole_pages(old_size));
+    struct draft unmapping = begin_unmapping((uintptr_t)old + kept, whole_pages(old_size) - kept);
     void *mapping = next.mremap(old, old_size, size, flags, wanted);
+    report_finish(&unmapping, mapping != MAP_FAILED && !(flags & MREMAP_DONTUNMAP));
     note_mapping(mapping, size, CALLER);
     return mapping;
 }
@@ -91,10 +94,13 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 EXPORT int munmap(void *mapping, size_t size)
 {
     if (!next.munmap)
-        return (int)syscall(SYS_munmap, mapping, size);
-    if (size == STALLMAP_MARK_SIGNATURE)
+        return (int)as_libc_returns(kernel_call_unchecked(SYS_munmap, ARGUMENTS(mapping, size)));
+    if (size == STALLMAP_MARK_SIGNATURE) {
         note_mark((const struct stallmap_mark *)((char *)mapping - 1));
-    else
-        note_unmapping(mapping, size);
-    return next.munmap(mapping, size);
+        return next.munmap(mapping, size);
+    }
+    struct draft unmapping = begin_unmapping((uintptr_t)mapping, whole_pages(size));
+    int result = next.munmap(mapping, size);
+    report_finish(&unmapping, result == 0);
+    return result;
 }

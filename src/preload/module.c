@@ -1,12 +1,15 @@
 #include "preload/module.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
+
+static struct loaded_module loader, libc;
 
 /* `wanted` comes with the address in `start`. */
 static int take_if_wanted(struct dl_phdr_info *loaded, size_t size, void *wanted)
 {
     (void)size;
-    struct module module = {.start = UINTPTR_MAX};
+    struct loaded_module module = {.start = UINTPTR_MAX};
     for (int i = 0; i < loaded->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &loaded->dlpi_phdr[i];
         uintptr_t start = loaded->dlpi_addr + segment->p_vaddr;
@@ -17,14 +20,14 @@ static int take_if_wanted(struct dl_phdr_info *loaded, size_t size, void *wanted
             module.end = MAX(module.end, start + segment->p_memsz);
         }
     }
-    struct module *result = wanted;
+    struct loaded_module *result = wanted;
     if (result->start < module.start || result->start >= module.end)
         return 0;
     *result = module;
     return 1;
 }
 
-bool module_find(uintptr_t address, struct module *module)
+bool module_find(uintptr_t address, struct loaded_module *module)
 {
 #ifdef DLFO_EH_SEGMENT_TYPE /* glibc 2.35 can answer without taking the loader's lock */
 #pragma weak _dl_find_object
@@ -32,8 +35,8 @@ bool module_find(uintptr_t address, struct module *module)
         struct dl_find_object found;
         if (_dl_find_object((void *)address, &found) != 0)
             return false;
-        *module = (struct module){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
-                                  found.dlfo_eh_frame};
+        *module = (struct loaded_module){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end,
+                                         found.dlfo_eh_frame};
         return true;
     }
 #endif
@@ -41,16 +44,50 @@ bool module_find(uintptr_t address, struct module *module)
     return dl_iterate_phdr(take_if_wanted, module);
 }
 
+/* A module begins with its segments' sizes and its build id. The index says where its functions are. */
+uint32_t module_fingerprint(uintptr_t address)
+{
+    enum { HEAD_BYTES = 1024, INDEX_BYTES = 256 };
+    struct loaded_module module;
+    if (!module_find(address, &module))
+        return 0;
+    uint64_t hash = module.start ^ module.end << 16, word;
+    uintptr_t index = (uintptr_t)module.frame_index;
+    size_t index_bytes = index ? MIN(INDEX_BYTES, SMALLEST_PAGE - index % SMALLEST_PAGE) : 0;
+    for (size_t at = 0; at + sizeof word <= HEAD_BYTES + index_bytes; at += sizeof word) {
+        __builtin_memcpy(&word, (const void *)(at < HEAD_BYTES ? module.start + at : index + at - HEAD_BYTES),
+                         sizeof word);
+        hash = (hash << 5 | hash >> 59) * 9 + word;
+    }
+    return (uint32_t)(hash * UINT64_C(0x9e3779b97f4a7c15) >> 32) | 1;
+}
+
+void find_runtime_modules(void)
+{
+    module_find(_r_debug.r_ldbase, &loader);
+    module_find((uintptr_t)gnu_get_libc_version(), &libc);
+}
+
+bool is_loader_code(uintptr_t address)
+{
+    return address >= loader.start && address < loader.end;
+}
+
+bool is_libc_code(uintptr_t address)
+{
+    return address >= libc.start && address < libc.end;
+}
+
 bool in_same_module(uintptr_t first, uintptr_t second)
 {
-    struct module module;
+    struct loaded_module module;
     return module_find(first, &module) && second >= module.start && second < module.end;
 }
 
 bool is_tracker_code(uintptr_t address)
 {
-    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-    extern const char __etext[] __attribute__((visibility("hidden")));
+    extern const char __ehdr_start[] HIDDEN;
+    extern const char __etext[] HIDDEN;
     return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
 }
 

@@ -1,23 +1,19 @@
 #include "preload/report.h"
 
-#include "preload/shadow.h"
+#include "preload/kernel.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-
-/* System calls are made directly here: libc's wrappers are cancellation points, and others may replace them.
- */
 
 #define NAP_NANOSECONDS 200000
 #define NAPS_BEFORE_CHECKING 100 /* that the recorder still exists */
 #define NAPS_BEFORE_GIVING_UP 15000
 
-struct channel *channel;
+struct tracker_channel *channel;
 static char channel_path[64];
-static _Atomic uint32_t losses_seen;
+static _Atomic bool connected;
+static _Atomic uint64_t clock_lost_at;
 
 /* The kernel zeroes this in the child of any kind of fork. */
 static union {
@@ -26,18 +22,19 @@ static union {
 } until_fork;
 static bool fork_wipes;
 
-static struct channel *map_channel(void)
+static struct tracker_channel *map_channel(void)
 {
     /* After the recorder has gone, the path can lead to anything. */
-    struct stat file;
-    if (stat(channel_path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size != sizeof *channel)
+    struct stat file = {0};
+    if (SYSTEM_CALL(newfstatat, AT_FDCWD, channel_path, &file) != 0 || !S_ISREG(file.st_mode) ||
+        file.st_size != sizeof *channel)
         return NULL;
-    long fd = syscall(SYS_openat, AT_FDCWD, channel_path, O_RDWR | O_CLOEXEC);
+    long fd = SYSTEM_CALL(openat, AT_FDCWD, channel_path, O_RDWR | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    long mapping = syscall(SYS_mmap, NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0L);
-    syscall(SYS_close, fd);
-    return mapping == -1 ? NULL : (struct channel *)mapping;
+    long mapping = SYSTEM_CALL(mmap, NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+    SYSTEM_CALL(close, fd);
+    return mapping < 0 ? NULL : (struct tracker_channel *)mapping;
 }
 
 bool report_connect(void)
@@ -51,39 +48,60 @@ bool report_connect(void)
     if (!colon || (size_t)(colon - value) >= sizeof channel_path)
         return false;
     memcpy(channel_path, value, (size_t)(colon - value));
-    struct channel *mapped = map_channel();
+    struct tracker_channel *mapped = map_channel();
     if (!mapped)
         return false;
     if (mapped->version != CHANNEL_VERSION || mapped->key != strtoull(colon + 1, NULL, 16)) {
-        syscall(SYS_munmap, mapped, sizeof *mapped);
+        SYSTEM_CALL(munmap, mapped, sizeof *mapped);
         return false;
     }
-    madvise(mapped, sizeof *mapped, MADV_DONTDUMP);
-    fork_wipes = madvise(&until_fork, sizeof until_fork, MADV_WIPEONFORK) == 0;
-    shadow_start();
+    SYSTEM_CALL(madvise, mapped, sizeof *mapped, MADV_DONTDUMP);
+    fork_wipes = SYSTEM_CALL(madvise, &until_fork, sizeof until_fork, MADV_WIPEONFORK) == 0;
     channel = mapped;
+    connected = true;
     return reporting_pid() != 0;
 }
 
+static void disconnect(void)
+{
+    connected = false;
+    resting_mode = MODE_PASSING;
+}
+
+void report_without_clock(void)
+{
+    if (!clock_lost_at)
+        clock_lost_at = monotonic_now();
+    resting_mode = MODE_PASSING;
+}
+
+/* In another pid namespace, the recorder would know the process by another id. */
 static OUT_OF_LINE uint32_t learn_pid(void)
 {
-    KEEP_ERRNO;
-    struct stat namespace;
-    if (channel->pid_namespace && stat("/proc/self/ns/pid", &namespace) == 0 &&
-        namespace.st_ino != channel->pid_namespace) {
-        resting_mode = MODE_PASSING;
+    if (!connected)
+        return 0;
+    struct stat namespace = {0};
+    long pid = SYSTEM_CALL(getpid, 0);
+    if (pid < 0 ||
+        (channel->pid_namespace && SYSTEM_CALL(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &namespace) == 0 &&
+         namespace.st_ino != channel->pid_namespace)) {
+        disconnect();
         return 0;
     }
-    uint32_t pid = (uint32_t)getpid();
     if (fork_wipes)
-        until_fork.pid = pid;
-    return pid;
+        until_fork.pid = (uint32_t)pid;
+    return (uint32_t)pid;
 }
 
 uint32_t reporting_pid(void)
 {
     uint32_t pid = until_fork.pid;
-    return LIKELY(pid) ? pid : learn_pid();
+    return LIKELY(pid && connected) ? pid : learn_pid();
+}
+
+static uint64_t stamp(void)
+{
+    return LIKELY(!clock_lost_at) ? monotonic_now() : MAX(clock_lost_at, channel->drained_at);
 }
 
 static bool has_room(unsigned ring)
@@ -92,10 +110,16 @@ static bool has_room(unsigned ring)
     return channel->rings[ring].head - tail < ring_capacity(ring);
 }
 
+static void nap(void)
+{
+    if (SYSTEM_CALL(nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}) == -EPERM)
+        for (volatile int spins = 0; spins < NAP_NANOSECONDS; spins++)
+            ;
+}
+
 /* Counts naps instead of reading the clock, since a job that is suspended as a whole has lost nothing. */
 static OUT_OF_LINE bool wait_for_room(unsigned ring)
 {
-    KEEP_ERRNO;
     uint64_t drained_at = channel->drained_at;
     for (int naps = 1; !has_room(ring); naps++) {
         if (channel->drained_at != drained_at) {
@@ -105,26 +129,31 @@ static OUT_OF_LINE bool wait_for_room(unsigned ring)
         if (channel->closed || channel->given_up == drained_at)
             return false;
         if (naps == NAPS_BEFORE_GIVING_UP ||
-            (naps % NAPS_BEFORE_CHECKING == 0 && access(channel_path, F_OK) != 0 && errno == ENOENT))
+            (naps % NAPS_BEFORE_CHECKING == 0 &&
+             SYSTEM_CALL(faccessat, AT_FDCWD, channel_path, F_OK) == -ENOENT))
             channel->given_up = drained_at;
-        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+        nap();
+        channel->waited += NAP_NANOSECONDS;
     }
     return true;
 }
 
-INLINE bool claim_slot(struct draft *draft, unsigned ring, enum report_kind kind)
+INLINE bool claim_slot(struct draft *draft, unsigned ring)
 {
+    enum { SLOTS_AHEAD = 8 };
     if (channel->given_up == channel->drained_at)
         return false;
     for (uint64_t attempt = 0; attempt < ring_capacity(ring); attempt++) {
-        if (!has_room(ring) && (kind == REPORT_SAMPLE || !wait_for_room(ring)))
+        if (!has_room(ring) && (draft->kind == REPORT_SAMPLE || !wait_for_room(ring)))
             break;
-        uint64_t position = channel->rings[ring].head++;
-        *draft = (struct draft){slot_at(channel, ring, position), slot_state(position, kind)};
+        draft->position = channel->rings[ring].head++;
+        draft->slot = slot_at(channel, ring, draft->position);
+        /* The recorder's core had those lines last. */
+        __builtin_prefetch(slot_at(channel, ring, draft->position + SLOTS_AHEAD), 1);
         uint64_t state = draft->slot->state;
-        if (slot_kind(state) == REPORT_EMPTY && state < slot_state(position, REPORT_EMPTY) &&
+        if (slot_kind(state) == REPORT_EMPTY && state < slot_state(draft->position, REPORT_EMPTY) &&
             atomic_compare_exchange_strong(&draft->slot->state, &state,
-                                           slot_state(position, REPORT_UNFINISHED)))
+                                           slot_state(draft->position, REPORT_UNFINISHED)))
             return true;
     }
     return false;
@@ -136,50 +165,41 @@ static void note_drop(enum report_kind kind)
         channel->lost_samples++;
         return;
     }
-    uint64_t now = monotonic_now(), none = 0;
+    uint64_t now = stamp(), none = 0;
     channel->last_drop = now;
     atomic_compare_exchange_strong(&channel->first_drop, &none, now);
 }
 
-INLINE bool begin(struct draft *draft, unsigned ring, enum report_kind kind, struct report report)
+struct draft report_begin(enum report_kind kind, uint64_t address, uint64_t size, uint32_t id)
 {
-    if (UNLIKELY(channel->closed))
-        resting_mode = MODE_PASSING;
-    report.pid = reporting_pid();
-    if (UNLIKELY(resting_mode != MODE_TRACKING))
-        return false;
-    /* The first sign of a fork that ran no handlers. */
-    if (UNLIKELY(self.pid != report.pid && self.pid))
-        announce_thread();
-    if (UNLIKELY(!claim_slot(draft, ring, kind))) {
+    struct draft draft = {.kind = kind};
+    uint32_t pid = reporting_pid();
+    if (UNLIKELY(!pid || channel->closed)) {
+        if (pid)
+            disconnect();
+        return draft;
+    }
+    if (UNLIKELY(!self.ring))
+        self.ring = channel->next_ring++ % SHORT_RINGS + 1;
+    if (UNLIKELY(!claim_slot(&draft, has_detail(kind) ? LONG_RING : self.ring - 1))) {
         note_drop(kind);
-        return false;
+        return (struct draft){0};
     }
     /* Stamped after the claim: whatever the recorder has not seen claimed is younger than its last look. */
-    report.time = monotonic_now();
-    draft->slot->report = report;
-    return true;
-}
-
-union detail *report_begin(struct draft *draft, enum report_kind kind, uint64_t address, uint64_t size,
-                           uint32_t id)
-{
-    if (!begin(draft, LONG_RING, kind, (struct report){.address = address, .size = size, .id = id}))
-        return NULL;
-    return &((struct long_slot *)draft->slot)->detail;
+    draft.slot->report = (struct report){stamp(), address, size, pid, id};
+    return draft;
 }
 
 bool report(enum report_kind kind, uint64_t address, uint64_t size, uint32_t id)
 {
-    if (UNLIKELY(!self.ring))
-        self.ring = channel->next_ring++ % SHORT_RINGS + 1;
-    if (UNLIKELY(losses_seen != channel->losses)) {
-        losses_seen = channel->losses;
-        shadow_forget_all();
-    }
-    struct draft draft;
-    if (!begin(&draft, self.ring - 1, kind, (struct report){.address = address, .size = size, .id = id}))
-        return false;
-    report_finish(&draft);
-    return true;
+    struct draft draft = report_begin(kind, address, size, id);
+    report_finish(&draft, true);
+    return draft.slot;
+}
+
+void report_limit(enum tracker_limit limit)
+{
+    static _Atomic bool reported[TRACKER_LIMITS];
+    if (!reported[limit])
+        reported[limit] = report(REPORT_LIMIT, 0, 0, limit);
 }

@@ -3,37 +3,50 @@
 #define PRELOAD_REPORT_H
 
 #include "preload/channel.h"
-#include "preload/preload.h"
+#include "preload/state.h"
 
-extern struct channel *channel __attribute__((visibility("hidden")));
+extern struct tracker_channel *channel HIDDEN;
 
 /* False if the environment names no channel that this process can use. */
 bool report_connect(void);
+/* From now on no new blocks are followed, and reports carry a time that may be some milliseconds early. */
+void report_without_clock(void);
 
 INLINE bool is_sampling(void)
 {
     return resting_mode == MODE_TRACKING && channel->sample_period;
 }
 
-/* This process's id, or 0 if the recorder would know it by another. */
+/* This process's id, or 0 if it is not connected. */
 uint32_t reporting_pid(void);
 
 /* Stamps and sends. Waits for room while the recorder is at work; false if the report was dropped. */
 bool report(enum report_kind kind, uint64_t address, uint64_t size, uint32_t id);
+/* Once for each. */
+void report_limit(enum tracker_limit limit);
 
-/* The same in two steps, for a report with details: the caller fills in what report_begin returns, unless
- * that is NULL. A sample never waits for room. */
+/* The same in two steps: to fill in details, or to stamp a report before knowing whether it is true. A sample
+ * never waits for room. */
 struct draft {
-    struct slot *slot;
-    uint64_t final_state;
+    struct slot *slot; /* NULL if the report was dropped */
+    uint64_t position;
+    enum report_kind kind;
 };
 
-union detail *report_begin(struct draft *draft, enum report_kind kind, uint64_t address, uint64_t size,
-                           uint32_t id);
+struct draft report_begin(enum report_kind kind, uint64_t address, uint64_t size, uint32_t id);
 
-INLINE void report_finish(const struct draft *draft)
+/* For the kinds that have details; NULL if the report was dropped. */
+INLINE union detail *report_detail(const struct draft *draft)
 {
-    atomic_store_explicit(&draft->slot->state, draft->final_state, memory_order_release);
+    return draft->slot ? &((struct long_slot *)draft->slot)->detail : NULL;
+}
+
+INLINE void report_finish(const struct draft *draft, bool is_true)
+{
+    if (draft->slot)
+        atomic_store_explicit(&draft->slot->state,
+                              slot_state(draft->position, is_true ? draft->kind : REPORT_WITHDRAWN),
+                              memory_order_release);
 }
 
 #endif

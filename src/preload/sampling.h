@@ -2,22 +2,19 @@
 #ifndef PRELOAD_SAMPLING_H
 #define PRELOAD_SAMPLING_H
 
-#include "preload/channel.h"
-#include "preload/preload.h"
-
-/* glibc keeps this signal for pthread_cancel, so it lets no program catch, ignore or block it. */
-#define SAMPLE_SIGNAL 32
-#define SAMPLE_SIGNAL_BIT (UINT64_C(1) << (SAMPLE_SIGNAL - 1))
+#include "preload/context.h"
 
 void sampling_start_process(void);
 /* Also for the one thread of a forked child, which has lost its timer. */
 void sampling_start_thread(void);
 void sampling_unblock(void);
+/* Deletes the timers of all threads, for good. */
+void sampling_stop(void);
 
-/* From context.c, which knows the processors. */
-uintptr_t context_instruction(const ucontext_t *context);
-/* Leaves `known` at 0 where the time was spent in a system call. */
-void context_capture(const ucontext_t *context, struct sample_detail *sample);
-void context_keep_interruption(ucontext_t *context);
+/* After libc has put its own handler for the signal over ours. */
+void sampling_install_handler(void);
+/* A signal frame takes kilobytes, which a coroutine's stack may not have to spare. So a thread gets a signal
+ * stack from us whenever it has none of its own. */
+void sampling_provide_stack(void);
 
 #endif

@@ -13,7 +13,7 @@ struct entry {
     union {
         struct node *child;
         struct {
-            uint32_t size, chain;
+            uint32_t size, chain : 22, skipped : 10;
         };
     };
 };
@@ -41,13 +41,16 @@ struct heap {
 
 static struct entry pack(struct heap_block block)
 {
-    return (struct entry){
-        .key = block.address << 8 | block.size >> 32, .size = (uint32_t)block.size, .chain = block.chain};
+    return (struct entry){.key = block.address << 8 | block.size >> 32,
+                          .size = (uint32_t)block.size,
+                          .chain = block.chain % (1 << 22),
+                          .skipped = block.skipped % (1 << 10)};
 }
 
 static struct heap_block unpack(const struct entry *entry)
 {
-    return (struct heap_block){entry->key >> 8, (entry->key & 0xff) << 32 | entry->size, entry->chain};
+    return (struct heap_block){entry->key >> 8, (entry->key & 0xff) << 32 | entry->size, entry->chain,
+                               entry->skipped};
 }
 
 static struct node *node_new(void)
@@ -265,7 +268,8 @@ static bool make_room(struct heap *heap, uint64_t first, uint64_t last)
     }
     struct heap_block found = block_at(path);
     if (found.address < first && first - found.address < found.size)
-        replace(heap, path, (struct heap_block){found.address, first - found.address, found.chain});
+        replace(heap, path,
+                (struct heap_block){found.address, first - found.address, found.chain, found.skipped});
     return true;
 }
 
@@ -286,12 +290,15 @@ bool heap_add(struct heap *heap, struct heap_block block)
     return true;
 }
 
-bool heap_remove(struct heap *heap, uint64_t address)
+bool heap_remove(struct heap *heap, uint64_t address, struct heap_block *removed)
 {
+    *removed = (struct heap_block){0};
     if (!seek(heap, address & ADDRESS_MASK))
         return false;
-    if (starts_at(&heap->path, address & ADDRESS_MASK))
+    if (starts_at(&heap->path, address & ADDRESS_MASK)) {
+        *removed = block_at(&heap->path);
         erase(heap, &heap->path);
+    }
     return true;
 }
 
@@ -302,7 +309,7 @@ bool heap_clear_range(struct heap *heap, uint64_t address, uint64_t size)
     uint64_t first = address & ADDRESS_MASK, last = first + MIN(size - 1, ADDRESS_MASK - first);
     struct heap_block rest = {0};
     if (heap_find(heap, last, &rest))
-        rest = (struct heap_block){last + 1, rest.address + rest.size - (last + 1), rest.chain};
+        rest = (struct heap_block){last + 1, rest.address + rest.size - (last + 1), rest.chain, rest.skipped};
     if (!make_room(heap, first, last))
         return false;
     if (starts_at(&heap->path, first))
@@ -326,4 +333,26 @@ bool heap_find(struct heap *heap, uint64_t address, struct heap_block *block)
         return false;
     *block = found;
     return true;
+}
+
+static size_t gather(const struct node *node, int level, uint64_t address, bool above,
+                     struct heap_block *blocks, size_t most)
+{
+    size_t count = 0;
+    int at = search(node, address);
+    if (above)
+        at = level ? MAX(at, 0) : at + 1;
+    for (; at >= 0 && at < node->count && count < most; at += above ? 1 : -1) {
+        if (level)
+            count += gather(node->entries[at].child, level - 1, address, above, blocks + count, most - count);
+        else
+            blocks[count++] = unpack(&node->entries[at]);
+    }
+    return count;
+}
+
+size_t heap_neighbours(const struct heap *heap, uint64_t address, bool above, struct heap_block *blocks,
+                       size_t most)
+{
+    return gather(heap->root, heap->height, address & ADDRESS_MASK, above, blocks, most);
 }

@@ -3,11 +3,13 @@
 #define PROCESS_HEAP_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct heap_block {
     uint64_t address, size;
-    uint32_t chain;
+    uint32_t chain;   /* below 2^22 */
+    uint32_t skipped; /* as in the event; below 2^10 */
 };
 
 struct heap;
@@ -19,13 +21,17 @@ void heap_free(struct heap *heap);
 
 /* These return false when out of memory. The top byte of an address is ignored; sizes stop at 1 TiB.
  *
- * The tracker does not report every free, so a new block ends those that start within it. One that starts
- * before it is cut short there: it may be live again, with a smaller size that was not reported. */
+ * A free can escape the tracker, so a new block ends those that start within it, and cuts short one that
+ * starts before it. */
 bool heap_add(struct heap *heap, struct heap_block block);
-bool heap_remove(struct heap *heap, uint64_t address);
+/* `removed` is empty if no block starts there. */
+bool heap_remove(struct heap *heap, uint64_t address, struct heap_block *removed);
 /* What lies on either side of the range stays. */
 bool heap_clear_range(struct heap *heap, uint64_t address, uint64_t size);
 
 bool heap_find(struct heap *heap, uint64_t address, struct heap_block *block);
+/* Up to `most` of the blocks nearest to the address on one side of it. Returns how many. */
+size_t heap_neighbours(const struct heap *heap, uint64_t address, bool above, struct heap_block *blocks,
+                       size_t most);
 
 #endif

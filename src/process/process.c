@@ -3,7 +3,7 @@
 #include "binary/jit_map.h"
 
 enum {
-    LINKS_MAX = 1 << 24,
+    TLS_BLOCKS_MAX = 4096,
     RELEASED_SIZE_MIN = 8192, /* holds a whole page, wherever it lies */
     RELEASED_RANGES_MAX = 4096,
 };
@@ -18,6 +18,7 @@ void process_clear(struct process *process)
     heap_free(process->heap);
     vec_free(&process->links);
     vec_free(&process->tls_blocks);
+    range_map_free(&process->late_tls);
     jit_map_close(process->generated);
     range_map_free(&process->arenas);
     range_map_free(&process->large_finds);
@@ -32,11 +33,13 @@ void process_inherit(struct process *child, struct process *parent)
 {
     child->name = parent->name;
     child->tracking = parent->tracking;
+    child->skips_blocks = parent->skips_blocks;
     child->images_stale = true;
     journal_check(child->modules->journal,
                   range_map_copy(&child->mappings, &parent->mappings) &&
                       range_map_copy(&child->mmap_calls, &parent->mmap_calls) &&
                       range_map_copy(&child->arenas, &parent->arenas) &&
+                      range_map_copy(&child->late_tls, &parent->late_tls) &&
                       range_map_copy(&child->large_finds, &parent->large_finds) &&
                       vec_append(&child->links, parent->links.items, parent->links.count) &&
                       vec_append(&child->tls_blocks, parent->tls_blocks.items, parent->tls_blocks.count) &&
@@ -84,6 +87,7 @@ void process_forget_blocks(struct process *process)
 {
     heap_free(process->heap);
     process->heap = NULL;
+    range_map_free(&process->late_tls);
     range_map_free(&process->mmap_calls);
     journal_note(process->modules->journal,
                  "The recorder fell behind the program's allocations: some heap data has no names.");
@@ -91,8 +95,6 @@ void process_forget_blocks(struct process *process)
 
 static bool define_link(struct process *process, const struct event *event)
 {
-    if (event->call.id >= LINKS_MAX)
-        return true;
     while (process->links.count <= event->call.id)
         if (!vec_push(&process->links, (struct call_link){0}))
             return false;
@@ -111,13 +113,15 @@ static bool apply_block(struct process *process, const struct event *event)
 {
     if (!process->heap && !(process->heap = heap_new()))
         return false;
-    struct heap_block block = {event->block.address, event->block.size, event->block.chain};
+    struct heap_block block = {event->block.address, event->block.size, event->block.chain,
+                               event->block.skipped};
+    process->skips_blocks |= block.skipped > 0;
     if (event->kind == EVENT_ALLOCATE)
         return heap_add(process->heap, block);
-    struct heap_block gone;
     if (event->kind == EVENT_FREE)
-        return (!heap_find(process->heap, block.address, &gone) || note_release(process, gone)) &&
-               heap_remove(process->heap, block.address);
+        return heap_remove(process->heap, block.address, &block) && note_release(process, block) &&
+               (!process->late_tls.ranges.count ||
+                range_map_set(&process->late_tls, block.address, block.size, NULL));
     const struct heap_block *mapped = range_map_value(&process->mmap_calls, block.address);
     if (event->kind == EVENT_MUNMAP_CALL && mapped &&
         !note_release(process, (struct heap_block){
@@ -147,12 +151,45 @@ static bool name_arena(struct process *process, const struct event *event)
     return kept && range_map_set(&process->arenas, arena.address, arena.size, *arena.name ? kept : NULL);
 }
 
+static bool add_late_tls(struct process *process, const struct event *event)
+{
+    struct late_tls_block tls = {code_at(process, event->tls.module_address), (uint64_t)event->tls.offset,
+                                 event->tid};
+    struct heap_block block;
+    if (!process->heap || !heap_find(process->heap, tls.address, &block))
+        return true;
+    const void *kept = intern_bytes(&process->modules->journal->pool, &tls, sizeof tls);
+    return kept && range_map_set(&process->late_tls, block.address, block.size, kept);
+}
+
+static void note_limit(const struct process *process, enum tracker_limit limit)
+{
+    static const char *const notes[TRACKER_LIMITS] = {
+        [LIMIT_NEW_SITES] =
+            "allocates from more places than the tracker can hold: the later ones have no site",
+        [LIMIT_SYSTEM_CALLS] =
+            "restricted its own system calls, and the tracker kept to that: later threads, "
+            "children and heap blocks may have no names",
+        [LIMIT_NEW_BLOCKS] =
+            "restricted itself so that the tracker cannot read the clock: blocks allocated after "
+            "that have no site",
+        [LIMIT_SIGNAL_SAMPLES] = "restricted itself so that it cannot be sampled by signal from then on",
+    };
+    journal_note(process->modules->journal, "%s %s.", process->name, notes[limit]);
+}
+
 void process_take_report(struct process *process, const struct event *event)
 {
     bool fits = true;
     switch (event->kind) {
     case EVENT_TRACKER_START:
         process->tracking = event->tracking;
+        break;
+    case EVENT_TRACKER_LIMIT:
+        note_limit(process, event->limit);
+        break;
+    case EVENT_LATE_TLS_BLOCK:
+        fits = add_late_tls(process, event);
         break;
     case EVENT_CALL:
         fits = define_link(process, event);
@@ -167,7 +204,8 @@ void process_take_report(struct process *process, const struct event *event)
         fits = name_arena(process, event);
         break;
     case EVENT_TLS_BLOCK:
-        fits = vec_push(&process->tls_blocks,
+        fits = process->tls_blocks.count >= TLS_BLOCKS_MAX ||
+               vec_push(&process->tls_blocks,
                         (struct tls_block){code_at(process, event->tls.module_address), event->tls.offset});
         break;
     default:

@@ -35,6 +35,12 @@ struct tls_block {
     int64_t offset;
 };
 
+/* One thread's data of a library that was loaded later, which lies in the heap. */
+struct late_tls_block {
+    struct code_address module;
+    uint64_t address, tid;
+};
+
 struct process {
     struct modules *modules;
     uint32_t pid, space;
@@ -50,10 +56,12 @@ struct process {
     struct range_map mmap_calls; /* struct heap_block */
     struct range_map stacks;     /* a thread id in place of the pointer */
     struct heap *heap;
+    bool skips_blocks; /* so `heap` lacks some small ones */
     /* Where large blocks and mappings were lately given back: their chain + 1 in place of the pointer. */
     struct range_map released;
     VEC(struct call_link) links;
     VEC(struct tls_block) tls_blocks;
+    struct range_map late_tls; /* struct late_tls_block */
     struct jit_map *generated;
     struct range_map arenas;      /* struct named_arena */
     struct range_map large_finds; /* names for the large anonymous mappings that were there before us */

@@ -70,7 +70,7 @@ bool before_first_allocation(void)
     take_up_plan();
     KEEP_ERRNO;
     uintptr_t bias;
-    struct module module;
+    struct loaded_module module;
     if (plan && plan->allocator.inode && find_load_bias(&plan->allocator, &bias) &&
         module_find((uintptr_t)real.malloc, &module) && module.start == bias)
         plan->outcome.used_allocator = true;

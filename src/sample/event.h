@@ -19,15 +19,17 @@ enum event_kind {
     /* From the tracker inside the program. */
     EVENT_TRACKER_START, /* the tracker has entered this process image */
     EVENT_TRACKER_LOST,  /* reports were dropped, so known blocks may be stale; pid 0 means all processes */
-    EVENT_CALL,          /* defines one link of the call chains that blocks refer to */
-    EVENT_ALLOCATE,      /* replaces whatever blocks it overlaps */
+    EVENT_TRACKER_LIMIT,
+    EVENT_CALL,     /* defines one link of the call chains that blocks refer to */
+    EVENT_ALLOCATE, /* replaces whatever blocks it overlaps */
     EVENT_FREE,
     EVENT_MMAP_CALL, /* the program called mmap or mremap */
     EVENT_MUNMAP_CALL,
     EVENT_THREAD_STACK,
     EVENT_THREAD_POINTER,
-    EVENT_TLS_BLOCK,   /* a module's static thread-local block, which is the same in every thread */
-    EVENT_PHASE_BEGIN, /* the marks of <stallmap/marks.h> */
+    EVENT_TLS_BLOCK,      /* a module's static thread-local block, which is the same in every thread */
+    EVENT_LATE_TLS_BLOCK, /* the heap block that one thread has for a library loaded later */
+    EVENT_PHASE_BEGIN,    /* the marks of <stallmap/marks.h> */
     EVENT_PHASE_END,
     EVENT_ARENA,
 };
@@ -97,12 +99,14 @@ struct event {
         struct {
             uint64_t address, size;
             uint32_t chain;
+            uint32_t skipped; /* how many of the site's blocks go unreported for each such one, on average */
         } block;
         uint64_t thread_pointer;
         enum tracking tracking;
+        enum tracker_limit limit;
         struct {
             uint64_t module_address; /* any address within the module */
-            int64_t offset;          /* of the block from the thread pointer */
+            int64_t offset;          /* of the block from the thread pointer; a late one's address */
         } tls;
         struct {
             const char *name; /* "" takes the range's name away; first, so it is `name` too */

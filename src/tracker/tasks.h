@@ -15,6 +15,9 @@ struct tasks {
 void tasks_init(struct tasks *tasks);
 void tasks_free(struct tasks *tasks);
 
+/* False for a process that is none of the command's. A report that names one would have us read its memory.
+ */
+bool tasks_may_report(const struct tasks *tasks, uint32_t pid);
 /* Looks at an event that is about to be delivered, and delivers any that it implies. */
 int tasks_follow(struct tasks *tasks, const struct event *event, const struct event_sink *sink,
                  struct stallmap_error *error);

@@ -15,6 +15,7 @@
 /* How long other events are held back for a writer that was interrupted in the middle of a report or a fork.
  */
 #define PATIENCE (250 * MILLISECOND)
+#define SLOTS_AHEAD 16
 #define DEFAULT_FREQUENCY 1000
 #define DEFAULT_STACK_SIZE 8192
 
@@ -25,14 +26,14 @@ struct unfinished {
 
 struct tracker {
     int fd;
-    struct channel *channel;
+    struct tracker_channel *channel;
     uint64_t tails[LONG_RING + 1];
     uint64_t drained_at;
     VEC(struct unfinished) unfinished;
-    struct tasks tasks;
+    struct report_reader reader;
     struct arena arena;
     char **environment;
-    uint8_t stack[LARGEST_STACK_COPY];
+    struct received_report received;
 };
 
 static int open_channel(struct tracker *tracker, struct stallmap_error *error)
@@ -41,16 +42,19 @@ static int open_channel(struct tracker *tracker, struct stallmap_error *error)
     if (tracker->fd < 0)
         return fail_errno(error, -tracker->fd, "cannot make the tracker's buffer");
     void *mapping = MAP_FAILED;
-    if (ftruncate(tracker->fd, sizeof(struct channel)) == 0 &&
+    if (ftruncate(tracker->fd, sizeof(struct tracker_channel)) == 0 &&
         fcntl(tracker->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        mapping = mmap(NULL, sizeof(struct channel), PROT_READ | PROT_WRITE, MAP_SHARED, tracker->fd, 0);
+        mapping =
+            mmap(NULL, sizeof(struct tracker_channel), PROT_READ | PROT_WRITE, MAP_SHARED, tracker->fd, 0);
     if (mapping == MAP_FAILED)
         return fail_errno(error, errno, "cannot map the tracker's buffer");
-    struct channel *channel = tracker->channel = mapping;
+    struct tracker_channel *channel = tracker->channel = mapping;
     struct stat namespace;
     channel->version = CHANNEL_VERSION;
     channel->stack_size = DEFAULT_STACK_SIZE;
     channel->drained_at = channel->key = tracker->drained_at = monotonic_now();
+    tracker->reader.opened_at = tracker->reader.now = tracker->drained_at;
+    tracker->reader.cpu_count = (uint32_t)sysconf(_SC_NPROCESSORS_CONF);
     channel->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
     return 0;
 }
@@ -60,7 +64,7 @@ int tracker_open(const char *library, struct tracker **tracker, struct stallmap_
     struct tracker *made = calloc(1, sizeof *made);
     if (!made)
         return fail_memory(error);
-    tasks_init(&made->tasks);
+    tasks_init(&made->reader.tasks);
     int status = open_channel(made, error);
     if (status == 0) {
         char *variable = arena_format(&made->arena, CHANNEL_VARIABLE "=/proc/%d/fd/%d:%" PRIx64, getpid(),
@@ -84,7 +88,7 @@ void tracker_close(struct tracker *tracker)
     }
     close_pointed_to(&tracker->fd);
     vec_free(&tracker->unfinished);
-    tasks_free(&tracker->tasks);
+    tasks_free(&tracker->reader.tasks);
     arena_free(&tracker->arena);
     free(tracker);
 }
@@ -100,6 +104,7 @@ int tracker_sample_by_signal(struct tracker *tracker, uint32_t frequency, struct
     if (timer_create(CLOCK_THREAD_CPUTIME_ID, &(struct sigevent){.sigev_notify = SIGEV_NONE}, &trial) != 0)
         return fail_errno(error, errno, "cannot sample by signal: no CPU-time timer (see ulimit -i)");
     timer_delete(trial);
+    tracker->reader.by_signal = true;
     tracker->channel->sample_period = SECOND / MIN(frequency ? frequency : DEFAULT_FREQUENCY, SECOND);
     return 0;
 }
@@ -109,13 +114,24 @@ void tracker_copy_stack(struct tracker *tracker, uint32_t bytes)
     tracker->channel->stack_size = bytes;
 }
 
+void tracker_allow(struct tracker *tracker, uint32_t block_interval, uint32_t growth)
+{
+    tracker->channel->block_interval = block_interval;
+    tracker->channel->growth_allowance = growth;
+}
+
+uint64_t tracker_waiting_time(const struct tracker *tracker)
+{
+    return tracker->channel->waited;
+}
+
 void tracker_pause(struct tracker *tracker, bool paused)
 {
     tracker->channel->paused = paused;
 }
 
 /* A sample whose stack later ones have overwritten goes without. */
-static void take_stack(struct channel *channel, struct sample_detail *sample, void *stack)
+static void take_stack(struct tracker_channel *channel, struct sample_detail *sample, void *stack)
 {
     sample->stack_size = MIN(sample->stack_size, LARGEST_STACK_COPY);
     memcpy(stack, stack_copy_at(channel, sample->stack_position), sample->stack_size);
@@ -128,16 +144,17 @@ static void take_stack(struct channel *channel, struct sample_detail *sample, vo
 static int deliver(struct tracker *tracker, struct slot *slot, uint64_t state, const struct event_sink *sink,
                    struct stallmap_error *error)
 {
-    struct report report = slot->report;
-    union detail detail;
+    struct received_report *received = &tracker->received;
+    received->kind = slot_kind(state);
+    received->report = slot->report;
     bool is_long = (void *)slot >= (void *)tracker->channel->long_slots;
     if (is_long)
-        detail = ((struct long_slot *)slot)->detail;
-    if (is_long && slot_kind(state) == REPORT_SAMPLE)
-        take_stack(tracker->channel, &detail.sample, tracker->stack);
-    atomic_store_explicit(&slot->state, state - slot_kind(state), memory_order_release);
-    return deliver_report(&tracker->tasks, slot_kind(state), &report, is_long ? &detail : NULL,
-                          tracker->stack, sink, error);
+        received->detail = ((struct long_slot *)slot)->detail;
+    if (is_long && received->kind == REPORT_SAMPLE)
+        take_stack(tracker->channel, &received->detail.sample, received->stack);
+    atomic_store_explicit(&slot->state, state - received->kind, memory_order_release);
+    return is_long == has_detail(received->kind) ? deliver_report(&tracker->reader, received, sink, error)
+                                                 : 0;
 }
 
 static bool set_aside(struct tracker *tracker, struct slot *slot)
@@ -155,6 +172,7 @@ static int drain_ring(struct tracker *tracker, unsigned ring, const struct event
     for (; waiting > 0; waiting--) {
         uint64_t position = (*tail)++, emptied = slot_state(position, REPORT_EMPTY);
         struct slot *slot = slot_at(tracker->channel, ring, position);
+        __builtin_prefetch(slot_at(tracker->channel, ring, position + MIN(waiting - 1, SLOTS_AHEAD)), 1);
         uint64_t state = atomic_load_explicit(&slot->state, memory_order_acquire);
         if (slot_kind(state) == REPORT_EMPTY && atomic_compare_exchange_strong(&slot->state, &state, emptied))
             continue;
@@ -183,22 +201,24 @@ static int drain_unfinished(struct tracker *tracker, const struct event_sink *si
     return 0;
 }
 
-static int deliver_losses(struct channel *channel, const struct event_sink *sink,
+static int deliver_losses(struct tracker *tracker, const struct event_sink *sink,
                           struct stallmap_error *error)
 {
-    uint64_t samples = atomic_exchange(&channel->lost_samples, 0);
-    if (samples)
+    struct tracker_channel *channel = tracker->channel;
+    struct report_reader *reader = &tracker->reader;
+    uint64_t samples = atomic_exchange(&channel->lost_samples, 0), now = monotonic_now();
+    /* No kernel ticks more than once a millisecond. */
+    samples = MIN(samples, ((now - reader->opened_at) / MILLISECOND + 1) * reader->cpu_count);
+    if (samples && reader->by_signal)
         TRY(event_deliver(
-            sink,
-            &(struct event){.kind = EVENT_LOST, .time = monotonic_now(), .lost = {LOSS_SAMPLES, samples}},
-            error));
-    struct event lost = {.kind = EVENT_TRACKER_LOST, .time = atomic_exchange(&channel->first_drop, 0)};
-    if (!lost.time)
+            sink, &(struct event){.kind = EVENT_LOST, .time = now, .lost = {LOSS_SAMPLES, samples}}, error));
+    uint64_t first_drop = atomic_exchange(&channel->first_drop, 0);
+    if (!first_drop)
         return 0;
     /* Blocks known at the first drop may be stale, and so may any that were reported up to the last. */
+    struct event lost = {.kind = EVENT_TRACKER_LOST, .time = possible_time(reader, first_drop)};
     TRY(event_deliver(sink, &lost, error));
-    lost.time = channel->last_drop;
-    channel->losses++;
+    lost.time = possible_time(reader, channel->last_drop);
     return event_deliver(sink, &lost, error);
 }
 
@@ -211,10 +231,10 @@ int tracker_drain(struct tracker *tracker, const struct event_sink *sink, struct
     for (unsigned ring = 0; ring <= LONG_RING; ring++)
         TRY(drain_ring(tracker, ring, sink, progress, error));
     tracker->channel->drained_at = tracker->drained_at = now;
-    TRY(tasks_find_exits(&tracker->tasks, now, sink, error));
-    progress->complete_until = tasks_complete_until(&tracker->tasks, now - MIN(now, PATIENCE));
+    TRY(tasks_find_exits(&tracker->reader.tasks, now, sink, error));
+    progress->complete_until = tasks_complete_until(&tracker->reader.tasks, now - MIN(now, PATIENCE));
     VEC_EACH (unfinished, &tracker->unfinished)
         if (unfinished->noticed + PATIENCE > now)
             progress->complete_until = MIN(progress->complete_until, unfinished->not_before);
-    return deliver_losses(tracker->channel, sink, error);
+    return deliver_losses(tracker, sink, error);
 }

@@ -23,6 +23,12 @@ void tracker_copy_stack(struct tracker *tracker, uint32_t bytes);
 /* Pauses or resumes those samples. Allocations are reported throughout. */
 void tracker_pause(struct tracker *tracker, bool paused);
 
+/* Lets each thread follow one small block every `block_interval` nanoseconds, on average, and `growth` more
+ * for as long as they stay allocated. At first, and with an interval of 0, all blocks are followed. */
+void tracker_allow(struct tracker *tracker, uint32_t block_interval, uint32_t growth);
+/* The nanoseconds that threads say they have waited for room in the rings. */
+uint64_t tracker_waiting_time(const struct tracker *tracker);
+
 struct tracker_progress {
     uint64_t complete_until; /* no report older than this is still on its way; UINT64_MAX if none is */
     bool busy;               /* the rings are filling quickly: drain again within a millisecond */

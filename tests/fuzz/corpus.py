@@ -1,6 +1,7 @@
 """corpus.py NAME FOLDER: puts a fuzz target's seeds in FOLDER: the files of corpus/NAME/, and those made here."""
 
 import shutil
+import struct
 import sys
 from pathlib import Path
 
@@ -42,11 +43,30 @@ def decoder():
         yield bytes(range(1, 18)) + b"".join(bytes.fromhex(word)[::-1] for word in code.split())
 
 
+def channel():
+    """Reports as fuzz_channel.c reads them: a kind, address, size, pid, id, and the length of what follows."""
+    def report(kind, address=0, size=0, number=0, detail=b""):
+        return struct.pack("<BQQIIH", kind, address, size, 0x3FFFF0, number, len(detail)) + detail
+
+    thread, code, block = 0x3FFFF0, 0x401000, 0x601000
+    mapping = struct.pack("<3Q3B20x", 0, 0, 0, 1, 0, 0) + b"//anon\0"
+    sample = struct.pack("<35Q3I", *[block] * 35, 0xFFFF, 64, 1)
+    for by_signal in b"\0", b"\1":
+        yield by_signal + b"".join([
+            report(19, number=thread, detail=b"name\0"), report(22, code, 4096, detail=mapping), report(3, number=1),
+            report(4, number=1), report(5, code, 0, 1), report(5, code + 5, 1, 2), report(6, block, 64, 2 | 3 << 18),
+            report(8, block + 4096, 4096, 1), report(10, 0x7000, 4096, thread), report(11, 0x8000, 0, thread),
+            report(12, code, 16), report(13, code, block, thread), report(14), report(16, block, 8, detail=b"pool\0"),
+            report(17, 1), report(18, 1, thread << 32 | thread, thread + 1), report(23, code, 1000, thread, sample),
+            report(15), report(7, block), report(9, block + 4096, 4096), report(21, number=thread),
+            report(20, number=thread + 1), report(0, 24, 1 << 40)])
+
+
 def gather(name, folder):
     folder.mkdir(parents=True, exist_ok=True)
     if (HERE / "corpus" / name).is_dir():
         shutil.copytree(HERE / "corpus" / name, folder, dirs_exist_ok=True)
-    for maker in perf_data, ibs_dump, spe, decoder:
+    for maker in channel, perf_data, ibs_dump, spe, decoder:
         for number, seed in enumerate(maker() if maker.__name__ == name else ()):
             (folder / f"made-{number}").write_bytes(seed)
 

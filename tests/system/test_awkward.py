@@ -84,7 +84,7 @@ class Unchanged(Case):
         for name in ["stallmap", "libstallmap-preload.so"]:
             shutil.copy(BUILD / name, home)
         links = Path(f"/tmp/stallmap-{os.geteuid()}")
-        self.addCleanup(lambda: [link.unlink() for link in links.glob("*") if link.readlink() == home])
+        self.addCleanup(lambda: [link.unlink() for link in links.glob("*") if link.resolve() == home.resolve()])
         self.assert_unchanged("echo", "quiet", stallmap=home / "stallmap")
         maps = self.execute(home / "stallmap", "record", "--", "cat", "/proc/self/maps").stdout
         self.assertIn(f"{home}/libstallmap-preload.so", maps)

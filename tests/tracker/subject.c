@@ -60,7 +60,7 @@ static void change(struct held *held, uint64_t *seed)
     }
     held->size = 1 + random_below(seed, limits[random_below(seed, COUNT_OF(limits))]);
     held->mapped = !held->block && random_below(seed, 100) == 0;
-    /* Mostly one site, so that most reports can be skipped. */
+    /* Mostly one site, which the tracker can then skip. */
     if (random_below(seed, 8)) {
         allocate(held, random_below(seed, 30));
         __asm__ volatile("nop");
@@ -115,6 +115,20 @@ static void allocate_and_state(void)
     state_truth(&all_held[0]);
 }
 
+static void child_fail(void)
+{
+    volatile size_t impossible = (size_t)1 << 55;
+    struct held block = {.size = 100}, mapping = {.size = 8192, .mapped = true};
+    allocate(&block, 9);
+    allocate(&mapping, 9);
+    if (!realloc(block.block, impossible))
+        state_truth(&block);
+    if (mremap(mapping.block, mapping.size, impossible, MREMAP_MAYMOVE) == MAP_FAILED)
+        state_truth(&mapping);
+    if (munmap(mapping.block, 2 * impossible) != 0)
+        state_truth(&mapping);
+}
+
 static void child_switch_stacks(void)
 {
     static ucontext_t back, there;
@@ -154,8 +168,13 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } children[] = {{"random", child_random},        {"repeat", child_repeat},        {"flood", child_flood},
-                    {"switch", child_switch_stacks}, {"fork", child_fork_three_ways}, {"spin", child_spin}};
+    } children[] = {{"random", child_random},
+                    {"repeat", child_repeat},
+                    {"flood", child_flood},
+                    {"switch", child_switch_stacks},
+                    {"fork", child_fork_three_ways},
+                    {"spin", child_spin},
+                    {"fail", child_fail}};
     for (size_t i = 0; i < COUNT_OF(children); i++)
         if (count > 1 && strcmp(arguments[1], children[i].name) == 0)
             children[i].run();

@@ -61,12 +61,12 @@ static void change_at_random(struct model *model, uint64_t *seed, bool shrinking
         assert_true(heap_clear_range(model->heap, BASE + (uint64_t)address, (uint64_t)size));
         model_clear(model, address, size, true);
     } else if (action == 1) {
-        assert_true(heap_remove(model->heap, BASE + (uint64_t)address));
+        assert_true(heap_remove(model->heap, BASE + (uint64_t)address, &(struct heap_block){0}));
         model->starts[address].size = 0;
     } else {
-        uint32_t chain = (uint32_t)random_below(seed, UINT32_MAX);
+        uint32_t chain = (uint32_t)random_below(seed, 1 << 22);
         assert_true(
-            heap_add(model->heap, (struct heap_block){BASE + (uint64_t)address, (uint64_t)size, chain}));
+            heap_add(model->heap, (struct heap_block){BASE + (uint64_t)address, (uint64_t)size, chain, 0}));
         model_clear(model, address, size, false);
         model->starts[address].size = (uint32_t)size;
         model->starts[address].chain = chain;
@@ -103,8 +103,8 @@ static void a_heap_can_grow_either_way_and_be_emptied(void **unused)
     struct heap_block block;
     const uint64_t middle = UINT64_C(1) << 40, count = 150000;
     for (uint64_t i = 1; i <= count; i++) {
-        assert_true(heap_add(heap, (struct heap_block){middle + 32 * i, 24, (uint32_t)i}));
-        assert_true(heap_add(heap, (struct heap_block){middle - 32 * i, 24, (uint32_t)i}));
+        assert_true(heap_add(heap, (struct heap_block){middle + 32 * i, 24, (uint32_t)i, 0}));
+        assert_true(heap_add(heap, (struct heap_block){middle - 32 * i, 24, (uint32_t)i, 0}));
     }
     for (uint64_t i = 1; i <= count; i++) {
         assert_true(heap_find(heap, middle - 32 * i + 23, &block) && block.chain == i);
@@ -112,7 +112,7 @@ static void a_heap_can_grow_either_way_and_be_emptied(void **unused)
     }
     assert_true(heap_clear_range(heap, 0, UINT64_MAX));
     assert_false(heap_find(heap, middle + 32, &block));
-    assert_true(heap_add(heap, (struct heap_block){middle, UINT64_C(300) << 30, 7}));
+    assert_true(heap_add(heap, (struct heap_block){middle, UINT64_C(300) << 30, 7, 0}));
     assert_true(heap_find(heap, middle + (UINT64_C(299) << 30), &block));
     assert_int_equal(block.size, UINT64_C(300) << 30);
     heap_free(heap);

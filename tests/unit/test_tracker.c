@@ -19,6 +19,8 @@ static struct observer {
         uint64_t return_address;
     } links[1 << CHAIN_BITS];
     long counts[EVENT_ARENA + 1], samples_with_stack;
+    long estimated_blocks, unnamed_blocks;
+    bool skipping;
     uint64_t sampled_time;
 } seen;
 
@@ -40,22 +42,31 @@ static void check_truth(const struct event *event)
         return;
     }
     uint64_t site = strtoull(event->arena.name, NULL, 16);
+    uint64_t last = event->arena.address + event->arena.size - 1;
+    struct heap_block block;
+    if (seen.skipping && event->arena.size <= LARGEST_SKIPPED_BLOCK && !heap_find(seen.heap, last, &block)) {
+        assert_false(heap_find(seen.heap, event->arena.address, &block));
+        seen.unnamed_blocks++;
+        return;
+    }
     assert_int_equal(site_at(event->arena.address), site);
-    assert_int_equal(site_at(event->arena.address + event->arena.size - 1), site);
+    assert_int_equal(site_at(last), site);
 }
 
 static int observe(void *unused, const struct event *event, struct stallmap_error *error)
 {
     (void)unused, (void)error;
     seen.counts[event->kind]++;
-    struct heap_block block = {event->block.address, event->block.size, event->block.chain};
+    struct heap_block block = {event->block.address, event->block.size, event->block.chain,
+                               event->block.skipped};
     if (event->kind == EVENT_CALL) {
         seen.links[event->call.id].inner = event->call.inner;
         seen.links[event->call.id].return_address = event->call.return_address;
     } else if (event->kind == EVENT_ALLOCATE || event->kind == EVENT_MMAP_CALL) {
         assert_true(heap_add(seen.heap, block));
+        seen.estimated_blocks += 1 + block.skipped;
     } else if (event->kind == EVENT_FREE) {
-        assert_true(heap_remove(seen.heap, block.address));
+        assert_true(heap_remove(seen.heap, block.address, &block));
     } else if (event->kind == EVENT_MUNMAP_CALL) {
         assert_true(heap_clear_range(seen.heap, block.address, block.size));
     } else if (event->kind == EVENT_ARENA) {
@@ -131,11 +142,35 @@ static void every_live_byte_has_its_site(void **allocator)
     assert_true(seen.counts[EVENT_ARENA] > 10000);
 }
 
-static void a_block_that_comes_back_is_not_reported_again(void **unused)
+static void run_child_on_little(const char *name)
+{
+    open_tracker();
+    seen.skipping = true;
+    tracker_allow(seen.tracker, MILLISECOND, 0);
+    start_child(name);
+    watch_child();
+}
+
+static void a_skipped_block_has_no_site_and_a_large_one_is_never_skipped(void **unused)
 {
     (void)unused;
-    run_child("repeat");
-    assert_in_range(seen.counts[EVENT_ALLOCATE] + seen.counts[EVENT_FREE], 1, 20);
+    run_child_on_little("random");
+    assert_in_range(seen.unnamed_blocks, 1000, seen.counts[EVENT_ARENA] - 1000);
+}
+
+static void few_reports_stand_for_many_blocks(void **unused)
+{
+    (void)unused;
+    run_child_on_little("repeat");
+    assert_in_range(seen.counts[EVENT_ALLOCATE], 100, 2000);
+    assert_in_range(seen.estimated_blocks, 85000, 115000);
+}
+
+static void a_failed_call_leaves_the_block_as_it_was(void **unused)
+{
+    (void)unused;
+    run_child("fail");
+    assert_int_equal(seen.counts[EVENT_ARENA], 3);
 }
 
 static void a_switched_stack_is_unwound(void **unused)
@@ -157,20 +192,20 @@ static void the_pid_is_right_after_any_fork(void **unused)
     assert_int_equal(seen.counts[EVENT_FORK], 3);
 }
 
-static struct channel *map_channel(void)
+static struct tracker_channel *map_channel(void)
 {
     char *const *variable = tracker_environment(seen.tracker), path[64];
     while (sscanf(*variable, CHANNEL_VARIABLE "=%63[^:]", path) != 1)
         variable++;
     AUTO_CLOSE int fd = open(path, O_RDWR);
-    return mmap(NULL, sizeof(struct channel), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return mmap(NULL, sizeof(struct tracker_channel), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
 
 static void writers_that_died_in_a_ring_cost_nothing(void **unused)
 {
     (void)unused;
     open_tracker();
-    struct channel *channel = map_channel();
+    struct tracker_channel *channel = map_channel();
     channel->rings[0].head = 2; /* one had only drawn its position, the other was writing */
     slot_at(channel, 0, 1)->state = slot_state(1, REPORT_UNFINISHED);
     munmap(channel, sizeof *channel);
@@ -217,7 +252,9 @@ int main(void)
         cmocka_unit_test_prestate(every_live_byte_has_its_site, "libjemalloc.so.2"),
         cmocka_unit_test_prestate(every_live_byte_has_its_site, "libtcmalloc_minimal.so.4"),
         cmocka_unit_test_prestate(every_live_byte_has_its_site, "libmimalloc.so.2"),
-        cmocka_unit_test(a_block_that_comes_back_is_not_reported_again),
+        cmocka_unit_test(a_skipped_block_has_no_site_and_a_large_one_is_never_skipped),
+        cmocka_unit_test(few_reports_stand_for_many_blocks),
+        cmocka_unit_test(a_failed_call_leaves_the_block_as_it_was),
         cmocka_unit_test(a_switched_stack_is_unwound),
         cmocka_unit_test(the_pid_is_right_after_any_fork),
         cmocka_unit_test(writers_that_died_in_a_ring_cost_nothing),

@@ -1,11 +1,14 @@
-/* Keeps the sampling signal out of the calls that wait under a mask of their own, or for a set of signals.
- * Otherwise a sample could end such a wait, or take the turn of the signal that did. */
+/* Hides the signal method from the program. Above all, keeps its signal out of the calls that wait under a
+ * mask of their own, or for a set of signals: a sample could end such a wait, or take the turn of the signal
+ * that did. */
 #undef _FORTIFY_SOURCE /* which would define ppoll inline */
 
+#include "preload/kernel.h"
+#include "preload/next.h"
 #include "preload/report.h"
 #include "preload/sampling.h"
+#include "preload/start.h"
 
-#include <dlfcn.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
@@ -50,20 +53,39 @@ static const sigset_t *adjusted(const sigset_t *set, sigset_t *copy, bool with_o
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own
 #define DEFINE(name, parameters, arguments)                                                                  \
-    static int(*next_##name) parameters;                                                                     \
     EXPORT int name parameters;                                                                              \
     int name parameters                                                                                      \
     {                                                                                                        \
-        if (UNLIKELY(!next_##name))                                                                          \
+        if (UNLIKELY(!next.name))                                                                            \
             meet_thread();                                                                                   \
-        return next_##name arguments;                                                                        \
+        return ((__typeof__(name) *)next.name)arguments;                                                     \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
 EACH_CALL(DEFINE)
 
-void find_waiting_calls(void)
+/* The program sees only its own. */
+EXPORT int sigaltstack(const stack_t *stack, stack_t *before)
 {
-#define FIND(name, parameters, arguments) next_##name = (__typeof__(next_##name))dlsym(RTLD_NEXT, #name);
-    EACH_CALL(FIND)
+    int result = next.sigaltstack
+                     ? next.sigaltstack(stack, before)
+                     : (int)as_libc_returns(kernel_call_unchecked(SYS_sigaltstack, ARGUMENTS(stack, before)));
+    if (result != 0)
+        return result;
+    KEEP_ERRNO;
+    if (before && self.signal_stack && before->ss_sp == self.signal_stack)
+        *before = (stack_t){.ss_flags = SS_DISABLE};
+    if (stack && self.timer)
+        sampling_provide_stack();
+    return 0;
+}
+
+/* Its first call installs glibc's handler over ours. */
+EXPORT int pthread_cancel(pthread_t thread)
+{
+    meet_thread();
+    int failure = next.pthread_cancel(thread);
+    if (is_sampling())
+        sampling_install_handler();
+    return failure;
 }
