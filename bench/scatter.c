@@ -59,7 +59,7 @@ int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
-    check(writer_open(argv[1], &writer, &error));
+    check(writer_open(argv[1], false, &writer, &error));
     define_all();
     for (uint64_t n = 1, count = strtoull(argv[2], NULL, 10); n <= count; n++) {
         uint32_t code = below(INSTRUCTIONS), object = code % OBJECTS + 1, thread = below(THREADS);

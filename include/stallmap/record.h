@@ -13,6 +13,9 @@ enum stallmap_record_flag {
     STALLMAP_RECORD_NO_BREAKPOINTS = 1 << 3, /* leave the debug registers alone: no patterns either */
     STALLMAP_RECORD_FETCHES = 1 << 4,        /* with IBS, sample instruction fetches too */
     STALLMAP_RECORD_NO_STACKS = 1 << 5,
+    /* The user did not choose `output`. So a link there is refused; and while a profile follows the recorder,
+     * a file that can take no more gives a warning in that profile, where it would end the recording. */
+    STALLMAP_RECORD_DEFAULT_OUTPUT = 1 << 6,
 };
 
 struct stallmap_record_options {

@@ -65,7 +65,7 @@ static int open_mapped(struct binary *binary, const struct binary_request *reque
 
     int failure = deleted && access(binary->path, F_OK) == 0 ? -ESTALE : -ENOENT;
     for (size_t i = 0; i < count; i++) {
-        int result = try_file(&binary->file, open_regular_file(places[i]), request);
+        int result = try_file(&binary->file, open_regular_file(NULL, 0, places[i]), request);
         if (result == 0 || (result == -ENOEXEC && i < named))
             return result;
         if (i < named && failure != -ESTALE && (result == -ESTALE || i == named - 1))
@@ -148,6 +148,7 @@ static int load(struct binary *binary, const struct binary_request *request, str
         return fail(error, ENOEXEC, "%s is not an ELF file", binary->path);
     if (result < 0)
         return fail_errno(error, -result, "cannot read %s", binary->path);
+    binary->rights = rights_of_process(request->pid, &binary->file.status);
     if (!read_layout(binary))
         return fail_memory(error);
     read_role(binary);

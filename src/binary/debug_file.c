@@ -48,14 +48,15 @@ static bool try_descriptor(struct debug_search *search, int fd, const char *path
 /* Looks in our own file system, then in the process's. */
 static PRINTF_LIKE(2, 3) bool try_path(struct debug_search *search, const char *format, ...)
 {
-    char path[PATH_MAX], inside[PATH_MAX + 32];
+    char path[PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(path, sizeof path, format, arguments);
     va_end(arguments);
-    snprintf(inside, sizeof inside, "/proc/%d/root%s", search->binary->pid, path);
-    return try_descriptor(search, open_regular_file(path), path) ||
-           (search->binary->pid && try_descriptor(search, open_regular_file(inside), path));
+    const struct binary *binary = search->binary;
+    return try_descriptor(search, open_regular_file(&binary->rights, 0, path), path) ||
+           (binary->pid &&
+            try_descriptor(search, open_regular_file(&binary->rights, binary->pid, path), path));
 }
 
 static bool try_build_id(struct debug_search *search)

@@ -157,10 +157,22 @@ static const char *why_no_split_unit(struct binary *binary, Dwarf_Die *skeleton)
         split_file_name(skeleton));
 }
 
+struct split_search {
+    struct binary *binary;
+    Dwarf_Die *skeleton, *root;
+};
+
+static int open_split_unit(void *context)
+{
+    const struct split_search *search = context;
+    return would_open_special_file(search->binary, search->skeleton) ||
+           dwarf_cu_info(search->skeleton->cu, NULL, NULL, NULL, search->root, NULL, NULL, NULL) != 0;
+}
+
 bool debug_split_unit(struct binary *binary, Dwarf_Die *skeleton, Dwarf_Die *root)
 {
-    if (would_open_special_file(binary, skeleton) ||
-        dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, root, NULL, NULL, NULL) != 0 || !root->cu) {
+    if (call_with_rights(&binary->rights, open_split_unit, &(struct split_search){binary, skeleton, root}) ||
+        !root->cu) {
         binary->obstacle = binary->obstacle ?: why_no_split_unit(binary, skeleton);
         return false;
     }

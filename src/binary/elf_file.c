@@ -8,16 +8,6 @@
 #include <lzma.h>
 #include <sys/mman.h>
 
-int open_regular_file(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) < 0)
-        return -errno;
-    if (!S_ISREG(status.st_mode))
-        return -ENOEXEC;
-    return above_standard_streams(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-}
-
 int elf_file_adopt(struct elf_file *file, int fd)
 {
     *file = (struct elf_file){.fd = fd};

@@ -22,10 +22,6 @@ struct elf_file {
     struct build_id build_id;
 };
 
-/* A descriptor for a regular file, or a negative errno value: -ENOEXEC for a device, FIFO or folder, which
- * is not opened. */
-int open_regular_file(const char *path);
-
 /* Takes over `fd`, which may be a negative errno value. -ENOEXEC if it is not ELF; `status` is set even so.
  */
 int elf_file_adopt(struct elf_file *file, int fd);

@@ -7,6 +7,7 @@
 #include "base/vec.h"
 #include "binary/binary.h"
 #include "binary/elf_file.h"
+#include "machine/rights.h"
 
 #include <elfutils/libdw.h>
 
@@ -47,6 +48,7 @@ struct binary {
     struct elf_file file;
     const char *path;
     pid_t pid;
+    struct user_rights rights; /* for the paths that it names */
     enum architecture architecture;
     bool executable;
     bool runtime; /* the C or C++ run-time library, or an allocator */

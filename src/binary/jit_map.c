@@ -24,8 +24,9 @@ struct granule {
 };
 
 struct jit_map {
-    char inside[64], outside[32]; /* the file's paths; `outside` is "" if it would be another process's */
-    uid_t owner;
+    pid_t pid;
+    long own_pid; /* in its pid namespace */
+    struct user_rights rights;
     int fd;
     off_t consumed;
     bool within_long_line;
@@ -50,11 +51,9 @@ struct jit_map *jit_map_open(pid_t pid)
     if (!map)
         return NULL;
     AUTO_FREE char *status = machine_read(NULL, "/proc/%d/status", pid);
-    long own_pid = status_number(status, "\nNSpid:", pid);
-    snprintf(map->inside, sizeof map->inside, "/proc/%d/root/tmp/perf-%ld.map", pid, own_pid);
-    if (own_pid == pid)
-        snprintf(map->outside, sizeof map->outside, "/tmp/perf-%d.map", pid);
-    map->owner = (uid_t)status_number(status, "\nUid:", geteuid());
+    map->pid = pid;
+    map->own_pid = status_number(status, "\nNSpid:", pid);
+    map->rights = rights_of_process(pid, NULL);
     map->fd = -1;
     map->granules = TABLE_OF(struct granule, key);
     return map;
@@ -72,13 +71,19 @@ void jit_map_close(struct jit_map *map)
 }
 
 /* Anybody can write to /tmp, so only a plain file of the process's own user, or of root, is believed. */
-static int open_map(const struct jit_map *map, const char *path)
+static int open_map(const struct jit_map *map, pid_t inside)
 {
-    struct stat status;
-    if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
-        (status.st_uid != map->owner && status.st_uid != 0))
+    char path[64];
+    int root = inside ? snprintf(path, sizeof path, "/proc/%d/root", inside) : 0;
+    snprintf(path + root, sizeof path - (size_t)root, "/tmp/perf-%ld.map", map->own_pid);
+    struct stat named, opened;
+    if (lstat(path, &named) < 0 || (named.st_uid != map->rights.user && named.st_uid != 0))
         return -1;
-    return open_regular_file(path);
+    int fd = open_regular_file(&map->rights, inside, path + root);
+    if (fstat(fd, &opened) == 0 && opened.st_ino == named.st_ino && opened.st_dev == named.st_dev)
+        return fd;
+    close_pointed_to(&fd);
+    return -1;
 }
 
 static uint64_t granule_key(uint64_t address, unsigned level)
@@ -152,8 +157,8 @@ static void read_new_lines(struct jit_map *map)
 bool jit_map_find(struct jit_map *map, uint64_t address, struct jit_function *function)
 {
     /* The way through /proc closes when the process ends. */
-    if (map->fd < 0 && (map->fd = open_map(map, map->inside)) < 0 &&
-        (map->fd = open_map(map, map->outside)) < 0)
+    if (map->fd < 0 && (map->fd = open_map(map, map->pid)) < 0 &&
+        (map->own_pid != map->pid || (map->fd = open_map(map, 0)) < 0))
         return false;
     read_new_lines(map);
     size_t newest = 0;

@@ -1,7 +1,7 @@
 #include "binary/source_file.h"
 
 #include "base/util.h"
-#include "binary/elf_file.h"
+#include "binary/internal.h"
 
 #include <errno.h>
 #include <strings.h>
@@ -29,7 +29,9 @@ int source_file_read(const char *path, struct source_file *file)
     if (!is_named_as_source(path))
         return -ENOEXEC;
     AUTO_FREE char *real = realpath(path, NULL);
-    AUTO_CLOSE int fd = !real ? -errno : is_named_as_source(real) ? open_regular_file(real) : -ENOEXEC;
+    AUTO_CLOSE int fd = !real                      ? -errno
+                        : is_named_as_source(real) ? open_regular_file(NULL, 0, real)
+                                                   : -ENOEXEC;
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return fd < 0 ? fd : -EIO;
@@ -45,4 +47,20 @@ int source_file_read(const char *path, struct source_file *file)
     else
         *file = (struct source_file){text, size, (uint32_t)crc32_z(0, (Bytef *)text, size), status.st_mtime};
     return failure;
+}
+
+struct source_reading {
+    const char *path;
+    struct source_file *file;
+};
+
+static int read_source(void *context)
+{
+    const struct source_reading *reading = context;
+    return source_file_read(reading->path, reading->file);
+}
+
+int source_file_read_for(const struct binary *binary, const char *path, struct source_file *file)
+{
+    return call_with_rights(&binary->rights, read_source, &(struct source_reading){path, file});
 }

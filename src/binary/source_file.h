@@ -16,5 +16,8 @@ struct source_file {
 /* Reads a regular text file whose real name, with links followed, is that of source code. Anything else gives
  * -ENOEXEC, and a file of over 32 MiB -EFBIG. */
 int source_file_read(const char *path, struct source_file *file);
+/* The same for a path that a running program names, with its user's rights. */
+struct binary;
+int source_file_read_for(const struct binary *binary, const char *path, struct source_file *file);
 
 #endif

@@ -42,8 +42,9 @@ _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(pr
 /* An option, and where it goes: one of the pointers is set. */
 struct cli_option {
     const char *name; /* NULL if it has only a letter */
-    char letter;
+    char letter;      /* 1, in the first option, stands for each operand */
     bool *flag;
+    uint32_t *bits; /* gains those of `most` */
     const char **text;
     const char **list; /* each use is appended; it has room for `most` and a NULL */
     double *seconds;   /* at least `least` milliseconds */
@@ -53,13 +54,15 @@ struct cli_option {
     const char *const *words;
     void (*take)(void *context); /* reads optarg */
     void *context;
-    bool once, value_is_optional;
+    bool once;
+    enum { VALUE_AS_USUAL, VALUE_NONE, VALUE_OPTIONAL } value;
 };
 
 extern const char *const cli_formats[];
 
 #define INTEGER(variable, from, to)                                                                          \
     .number = &(variable), .size = sizeof(variable), .least = (from), .most = (to)
+#define BIT(variable, bit) .bits = &(variable), .most = (bit)
 #define CHOICE(variable, list) INTEGER(variable, 0, sizeof(list) / sizeof *(list)-1), .words = (list)
 #define FORMAT(variable, last) INTEGER(variable, 0, last), .words = cli_formats
 

@@ -50,9 +50,10 @@ static struct limit parse_limit(char *text)
     return limit;
 }
 
-static void take_limits(struct diff_request *request, char *list)
+static void take_limits(void *context)
 {
-    while (list) {
+    struct diff_request *request = context;
+    for (char *list = optarg; list;) {
         if (request->limit_count == LIMITS_MAX)
             cli_usage_error("--fail-on takes at most %d limits", LIMITS_MAX);
         /* An object's name can hold commas, so it runs to the end. */
@@ -61,40 +62,40 @@ static void take_limits(struct diff_request *request, char *list)
     }
 }
 
-static void take_option(struct diff_request *request, int option)
+static void take_path(void *context)
 {
-    static const char *const views[] = {"object", "sharing"};
-    if (option == 1) {
-        request->paths[request->path_count++] = optarg;
-    } else if (option == 'v') {
-        if (request->before_count || !request->path_count)
-            cli_usage_error("--vs goes once, between the earlier files and the later ones");
-        request->before_count = request->path_count;
-    } else if (option == 'F') {
-        take_limits(request, optarg);
-    } else if (option == 'N') {
-        double noise = parse_percent("--noise", optarg);
-        request->options.noise = noise > 0 ? noise : -1;
-    } else if (option == 'b') {
-        request->report.view =
-            cli_choice("--by", optarg, views, 2) ? STALLMAP_VIEW_SHARING : STALLMAP_VIEW_OBJECT;
-    } else if (option == 'f') {
-        request->report.format = cli_format(optarg, STALLMAP_FORMAT_CSV);
-    } else if (!take_report_option(option, &request->report)) {
-        request->output = optarg;
-    }
+    struct diff_request *request = context;
+    request->paths[request->path_count++] = optarg;
+}
+
+static void take_divider(void *context)
+{
+    struct diff_request *request = context;
+    if (request->before_count || !request->path_count)
+        cli_usage_error("--vs goes once, between the earlier files and the later ones");
+    request->before_count = request->path_count;
 }
 
 static void parse(struct diff_request *request, int argc, char **argv)
 {
-    static const struct option known[] = {REPORT_OPTIONS,
-                                          {"output", required_argument, NULL, 'o'},
-                                          {"vs", no_argument, NULL, 'v'},
-                                          {"fail-on", required_argument, NULL, 'F'},
-                                          {"noise", required_argument, NULL, 'N'},
-                                          {0}};
-    for (int option; (option = cli_next_option(argc, argv, "-o:", known)) != -1;)
-        take_option(request, option);
+    static const char *const views[] = {"object", "sharing"};
+    const char *noise = NULL;
+    bool sharing = false;
+    const struct cli_option known[] = {
+        {NULL, 1, .take = take_path, .context = request},
+        {"vs", .take = take_divider, .context = request, .value = VALUE_NONE},
+        {"fail-on", .take = take_limits, .context = request},
+        {"noise", .text = &noise},
+        {"by", CHOICE(sharing, views)},
+        {"format", FORMAT(request->report.format, STALLMAP_FORMAT_CSV)},
+        {"top", .take = take_rows, .context = &request->report},
+        {"output", 'o', .text = &request->output},
+        {0},
+    };
+    cli_read_options(argc, argv, false, known);
+    request->report.view = sharing ? STALLMAP_VIEW_SHARING : STALLMAP_VIEW_OBJECT;
+    if (noise && (request->options.noise = parse_percent("--noise", noise)) == 0)
+        request->options.noise = -1;
     while (optind < argc)
         request->paths[request->path_count++] = argv[optind++];
     if (!request->before_count && request->path_count == 2)

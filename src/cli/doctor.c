@@ -16,7 +16,7 @@ static struct doctor_request parse(int argc, char **argv)
         {"sysroot", .text = &request.sysroot},
         {"dry-run", .flag = &request.dry_run},
         {"selftest", .flag = &request.selftest},
-        {"capture", .text = &request.capture, .value_is_optional = true},
+        {"capture", .text = &request.capture, .value = VALUE_OPTIONAL},
         {0},
     };
     cli_read_options(argc, argv, false, options);

@@ -70,6 +70,8 @@ static void take_value(const struct cli_option *option, const char *name)
 {
     if (option->flag) {
         *option->flag = true;
+    } else if (option->bits) {
+        *option->bits |= (uint32_t)option->most;
     } else if (option->text) {
         if (option->once && *option->text)
             cli_usage_error("%s can be given once", name);
@@ -97,14 +99,15 @@ static void take_value(const struct cli_option *option, const char *name)
 char **cli_read_options(int argc, char **argv, bool stop_at_operand, const struct cli_option *options)
 {
     struct option named[OPTIONS_MAX + 1] = {{0}}, *next = named;
-    char letters[2 * OPTIONS_MAX + 2] = "+", *end = letters + stop_at_operand;
+    char letters[2 * OPTIONS_MAX + 2] = {stop_at_operand ? '+' : '-'},
+                                   *end = letters + (stop_at_operand || options->letter == 1);
     for (int i = 0; options[i].name || options[i].letter; i++) {
-        int value = options[i].flag                ? no_argument
-                    : options[i].value_is_optional ? optional_argument
-                                                   : required_argument;
+        int value = options[i].flag || options[i].bits || options[i].value == VALUE_NONE ? no_argument
+                    : options[i].value                                                   ? optional_argument
+                                                                                         : required_argument;
         if (options[i].name)
             *next++ = (struct option){options[i].name, value, NULL, FIRST_LONG + i};
-        if (options[i].letter)
+        if (options[i].letter > 1)
             end += sprintf(end, "%c%.*s", options[i].letter, value, ":");
     }
     *end = '\0';

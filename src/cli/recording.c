@@ -16,83 +16,37 @@ struct record_request {
     struct stallmap_error error;
 };
 
-enum { METHOD = 256, DELAY, DURATION, LEAST_LATENCY, SYSROOT, DRY_RUN, FLAG = 1 << 16 };
-
-static enum stallmap_method parse_method(const char *text)
-{
-    const char *names[STALLMAP_METHOD_SIGNAL + 1];
-    for (enum stallmap_method method = STALLMAP_METHOD_AUTO; method <= STALLMAP_METHOD_SIGNAL; method++)
-        names[method] = stallmap_method_name(method);
-    return (enum stallmap_method)cli_choice("--method", text, names, STALLMAP_METHOD_SIGNAL + 1);
-}
-
-static void take_option(struct record_request *job, int option)
-{
-    struct stallmap_record_options *record = &job->record;
-    switch (option) {
-    case 'o':
-        job->output = optarg;
-        break;
-    case 'p':
-        record->pid = (pid_t)cli_integer("-p", optarg, 1, INT_MAX);
-        break;
-    case 'a':
-        record->flags |= STALLMAP_RECORD_MACHINE;
-        break;
-    case 'F':
-        record->frequency = (uint32_t)cli_integer("--frequency", optarg, 1, 100000);
-        break;
-    case METHOD:
-        record->method = parse_method(optarg);
-        break;
-    case DELAY:
-        record->delay_seconds = cli_seconds("--delay", optarg);
-        break;
-    case DURATION:
-        if ((record->duration_seconds = cli_seconds("--duration", optarg)) <= 0)
-            cli_usage_error("--duration must be above 0");
-        break;
-    case LEAST_LATENCY:
-        record->least_latency = (uint32_t)cli_integer("--min-latency", optarg, 1, UINT16_MAX);
-        break;
-    case SYSROOT:
-        job->sysroot = optarg;
-        break;
-    case DRY_RUN:
-        record->dry_run = stdout;
-        break;
-    default:
-        if (option & FLAG)
-            record->flags |= (uint32_t)(option - FLAG);
-        else if (!job->then_report || !take_report_option(option, &job->report))
-            cli_usage_error("--by, --format and --top belong to `run` and `report`");
-    }
-}
-
 static void parse(struct record_request *job, int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"pid", required_argument, NULL, 'p'},
-        {"all", no_argument, NULL, 'a'},
-        {"frequency", required_argument, NULL, 'F'},
-        {"method", required_argument, NULL, METHOD},
-        {"delay", required_argument, NULL, DELAY},
-        {"duration", required_argument, NULL, DURATION},
-        {"min-latency", required_argument, NULL, LEAST_LATENCY},
-        {"sysroot", required_argument, NULL, SYSROOT},
-        {"dry-run", no_argument, NULL, DRY_RUN},
-        {"no-heap", no_argument, NULL, FLAG | STALLMAP_RECORD_NO_HEAP},
-        {"no-stacks", no_argument, NULL, FLAG | STALLMAP_RECORD_NO_STACKS},
-        {"no-watchpoints", no_argument, NULL, FLAG | STALLMAP_RECORD_NO_WATCHPOINTS},
-        {"no-breakpoints", no_argument, NULL, FLAG | STALLMAP_RECORD_NO_BREAKPOINTS},
-        {"fetch", no_argument, NULL, FLAG | STALLMAP_RECORD_FETCHES},
-        REPORT_OPTIONS,
+    struct stallmap_record_options *record = &job->record;
+    const char *methods[STALLMAP_METHOD_SIGNAL + 1];
+    for (enum stallmap_method method = STALLMAP_METHOD_AUTO; method <= STALLMAP_METHOD_SIGNAL; method++)
+        methods[method] = stallmap_method_name(method);
+    bool dry_run = false;
+    const struct cli_option known[] = {
+        {"output", 'o', .text = &job->output},
+        {"pid", 'p', INTEGER(record->pid, 1, INT_MAX)},
+        {"all", 'a', BIT(record->flags, STALLMAP_RECORD_MACHINE)},
+        {"frequency", 'F', INTEGER(record->frequency, 1, 100000)},
+        {"method", CHOICE(record->method, methods)},
+        {"delay", .seconds = &record->delay_seconds},
+        {"duration", .seconds = &record->duration_seconds, .least = 1},
+        {"min-latency", INTEGER(record->least_latency, 1, UINT16_MAX)},
+        {"sysroot", .text = &job->sysroot},
+        {"dry-run", .flag = &dry_run},
+        {"no-heap", BIT(record->flags, STALLMAP_RECORD_NO_HEAP)},
+        {"no-stacks", BIT(record->flags, STALLMAP_RECORD_NO_STACKS)},
+        {"no-watchpoints", BIT(record->flags, STALLMAP_RECORD_NO_WATCHPOINTS)},
+        {"no-breakpoints", BIT(record->flags, STALLMAP_RECORD_NO_BREAKPOINTS)},
+        {"fetch", BIT(record->flags, STALLMAP_RECORD_FETCHES)},
+        REPORT_OPTIONS(&job->report),
         {0},
     };
-    for (int option; (option = cli_next_option(argc, argv, "+o:p:aF:", known)) != -1;)
-        take_option(job, option);
-    struct stallmap_record_options *record = &job->record;
+    cli_read_options(argc, argv, true, known);
+    record->dry_run = dry_run ? stdout : NULL;
+    record->flags |= job->output ? 0 : STALLMAP_RECORD_DEFAULT_OUTPUT;
+    if (!job->then_report && (job->report.view || job->report.format || job->report.rows))
+        cli_usage_error("--by, --format and --top belong to `run` and `report`");
     bool machine = record->flags & STALLMAP_RECORD_MACHINE;
     record->command = optind < argc ? argv + optind : NULL;
     if (record->pid && (machine || record->command))
@@ -110,9 +64,8 @@ static int open_recorder(struct record_request *job)
 {
     job->record.rank = stallmap_job_rank();
     int status = stallmap_recorder_open(&job->record, &job->recorder, &job->error);
-    /* `run` can report without a file, so a folder that cannot take one need not stop it. */
-    bool file_refused = job->error.code == EBUSY || (status < 0 && access(".", W_OK) != 0);
-    if (status < 0 && file_refused && job->then_report && !job->output) {
+    /* `run` can report without a file. If that was not the trouble, this fails in the same way. */
+    if (status < 0 && job->then_report && !job->output) {
         struct stallmap_error why = job->error;
         job->record.output = NULL;
         if ((status = stallmap_recorder_open(&job->record, &job->recorder, &job->error)) == 0)
@@ -157,6 +110,9 @@ static bool tell_result(struct record_request *job)
     }
     if (stallmap_profile_finish(job->profile, &job->error) < 0)
         return false;
+    const char *warning;
+    for (size_t i = 0; (warning = stallmap_profile_warning(job->profile, i)); i++)
+        cli_say("%s", warning);
     /* One write keeps the reports of several ranks apart. A closed stderr must not change the exit status. */
     char *text = NULL;
     size_t size = 0;
@@ -199,17 +155,13 @@ int record_command(int argc, char **argv, bool then_report)
                                  .report.struct_size = sizeof job.report,
                                  .then_report = then_report};
     parse(&job, argc, argv);
-    struct stallmap_machine *machine;
-    if (stallmap_machine_open(job.sysroot, &machine, &job.error) < 0)
-        return cli_fail(job.record.command ? STATUS_OWN_FAILURE : STATUS_FAILED, &job.error);
+    job.record.machine = cli_machine(job.sysroot, job.record.command ? STATUS_OWN_FAILURE : STATUS_FAILED);
     char *output = stallmap_output_name(job.output ? job.output : "stallmap.rec", stallmap_job_rank());
-    job.record.machine = machine;
     job.record.output = output ? output : "";
     bool ended = false;
     int status = carry_out(&job, &ended);
     stallmap_recorder_close(job.recorder);
     stallmap_profile_free(job.profile);
-    stallmap_machine_close(machine);
     free(output);
     return ended ? cli_end_like(status) : status;
 }

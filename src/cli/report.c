@@ -55,29 +55,17 @@ static int write_report(char *const *paths, size_t count, struct stallmap_profil
 static const char *parse(int argc, char **argv, struct stallmap_profile_options *reading,
                          struct stallmap_report_options *options)
 {
-    enum { SOURCE = 256, NO_SOURCE, FOCUS, EVENT };
-    static const struct option known[] = {
-        REPORT_OPTIONS,
-        {"output", required_argument, NULL, 'o'},
-        {"focus", required_argument, NULL, FOCUS},
-        {"event", required_argument, NULL, EVENT},
-        {"source", required_argument, NULL, SOURCE},
-        {"no-source", no_argument, NULL, NO_SOURCE},
+    const char *output = NULL;
+    const struct cli_option known[] = {
+        REPORT_OPTIONS(options),
+        {"output", 'o', .text = &output},
+        {"focus", .text = &reading->focus},
+        {"event", .text = &reading->event},
+        {"source", .text = &options->source_folder},
+        {"no-source", BIT(options->flags, STALLMAP_REPORT_NO_SOURCE)},
         {0},
     };
-    const char *output = NULL;
-    for (int option; (option = cli_next_option(argc, argv, "o:", known)) != -1;) {
-        if (option == SOURCE)
-            options->source_folder = optarg;
-        else if (option == FOCUS)
-            reading->focus = optarg;
-        else if (option == EVENT)
-            reading->event = optarg;
-        else if (option == NO_SOURCE)
-            options->flags |= STALLMAP_REPORT_NO_SOURCE;
-        else if (!take_report_option(option, options))
-            output = optarg;
-    }
+    cli_read_options(argc, argv, false, known);
     if (reading->focus && !*reading->focus)
         cli_usage_error("--focus takes the name of a function, an object or a thread");
     struct stat folder;

@@ -1,31 +1,31 @@
 #include "reporting.h"
 
+#include "timing.h"
+
 #include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { VIEWS_MAX = 32, BAR_WIDTH = 30 };
 
-bool take_report_option(int option, struct stallmap_report_options *options)
+void take_view(void *options)
 {
-    if (option == 'b') {
-        const char *names[VIEWS_MAX];
-        size_t count = 0;
-        while (count < VIEWS_MAX && (names[count] = stallmap_view_name((enum stallmap_view)count)))
-            count++;
-        options->view = (enum stallmap_view)cli_choice("--by", optarg, names, count);
-    } else if (option == 'f') {
-        options->format = cli_format(optarg, STALLMAP_FORMAT_FOLDED);
-    } else if (option == 'n') {
-        size_t rows = (size_t)cli_integer("--top", optarg, 0, INT_MAX);
-        options->rows = rows ? rows : SIZE_MAX;
-    }
-    return option == 'b' || option == 'f' || option == 'n';
+    const char *names[VIEWS_MAX];
+    size_t count = 0;
+    while (count < VIEWS_MAX && (names[count] = stallmap_view_name((enum stallmap_view)count)))
+        count++;
+    ((struct stallmap_report_options *)options)->view =
+        (enum stallmap_view)cli_choice("--by", optarg, names, count);
+}
+
+void take_rows(void *options)
+{
+    ((struct stallmap_report_options *)options)->rows =
+        (size_t)cli_integer("--top", optarg, 0, INT_MAX) ?: SIZE_MAX;
 }
 
 void refuse_to_overwrite(const char *output, char *const *paths, size_t count)
@@ -66,13 +66,6 @@ struct progress {
     uint64_t total, finished;
     double next_drawing;
 };
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static void draw_progress(void *context, uint64_t bytes_read)
 {

@@ -6,11 +6,11 @@
 
 #include <stallmap/profile.h>
 
-#define REPORT_OPTIONS                                                                                       \
-    {"by", required_argument, NULL, 'b'}, {"format", required_argument, NULL, 'f'},                          \
-    {                                                                                                        \
-        "top", required_argument, NULL, 'n'                                                                  \
-    }
+// clang-format off
+#define REPORT_OPTIONS(options) \
+    {"by", .take = take_view, .context = (options)}, {"top", .take = take_rows, .context = (options)}, \
+    {"format", FORMAT((options)->format, STALLMAP_FORMAT_FOLDED)}
+// clang-format on
 
 #define REPORT_HELP                                                                                          \
     "  --by VIEW            object (default), field, sharing, code, stack, thread, line, node, rank,\n"      \
@@ -18,8 +18,9 @@
     "  --format FORMAT      text (default), json, csv, html, pprof or folded\n"                              \
     "  --top N              list N rows, or 0 for all\n"
 
-/* False if `option` is not one of REPORT_OPTIONS. */
-bool take_report_option(int option, struct stallmap_report_options *options);
+/* For REPORT_OPTIONS: each takes a stallmap_report_options. */
+void take_view(void *options);
+void take_rows(void *options);
 
 /* Reads the files, "-" being stdin, with a progress bar on a terminal, and says any warnings. Says why and
  * returns NULL on failure. */

@@ -5,6 +5,7 @@
 #include "machine/files.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <zstd.h>
@@ -44,15 +45,33 @@ static int write_header(struct writer *writer, struct stallmap_error *error)
     return write_all(writer, header, sizeof header, error);
 }
 
-static int open_file(struct writer *writer, struct stallmap_error *error)
+/* Where others can write, any of these may have been put there to have us overwrite a file, or hand them
+ * ours. */
+static const char *why_not_default(const char *path, const struct stat *file)
 {
-    int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
+    AUTO_FREE char *folder_name = strdup(path);
+    struct stat folder;
+    if (!S_ISREG(file->st_mode))
+        return S_ISLNK(file->st_mode) ? "is a symbolic link" : "is not a regular file";
+    if (file->st_nlink > 1)
+        return "has another hard link";
+    bool is_public = !folder_name || stat(dirname(folder_name), &folder) != 0 || folder.st_mode & S_IWOTH;
+    return is_public && file->st_uid != geteuid() ? "belongs to another user" : NULL;
+}
+
+static int open_file(struct writer *writer, bool is_default, struct stallmap_error *error)
+{
+    int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (is_default ? O_NOFOLLOW | O_NONBLOCK : 0);
     writer->fd = above_standard_streams(open(writer->path, flags | O_EXCL, PRIVATE_MODE));
     writer->created = writer->fd >= 0;
     if (writer->fd == -EEXIST)
         writer->fd = above_standard_streams(open(writer->path, flags, PRIVATE_MODE));
     struct stat file;
-    if (writer->fd < 0 || fstat(writer->fd, &file) != 0)
+    bool exists = (writer->fd < 0 ? lstat(writer->path, &file) : fstat(writer->fd, &file)) == 0;
+    const char *why = is_default && exists && !writer->created ? why_not_default(writer->path, &file) : NULL;
+    if (why)
+        return fail(error, EEXIST, "%s %s: remove it, or choose a file with -o", writer->path, why);
+    if (writer->fd < 0 || !exists)
         return write_failure(writer, writer->fd < 0 ? -writer->fd : errno, error);
     if (!S_ISREG(file.st_mode))
         return write_header(writer, error);
@@ -64,13 +83,13 @@ static int open_file(struct writer *writer, struct stallmap_error *error)
     return writer->created ? write_header(writer, error) : 0;
 }
 
-int writer_open(const char *path, struct writer **writer, struct stallmap_error *error)
+int writer_open(const char *path, bool is_default, struct writer **writer, struct stallmap_error *error)
 {
     struct writer *opened = calloc(1, sizeof *opened + strlen(path) + 1);
     if (!opened)
         return fail_memory(error);
     memcpy(opened->path, path, strlen(path) + 1);
-    int status = open_file(opened, error);
+    int status = open_file(opened, is_default, error);
     if (status == 0 && !(opened->compressor = ZSTD_createCCtx()))
         status = fail_memory(error);
     if (status < 0) {

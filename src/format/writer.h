@@ -6,8 +6,9 @@
 
 struct writer;
 
-/* Checks that the file can be written, but leaves what it holds until the first writer_flush. */
-int writer_open(const char *path, struct writer **writer, struct stallmap_error *error);
+/* Checks that the file can be written, but leaves what it holds until the first writer_flush. A name that
+ * `is_default` is never written through a link. */
+int writer_open(const char *path, bool is_default, struct writer **writer, struct stallmap_error *error);
 /* Removes a file that it created and never flushed. */
 void writer_close(struct writer *writer);
 

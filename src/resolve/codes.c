@@ -50,7 +50,7 @@ static void note_source(struct codes *codes, const struct binary *binary, const 
     if (!journal_check(codes->journal,
                        table_get(&codes->sources,
                                  &(struct source_row){journal_text(codes->journal, "%s", path)}, &added)) ||
-        !added || source_file_read(path, &file) < 0)
+        !added || source_file_read_for(binary, path, &file) < 0)
         return;
     free(file.text);
     journal_add(codes->journal, ENTRY_SOURCE,

@@ -27,7 +27,7 @@ static int begin(void **state)
     struct script *script = *state = malloc(sizeof *script);
     *script = (struct script){.path = "/tmp/stallmap-XXXXXX", .time = SECOND};
     close(mkstemp(script->path));
-    assert_int_equal(writer_open(script->path, &script->writer, NULL), 0);
+    assert_int_equal(writer_open(script->path, false, &script->writer, NULL), 0);
     struct node_entry nodes[] = {{0, "0"}, {1, "1"}, {2, ""}};
     add(script, ENTRY_RUN,
         &(struct run_entry){

@@ -121,11 +121,12 @@ static int open_widest(struct stallmap_ibs_recorder *self, struct stallmap_error
 }
 
 /* An old file stays as it is until the command has started. Kernel addresses make a new one private. */
-static int open_output(struct dump_file *output, struct stallmap_error *error)
+static int open_output(struct dump_file *output, int flags, struct stallmap_error *error)
 {
     int fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     output->created = fd >= 0;
-    fd = above_standard_streams(fd < 0 && errno == EEXIST ? open(output->path, O_WRONLY | O_CLOEXEC) : fd);
+    fd = above_standard_streams(fd < 0 && errno == EEXIST ? open(output->path, O_WRONLY | O_CLOEXEC | flags)
+                                                          : fd);
     if (fd < 0)
         return fail_errno(error, -fd, "cannot write %s", output->path);
     if ((output->file = fdopen(fd, "w")))
@@ -167,11 +168,11 @@ static int open_outputs(struct stallmap_ibs_recorder *self, struct stallmap_erro
 {
     struct stat first, second;
     VEC_EACH (channel, &self->channels) {
-        TRY(open_output(&channel->samples, error));
+        TRY(open_output(&channel->samples, 0, error));
         if (!is_regular(&channel->samples, &first))
             continue;
         channel->maps.path = arena_format(&self->strings, "%s" IBS_MAPS_SUFFIX, channel->samples.path);
-        TRY(channel->maps.path ? open_output(&channel->maps, error) : fail_memory(error));
+        TRY(channel->maps.path ? open_output(&channel->maps, O_NOFOLLOW, error) : fail_memory(error));
     }
     const struct ibs_stream *both = self->channels.count == 2 ? self->channels.items : NULL;
     if (both && is_regular(&both[0].samples, &first) && is_regular(&both[1].samples, &second) &&

@@ -17,6 +17,22 @@ enum { TICK_MS = 10, PAUSE_OVER_COST = 500 };
 #define SETTLING_TIME (MILLISECOND / 2)
 #define FLUSH_INTERVAL (SECOND / 2)
 
+/* Adds an entry to the file, or with a NULL `body` flushes it. */
+static int write_out(struct stallmap_recorder *recorder, enum entry_kind kind, const void *body,
+                     struct stallmap_error *error)
+{
+    struct stallmap_error why, warning;
+    if (!recorder->writer ||
+        (body ? writer_add(recorder->writer, kind, body, &why) : writer_flush(recorder->writer, &why)) == 0)
+        return 0;
+    if (!recorder->follower.take || !(recorder->options.flags & STALLMAP_RECORD_DEFAULT_OUTPUT))
+        return fail(error, why.code, "%s", why.message);
+    writer_close(recorder->writer);
+    recorder->writer = NULL;
+    error_describe(&warning, why.code, 0, "%s; the file is cut short, but this report is whole", why.message);
+    return entry_deliver(&recorder->follower, ENTRY_NOTE, &(struct note_entry){warning.message, true}, error);
+}
+
 int recorder_take_entry(void *context, enum entry_kind kind, const void *body, struct stallmap_error *error)
 {
     struct stallmap_recorder *recorder = context;
@@ -25,7 +41,7 @@ int recorder_take_entry(void *context, enum entry_kind kind, const void *body, s
         recorder->totals = *(const struct totals_entry *)body;
     if (recorder->follower.take)
         TRY(entry_deliver(&recorder->follower, kind, body, error));
-    return recorder->writer ? writer_add(recorder->writer, kind, body, error) : 0;
+    return write_out(recorder, kind, body, error);
 }
 
 void recorder_follow(struct stallmap_recorder *recorder, struct entry_sink sink)
@@ -135,7 +151,7 @@ static int flush(struct stallmap_recorder *recorder, uint64_t now, bool final, s
     totals.final = final;
     recorder->flush_due = now + FLUSH_INTERVAL;
     TRY(pipeline_total(recorder->pipeline, totals, error));
-    return recorder->writer ? writer_flush(recorder->writer, error) : 0;
+    return write_out(recorder, ENTRY_TOTALS, NULL, error);
 }
 
 static bool wait_for_end(struct stallmap_recorder *recorder)

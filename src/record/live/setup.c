@@ -167,7 +167,8 @@ static int set_up(struct stallmap_recorder *recorder, struct stallmap_error *err
     /* Each binary stays open while it is mapped. The command has kept the limit that it was given. */
     make_room_for_descriptors(SIZE_MAX);
     if (options->output)
-        TRY(writer_open(options->output, &recorder->writer, error));
+        TRY(writer_open(options->output, options->flags & STALLMAP_RECORD_DEFAULT_OUTPUT, &recorder->writer,
+                        error));
     TRY(choose_method(recorder, error));
     return build_pipeline(recorder, error);
 }
