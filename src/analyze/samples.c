@@ -41,6 +41,8 @@ static bool count_share(struct stallmap_profile *profile, const struct named_sam
         return lost_loads_count_sample(tally, path, sample);
     if (!in_focus)
         return true;
+    if (path->object && entry->activity == ACTIVITY_RELEASING_PAGES) /* by signal */
+        path->object->release_weight += sample->weight;
     struct use *use = credit(profile, path, sample->thread, finding, sample->sum);
     return use && (!path->object || count_access(profile, use, sample));
 }

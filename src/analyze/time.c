@@ -92,18 +92,15 @@ void time_end_input(struct stallmap_profile *profile)
         path->new_faults = 0;
     }
 
+    if (!tally->faults && !tally->focus)
+        profile->time.faults += totals->page_faults;
+    unseen->peak_resident += totals->peak_resident;
     if (!measured && input->primary && samples_time(profile)) {
         /* Scaling by the samples allows for a run that was sampled only in part. */
-        double user = (double)totals->user_time, system = (double)totals->system_time, weight = system;
-        if (input->primary->method == STALLMAP_METHOD_SIGNAL) {
-            weight = fmax(0, (tally->user_weight + tally->kernel_weight) * system / fmax(user + system, 1) -
-                                 tally->kernel_weight);
-            unseen->hidden += weight;
-        } else if (user > 0 && tally->user_weight > 0) {
-            weight = tally->user_weight * system / user;
-        }
-        unseen->weight += weight;
-        unseen->faults += tally->faults;
+        double scale =
+            totals->user_time && tally->user_weight > 0 ? tally->user_weight / (double)totals->user_time : 1;
+        unseen->weight += scale * (double)totals->system_time;
+        unseen->faults += tally->faults ? tally->faults : totals->page_faults;
 
         unseen->unknown |= !totals->has_cpu_time;
         profile->time.estimated = true;
@@ -111,63 +108,6 @@ void time_end_input(struct stallmap_profile *profile)
     unseen->all_weight += tally->user_weight + tally->kernel_weight;
     tally->user_weight = tally->kernel_weight = 0;
     tally->faults = 0;
-}
-
-static double store_weight(const struct tally *tally, const struct call_path *path)
-{
-    const struct use *use =
-        path->key.part == TIME_DATA
-            ? table_find(&tally->uses, &(struct use_key){path->key.object, path->key.location})
-            : NULL;
-    return use ? path->weight * fraction_of(use->samples, use->writes) : 0;
-}
-
-static double idle_weight(const struct tally *tally, const struct call_path *path)
-{
-    (void)tally;
-    return path->key.part == TIME_COMPUTE || path->key.part == TIME_UNKNOWN ? path->weight : 0;
-}
-
-/* Moves up to `*wanted` to another part, from the paths in proportion to what they can give, and lowers
- * `*wanted` by it. */
-static bool move_weight(struct tally *tally,
-                        double (*can_give)(const struct tally *, const struct call_path *),
-                        enum time_part part, double *wanted)
-{
-    double available = 0;
-    TABLE_EACH (struct call_path, path, &tally->paths)
-        available += can_give(tally, path);
-    double fraction = available > 0 ? fmin(1, *wanted / available) : 0;
-    *wanted -= fraction * available;
-    for (size_t i = 0, count = tally->paths.count; i < count; i++) {
-        struct call_path *path = (struct call_path *)tally->paths.rows + i;
-        struct call_path_key key = path->key;
-        double moved = fraction * can_give(tally, path);
-        path->weight -= moved;
-        key.part = part;
-        if (moved > 0 && !(path = TABLE_GET(&tally->paths, &key)))
-            return false;
-        path->weight += moved;
-    }
-    return true;
-}
-
-/* A signal that falls due in the kernel is delivered at the instruction that entered it: mostly a store to a
- * new page, or else a system call. */
-static bool uncover_kernel(struct tally *tally, double in_faults)
-{
-    double scale = 1, hidden = tally->unseen.hidden;
-    if (tally->focus) {
-        double focused = 0;
-        TABLE_EACH (struct call_path, path, &tally->paths)
-            focused += path->weight;
-        scale = focused / tally->unseen.all_weight;
-    }
-    double faults = scale * fmin(in_faults, hidden), rest = scale * hidden - faults;
-    if (!move_weight(tally, store_weight, TIME_PAGE_FAULTS, &faults))
-        return false;
-    rest += faults;
-    return move_weight(tally, idle_weight, TIME_KERNEL, &rest);
 }
 
 static double repeated_fraction(const struct object *object)
@@ -191,15 +131,14 @@ static bool estimate_kernel(struct stallmap_profile *profile)
 {
     struct tally *tally = profile->tally;
     const struct unseen_kernel *unseen = &tally->unseen;
-    double repeated = 0, located = 0, left = unseen->weight - unseen->hidden;
+    double repeated = 0, located = 0, left = unseen->weight;
     TABLE_EACH (struct call_path, path, &tally->paths) {
         located += (double)path->untimed_faults;
         repeated += (double)path->untimed_faults * repeated_fraction(path->key.object);
     }
     double faults = (double)unseen->faults,
            per_fault = fmin(FAULT_TIME_MAX, unseen->weight / fmax(1, faults + RELEASE_PER_FAULT * repeated));
-    if (unseen->hidden > 0 && !uncover_kernel(tally, per_fault * (faults - located)))
-        return false;
+
     for (size_t i = 0, count = tally->paths.count; i < count; i++) {
         struct call_path *path = (struct call_path *)tally->paths.rows + i;
         struct call_path_key key = path->key;
@@ -321,9 +260,8 @@ bool time_finish(struct stallmap_profile *profile)
     time->known = samples_time(profile) && time->total > 0;
     time->without_kernel = unseen->unknown;
     time->estimated &= !unseen->unknown;
-    time->focus_share = profile->tally->focus
-                            ? fmin(1, time->total / (unseen->all_weight + unseen->weight - unseen->hidden))
-                            : 1;
+    time->focus_share =
+        profile->tally->focus ? fmin(1, time->total / (unseen->all_weight + unseen->weight)) : 1;
     time->seconds =
         totals->has_cpu_time
             ? time->focus_share * (double)(totals->user_time + totals->system_time) / (double)SECOND
