@@ -9,8 +9,8 @@
 enum {
     SAMPLES_MIN = 10,
     SAMPLES_FOR_VERDICT = 50,
-    TIMES_L2 = 4,       /* the size of a large table */
-    TIMES_RESIDENT = 4, /* more pages than that were faulted in more than once */
+    TIMES_L2 = 4, /* the size of a large table */
+
     HOT_FIELDS_MAX = 8,
     LINES_MAX = 64, /* of a struct whose fields are worth moving */
 };
@@ -210,8 +210,7 @@ static bool advise_on_nodes(struct stallmap_profile *profile, const struct objec
 
 static double refault_weight(const struct object *object)
 {
-    return object->fault_weight * (double)object->repeated_faults / (double)object->faults +
-           object->release_weight;
+    return object->fault_weight * object->repeated_share + object->release_weight;
 }
 
 /* All the blocks that come and go are one problem, with one remedy. The hottest speak for them. */
@@ -235,18 +234,8 @@ static bool advise_on_faults(struct stallmap_profile *profile)
         advice.object = weight > most ? hottest : advice.object;
         most = fmax(most, weight);
     }
-    /* By signal no fault is seen, but far more of them than the program ever had pages are repeats. */
-    const struct unseen_kernel *unseen = &profile->tally->unseen;
-    if (!profile->time.faults_located && unseen->peak_resident &&
-        profile->time.faults / TIMES_RESIDENT > unseen->peak_resident / profile->time.page_size) {
-        VEC_EACH (object, &profile->objects)
-            if ((*object)->site_count &&
-                (*object)->fault_weight > (advice.object ? advice.object->fault_weight : 0))
-                advice.object = *object;
-        advice.faults.count = profile->time.faults - unseen->peak_resident / profile->time.page_size;
-        advice.share = time_share(profile, profile->time.parts[TIME_PAGE_FAULTS]) *
-                       (double)advice.faults.count / (double)profile->time.faults;
-    }
+    if (!profile->time.faults_located && advice.object)
+        advice.faults.count = (uint64_t)((double)profile->time.faults * advice.object->repeated_share);
     return !advice.object || advice.share < COMMON_SHARE_MIN || vec_push(&profile->advice, advice);
 }
 

@@ -252,6 +252,7 @@ struct object {
     double release_weight;              /* the part in giving its pages back */
     const struct location *hottest;     /* where most of that was; NULL if it has none */
     uint64_t faults, repeated_faults;
+    double repeated_share;            /* of its faults: those that bring back pages which it had before */
     const struct object_group *group; /* NULL if it has no weight */
     double bytes_per_second;          /* while it is swept, by all threads; 0 if unknown */
     uint32_t sweepers;                /* the threads that do that at once */
@@ -274,6 +275,11 @@ struct object {
         double squares;                       /* of the weights */
     } spread;
 };
+
+static inline bool is_refaulted(const struct object *object)
+{
+    return object->repeated_share >= 0.5;
+}
 
 /* One thread's accesses to some bytes of a contended line. */
 struct side {
@@ -366,7 +372,7 @@ struct advice {
         } remote;
         struct {
             uint64_t count;
-            size_t objects; /* 0 if the faults were only counted */
+            size_t objects;
         } faults;
         struct {
             const struct location *location;
@@ -495,8 +501,7 @@ struct short_text side_text(const struct side *side);
 bool memory_is_no_problem(const struct stallmap_profile *profile);
 /* What its objects hold at most; 0 if that is unknown of one. */
 uint64_t group_bytes(const struct object_group *group);
-/* Most of its page faults bring back pages that it had before. */
-bool is_refaulted(const struct object *object);
+
 /* Whether a user's word or shell pattern is its name, its variable or a function of its site. */
 bool object_is_meant(const struct object *object, const char *pattern);
 /* NAN if it was not measured. */
@@ -511,6 +516,13 @@ enum { PATH_FRAMES_MAX = 1024 };
 /* Fills `frames` with a path's frames, outermost first, and gives their number. If there are more than
  * `most`, or the stack was cut when it was taken, sets `*cut`. */
 size_t path_frames(const struct call_path *path, const struct frame **frames, size_t most, bool *cut);
+
+/* The recorder's kernel samples say what the kernel did for the program's code. They are outside `samples`.
+ */
+static inline bool is_kernel_work(const struct sample_entry *entry)
+{
+    return entry->flags & STALLMAP_SAMPLE_KERNEL && entry->activity;
+}
 
 /* One sample with its names looked up. */
 struct named_sample {

@@ -20,6 +20,8 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
     struct named_sample sample;
     TRY(definitions_look_up(&replay->scratch->tally->defined, body, &sample, error));
     TRY(samplers_weigh(replay->scratch, &sample, error));
+    if (!sample.sampler->shows_sharing || is_kernel_work(sample.entry))
+        return 0;
     if (sample.object && sample.object->number >= replay->finished->objects.count)
         return fail(error, EBADMSG, "a file has changed since it was first read");
     /* A name depends on all the other objects, so it comes from the finished profile. */

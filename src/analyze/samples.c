@@ -60,8 +60,7 @@ void prefetch_sample(const struct stallmap_profile *profile, const struct named_
 bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample)
 {
     const struct sampler *sampler = sample->sampler;
-    /* The recorder's kernel samples say what the kernel did for the program's code. */
-    if (sample->entry->flags & STALLMAP_SAMPLE_KERNEL && sample->entry->activity)
+    if (is_kernel_work(sample->entry))
         return !sampler->primary || time_count_kernel(profile, sample);
     struct call_path_key path = {sample->stack, sample->location, own_object(sample), time_part_of(sample)};
     if (path.part == TIME_PROFILER)

@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-/* A fault that clears a small page takes 0.5 to 2 microseconds, the more in a virtual machine. System time
- * beyond this much a fault is taken for other work. */
-#define FAULT_TIME_MAX 2000.0
+/* A fault that clears a small page takes from under 1 to 3 microseconds, the more in a virtual machine.
+ * System time beyond this much a fault is taken for other work. */
+#define FAULT_TIME_MAX 3000.0
 /* Giving a page back costs about a quarter as much as faulting it in. */
 #define RELEASE_PER_FAULT 0.25
 #define LISTED_SHARE_MIN 0.005
@@ -159,9 +159,22 @@ static bool estimate_kernel(struct stallmap_profile *profile)
                             add_unlocated(tally, TIME_KERNEL, left - unlocated));
 }
 
-bool is_refaulted(const struct object *object)
+/* By signal no single fault is seen, but those beyond the most pages that the program ever had are repeats.
+ */
+static void find_repeats(struct stallmap_profile *profile)
 {
-    return object->repeated_faults >= REFAULTS_MIN && repeated_fraction(object) >= 0.5;
+    const struct time_division *time = &profile->time;
+    double pages = (double)profile->tally->unseen.peak_resident / (double)time->page_size;
+    double overall =
+        pages > 0 && time->faults >= REFAULTS_MIN ? fmax(0, 1 - pages / (double)time->faults) : 0;
+    VEC_EACH (each, &profile->objects) {
+        struct object *object = *each;
+        if (time->faults_located)
+            object->repeated_share = object->repeated_faults >= REFAULTS_MIN ? repeated_fraction(object) : 0;
+        else if (object->site_count &&
+                 object->fault_weight > (1 - overall) * time->parts[TIME_PAGE_FAULTS] / 8)
+            object->repeated_share = overall;
+    }
 }
 
 static bool charge_objects(struct stallmap_profile *profile)
@@ -257,6 +270,7 @@ bool time_finish(struct stallmap_profile *profile)
         time->parts[path->key.part] += path->weight;
     for (enum time_part part = 0; part < TIME_PARTS; part++)
         time->total += time->parts[part];
+    find_repeats(profile);
     time->known = samples_time(profile) && time->total > 0;
     time->without_kernel = unseen->unknown;
     time->estimated &= !unseen->unknown;

@@ -37,14 +37,14 @@ static int by_meeting_line(const void *a, const void *b)
     return compare_lines(&((const struct meeting *)a)->key.line, &((const struct meeting *)b)->key.line);
 }
 
-/* Equal accesses by different instructions end up side by side, the hottest first. */
+/* Equal accesses by different instructions end up side by side: writes first, and of those the hottest. */
 static int by_line_then_access(const void *left, const void *right)
 {
     const struct sharing_side *a = left, *b = right;
     int order = compare_lines(&a->key.line, &b->key.line);
     order = order ? order : COMPARE(a->key.thread->tid, b->key.thread->tid);
     order = order ? order : COMPARE(a->key.line_offset, b->key.line_offset);
-    order = order ? order : COMPARE(a->key.write, b->key.write);
+    order = order ? order : COMPARE(b->key.write, a->key.write);
     order = order ? order : compare_heat(a->samples, b->samples);
     return order ? order : COMPARE(b->hits, a->hits);
 }
@@ -192,7 +192,8 @@ static bool add_finding(struct line_case *line, enum verdict verdict, uint64_t m
         if (!party->meetings[verdict])
             continue;
         bool same_thread = last && last->thread == seen->key.thread;
-        if (!same_thread || last->line_offset != seen->key.line_offset || last->write != seen->key.write) {
+        /* A thread that both reads and writes a field is one side, a writer. */
+        if (!same_thread || last->line_offset != seen->key.line_offset) {
             found.thread_count += !same_thread;
             if (!describe_side(profile, seen, last = &sides[found.side_count++]))
                 return false;

@@ -1,11 +1,13 @@
 /* Tries each facility in the way that the commands use it. */
 #include "base/error.h"
 #include "doctor/findings.h"
+#include "machine/memory_speed.h"
 #include "machine/refusal.h"
 #include "machine/topology.h"
 #include "sample/live/session.h"
 #include "tracker/tracker.h"
 
+#include <inttypes.h>
 #include <linux/capability.h>
 #include <linux/hw_breakpoint.h>
 #include <signal.h>
@@ -248,6 +250,23 @@ static void check_counters(struct stallmap_findings *findings)
                      "cycles opened and ran but stayed at 0");
 }
 
+static void check_memory(struct stallmap_findings *findings)
+{
+    struct memory_speed speed;
+    struct stallmap_error error;
+    if (!findings_may_try(findings))
+        return;
+    if (memory_speed_measure(&speed, &error) < 0) {
+        findings_add(findings, "memory", NULL, STALLMAP_VERDICT_REFUSED, "%s", error.message);
+        return;
+    }
+    bool kept = memory_speed_keep(speed, &error) == 0;
+    findings_add(findings, "memory", NULL, STALLMAP_VERDICT_WORKS,
+                 "gives one thread %" PRIu64 " MB/s, and all CPUs %" PRIu64 " MB/s; %s%s",
+                 speed.one_thread / 1000000, speed.all_threads / 1000000,
+                 kept ? "kept for reports" : "not kept: ", kept ? "" : error.message);
+}
+
 static void examine(struct stallmap_findings *findings)
 {
     for (enum stallmap_method method = STALLMAP_METHOD_IBS; method <= STALLMAP_METHOD_TIMER; method++)
@@ -256,6 +275,7 @@ static void examine(struct stallmap_findings *findings)
     check_breakpoints(findings);
     check_tracker(findings, false);
     check_counters(findings);
+    check_memory(findings);
 }
 
 int stallmap_doctor_examine(const struct stallmap_doctor_options *options,

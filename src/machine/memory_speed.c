@@ -11,8 +11,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-enum { ROUNDS = 4, LINE = 64, CPUS_PER_L3 = 8, TIMES_L3 = 4 };
+enum { ROUNDS = 2, LINE = 64, CPUS_PER_L3 = 8, TIMES_L3 = 4 };
 #define BYTES_MIN (UINT64_C(256) << 20)
+#define READING_TIME (25 * MILLISECOND)
 #define HUGE_PAGE (UINT64_C(2) << 20)
 
 struct memory_reader {
@@ -20,17 +21,29 @@ struct memory_reader {
     char *start;
     size_t size;
     bool fills;
+    double speed;
 };
 
-/* One load for each line leaves the memory as the only limit. */
+static uint64_t cpu_time_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+/* One load for each line leaves the memory as the only limit. Going by CPU time, as samples do, keeps other
+ * programs from making the memory look slow. */
 static void *read_lines(void *context)
 {
-    const struct memory_reader *reader = context;
+    struct memory_reader *reader = context;
     const volatile char *start = reader->start;
     if (reader->fills)
         memset(reader->start, 1, reader->size);
-    for (size_t at = 0, size = reader->fills ? 0 : reader->size; at < size; at += LINE)
-        (void)start[at];
+    uint64_t began = cpu_time_now(), spent = 0, bytes = 0;
+    for (size_t size = reader->size; spent < READING_TIME; spent = cpu_time_now() - began, bytes += size)
+        for (size_t at = 0; at < size; at += LINE)
+            (void)start[at];
+    reader->speed = (double)bytes * (double)SECOND / (double)MAX(spent, 1);
     return NULL;
 }
 
@@ -38,7 +51,7 @@ static void *read_lines(void *context)
 static uint64_t read_together(struct memory_reader *readers, size_t count, char *memory, size_t size,
                               bool fills)
 {
-    uint64_t began = monotonic_now();
+    double speed = 0;
     size_t started = 0;
     for (; started < count; started++) {
         readers[started] = (struct memory_reader){
@@ -46,11 +59,11 @@ static uint64_t read_together(struct memory_reader *readers, size_t count, char 
         if (pthread_create(&readers[started].thread, NULL, read_lines, &readers[started]) != 0)
             break;
     }
-    for (size_t i = 0; i < started; i++)
+    for (size_t i = 0; i < started; i++) {
         pthread_join(readers[i].thread, NULL);
-    return started == count
-               ? (uint64_t)((double)size * (double)SECOND / (double)(monotonic_now() - began + 1))
-               : 0;
+        speed += readers[i].speed;
+    }
+    return started == count ? (uint64_t)speed : 0;
 }
 
 int memory_speed_measure(struct memory_speed *speed, struct stallmap_error *error)

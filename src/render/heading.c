@@ -55,9 +55,8 @@ static int by_part_weight(const void *a, const void *b, void *parts)
 /* "CPU time 7.9 s: 41% at data, 30% page faults, 29% computing" */
 static struct short_text time_text(const struct stallmap_profile *profile)
 {
-    static const char *const words[TIME_PARTS] = {"at data",          "page faults", "other kernel",
-                                                  "in the allocator", "spinning",    "computing",
-                                                  "in stallmap",      "unknown"};
+    static const char *const words[TIME_PARTS] = {"at data",  "page faults", "other kernel", "allocator",
+                                                  "spinning", "computing",   "stallmap",     "unknown"};
     const struct time_division *time = &profile->time;
     const struct totals_entry *totals = &profile->totals;
     if (!time->known)

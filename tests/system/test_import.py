@@ -21,9 +21,9 @@ class Case(standin.Case):
         (self.folder / "made.data").write_bytes(source)
         return "made.data"
 
-    def samples(self, source, *columns):
+    def samples(self, source, *columns, options=()):
         """`source` is a path or bytes."""
-        self.done = self.stallmap("report", self.path(source), "--by", "sample", "--format", "csv")
+        self.done = self.stallmap("report", self.path(source), "--by", "sample", "--format", "csv", *options)
         return [tuple(row[name] for name in columns) for row in csv.DictReader(self.done.stdout.splitlines())]
 
     def perf_script(self, path, fields, *options):
@@ -106,10 +106,11 @@ class LocalPerf(Case):
                 done = self.record("-e", "page-faults:u", "-d", "-c", "1", "-o", name, *options, errors=None,
                                    program=["sh", "-c", "ls / >/dev/null & ls /usr >/dev/null; wait"])
                 path = self.path(done.stdout if name == "-" else name)
-                theirs = [line.replace(".", "").replace(":", "").split() for line in self.perf_script(path, "tid,time,addr")]
-                ours = self.samples(path, "time", "tid", "address")
+                theirs = [line.replace(".", "").replace(":", "").split() for line in self.perf_script(path, "tid,time,addr,event")
+                          if "minor-faults" not in line]
+                ours = self.samples(path, "time", "tid", "address", options=["--event", "page-faults"])
                 self.assertGreater(len(ours), 100)
-                self.assertEqual(sorted(ours), sorted((str(int(time)), tid, "0x" + address) for tid, time, address in theirs))
+                self.assertEqual(sorted(ours), sorted((str(int(time)), tid, "0x" + address) for tid, time, _, address in theirs))
                 self.assertEqual(ours, sorted(ours, key=lambda row: int(row[0])))
 
     def test_the_suggested_timer_command_names_a_global(self):
