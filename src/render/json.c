@@ -16,7 +16,7 @@ static json_t *seconds_json(bool measured, uint64_t nanoseconds)
     return json_measure(measured ? (double)nanoseconds / (double)SECOND : NAN);
 }
 
-static json_t *frame_json(const struct frame *frame)
+json_t *frame_json(const struct frame *frame)
 {
     return json_pack("{so so so}", "function", json_text(frame->function), "file", json_text(frame->file),
                      "line", unless_zero(frame->line));
@@ -194,13 +194,15 @@ static json_t *unknown_json(const struct stallmap_profile *profile)
         if (lost->key.object || !lost->unplaced.count || !lost->key.location->bursts ||
             json_array_size(list) == LOADS_MAX)
             continue;
-        json_t *candidates = json_array();
+        json_t *candidates = json_array(), *indices = json_array();
         VEC_EACH (use, &profile->uses)
-            if (use->key.location == lost->key.location && use->key.object && use->hits)
+            if (use->key.location == lost->key.location && use->key.object && use->hits) {
                 candidates = append(candidates, json_text(use->key.object->name));
+                indices = append(indices, count_json(use->key.object->position));
+            }
         list = append(list, with(frame_json(lost->key.location->own),
-                                 json_pack("{sf so}", "share", share_of(profile, lost->unplaced),
-                                           "candidates", candidates)));
+                                 json_pack("{sf so so}", "share", share_of(profile, lost->unplaced),
+                                           "candidates", candidates, "candidate_indices", indices)));
     }
     return list;
 }
@@ -257,7 +259,6 @@ static json_t *samples_json(const struct stallmap_profile *profile)
 
 static json_t *groups_json(const struct stallmap_profile *profile, size_t objects)
 {
-    static const char *const kinds[] = {"object", "members", "scratch", "stacks"};
     json_t *list = json_array();
     VEC_EACH (group, &profile->groups) {
         json_t *members = json_array();
@@ -268,7 +269,7 @@ static json_t *groups_json(const struct stallmap_profile *profile, size_t object
             json_decref(members);
         else
             list = append(list, json_pack("{so ss sf so so}", "name", json_text(group_text(group, 200).text),
-                                          "kind", kinds[group->kind], "time_share",
+                                          "kind", group_kind_name(group->kind), "time_share",
                                           time_share(profile, group->weight), "allocated_bytes",
                                           unless_zero(group_bytes(group)), "objects", members));
     }

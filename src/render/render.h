@@ -21,6 +21,7 @@ struct page {
 
 /* json.c: what every JSON report holds. NULL when out of memory. */
 json_t *report_json(const struct stallmap_profile *profile, size_t rows);
+json_t *frame_json(const struct frame *frame);
 json_t *frames_json(const struct frame *frames, size_t count);
 json_t *inputs_json(const struct stallmap_profile *profile);
 json_t *messages_json(const message_list *messages);

@@ -2,7 +2,6 @@
 #include "render/render.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 enum {
     SCREEN_LINES = 23,
@@ -57,42 +56,11 @@ static struct short_text data_text(const struct stallmap_profile *profile, const
     return phrase("%s  %s", group_text(group, columns - text_columns(type.text) - GAP).text, type.text);
 }
 
-/* "184 MiB", or "6×8 MiB" for a few blocks of one size. */
-static struct short_text blocks_text(const struct object_group *group)
-{
-    uint64_t bytes = group_bytes(group), blocks = 0, each = group->objects[0]->extent;
-    for (size_t i = 0; i < group->count; i++)
-        blocks += MAX(group->objects[i]->blocks, 1);
-    if (!bytes)
-        return phrase("%s", "");
-    return blocks > 1 && blocks < 100 &&
-                   fabs((double)bytes / (double)blocks - (double)each) < 0.02 * (double)each
-               ? phrase("%" PRIu64 "×%s", blocks, size_text(each).text)
-               : size_text(bytes);
-}
-
 static struct short_text pattern_text(const struct stallmap_profile *profile,
                                       const struct object_group *group)
 {
-    double kernel = 0, faulting = 0, faults = 0, bytes = 0;
-    for (size_t i = 0; i < group->count; i++) {
-        const struct object *object = group->objects[i];
-        kernel += object->kernel_weight;
-        faulting += object->fault_weight + object->release_weight;
-        faults += (double)object->faults;
-        bytes += (double)MAX(object->allocated_bytes, object->extent);
-    }
-    const struct object *first = group->objects[0];
-    double times = faults * (double)profile->time.page_size / fmax(bytes, 1) / (double)profile->inputs.count;
-    if (kernel * 2 < group->weight && !(is_refaulted(first) && faulting * 4 > group->weight))
-        return character_text(profile, first);
-    if (faulting * 2 < kernel)
-        return phrase("filled by the kernel");
-    if (!is_refaulted(first))
-        return phrase(first->faults ? "faulted in once" : "page faults");
-    return times >= 2 && first->allocated_bytes
-               ? phrase("faulted in %s times", count_text((uint64_t)round(times)).text)
-               : phrase("faulted in again");
+    struct short_text kernel = kernel_work_text(profile, group);
+    return *kernel.text ? kernel : character_text(profile, group->objects[0]);
 }
 
 /* The rows below a group's own: its hottest members, or the fields of its one object. */
@@ -138,10 +106,10 @@ static void put_group(const struct page *page, const struct summary_widths *widt
 {
     const struct stallmap_profile *profile = page->profile;
     const struct object *first = group->objects[0];
-    bool rough =
-        first->kernel_weight * 2 > first->weight ? profile->time.estimated : is_approximate(profile, first);
     put_row(page, widths,
-            phrase("%s%s", rough ? "~" : "", percent_text(time_share(profile, group->weight)).text).text,
+            phrase("%s%s", has_rough_time(profile, first) ? "~" : "",
+                   percent_text(time_share(profile, group->weight)).text)
+                .text,
             printable_within(data_text(profile, group, widths->data).text, widths->data).text,
             blocks_text(group).text, pattern_text(profile, group).text,
             location_text(first->hottest, widths->access).text);

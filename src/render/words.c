@@ -156,6 +156,12 @@ bool is_approximate(const struct stallmap_profile *profile, const struct object 
     return samples_time(profile) && fraction_of(object->samples, object->writes) > 0.5;
 }
 
+bool has_rough_time(const struct stallmap_profile *profile, const struct object *object)
+{
+    return object->kernel_weight * 2 > object->weight ? profile->time.estimated
+                                                      : is_approximate(profile, object);
+}
+
 const char *stallmap_view_name(enum stallmap_view view)
 {
     static const char *const names[] = {"object", "field",   "sharing", "code",  "thread", "line",   "node",
@@ -195,6 +201,12 @@ const char *time_part_name(enum time_part part)
     return names[part];
 }
 
+const char *group_kind_name(enum group_kind kind)
+{
+    static const char *const names[] = {"object", "members", "scratch", "stacks"};
+    return names[kind];
+}
+
 struct short_text group_text(const struct object_group *group, size_t columns)
 {
     enum { OWNER_MIN = 12 };
@@ -222,6 +234,42 @@ struct short_text group_text(const struct object_group *group, size_t columns)
         text = longer;
     }
     return phrase("%s}", text.text);
+}
+
+struct short_text blocks_text(const struct object_group *group)
+{
+    uint64_t bytes = group_bytes(group), blocks = 0, each = group->objects[0]->extent;
+    for (size_t i = 0; i < group->count; i++)
+        blocks += MAX(group->objects[i]->blocks, 1);
+    if (!bytes)
+        return phrase("%s", "");
+    return blocks > 1 && blocks < 100 &&
+                   fabs((double)bytes / (double)blocks - (double)each) < 0.02 * (double)each
+               ? phrase("%" PRIu64 "×%s", blocks, size_text(each).text)
+               : size_text(bytes);
+}
+
+struct short_text kernel_work_text(const struct stallmap_profile *profile, const struct object_group *group)
+{
+    double kernel = 0, faulting = 0, faults = 0, bytes = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        const struct object *object = group->objects[i];
+        kernel += object->kernel_weight;
+        faulting += object->fault_weight + object->release_weight;
+        faults += (double)object->faults;
+        bytes += (double)MAX(object->allocated_bytes, object->extent);
+    }
+    const struct object *first = group->objects[0];
+    double times = faults * (double)profile->time.page_size / fmax(bytes, 1) / (double)profile->inputs.count;
+    if (kernel * 2 < group->weight && !(is_refaulted(first) && faulting * 4 > group->weight))
+        return phrase("%s", "");
+    if (faulting * 2 < kernel)
+        return phrase("filled by the kernel");
+    if (!is_refaulted(first))
+        return phrase(first->faults ? "faulted in once" : "page faults");
+    return times >= 2 && first->allocated_bytes
+               ? phrase("faulted in %s times", count_text((uint64_t)round(times)).text)
+               : phrase("faulted in again");
 }
 
 const char *part_marker(const struct call_path *path)

@@ -12,6 +12,11 @@ struct short_text speed_text(double bytes_per_second);       /* "9.1 GB/s" */
 
 /* "mesh->{x, y, z}", "6 scratch arrays of hourglass()", "thread stacks", within `columns` where it can. */
 struct short_text group_text(const struct object_group *group, size_t columns);
+const char *group_kind_name(enum group_kind kind);
+/* "184 MiB", or "6×8 MiB" for a few blocks of one size; "" if unknown. */
+struct short_text blocks_text(const struct object_group *group);
+/* "faulted in 900 times", "filled by the kernel"; "" unless that explains much of its time. */
+struct short_text kernel_work_text(const struct stallmap_profile *profile, const struct object_group *group);
 #define CUT_MARKER "[cut]" /* stands for the frames beyond those that are known */
 /* An object as the last frame of a stack, where its kind tells it from code: "[heap] mesh->heights". */
 struct short_text data_frame_text(const struct object *object);
@@ -44,6 +49,8 @@ double huge_page_share(const struct object *object);
 double mean_latency(const struct object *object);
 /* Plain stores take most of its time, which a timer can only place roughly. */
 bool is_approximate(const struct stallmap_profile *profile, const struct object *object);
+/* That, or most of its time is the kernel's and was estimated. */
+bool has_rough_time(const struct stallmap_profile *profile, const struct object *object);
 
 /* A few words on how an address was or was not found. */
 const char *finding_name(enum finding finding);

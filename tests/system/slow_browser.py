@@ -52,7 +52,7 @@ class Case(harness.Case):
         return dict(cards)[title]
 
     def every_page(self):
-        for place in [*browser.each("#tabs a", "e.hash"), "#object/0", "#object/1", "#object/2", "#source/0/20"]:
+        for place in [*browser.each("#tabs a", "e.hash"), "#object/0", "#object/1", "#object/2", "#source/0/20", "#stack/up"]:
             browser.go(place)
             yield place
 
@@ -75,12 +75,13 @@ class Shop(Case):
         note_source(recording, self.folder / "shop.c")
         self.show(recording.save(self.folder / "shop.rec"), "mesh.json")
 
-    def test_areas_are_shares(self):
+    def test_areas_are_shares_of_the_time_at_data(self):
         [whole] = browser.each(".treemap", BOX)
         areas = {title.split(": ")[0]: box["width"] * box["height"] / whole["width"] / whole["height"]
                  for title, box in browser.each(".patch", f"[e.title, {BOX}]")}
         self.assertEqual({name: round(area, 2) for name, area in areas.items()},
-                         {"load:10": 0.5, "stats": 0.2, "table": 0.2, "not at a memory access": 0.1})
+                         {"load:10": 0.56, "stats": 0.22, "table": 0.22})
+        self.assertEqual(browser.each(".parts li"), ["90% at data", "10% computing"])
         self.assertIn("Placing .price beside .quantity would touch 1.", self.text())
 
     def bytes_drawn(self):
@@ -114,7 +115,7 @@ class Shop(Case):
         browser.go("#node")
         self.assertEqual(browser.each(".matrix td:not(.muted)"), ["20%", "50%", "·", "·", "·", "·"])
         browser.go("#hardware")
-        self.assertIn(["50%", "DRAM", "98%", "300", "load:10"], self.rows("Where the data came from"))
+        self.assertIn(["71%", "DRAM", "98%", "300", "load:10"], self.rows("Where the data came from"))
         browser.go("#mesh")
         controller, _, left, right = browser.each(".tile rect", BOX)
         down, across = browser.each(".die path", BOX)
@@ -136,11 +137,11 @@ class Shop(Case):
         browser.each(".rows a", "e.hash == '#object/0' && e.focus()")
         browser.press("ArrowDown")
         self.assertEqual(self.focused(), "#object/1")
-        browser.press("3")
+        browser.press("4")
         self.assertEqual(browser.each("[aria-current=page]"), ["Code"])
 
     def test_sorting_puts_what_was_not_measured_last(self):
-        browser.each("th button", "e.textContent == 'Mean cycles' && e.focus()")
+        browser.each("th button", "e.textContent == 'Latency' && e.focus()")
         for expected in ["load:10", "table", "stats"], ["table", "load:10", "stats"]:
             browser.press("Enter")
             self.assertEqual(browser.each(".rows td:nth-child(2) a"), expected)
@@ -151,7 +152,7 @@ class Shop(Case):
         browser.press("(")
         self.assertIn("Nothing found", self.text())
         browser.press("Escape")
-        self.assertIn("Where the time goes", self.text())
+        self.assertIn("Time by data", self.text())
 
     def test_search_finds_cold_fields_and_fields_after_their_struct(self):
         for query, field in ("note", ["cold", "note"]), ("order.price", ["30%", "price"]), ("order->id", ["cold", "id"]):
@@ -189,7 +190,7 @@ class Shop(Case):
                            ("#rank", "one file"), ("#source/0/35", "Line 35 is not in this report")]:
             browser.go(place)
             self.assertIn(why, self.text(), place)
-            self.assertNotIn("Where the time goes", self.text(), place)
+            self.assertNotIn("Time by data", self.text(), place)
 
     def test_the_focus_stays_in_the_treemap_when_it_is_resized(self):
         browser.each(".patch", "e.hash == '#object/1' && e.focus()")
@@ -238,18 +239,18 @@ class ManyRows(Case):
 
         browser.activate("th button", "Data")
         browser.activate(".card .more")
-        browser.each(".rows a", "e.textContent == 'global70' && e.focus()")
+        browser.each(".rows a", "e.textContent == 'global50' && e.focus()")
         browser.settle()
         before = place()
-        self.assertEqual((len(before[1]), before[0] > 1500), (100, True))
+        self.assertEqual((len(before[1]), before[0] > 1500), (60, True))
         browser.press("Enter")
-        self.assertEqual((browser.each("h1"), browser.value("scrollY")), (["global70"], 0))
+        self.assertEqual((browser.each("h1"), browser.value("scrollY")), (["global50"], 0))
         browser.back()
         self.assertEqual(place(), before)
         browser.reload()
         self.assertEqual(place(), before)
         browser.activate("#tabs a", "Data")
-        self.assertEqual((browser.value("scrollY"), len(self.rows("Data"))), (0, 25))
+        self.assertEqual((browser.value("scrollY"), len(self.rows("Data"))), (0, 15))
 
     def test_show_more_passes_the_focus_to_what_it_shows(self):
         browser.go("#code")

@@ -32,7 +32,7 @@ static void shorten_names(json_t *value)
 static json_t *link_json(const struct stallmap_profile *profile, const struct object *object,
                          const struct html_limits *limits)
 {
-    return object && object->position < MIN(profile->sampled_objects, limits->objects)
+    return object && object->position < MIN(profile->listed_objects, limits->objects)
                ? count_json(object->position)
                : json_null();
 }
@@ -64,9 +64,13 @@ static bool describe_findings(const struct stallmap_profile *profile, json_t *re
     bool fits = true;
     for (size_t i = 0; fits && i < json_array_size(lines); i++)
         fits = describe_line(profile, &profile->contended.items[i], json_array_get(lines, i), limits);
-    for (size_t i = 0; fits && i < json_array_size(advice); i++)
-        fits = json_object_set_new(json_array_get(advice, i), "link",
-                                   link_json(profile, profile->advice.items[i].object, limits)) == 0;
+    for (size_t i = 0; fits && i < json_array_size(advice); i++) {
+        const struct advice *each = &profile->advice.items[i];
+        bool of_group = each->kind == ADVICE_PAGE_FAULTS && each->object->group->kind == GROUP_SCRATCH;
+        fits = json_object_update_new(json_array_get(advice, i),
+                                      json_pack("{so sb}", "link", link_json(profile, each->object, limits),
+                                                "of_group", of_group)) == 0;
+    }
     return fits && json_object_set_new(report, "uneven",
                                        link_json(profile, most_uneven_object(profile), limits)) == 0;
 }
@@ -107,12 +111,32 @@ static json_t *mesh_json(const struct stallmap_mesh *mesh)
 
 static json_t *counts_json(const struct stallmap_profile *profile)
 {
-    return json_pack("{so so so so so so so}", "objects", count_json(profile->sampled_objects), "sharing",
+    return json_pack("{so so so so so so so}", "objects", count_json(profile->listed_objects), "sharing",
                      count_json(profile->contended.count), "thread_pairs", count_json(profile->pairs.count),
                      "threads", count_json(profile->sampled_threads), "files",
                      count_json(profile->inputs.count), "without_address",
                      count_json(profile->by_finding[FINDING_NO_ADDRESS].count), "line_undercount",
                      count_json(profile->line_undercount));
+}
+
+static json_t *division_json(const struct stallmap_profile *profile)
+{
+    const struct time_division *time = &profile->time;
+    json_t *parts = json_object();
+    for (enum time_part part = 0; part < TIME_PARTS; part++)
+        parts = with(parts, json_pack("{sf}", time_part_name(part), time_share(profile, time->parts[part])));
+    double objects = 0, kernel = 0;
+    VEC_EACH (object, &profile->objects) {
+        objects += (*object)->weight;
+        kernel += (*object)->kernel_weight;
+    }
+    struct short_text speed =
+        phrase("%s to one thread, %s to all", speed_text((double)time->bandwidth_of_one).text,
+               speed_text((double)time->bandwidth_of_all).text);
+    return json_pack("{so ss sf sf sf so}", "division", parts, "share_noun", share_noun(profile),
+                     "sampled_share", time_share(profile, profile->samples.weight), "objects_share",
+                     time_share(profile, objects), "objects_kernel_share", time_share(profile, kernel),
+                     "memory_speed", json_text(time->bandwidth_of_one ? speed.text : NULL));
 }
 
 json_t *html_document(const struct stallmap_profile *profile, const struct stallmap_report_options *options,
@@ -124,11 +148,16 @@ json_t *html_document(const struct stallmap_profile *profile, const struct stall
         return NULL;
     json_t *document =
         with(with(json_incref(report), tables_json(profile, limits->rows)),
-             json_pack("{ss ss ss sf so so so}", "version", stallmap_version(), "view",
-                       stallmap_view_name(options->view), "share_title", share_title(profile), "heat_seconds",
+             json_pack("{ss ss sf so so so sn}", "version", stallmap_version(), "view",
+                       stallmap_view_name(options->view), "heat_seconds",
                        (double)heat_map_duration(profile) / (double)SECOND, "counts", counts_json(profile),
                        "brief_objects", html_brief_objects(profile, limits->objects, limits->brief_objects),
-                       "mesh", options->mesh ? mesh_json(options->mesh) : json_null()));
+                       "mesh", options->mesh ? mesh_json(options->mesh) : json_null(), "tried"));
+    size_t objects = json_array_size(json_object_get(document, "objects")) +
+                     json_array_size(json_object_get(document, "brief_objects"));
+    document = with(with(document, division_json(profile)),
+                    json_pack("{so so}", "groups", html_groups(profile, objects), "stacks",
+                              html_stacks(profile, objects, limits->calls)));
     shorten_names(document);
     json_t *sources = options->flags & STALLMAP_REPORT_NO_SOURCE
                           ? json_null()

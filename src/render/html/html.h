@@ -9,7 +9,7 @@
 /* The most of each to embed. */
 struct html_limits {
     size_t objects, brief_objects, heat_maps, segments;
-    size_t contended_lines, rows, source_bytes;
+    size_t contended_lines, rows, calls, source_bytes;
 };
 
 /* document.c */
@@ -20,6 +20,11 @@ json_t *html_document(const struct stallmap_profile *profile, const struct stall
 bool html_describe_objects(const struct stallmap_profile *profile, json_t *objects,
                            const struct html_limits *limits);
 json_t *html_brief_objects(const struct stallmap_profile *profile, size_t first, size_t most);
+/* Those of several objects. Members are given by position, if that is below `objects`. */
+json_t *html_groups(const struct stallmap_profile *profile, size_t objects);
+
+/* stacks.c: likewise. */
+json_t *html_stacks(const struct stallmap_profile *profile, size_t objects, size_t most_rows);
 
 /* sources.c: the text around each "file" and "line" that the document mentions, by file. */
 json_t *html_sources(const struct stallmap_profile *profile, const char *folder, json_t *document,

@@ -1,4 +1,4 @@
-/* An object's layout and heat map, as the page wants them. */
+/* Objects and their groups, as the page wants them. */
 #include "analyze/heat_map.h"
 #include "analyze/layout.h"
 #include "render/html/html.h"
@@ -7,6 +7,7 @@
 
 /* A cell is one character from '?' to '~', which counts up by the square root of its share of the peak. */
 enum { COLD_CELL = '?', HEAT_STEPS = 63 };
+enum { KEYWORDS_MAX = 16 };
 
 static json_t *heat_map_json(const struct heat_map *map)
 {
@@ -32,15 +33,25 @@ static json_t *heat_map_json(const struct heat_map *map)
                      bands, "rows", rows);
 }
 
-static json_t *segment_json(const struct segment *segment)
+static json_t *segment_json(const struct stallmap_profile *profile, const struct segment *segment)
 {
-    return json_pack("{so so so so so}", "name", json_text(segment->name), "type", json_text(segment->type),
-                     "offset", count_json(segment->offset), "size", count_json(segment->size), "samples",
-                     count_json(segment->samples.count));
+    return json_pack("{so so so so so sf}", "name", json_text(segment->name), "type",
+                     json_text(segment->type), "offset", count_json(segment->offset), "size",
+                     count_json(segment->size), "samples", count_json(segment->samples.count), "share",
+                     share_of(profile, segment->samples));
 }
 
-/* In a struct of more than `most` segments, each run of cold ones becomes one. */
-static json_t *segments_json(const segment_list *segments, size_t most)
+static json_t *names_json(const struct segment *segments, size_t count)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < count; i++)
+        names = segments[i].name ? append(names, json_text(segments[i].name)) : names;
+    return names;
+}
+
+/* In a struct of more than `most` segments, each run of cold ones becomes one, which lists their names. */
+static json_t *segments_json(const struct stallmap_profile *profile, const segment_list *segments,
+                             size_t most)
 {
     json_t *list = json_array();
     for (size_t first = 0, end; first < segments->count; first = end) {
@@ -55,12 +66,17 @@ static json_t *segments_json(const segment_list *segments, size_t most)
         struct short_text name = phrase("(%zu cold field%s)", fields, fields == 1 ? "" : "s");
         run.name = end > first + 1 ? name.text : run.name;
         run.type = end > first + 1 ? NULL : run.type;
-        list = append(list, segment_json(&run));
+        json_t *item = segment_json(profile, &run);
+        list = append(list, end > first + 1
+                                ? with(item, json_pack("{so}", "names",
+                                                       names_json(segments->items + first, end - first)))
+                                : item);
     }
     return list;
 }
 
-static json_t *layout_json(const struct object *object, size_t most_segments)
+static json_t *layout_json(const struct stallmap_profile *profile, const struct object *object,
+                           size_t most_segments)
 {
     const struct type *element = object->type ? element_of(object->type) : NULL;
     if (!element || !element->member_count)
@@ -70,18 +86,96 @@ static json_t *layout_json(const struct object *object, size_t most_segments)
     json_t *layout =
         lay_out(object, &arena, &segments)
             ? json_pack("{so so so}", "name", json_text(element->name), "size", count_json(element->size),
-                        "segments", segments_json(&segments, most_segments))
+                        "segments", segments_json(profile, &segments, most_segments))
             : NULL;
     vec_free(&segments);
     arena_free(&arena);
     return layout;
 }
 
-static json_t *words_json(const struct stallmap_profile *profile, const struct object *object)
+static json_t *type_json(const struct object *object)
 {
-    return json_pack("{so so so}", "type", object->type ? json_text(type_text(object).text) : json_null(),
-                     "behaviour", json_text(behaviour_text(profile, &object->behaviour).text), "mean_latency",
-                     json_measure(mean_latency(object)));
+    return object->type ? json_text(type_text(object).text) : json_null();
+}
+
+static json_t *unless_empty(struct short_text words)
+{
+    return json_text(*words.text ? words.text : NULL);
+}
+
+static json_t *hottest_json(const struct location *location)
+{
+    return location
+               ? with(frame_json(location->own), json_pack("{so}", "inside", json_text(location->inside)))
+               : json_null();
+}
+
+/* What the text summary says of a group, in the same words. */
+static json_t *summary_json(const struct stallmap_profile *profile, const struct object_group *group)
+{
+    const struct object *first = group->objects[0];
+    double kernel = 0;
+    uint64_t faults = 0, repeated = 0, bytes = group_bytes(group);
+    for (size_t i = 0; i < group->count; i++) {
+        kernel += group->objects[i]->kernel_weight;
+        faults += group->objects[i]->faults;
+        repeated += group->objects[i]->repeated_faults;
+    }
+    bool located = profile->time.faults_located, has_latency = first->hardware.with_latency;
+    struct short_text behaviour = kernel_work_text(profile, group);
+    if (!*behaviour.text)
+        behaviour = has_latency ? behaviour_text(profile, &first->behaviour) : character_text(profile, first);
+    return json_pack("{sf sb so so so so so so so so}", "kernel_share", time_share(profile, kernel),
+                     "approximate", has_rough_time(profile, first), "behaviour", json_text(behaviour.text),
+                     "latency", has_latency ? json_text(character_text(profile, first).text) : json_null(),
+                     "mean_latency", json_measure(mean_latency(first)), "size",
+                     unless_empty(blocks_text(group)), "held_bytes", bytes ? count_json(bytes) : json_null(),
+                     "page_faults", located ? count_json(faults) : json_null(), "repeated_page_faults",
+                     located ? count_json(repeated) : json_null(), "hottest", hottest_json(first->hottest));
+}
+
+/* For the search: the library functions that were inlined where it is used, such as std::vector's. */
+static json_t *keywords_json(const struct object *object)
+{
+    const char *found[KEYWORDS_MAX];
+    size_t count = 0;
+    json_t *keywords = json_array();
+    for (const struct use *use = object->uses; use < object->uses + object->use_count; use++) {
+        const struct location *location = use->key.location;
+        for (const struct frame *frame = location->frames; frame < location->frames + location->frame_count;
+             frame++) {
+            size_t at = 0;
+            while (at < count && found[at] != frame->function)
+                at++;
+            if (frame != location->own && at == count && count < KEYWORDS_MAX)
+                keywords =
+                    append(keywords, json_text(printable_within(found[count++] = frame->function, 80).text));
+        }
+    }
+    return keywords;
+}
+
+static json_t *level_shares_json(const struct hardware_sums *hardware)
+{
+    json_t *shares = json_object();
+    for (size_t level = STALLMAP_LEVEL_L1; level < LEVELS; level++)
+        if (hardware->by_level[level].count)
+            shares = with(shares, json_pack("{sf}", stallmap_level_name((enum stallmap_level)level),
+                                            fraction_of(hardware->samples, hardware->by_level[level])));
+    return shares;
+}
+
+static json_t *details_json(const struct stallmap_profile *profile, struct object *object)
+{
+    return with(
+        summary_json(profile,
+                     &(struct object_group){.objects = &object, .count = 1, .weight = object->weight}),
+        json_pack(
+            "{so so sf so so so so}", "label", json_text(object->label), "type", type_json(object),
+            "waiting_share", time_share(profile, fmax(object->weight - object->kernel_weight, 0)), "speed",
+            object->bytes_per_second > 0 ? json_text(speed_text(object->bytes_per_second).text) : json_null(),
+            "keywords", keywords_json(object), "hardware_samples", count_json(object->hardware.samples.count),
+            "level_shares", level_shares_json(&object->hardware)));
 }
 
 bool html_describe_objects(const struct stallmap_profile *profile, json_t *objects,
@@ -91,10 +185,10 @@ bool html_describe_objects(const struct stallmap_profile *profile, json_t *objec
     uint64_t duration = heat_map_duration(profile);
     bool fits = map;
     for (size_t i = 0; fits && i < json_array_size(objects); i++) {
-        const struct object *object = profile->objects.items[i];
+        struct object *object = profile->objects.items[i];
         json_t *item = json_array_get(objects, i), *code = json_object_get(item, "code");
-        json_t *more = with(words_json(profile, object),
-                            json_pack("{so si}", "layout", layout_json(object, limits->segments),
+        json_t *more = with(details_json(profile, object),
+                            json_pack("{so si}", "layout", layout_json(profile, object, limits->segments),
                                       "cache_level", cache_level_for(profile, object->behaviour.footprint)));
         if (i < limits->heat_maps)
             more =
@@ -114,12 +208,32 @@ bool html_describe_objects(const struct stallmap_profile *profile, json_t *objec
 json_t *html_brief_objects(const struct stallmap_profile *profile, size_t first, size_t most)
 {
     json_t *list = json_array();
-    for (size_t i = first; i < profile->sampled_objects && i - first < most; i++) {
+    for (size_t i = first; i < profile->listed_objects && i - first < most; i++) {
         const struct object *object = profile->objects.items[i];
-        list = append(list,
-                      json_pack("[o s o o]", json_text(object->name), stallmap_object_kind_name(object->kind),
-                                object->type ? json_text(type_text(object).text) : json_null(),
-                                count_json(object->samples.count)));
+        list = append(list, json_pack("[o s o f]", json_text(object->label),
+                                      stallmap_object_kind_name(object->kind), type_json(object),
+                                      time_share(profile, object->weight)));
+    }
+    return list;
+}
+
+json_t *html_groups(const struct stallmap_profile *profile, size_t objects)
+{
+    enum { NAME_COLUMNS = 64 };
+    json_t *list = json_array();
+    VEC_EACH (group, &profile->groups) {
+        if (group->count < 2 || group->objects[0]->position >= objects)
+            continue;
+        json_t *members = json_array();
+        for (size_t i = 0; i < group->count; i++)
+            if (group->objects[i]->position < objects)
+                members = append(members, count_json(group->objects[i]->position));
+        list = append(
+            list, with(summary_json(profile, group),
+                       json_pack("{so ss sf so so}", "name", json_text(group_text(group, NAME_COLUMNS).text),
+                                 "reason", group_kind_name(group->kind), "share",
+                                 time_share(profile, group->weight), "count", count_json(group->count),
+                                 "objects", members)));
     }
     return list;
 }

@@ -29,7 +29,7 @@ static int put_escaped(const char *json, size_t size, void *context)
 static struct html_limits limits_for(size_t rows, unsigned halvings)
 {
     if (rows == SIZE_MAX)
-        return (struct html_limits){rows, rows, rows, rows, rows, rows, rows};
+        return (struct html_limits){rows, rows, rows, rows, rows, rows, rows, rows};
     return (struct html_limits){
         .objects = rows ? rows : 512u >> halvings,
         .brief_objects = 8192u >> halvings,
@@ -37,6 +37,7 @@ static struct html_limits limits_for(size_t rows, unsigned halvings)
         .segments = 256u >> halvings,
         .contended_lines = MAX(rows, 128u >> halvings),
         .rows = MAX(rows, 2048u >> halvings),
+        .calls = 32768u >> halvings,
         .source_bytes = (2u << 20) >> halvings,
     };
 }

@@ -23,13 +23,15 @@ const codeTable = rows =>
         },
     ]);
 
-/** @param {{samples: number}[]} rows @param {string} what */
+/** @param {{samples: number, share: number}[]} rows @param {string} what */
 function restOf(rows, what) {
-    const rest = report.samples.total - sum(rows.map(row => row.samples));
-    return note(
-        rest > 0 &&
-            `This file holds the top ${countText(rows.length)} ${what}; the others have ${percent(shareOf(rest))}. --top 0 includes everything.`,
-    );
+    const remarks = [
+        sum(rows.map(row => row.samples)) < report.samples.total &&
+            `This file holds the top ${countText(rows.length)} ${what}; the others have ${percent(report.sampled_share - sum(rows.map(row => row.share)))}. --top 0 includes everything.`,
+        report.sampled_share < 0.995 &&
+            `These rows leave out the ${percent(1 - report.sampled_share)} ${OF_ALL} that is in the kernel.`,
+    ];
+    return note(remarks.filter(Boolean).join(" "));
 }
 
 function filesCard() {
@@ -79,6 +81,8 @@ function filesCard() {
 
 const codePage = () => [
     card("Code", muted("by source line"), codeTable(report.code), restOf(report.code, "lines")),
+    report.functions.length > 0 &&
+        card("Functions", muted("without those that they call"), functionTable(10)),
     filesCard(),
 ];
 

@@ -1,106 +1,85 @@
-// The first page: what to change, the treemap, and every object.
+// The first page: where the time went, what to change, and every object.
 
-/** @type {Record<string, string | undefined>} */
-const ADVICE_TITLES = {
-    "false-sharing": "False sharing",
-    "true-sharing": "True sharing",
-    "field-order": "Field order",
-    "pointer-chase": "Pointer chase",
-    stride: "Wide stride",
-    remote: "Remote memory",
+const hasSamples = report.samples.total + report.samples.kernel > 0;
+
+/** @type {Column<Item>} */
+const itemColumn = {
+    title: "Data",
+    style: "name",
+    value: item => item.title,
+    cell: item => [
+        itemLink(item),
+        html(
+            "span.type",
+            {},
+            chip(item.kind, item.kind),
+            [item.type, item.name !== item.label && item.name, item.source_line].filter(Boolean).join(" · "),
+        ),
+    ],
 };
 
-/** Without the verdict and share, which stand beside it. @param {Advice} advice */
-const evidenceText = ({evidence}) =>
-    evidence.replace(/^False sharing, \d+% of \w+: /, "").replace(/^True sharing, \d+% of \w+: t/, "T");
+/** @type {Column<Item>} */
+const sizeColumn = {
+    title: "Size",
+    style: "number",
+    minor: true,
+    value: item => item.held_bytes,
+    cell: item => item.size,
+};
 
-/** @param {Advice[]} advice @param {boolean} linked */
-function adviceList(advice, linked) {
-    const items = advice.map(each =>
-        html(
-            "li",
-            {},
-            html("div.cost", {}, html("b", {}, percent(each.share)), muted(OF_ALL)),
-            html(
-                "div",
-                {},
-                html(
-                    "h3",
-                    {},
-                    ADVICE_TITLES[each.kind] ?? each.kind,
-                    linked && [" in ", objectLink(each.link, each.object)],
-                ),
-                html("p", {}, evidenceText(each)),
-                html("p.remedy", {}, each.remedy),
-            ),
-        ),
-    );
-    return (
-        items.length > 0 &&
-        html(
-            "section.findings",
-            {"aria-label": "Advice"},
-            html("ul", {}, items.slice(0, 4)),
-            items.length > 4 &&
-                showMore(`Show ${counted(items.length - 4, "more finding")}`, () => [
-                    html("ul", {}, items.slice(4)),
-                ]),
-        )
-    );
-}
+/** @type {Column<Item>} */
+const hottestColumn = {
+    title: "Hottest access",
+    style: "name",
+    minor: true,
+    value: item => item.hottest?.function,
+    cell: item => item.hottest && codeLink(item.hottest),
+};
 
-/** @param {number[]} indices Into allObjects. */
-function objectTable(indices) {
-    const rows = indices.map(index => ({...allObjects[index], index}));
-    return table(rows, [
-        shareColumn(rows),
-        {
-            title: "Data",
-            style: "name",
-            value: row => row.name,
-            cell: row => [
-                objectLink(row.index, objectName(row)),
-                row.type && html("span.type", {}, row.type),
-            ],
-        },
-        {title: "Kind", minor: true, value: row => row.kind, cell: row => chip(row.kind, row.kind)},
-        {title: "Pattern", minor: true, value: patternText},
-        numberColumn("Footprint", row => row.footprint_bytes, sizeText),
-        {...numberColumn("Mean cycles", row => row.mean_latency), minor: true},
-        {...numberColumn("Remote", row => row.remote_share, percent), minor: true},
-        {
-            title: "When",
-            minor: true,
-            value: row => row.heat && meanTime(row.heat),
-            cell: row => row.heat && sparkline(row.heat),
-        },
-        {
-            title: "Hottest access",
-            style: "name",
-            minor: true,
-            value: row => row.code?.[0]?.function,
-            cell: row => row.code && codeLink(row.code[0]),
-        },
-    ]);
-}
-
-function headline() {
-    const {total, named, lost} = report.samples,
-        {threads, files} = report.counts;
-    return figures([
+/** @param {Item[]} items */
+const itemTable = items =>
+    table(
+        items.map(item => ({...item, when: heatByTime(item)})),
         [
-            "Elapsed",
-            secondsText(report.elapsed_seconds),
-            counted(threads, "thread") + (files > 1 ? ` in ${countText(files)} files` : ""),
+            shareColumn(items),
+            itemColumn,
+            sizeColumn,
+            {title: "Pattern", style: "words", minor: true, value: item => item.behaviour},
+            {
+                title: "Latency",
+                style: "words",
+                minor: true,
+                value: item => item.mean_latency,
+                cell: item => item.latency,
+            },
+            {...numberColumn("Remote", item => item.remote_share, percent), minor: true},
+            {
+                title: "When",
+                minor: true,
+                value: item => item.when && meanTime(item.when),
+                cell: item => item.when && sparkline(item.when),
+            },
+            hottestColumn,
         ],
-        [
-            "User CPU",
-            report.user_seconds !== null && secondsText(report.user_seconds),
-            `and ${secondsText(report.system_seconds ?? 0)} in the kernel, not sampled`,
-        ],
-        ["Samples", countText(total), `by ${report.method}${lost ? `; ${countText(lost)} lost` : ""}`],
-        ["In named data", total > 0 && percent(shareOf(named)), counted(report.counts.objects, "object")],
-    ]);
+        15,
+    );
+
+function dataCard() {
+    const holder = html("div");
+    const grouping = choice("Rows", groups.length ? ["grouped", "every object"] : ["every object"], name =>
+        holder.replaceChildren(itemTable(name === "grouped" ? groupedItems : objectsByTime.map(objectItem))),
+    );
+    const limits = [
+        report.brief_objects.length > 0 &&
+            `The top ${countText(report.objects.length)} have a page of their own.`,
+        leftOut(allObjects.length, report.counts.objects, "objects"),
+    ];
+    return card(
+        "Data",
+        [muted(counted(report.counts.objects, "object")), grouping],
+        holder,
+        note(limits.filter(Boolean).join(" ")),
+    );
 }
 
 function unknownLoadsCard() {
@@ -118,9 +97,9 @@ function unknownLoadsCard() {
                     style: "name",
                     value: load => load.candidates.join(),
                     cell: load =>
-                        load.candidates.flatMap((name, index) => [
-                            index > 0 && " or ",
-                            namedObjectLink(name),
+                        load.candidates.flatMap((object, n) => [
+                            n > 0 && " or ",
+                            referenceLink({object, object_index: load.candidate_indices[n]}),
                         ]),
                 },
             ]),
@@ -140,7 +119,7 @@ const messageList = (messages, hue) =>
     );
 
 function unevenRanks() {
-    const {name, spread} = report.objects[report.uneven ?? -1] ?? {},
+    const {spread} = report.objects[report.uneven ?? -1] ?? {},
         file = spread && report.files[spread.most_in];
     return (
         file &&
@@ -149,15 +128,15 @@ function unevenRanks() {
             {},
             html("a", {href: "#rank"}, "The ranks are uneven"),
             `: ${inputText(file)} has ${(spread.most / spread.mean).toFixed(1)} times the mean at `,
-            objectLink(report.uneven, name),
+            objectLink(report.uneven),
             ".",
         )
     );
 }
 
 function dataPage() {
-    const top = [headline(), messageList(report.warnings, "warning")];
-    if (!report.samples.total)
+    const top = [timeCard(), messageList(report.warnings, "warning")];
+    if (!hasSamples)
         return [
             ...top,
             card(
@@ -176,24 +155,14 @@ function dataPage() {
             ),
             ...codePage(),
         ];
-    const briefly =
-        report.brief_objects.length > 0 &&
-        `The top ${countText(report.objects.length)} have a page of their own.`;
     return [
         ...top,
+        gainList(allExperiments),
         adviceList(report.advice, true),
+        noProblemCard(),
         unevenRanks(),
         treemapCard(),
-        card(
-            "Data",
-            muted(counted(report.counts.objects, "object")),
-            objectTable([...allObjects.keys()]),
-            note(
-                [briefly, leftOut(allObjects.length, report.counts.objects, "objects")]
-                    .filter(Boolean)
-                    .join(" "),
-            ),
-        ),
+        dataCard(),
         unknownLoadsCard(),
         messageList(report.notes, "unknown"),
     ];

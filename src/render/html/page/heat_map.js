@@ -3,20 +3,26 @@
 /** From 0 to 1, and its square is the cell's part of the peak. @param {HeatMap} map @param {number} row @param {number} column */
 const heatAt = (map, row, column) => (map.rows[row].charCodeAt(column) - "?".charCodeAt(0)) / 63;
 
-/** In sixteenths of the run. @param {HeatMap} map */
-function heatByTime(map) {
-    const heats = new Array(16).fill(0),
-        width = map.rows[0].length;
-    for (let row = 0; row < map.rows.length; row++)
-        for (let column = 0; column < width; column++)
-            heats[Math.floor((column * 16) / width)] += heatAt(map, row, column) ** 2;
-    return heats;
+/** How the share of these objects is spread over sixteenths of the run. Null if none has a map. @param {Item} item */
+function heatByTime({objects}) {
+    const mapped = objects.flatMap(index => (report.objects[index]?.heat ? [report.objects[index]] : []));
+    const shares = new Array(16).fill(0);
+    for (const {heat, share} of mapped) {
+        const map = /** @type {HeatMap} */ (heat),
+            columns = [...map.rows[0]].map((_, column) =>
+                sum(map.rows.map((_, row) => heatAt(map, row, column) ** 2)),
+            );
+        const scale = share / sum(columns);
+        columns.forEach(
+            (each, column) => (shares[Math.floor((column * 16) / columns.length)] += each * scale),
+        );
+    }
+    return sum(shares) > 0 ? shares : null;
 }
 
-/** When during the run an object was sampled. @param {HeatMap} map */
-function sparkline(map) {
-    const columns = heatByTime(map),
-        most = largest(columns);
+/** @param {number[]} columns */
+function sparkline(columns) {
+    const most = largest(columns);
     const steps = columns.map((heat, column) => `V${(1 - heat / most).toFixed(2)}H${column + 1}`).join("");
     return svg(
         "svg",
@@ -30,11 +36,9 @@ function sparkline(map) {
     );
 }
 
-/** The mean time of its samples, as a part of the run. @param {HeatMap} map */
-function meanTime(map) {
-    const columns = heatByTime(map);
-    return sum(columns.map((heat, column) => (heat * column) / columns.length)) / sum(columns);
-}
+/** As a part of the run. @param {number[]} columns */
+const meanTime = columns =>
+    sum(columns.map((heat, column) => (heat * column) / columns.length)) / sum(columns);
 
 /** @param {HeatMap} map */
 const rowsOf = map =>

@@ -1,14 +1,12 @@
 // NUMA nodes, what a hardware sampler measured, and the spread between ranks.
 
-const indexedObjects = report.objects.map((object, index) => ({...object, index}));
+const indexedObjects = objectsByTime.filter(objectHash).map(objectItem);
 
-/** @type {Column<DataObject & {index: number}>} */
-const dataColumn = {
-    title: "Data",
-    style: "name",
-    value: row => row.name,
-    cell: row => objectLink(row.index, objectName(row)),
-};
+/** @type {Column<Item>} */
+const dataColumn = {...itemColumn, cell: itemLink};
+
+/** @param {number} samples */
+const partOfSamples = samples => samples / (report.samples.total || 1);
 
 function nodeMatrixCard() {
     const {nodes} = report,
@@ -44,7 +42,7 @@ function nodeMatrixCard() {
                 return samples
                     ? {
                           value: samples,
-                          text: percent(shareOf(samples)),
+                          text: percent(partOfSamples(samples)),
                           title: counted(samples, `${kind} sample`),
                           kind,
                       }
@@ -52,7 +50,7 @@ function nodeMatrixCard() {
             },
         ),
         note(
-            `The other ${percent(1 - shareOf(sum(nodes.flatMap(node => Object.values(node.samples_by_home ?? {})))))} had no address, ` +
+            `The other ${percent(1 - partOfSamples(sum(nodes.flatMap(node => Object.values(node.samples_by_home ?? {})))))} had no address, ` +
                 "or their page was gone when its node was asked for.",
         ),
     );
@@ -97,7 +95,7 @@ function hardwarePage() {
                 "Where the data came from",
                 null,
                 table(levels, [
-                    shareColumn(levels),
+                    shareColumn(levels, "Accesses"),
                     {title: "Answered by", value: row => row.level},
                     {
                         title: "Of all latency",
@@ -127,7 +125,7 @@ function hardwarePage() {
                 "Data TLB",
                 null,
                 table(tlb, [
-                    shareColumn(tlb),
+                    shareColumn(tlb, "Accesses"),
                     {title: "Result", value: row => row.result},
                     numberColumn("Samples", row => row.samples),
                     objectColumn("Mostly"),

@@ -12,7 +12,20 @@
 
 /** @type {View[]} */
 const allViews = [
-    {name: "data", title: "Data", draw: dataPage, includes: ["object"]},
+    {name: "data", title: "Data", draw: dataPage, includes: ["object", "group"]},
+    {name: "stack", title: "Flame graph", draw: stacksPage, absent: !leaves.length && "it has no samples"},
+    {
+        name: "faults",
+        title: "Page faults",
+        draw: faultsPage,
+        absent: !hasFaults && "no page fault was traced to an object",
+    },
+    {
+        name: "try",
+        title: "Tried",
+        draw: () => (report.tried ? experimentsPage(report.tried) : []),
+        absent: !report.tried && "that takes a file from stallmap try --format json",
+    },
     {name: "sharing", title: "Sharing", draw: sharingPage, count: report.counts.sharing},
     {
         name: "code",
@@ -65,6 +78,8 @@ const views = allViews.filter(view => !view.absent);
 /** @type {Map<string, (...parts: string[]) => Child[]>} */
 const innerPages = new Map([
     ["object", objectPage],
+    ["group", groupPage],
+    ["stack", stacksPage],
     ["source", sourcePage],
 ]);
 

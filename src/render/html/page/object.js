@@ -1,4 +1,4 @@
-// One object's page.
+// The page of one object, and of a group.
 
 /** @type {Record<string, string | undefined>} */
 const PATTERN_MEANINGS = {
@@ -18,26 +18,58 @@ function cacheFit({cache_level}) {
     );
 }
 
-/** @param {DataObject} object */
-function objectFigures(object) {
-    const {pattern, spread, first_touch: touch, huge_page_share: huge} = object;
+/** @param {Item} item @returns {[string, Child, Child]} */
+function timeFigure(item) {
+    const kernel = item.kernel_share ?? 0;
+    return [
+        SHARE_TITLE,
+        shareText(item),
+        kernel >= 0.0005
+            ? splitText(item.share, kernel)
+            : item.samples !== undefined &&
+              counted(item.samples, "sample") + (item.approximate ? ", mostly stores: approximate" : ""),
+    ];
+}
+
+/** @param {Item} item @returns {[string, Child, Child]} */
+const faultFigure = item => [
+    "Page faults",
+    !!item.page_faults && countText(item.page_faults),
+    item.repeated_page_faults
+        ? `${percent(repeatedPart(item) ?? 0)} for pages that it had before`
+        : "each a first touch",
+];
+
+/** @param {DataObject} object @returns {[string, Child, Child]} */
+function sizeFigure({allocated_bytes: allocated, blocks, size_bytes: size, site, huge_page_share: huge}) {
+    const details = [
+        !!allocated && !!blocks && `in ${counted(blocks, "block")}`,
+        huge !== null && (huge ? `${percent(huge)} in huge pages` : "no huge pages"),
+    ];
+    const bytes = allocated ?? size;
+    return [
+        allocated ? "Most allocated at once" : site.length ? "Largest block" : "Size",
+        bytes !== null && sizeText(bytes),
+        details.filter(Boolean).join(", "),
+    ];
+}
+
+/** @param {number} index */
+function objectFigures(index) {
+    const object = report.objects[index],
+        {pattern, spread, speed, first_touch: touch} = object;
     return figures([
-        [
-            SHARE_TITLE,
-            objectShare(object),
-            counted(object.samples, "sample") + (object.approximate ? ", mostly stores: approximate" : ""),
-        ],
+        timeFigure(objectItem(index)),
         ["Pattern", patternText(object), PATTERN_MEANINGS[pattern ?? ""]],
+        ["Swept at", speed, report.memory_speed && `memory delivers ${report.memory_speed}`],
+        sizeFigure(object),
         ["Footprint", object.footprint_bytes !== null && sizeText(object.footprint_bytes), cacheFit(object)],
-        [
-            object.site.length ? "Largest block" : "Size",
-            object.size_bytes !== null && sizeText(object.size_bytes),
-            huge !== null && (huge ? `${percent(huge)} of its mapping in huge pages` : "no huge pages"),
-        ],
+        faultFigure(objectItem(index)),
         [
             "Mean latency",
             object.mean_latency !== null && `${countText(object.mean_latency)} cycles`,
-            object.tlb_misses !== null && `${percent(object.tlb_misses / object.samples)} missed the TLB`,
+            object.tlb_misses !== null &&
+                `${percent(object.tlb_misses / object.hardware_samples)} missed the TLB`,
         ],
         [
             "Remote",
@@ -69,47 +101,53 @@ const allocationCard = ({site}) =>
     );
 
 /** @param {DataObject} object */
-function accessesCard({code, samples}) {
-    const rest = samples - sum(code.map(each => each.samples));
-    return card(
-        "Accessed by",
-        null,
-        table(
-            code,
-            [
-                shareColumn(code),
-                codeColumn("Code"),
-                {title: "Pattern", minor: true, value: each => each.behaviour},
-                {
-                    title: "Instruction",
-                    style: "name",
-                    minor: true,
-                    value: each => each.instruction,
-                    cell: each =>
-                        html("span.mono.muted", {title: `${each.module}+${each.offset}`}, each.instruction),
-                },
-            ],
-            6,
-        ),
-        note(rest > 0 && `Further instructions have ${percent(shareOf(rest))}.`),
+function accessesCard({code, waiting_share}) {
+    const rest = waiting_share - sum(code.map(each => each.share));
+    return (
+        code.length > 0 &&
+        card(
+            "Accessed by",
+            null,
+            table(
+                code,
+                [
+                    shareColumn(code),
+                    codeColumn("Code"),
+                    {title: "Pattern", minor: true, value: each => each.behaviour},
+                    {
+                        title: "Instruction",
+                        style: "name",
+                        minor: true,
+                        value: each => each.instruction,
+                        cell: each =>
+                            html(
+                                "span.mono.muted",
+                                {title: `${each.module}+${each.offset}`},
+                                each.instruction,
+                            ),
+                    },
+                ],
+                6,
+            ),
+            note(rest >= 0.0005 && `Further instructions have ${percent(rest)}.`),
+        )
     );
 }
 
 /** @param {DataObject} object */
-function levelsCard({levels, samples}) {
-    const rows = Object.entries(levels ?? {}).map(([level, count]) => ({level, count}));
+function levelsCard({level_shares, levels}) {
+    const rows = Object.entries(level_shares).map(([level, share]) => ({
+        level,
+        share,
+        count: levels?.[level],
+    }));
     return (
         rows.length > 0 &&
         card(
             "Answered by",
             null,
             table(rows, [
-                {
-                    title: "Of its samples",
-                    style: "bar",
-                    value: row => row.count,
-                    cell: row => shareBar(row.count / samples),
-                },
+                shareColumn(rows, "Accesses"),
                 {title: "Level", style: "name", value: row => row.level},
                 numberColumn("Samples", row => row.count),
             ]),
@@ -117,7 +155,10 @@ function levelsCard({levels, samples}) {
     );
 }
 
-/** @param {string} position */
+/** @param {string} name @param {Child[]} details @param {Child} [aside] */
+const pageHead = (name, details, aside) =>
+    html("div.page-head", {}, html("div", {}, html("h1.mono", {}, name), html("p", {}, details)), aside);
+
 function objectPage(position = "") {
     const index = Number(position),
         object = itemAt(report.objects, position),
@@ -129,38 +170,35 @@ function objectPage(position = "") {
                 : `This report has no object “${position}”.`,
         );
     const lines = report.sharing.filter(line => line.accesses.some(access => access.link === index));
-    /** @param {number} other @param {string} relation @param {string} text */
-    const neighbour = (other, relation, text) =>
-        report.objects[other] && html("a", {href: `#object/${other}`, rel: relation}, text);
+    const rank = objectsByTime.indexOf(index),
+        group = groupOfObject.get(index);
+    /** @param {number} step @param {string} relation @param {string} text */
+    const neighbour = (step, relation, text) => {
+        const href = objectHash(objectsByTime[rank + step]);
+        return href && html("a", {href, rel: relation}, text);
+    };
     return [
-        html(
-            "div.page-head",
-            {},
-            html(
-                "div",
-                {},
-                html("h1.mono", {}, objectName(object)),
-                html(
-                    "p",
-                    {},
-                    chip(object.kind, object.kind),
-                    object.type && mono(object.type),
-                    object.module && muted(`in ${object.module}`),
-                ),
-            ),
+        pageHead(
+            objectName(object),
+            [
+                chip(object.kind, object.kind),
+                object.type && mono(object.type),
+                object.variable_type && html("span", {}, muted("held by "), mono(object.variable_type)),
+                object.module && muted(`in ${object.module}`),
+                object.name !== object.label && html("span", {}, muted("from "), mono(object.name)),
+                group && html("span", {}, muted("one of "), itemLink(groupItem(group))),
+            ],
             html(
                 "nav",
                 {"aria-label": "Objects"},
-                neighbour(index - 1, "prev", "‹ Hotter"),
-                muted(`${index + 1} of ${countText(report.counts.objects)}`),
-                neighbour(index + 1, "next", "Cooler ›"),
+                neighbour(-1, "prev", "‹ Hotter"),
+                muted(`${rank + 1} of ${countText(report.counts.objects)}`),
+                neighbour(1, "next", "Cooler ›"),
             ),
         ),
-        objectFigures(object),
-        adviceList(
-            report.advice.filter(advice => advice.link === index),
-            false,
-        ),
+        objectFigures(index),
+        adviceOn([index]),
+        triedCard([index]),
         ...lines.slice(0, 2).map(contendedLineCard),
         lines.length > 2 &&
             html(
@@ -168,11 +206,40 @@ function objectPage(position = "") {
                 {},
                 html("a", {href: "#sharing"}, counted(lines.length - 2, "more contended line")),
             ),
-        object.layout ? structCard(object.layout) : object.fields.length > 0 && fieldsCard(object),
+        object.layout
+            ? structCard(object.layout, object.hot_bytes)
+            : object.fields.length > 0 && fieldsCard(object),
         accessesCard(object),
         sourceCard(object),
         allocationCard(object),
-        heatCard(object),
+        callersCard([index], objectName(object)),
         levelsCard(object),
+        heatCard(object),
+    ];
+}
+
+/** @type {Record<string, string | undefined>} */
+const GROUP_MEANINGS = {
+    members: "Members of one owner that are used alike",
+    scratch: "Arrays that one function allocates and frees again and again",
+    stacks: "The local variables of every thread",
+};
+
+function groupPage(position = "") {
+    const group = itemAt(groups, position);
+    if (!group) return notFound(`This report has no group “${position}”.`);
+    const item = groupItem(group);
+    return [
+        pageHead(group.name, [chip(item.kind, item.kind), muted(GROUP_MEANINGS[group.reason] ?? "")]),
+        figures([timeFigure(item), ["Size", group.size, counted(group.count, "object")], faultFigure(item)]),
+        adviceOn(group.objects),
+        triedCard(group.objects),
+        card(
+            "Members",
+            null,
+            itemTable(group.objects.map(objectItem)),
+            note(leftOut(group.objects.length, group.count, "members")),
+        ),
+        callersCard(group.objects, group.name),
     ];
 }

@@ -104,6 +104,32 @@ const notFound = why => [
 /** @template T @param {T[]} items @param {string} [position] As an address spells it. */
 const itemAt = (items, position = "") => (/^\d+$/.test(position) ? items[Number(position)] : undefined);
 
+/** @type {Record<string, [number, number] | undefined>} */
+const ARROWS = {ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1]};
+
+/** Within a drawing, moves to the nearest part that lies in an arrow key's direction. @param {KeyboardEvent} event */
+function moveByArrows(event) {
+    const from = document.activeElement?.getBoundingClientRect(),
+        step = ARROWS[event.key];
+    if (!from || !step) return;
+    event.preventDefault();
+    const x = from.x + from.width / 2 + (step[0] * from.width) / 2,
+        y = from.y + from.height / 2 + (step[1] * from.height) / 2;
+    const ahead = focusables(/** @type {Element} */ (event.currentTarget)).flatMap(part => {
+        const box = part.getBoundingClientRect();
+        const dx = Math.max(box.left, Math.min(x, box.right)) - x,
+            dy = Math.max(box.top, Math.min(y, box.bottom)) - y;
+        const nearEdge =
+            {ArrowRight: box.left - x, ArrowLeft: x - box.right, ArrowDown: box.top - y}[event.key] ??
+            y - box.bottom;
+        return nearEdge > -1 && part !== document.activeElement ? [{part, distance: Math.hypot(dx, dy)}] : [];
+    });
+    ahead.sort((a, b) => a.distance - b.distance)[0]?.part.focus();
+}
+
+/** @param {Box} box */
+const boxStyle = box => `left: ${box.x}px; top: ${box.y}px; width: ${box.width}px; height: ${box.height}px`;
+
 /** @param {number} fraction @param {number} [full] The fraction that fills the bar. @param {string} [text] */
 const shareBar = (fraction, full = 1, text = percent(fraction)) =>
     html(
@@ -150,11 +176,12 @@ const figures = entries =>
             ),
     );
 
+/** @param {{title: string, hash: ?string}} item */
+const itemLink = ({title, hash}) => (hash ? html("a.mono", {href: hash}, title) : mono(title));
+
 /** @param {?number} index @param {string} [text] By default its name. */
 const objectLink = (index, text = objectName(allObjects[index ?? 0])) =>
-    index !== null && index < report.objects.length
-        ? html("a.mono", {href: `#object/${index}`}, text)
-        : mono(text);
+    itemLink({title: text, hash: objectHash(index)});
 
 /** @param {ObjectReference} row */
 const referredName = ({object, object_index: index}) =>
@@ -163,13 +190,13 @@ const referredName = ({object, object_index: index}) =>
 /** @param {ObjectReference} row */
 const referenceLink = row => objectLink(row.object_index, referredName(row) ?? "");
 
-const objectsByName = groupBy([...allObjects.keys()], index => allObjects[index].name);
-
-/** A link only if the name is of one object. @param {?string} name */
-function namedObjectLink(name) {
-    const indices = objectsByName.get(name ?? "") ?? [];
-    return name && objectLink(indices.length === 1 ? indices[0] : null, name);
-}
+/** @param {string[]} texts */
+const plainList = texts =>
+    html(
+        "ul.plain",
+        {},
+        texts.map(text => html("li", {}, text)),
+    );
 
 /** "function > memcpy  file.c:12", with a link to the source. @param {Frame & {inside?: ?string}} frame */
 function codeLink(frame) {

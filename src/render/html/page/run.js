@@ -11,19 +11,25 @@ const definitions = entries =>
     );
 
 function findingsCard() {
-    const {exact, by_base_register, by_breakpoint} = report.samples;
+    const {total, exact, by_base_register, by_breakpoint, with_address, no_access} = report.samples,
+        bare = report.counts.without_address;
     const rows = [
-        {name: "at an exact address", share: shareOf(exact)},
-        {name: "in the object that a base register points into", share: shareOf(by_base_register)},
-        {name: "in the object that breakpoints agree on", share: shareOf(by_breakpoint)},
-        ...remainders(),
+        {name: "at an exact address", share: partOfSamples(exact)},
+        {name: "in the object that a base register points into", share: partOfSamples(by_base_register)},
+        {name: "in the object that breakpoints agree on", share: partOfSamples(by_breakpoint)},
+        {name: "not at a memory access", share: partOfSamples(no_access)},
+        {name: "address unknown", share: partOfSamples(total - with_address - no_access - bare)},
+        {name: "sampled without an address", share: partOfSamples(bare)},
     ].filter(row => row.share > 0);
     return (
         rows.length > 0 &&
         card(
-            "How samples were placed",
+            "How samples in user mode were placed",
             null,
-            table(rows, [shareColumn(rows), {title: "Samples", style: "name", value: row => row.name}]),
+            table(rows, [
+                shareColumn(rows, "Samples"),
+                {title: "Placed", style: "name", value: row => row.name},
+            ]),
         )
     );
 }
@@ -46,7 +52,10 @@ function runPage() {
                 ["CPU", report.cpu],
                 ["Caches", [...levels, `lines of ${caches.line} bytes`].join(", ")],
                 ["Method", report.method + (report.method_reason ? ` (${report.method_reason})` : "")],
-                ["Samples", `${countText(samples.total)} taken, ${countText(samples.lost)} lost`],
+                [
+                    "Samples",
+                    `${countText(samples.total + samples.kernel)} taken, ${countText(samples.lost)} lost`,
+                ],
                 ["Throttled", samples.throttled > 0 && counted(samples.throttled, "time")],
                 [
                     "Nodes",
@@ -58,21 +67,17 @@ function runPage() {
                 ],
             ]),
             note(
-                report.share_title === "time" &&
+                IS_TIME &&
                     "Time at an access is not always a miss: an L1 hit on a critical path collects samples too. " +
                         "Data whose footprint is within L1 is not a cache problem.",
             ),
         ),
-        messages.length > 0 &&
-            card(
-                "Notes",
-                null,
-                html(
-                    "ul.plain",
-                    {},
-                    messages.map(message => html("li", {}, message)),
-                ),
-            ),
+        messages.length > 0 && card("Notes", null, plainList(messages)),
+        card(
+            "The parts of CPU time",
+            null,
+            definitions(Object.values(TIME_PARTS).map(part => [part.name, part.meaning])),
+        ),
         findingsCard(),
         card(
             "Keys",
@@ -81,9 +86,9 @@ function runPage() {
                 [keys("/"), "Search"],
                 [keys("1", "2", "3", "…"), "Choose a view"],
                 [keys("[", "]"), "The hotter or cooler object"],
-                [keys("Tab", "←", "↑", "→", "↓"), "Move within the treemap, a table or a heat map"],
+                [keys("Tab", "←", "↑", "→", "↓"), "Move within a drawing or a table"],
                 [keys("Enter"), "Open it, or sort by that column"],
-                [keys("Esc"), "Leave a search, an object or a file"],
+                [keys("Esc"), "Leave a search, an object, a group or a file"],
                 [keys("t"), "Light or dark"],
             ]),
         ),

@@ -27,19 +27,30 @@ const fieldsOf = ({layout, fields}) =>
 
 /** Each way to write the field after its owner. @param {DataObject} object @param {Segment} field */
 const fieldNames = (object, field) =>
-    [object.layout?.name, objectName(object)].map(owner => `${owner ?? ""}.${field.name}`);
+    [object.layout?.name, objectName(object)].flatMap(owner =>
+        (field.names ?? [field.name]).map(name => `${owner ?? ""}.${name}`),
+    );
 
 /** @param {number} index Into allObjects. */
 function objectNames(index) {
     const object = allObjects[index],
         detailed = report.objects[index];
-    const outline = [objectName(object), folded(objectName(object)), object.name, object.kind, object.type];
+    const outline = [
+        objectName(object),
+        folded(objectName(object)),
+        object.name,
+        object.kind,
+        object.type,
+        groupOfObject.get(index)?.name,
+    ];
     if (!detailed) return outline;
-    const {module, tid, behaviour, site, code} = detailed;
+    const {module, tid, behaviour, variable_type, keywords, site, code} = detailed;
     return [
         ...outline,
         module,
         behaviour,
+        variable_type,
+        ...keywords,
         patternText(detailed),
         tid && `thread ${tid}`,
         site[0] && sourceLine(site[0]),
@@ -48,7 +59,7 @@ function objectNames(index) {
     ];
 }
 
-/** @param {(Segment & {index: number, share: number})[]} fields */
+/** @param {(Segment & {index: number})[]} fields */
 const fieldTable = fields =>
     table(fields, [
         fieldShareColumn(fields),
@@ -66,7 +77,7 @@ const fieldTable = fields =>
 /** @param {string} query */
 function searchPage(query) {
     const matches = matcherFor(query);
-    const objects = [...allObjects.keys()].filter(index => matches(objectNames(index)));
+    const objects = objectsByTime.filter(index => matches(objectNames(index)));
     const fields = objects
         .flatMap(index => {
             const object = report.objects[index];
@@ -74,7 +85,7 @@ function searchPage(query) {
             if (!object || matches([object.layout?.name, objectName(object)])) return [];
             return fieldsOf(object)
                 .filter(field => matches([...fieldNames(object, field), field.type]))
-                .map(field => ({...field, index, share: shareOf(field.samples)}));
+                .map(field => ({...field, index}));
         })
         .sort((a, b) => b.share - a.share);
     const code = report.code.filter(row => matches([...frameNames(row), row.module, referredName(row)]));
@@ -97,7 +108,7 @@ function searchPage(query) {
         rows.length > 0 && card(title, muted(`${countText(rows.length)} found${more}`), draw(rows));
     const share = sum(objects.map(index => allObjects[index].share));
     const cards = [
-        found("Data", objects, objectTable, `, with ${percent(share)} ${OF_ALL}`),
+        found("Data", objects.map(objectItem), itemTable, `, with ${percent(share)} ${OF_ALL}`),
         found("Fields", fields, fieldTable),
         found("On contended lines", accesses, accessTable),
         found("Code", code, codeTable),

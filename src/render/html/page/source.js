@@ -157,11 +157,11 @@ function sourcePage(index = "", line = "") {
         share: row.share,
         remark: waitsFor(row) && html("span", {}, "waits for ", referenceLink(row)),
     }));
-    report.objects.forEach(({site, name}, object) => {
+    report.objects.forEach(({site}, object) => {
         if (site[0]?.file === source.path)
             marks.push({
                 line: site[0].line ?? 0,
-                remark: html("span", {}, "allocates ", objectLink(object, name)),
+                remark: html("span", {}, "allocates ", objectLink(object)),
             });
     });
     const text = listing(source.path, marks, heatsOf(marks)[0]?.share ?? 0);

@@ -25,7 +25,7 @@ const bytesStyle = (offset, size) =>
 function drawSegment(segment, start, hottest) {
     const from = Math.max(segment.offset, start),
         size = segment.offset + segment.size - from;
-    const share = segment.samples > 0 && percent(shareOf(segment.samples));
+    const share = segment.samples > 0 && percent(segment.share);
     const attributes = {
         style: bytesStyle(from - start, size),
         title: [
@@ -43,7 +43,7 @@ function drawSegment(segment, start, hottest) {
         share && from === segment.offset && html("b", {}, share),
     ];
     return share
-        ? heated("span.bytes", segment.samples / hottest, attributes, label)
+        ? heated("span.bytes", segment.share / (hottest || 1), attributes, label)
         : html("span.bytes.cold", attributes, label);
 }
 
@@ -62,7 +62,7 @@ function linesToDraw(layout) {
 /** @param {Layout} layout */
 function drawStruct(layout) {
     const size = report.caches.line,
-        hottest = largest(layout.segments.map(segment => segment.samples));
+        hottest = largest(layout.segments.map(segment => segment.share));
     return html(
         "div.scroll",
         {},
@@ -101,7 +101,7 @@ function drawStruct(layout) {
 }
 
 /**
- * @template {Segment & {share: number}} Row
+ * @template {Segment} Row
  * @param {Row[]} rows
  * @returns {Column<Row>}
  */
@@ -119,25 +119,25 @@ const typeColumn = {
     cell: row => html("span.mono.muted", {}, row.type),
 };
 
-/** @param {Layout} layout */
-function structCard(layout) {
-    /** @param {(segment: Segment) => unknown} test */
-    const bytesWhere = test => countText(sum(layout.segments.filter(test).map(segment => segment.size)));
-    const rows = layout.segments
-        .map(segment => ({...segment, share: shareOf(segment.samples)}))
-        .sort((a, b) => b.samples - a.samples);
+/** @param {Layout} layout @param {?number} hotBytes The figure that advice gives too. */
+function structCard(layout, hotBytes) {
+    const holes = sum(layout.segments.filter(segment => !segment.name).map(segment => segment.size));
+    const rows = [...layout.segments].sort((a, b) => b.share - a.share);
     return card(
         "Across its cache lines",
         legend([
-            ["ramp", `${bytesWhere(each => each.samples)} bytes in sampled fields`],
-            ["cold", `${bytesWhere(each => each.name && !each.samples)} cold`],
-            ["hole", `${bytesWhere(each => !each.name)} in holes`],
+            ["ramp", "sampled"],
+            ["cold", "cold"],
+            ["hole", "hole"],
         ]),
         html(
             "p.caption",
             {},
             mono(layout.name),
-            ` takes ${counted(layout.size, "byte")}. It is drawn as if it began a line.`,
+            ` takes ${counted(layout.size, "byte")}`,
+            !!hotBytes && `, ${countText(hotBytes)} of them in hot fields`,
+            holes > 0 && ` and ${countText(holes)} in holes`,
+            ". It is drawn as if it began a line.",
         ),
         drawStruct(layout),
         table(
@@ -152,7 +152,7 @@ function structCard(layout) {
                 },
                 typeColumn,
                 numberColumn("Offset", row => row.offset),
-                numberColumn("Size", row => row.size),
+                numberColumn("Size", row => row.size || null),
             ],
             6,
         ),

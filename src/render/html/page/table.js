@@ -6,7 +6,7 @@
  * @property {string} title
  * @property {(row: Row) => number | string | null | undefined} value What it sorts by; nothing if not measured.
  * @property {(row: Row) => Child | Child[]} [cell] By default the value.
- * @property {"number" | "name" | "bar"} [style]
+ * @property {"number" | "name" | "words" | "bar"} [style]
  * @property {boolean} [minor] On a narrow screen it moves to a line below the others.
  */
 
@@ -29,13 +29,13 @@ const numberColumn = (title, value, spell = countText) => ({
  * @param {Row[]} rows
  * @returns {Column<Row>}
  */
-function shareColumn(rows) {
+function shareColumn(rows, title = SHARE_TITLE) {
     const full = largest(rows.map(row => row.share));
     return {
-        title: SHARE_TITLE,
+        title,
         style: "bar",
         value: row => row.share,
-        cell: row => shareBar(row.share, full, (row.approximate ? "~" : "") + percent(row.share)),
+        cell: row => shareBar(row.share, full, shareText(row)),
     };
 }
 

@@ -1,27 +1,8 @@
-// The report, and its numbers and names as people read them.
+// Numbers and names as people read them.
 
-/** @param {string} selector */
-const find = selector => /** @type {HTMLElement} */ (document.querySelector(selector));
-
-/** @type {Profile} */
-const report = JSON.parse(find("#report").textContent ?? "");
-const SHARE_TITLE = report.share_title === "time" ? "Time" : "Share";
-const OF_ALL = report.share_title === "time" ? "of time" : "of samples";
-
-/** @param {number} samples */
-const shareOf = samples => samples / (report.samples.total || 1);
-
-/** @type {AnyObject[]} */
-const allObjects = [
-    ...report.objects,
-    ...report.brief_objects.map(([name, kind, type, samples]) => ({
-        name,
-        kind,
-        type,
-        samples,
-        share: shareOf(samples),
-    })),
-];
+const IS_TIME = report.share_noun === "time";
+const SHARE_TITLE = IS_TIME ? "Time" : "Share";
+const OF_ALL = `of ${report.share_noun}`;
 
 /** @param {number[]} numbers */
 const sum = numbers => numbers.reduce((total, each) => total + each, 0);
@@ -101,14 +82,15 @@ const patternText = ({pattern, stride}) => (stride && pattern === "strided" ? `s
 /** @param {Input} input */
 const inputText = input => (input.rank ? `rank ${input.rank}` : fileName(input.path ?? "this run"));
 
-/** Threads' stacks can have one name. @param {AnyObject} object */
-const objectName = object =>
-    object.tid && report.counts.threads > 1 && report.counts.files === 1
-        ? `${object.name} (thread ${object.tid})`
-        : object.name;
+/** @param {{share: number, approximate?: boolean}} row */
+const shareText = row => (row.approximate ? "~" : "") + percent(row.share);
 
-/** @param {AnyObject} object */
-const objectShare = object => (object.approximate ? "~" : "") + percent(object.share);
+/** @param {number} share Of some data. @param {number} kernel The kernel's part of that. */
+const splitText = (share, kernel) =>
+    `${percent(Math.max(share - kernel, 0))} waiting at it, ${report.time_estimated ? "~" : ""}${percent(kernel)} in the kernel for its pages`;
+
+/** @param {string} text */
+const capitalised = text => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** @param {AnyObject} object @param {string} name */
 const fieldText = (object, name) => (object.layout && !name.startsWith("+") ? `.${name}` : name);

@@ -1,0 +1,151 @@
+// What `stallmap try` measured.
+
+/** @type {Record<string, string | undefined>} */
+const VERDICT_HUES = {faster: "good", slower: "bad", "behaved differently": "bad"};
+
+const allExperiments = report.tried
+    ? [...report.tried.experiments, ...(report.tried.together ? [report.tried.together] : [])]
+    : [];
+
+/** @param {number} ratio */
+const ratioText = ratio => `${ratio.toFixed(2)}×`;
+
+/** @param {Experiment} experiment */
+const measuredText = ({ratio, interval}) =>
+    ratio !== null &&
+    ratioText(ratio) + (interval ? ` (${interval[0].toFixed(2)} to ${interval[1].toFixed(2)})` : "");
+
+const objectsByName = groupBy([...allObjects.keys()], index => allObjects[index].name);
+
+/** Another run found them, so only their names lead here. @param {Experiment} experiment */
+const objectsTried = experiment =>
+    experiment.objects.flatMap(name => objectsByName.get(name) ?? []).filter(index => report.objects[index]);
+
+/** @param {Experiment} experiment */
+function triedLink(experiment) {
+    const objects = objectsTried(experiment),
+        name = experiment.variable ?? experiment.object ?? "",
+        group = groupOfObject.get(objects[0]);
+    if (objects.length === 1) return objectLink(objects[0], name);
+    return group && objects.every(index => groupOfObject.get(index) === group)
+        ? html("a.mono", {href: `#group/${group.index}`}, name)
+        : mono(name);
+}
+
+/** The ratio and its interval on a scale from 0, with a tick at 1. @param {Experiment} experiment @param {number} end */
+const ratioBar = ({ratio, interval, verdict}, end) =>
+    ratio !== null &&
+    html(
+        `span.ratio.hue-${VERDICT_HUES[verdict] ?? "unknown"}`,
+        {
+            style: `--one: ${1 / end}; --at: ${ratio / end}; --from: ${(interval?.[0] ?? ratio) / end}; --to: ${Math.min((interval?.[1] ?? ratio) / end, 1)}`,
+        },
+        html("i"),
+    );
+
+/** @param {Experiment[]} experiments */
+function experimentTable(experiments) {
+    const end = Math.max(1.25, 1.1 * largest(experiments.map(each => each.ratio ?? 0)));
+    return table(experiments, [
+        {
+            title: "Verdict",
+            value: each => each.verdict,
+            cell: each => chip(each.verdict, VERDICT_HUES[each.verdict] ?? "unknown"),
+        },
+        {
+            title: "Remedy",
+            style: "name",
+            value: each => each.title,
+            cell: each => [
+                each.title,
+                " ",
+                triedLink(each),
+                html("span.type", {}, each.reason ?? each.effect),
+            ],
+        },
+        {title: "Time", minor: true, value: each => each.ratio, cell: measuredText},
+        {
+            title: "Against no remedy",
+            minor: true,
+            value: each => each.ratio,
+            cell: each => ratioBar(each, end),
+        },
+        {
+            ...numberColumn(
+                "Peak memory",
+                each => each.peak_change_bytes,
+                bytes => (bytes < 0 ? "−" : "+") + sizeText(Math.abs(bytes)),
+            ),
+            minor: true,
+        },
+        {...numberColumn("Runs", each => each.runs), minor: true},
+    ]);
+}
+
+/** Those that were faster, best first, with what to change. @param {Experiment[]} experiments */
+function gainList(experiments) {
+    const gains = experiments
+        .filter(each => each.verdict === "faster")
+        .sort((a, b) => (a.ratio ?? 1) - (b.ratio ?? 1));
+    return findingList(
+        "Measured gains",
+        gains.map(gain =>
+            finding(
+                "gain",
+                ratioText(gain.ratio ?? 1),
+                "the time",
+                [capitalised(gain.title), (gain.variable ?? gain.object) && ": ", triedLink(gain)],
+                [
+                    html(
+                        "p",
+                        {},
+                        `Measured by stallmap try: ${measuredText(gain)} in ${counted(gain.runs, "run")}.`,
+                    ),
+                    gain.remedy && html("p.remedy", {}, markedUp(gain.remedy)),
+                    gain.setting && html("p", {}, "Without an edit: ", html("code", {}, gain.setting)),
+                ],
+            ),
+        ),
+    );
+}
+
+/** @param {number[]} objects */
+function triedCard(objects) {
+    const own = allExperiments.filter(each => objectsTried(each).some(index => objects.includes(index)));
+    return (
+        own.length > 0 &&
+        card("Remedies tried", html("a", {href: "#try"}, "all experiments"), experimentTable(own))
+    );
+}
+
+/** @param {Tried} tried */
+function experimentsPage({command, seconds, runs, stopped, advice, notes}) {
+    const warnings = [
+        command !== report.command &&
+            `These experiments ran “${command}”, which is not the command that was recorded.`,
+        stopped && (stopped === "budget" ? "The time budget ran out." : "They were interrupted."),
+    ];
+    return [
+        messageList(
+            warnings.flatMap(each => each || []),
+            "warning",
+        ),
+        gainList(allExperiments),
+        card(
+            "Experiments",
+            muted(
+                counted(runs, "run") + (seconds === null ? "" : `; ${secondsText(seconds)} without a remedy`),
+            ),
+            html(
+                "p.caption",
+                {},
+                allExperiments.length
+                    ? "Time with each remedy, over time without it. Below 1 is faster."
+                    : "The profile gave no reason for any experiment.",
+            ),
+            allExperiments.length > 0 && experimentTable(allExperiments),
+        ),
+        advice.length > 0 && card("What takes an edit to try", null, plainList(advice)),
+        notes.length > 0 && card("Notes", null, plainList(notes)),
+    ];
+}

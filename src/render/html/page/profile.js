@@ -1,0 +1,69 @@
+// The report as the views use it. Every share here is of all CPU time, the kernel's included.
+
+/** @param {string} selector */
+const find = selector => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/** @type {Profile} */
+const report = JSON.parse(find("#report").textContent ?? "");
+
+/** @param {{share: number}[]} rows @param {number} factor */
+const rescale = (rows, factor) => rows.forEach(row => (row.share *= factor));
+
+// JSON's shares are of the samples in user mode.
+for (const rows of [report.code, report.threads, report.lines, report.sharing, report.unknown_loads])
+    rescale(rows, report.sampled_share);
+for (const object of report.objects) {
+    const factor = object.share && object.waiting_share / object.share;
+    for (const rows of [object.fields, object.code, object.layout?.segments ?? []]) rescale(rows, factor);
+    object.share = object.waiting_share + object.kernel_share;
+}
+
+/** @type {AnyObject[]} */
+const allObjects = [
+    ...report.objects,
+    ...report.brief_objects.map(([label, kind, type, share]) => ({label, name: label, kind, type, share})),
+];
+
+/** Indices into allObjects, which is in the order of samples. */
+const objectsByTime = [...allObjects.keys()].sort((a, b) => allObjects[b].share - allObjects[a].share);
+
+const groups = report.groups.map((group, index) => ({...group, index}));
+const groupOfObject = new Map(groups.flatMap(group => group.objects.map(index => [index, group])));
+
+/** Threads' stacks can have one name. @param {AnyObject} object */
+const objectName = object =>
+    object.tid && report.counts.threads > 1 && report.counts.files === 1
+        ? `${object.label} (thread ${object.tid})`
+        : object.label;
+
+/** Null if it has no page. @param {?number} index */
+const objectHash = index => (report.objects[index ?? -1] ? `#object/${index}` : null);
+
+/** @param {number} index @returns {Item} */
+const objectItem = index => ({
+    ...allObjects[index],
+    title: objectName(allObjects[index]),
+    hash: objectHash(index),
+    objects: [index],
+});
+
+/** The hottest member stands for the others where they are alike. @param {Group & {index: number}} group @returns {Item} */
+function groupItem({index, name, objects, ...own}) {
+    const {kind, type, pattern} = allObjects[objects[0]];
+    const isOneType = objects.every(member => allObjects[member].type === type);
+    return {
+        kind,
+        type: isOneType ? type : null,
+        pattern,
+        ...own,
+        title: name,
+        hash: `#group/${index}`,
+        objects,
+    };
+}
+
+/** Groups, and the objects that are in none. */
+const groupedItems = [
+    ...groups.map(groupItem),
+    ...objectsByTime.filter(index => !groupOfObject.has(index)).map(objectItem),
+].sort((a, b) => b.share - a.share);
