@@ -316,7 +316,8 @@ static double memory_share(const struct stallmap_profile *profile)
         weight += stays_in_cache(profile, line->sides->object) ? line->samples.weight : 0;
     double share = fmin(1, fmax(0, time_share(profile, weight)));
     /* Time that could not be placed may be memory's too. */
-    return share < MEMORY_MATTERS && time_share(profile, parts[TIME_UNKNOWN]) > MEMORY_MATTERS ? NAN : share;
+    double unplaced = parts[TIME_UNKNOWN] + (profile->time.faults ? 0 : parts[TIME_KERNEL]);
+    return share < MEMORY_MATTERS && time_share(profile, unplaced) > MEMORY_MATTERS ? NAN : share;
 }
 
 bool memory_is_no_problem(const struct stallmap_profile *profile)

@@ -22,6 +22,9 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
     TRY(samplers_weigh(replay->scratch, &sample, error));
     if (!sample.sampler->shows_sharing || is_kernel_work(sample.entry))
         return 0;
+    struct call_path_key path = {sample.stack, sample.location, own_object(&sample), 0};
+    if (!focus_has(replay->scratch->tally->focus, &path, sample.thread))
+        return 0;
     if (sample.object && sample.object->number >= replay->finished->objects.count)
         return fail(error, EBADMSG, "a file has changed since it was first read");
     /* A name depends on all the other objects, so it comes from the finished profile. */
@@ -62,7 +65,11 @@ int profile_replay(const struct stallmap_profile *profile,
     TRY(stallmap_profile_new(NULL, &replay.scratch, error));
     replay.scratch->tally->wanted_sampler = profile->primary;
     replay.scratch->options.event = profile->options.event;
-    int status = replay_inputs(&replay, error);
+    struct focus_filter focus = {0};
+    replay.scratch->tally->focus = profile->options.focus ? &focus : NULL;
+    int status = !profile->options.focus || focus_prepare(profile, &focus) ? replay_inputs(&replay, error)
+                                                                           : fail_memory(error);
+    free(focus.objects);
     stallmap_profile_free(replay.scratch);
 
     return status;

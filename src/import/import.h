@@ -15,6 +15,7 @@ struct import_info {
     struct cache_sizes caches;
     const int *cpu_nodes; /* the node of each CPU number, or -1 */
     size_t cpu_count;
+    struct kernel_symbols *kernel; /* NULL if the file says nothing of its kernel */
 };
 
 struct import_sink {

@@ -75,11 +75,14 @@ static bool refine_sample(struct perf_import *import, struct perf_file_event *so
             event->sample.taken.flags |= STALLMAP_SAMPLE_FETCH;
         }
     }
-    /* A counter's interrupt skids, so only a timer's registers tell what the core waited for. */
-    if (source->method != STALLMAP_METHOD_TIMER)
+    /* A counter's interrupt skids, so only a timer's registers tell what the core waited for. A copy of the
+     * stack still gives the callers. */
+    bool by_registers = source->method == STALLMAP_METHOD_TIMER && event->sample.state;
+    if (!by_registers &&
+        !(source->method == STALLMAP_METHOD_EVENT && event->sample.state && event->sample.state->stack_size))
         event->sample.state = NULL;
     source->samples++;
-    import->addresses += event->sample.state || event->sample.taken.flags & STALLMAP_SAMPLE_ADDRESS;
+    import->addresses += by_registers || event->sample.taken.flags & STALLMAP_SAMPLE_ADDRESS;
     return true;
 }
 
@@ -99,6 +102,17 @@ static bool refine_loss(struct perf_import *import, const struct perf_event_head
     return event->time;
 }
 
+/* perf maps "[kernel.kallsyms]_text", with that symbol's address in place of an offset. */
+static void locate_kernel(struct kernel_symbols *kernel, const struct mapping_event *map)
+{
+    snprintf(kernel->anchor, sizeof kernel->anchor, "%s", map->path + strlen(KERNEL_PATH));
+    kernel->anchor_address = map->file_offset;
+    if (map->file.build_id_size) {
+        memcpy(kernel->build_id, map->file.build_id, KERNEL_ID_SIZE);
+        kernel->has_build_id = true;
+    }
+}
+
 static bool refine(struct perf_import *import, struct perf_file_event *source,
                    const struct perf_event_header *header, struct perf_record *parsed)
 {
@@ -110,6 +124,8 @@ static bool refine(struct perf_import *import, struct perf_file_event *source,
     case EVENT_LOST:
         return refine_loss(import, header, event);
     case EVENT_MAP:
+        if (starts_with(event->map.path, KERNEL_PATH))
+            locate_kernel(&import->header.kernel, &event->map);
         perf_header_identify(&import->header, &event->map);
         return event->pid != UINT32_MAX &&
                (mode == PERF_RECORD_MISC_USER || mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN);

@@ -1,6 +1,8 @@
 /* The optional descriptions of a perf.data file, which perf calls features. */
 #include "import/perf_header.h"
 
+#include <limits.h>
+
 #define MOST_CPUS 65536
 
 /* Each reader leaves `body` overrun if it makes no sense, and returns false only when out of memory. */
@@ -27,6 +29,10 @@ static bool read_build_ids(struct perf_header *header, struct cursor *body)
         const uint8_t *id = cursor_bytes(&record, BUILD_ID_MAX + 4);
         const char *path = cursor_string(&record);
         body->overrun |= record.overrun;
+        if (!record.overrun && strcmp(path, KERNEL_PATH) == 0) {
+            memcpy(header->kernel.build_id, id, KERNEL_ID_SIZE);
+            header->kernel.has_build_id = true;
+        }
         if (record.overrun || (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
             continue;
         size_t size = misc & SIZE_IS_GIVEN ? MIN(id[BUILD_ID_MAX], BUILD_ID_MAX) : BUILD_ID_MAX;
@@ -54,6 +60,9 @@ void perf_header_identify(const struct perf_header *header, struct mapping_event
 static bool read_host(struct perf_header *header, struct cursor *body)
 {
     header->host = intern(&header->strings, read_string(body));
+    char own[HOST_NAME_MAX + 1] = "";
+    gethostname(own, sizeof own - 1);
+    header->kernel.same_host = header->host && strcmp(header->host, own) == 0;
     return header->host;
 }
 

@@ -176,6 +176,7 @@ int perf_header_read(const struct input_file *file, struct perf_header *header, 
 
 void perf_header_free(struct perf_header *header)
 {
+    kernel_symbols_free(&header->kernel);
     vec_free(&header->events);
     vec_free(&header->cpu_nodes);
     table_free(&header->event_ids);
@@ -294,6 +295,7 @@ int perf_header_describe(struct perf_header *header, struct import_info *info, s
         .host = header->host,
         .cpu_id = header->cpu.vendor == VENDOR_OTHER ? "" : header->cpu.id,
         .caches = header->caches,
+        .kernel = &header->kernel,
         .cpu_nodes = header->cpu_nodes.items,
         .cpu_count = header->cpu_nodes.count,
     };

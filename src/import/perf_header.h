@@ -4,6 +4,7 @@
 #define IMPORT_PERF_HEADER_H
 
 #include "base/intern.h"
+#include "binary/kernel_symbols.h"
 #include "import/import.h"
 #include "import/perf_stream.h"
 #include "machine/cpu.h"
@@ -32,6 +33,7 @@ struct perf_header {
     struct cpu_identity cpu;
     const char *host, *command;
     uint32_t ibs_op_type, ibs_fetch_type, spe_type; /* 0 if the machine had none */
+    struct kernel_symbols kernel;
     struct cache_sizes caches;
     id_list cpu_nodes;
     size_t cpus_placed; /* bounds the work that overlapping lists can cause */
@@ -66,6 +68,8 @@ struct perf_build_id {
     const char *path;
     uint8_t size, bytes[BUILD_ID_MAX];
 };
+
+#define KERNEL_PATH "[kernel.kallsyms]"
 
 /* Gives the mapping its file's build id, if it lacks one and the header has it. */
 void perf_header_identify(const struct perf_header *header, struct mapping_event *map);

@@ -24,9 +24,11 @@ static const char *unless_empty(const char *text)
 static int begin_import(void *context, const struct import_info *info, struct stallmap_error *error)
 {
     struct import *import = context;
-    import->pipeline = pipeline_new(&(struct pipeline_options){
-        .naming = {.architecture = info->architecture, .notes_sources = true, .stacks = true},
-        .sink = import->sink->entries});
+    import->pipeline = pipeline_new(&(struct pipeline_options){.naming = {.architecture = info->architecture,
+                                                                          .notes_sources = true,
+                                                                          .stacks = true,
+                                                                          .kernel = info->kernel},
+                                                               .sink = import->sink->entries});
     if (!import->pipeline)
         return fail_memory(error);
     struct run_entry run = {

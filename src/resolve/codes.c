@@ -21,7 +21,7 @@ struct source_row {
 
 struct codes codes_start(struct journal *journal, bool notes_sources)
 {
-    return (struct codes){journal, notes_sources, TABLE_OF(struct code_row, key),
+    return (struct codes){journal, NULL, notes_sources, TABLE_OF(struct code_row, key),
                           TABLE_OF(struct source_row, path)};
 }
 
@@ -68,6 +68,8 @@ void frames_append(struct codes *codes, const struct process *process, struct co
     size_t count =
         linked.binary ? binary_frames(linked.binary, linked.address, added, FRAMES_MAX - frames->count) : 1;
     for (size_t i = 0; i < count; i++) {
+        if (!code.mapping && code.address >> 63 && codes->kernel)
+            added[i].function = kernel_symbols_find(codes->kernel, code.address);
         if (!added[i].function)
             added[i].function = journal_text(codes->journal, "%s+0x%" PRIx64, module_name(code),
                                              linked.binary ? linked.address : file_offset(code));

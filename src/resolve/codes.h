@@ -2,11 +2,13 @@
 #ifndef RESOLVE_CODES_H
 #define RESOLVE_CODES_H
 
+#include "binary/kernel_symbols.h"
 #include "resolve/unwind.h"
 
 struct codes {
     struct journal *journal;
-    bool notes_sources; /* adds an ENTRY_SOURCE for each source file that it names */
+    struct kernel_symbols *kernel; /* may be NULL */
+    bool notes_sources;            /* adds an ENTRY_SOURCE for each source file that it names */
     struct table known, sources;
 };
 

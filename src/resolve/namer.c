@@ -53,6 +53,7 @@ struct namer *namer_new(struct processes *processes, struct namer_options option
         .activities = activities_start(),
         .known_codes = processes->options.live ? NULL : calloc(KNOWN_CODES, sizeof *namer->known_codes),
     };
+    namer->codes.kernel = options.kernel;
     places_start(&namer->places, processes, &namer->codes, options.architecture);
     return namer;
 }
@@ -95,7 +96,8 @@ static struct known_code *known_code_at(struct namer *namer, struct code_address
                                         const struct event *event)
 {
     uint32_t flags = event->sample.taken.flags & (STALLMAP_SAMPLE_ADDRESS | STALLMAP_SAMPLE_IP_AFTER);
-    if (!namer->known_codes || event->sample.state || (code.mapping && code.mapping->kind != MAPPING_FILE))
+    if (!namer->known_codes || event->sample.state || event->sample.callchain_size ||
+        (code.mapping && code.mapping->kind != MAPPING_FILE))
         return NULL;
     struct known_code *known = &namer->known_codes[hash_mix(code.address, flags) % KNOWN_CODES];
     if (known->code.address != code.address || known->code.mapping != code.mapping || known->flags != flags)
@@ -195,8 +197,9 @@ static void name_sample(struct namer *namer, struct accessor *accessor, const st
     struct kernel_work work =
         in_kernel ? kernel_activity(&namer->activities, process, backtrace, accessor->state)
                   : (struct kernel_work){.activity = user_activity(&namer->activities, process, backtrace)};
-    entry->activity = work.activity;
-    if (work.activity == ACTIVITY_PROFILER)
+    /* Another tool's sample in the kernel is named by the kernel's own code. */
+    entry->activity = taken->flags & STALLMAP_SAMPLE_KERNEL && !in_kernel ? ACTIVITY_PROGRAM : work.activity;
+    if (entry->activity == ACTIVITY_PROFILER)
         blame_profiler(entry);
     else if (in_kernel && work.activity != ACTIVITY_PAGE_FAULT)
         locate_kernel_work(namer, accessor, work, entry);
@@ -226,7 +229,10 @@ static void resolve_anew(struct namer *namer, struct thread *thread, const struc
         return;
     }
     struct backtrace backtrace;
-    unwind_all(process, taken->ip, accessor.state, &backtrace);
+    if (event->sample.callchain_size)
+        unwind_imported(process, event, &backtrace);
+    else
+        unwind_all(process, taken->ip, accessor.state, &backtrace);
     name_sample(namer, &accessor, taken, &backtrace, sample);
 }
 

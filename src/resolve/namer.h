@@ -9,8 +9,9 @@ struct namer_options {
     enum architecture architecture;
     bool notes_sources; /* adds an ENTRY_SOURCE for each source file that it names */
     bool stacks;
-    bool sees_kernel;    /* the timer also takes samples there */
-    bool addresses_only; /* names neither code nor data, so that no debug information is read */
+    struct kernel_symbols *kernel; /* names samples in the kernel; may be NULL */
+    bool sees_kernel;              /* the timer also takes samples there */
+    bool addresses_only;           /* names neither code nor data, so that no debug information is read */
 };
 
 struct namer;

@@ -1,5 +1,7 @@
 #include "resolve/unwind.h"
 
+#include <linux/perf_event.h>
+
 struct stack_frame unwind_start(const struct process *process, uint64_t ip, const struct thread_state *state)
 {
     struct stack_frame frame = {.code = code_at(process, ip)};
@@ -36,4 +38,44 @@ void unwind_all(const struct process *process, uint64_t ip, const struct thread_
     while (backtrace->count < BACKTRACE_MAX && unwind_step(process, &frame))
         backtrace->calls[backtrace->count++] = frame.code;
     backtrace->cut = !frame.outermost;
+}
+
+void unwind_imported(const struct process *process, const struct event *event, struct backtrace *backtrace)
+{
+    enum { USUAL_CHAIN_MAX = 127 }; /* kernel.perf_event_max_stack */
+    const struct thread_state *state = event->sample.state;
+    bool copied = state && state->stack_size, interrupted = false;
+    uint64_t ip = event->sample.taken.ip, address;
+    size_t length = event->sample.callchain_size / sizeof address, seen = 0;
+    backtrace->calls[0] = code_at(process, ip);
+    backtrace->count = 1;
+    for (size_t i = 0; i < length && backtrace->count < BACKTRACE_MAX; i++) {
+        memcpy(&address, (const char *)event->sample.callchain + i * sizeof address, sizeof address);
+        if (address == (uint64_t)PERF_CONTEXT_USER && copied)
+            break;
+        if (address >= (uint64_t)PERF_CONTEXT_MAX) {
+            interrupted = true; /* the next address is no return address */
+            continue;
+        }
+        struct code_address call = code_at(process, address - !interrupted);
+        interrupted = false;
+        if (!seen++)
+            continue;
+        /* Without frame pointers, the kernel follows whatever the register holds. */
+        if (!call.mapping && !(address >> 63 && backtrace->calls[backtrace->count - 1].address >> 63)) {
+            backtrace->cut = true;
+            return;
+        }
+        backtrace->calls[backtrace->count++] = call;
+    }
+    backtrace->cut = seen >= USUAL_CHAIN_MAX;
+    if (!copied)
+        return;
+    struct backtrace user;
+    unwind_all(process, event->sample.user_ip, state, &user);
+    size_t first = !(event->sample.taken.flags & STALLMAP_SAMPLE_KERNEL),
+           taken = MIN(user.count - first, BACKTRACE_MAX - backtrace->count);
+    memcpy(backtrace->calls + backtrace->count, user.calls + first, taken * sizeof *user.calls);
+    backtrace->count += taken;
+    backtrace->cut = user.cut || taken < user.count - first;
 }

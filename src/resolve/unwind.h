@@ -27,5 +27,7 @@ struct backtrace {
 
 void unwind_all(const struct process *process, uint64_t ip, const struct thread_state *state,
                 struct backtrace *backtrace);
+/* For another tool's sample: its call chain, and then what its copy of the user stack gives. */
+void unwind_imported(const struct process *process, const struct event *event, struct backtrace *backtrace);
 
 #endif

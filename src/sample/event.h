@@ -78,6 +78,9 @@ struct event {
             uint64_t user_ip; /* of a kernel sample with a state: where the thread entered the kernel */
             /* Keeps apart the events of one method; else NULL. Each name has one pointer, which lasts. */
             const char *event_name;
+            /* As perf gives it: addresses of 8 bytes, innermost first, with marks of kernel and user mode. */
+            const void *callchain;
+            size_t callchain_size; /* in bytes; 0 if there is none */
         } sample;
         struct {
             enum loss what;

@@ -135,8 +135,10 @@ static size_t entry_size(const struct event *event)
         return ENTRY_THROUGH(block);
     case EVENT_SAMPLE:
         state = event->sample.state;
-        return state ? sizeof(struct queued_event) + sizeof *state + state->stack_size
-                     : ENTRY_THROUGH(sample);
+        if (!state && !event->sample.callchain_size)
+            return ENTRY_THROUGH(sample);
+        return sizeof(struct queued_event) + event->sample.callchain_size +
+               (state ? sizeof *state + state->stack_size : 0);
     case EVENT_MAP:
         return sizeof(struct queued_event) + strlen(event->map.path) + 1;
     case EVENT_ARENA:
@@ -151,7 +153,12 @@ static size_t entry_size(const struct event *event)
 static void copy_referents(struct event *event, void *room)
 {
     if (event->kind == EVENT_SAMPLE) {
-        struct thread_state *state = memcpy(room, event->sample.state, sizeof *state);
+        size_t size = event->sample.callchain_size;
+        if (size)
+            event->sample.callchain = memcpy(room, event->sample.callchain, size);
+        if (!event->sample.state)
+            return;
+        struct thread_state *state = memcpy((char *)room + size, event->sample.state, sizeof *state);
         state->stack = state->stack_size ? memcpy(state + 1, state->stack, state->stack_size) : NULL;
         event->sample.state = state;
     } else {

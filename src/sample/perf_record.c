@@ -158,8 +158,9 @@ static void parse_sample(const struct perf_event_attr *attr, enum architecture a
 
     if (type & PERF_SAMPLE_READ)
         skip_counter_values(body, attr->read_format);
-    if (type & PERF_SAMPLE_CALLCHAIN)
-        skip_words(body, cursor_u64(body), 1);
+    uint64_t calls = word_if(body, type & PERF_SAMPLE_CALLCHAIN);
+    event->sample.callchain = calls ? cursor_bytes(body, 8 * MIN(calls, UINT32_MAX)) : NULL;
+    event->sample.callchain_size = event->sample.callchain ? 8 * calls : 0;
     if (type & PERF_SAMPLE_RAW)
         record->raw = cursor_part(body, cursor_u32(body));
     if (type & PERF_SAMPLE_BRANCH_STACK)

@@ -24,9 +24,9 @@ def encoded(value):
 class Recording:
     """Two threads, named after the program, that are sampled once a millisecond."""
 
-    def __init__(self, command="./prog", rank=None, ranks=0, method=TIMER, host="host", seed=0, nodes=()):
+    def __init__(self, command="./prog", rank=None, ranks=0, method=TIMER, host="host", seed=0, nodes=(), frequency=1000):
         self.entries, self.ids, self.samples, self.random = [], {}, 0, random.Random(seed)
-        self.add(1, method, None, command, host, None, None if rank is None else str(rank), 1000, 64, 32768, 1 << 20,
+        self.add(1, method, None, command, host, None, None if rank is None else str(rank), frequency, 64, 32768, 1 << 20,
                  1 << 25, list(enumerate(nodes)), ranks)
         for tid in 100, 101:
             self.define(4, 100, tid, command.rpartition("/")[2])
@@ -73,7 +73,10 @@ class Recording:
 
     def save(self, path, seconds=None):
         nanoseconds = int(seconds * 1e9) if seconds else self.samples * 1_000_000
-        plain = b"".join(self.entries) + encoded(2) + encoded((nanoseconds, 1, nanoseconds, 0, 0, 0, 1))
+        return self.save_with(path, (nanoseconds, 1, nanoseconds, 0, 0, 0, 1))
+
+    def save_with(self, path, totals):
+        plain = b"".join(self.entries) + encoded(2) + encoded(totals)
         frame = b"\x28\xb5\x2f\xfd\xa0" + pack("<I", len(plain))  # zstd, with stored blocks
         for at in range(0, len(plain), 65536):
             block = plain[at:at + 65536]
