@@ -40,6 +40,16 @@ class Unchanged(Case):
                     self.folder / "plugins/first.so")
         self.assertEqual(self.execute("./host", "first.so", status=None).returncode, 3)
         self.assert_unchanged("./host", "first.so")
+        self.assert_unchanged(compiled("awkward/no_mprotect.c"), "./host", "first.so")
+
+    def test_threads_move_no_block(self):
+        self.assert_unchanged(compiled("awkward/layout.c"))
+
+    def test_program_that_restricts_itself(self):
+        for way in ["strict", "clock", "some", "all_threads", "new_thread", "only_asks"]:
+            self.assert_unchanged(compiled("awkward/restricted.c", "-O2", "-w"), way)
+            notes = " ".join(self.json("report")["notes"])
+            self.assertEqual("restricted restricted" in notes, way != "only_asks", (way, notes))
 
     def test_sanitized_programs(self):
         for sanitizer in ["-fsanitize=address", "-fsanitize=address -static-libasan"]:
