@@ -145,5 +145,12 @@ bool patterns_finish(struct object *object, uint64_t line_size)
     for (size_t i = object->use_count; i-- > 0;)
         if (whole->pattern && object->uses[i].behaviour.pattern == whole->pattern)
             whole->stride = object->uses[i].behaviour.stride;
-    return !object->samples.count || estimate(object->uses, object->use_count, whole, line_size, extent);
+    if (object->samples.count && !estimate(object->uses, object->use_count, whole, line_size, extent))
+        return false;
+    /* No instruction is shown to cover more than its object: one that moves as the whole does takes that
+     * figure, which has more evidence. */
+    for (struct use *use = object->uses; use < object->uses + object->use_count; use++)
+        if (whole->footprint && use->behaviour.footprint > whole->footprint)
+            use->behaviour.footprint = use->behaviour.pattern == whole->pattern ? whole->footprint : 0;
+    return true;
 }

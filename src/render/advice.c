@@ -116,8 +116,10 @@ static void explain_faults(const struct stallmap_profile *profile, const struct 
                                              : object->declared_in ? object->declared_in
                                                                    : "") == 0)
             site = &object->site[i];
-    SAY(text->evidence, "%s%s are freed and faulted in again: %s page faults, %s%s of the %s.", what.text,
-        others ? phrase(" and %s", counted(others, "other object").text).text : "",
+    SAY(text->evidence,
+        "%s%s are freed and faulted in again: %s repeated faults, with giving the pages back, take %s%s of "
+        "the %s.",
+        what.text, others ? phrase(" and %s", counted(others, "other object").text).text : "",
         count_text(advice->faults.count).text, profile->time.estimated ? "about " : "",
         percent_text(advice->share).text, share_noun(profile));
     SAY(text->remedy,

@@ -56,6 +56,15 @@ static bool gather_routes(const struct stallmap_profile *profile, struct table *
     return fits;
 }
 
+static bool is_scaffolding(const struct frame *frame)
+{
+    static const char *const prefixes[] = {"GOMP_", "gomp_", "libgomp", "__kmp", "libomp"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (starts_with(frame->function, prefixes[i]))
+            return true;
+    return frame->library || strcmp(frame->function, "_start") == 0;
+}
+
 /* "helper:12 < from_a:20 < main:31": the program's own frames, innermost first, in up to `columns`. */
 static void spell_callers(const struct call_path *path, size_t columns, char *text, size_t size)
 {
@@ -65,12 +74,11 @@ static void spell_callers(const struct call_path *path, size_t columns, char *te
     for (const struct frame *last = NULL; count--;) {
         const struct frame *frame = frames[count];
         bool recurs = last && last->function == frame->function && last->line == frame->line;
-        if ((frame->library && frame != path->key.location->own) || recurs ||
-            strcmp(frame->function, "_start") == 0)
+        if ((is_scaffolding(frame) && frame != path->key.location->own) || recurs)
             continue;
-        struct short_text call =
-            phrase("%s%s%s", last ? " < " : "", printable_within(frame->function, MAX(columns / 3, 24)).text,
-                   frame->line ? phrase(":%u", frame->line).text : "");
+        struct short_text call = phrase("%s%s%s", last ? " < " : "",
+                                        printable_within(frame->function, MAX(columns * 2 / 5, 24)).text,
+                                        frame->line ? phrase(":%u", frame->line).text : "");
         if (last && used + strlen(call.text) + strlen(" < " CUT_MARKER) >= MIN(columns, size)) {
             snprintf(text + used, size - used, " < ...");
             return;
