@@ -1,6 +1,8 @@
 #include "analyze/sharing.h"
 
 enum { CACHE_SLOTS = 1 << 13, WAITING_MIN = 1 << 8, WAITING_MAX = 1 << 16, AHEAD = 8 };
+/* Past so many meetings and sides the coolest lines are dropped, but never one of the hottest. */
+enum { ROWS_MAX = 1 << 16, LINES_KEPT = 1024 };
 
 #define WINDOW_MIN (4 * MILLISECOND)
 #define WINDOW_MAX (20 * MILLISECOND)
@@ -50,6 +52,8 @@ struct sharing {
     struct waiting *waiting;
     uint64_t first_waiting, next_waiting, waiting_room;
     struct table proven, sides, meetings;
+    size_t rows_max;
+    bool has_dropped;
 };
 
 struct sharing *sharing_new(uint64_t line_size)
@@ -57,6 +61,7 @@ struct sharing *sharing_new(uint64_t line_size)
     struct sharing *sharing = calloc(1, sizeof *sharing);
     if (sharing) {
         sharing->line_size = line_size;
+        sharing->rows_max = ROWS_MAX;
         sharing->proven = TABLE_OF(struct proven_line, line);
         sharing->sides = TABLE_OF(struct sharing_side, key);
         sharing->meetings = TABLE_OF(struct meeting, key);
@@ -204,6 +209,64 @@ static bool make_room(struct sharing *sharing, uint64_t now)
     return true;
 }
 
+struct line_evidence {
+    struct line_key line;
+    uint64_t evidence, rows;
+};
+
+static int by_evidence(const void *a, const void *b)
+{
+    const struct line_evidence *left = a, *right = b;
+    return COMPARE(right->evidence, left->evidence);
+}
+
+static bool add_evidence(struct table *lines, const struct line_key *key, uint64_t evidence)
+{
+    struct line_evidence *line = TABLE_GET(lines, key);
+    if (line) {
+        line->evidence += evidence;
+        line->rows++;
+    }
+    return line;
+}
+
+/* Every table here has rows that begin with their line. */
+static void keep_rows_of(const struct table *lines, struct table *table)
+{
+    char *rows = table->rows;
+    size_t kept = 0;
+    for (size_t i = 0; i < table->count; i++)
+        if (table_find(lines, rows + i * table->row_size))
+            memmove(rows + kept++ * table->row_size, rows + i * table->row_size, table->row_size);
+    table_keep_first(table, kept);
+}
+
+/* A line that comes back starts again from nothing. */
+static bool drop_cool_lines(struct sharing *sharing)
+{
+    struct table lines = TABLE_OF(struct line_evidence, line);
+    bool fits = true;
+    TABLE_EACH (struct meeting, meeting, &sharing->meetings)
+        fits = fits && add_evidence(&lines, &meeting->key.line, meeting->count);
+    TABLE_EACH (struct sharing_side, side, &sharing->sides)
+        fits = fits && add_evidence(&lines, &side->key.line, side->seen);
+    if (fits) {
+        const struct line_evidence *hottest = lines.rows;
+        size_t kept = 0, rows = 0;
+        qsort(lines.rows, lines.count, sizeof *hottest, by_evidence);
+        while (kept < lines.count && (kept < LINES_KEPT || rows < ROWS_MAX / 2))
+            rows += hottest[kept++].rows;
+        sharing->has_dropped |= kept < lines.count;
+        sharing->rows_max = MAX(ROWS_MAX, 2 * rows);
+        table_keep_first(&lines, kept);
+        keep_rows_of(&lines, &sharing->meetings);
+        keep_rows_of(&lines, &sharing->sides);
+        keep_rows_of(&lines, &sharing->proven);
+    }
+    table_free(&lines);
+    return fits;
+}
+
 void sharing_prefetch(const struct sharing *sharing, const struct named_sample *sample)
 {
     const struct place *place = &sample->entry->place;
@@ -220,7 +283,8 @@ bool sharing_count(struct sharing *sharing, const struct named_sample *sample, b
     if ((entry->finding != FINDING_EXACT && !entry->presumed) ||
         !(entry->flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE)))
         return true;
-    if (!make_room(sharing, entry->time))
+    if (!make_room(sharing, entry->time) ||
+        (sharing->meetings.count + sharing->sides.count > sharing->rows_max && !drop_cool_lines(sharing)))
         return false;
     uint64_t position = entry->place.address - entry->place.space_base;
     const char *soon = (const char *)waiting_at(sharing, sharing->next_waiting + AHEAD);
@@ -257,6 +321,10 @@ bool sharing_end_input(struct sharing *sharing)
 
 bool sharing_finish(struct sharing *sharing, struct stallmap_profile *profile)
 {
+    if (sharing->has_dropped &&
+        !vec_push(&profile->notes,
+                  "Threads met on too many cache lines to keep all: the coolest are left out."))
+        return false;
     return judge_lines(profile, sharing->sides.rows, sharing->sides.count, sharing->meetings.rows,
                        sharing->meetings.count);
 }

@@ -1,5 +1,6 @@
 #include "binary/elf_file.h"
 
+#include "binary/file_mapping.h"
 #include "machine/files.h"
 
 #include <elfutils/libdwelf.h>
@@ -8,6 +9,23 @@
 #include <lzma.h>
 #include <sys/mman.h>
 
+enum { LARGE_FILE = 32 << 20, TOUCHED_MAX = 16 << 20 };
+#define CHECK_INTERVAL (MILLISECOND / 10)
+
+static void begin_elf(struct elf_file *file)
+{
+    size_t size;
+    if (file->status.st_size >= LARGE_FILE && (file->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL))) {
+        file->mapping = elf_rawfile(file->elf, &size);
+        if ((uintptr_t)file->mapping % (uintptr_t)getpagesize() == 0 &&
+            file_mapping_guard(file->mapping, size))
+            return;
+        file->mapping = NULL;
+        elf_end(file->elf);
+    }
+    file->elf = elf_begin(file->fd, ELF_C_READ, NULL);
+}
+
 int elf_file_adopt(struct elf_file *file, int fd)
 {
     *file = (struct elf_file){.fd = fd};
@@ -15,10 +33,11 @@ int elf_file_adopt(struct elf_file *file, int fd)
         return fd;
     elf_version(EV_CURRENT);
     if (fstat(fd, &file->status) == 0 && S_ISREG(file->status.st_mode))
-        file->elf = elf_begin(fd, ELF_C_READ, NULL);
+        begin_elf(file);
     if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &file->header)) {
+        file_mapping_forget(file->mapping);
         elf_end(file->elf);
-        file->elf = NULL;
+        file->elf = file->mapping = NULL;
         close(fd);
         return -ENOEXEC;
     }
@@ -41,6 +60,7 @@ void elf_file_release(struct elf_file *file)
 void elf_file_close(struct elf_file *file)
 {
     elf_file_release(file);
+    file_mapping_forget(file->mapping);
     elf_end(file->elf);
     *file = (struct elf_file){0};
 }
@@ -51,6 +71,23 @@ bool elf_file_intact(const struct elf_file *file)
     return file->fd < 0 || (fstat(file->fd, &now) == 0 && now.st_size == file->status.st_size &&
                             now.st_mtim.tv_sec == file->status.st_mtim.tv_sec &&
                             now.st_mtim.tv_nsec == file->status.st_mtim.tv_nsec);
+}
+
+bool elf_file_is_gone(struct elf_file *file)
+{
+    if (file->mapping && !file->is_gone && monotonic_now() - file->checked_at > CHECK_INTERVAL) {
+        file->is_gone = !elf_file_intact(file);
+        file->checked_at = monotonic_now();
+    }
+    return file->is_gone;
+}
+
+void elf_file_touch(struct elf_file *file, uint64_t bytes)
+{
+    if (!file || !file->mapping || (file->touched += bytes) < TOUCHED_MAX)
+        return;
+    madvise(file->mapping, (size_t)file->status.st_size, MADV_DONTNEED);
+    file->touched = 0;
 }
 
 /* perf keeps 20 bytes of an id, and its older formats pad a shorter one with zeros. */
@@ -69,7 +106,7 @@ bool elf_file_has_build_id(const struct elf_file *file, struct build_id id)
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
 {
     size_t names;
-    if (!file->elf || elf_getshdrstrndx(file->elf, &names) < 0)
+    if (!file || !file->elf || elf_getshdrstrndx(file->elf, &names) < 0)
         return NULL;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         GElf_Shdr header;

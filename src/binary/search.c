@@ -77,11 +77,13 @@ static void read_mentions(struct binary *binary)
     struct debug_index *index = binary->index;
     struct cursor entries = debug_section(binary, ".debug_info"),
                   table = debug_section(binary, ".debug_addr");
+    struct elf_file *file = debug_file(binary);
     size_t address_size = gelf_fsize(binary->file.elf, ELF_T_ADDR, 1, EV_CURRENT);
     for (size_t i = 0; i < index->units.count; i++) {
         struct unit *unit = index->units.items[i];
         if (unit->indexed)
             continue;
+        elf_file_touch(file, unit->bytes.size);
         scan_locations(binary, unit, part_of(entries, unit->bytes), address_size, false);
         if (binary->symbols[SYMBOL_THREAD_LOCAL].count)
             scan_locations(binary, unit, part_of(entries, unit->bytes), address_size, true);
@@ -125,6 +127,7 @@ struct name_scan {
 static bool may_mention(const struct name_scan *search, struct unit *unit)
 {
     struct cursor bytes = part_of(search->entries, unit->bytes);
+    elf_file_touch(debug_file(search->binary), bytes.left);
     if (dwarf_tag(&unit->root) == DW_TAG_skeleton_unit || dwarf_hasattr(&unit->root, DW_AT_GNU_dwo_id) ||
         search->binary->shared_dwarf)
         return true;

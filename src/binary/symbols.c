@@ -87,10 +87,14 @@ static int compare_symbols(const void *left, const void *right)
 
 static void read_symbols(struct binary *binary)
 {
+    /* Their names lie in the file. */
+    if (elf_file_is_gone(&binary->file) || elf_file_is_gone(&binary->separate))
+        for (int kind = 0; kind < SYMBOL_KINDS; kind++)
+            binary->symbols[kind].count = 0;
     if (binary->symbols_read)
         return;
     binary->symbols_read = true;
-    const struct elf_file *full = symbol_file(binary);
+    struct elf_file *full = symbol_file(binary);
     if (full)
         add_symbols(binary, full, ".symtab");
     add_symbols(binary, &binary->file, ".dynsym");
@@ -108,6 +112,7 @@ static void read_symbols(struct binary *binary)
         }
         binary->symbols[kind].count = kept;
     }
+    elf_file_touch(full, UINT32_MAX);
 }
 
 const struct symbol *symbol_at(struct binary *binary, enum symbol_kind kind, uint64_t address)
@@ -210,6 +215,7 @@ static void read_slots(struct binary *binary)
     }
     if (!elf_file_intact(&binary->file))
         table_free(&binary->slots);
+    elf_file_touch(&binary->file, UINT32_MAX);
 }
 
 struct destination slot_destination(struct binary *binary, uint64_t slot)

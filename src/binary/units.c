@@ -1,5 +1,10 @@
 #include "binary/units.h"
 
+enum {
+    FAULT_AROUND = 64 << 10, /* what the kernel maps of a file when one byte is touched */
+    SCATTER = 16, /* a unit's names and lines lie far apart, so they bring in more than its own size */
+};
+
 struct unit_row {
     Dwarf_CU *handle;
     struct unit *unit;
@@ -99,6 +104,7 @@ static bool list_units(struct binary *binary)
         if (!unit || !vec_push(&index->units, unit))
             return false;
         unit->bytes = (struct span){at, next - at};
+        elf_file_touch(debug_file(binary), MIN(unit->bytes.size, FAULT_AROUND) + FAULT_AROUND);
         for (struct code_ranges ranges = {0}; next_range(binary, &root, &ranges);)
             if (!vec_push(&index->ranges, (struct unit_range){ranges.span, unit, index->units.count}))
                 return false;
@@ -108,6 +114,8 @@ static bool list_units(struct binary *binary)
 
 struct debug_index *debug_index(struct binary *binary)
 {
+    if (elf_file_is_gone(&binary->file) || elf_file_is_gone(&binary->separate))
+        return NULL;
     if (binary->index || !debug_dwarf(binary) || !(binary->index = calloc(1, sizeof *binary->index)))
         return binary->index;
     binary->index->by_handle = TABLE_OF(struct unit_row, handle);
@@ -254,6 +262,7 @@ void unit_index(struct binary *binary, struct unit *unit)
     if (type == DW_UT_skeleton &&
         !(debug_split_unit(binary, &unit->root, &root) && register_unit(binary->index, root.cu, unit)))
         return;
+    elf_file_touch(debug_file(binary), SCATTER * unit->bytes.size);
     index_children(binary, unit, &root, 0, 0);
     vec_sort(&unit->functions, span_compare);
 }

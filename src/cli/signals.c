@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 static volatile sig_atomic_t signalled, forward_to;
-static struct sigaction usual_actions[NSIG];
 
 static bool is_program(pid_t sender)
 {
@@ -28,19 +27,18 @@ static bool is_program(pid_t sender)
     return false;
 }
 
-static bool is_own_fault(int number, const siginfo_t *info)
+static bool can_be_fault(int number)
 {
-    bool fault = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
-                 number == SIGTRAP || number == SIGSYS || number == SIGABRT;
-    return fault && (info->si_code > 0 || info->si_pid == getpid());
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGTRAP || number == SIGSYS || number == SIGABRT;
 }
 
 static void pass_on(int number, siginfo_t *info, void *context)
 {
     (void)context;
     int saved = errno;
-    if (is_own_fault(number, info)) {
-        sigaction(number, &usual_actions[number], NULL);
+    if (can_be_fault(number) && (info->si_code > 0 || info->si_pid == getpid())) {
+        signal(number, SIG_DFL);
         raise(number);
     } else if (info->si_code > 0) {
         /* What the terminal sends reaches the whole process group already, but for a session leader's
@@ -65,10 +63,11 @@ void cli_catch_signals(pid_t child)
     for (size_t i = 0; i < sizeof left_alone / sizeof *left_alone; i++)
         sigdelset(&action.sa_mask, left_alone[i]);
     forward_to = child;
+    /* The library, or a sanitizer, may be handling a fault already. */
     for (int number = 1; number < NSIG; number++)
-        if (sigismember(&action.sa_mask, number) == 1 && sigaction(number, &action, &before) == 0 &&
-            before.sa_sigaction != pass_on)
-            usual_actions[number] = before;
+        if (sigismember(&action.sa_mask, number) == 1 && sigaction(number, NULL, &before) == 0 &&
+            !(can_be_fault(number) && before.sa_flags & SA_SIGINFO))
+            sigaction(number, &action, NULL);
     /* An inherited "ignore" would discard the child's status; a closed pipe is a write error. */
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);

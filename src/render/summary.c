@@ -276,8 +276,10 @@ bool draw_summary(const struct page *page)
     const struct stallmap_profile *profile = page->profile;
     size_t notes = page->rows ? SIZE_MAX : NOTES_MAX;
     if (!profile->samples.count && !profile->time.kernel_samples) {
-        bool ran = profile->totals.user_time > SECOND / 10;
-        fputs(ran ? "No samples.\n" : "No samples: the program hardly ran in user mode.\n", page->out);
+        bool may_have_run = profile->warnings.count || !profile->totals.has_cpu_time ||
+                            profile->totals.user_time > SECOND / 10;
+        fputs(may_have_run ? "No samples.\n" : "No samples: the program hardly ran in user mode.\n",
+              page->out);
     } else if (profile->samples.count &&
                profile->by_finding[FINDING_NO_ADDRESS].count == profile->samples.count) {
         put_hottest_code(page);

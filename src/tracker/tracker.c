@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 /* How long other events are held back for a writer that was interrupted in the middle of a report or a fork.
@@ -36,14 +37,30 @@ struct tracker {
     struct received_report received;
 };
 
+/* `ulimit -f` holds for a file in memory too, so it is lifted for a moment where that is allowed. */
+static int size_channel(int fd, struct stallmap_error *error)
+{
+    const size_t size = sizeof(struct tracker_channel);
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    if (limit.rlim_cur < size &&
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){size, MAX(limit.rlim_max, size)}) != 0)
+        return fail(error, EFBIG, "the tracker's buffer counts as a file of %zu MiB: raise `ulimit -f`",
+                    (size >> 20) + 1);
+    int cause = ftruncate(fd, (off_t)size) == 0 ? 0 : errno;
+    if (limit.rlim_cur < size)
+        setrlimit(RLIMIT_FSIZE, &limit);
+    return cause ? fail_errno(error, cause, "cannot make the tracker's buffer") : 0;
+}
+
 static int open_channel(struct tracker *tracker, struct stallmap_error *error)
 {
     tracker->fd = above_standard_streams(memfd_create(TRACKER_BUFFER_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (tracker->fd < 0)
         return fail_errno(error, -tracker->fd, "cannot make the tracker's buffer");
+    TRY(size_channel(tracker->fd, error));
     void *mapping = MAP_FAILED;
-    if (ftruncate(tracker->fd, sizeof(struct tracker_channel)) == 0 &&
-        fcntl(tracker->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+    if (fcntl(tracker->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
         mapping =
             mmap(NULL, sizeof(struct tracker_channel), PROT_READ | PROT_WRITE, MAP_SHARED, tracker->fd, 0);
     if (mapping == MAP_FAILED)

@@ -194,6 +194,18 @@ class Identity(Files):
                     self.assertEqual(self.seen(probe), ("old_work", 4, "struct old[3]") if read_first else (None, 0, None))
                     self.assertEqual(probe.instruction(self.known["main"]), 0)
 
+    def test_a_large_file_rewritten_in_place_gives_no_names(self):
+        newer = self.build("new").read_bytes()
+        for contents, size in (newer, 40 << 20), (b"", 0):
+            program = self.build("old")
+            os.truncate(program, 40 << 20)
+            os.utime(program, (1, 1))
+            with Probe(program) as probe:
+                self.assertEqual(self.seen(probe), ("old_work", 4, "struct old[3]"))
+                program.write_bytes(contents)
+                os.truncate(program, size)
+                self.assertEqual(self.seen(probe), (None, 0, None))
+
     def test_what_is_not_an_elf_file(self):
         os.mkfifo(self.folder / "pipe")
         for path, code in ((self.folder / "pipe", errno.ENOEXEC), (self.folder, errno.ENOEXEC), (SOURCE / "Makefile", errno.ENOEXEC),

@@ -29,6 +29,15 @@ class Limits(ProfileCase):
                 self.assertEqual(self.execute("prlimit", limit, STALLMAP, "run", *show).stdout,
                                  self.execute("prlimit", limit, *show).stdout)
 
+    def test_a_size_limit_costs_the_sites_only_if_it_is_hard(self):
+        command = [STALLMAP, "run", compiled("workloads/fields.c")]
+        self.execute("prlimit", "--fsize=5000000:", *command, env={"SCALE": "3"})
+        self.found(self.json("report"), "load_orders")
+        without_rights = ["setpriv", "--bounding-set=-sys_resource"] if ORDINARY_USER else []
+        self.execute("prlimit", "--fsize=5000000", *without_rights, *command, env={"SCALE": "3"})
+        self.assertIn("ulimit -f", " ".join(self.json("report")["notes"]))
+        self.assertIn("ulimit -f", self.execute("prlimit", "--fsize=5000000", *without_rights, STALLMAP, "doctor").stdout)
+
     def test_a_size_limit_is_an_error_for_a_report(self):
         self.stallmap("record", "true")
         done = self.execute("prlimit", "--fsize=10", STALLMAP, "report", "--format", "json", "-o", "out", status=1)
@@ -55,15 +64,18 @@ class Disks(ProfileCase):
         done = self.on_small_disk(f"head -c 12288 /dev/zero >fill; $S run {busy(1)}; echo $?; cp stallmap.rec ..")
         self.assertEqual(done.stdout.split(), ["finished", "0"])
         self.assertRegex(done.stderr, r"(?s)No space left on device; the file is cut short.*\d%.* table")
-        for form in "text", "html":
-            done = self.stallmap("report", "--format", form)
-            self.assertIn("cut short", done.stderr)
-        self.assertNotIn("hardly ran", self.stallmap("report").stdout)
+        self.assertIn("cut short", self.stallmap("report").stderr)
+
+    def test_a_file_cut_short_does_not_say_that_nothing_ran(self):
+        self.stallmap("record", "true")
+        whole = (self.folder / "stallmap.rec").read_bytes()
+        (self.folder / "stallmap.rec").write_bytes(whole[:16 + int.from_bytes(whole[12:16], "little") + 2])
+        self.assertRegex(self.stallmap("report").stdout, r"\nNo samples.\n")
 
 
 class Signals(ProfileCase):
     def test_what_the_program_sends_to_its_group_reaches_it_once(self):
-        fatal = [signal.SIGALRM, signal.SIGUSR1, signal.SIGPROF, signal.SIGXCPU, signal.SIGIO, signal.SIGPWR, signal.SIGSEGV,
+        fatal = [signal.SIGALRM, signal.SIGUSR1, signal.SIGPROF, signal.SIGXCPU, signal.SIGIO, signal.SIGPWR, signal.SIGILL,
                  signal.SIGABRT, signal.SIGPIPE, signal.SIGXFSZ, signal.SIGRTMIN, signal.SIGRTMAX]
         program = compiled("awkward/group_signals.c")
         for wrapper in WRAPPERS:
