@@ -20,6 +20,8 @@ void list_objects(const struct stallmap_profile *profile, struct sheet *sheet)
         {.key = "site_function"}, {.key = "site_file"},
         {.key = "site_line"},     {.key = "function"},
         {.key = "file"},          {.key = "line"},
+        {.key = "variable"},      {.key = "allocated_bytes"},
+        {.key = "blocks"},
     };
     sheet_begin(sheet, columns);
     for (size_t i = 0; i < profile->sampled_objects && sheet_has_room(sheet); i++) {
@@ -36,6 +38,9 @@ void list_objects(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_count_if(sheet, object->behaviour.footprint, object->behaviour.footprint);
         put_frame(sheet, object->site_count ? object->site : NULL);
         put_frame(sheet, object->uses->key.location->own);
+        sheet_text(sheet, object->variable);
+        sheet_count_if(sheet, object->blocks, object->allocated_bytes);
+        sheet_count_if(sheet, object->blocks, object->blocks);
     }
 }
 
@@ -52,13 +57,14 @@ static void put_segment(const struct stallmap_profile *profile, struct sheet *sh
     sheet_text(sheet, !segment->name ? "hole" : segment->samples.count ? "sampled" : "cold");
     sheet_share(sheet, share_of(profile, segment->samples));
     sheet_count(sheet, segment->samples.count);
+    sheet_text(sheet, object->variable);
 }
 
 void list_fields(const struct stallmap_profile *profile, struct sheet *sheet)
 {
     static const struct column columns[] = {
-        {.key = "object"}, {.key = "field"}, {.key = "type"},  {.key = "offset"},
-        {.key = "size"},   {.key = "state"}, {.key = "share"}, {.key = "samples"},
+        {.key = "object"}, {.key = "field"}, {.key = "type"},    {.key = "offset"},   {.key = "size"},
+        {.key = "state"},  {.key = "share"}, {.key = "samples"}, {.key = "variable"},
     };
     sheet_begin(sheet, columns);
     for (size_t i = 0; i < profile->sampled_objects; i++) {
@@ -81,9 +87,9 @@ void list_fields(const struct stallmap_profile *profile, struct sheet *sheet)
 void list_sharing(const struct stallmap_profile *profile, struct sheet *sheet)
 {
     static const struct column columns[] = {
-        {.key = "address"}, {.key = "verdict"},  {.key = "share"},  {.key = "tid"},
-        {.key = "object"},  {.key = "field"},    {.key = "offset"}, {.key = "size"},
-        {.key = "access"},  {.key = "function"}, {.key = "file"},   {.key = "line"},
+        {.key = "address"}, {.key = "verdict"}, {.key = "share"},    {.key = "tid"},    {.key = "object"},
+        {.key = "field"},   {.key = "offset"},  {.key = "size"},     {.key = "access"}, {.key = "function"},
+        {.key = "file"},    {.key = "line"},    {.key = "variable"},
     };
     sheet_begin(sheet, columns);
     VEC_EACH (line, &profile->contended) {
@@ -99,6 +105,7 @@ void list_sharing(const struct stallmap_profile *profile, struct sheet *sheet)
             sheet_count_if(sheet, side->size, side->size);
             sheet_text(sheet, side->write ? "write" : "read");
             put_frame(sheet, side->location->own);
+            sheet_text(sheet, side->object->variable);
         }
     }
 }
@@ -106,9 +113,9 @@ void list_sharing(const struct stallmap_profile *profile, struct sheet *sheet)
 void list_lines(const struct stallmap_profile *profile, struct sheet *sheet)
 {
     static const struct column columns[] = {
-        {"share", "share", 5},   {"samples", "samples", 8}, {"address", "line", 18},
-        {"writes", "writes", 7}, {"weight", "weight", 9},   {"hitm", "HITM", 5},
-        {"tid", NULL, 0},        {NULL, "thread", 7},       {"object", "data", FLEXIBLE},
+        {"share", "share", 5},   {"samples", "samples", 8}, {"address", "line", 18}, {"writes", "writes", 7},
+        {"weight", "weight", 9}, {"hitm", "HITM", 5},       {"tid", NULL, 0},        {NULL, "thread", 7},
+        {.key = "object"},       {NULL, "data", FLEXIBLE},  {.key = "variable"},
     };
     sheet_begin(sheet, columns);
     for (size_t i = 0; i < profile->lines.count && sheet_has_room(sheet); i++) {
@@ -123,16 +130,24 @@ void list_lines(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_text(sheet, line->tid ? phrase("%u", line->tid).text : "several");
         sheet_object_index(sheet, line->object);
         sheet_text(sheet, line->object->name);
+        sheet_text(sheet, line->object->label);
+        sheet_text(sheet, line->object->variable);
     }
 }
 
 void list_nodes(const struct stallmap_profile *profile, struct sheet *sheet)
 {
     static const struct column columns[] = {
-        {"share", "share", 5},        {"remote_share", "remote", 6},
-        {"object", "data", FLEXIBLE}, {NULL, "first touched by", FLEXIBLE},
-        {.key = "first_touch_tid"},   {.key = "first_touch_function"},
-        {.key = "first_touch_file"},  {.key = "first_touch_line"},
+        {"share", "share", 5},
+        {"remote_share", "remote", 6},
+        {.key = "object"},
+        {NULL, "data", FLEXIBLE},
+        {NULL, "first touched by", FLEXIBLE},
+        {.key = "first_touch_tid"},
+        {.key = "first_touch_function"},
+        {.key = "first_touch_file"},
+        {.key = "first_touch_line"},
+        {.key = "variable"},
     };
     sheet_begin(sheet, columns);
     for (size_t i = 0; i < profile->sampled_objects && sheet_has_room(sheet); i++) {
@@ -141,6 +156,7 @@ void list_nodes(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_share(sheet, share_of(profile, object->samples));
         sheet_share(sheet, remote_share(object));
         sheet_text(sheet, object->name);
+        sheet_text(sheet, object->label);
         sheet_text(
             sheet,
             touch ? phrase("%u  %s", touch->thread->tid,
@@ -149,5 +165,6 @@ void list_nodes(const struct stallmap_profile *profile, struct sheet *sheet)
                   : NULL);
         sheet_count_if(sheet, touch, touch ? touch->thread->tid : 0);
         put_frame(sheet, touch ? touch->location->own : NULL);
+        sheet_text(sheet, object->variable);
     }
 }

@@ -75,9 +75,9 @@ static bool is_worth_a_row(const struct stallmap_diff *diff, const struct compar
 /* Returns how many it left out. */
 static size_t list_changed_objects(const struct stallmap_diff *diff, struct sheet *sheet, bool all)
 {
-    static const struct column columns[] = {COMPARISON_COLUMNS, {NULL, "data", FLEXIBLE},
-                                            {.key = "name"},    {.key = "name_before"},
-                                            {.key = "kind"},    {.key = "type"}};
+    static const struct column columns[] = {COMPARISON_COLUMNS,     {NULL, "data", FLEXIBLE}, {.key = "name"},
+                                            {.key = "name_before"}, {.key = "kind"},          {.key = "type"},
+                                            {.key = "variable"}};
     sheet_begin(sheet, columns);
     VEC_EACH (row, &diff->objects) {
         if (!sheet_has_room(sheet) || (!all && sheet->rows >= ROWS_MIN && !is_worth_a_row(diff, &row->cost)))
@@ -92,6 +92,7 @@ static size_t list_changed_objects(const struct stallmap_diff *diff, struct shee
         sheet_text(sheet, row->object[BEFORE] ? row->object[BEFORE]->name : NULL);
         sheet_text(sheet, stallmap_object_kind_name(object->kind));
         sheet_text(sheet, object->type ? object->type->name : NULL);
+        sheet_text(sheet, object->variable);
     }
     return diff->objects.count - sheet->rows;
 }
@@ -255,9 +256,9 @@ static json_t *diff_json(const struct stallmap_diff *diff, size_t rows)
     for (size_t i = 0; i < MIN(diff->objects.count, rows); i++) {
         const struct diff_object *row = &diff->objects.items[i];
         const struct object *object = latest_object(row);
-        json_t *what = json_pack("{so ss so}", "name", json_text(object->name), "kind",
-                                 stallmap_object_kind_name(object->kind), "type",
-                                 json_text(object->type ? object->type->name : NULL));
+        json_t *what = json_pack("{so so ss so}", "name", json_text(object->name), "variable",
+                                 json_text(object->variable), "kind", stallmap_object_kind_name(object->kind),
+                                 "type", json_text(object->type ? object->type->name : NULL));
         objects = append(objects, with(what, comparison_json(diff, &row->cost, row->object)));
     }
     VEC_EACH (finding, &diff->sharing) {

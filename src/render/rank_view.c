@@ -19,10 +19,16 @@ static double times_mean(const struct stallmap_profile *profile, struct sample_s
 void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
 {
     static const struct column columns[] = {
-        {"share", "share", 5},       {"least", "least", 8},
-        {NULL, "mean", 8},           {.key = "mean"},
-        {"most", "most", 8},         {"imbalance", "most/mean", 9},
-        {"most_in", "most in", -16}, {"object", "data (samples per file)", FLEXIBLE},
+        {"share", "share", 5},
+        {"least", "least", 8},
+        {NULL, "mean", 8},
+        {.key = "mean"},
+        {"most", "most", 8},
+        {"imbalance", "most/mean", 9},
+        {"most_in", "most in", -16},
+        {.key = "object"},
+        {NULL, "data (samples per file)", FLEXIBLE},
+        {.key = "variable"},
     };
     sheet_begin(sheet, columns);
     for (size_t i = 0; i < profile->sampled_objects && sheet_has_room(sheet); i++) {
@@ -36,6 +42,8 @@ void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_number(sheet, times_mean(profile, object->samples, object->spread.most));
         sheet_text(sheet, input_text(&profile->inputs.items[object->spread.most_in]).text);
         sheet_text(sheet, object->name);
+        sheet_text(sheet, object->label);
+        sheet_text(sheet, object->variable);
     }
 }
 
@@ -108,7 +116,7 @@ size_t put_imbalance(const struct page *page)
                            phrase("The ranks are uneven: %s has %.1f times the mean at %s (--by rank).",
                                   input_text(&profile->inputs.items[worst->spread.most_in]).text,
                                   times_mean(profile, worst->samples, worst->spread.most),
-                                  printable_within(worst->name, 60).text)
+                                  printable_within(worst->label, 60).text)
                                .text);
 }
 

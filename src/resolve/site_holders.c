@@ -6,8 +6,8 @@
 enum {
     CALLS_FOLLOWED_MAX = 48,
     CHAINS_WHEN_HOT = 4, /* are followed whatever the budget says */
-    HOT_SAMPLES = 8,
-    HOT_SHARE_DIVISOR = 100,
+    HOT_SAMPLES = 3,
+    HOT_SHARE_DIVISOR = 400,
     SURVEYS_PER_OBJECT = 10,
     BLOCK_HEADER_MAX = 128,
 };
@@ -133,7 +133,7 @@ static bool wants_survey(const struct site_holders *holders, const struct access
                          struct held_object *held)
 {
     if (!holders->surveys || !accessor->state || !accessor->ip.binary || !held->chains ||
-        held->samples < MAX(held->survey_due, HOT_SAMPLES / 2))
+        held->samples < MAX(held->survey_due, HOT_SAMPLES))
         return false;
     struct holder holder = allocated_name(held, holders->sites->journal);
     if (holder.expression && !holder.borrowed)

@@ -97,6 +97,13 @@ static uint64_t by_symbol_or_allocating_function(const struct object *object, co
                        program);
 }
 
+/* The allocation moved to another function. */
+static uint64_t by_variable(const struct object *object, const char *program)
+{
+    (void)program;
+    return object->variable ? with_text(object->kind, object->variable) : 0;
+}
+
 /* The allocating function was renamed. */
 static uint64_t by_struct(const struct object *object, const char *program)
 {
@@ -131,6 +138,8 @@ static double likeness(const struct candidate *before, const struct candidate *a
     if (names_differ(a->holds, b->holds) ||
         (a->type && b->type && names_differ(a->type->name, b->type->name)))
         result *= 0.1;
+    if (a->variable && b->variable && strcmp(a->variable, b->variable) != 0)
+        result *= 0.3;
     if (a->extent && b->extent && a->extent != b->extent)
         result *= 0.5;
     return have_common_accessor(a, b) ? result : result * 0.5;
@@ -228,7 +237,7 @@ static bool pair_groups(struct candidate **left, size_t count, bool only_alone)
 static bool pair_all(const struct stallmap_diff *diff, const struct table *candidates)
 {
     static uint64_t (*const passes[])(const struct object *, const char *) = {
-        by_name_or_chain, by_symbol_or_allocating_function, by_struct};
+        by_name_or_chain, by_symbol_or_allocating_function, by_variable, by_struct};
     const char *programs[SIDES];
     for (int side = BEFORE; side < SIDES; side++) {
         const char *command = diff->sides[side].profile->run.command;

@@ -19,10 +19,10 @@ void allocating_frame_read(struct allocating_frame *frame, struct holder_finder 
     *frame = (struct allocating_frame){call.binary, call.address,
                                        .locations = local_roots(finder, call.binary, call.address)};
     scopes_at(call.binary, call.address, &frame->scopes);
-    struct frame places[NESTING_MAX];
-    size_t count = frame->locations.count ? binary_frames(call.binary, call.address, places, NESTING_MAX) : 0;
-    for (size_t i = 0; i < count; i++)
-        frame->lines[i] = places[count - 1 - i].line;
+    if (!frame->scopes.count)
+        return;
+    frame->place_count = binary_frames(call.binary, call.address, frame->places, NESTING_MAX);
+    frame->is_main = strcmp(dwarf_diename(frame->scopes.dies) ?: "", "main") == 0;
 }
 
 int compare_candidates(const struct name_candidate *a, const struct name_candidate *b, size_t count)
@@ -47,7 +47,23 @@ static bool is_temporary_name(const char *name)
     return IS_ANY(name, names) || starts_with(name, "new");
 }
 
-static void consider(struct inspection *inspection, const struct root *root, const struct lead *lead)
+static void note_sharer(struct sharers *sharers, struct sharer sharer)
+{
+    for (size_t i = 0; i < sharers->count; i++)
+        if (sharers->items[i].holder.expression == sharer.holder.expression)
+            return;
+    if (sharers->count < COUNT_OF(sharers->items))
+        sharers->items[sharers->count++] = sharer;
+}
+
+static bool is_declared_at_call(const struct allocating_frame *frame, const struct root *root, uint64_t line)
+{
+    return root->inline_depth < frame->place_count &&
+           frame->places[frame->place_count - 1 - root->inline_depth].line == line;
+}
+
+static void consider(struct inspection *inspection, const struct root *root, const struct lead *lead,
+                     bool points_to_variable)
 {
     struct spelling spelling;
     if (!spell_route(inspection->finder, root, &lead->route, &spelling))
@@ -57,11 +73,17 @@ static void consider(struct inspection *inspection, const struct root *root, con
     bool local = function.addr, made_call = made_the_call(inspection->frame, root);
     bool plain = local && last && !last->in_container && lead->route.count == 1 && !*last->path;
     bool inside = lead->aim == AIM_INSIDE && !(last && last->in_container);
-    bool untyped = plain && layout_of_type(inspection->finder, root->binary, last->target)->size <= 1;
+    const struct slot_layout *element =
+        layout_of_type(inspection->finder, root->binary, last ? last->target : (Dwarf_Die){0});
+    bool untyped = plain && element->size <= 1;
+    if (inside && made_call && last && !last->marks_end)
+        note_sharer(inspection->moment->sharers, (struct sharer){spelling.holder, element});
     bool in_wrapper = root->inline_depth && dwarf_hasattr_integrate(&function, DW_AT_type);
     if ((plain && inside) || (untyped && (in_wrapper || !made_call)))
         return;
-    bool owned = lead->route.count > 1 && (spelling.holder.borrowed || !lead->route.hops[1].indexed);
+    /* Members of an array's elements often just pass a pointer on, as to threads. */
+    bool owned = lead->route.count > 1 &&
+                 (spelling.holder.borrowed || !lead->route.hops[1].indexed || !spelling.holder.owner_length);
     uint64_t line = die_number(&variable, DW_AT_decl_line, 0);
     struct name_candidate candidate = {
         spelling.holder,
@@ -69,22 +91,25 @@ static void consider(struct inspection *inspection, const struct root *root, con
             [DEMERIT_LOCAL] = local,
             [DEMERIT_ONLY_USES_IT] = !made_call,
             [DEMERIT_INLINE_DEPTH] = root->inline_depth,
+            [DEMERIT_POINTS_TO_VARIABLE] = points_to_variable,
             [DEMERIT_POINTS_INSIDE] = inside,
             [DEMERIT_NO_OWNER] = local && !owned,
             [DEMERIT_TEMPORARY_NAME] = plain && is_temporary_name(spelling.holder.expression),
             [DEMERIT_SCOPE_DEPTH] = root->scope_depth,
-            [DEMERIT_OTHER_LINE] =
-                local && line != inspection->frame->lines[root->inline_depth % NESTING_MAX],
+            [DEMERIT_OTHER_LINE] = local && !is_declared_at_call(inspection->frame, root, line),
             [DEMERIT_PAST_HEADER] = lead->aim != AIM_START,
             /* Compilers store to globals in any order. */
             [DEMERIT_LATER] = local ? inspection->moment->step : 0,
             [DEMERIT_HOPS] = lead->route.count,
             [DEMERIT_DECLARED_LATER] = line << 16 | die_number(&variable, DW_AT_decl_column, 0),
         },
+        element,
         untyped,
     };
-    if (compare_candidates(&candidate, inspection->best, DEMERITS) < 0)
+    if (compare_candidates(&candidate, inspection->best, DEMERITS) < 0) {
+        candidate.holder = holder_of(root, &spelling);
         *inspection->best = candidate;
+    }
 }
 
 /* Position-independent code finds a global through the global offset table. */
@@ -114,7 +139,7 @@ static void inspect_global(struct inspection *inspection, struct lead lead, bool
     if (!global_root(binary, address, thread_local, &root, &start))
         return;
     route->hops[0].offset = (int64_t)(address - start);
-    consider(inspection, &root, &lead);
+    consider(inspection, &root, &lead, false);
 }
 
 static bool read_symbolic(void *machine, uint64_t address, uint64_t *value)
@@ -149,67 +174,75 @@ static const struct activation *activation_of(struct inspection *inspection)
 static void inspect_in_memory(struct inspection *inspection, const struct root *root, uint64_t address,
                               bool only_new)
 {
-    Dwarf_Die variable = root->variable;
     const struct leads *leads = inspection->moment->leads;
-    const struct slot_layout *layout = layout_of_variable(inspection->finder, root->binary, &variable);
+    const struct slot_layout *layout = root->layout;
     if (address == leads->items[0].base && !layout->count)
-        consider(inspection, root, leads->items);
+        consider(inspection, root, leads->items, false);
     struct lead from;
     for (const struct lead *lead = leads->items + 1; lead < leads->items + leads->count; lead++)
         if ((lead->is_new || !only_new) && lead_from(inspection->finder, lead, address, &from) &&
             from.route.hops[0].offset >= 0 && (uint64_t)from.route.hops[0].offset < layout->size)
-            consider(inspection, root, &from);
+            consider(inspection, root, &from, false);
 }
 
-/* Many variables lie on the stack and in the image, and a pointer to one says nothing of the next. */
-static bool stays_within_target(const struct inspection *inspection, const struct pointer_slot *slot,
-                                const struct lead *lead)
+static bool starts_in_variable(const struct inspection *inspection, const struct lead *lead)
 {
-    struct binary *binary = inspection->frame->binary;
     struct value_term term = term_of(inspection->finder, lead->base);
-    bool shared = term.kind == TERM_IMAGE || term.kind == TERM_THREAD ||
-                  (term.kind == TERM_ENTRY && term.source == stack_register(binary->architecture));
-    return !shared || (uint64_t)lead->route.hops[0].offset <
-                          layout_of_type(inspection->finder, binary, slot->target)->size;
+    return term.kind == TERM_IMAGE || term.kind == TERM_THREAD ||
+           (term.kind == TERM_ENTRY &&
+            term.source == stack_register(inspection->frame->binary->architecture));
+}
+
+static void inspect_pointer(struct inspection *inspection, const struct root *root,
+                            const struct pointer_slot *slot, uint64_t value)
+{
+    const struct leads *leads = inspection->moment->leads;
+    struct lead from;
+    for (const struct lead *lead = leads->items; lead < leads->items + leads->count; lead++) {
+        if (!lead_from(inspection->finder, lead, value, &from))
+            continue;
+        /* Many variables lie on the stack and in the image, and a pointer to one says nothing of the next. */
+        bool to_variable = starts_in_variable(inspection, &from);
+        if ((!to_variable || (uint64_t)from.route.hops[0].offset <
+                                 layout_of_type(inspection->finder, root->binary, slot->target)->size) &&
+            lead_prepend(&from, (int64_t)slot->offset))
+            consider(inspection, root, &from, to_variable);
+    }
+}
+
+static bool cannot_improve(const struct name_candidate *best, const struct root *root)
+{
+    return best->holder.expression && !best->demerits[DEMERIT_ONLY_USES_IT] &&
+           root->inline_depth > best->demerits[DEMERIT_INLINE_DEPTH];
 }
 
 static void inspect_local(struct inspection *inspection, const struct root_location *location, bool only_new)
 {
     const struct root *root = location->root;
-    const struct leads *leads = inspection->moment->leads;
     uint64_t value;
+    if (cannot_improve(inspection->best, root))
+        return;
     if (location_address(activation_of(inspection), location->expression, &value))
         return inspect_in_memory(inspection, root, value, only_new);
-    Dwarf_Die variable = root->variable;
-    const struct slot_layout *layout = layout_of_variable(inspection->finder, root->binary, &variable);
-    for (const struct pointer_slot *slot = layout->slots;
-         slot < layout->slots + MIN(layout->count, PIECES_MAX); slot++) {
-        if (!location_read(activation_of(inspection), location->expression, slot->offset, &value))
-            continue;
-        struct lead from;
-        for (const struct lead *lead = leads->items; lead < leads->items + leads->count; lead++)
-            if (lead_from(inspection->finder, lead, value, &from) &&
-                stays_within_target(inspection, slot, &from) && lead_prepend(&from, (int64_t)slot->offset))
-                consider(inspection, root, &from);
-    }
+    const struct pointer_slot *slots = root->layout->slots;
+    for (size_t i = 0; i < MIN(root->layout->count, PIECES_MAX); i++)
+        if (location_read(activation_of(inspection), location->expression, slots[i].offset, &value))
+            inspect_pointer(inspection, root, &slots[i], value);
 }
 
 /* A stack slot keeps its value after its variable has gone, and another may then have the slot for its whole
- * scope. So such a variable counts only when it is stored to, except in Rust, whose scopes begin after that.
+ * scope. So such a variable counts only when it is stored to.
  */
 static void inspect_locals(struct inspection *inspection)
 {
     const struct moment *moment = inspection->moment;
     struct root_locations all = inspection->frame->locations;
-    size_t end = spans_up_to(all.items, all.count, sizeof *all.items, MAX(moment->ip, moment->previous_ip));
+    size_t end = spans_up_to(all.items, all.count, sizeof *all.items,
+                             moment->moved ? MAX(moment->ip, moment->previous_ip) : moment->ip);
     size_t first = moment->moved ? 0 : spans_up_to(all.items, all.count, sizeof *all.items, moment->ip - 1);
     for (const struct root_location *location = all.items + first; location < all.items + end; location++) {
-        Dwarf_Die variable = location->root->variable;
-        if (location->code.start == moment->ip &&
-            (location->tracked || die_language(&variable) == LANGUAGE_RUST))
+        if (location->code.start == moment->ip && (location->tracked || location->root->starts_set))
             inspect_local(inspection, location, false);
-        else if (!moment->moved && location->code.start > moment->ip)
-            break;
         else if (moment->moved && (span_holds(location->code, moment->ip) ||
                                    (!location->tracked && span_holds(location->code, moment->previous_ip))))
             inspect_local(inspection, location, !location->tracked);

@@ -9,6 +9,7 @@ enum demerit {
     DEMERIT_LOCAL,
     DEMERIT_ONLY_USES_IT, /* it belongs to an inlined function that did not allocate the block */
     DEMERIT_INLINE_DEPTH,
+    DEMERIT_POINTS_TO_VARIABLE, /* which has a name of its own */
     DEMERIT_POINTS_INSIDE,
     DEMERIT_NO_OWNER, /* it is no member of another object */
     DEMERIT_TEMPORARY_NAME,
@@ -25,16 +26,28 @@ enum demerit {
 struct name_candidate {
     struct holder holder; /* its expression is NULL if there is none */
     uint64_t demerits[DEMERITS];
+    const struct slot_layout *element;
     bool is_untyped; /* a plain pointer to void or bytes */
+};
+
+/* Variables that point to the middle of the block, and so may have been given a part of it. */
+struct sharers {
+    struct sharer {
+        struct holder holder;
+        const struct slot_layout *element;
+    } items[HOLDERS_MAX];
+    size_t count;
 };
 
 /* The function that made an allocating call. */
 struct allocating_frame {
     struct binary *binary;
     uint64_t call;
+    bool is_main;
     struct scopes scopes;
     struct root_locations locations;
-    uint32_t lines[NESTING_MAX]; /* of the call, by inline depth */
+    struct frame places[NESTING_MAX]; /* of the call, the innermost inlined one first */
+    size_t place_count;
     /* A variable that is not needed after the call may be known only up to one of these. */
     struct earlier_state {
         uint64_t ip;
@@ -50,7 +63,8 @@ struct moment {
     const struct machine *machine;
     const struct leads *leads;
     uint64_t ip, previous_ip, step;
-    bool moved; /* the last instruction copied something that leads to the block */
+    struct sharers *sharers; /* is added to */
+    bool moved;              /* the last instruction copied something that leads to the block */
 };
 
 /* Replaces `best` with any better name that the moment shows. */

@@ -14,13 +14,20 @@ struct junction {
     VEC(uint64_t) changed_addresses;
 };
 
+struct kept_state {
+    uint32_t index;
+    struct machine state;
+};
+
 struct flow_solver {
     struct holder_finder *finder;
     struct function_code *code;
-    bool *needed;                /* the wanted instruction can be reached from it */
+    bool *needed;                /* a wanted instruction can be reached from it */
     struct junction **junctions; /* by instruction; NULL within a straight run */
     VEC(uint32_t) order;         /* of the junctions, last first */
     VEC(uint32_t) cases;
+    uint32_t wanted;             /* NO_OPERATION for all calls */
+    VEC(struct kept_state) kept; /* at those, in this round */
     bool changed;
 };
 
@@ -47,10 +54,21 @@ static uint32_t successor(const struct flow_solver *solver, uint32_t index, uint
     return !which && falls_through(solver->code, index) ? index + 1 : NO_OPERATION;
 }
 
-static void mark_needed(struct flow_solver *solver, uint32_t wanted)
+static bool is_wanted(const struct flow_solver *solver, uint32_t index)
+{
+    const struct operation_code *operation = &solver->code->operations[index];
+    enum flow flow = operation->outline.flow;
+    if (solver->wanted != NO_OPERATION)
+        return index == solver->wanted;
+    return flow == FLOW_CALL ||
+           ((flow == FLOW_JUMP || flow == FLOW_BRANCH) && operation->target == NO_OPERATION);
+}
+
+static void mark_needed(struct flow_solver *solver)
 {
     enum { PASSES_MAX = 64 };
-    solver->needed[wanted] = true;
+    for (uint32_t i = 0; i < solver->code->count; i++)
+        solver->needed[i] = is_wanted(solver, i);
     bool grew = true;
     for (int pass = 0; grew && pass < PASSES_MAX; pass++) {
         grew = false;
@@ -175,8 +193,25 @@ static void apply_changes(struct junction *junction, uint32_t index)
         machine_forget(state, *address, sizeof *address);
 }
 
-/* Runs from a junction to the next ones. True if it passed `wanted`, whose state it then gives. */
-static bool run_from(struct flow_solver *solver, uint32_t index, uint32_t wanted, struct machine *result)
+static void drop_kept(struct flow_solver *solver)
+{
+    VEC_EACH (kept, &solver->kept)
+        vec_free(&kept->state.stores);
+    solver->kept.count = 0;
+}
+
+static const struct machine *lasting_copy(struct holder_finder *finder, const struct machine *machine)
+{
+    struct machine *copy = arena_copy(&finder->code_arena, machine, sizeof *machine);
+    size_t size = machine->stores.count * sizeof *machine->stores.items;
+    finder->lifted_count += (sizeof *machine + size) / sizeof(struct lifted);
+    if (copy && size && !(copy->stores.items = arena_copy(&finder->code_arena, machine->stores.items, size)))
+        return NULL;
+    return copy;
+}
+
+/* Runs from a junction to the next ones. */
+static void run_from(struct flow_solver *solver, uint32_t index)
 {
     struct function_code *code = solver->code;
     struct junction *junction = solver->junctions[index];
@@ -184,14 +219,10 @@ static bool run_from(struct flow_solver *solver, uint32_t index, uint32_t wanted
     junction->left = true;
     struct machine machine;
     machine_copy(&machine, &junction->state);
-    bool passed = false;
     for (bool goes_on = true; goes_on && solver->needed[index]; index++) {
         struct operation_code *operation = &code->operations[index];
-        if (index == wanted) {
-            vec_free(&result->stores);
-            machine_copy(result, &machine);
-            passed = true;
-        }
+        if (is_wanted(solver, index) && vec_push(&solver->kept, (struct kept_state){.index = index}))
+            machine_copy(&solver->kept.items[solver->kept.count - 1].state, &machine);
         if (operation->outline.flow != FLOW_JUMP && !run_operation(&machine, code, operation))
             break;
         goes_on = falls_through(code, index) && !starts_run(code, index + 1);
@@ -200,11 +231,11 @@ static bool run_from(struct flow_solver *solver, uint32_t index, uint32_t wanted
             arrive(solver, next, &machine);
     }
     vec_free(&machine.stores);
-    return passed;
 }
 
-static bool run_round(struct flow_solver *solver, uint32_t wanted, struct machine *result)
+static void run_round(struct flow_solver *solver)
 {
+    drop_kept(solver);
     VEC_EACH (index, &solver->order) {
         struct junction *junction = solver->junctions[*index];
         junction->reached = junction->left = false;
@@ -213,40 +244,34 @@ static bool run_round(struct flow_solver *solver, uint32_t wanted, struct machin
     machine_start(&solver->junctions[0]->state, solver->finder, solver->code->binary);
     solver->junctions[0]->reached = true;
     solver->changed = false;
-    bool passed = false;
     for (size_t i = solver->order.count; i--;)
         if (solver->junctions[solver->order.items[i]]->reached)
-            passed |= run_from(solver, solver->order.items[i], wanted, result);
-    return passed;
+            run_from(solver, solver->order.items[i]);
 }
 
-static bool solve(struct flow_solver *solver, uint32_t wanted, struct machine *result)
+static void solve(struct flow_solver *solver)
 {
     for (uint32_t i = 0; i < solver->code->count; i++)
         if (solver->code->operations[i].is_case && !vec_push(&solver->cases, i))
-            return false;
-    mark_needed(solver, wanted);
+            return;
+    mark_needed(solver);
     if (!solver->needed[0] || !order_junctions(solver))
-        return false;
-    for (int round = 0; round < ROUNDS_MAX && run_round(solver, wanted, result); round++)
+        return;
+    solver->changed = true;
+    for (int round = 0; round < ROUNDS_MAX && solver->changed; round++)
+        run_round(solver);
+    VEC_EACH (kept, &solver->kept)
         if (!solver->changed)
-            return true;
-    return false;
+            solver->code->operations[kept->index].before = lasting_copy(solver->finder, &kept->state);
 }
 
-void state_before(struct holder_finder *finder, struct function_code *code, uint32_t index,
-                  struct machine *machine)
+static void work_out(struct holder_finder *finder, struct function_code *code, uint32_t wanted)
 {
     AUTO_FREE bool *needed = calloc(code->count, sizeof *needed);
     AUTO_FREE struct junction **junctions = calloc(code->count, sizeof *junctions);
-    struct flow_solver solver = {finder, code, needed, junctions, .changed = false};
-    *machine = (struct machine){0};
-    if (!needed || !junctions || code->is_fragment || !solve(&solver, index, machine)) {
-        vec_free(&machine->stores);
-        machine_start(machine, finder, code->binary);
-        for (unsigned i = 0; i < REGISTER_COUNT; i++)
-            machine->words[i] = machine_opaque(machine, 0, i);
-    }
+    struct flow_solver solver = {finder, code, needed, junctions, .wanted = wanted};
+    if (needed && junctions)
+        solve(&solver);
     VEC_EACH (each, &solver.order) {
         if (junctions[*each]) {
             vec_free(&junctions[*each]->state.stores);
@@ -254,6 +279,22 @@ void state_before(struct holder_finder *finder, struct function_code *code, uint
         }
         free(junctions[*each]);
     }
+    drop_kept(&solver);
+    vec_free(&solver.kept);
     vec_free(&solver.order);
     vec_free(&solver.cases);
+}
+
+/* A function that is asked about twice probably allocates many blocks, so then all its calls are done. */
+void state_before(struct holder_finder *finder, struct function_code *code, uint32_t index,
+                  struct machine *machine)
+{
+    const struct operation_code *operation = &code->operations[index];
+    if (!operation->before && !code->is_fragment && code->solutions < 2)
+        work_out(finder, code, code->solutions++ ? NO_OPERATION : index);
+    if (operation->before)
+        return machine_copy(machine, operation->before);
+    machine_start(machine, finder, code->binary);
+    for (unsigned i = 0; i < REGISTER_COUNT; i++)
+        machine->words[i] = machine_opaque(machine, 0, i);
 }

@@ -1,6 +1,7 @@
 /* Follows a block outwards through the calls that allocated it, for as long as each function hands it to its
  * caller: as its result, or stored in something that the caller passed. The outermost name is the owner's. */
 #include "binary/holders/dataflow.h"
+#include "binary/holders/declared.h"
 #include "binary/holders/paths.h"
 
 enum { WORD = 8, LIFTED_MAX = 40000, TERMS_KEPT = 1 << 18 };
@@ -10,6 +11,11 @@ struct handover {
     struct fate fate;
     uint32_t size_registers; /* the arguments that the block's size came from */
 };
+
+static bool returns_block(const struct fate *fate)
+{
+    return fate->returned.exists && !fate->returned.lead.route.count;
+}
 
 static uint32_t argument_bit(const struct binary *binary, unsigned position)
 {
@@ -82,6 +88,14 @@ static struct handover follow_in(struct holder_finder *finder, struct function_c
         follow_paths(&frame, code, index, &machine, &handover.fate);
     }
     vec_free(&before->stores);
+    struct fate *fate = &handover.fate;
+    bool only_used = !fate->name_count || fate->names[0].demerits[DEMERIT_ONLY_USES_IT];
+    struct name_candidate declared = {.demerits[DEMERIT_LOCAL] = 1};
+    if (only_used && !fate->stored_count && !fate->returned.exists &&
+        declared_at_call(finder, &frame, returns_block(&inner->fate), &declared.holder)) {
+        fate->names[0] = declared;
+        fate->name_count = 1;
+    }
     return handover;
 }
 
@@ -91,20 +105,18 @@ static bool choose_escapes(struct handover *handover)
 {
     struct fate *fate = &handover->fate;
     bool in_global = fate->name_count && !fate->names[0].demerits[DEMERIT_LOCAL];
-    bool returns_block = fate->returned.exists && !fate->returned.lead.route.count;
-    if (returns_block && handover->size_registers) {
+    if (returns_block(fate) && handover->size_registers) {
         fate->stored_count = 0;
         return true;
     }
-    if (returns_block && (fate->stored_count || fate->returned.lead.aim == AIM_INSIDE))
+    if (returns_block(fate) && (fate->stored_count || fate->returned.lead.aim == AIM_INSIDE))
         fate->returned.exists = false;
     return !in_global && fate->stored_count <= HOLDERS_MAX && (fate->stored_count || fate->returned.exists);
 }
 
 static void take_names(struct holders *holders, const struct fate *fate)
 {
-    bool returns_block = fate->returned.exists && !fate->returned.lead.route.count;
-    if (!fate->name_count || (returns_block && fate->names[0].is_untyped))
+    if (!fate->name_count || (returns_block(fate) && fate->names[0].is_untyped))
         return;
     holders->too_many = fate->name_count > HOLDERS_MAX;
     holders->count = holders->too_many ? 0 : fate->name_count;
@@ -126,18 +138,10 @@ static bool calls_directly(const struct operation_code *call, const struct funct
 static bool keep_in_container(struct holder_finder *finder, struct binary *binary, Dwarf_Die *method,
                               struct handover *handover)
 {
-    Dwarf_Die first;
-    if (dwarf_child(method, &first) != 0)
-        return false;
-    while (dwarf_tag(&first) != DW_TAG_formal_parameter)
-        if (dwarf_siblingof(&first, &first) != 0)
-            return false;
-    const struct slot_layout *self = layout_of_variable(finder, binary, &first);
+    const struct slot_layout *container = class_of_method(finder, binary, method);
     /* A larger result is returned through memory, whose address comes first. */
-    if (!is_this(&first) || !self->count || self->is_record ||
-        layout_of_variable(finder, binary, method)->size > 2 * (uint64_t)WORD)
+    if (!container || layout_of_variable(finder, binary, method)->size > 2 * (uint64_t)WORD)
         return false;
-    const struct slot_layout *container = layout_of_type(finder, binary, self->slots[0].target);
     if (!container->count || container->slots[0].kind != SLOT_NODES || *container->slots[0].path)
         return false;
     *handover = (struct handover){.fate.stored_count = 1};
@@ -148,10 +152,34 @@ static bool keep_in_container(struct holder_finder *finder, struct binary *binar
     return true;
 }
 
+/* One block may be carved into several arrays. A second pointer of the same type is more often a cursor,
+ * except into floating-point numbers. Gives ", y, z" for `mesh->x`. */
+static const char *other_parts(struct holder_finder *finder, const struct fate *fate)
+{
+    const struct name_candidate *first = fate->names;
+    const char *list = "";
+    if (fate->name_count != 1 || !first->element || first->element->size <= 1)
+        return list;
+    uint32_t owner = first->holder.owner_length;
+    for (const struct sharer *other = fate->sharers.items;
+         list && other < fate->sharers.items + fate->sharers.count; other++) {
+        const char *expression = other->holder.expression, *type = other->element->name;
+        bool is_part = strcmp(type, first->element->name) != 0
+                           ? other->element->size > 1 && !other->element->count == !first->element->count
+                           : owner && (strcmp(type, "double") == 0 || strcmp(type, "float") == 0);
+        if (is_part && other->holder.owner_length == owner &&
+            strncmp(expression, first->holder.expression, owner) == 0 &&
+            expression != first->holder.expression && !strpbrk(expression + owner, "[("))
+            list = intern_format(&finder->texts, "%s, %s", list, expression + owner);
+    }
+    return list ?: "";
+}
+
 struct outward_walk {
     struct holder_finder *finder;
     struct holders holders;
     struct handover handover;
+    const char *other_parts;
     const struct function_code *inner; /* the function that was followed last */
 };
 
@@ -177,6 +205,8 @@ static bool follow_call(struct outward_walk *walk, struct allocating_call call)
         return true;
     *handover = follow_in(walk->finder, code, index, call, handover);
     take_names(&walk->holders, &handover->fate);
+    if (!*walk->other_parts)
+        walk->other_parts = other_parts(walk->finder, &handover->fate);
     return choose_escapes(handover);
 }
 
@@ -185,7 +215,7 @@ struct holders holders_of_allocation(struct holder_finder *finder, const struct 
 {
     if (finder->lifted_count > LIFTED_MAX || finder->terms.count > TERMS_KEPT)
         finder_drop_code(finder);
-    struct outward_walk walk = {finder, .inner = NULL};
+    struct outward_walk walk = {finder, .other_parts = ""};
     bool in_sight = true;
     for (const struct allocating_call *call = calls; call < calls + count && call->binary; call++) {
         in_sight = in_sight && follow_call(&walk, *call);
@@ -198,5 +228,9 @@ struct holders holders_of_allocation(struct holder_finder *finder, const struct 
         if (!in_sight && !library)
             break;
     }
+    struct holder *first = walk.holders.items;
+    if (walk.holders.count == 1 && *walk.other_parts)
+        first->expression =
+            intern_format(&finder->texts, "%s%s", first->expression, walk.other_parts) ?: first->expression;
     return walk.holders;
 }

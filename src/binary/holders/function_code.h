@@ -18,6 +18,7 @@ struct operation_code {
     bool callee_sought;
     struct destination destination;
     struct function_code *callee;
+    const struct machine *before; /* once dataflow.c has worked it out */
 };
 
 struct function_code {
@@ -25,6 +26,7 @@ struct function_code {
     struct routine *routine;
     struct operation_code *operations;
     uint32_t count;
+    unsigned solutions; /* how often dataflow.c has worked on it */
     bool is_straight, can_return;
     bool is_fragment; /* a cold part, which is jumped to with its function's registers */
 };

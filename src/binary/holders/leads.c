@@ -44,11 +44,11 @@ bool lead_prepend(struct lead *lead, int64_t offset)
 
 bool leads_include(const struct holder_finder *finder, const struct leads *leads, uint64_t value)
 {
-    struct lead unused;
-    for (size_t i = 0; i < leads->count; i++)
-        if (lead_from(finder, &leads->items[i], value, &unused))
+    for (size_t i = 1; i < leads->count; i++)
+        if (leads->items[i].base == value_base(value))
             return true;
-    return false;
+    struct lead unused;
+    return lead_from(finder, leads->items, value, &unused);
 }
 
 static bool has_lead(const struct leads *leads, const struct lead *wanted)

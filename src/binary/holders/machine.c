@@ -17,13 +17,6 @@ uint64_t term_value(struct holder_finder *finder, enum value_kind kind, uint64_t
                 : 0;
 }
 
-struct value_term term_of(const struct holder_finder *finder, uint64_t value)
-{
-    uint64_t index = (value >> TERM_SHIFT) - 1;
-    return index < finder->terms.count ? ((struct value_term *)finder->terms.rows)[index]
-                                       : (struct value_term){0};
-}
-
 unsigned argument_register_at(enum architecture architecture, unsigned position)
 {
     static const uint8_t x86[ARGUMENT_REGISTERS] = {X86_RDI, X86_RSI, X86_RDX, X86_RCX, 8, 9};
@@ -35,15 +28,10 @@ static enum value_kind kind_of(const struct machine *machine, uint64_t value)
     return term_of(machine->finder, value).kind;
 }
 
-static uint64_t number(const struct machine *machine)
-{
-    return term_value(machine->finder, TERM_NUMBER, 0);
-}
-
 /* A number keeps a small constant part, since `s->table[i]` may be reached as `s + (i + 2) * 8`. */
 static uint64_t number_from(const struct machine *machine, uint64_t part)
 {
-    return number(machine) + (part + COPY_MAX < 2 * (uint64_t)COPY_MAX ? part : 0);
+    return machine->number + (part + COPY_MAX < 2 * (uint64_t)COPY_MAX ? part : 0);
 }
 
 uint64_t machine_opaque(struct machine *machine, uint64_t ip, uint64_t which)
@@ -61,7 +49,8 @@ uint64_t machine_indexed(struct machine *machine, uint64_t value)
 
 void machine_start(struct machine *machine, struct holder_finder *finder, struct binary *binary)
 {
-    *machine = (struct machine){.finder = finder, .binary = binary};
+    *machine =
+        (struct machine){.finder = finder, .binary = binary, .number = term_value(finder, TERM_NUMBER, 0)};
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
         machine->words[i] = term_value(finder, TERM_ENTRY, i);
 }
@@ -120,7 +109,7 @@ void machine_pass_call(struct machine *machine, uint64_t ip)
     uint32_t kept = preserved_registers(architecture) | 1u << stack_register(architecture);
     for (unsigned i = 0; i < FIRST_MEMORY_WORD; i++)
         if (i >= REGISTER_COUNT || !(kept >> i & 1))
-            machine->words[i] = i < 2 ? machine_opaque(machine, ip, i) : number(machine);
+            machine->words[i] = i < 2 ? machine_opaque(machine, ip, i) : machine->number;
     machine->block_tested = false;
 }
 
@@ -157,11 +146,11 @@ static uint64_t scaled_value(struct machine *machine, struct scaled scaled, uint
                      : scaled.source == PSEUDO_MEMORY && scaled.bits == 64 ? machine_load(machine, address)
                                                                            : 0;
     if (!value && scaled.source >= REGISTER_COUNT)
-        return number(machine);
+        return machine->number;
     if (kind_of(machine, value) == TERM_CONSTANT)
         return extend(value, scaled.bits, scaled.is_signed) * (uint64_t)scaled.factor;
     if (scaled.bits < 64)
-        return number(machine);
+        return machine->number;
     return scaled.factor == 1 ? value : multiply(machine, value, (uint64_t)scaled.factor);
 }
 
@@ -192,7 +181,7 @@ static bool is_alignment_mask(uint64_t value)
 static uint64_t effect_value(struct machine *machine, const struct effect *effect, uint64_t address)
 {
     uint64_t left = formula_value(machine, effect->left, address),
-             right = formula_value(machine, effect->right, address), result = number(machine);
+             right = formula_value(machine, effect->right, address), result = machine->number;
     bool by_constant = kind_of(machine, right) == TERM_CONSTANT;
     enum operation operation = effect->operation;
     if (operation == OPERATION_ADD || (operation == OPERATION_OR && (!left || !right)))
@@ -203,14 +192,14 @@ static uint64_t effect_value(struct machine *machine, const struct effect *effec
         result = left;
     else if (operation == OPERATION_AND && is_alignment_mask(right))
         result = kind_of(machine, left) == TERM_BLOCK ? value_base(left) + WORD : left;
-    else if (operation == OPERATION_XOR && left == right && left != number(machine))
+    else if (operation == OPERATION_XOR && left == right && left != machine->number)
         result = 0;
     else if (operation == OPERATION_SHIFT_LEFT && by_constant)
         result = multiply(machine, left, UINT64_C(1) << right % 64);
     result = add(machine, result, scaled_value(machine, effect->addend, address));
     if (kind_of(machine, result) == TERM_CONSTANT)
         return extend(result, effect->bits, false);
-    return effect->bits == 64 || kind_of(machine, result) == TERM_IMAGE ? result : number(machine);
+    return effect->bits == 64 || kind_of(machine, result) == TERM_IMAGE ? result : machine->number;
 }
 
 static void set_word(struct machine *machine, unsigned place, uint64_t address, uint64_t value)

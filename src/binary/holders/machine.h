@@ -39,7 +39,13 @@ static inline int64_t value_offset(uint64_t value)
 }
 
 uint64_t term_value(struct holder_finder *finder, enum value_kind kind, uint64_t source);
-struct value_term term_of(const struct holder_finder *finder, uint64_t value);
+
+static inline struct value_term term_of(const struct holder_finder *finder, uint64_t value)
+{
+    uint64_t index = (value >> TERM_SHIFT) - 1;
+    return index < finder->terms.count ? ((struct value_term *)finder->terms.rows)[index]
+                                       : (struct value_term){0};
+}
 
 struct stored_word {
     uint64_t address, value;
@@ -49,6 +55,7 @@ struct stored_word {
 struct machine {
     struct holder_finder *finder;
     struct binary *binary;
+    uint64_t number;  /* the value of TERM_NUMBER */
     uint64_t context; /* tells apart the runs of one instruction, such as those for two callers */
     uint64_t words[FIRST_MEMORY_WORD]; /* registers and lanes */
     VEC(struct stored_word) stores;    /* only what may be a pointer */

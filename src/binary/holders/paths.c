@@ -17,7 +17,7 @@ struct block_path {
     struct machine machine;
     struct leads leads;
     uint32_t index;
-    uint64_t previous_ip, step;
+    uint64_t previous_ip, step, last_step;
     bool moved;
     struct name_candidate name;
     struct escape stored;
@@ -189,9 +189,12 @@ static enum answer is_taken(const struct exploration *exploration, const struct 
 static bool is_handed_over(const struct exploration *exploration, const struct block_path *path)
 {
     enum { ARGUMENTS_LOOKED_AT = 4 };
+    bool has_owner =
+        path->stored.exists || (path->name.holder.expression && !path->name.demerits[DEMERIT_NO_OWNER] &&
+                                !path->name.demerits[DEMERIT_INLINE_DEPTH]);
     uint64_t stack = value_base(path->machine.words[own_stack_register(exploration)]);
     struct lead from;
-    for (unsigned i = 0; i < ARGUMENTS_LOOKED_AT && !path->stored.exists; i++) {
+    for (unsigned i = 0; i < ARGUMENTS_LOOKED_AT && !has_owner; i++) {
         uint64_t argument =
             path->machine.words[argument_register_at(exploration->code->binary->architecture, i)];
         for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count;
@@ -347,14 +350,29 @@ static bool take_step(struct exploration *exploration, struct block_path *path)
     return goes_on;
 }
 
+/* How much further a path is worth following. Once the block has an owner, only a return can follow. */
+static uint64_t patience(const struct exploration *exploration, const struct block_path *path)
+{
+    enum { ONCE_OWNED = 150, ONCE_NAMED = 600 };
+    const struct name_candidate *name = &path->name;
+    if (path->stored.exists || (name->holder.expression && !name->demerits[DEMERIT_LOCAL]))
+        return ONCE_OWNED;
+    if (!name->holder.expression || !exploration->frame->is_main)
+        return STEPS_MAX;
+    return name->demerits[DEMERIT_INLINE_DEPTH] ? ONCE_NAMED : ONCE_OWNED;
+}
+
 static void look_around(struct exploration *exploration, struct block_path *path, uint64_t ip)
 {
     if (!exploration->frame)
         return;
-    struct moment moment = {&path->machine, &path->leads, ip, path->previous_ip, path->step++, path->moved};
+    struct moment moment = {&path->machine,    &path->leads, ip,
+                            path->previous_ip, path->step++, &exploration->fate->sharers,
+                            path->moved};
     improve_candidate(exploration->frame, &moment, &path->name);
     if (path->moved)
         note_escapes(exploration, path);
+    path->last_step = MIN(path->last_step, path->step + patience(exploration, path));
 }
 
 static void run_path(struct exploration *exploration, struct block_path *path)
@@ -363,7 +381,8 @@ static void run_path(struct exploration *exploration, struct block_path *path)
     while (path->index < code->count) {
         const struct operation_code *operation = &code->operations[path->index];
         look_around(exploration, path, operation->ip);
-        if (!*exploration->steps_left || path->index == exploration->allocating_index ||
+        if (!*exploration->steps_left || path->step > path->last_step ||
+            path->index == exploration->allocating_index ||
             ((operation->is_target || operation->is_case) && !is_worth_visiting(exploration, path)))
             break;
         --*exploration->steps_left;
@@ -403,7 +422,8 @@ void follow_paths(const struct allocating_frame *frame, struct function_code *co
                                       .steps_left = &steps_left,
                                       .callee_steps = ALL_CALLEE_STEPS_MAX};
     const struct operation_code *call = &code->operations[index];
-    struct block_path path = {*machine, .index = index + 1, .previous_ip = call->ip, .moved = true};
+    struct block_path path = {*machine, .index = index + 1, .previous_ip = call->ip, .last_step = STEPS_MAX,
+                              .moved = true};
     leads_update(&path.leads, machine);
     if (call->outline.flow != FLOW_CALL) {
         look_around(&exploration, &path, call->ip);

@@ -18,6 +18,7 @@ struct fate {
     size_t name_count;
     struct escape stored[HOLDERS_MAX + 1]; /* from an argument; alternatives too */
     size_t stored_count;
+    struct sharers sharers;
     struct escape returned;
     bool returns_first_argument; /* as for a struct that is returned in memory */
 };

@@ -10,8 +10,7 @@ struct root_reader {
     VEC(struct root_location) locations;
 };
 
-/* Compilers' temporaries and the parameters of libraries have names that no author would know. */
-static bool is_written_name(const char *name)
+bool is_written_name(const char *name)
 {
     return name && !starts_with(name, "__") && !strpbrk(name, ".<");
 }
@@ -28,9 +27,10 @@ static void read_variable(struct root_reader *reader, struct root root, Dwarf_Di
     if (!dwarf_attr(&root.variable, DW_AT_location, &attribute) ||
         !is_written_name(dwarf_diename(&root.variable)))
         return;
+    root.layout = layout_of_variable(reader->finder, root.binary, &root.variable);
+    root.starts_set = die_language(&root.variable) == LANGUAGE_RUST;
     /* Fortran's automatic arrays are blocks themselves. */
-    if (!layout_of_variable(reader->finder, root.binary, &root.variable)->count &&
-        !is_fortran_entry(&root.variable))
+    if (!root.layout->count && !is_fortran_entry(&root.variable))
         return;
     struct root_location location = {.root = arena_copy(&reader->finder->arena, &root, sizeof root)};
     struct expression *expression = &location.expression;

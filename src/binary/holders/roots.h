@@ -9,7 +9,9 @@ struct root {
     struct binary *binary;
     Dwarf_Die variable;
     Dwarf_Die function; /* which may be an inlined call; zeroed for a global */
+    const struct slot_layout *layout;
     unsigned inline_depth, scope_depth;
+    bool starts_set; /* its scope begins once it has its value, as in Rust */
 };
 
 /* Where a local variable is during some instructions. */
@@ -25,6 +27,8 @@ struct root_locations {
     size_t count;
 };
 
+/* Compilers' temporaries and the parameters of libraries have names that no author would know. */
+bool is_written_name(const char *name);
 /* Those of the function around `address`, and of what it inlines, but not the variables of libraries. */
 struct root_locations local_roots(struct holder_finder *finder, struct binary *binary, uint64_t address);
 /* The global or thread-local variable that holds an address, and where it starts. */

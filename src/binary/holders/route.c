@@ -123,7 +123,7 @@ static const struct pointer_slot *spell_hop(struct speller *speller, const struc
     return spell_within(speller, layout, offset, hop.indexed);
 }
 
-bool is_this(Dwarf_Die *variable)
+static bool is_this(Dwarf_Die *variable)
 {
     return strcmp(dwarf_diename(variable) ?: "", die_language(variable) == LANGUAGE_RUST ? "self" : "this") ==
                0 &&
@@ -149,7 +149,7 @@ static void spell_root(struct speller *speller, struct root root, const struct s
 bool spell_route(struct holder_finder *finder, const struct root *root, const struct route *route,
                  struct spelling *spelling)
 {
-    Dwarf_Die variable = root->variable, function = root->function;
+    Dwarf_Die variable = root->variable;
     struct speller speller = {finder, root->binary, .fortran = is_fortran_entry(&variable),
                               .last_named = variable};
     speller.has_arrows = !speller.fortran && die_language(&variable) != LANGUAGE_RUST;
@@ -166,13 +166,36 @@ bool spell_route(struct holder_finder *finder, const struct root *root, const st
     }
     if (speller.is_bare_this || speller.length >= sizeof speller.text)
         return false;
-    Dwarf_Die type;
-    *spelling = (struct spelling){
-        {.expression = intern(&finder->texts, speller.text),
-         .owner_length = (uint32_t)speller.owner_length,
-         .function = function.addr ? function_name(root->binary, &function) : NULL,
-         .type = die_follow(&speller.last_named, DW_AT_type, &type) ? type_name(root->binary, &type) : NULL,
-         .borrowed = parameter},
-        slot};
+    *spelling = (struct spelling){{.expression = intern(&finder->texts, speller.text),
+                                   .owner_length = (uint32_t)speller.owner_length,
+                                   .borrowed = parameter},
+                                  speller.last_named,
+                                  slot};
     return spelling->holder.expression;
+}
+
+struct holder holder_of(const struct root *root, const struct spelling *spelling)
+{
+    struct holder holder = spelling->holder;
+    Dwarf_Die function = root->function, type = spelling->last_named;
+    holder.function = function.addr ? function_name(root->binary, &function) : NULL;
+    holder.type = die_follow(&type, DW_AT_type, &type) ? type_name(root->binary, &type) : NULL;
+    return holder;
+}
+
+const struct slot_layout *class_of_method(struct holder_finder *finder, struct binary *binary,
+                                          Dwarf_Die *method)
+{
+    Dwarf_Die declared = *method;
+    die_follow(&declared, DW_AT_abstract_origin, &declared); /* an inlined call may leave parameters out */
+    DIE_EACH_CHILD(child, &declared)
+    {
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter)
+            continue;
+        const struct slot_layout *self = layout_of_variable(finder, binary, &child);
+        return is_this(&child) && self->count && !self->is_record
+                   ? layout_of_type(finder, binary, self->slots[0].target)
+                   : NULL;
+    }
+    return NULL;
 }

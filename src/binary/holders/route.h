@@ -18,14 +18,18 @@ struct route {
 };
 
 struct spelling {
-    struct holder holder;
+    struct holder holder;            /* without its function and type */
+    Dwarf_Die last_named;            /* the variable or member */
     const struct pointer_slot *last; /* the pointer to the block; NULL if the variable is the block */
 };
 
 /* The first hop is within the variable. False unless the types have a pointer at each hop. */
 bool spell_route(struct holder_finder *finder, const struct root *root, const struct route *route,
                  struct spelling *spelling);
-/* C++'s `this`, or Rust's `self`. */
-bool is_this(Dwarf_Die *variable);
+struct holder holder_of(const struct root *root, const struct spelling *spelling);
+
+/* What C++'s `this` or Rust's `self` points to; NULL for a function that has none. */
+const struct slot_layout *class_of_method(struct holder_finder *finder, struct binary *binary,
+                                          Dwarf_Die *method);
 
 #endif

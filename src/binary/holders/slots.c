@@ -110,7 +110,7 @@ static bool names_an_end(const char *name)
 {
     static const char *const words[] = {"end",      "finish", "end_of_storage", "end_cap",
                                         "capacity", "cap",    "limit",          "last"};
-    return is_named_one_of(name, words, COUNT_OF(words));
+    return is_named_one_of(name, words, COUNT_OF(words)) || starts_with(name, "end_") || strstr(name, "_end");
 }
 
 /* NULL where the author would not write it. */
@@ -204,8 +204,8 @@ static void mark_library_container(struct slot_reader *reader, Dwarf_Die *record
 /* A class whose one pointer is its storage: a template, or one that calls it by a word such as "data". */
 static void mark_own_container(struct slot_reader *reader)
 {
-    static const char *const words[] = {"data", "ptr",   "p",        "buf",   "buffer", "begin",
-                                        "mem",  "items", "elements", "elems", "array",  "storage"};
+    static const char *const words[] = {"data", "start", "ptr",      "p",     "buf",   "buffer", "begin",
+                                        "mem",  "items", "elements", "elems", "array", "storage"};
     const struct pointer_slot *storage = NULL;
     VEC_EACH (slot, &reader->slots) {
         if (slot->marks_end)

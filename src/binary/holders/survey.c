@@ -241,7 +241,7 @@ static void add_local(struct survey *survey, const struct root_location *locatio
                       const struct activation *activation)
 {
     struct root root = *location->root;
-    const struct slot_layout *layout = layout_of_variable(survey->finder, root.binary, &root.variable);
+    const struct slot_layout *layout = root.layout;
     const struct thread_state *state = activation->state;
     struct object_copy copy = {.size = layout->size,
                                .way = {.root = (uint32_t)survey->roots.count, .hops = 1}};
@@ -270,7 +270,8 @@ static bool is_set(const struct root_location *location, const struct frame *pla
 {
     Dwarf_Die variable = location->root->variable;
     unsigned depth = location->root->inline_depth;
-    return location->tracked || dwarf_tag(&variable) == DW_TAG_formal_parameter ||
+    return location->tracked || location->root->starts_set ||
+           dwarf_tag(&variable) == DW_TAG_formal_parameter ||
            (depth < count && die_number(&variable, DW_AT_decl_line, 0) < places[count - 1 - depth].line);
 }
 
@@ -338,7 +339,7 @@ bool survey_name(struct survey *survey, const struct found_pointer *pointer, str
     if (!spell_route(survey->finder, root, &route, &spelling))
         return false;
     Dwarf_Die target = last->slot->target;
-    *holder = spelling.holder;
+    *holder = holder_of(root, &spelling);
     *element = target.addr ? type_from(root->binary, &target) : NULL;
     return true;
 }
