@@ -30,6 +30,7 @@ static void put_leading_object(const struct stallmap_profile *profile, struct sh
     }
     sheet_object_index(sheet, leader);
     sheet_text(sheet, leader ? leader->name : NULL);
+    sheet_text(sheet, leader ? leader->label : NULL);
 }
 
 void list_levels(const struct stallmap_profile *profile, struct sheet *sheet)
@@ -37,7 +38,7 @@ void list_levels(const struct stallmap_profile *profile, struct sheet *sheet)
     static const struct column columns[] = {
         {"level", "answered by", -13},       {"share", "share", 5},
         {"samples", "samples", 9},           {"weight_share", "of latency", 10},
-        {"mean_latency", "mean cycles", 11}, {"object", "mostly", FLEXIBLE},
+        {"mean_latency", "mean cycles", 11}, {.key = "object"}, {NULL, "mostly", FLEXIBLE},
     };
     sheet_begin(sheet, columns);
     for (size_t level = 0; level < LEVELS && has_any(profile->hardware.by_level + 1, LEVELS - 1); level++) {
@@ -84,7 +85,7 @@ void list_tlb(const struct stallmap_profile *profile, struct sheet *sheet)
         {"result", "data TLB", -9},
         {"share", "share", 5},
         {"samples", "samples", 9},
-        {"object", "mostly", FLEXIBLE},
+        {.key = "object"}, {NULL, "mostly", FLEXIBLE},
     };
     sheet_begin(sheet, columns);
     for (size_t result = 0; result < TLB_RESULTS && has_any(profile->hardware.by_tlb + 1, TLB_RESULTS - 1);

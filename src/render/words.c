@@ -49,10 +49,25 @@ static struct short_text with_type(const char *type, bool type_first, const char
     return phrase("%s  %s  %s", type_first ? shown.text : name, kind, type_first ? name : shown.text);
 }
 
+/* The variable keeps its room. Its site gives way first, and then its type. */
+static struct short_text variable_text(const struct object *object, size_t columns)
+{
+    enum { GAP = 2, PART_MIN = 12 };
+    struct short_text text = printable_within(object->variable, columns);
+    struct short_text type = object->type ? type_text(object) : phrase("%s", "");
+    const char *parts[] = {type.text, object->site_count ? object->name : ""};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        size_t used = text_columns(text.text) + GAP, room = columns > used ? columns - used : 0;
+        if (*parts[i] && room >= MIN(text_columns(printable(parts[i]).text), PART_MIN))
+            text = phrase("%s  %s", text.text, printable_within(parts[i], room).text);
+    }
+    return text;
+}
+
 struct short_text type_text(const struct object *object)
 {
     const struct type *type = object->type;
-    bool is_array = object->site_count && !strchr(type->name, '[') && !is_open_ended(type) &&
+    bool is_array = (object->site_count || object->variable) && !strchr(type->name, '[') && !is_open_ended(type) &&
                     object->extent / 2 >= type->size;
     return is_array ? phrase("%s[]", printable_within(type->name, 200).text) : printable(type->name);
 }
@@ -62,6 +77,8 @@ struct short_text object_text(const struct stallmap_profile *profile, const stru
 {
     const char *kind = stallmap_object_kind_name(object->kind),
                *type = object->type ? object->type->name : NULL;
+    if (object->variable)
+        return variable_text(object, columns);
     if (object->thread && profile->sampled_threads > 1 && object->spread.inputs <= 1) {
         bool is_variable = object->kind == STALLMAP_OBJECT_TLS && object->type;
         struct short_text suffix = phrase("%s (thread %u)", is_variable ? "  tls" : "", object->thread->tid);
