@@ -37,6 +37,7 @@ struct heap {
      * which is 0 once the path cannot be used again. */
     struct path path;
     uint64_t leaf_end;
+    struct holdings holdings;
 };
 
 static struct entry pack(struct heap_block block)
@@ -149,8 +150,16 @@ static void refresh_keys(const struct heap *heap, const struct path *path, int l
         path->nodes[level]->entries[path->at[level]].key = path->nodes[level - 1]->entries[0].key;
 }
 
-static void replace(const struct heap *heap, const struct path *path, struct heap_block block)
+static void count_block(struct heap *heap, struct heap_block block, int64_t sign)
 {
+    int64_t blocks = sign * (block.skipped + 1);
+    holdings_add(&heap->holdings, block.chain, blocks * (int64_t)block.size, blocks);
+}
+
+static void replace(struct heap *heap, const struct path *path, struct heap_block block)
+{
+    count_block(heap, block_at(path), -1);
+    count_block(heap, block, 1);
     path->nodes[0]->entries[path->at[0]] = pack(block);
     if (path->at[0] == 0)
         refresh_keys(heap, path, 0);
@@ -158,6 +167,7 @@ static void replace(const struct heap *heap, const struct path *path, struct hea
 
 static void erase(struct heap *heap, const struct path *path)
 {
+    count_block(heap, block_at(path), -1);
     if (path->nodes[0]->count == 1)
         heap->leaf_end = 0;
     int level = 0;
@@ -207,6 +217,7 @@ static bool insert_after(struct heap *heap, const struct path *path, struct heap
     }
     if (splits)
         heap->leaf_end = 0;
+    count_block(heap, block, 1);
     struct entry entry = pack(block);
     for (int level = 0; level < splits; level++) {
         split(path->nodes[level], spare[level], path->at[level] + 1, entry);
@@ -233,25 +244,37 @@ struct heap *heap_new(void)
         free(heap);
         return NULL;
     }
+    if (heap)
+        heap->holdings = holdings_start();
     return heap;
 }
 
 struct heap *heap_copy(struct heap *heap)
 {
     struct heap *copy = malloc(sizeof *copy);
-    if (copy) {
-        heap->leaf_end = 0;
-        *copy = *heap;
-        heap->root->owners++;
-    }
-    return copy;
+    if (!copy)
+        return NULL;
+    heap->leaf_end = 0;
+    *copy = *heap;
+    heap->root->owners++;
+    if (holdings_copy(&copy->holdings, &heap->holdings))
+        return copy;
+    heap_free(copy);
+    return NULL;
 }
 
 void heap_free(struct heap *heap)
 {
-    if (heap)
-        node_release(heap->root, heap->height);
+    if (!heap)
+        return;
+    node_release(heap->root, heap->height);
+    holdings_free(&heap->holdings);
     free(heap);
+}
+
+struct holdings *heap_holdings(struct heap *heap)
+{
+    return &heap->holdings;
 }
 
 /* Removes the blocks that start after `first` and up to `last`, and cuts short one that reaches `first` from

@@ -2,9 +2,7 @@
 #ifndef PROCESS_HEAP_H
 #define PROCESS_HEAP_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "process/holdings.h"
 
 struct heap_block {
     uint64_t address, size;
@@ -28,6 +26,9 @@ bool heap_add(struct heap *heap, struct heap_block block);
 bool heap_remove(struct heap *heap, uint64_t address, struct heap_block *removed);
 /* What lies on either side of the range stays. */
 bool heap_clear_range(struct heap *heap, uint64_t address, uint64_t size);
+
+/* What its blocks add up to. */
+struct holdings *heap_holdings(struct heap *heap);
 
 bool heap_find(struct heap *heap, uint64_t address, struct heap_block *block);
 /* Up to `most` of the blocks nearest to the address on one side of it. Returns how many. */

@@ -1,15 +1,20 @@
 #include "process/holdings.h"
 
+struct holdings holdings_start(void)
+{
+    return (struct holdings){.chains = TABLE_OF(struct chain_holding, chain)};
+}
+
 bool holdings_copy(struct holdings *copy, const struct holdings *holdings)
 {
-    *copy = (struct holdings){0};
-    return vec_append(&copy->chains, holdings->chains.items, holdings->chains.count) &&
+    *copy = holdings_start();
+    return table_copy(&copy->chains, &holdings->chains) &&
            vec_append(&copy->sites, holdings->sites.items, holdings->sites.count);
 }
 
 void holdings_free(struct holdings *holdings)
 {
-    vec_free(&holdings->chains);
+    table_free(&holdings->chains);
     vec_free(&holdings->sites);
 }
 
@@ -30,10 +35,9 @@ static void add_to(struct holding *held, int64_t bytes, int64_t blocks)
 
 void holdings_add(struct holdings *holdings, uint32_t chain, int64_t bytes, int64_t blocks)
 {
-    while (holdings->chains.count <= chain)
-        if (!vec_push(&holdings->chains, (struct chain_holding){0}))
-            return;
-    struct chain_holding *own = &holdings->chains.items[chain];
+    struct chain_holding *own = TABLE_GET(&holdings->chains, &chain);
+    if (!own)
+        return;
     add_to(&own->held, bytes, blocks);
     if (own->site)
         add_to(&holdings->sites.items[own->site - 1].held, bytes, blocks);
@@ -48,9 +52,9 @@ static void record_site(struct site_holding *site, struct journal *journal)
 
 void holdings_join(struct holdings *holdings, uint32_t chain, uint32_t object, struct journal *journal)
 {
-    if (chain >= holdings->chains.count)
+    struct chain_holding *own = TABLE_FIND(&holdings->chains, &chain);
+    if (!own)
         return;
-    struct chain_holding *own = &holdings->chains.items[chain];
     if (!own->site) {
         size_t at = 0;
         while (at < holdings->sites.count && holdings->sites.items[at].object != object)

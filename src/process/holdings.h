@@ -11,8 +11,9 @@ struct holding {
 };
 
 struct chain_holding {
-    struct holding held;
+    uint32_t chain;
     uint32_t site; /* its index + 1; 0 until it is known */
+    struct holding held;
 };
 
 struct site_holding {
@@ -21,12 +22,13 @@ struct site_holding {
     uint64_t recorded_bytes;
 };
 
-/* Zeroed, it is empty. Several chains may make one site, which is known only once a sample has hit each. */
+/* Several chains may make one site, which is known only once a sample has hit each. */
 struct holdings {
-    VEC(struct chain_holding) chains;
+    struct table chains;
     VEC(struct site_holding) sites;
 };
 
+struct holdings holdings_start(void);
 /* `copy` is overwritten. False when out of memory. */
 bool holdings_copy(struct holdings *copy, const struct holdings *holdings);
 void holdings_free(struct holdings *holdings);

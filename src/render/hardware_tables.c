@@ -38,7 +38,8 @@ void list_levels(const struct stallmap_profile *profile, struct sheet *sheet)
     static const struct column columns[] = {
         {"level", "answered by", -13},       {"share", "share", 5},
         {"samples", "samples", 9},           {"weight_share", "of latency", 10},
-        {"mean_latency", "mean cycles", 11}, {.key = "object"}, {NULL, "mostly", FLEXIBLE},
+        {"mean_latency", "mean cycles", 11}, {.key = "object"},
+        {NULL, "mostly", FLEXIBLE},
     };
     sheet_begin(sheet, columns);
     for (size_t level = 0; level < LEVELS && has_any(profile->hardware.by_level + 1, LEVELS - 1); level++) {
@@ -82,10 +83,8 @@ void list_latencies(const struct stallmap_profile *profile, struct sheet *sheet)
 void list_tlb(const struct stallmap_profile *profile, struct sheet *sheet)
 {
     static const struct column columns[] = {
-        {"result", "data TLB", -9},
-        {"share", "share", 5},
-        {"samples", "samples", 9},
-        {.key = "object"}, {NULL, "mostly", FLEXIBLE},
+        {"result", "data TLB", -9}, {"share", "share", 5},      {"samples", "samples", 9},
+        {.key = "object"},          {NULL, "mostly", FLEXIBLE},
     };
     sheet_begin(sheet, columns);
     for (size_t result = 0; result < TLB_RESULTS && has_any(profile->hardware.by_tlb + 1, TLB_RESULTS - 1);

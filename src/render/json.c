@@ -112,9 +112,10 @@ static json_t *object_time_json(const struct stallmap_profile *profile, const st
 
 static json_t *holder_json(const struct object *object)
 {
-    return json_pack("{so so so so so}", "variable", json_text(object->variable), "owner", json_text(object->owner),
-                     "declared_in", json_text(object->declared_in), "allocated_bytes",
-                     object->blocks ? count_json(object->allocated_bytes) : json_null(), "blocks", unless_zero(object->blocks));
+    return json_pack("{so so so so so}", "variable", json_text(object->variable), "owner",
+                     json_text(object->owner), "declared_in", json_text(object->declared_in),
+                     "allocated_bytes", object->blocks ? count_json(object->allocated_bytes) : json_null(),
+                     "blocks", unless_zero(object->blocks));
 }
 
 static json_t *object_json(const struct stallmap_profile *profile, const struct object *object)
@@ -144,10 +145,10 @@ static json_t *side_json(const struct side *side)
     json_t *what = json_pack("{so so so so so sb}", "tid", count_json(side->thread->tid), "object",
                              json_text(side->object->name), "field", json_text(side->field), "offset",
                              count_json(side->offset), "size", unless_zero(side->size), "write", side->write);
-    json_t *more =
-        json_pack("{so so so so sb so so}", "variable", json_text(side->object->variable), "pid", count_json(side->thread->pid), "path", json_text(side->path),
-                  "line_offset", count_json(side->line_offset), "atomic", side->locked, "samples",
-                  count_json(side->samples), "watchpoint_hits", count_json(side->hits));
+    json_t *more = json_pack("{so so so so sb so so}", "variable", json_text(side->object->variable), "pid",
+                             count_json(side->thread->pid), "path", json_text(side->path), "line_offset",
+                             count_json(side->line_offset), "atomic", side->locked, "samples",
+                             count_json(side->samples), "watchpoint_hits", count_json(side->hits));
     return with(with(what, frame_json(side->location->own)), more);
 }
 
@@ -184,9 +185,10 @@ static json_t *advice_json(const struct stallmap_profile *profile, size_t rows)
     for (size_t i = 0; i < advice_shown(profile, rows); i++) {
         const struct advice *advice = &profile->advice.items[i];
         struct advice_text text = advice_text(profile, advice);
-        list = append(list, json_pack("{ss so so sf so so}", "kind", advice_kind_name(advice->kind), "variable", json_text(advice->object ? advice->object->variable : NULL), "object",
-                                      json_text(advice->object ? advice->object->name : NULL), "share",
-                                      advice->share, "evidence", json_text(text.evidence), "remedy",
+        list = append(list, json_pack("{ss so so sf so so}", "kind", advice_kind_name(advice->kind),
+                                      "variable", json_text(advice->object ? advice->object->variable : NULL),
+                                      "object", json_text(advice->object ? advice->object->name : NULL),
+                                      "share", advice->share, "evidence", json_text(text.evidence), "remedy",
                                       json_text(text.remedy)));
     }
     return list;

@@ -67,8 +67,8 @@ static struct short_text variable_text(const struct object *object, size_t colum
 struct short_text type_text(const struct object *object)
 {
     const struct type *type = object->type;
-    bool is_array = (object->site_count || object->variable) && !strchr(type->name, '[') && !is_open_ended(type) &&
-                    object->extent / 2 >= type->size;
+    bool is_array = (object->site_count || object->variable) && !strchr(type->name, '[') &&
+                    !is_open_ended(type) && object->extent / 2 >= type->size;
     return is_array ? phrase("%s[]", printable_within(type->name, 200).text) : printable(type->name);
 }
 

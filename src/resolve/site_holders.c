@@ -146,6 +146,8 @@ void site_holders_see(struct site_holders *holders, const struct accessor *acces
 {
     struct journal *journal = holders->sites->journal;
     const struct process *process = accessor->thread->process;
+    if (process->heap)
+        holdings_join(heap_holdings(process->heap), block->chain, object, journal);
     struct held_object *held = TABLE_GET(&holders->objects, &object);
     if (!journal_check(journal, held))
         return;
