@@ -66,7 +66,8 @@ class Merging(harness.Case):
     def test_the_spread(self):
         self.job(4, fill=lambda recording, rank: recording.data("grid", 200).data("halo", [100, 0, 500, 200][rank]))
         rows = {row.pop("object"): row for row in self.json("report", "job.rec", "--by", "rank")["ranks"]}
-        self.assertEqual(rows["halo"], {"share": 0.5, "least": 0, "mean": 200, "most": 500, "imbalance": 2.5, "most_in": "rank 2"})
+        self.assertEqual(rows["halo"], {"share": 0.5, "least": 0, "mean": 200, "most": 500, "imbalance": 2.5, "most_in": "rank 2",
+                                        "variable": None})
         self.assertEqual((rows["grid"]["least"], rows["grid"]["imbalance"]), (200, 1))
         self.assertRegex(self.stallmap("report", ".", "--by", "rank").stdout, r"rank 2 +node1 +700 +1\.75 .* 71% +halo")
         self.assertIn("rank 2 has 2.5 times the mean at halo", self.stallmap("report", "job.rec").stdout)
