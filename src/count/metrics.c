@@ -46,7 +46,7 @@ static bool find_event(const event_list *events, const char *name, size_t *index
 }
 
 /* In the metric of one core type, a bare name means the event of that type. */
-static bool keep_core_type(struct event *event, const char *pmu)
+static bool keep_core_type(struct resolved_event *event, const char *pmu)
 {
     size_t kept = 0, before = event->parts.count;
     VEC_EACH (part, &event->parts)
@@ -67,7 +67,7 @@ static int bind_event(struct metrics *metrics, const char *name, const char *pmu
     TRY(events_resolve(metrics->names, name, events, error));
     if (events->count != last + 1)
         return fail(error, EINVAL, "%s is not one event", name);
-    struct event *event = &events->items[last];
+    struct resolved_event *event = &events->items[last];
     if (*pmu && keep_core_type(event, pmu)) {
         const char *qualified = intern_format(&metrics->strings, "%s/%s/", pmu, name);
         if (!qualified)

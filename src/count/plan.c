@@ -35,7 +35,7 @@ static bool is_packed(const struct event_part *part, enum packing packing)
     return packing == PACK_ALL ? !part->hybrid : packing == PACK_SOFTWARE && !part_needs_hardware(part);
 }
 
-static double weight_of(const struct event *event, const struct event_part *part)
+static double weight_of(const struct resolved_event *event, const struct event_part *part)
 {
     size_t alike = 0;
     for (size_t i = 0; part->hybrid && i < event->parts.count; i++)
@@ -43,7 +43,8 @@ static double weight_of(const struct event *event, const struct event_part *part
     return 1.0 / (double)MAX(alike, 1);
 }
 
-static void set_period(struct member *member, const struct event *event, uint64_t period, bool signals)
+static void set_period(struct member *member, const struct resolved_event *event, uint64_t period,
+                       bool signals)
 {
     struct perf_event_attr *attr = &member->part.attr;
     attr->freq = 0;
@@ -58,7 +59,7 @@ static void set_period(struct member *member, const struct event *event, uint64_
 static bool add_member(struct counter_set *set, size_t index, const struct event_part *part,
                        const struct set_options *options)
 {
-    const struct event *event = &set->events->items[index];
+    const struct resolved_event *event = &set->events->items[index];
     uint64_t period = options->periods ? options->periods[index] : 0;
     struct member member = {.event = index,
                             .part = *part,
@@ -108,7 +109,7 @@ static int compare_members(const void *left, const void *right)
 int set_plan(struct counter_set *set, const struct set_options *options, struct stallmap_error *error)
 {
     for (size_t i = 0; i < set->events->count; i++) {
-        const struct event *event = &set->events->items[i];
+        const struct resolved_event *event = &set->events->items[i];
         for (size_t part = 0; !set->states[i].absence && part < event->parts.count; part++)
             if (!add_member(set, i, &event->parts.items[part], options))
                 return fail_memory(error);

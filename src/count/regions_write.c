@@ -97,7 +97,7 @@ static int add_json_row(const struct stallmap_region *region, void *context)
     for (unsigned i = 0; i <= region->depth; i++)
         failed |= json_array_append_new(path, json_text(summary->path[i]));
     for (size_t i = 0; i < region->event_count; i++) {
-        const struct event *event = &summary->set->events->items[i];
+        const struct resolved_event *event = &summary->set->events->items[i];
         struct stallmap_count count = region->counts[i];
         json_t *value =
             count.status <= STALLMAP_ESTIMATED ? json_integer((json_int_t)count.value) : json_null();

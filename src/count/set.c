@@ -112,7 +112,7 @@ static int open_member(const struct set_opening *opening, const struct member *m
 static int open_with_concessions(struct set_opening *opening, struct member *member,
                                  struct counting_target place, int leader_fd, bool reads_group)
 {
-    const struct event *event =
+    const struct resolved_event *event =
         member->event == NO_EVENT ? NULL : &opening->set->events->items[member->event];
     struct perf_event_attr *attr = &member->part.attr, asked = *attr;
     bool may_exclude =
@@ -380,7 +380,7 @@ int set_switch(const struct counter_set *set, bool on, struct stallmap_error *er
 
 void set_describe(const struct counter_set *set, size_t event, struct stallmap_counter_info *info)
 {
-    const struct event *named = &set->events->items[event];
+    const struct resolved_event *named = &set->events->items[event];
     const struct event_state *state = &set->states[event];
     struct stallmap_counter_info ours = {.name = named->name,
                                          .unit = named->unit,

@@ -94,7 +94,7 @@ static struct stallmap_stat_result event_result(const struct collection *collect
                                                 const struct counter_tally *tally, int place)
 {
     const struct stallmap_stat *stat = collection->stat;
-    const struct event *event = &stat->events.items[index];
+    const struct resolved_event *event = &stat->events.items[index];
     struct stallmap_counter_info info = {.struct_size = sizeof info};
     set_describe(&stat->set, index, &info);
     struct stallmap_stat_result result = {.name = info.name,

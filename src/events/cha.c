@@ -198,7 +198,7 @@ static bool state_was_chosen(const struct lookup *lookup)
 
 void cha_settle_filters(struct lookup *lookup)
 {
-    struct event *event = lookup->event;
+    struct resolved_event *event = lookup->event;
     VEC_EACH (part, &event->parts) {
         if (!has_filter_registers(part))
             continue;

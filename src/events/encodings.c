@@ -16,7 +16,7 @@ struct stallmap_encodings {
 
 static int index_event(struct stallmap_encodings *encodings, size_t index, struct stallmap_error *error)
 {
-    const struct event *event = &encodings->events.items[index];
+    const struct resolved_event *event = &encodings->events.items[index];
     if (event->kind != EVENT_COUNTER)
         return fail(error, ENODEV, "'%s' is a time that stat measures itself, and has no encoding",
                     event->name);
@@ -60,7 +60,7 @@ void stallmap_encodings_free(struct stallmap_encodings *encodings)
 }
 
 static const struct event_part *part_at(const struct stallmap_encodings *encodings, size_t index,
-                                        const struct event **event)
+                                        const struct resolved_event **event)
 {
     if (!encodings || index >= encodings->positions.count)
         return NULL;
@@ -69,7 +69,7 @@ static const struct event_part *part_at(const struct stallmap_encodings *encodin
     return &(*event)->parts.items[position.part];
 }
 
-static struct stallmap_encoding encoding_of(const struct event *event, const struct event_part *part)
+static struct stallmap_encoding encoding_of(const struct resolved_event *event, const struct event_part *part)
 {
     return (struct stallmap_encoding){.name = event->name,
                                       .pmu = part->pmu,
@@ -91,7 +91,7 @@ static struct stallmap_encoding encoding_of(const struct event *event, const str
 bool stallmap_encodings_get(const struct stallmap_encodings *encodings, size_t index,
                             struct stallmap_encoding *encoding)
 {
-    const struct event *event;
+    const struct resolved_event *event;
     const struct event_part *part = part_at(encodings, index, &event);
     if (part) {
         struct stallmap_encoding ours = encoding_of(event, part);
@@ -103,7 +103,7 @@ bool stallmap_encodings_get(const struct stallmap_encodings *encodings, size_t i
 bool stallmap_encodings_attr(const struct stallmap_encodings *encodings, size_t index, void *attr,
                              size_t attr_size)
 {
-    const struct event *event;
+    const struct resolved_event *event;
     const struct event_part *part = part_at(encodings, index, &event);
     if (part) {
         struct perf_event_attr ours = part->attr;
@@ -221,7 +221,7 @@ int stallmap_encodings_write(const struct stallmap_encodings *encodings, enum st
     json_t *array = format == STALLMAP_FORMAT_JSON ? json_array() : NULL;
     if (format == STALLMAP_FORMAT_CSV)
         fputs("name,pmu,config,config1,config2,type,source,scale,unit,group,attr\n", out);
-    const struct event *event;
+    const struct resolved_event *event;
     const struct event_part *part;
     for (size_t i = 0; (part = part_at(encodings, i, &event)); i++) {
         struct stallmap_encoding encoding = encoding_of(event, part);

@@ -27,7 +27,7 @@ struct event_part {
 /* The last three are perf's duration_time, user_time and system_time, which have no parts. */
 enum resolved_kind { EVENT_COUNTER, EVENT_DURATION, EVENT_USER_TIME, EVENT_SYSTEM_TIME };
 
-struct event {
+struct resolved_event {
     const char *name;    /* as written, or its name= term */
     const char *unit;    /* "" for a plain count; "ns" for the clocks */
     const char *missing; /* why this machine cannot count it, or NULL. If set, open none of its parts */
@@ -39,7 +39,7 @@ struct event {
     bool weak_group;      /* W: open it alone if its group fails */
 };
 
-typedef VEC(struct event) event_list;
+typedef VEC(struct resolved_event) event_list;
 
 /* Appends the events of a list such as "cycles:u,{a,b}"; a failure appends none. A name that is known but
  * that this machine lacks is no failure: see `missing`. -ENOENT is an unknown name, -EINVAL a malformed one.

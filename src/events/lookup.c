@@ -243,7 +243,7 @@ static int find_slashed(struct lookup *lookup, char *text)
 
 static int apply_terms(struct lookup *lookup)
 {
-    struct event *event = lookup->event;
+    struct resolved_event *event = lookup->event;
     VEC_EACH (given, &lookup->terms) {
         const struct term *filter = given->value ? NULL : cha_filter(given->key);
         if (same_word(given->key, "name") && given->value) {

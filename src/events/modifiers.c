@@ -72,7 +72,7 @@ int modifiers_add(struct modifiers *modifiers, const char *word, bool libpfm_sty
     return 1;
 }
 
-void modifiers_apply(const struct modifiers *modifiers, struct event *event)
+void modifiers_apply(const struct modifiers *modifiers, struct resolved_event *event)
 {
     event->privilege_given = modifiers->privilege_given;
     event->most_precise = modifiers->most_precise;

@@ -40,7 +40,7 @@ static size_t event_length(const char *text)
     return (size_t)(end - text);
 }
 
-static int check_modifiers(const struct modifiers *modifiers, const struct event *event,
+static int check_modifiers(const struct modifiers *modifiers, const struct resolved_event *event,
                            struct stallmap_error *error)
 {
     if (modifiers->privilege_given && !modifiers->user && !modifiers->kernel && !modifiers->hypervisor)
@@ -54,7 +54,7 @@ static int resolve_one(struct event_parser *parser, const char *name, const stru
 {
     char copy[LONGEST_EVENT + 1];
     struct stallmap_error cause = {0};
-    struct event event = {.name = name, .unit = ""};
+    struct resolved_event event = {.name = name, .unit = ""};
     /* Suggestions take a search of every name, so they are made only for a caller that reads them. */
     struct lookup lookup = {.events = parser->events,
                             .event = &event,
@@ -151,7 +151,7 @@ static int assign_groups(struct event_parser *parser, size_t first, unsigned *la
     VEC(struct kernel_group) turns = {0};
     event_list *list = parser->list;
     const char *host = host_of_software(list, first);
-    for (struct event *event = list->items + first; event < list->items + list->count; event++) {
+    for (struct resolved_event *event = list->items + first; event < list->items + list->count; event++) {
         VEC_EACH (part, &event->parts) {
             const char *pmu = is_software(part) ? host : part->pmu;
             VEC_EACH (turn, &turns)

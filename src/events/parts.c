@@ -20,7 +20,7 @@ const struct term *lookup_term(const struct lookup *lookup, const char *key)
 struct event_part *lookup_add_part(struct lookup *lookup, const struct pmu *pmu)
 {
     static const id_list any_cpu;
-    struct event *event = lookup->event;
+    struct resolved_event *event = lookup->event;
     struct event_part part = {
         .attr.size = sizeof part.attr, .source = lookup->source, .cpus = &any_cpu, .scale = 1};
     if (pmu) {

@@ -42,12 +42,12 @@ struct modifiers {
  * belong to the kernel. Returns 1, 0 if it is neither, or an error. */
 int modifiers_add(struct modifiers *modifiers, const char *word, bool libpfm_style,
                   struct stallmap_error *error) __attribute__((nonnull(1, 2)));
-void modifiers_apply(const struct modifiers *modifiers, struct event *event);
+void modifiers_apply(const struct modifiers *modifiers, struct resolved_event *event);
 
 /* The search for one name. */
 struct lookup {
     struct stallmap_events *events;
-    struct event *event;
+    struct resolved_event *event;
     pmu_list only;   /* the PMUs written before the slash; empty for any */
     term_list terms; /* what the user added */
     struct modifiers modifiers;

@@ -23,7 +23,7 @@ static int resolve(const struct event_sampler_request *request, event_list *even
     if (events->count != TOP_EVENTS)
         return fail(error, EINVAL, "name four events: remote reads, local reads, cycles and instructions");
     for (size_t i = 0; i < TOP_EVENTS; i++) {
-        struct event *event = &events->items[i];
+        struct resolved_event *event = &events->items[i];
         if (event->kind != EVENT_COUNTER || (event->parts.count && event->parts.items[0].uncore))
             return fail(error, EINVAL, "%s is not an event that threads cause", event->name);
         if (!request->periods[i])

@@ -30,7 +30,7 @@ int boxes_try(struct boxes *boxes, const char *text, struct stallmap_error *erro
     if (status < 0)
         return status == -ENOENT ? 0 : events_resolve(boxes->names, text, &boxes->events, error);
     for (size_t i = before; i < boxes->events.count; i++) {
-        const struct event *event = &boxes->events.items[i];
+        const struct resolved_event *event = &boxes->events.items[i];
         if (event->missing || !event->parts.count || !event->parts.items[0].uncore) {
             event_list_truncate(&boxes->events, before);
             return 0;

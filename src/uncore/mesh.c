@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static int add_machine_die(struct stallmap_mesh *mesh, int cpu, const struct event *clock,
+static int add_machine_die(struct stallmap_mesh *mesh, int cpu, const struct resolved_event *clock,
                            struct stallmap_error *error)
 {
     if (mesh->dies.count == MOST_DIES || clock->parts.count > MOST_CHAS)
@@ -28,7 +28,7 @@ static int find_machine_dies(struct stallmap_mesh *mesh, const char *const *cata
     int status = boxes_try(&mesh->boxes, "uncore_cha/config=0/", error);
     if (status <= 0)
         return status;
-    const struct event *clock = mesh->boxes.events.items;
+    const struct resolved_event *clock = mesh->boxes.events.items;
     VEC_EACH (cpu, clock->parts.items[0].cpus)
         TRY(add_machine_die(mesh, *cpu, clock, error));
     event_list_truncate(&mesh->boxes.events, 0);
@@ -109,7 +109,7 @@ static int assign_measures(struct stallmap_mesh *mesh, struct stallmap_error *er
     if (mesh->boxes.events.count > MOST_MEASURES)
         return fail(error, E2BIG, "the mesh takes %d events at most", MOST_MEASURES);
     for (size_t i = 0; i < mesh->boxes.events.count; i++) {
-        const struct event *event = &mesh->boxes.events.items[i];
+        const struct resolved_event *event = &mesh->boxes.events.items[i];
         if (event->missing)
             return fail(error, ENODEV, "'%s': %s", event->name, event->missing);
         if (!event->parts.count || !starts_with(event->parts.items[0].pmu, "uncore_cha"))

@@ -139,6 +139,21 @@ static void hardware_proves_sharing_without_a_meeting(void **state)
                 profile->contended.items->hitm == 5);
 }
 
+static void the_hottest_of_very_many_contended_lines_stay_whole(void **state)
+{
+    enum { LINES = 100000 };
+    alternate(*state, (struct touch){1, 0, 0, .write = true}, (struct touch){2, 1, 8, .write = true});
+    for (uint32_t i = 0; i < 8 * LINES; i++)
+        touch(*state, MILLISECOND,
+              (struct touch){1 + i % 2, i % 2, 128 + i / 8 * 64 + i % 2 * 8, .write = true});
+    alternate(*state, (struct touch){1, 0, 64, .write = true}, (struct touch){2, 1, 72, .write = true});
+    const struct stallmap_profile *profile = analyse(*state);
+    assert_in_range(profile->contended.count, 1000, LINES / 4);
+    assert_int_equal(profile->contended.items[0].samples.count, 400);
+    assert_int_equal(profile->contended.items[1].samples.count, 400);
+    assert_non_null(strstr(profile->notes.items[profile->notes.count - 1], "coolest"));
+}
+
 static void remote_data_gets_advice(void **state)
 {
     for (uint32_t i = 0; i < 100; i++)
@@ -296,6 +311,7 @@ int main(void)
         SCRIPTED(a_successor_in_the_same_slot_is_not_a_partner),
         SCRIPTED(readers_one_cpu_and_rare_writers_do_not_contend),
         SCRIPTED(hardware_proves_sharing_without_a_meeting),
+        SCRIPTED(the_hottest_of_very_many_contended_lines_stay_whole),
         SCRIPTED(remote_data_gets_advice),
         SCRIPTED(bursts_name_phases_but_not_their_border),
         SCRIPTED(phases_shorter_than_bursts_name_no_time_but_keep_their_pattern),
