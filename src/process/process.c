@@ -109,6 +109,24 @@ static bool define_link(struct process *process, const struct event *event)
     return true;
 }
 
+/* The block takes the place of whatever calls of mmap it overlaps. */
+static void count_mapped(struct process *process, struct heap_block block, bool is_new)
+{
+    const struct range_map *calls = &process->mmap_calls;
+    struct holdings *holdings = heap_holdings(process->heap);
+    uint64_t end = block.address + block.size;
+    for (size_t i = range_map_first_above(calls, block.address);
+         i < calls->ranges.count && calls->ranges.items[i].start < end; i++) {
+        const struct range *range = &calls->ranges.items[i];
+        const struct heap_block *mapped = range->value;
+        uint64_t overlap = MIN(range->end, end) - MAX(range->start, block.address);
+        holdings_add(holdings, mapped->chain, -(int64_t)overlap,
+                     -(int64_t)(overlap == range->end - range->start));
+    }
+    if (is_new)
+        holdings_add(holdings, block.chain, (int64_t)block.size, 1);
+}
+
 static bool apply_block(struct process *process, const struct event *event)
 {
     if (!process->heap && !(process->heap = heap_new()))
@@ -136,6 +154,7 @@ static bool apply_block(struct process *process, const struct event *event)
         if (!(kept = (struct heap_block *)intern_bytes(&process->modules->journal->pool, &key, sizeof key)))
             return false;
     }
+    count_mapped(process, block, kept);
     /* The kernel reports no unmapping of its own. */
     return (kept || (range_map_set(&process->mappings, block.address, block.size, NULL) &&
                      range_map_set(&process->arenas, block.address, block.size, NULL))) &&
