@@ -2,6 +2,11 @@
 #include "analyze/sharing.h"
 #include "analyze/tally.h"
 
+static bool may_sweep(const struct use *use)
+{
+    return use->votes[PATTERN_SEQUENTIAL] || use->votes[PATTERN_STRIDED] || use->rises > 4 * use->falls + 4;
+}
+
 static bool count_access(struct stallmap_profile *profile, struct use *use, const struct named_sample *sample)
 {
     const struct sample_entry *entry = sample->entry;
@@ -21,7 +26,7 @@ static bool count_access(struct stallmap_profile *profile, struct use *use, cons
     use->last_address = entry->place.address;
     return keep_point(profile->tally, use, entry->place.address, entry->time) &&
            fields_count_sample(profile->tally, use, sample) && nodes_count(profile, sample, sample->sum) &&
-           lines_count_sample(profile, sample) && sweeps_count(profile->tally, sample);
+           lines_count_sample(profile, sample) && (!may_sweep(use) || sweeps_count(profile->tally, sample));
 }
 
 static bool count_share(struct stallmap_profile *profile, const struct named_sample *sample,

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { NAME_WIDTH = 60, USUAL_ADVICE = 3 };
+enum { NAME_WIDTH = 48, USUAL_ADVICE = 3 };
 
 #define SAY(sentence, ...) snprintf(sentence, sizeof(sentence), __VA_ARGS__)
 
@@ -117,11 +117,11 @@ static void explain_faults(const struct stallmap_profile *profile, const struct 
                                                                    : "") == 0)
             site = &object->site[i];
     SAY(text->evidence,
-        "%s%s are freed and faulted in again: %s repeated faults, with giving the pages back, take %s%s of "
-        "the %s.",
+        "%s%s are freed and faulted in again, which takes %s%s of the %s (%s repeated faults, and giving the "
+        "pages back).",
         what.text, others ? phrase(" and %s", counted(others, "other object").text).text : "",
-        count_text(advice->faults.count).text, profile->time.estimated ? "about " : "",
-        percent_text(advice->share).text, share_noun(profile));
+        profile->time.estimated ? "about " : "", percent_text(advice->share).text, share_noun(profile),
+        count_text(advice->faults.count).text);
     SAY(text->remedy,
         "Allocate them once%s and keep them, or have glibc's malloc keep them: "
         "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296",
@@ -164,8 +164,9 @@ static struct short_text caller_text(const struct stallmap_profile *profile, con
     const struct frame *own = advice->caller.hottest->own;
     if (own->library)
         return phrase("%s", "");
-    return phrase(", %s %s %s%s", percent_text(time_share(profile, advice->caller.weight)).text, preposition,
-                  name_text(own->function).text,
+    double share = time_share(profile, advice->caller.weight);
+    return phrase(", %s %s %s%s", share > 0.9 * advice->share ? "nearly all" : percent_text(share).text,
+                  preposition, name_text(own->function).text,
                   own->file ? phrase(" (%s)", source_text(own).text).text : "");
 }
 

@@ -63,6 +63,17 @@ static struct short_text pattern_text(const struct stallmap_profile *profile,
     return *kernel.text ? kernel : character_text(profile, group->objects[0]);
 }
 
+/* Where there is no room for both, the line says more than a mangled function. */
+static struct short_text access_text(const struct location *location, size_t columns)
+{
+    enum { FUNCTION_MIN = 20 };
+    struct short_text source = source_text(location->own);
+    size_t needed =
+        MIN(text_columns(printable_within(location->own->function, FUNCTION_MIN).text), FUNCTION_MIN) + GAP +
+        text_columns(source.text);
+    return *source.text && needed > columns ? source : location_text(location, columns);
+}
+
 /* The rows below a group's own: its hottest members, or the fields of its one object. */
 static size_t detail_rows(const struct stallmap_profile *profile, const struct object_group *group)
 {
@@ -112,7 +123,7 @@ static void put_group(const struct page *page, const struct summary_widths *widt
                 .text,
             printable_within(data_text(profile, group, widths->data).text, widths->data).text,
             blocks_text(group).text, pattern_text(profile, group).text,
-            location_text(first->hottest, widths->access).text);
+            access_text(first->hottest, widths->access).text);
     if (group->kind == GROUP_OF_ONE)
         put_fields(page, first, details);
     for (size_t i = 0; group->kind != GROUP_OF_ONE && i < details; i++)
@@ -147,11 +158,14 @@ static struct short_text unknown_text(const struct stallmap_profile *profile)
 static size_t put_remainder(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
-    double unknown = 0, faults = 0, bare = profile->by_finding[FINDING_NO_ADDRESS].weight;
+    double unknown = 0, faults = 0, bare = 0;
     VEC_EACH (path, &profile->paths) {
         unknown += !path->key.object && (path->key.part == TIME_DATA || path->key.part == TIME_UNKNOWN)
                        ? path->weight
                        : 0;
+        bare += path->key.part == TIME_UNKNOWN && path->key.location->by_finding[FINDING_NO_ADDRESS].count
+                    ? path->weight
+                    : 0;
         faults += !path->key.object && path->key.part == TIME_PAGE_FAULTS ? path->weight : 0;
     }
     /* Without a division of time above, these rows are the only account of the rest. */
@@ -168,11 +182,10 @@ static size_t put_verdict(const struct page *page)
     if (!memory_is_no_problem(profile))
         return 0;
     char text[1024];
-    size_t count = 1,
-           used = (size_t)snprintf(
-               text, sizeof text,
-               "Memory is not the problem: %s of the time is at data beyond the L2 cache, or in getting it.",
-               percent_text(profile->time.memory_share).text);
+    size_t count = 1, used = (size_t)snprintf(text, sizeof text,
+                                              "Memory is not the problem: %s of the time goes to data beyond "
+                                              "L2, page faults and the allocator.",
+                                              percent_text(profile->time.memory_share).text);
     while (count < MIN(profile->functions.count, FUNCTIONS_MAX) &&
            time_share(profile, profile->functions.items[count].weight) >= DETAIL_SHARE_MIN)
         count++;
@@ -188,17 +201,21 @@ static size_t put_verdict(const struct page *page)
     return put_wrapped(page, 0, text);
 }
 
-static size_t put_conclusions(const struct page *page)
+static size_t put_conclusions(const struct page *page, bool after_rows)
 {
     const struct stallmap_profile *profile = page->profile;
     if (!profile->advice.count && !memory_is_no_problem(profile))
         return 0;
-    if (page->out)
+    if (page->out && after_rows)
         putc('\n', page->out);
     size_t lines = 1 + put_verdict(page);
     for (size_t i = 0; i < advice_shown(profile, page->rows); i++) {
         char both[sizeof(struct advice_text)];
         struct advice_text text = advice_text(profile, &profile->advice.items[i]);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (profile->advice.items[earlier].kind == ADVICE_SCATTERED &&
+                profile->advice.items[i].kind == ADVICE_SCATTERED)
+                snprintf(text.remedy, sizeof text.remedy, "The same remedies apply.");
         size_t length = (size_t)snprintf(both, sizeof both, "%s %s", text.evidence, text.remedy);
         lines += put_wrapped(page, 0, length <= page->columns ? both : text.evidence);
         lines += length <= page->columns ? 0 : put_wrapped(page, 2, text.remedy);
@@ -206,7 +223,7 @@ static size_t put_conclusions(const struct page *page)
     return lines;
 }
 
-/* Each column takes what its rows need. Names give way when that is too much, the longer ones first. */
+/* Each column takes what its rows need. Names give way when that is too much, those of code first. */
 static struct summary_widths measure_groups(const struct page *page, size_t count, const char *pattern_title)
 {
     const struct stallmap_profile *profile = page->profile;
@@ -223,13 +240,13 @@ static struct summary_widths measure_groups(const struct page *page, size_t coun
     size_t room =
         page->columns - SHARE_WIDTH - widths.pattern - widths.size - (widths.size ? 4 : 3) * (size_t)GAP;
     while (widths.data + widths.access > room)
-        --*(widths.access * 4 > widths.data * 3 && widths.access > MIN(ACCESS_WIDTH_MIN, room / 3)
+        --*(widths.access * 5 > widths.data * 2 && widths.access > MIN(ACCESS_WIDTH_MIN, room / 3)
                 ? &widths.access
                 : &widths.data);
     return widths;
 }
 
-static void put_groups(const struct page *page, size_t lines)
+static size_t put_groups(const struct page *page, size_t lines)
 {
     const struct stallmap_profile *profile = page->profile;
     const struct object_group *groups = profile->groups.items;
@@ -258,8 +275,9 @@ static void put_groups(const struct page *page, size_t lines)
         rest += i < shown ? 0 : groups[i].weight;
         objects += i < shown ? 0 : groups[i].count;
     }
-    put_plain_row(page, rest,
-                  phrase("%s (--top N)", counted(objects, shown ? "more object" : "object").text).text);
+    return shown + put_plain_row(
+                       page, rest,
+                       phrase("%s (--top N)", counted(objects, shown ? "more object" : "object").text).text);
 }
 
 static void put_hottest_code(const struct page *page)
@@ -286,11 +304,11 @@ bool draw_summary(const struct page *page)
     } else {
         struct page measure = *page;
         measure.out = NULL;
-        size_t others = put_heading(&measure) + 1 + put_remainder(&measure) + put_conclusions(&measure) +
-                        put_imbalance(&measure) + put_notes(&measure, notes);
-        put_groups(page, MAX(SCREEN_LINES - MIN(others, SCREEN_LINES), OBJECT_LINES_MIN));
-        put_remainder(page);
-        put_conclusions(page);
+        size_t others = put_heading(&measure) + 1 + put_remainder(&measure) +
+                        put_conclusions(&measure, true) + put_imbalance(&measure) +
+                        put_notes(&measure, notes);
+        size_t rows = put_groups(page, MAX(SCREEN_LINES - MIN(others, SCREEN_LINES), OBJECT_LINES_MIN));
+        put_conclusions(page, rows + put_remainder(page));
         put_imbalance(page);
     }
     put_notes(page, notes);

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "format/writer.h"
+#include "machine/command.h"
 #include "machine/cpu.h"
 #include "machine/family.h"
 #include "record/input.h"
@@ -149,6 +150,7 @@ static int flush(struct stallmap_recorder *recorder, uint64_t now, bool final, s
     }
     totals.elapsed = MAX(now, recorder->sampling_from) - recorder->sampling_from;
     totals.final = final;
+    totals.peak_resident = recorder->command ? command_peak_bytes(recorder->command) : 0;
     recorder->flush_due = now + FLUSH_INTERVAL;
     TRY(pipeline_total(recorder->pipeline, totals, error));
     return write_out(recorder, ENTRY_TOTALS, NULL, error);
