@@ -4,11 +4,12 @@ import json
 import re
 import zlib
 
-from recordings import EXACT, GLOBAL, HEAP, READ, WRITE, Recording
+from recordings import EXACT, GLOBAL, HEAP, NO_ACCESS, READ, TIMER, WRITE, Recording
 
 SOURCE_TEXT = "".join(f"int line_{number};\n" for number in range(1, 101))
 ORDERS, TABLE = 0x7F0000000000, 0x500000
 LATENCY, L2, DRAM = 16, 3, 7
+CPU_TIME, KERNEL, SPINNING, PAGE_FAULT = 1, 128, 2, 4
 # Each with the way that reports spell it.
 HOSTILE_NAMES = {
     "</script><!--<img src=x onerror=alert(1)>\"'": "</script><!--<img src=x onerror=alert(1)>\"'",
@@ -54,6 +55,47 @@ def shop(source="shop.c", rename=lambda name: name, rank=None, orders=500, **mor
     for n in range(200):
         made.sample(count, EXACT, 1 + n % 2, WRITE, 0x600000 + n % 2 * 8, n % 2 * 8, 16, stats, counts)
     return made.other(100)
+
+
+def solver():
+    """1,000 samples with call stacks, all below main:
+
+    100 in hourglass at its arrays dvdx and dvdy, and 300 in the kernel for their 2,000 repeated page faults
+    200 in total at mesh->x, of which 150 are called from first and 50 from second
+    100 in step at mesh->y
+    250 compute in step, and 50 spin there
+    """
+    made = Recording("./solver")
+    timer = made.define(15, TIMER, CPU_TIME, None, 1)
+
+    def array(line, variable, owner=None, declared_in="hourglass"):
+        block = made.define(8, HEAP, 1, None, None, 0, [("allocate", "prog.c", line)])
+        made.add(18, block, variable, owner, declared_in, "std::vector<double>" if owner else "double *")
+        made.add(19, block, 8 << 20, 1)
+        return block
+
+    def spend(count, calls, block=0, activity=0, kind=9, weight=1_000_000):
+        *callers, function = "main", *calls.split()
+        stack, code = 0, made.code(function)
+        for caller in callers:
+            stack = made.define(16, stack, made.code(caller))
+        flags = KERNEL if activity == PAGE_FAULT else READ if block else 0
+        for n in range(count):
+            made.samples += kind == 9
+            made.add(kind, 1_000_000, 1, 1, code, EXACT if block else NO_ACCESS, 0, flags, 8, 0, 0, 0, (block << 24) + n % 8 * 8, n % 8 * 8,
+                     8 << 20, block, 0, 0, 0, 0, timer, weight, stack, activity, int(kind == 17))
+
+    for scratch in array(1, "dvdx"), array(2, "dvdy"):
+        spend(50, "step hourglass", scratch)
+        spend(150, "step hourglass", scratch, PAGE_FAULT)
+        spend(10, "step hourglass", scratch, PAGE_FAULT, kind=17, weight=100)
+    x, y = array(3, "mesh->x", "mesh->", "main"), array(4, "mesh->y", "mesh->", "main")
+    spend(150, "first total", x)
+    spend(50, "second total", x)
+    spend(100, "step", y)
+    spend(250, "step")
+    spend(50, "step", activity=SPINNING)
+    return made
 
 
 def hostile_files(folder, name):

@@ -1,5 +1,6 @@
 """The HTML report as a browser shows it."""
 
+import re
 import subprocess
 import unittest
 from struct import pack
@@ -8,8 +9,9 @@ from urllib.parse import quote
 import harness
 import made_up
 from browser import start_browser
-from recordings import EXACT, GLOBAL, HEAP, READ, WRITE, Recording
-from shop import HOSTILE_NAMES, SOURCE_TEXT, hostile_files, mesh, note_source, shop
+from profiling import need_timer
+from recordings import EXACT, GLOBAL, HEAP, READ, STACK, WRITE, Recording
+from shop import HOSTILE_NAMES, SOURCE_TEXT, hostile_files, mesh, note_source, shop, solver
 
 BOX = "(({x, y, width, height}) => ({x, y, width, height}))(e.getBoundingClientRect())"
 RGB = """(pen => (pen.fillStyle = getComputedStyle(e).backgroundColor, pen.fillRect(0, 0, 1, 1), [...pen.getImageData(0, 0, 1, 1).data]))
@@ -57,13 +59,16 @@ class Case(harness.Case):
             yield place
 
     def assert_narrow_screens_lose_nothing(self):
-        for place in self.every_page():
-            browser.screen()
-            wide = browser.each(FIGURES, IN_SIGHT)
-            for width in 760, 360:
-                browser.screen(width, 700)
-                self.assertEqual(browser.each(FIGURES, IN_SIGHT), wide, (place, width))
+        wide = {place: browser.each(FIGURES, IN_SIGHT) for place in self.every_page()}
+        for width in 760, 360:
+            browser.screen(width, 700)
+            for place in self.every_page():
+                self.assertEqual(browser.each(FIGURES, IN_SIGHT), wide[place], (place, width))
                 self.assertLessEqual(browser.value("document.documentElement.scrollWidth"), width, place)
+
+    def assert_every_page_is_whole(self):
+        for place in self.every_page():
+            self.assertNotRegex(self.text(), r"\b(NaN|undefined|null|Infinity)\b|\[object|^$", place)
 
 
 class Shop(Case):
@@ -91,6 +96,8 @@ class Shop(Case):
 
     def test_an_object_has_its_struct_chain_and_source(self):
         browser.go("#object/0")
+        self.assertIn("takes 256 bytes, 16 of them in hot fields", self.text())
+        self.assertIn("uses 16 of its 256 bytes", self.text())
         self.assertEqual(self.bytes_drawn(), [[[8, 8, "price\n30%"]], [], [], [[8, 8, "quantity\n20%"]]])
         self.assertEqual(browser.each(".chain li"), ["load shop.c:10int line_10;", "main shop.c:90int line_90;"])
         self.assertEqual(browser.each(".listing .marked"), ["30%20int line_20;", "20%21int line_21;"])
@@ -265,11 +272,69 @@ class ManyRows(Case):
         self.assertEqual(len(browser.each(".lanes")), 10)
 
 
-class Inputs(Case):
-    def assert_every_page_is_whole(self):
-        for place in self.every_page():
-            self.assertNotRegex(self.text(), r"\b(NaN|undefined|null|Infinity)\b|\[object|^$", place)
+class Solver(Case):
+    def setUp(self):
+        super().setUp()
+        self.show(solver().save(self.folder / "solver.rec"))
 
+    def flames(self):
+        """Each row's names, with their part of the width in percent."""
+        [whole], rows = browser.each(".flames", BOX), {}
+        for title, box in browser.each(".flame", f"[e.title, {BOX}]"):
+            rows.setdefault(box["y"], {})[title.rpartition(": ")[0]] = round(100 * box["width"] / whole["width"])
+        return list(rows.values())
+
+    def test_every_figure_is_of_all_cpu_time(self):
+        self.assertEqual(browser.each(".parts li"), ["40% at data", "30% page faults", "25% computing", "5.0% spinning"])
+        self.assertEqual(browser.each(".rows tbody tr", "[e.cells[0], e.querySelector('a'), e.cells[2]].map(cell => cell.textContent)"),
+                         [["40%", "2 scratch arrays of hourglass()", "2×8 MiB"], ["30%", "mesh->{x, y}", "2×8 MiB"]])
+        browser.activate(".findings a")
+        self.assertEqual(browser.each(".figures > div", "[...e.querySelectorAll('dd')].map(each => each.textContent)"),
+                         [["40%", "10% waiting at it, 30% in the kernel for its pages"], ["2×8 MiB", "2 objects"],
+                          ["2,000", "100% for pages that it had before"]])
+        browser.activate(".rows a", "dvdx")
+        self.assertEqual((browser.each(".figures dd")[0], self.rows("Accessed by")[0][0]), ("20%", "5.0%"))
+        browser.go("#code")
+        self.assertEqual([row[0] for row in self.rows("Code")], ["40%", "20%", "10%"])
+        self.assertIn("leave out the 30% of time that is in the kernel", self.text())
+        browser.go("#faults")
+        self.assertEqual([row[0] for row in self.rows("Page faults")], ["2K"])
+
+    def test_the_flame_graph_ends_in_data(self):
+        browser.go("#stack")
+        self.assertEqual(self.flames()[:3], [{"all": 100}, {"main": 100}, {"step": 80, "first": 15, "second": 5}])
+        browser.activate(".flame", "first")
+        self.assertEqual(self.flames()[2:], [{"first": 100}, {"total": 100}, {"mesh->{x, y}": 100}, {"mesh->x": 100}])
+        browser.press("ArrowDown", "ArrowDown", "ArrowDown", "Enter")
+        browser.activate(".readout a")
+        self.assertEqual(browser.each("h1"), ["mesh->x"])
+        self.assertEqual(self.flames(), [{"mesh->x": 100}, {"total": 100}, {"first": 75, "second": 25}, {"main": 25}])
+        browser.back()
+        self.assertEqual(self.flames()[2], {"first": 100})
+
+    def test_the_inverse_begins_with_data(self):
+        browser.go("#stack/up")
+        self.assertEqual(self.flames()[1:3], [{"2 scratch arrays of hourglass()": 57, "mesh->{x, y}": 43},
+                                              {"dvdx": 29, "dvdy": 29, "mesh->x": 29, "mesh->y": 14}])
+
+
+class RealProgram(Case):
+    def test_owners(self):
+        need_timer()
+        summary = self.stallmap("run", "--method", "timer", "-o", "owners.rec", harness.compiled("workloads/owners.cc")).stderr
+        self.show("owners.rec")
+        shown = dict(browser.each(".rows tbody tr", "[e.querySelector('a').textContent, e.cells[0].textContent]"))
+        for variable in "weights", "contribution":
+            in_text = int(re.search(rf"(\d+)%  {variable}\b", summary)[1])
+            self.assertAlmostEqual(float(shown[variable].strip("~%")), in_text, delta=0.55)
+        for query, variables in ("vector", {"mesh->heights", "contribution"}), ("mesh.density", {"mesh->density"}):
+            self.search(query)
+            self.assertLessEqual(variables, set(browser.each(".card:first-child td:nth-child(2) > a")))
+        self.assert_every_page_is_whole()
+        self.assert_narrow_screens_lose_nothing()
+
+
+class Inputs(Case):
     def test_hostile_names_stay_text(self):
         name, spelled = "".join(HOSTILE_NAMES), "".join(HOSTILE_NAMES.values())
         (self.folder / "mesh.json").write_text(mesh(name))
@@ -295,6 +360,14 @@ class Inputs(Case):
         for place in "#code", "#thread":
             browser.go(place)
             self.assertEqual(browser.each(".rows a", "e.hash"), ["#object/0", "#object/1"])
+
+    def test_search_finds_names_as_they_are_shown(self):
+        name = "std::map<" + "long, " * 9 + "int>::find"
+        self.show(Recording().data("", 9, kind=STACK, reader=name).other(5).contended("stats", 8).save(self.folder / "names.rec"))
+        for shown in browser.each(".rows a")[0], browser.each(".rows .code")[0]:
+            self.assertRegex(shown, r"\(thread 100\)|map<…>::find prog.c:1")
+            self.search(shown)
+            self.assertEqual(browser.each(".card:first-child td:nth-child(2) > a", "e.hash"), ["#object/0"])
 
     def test_a_view_that_was_asked_for_and_is_absent(self):
         self.show("--by", "node", Recording().data("table", 9).save(self.folder / "one-node"))

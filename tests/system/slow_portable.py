@@ -74,8 +74,8 @@ class Root(Case):
                               "/stallmap", *arguments])]
         return self.execute("unshare", "--mount", "sh", "-ec", "\n".join(script), **options)
 
-    def profile(self, program, method, **options):
-        self.inside("record", "--method", method, "-o", "/work/run.rec", "--", program, **options)
+    def profile(self, command, method, **options):
+        self.inside("record", "--method", method, "-o", "/work/run.rec", "--", *command.split(), **options)
         return json.loads(self.inside("report", "/work/run.rec", "--format", "json").stdout)
 
 
@@ -125,10 +125,18 @@ class OldGlibc(Root):
         self.flags = "-O2", "-g", f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64", f"-L{sysroot}/lib64", "-Wl,--as-needed"
         self.add_folder("tmp")
 
+    def test_it_names_the_variables_of_owners(self):
+        need_timer()
+        runtime = compiled("portable/cxx_runtime.c", *self.flags, "-shared", "-fPIC", "-Wl,-soname,libstdc++.so.6")
+        self.put(runtime, "lib64/libstdc++.so.6")
+        self.put(compiled("workloads/owners.cc", *self.flags, "-fno-exceptions", runtime, compiler="gcc"), "owners")
+        for method in "timer", "signal":
+            variables = {each["variable"] for each in self.profile("/owners", method, executable=["tmp"])["objects"]}
+            self.assertLessEqual({"weights", "mesh->heights", "mesh->density", "mesh->pressure", "contribution"}, variables, method)
+
     def test_it_follows_threads(self):
-        self.put(compiled("workloads/churn.c", *self.flags), "churn")
-        report = self.profile("/churn", "signal", executable=["tmp"])
-        self.assertTrue(any(each["site"] for each in report["objects"]))
+        self.put(compiled("workloads/sharing.c", *self.flags), "sharing")
+        self.assertGreater(share(self.profile("/sharing heap", "signal", executable=["tmp"], env=["SCALE=1"]), "new_slots"), 0.5)
 
 
 if __name__ == "__main__":

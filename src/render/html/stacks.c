@@ -48,14 +48,16 @@ static int descend(struct call_tree *tree, int64_t *call, const char *name)
     return 0;
 }
 
-/* Leaves out the runtime's frames that start the thread, or that lead from a function to its own parallel
+/* Leaves out the frames that start the thread, and those that lead from a function to its own parallel
  * region. */
 static size_t next_shown(const struct frame *const *frames, size_t count, size_t at)
 {
     size_t own = at;
-    while (own < count && frames[own]->library)
+    while (own < count &&
+           (frames[own]->library || (at ? !frames[own]->file : strcmp(frames[own]->function, "_start") == 0)))
         own++;
-    return own < count && (at == 0 || frames[at - 1]->function == frames[own]->function) ? own : at;
+    bool is_detour = own < count && (at == 0 || strcmp(frames[at - 1]->function, frames[own]->function) == 0);
+    return is_detour ? own : at;
 }
 
 static int add_path(struct call_tree *tree, const struct call_path *path, size_t objects)

@@ -2,6 +2,25 @@
 
 const hasSamples = report.samples.total + report.samples.kernel > 0;
 
+/** A group's members; or an object's hottest fields, and where it was allocated. @param {Item} item */
+function itemDetails({count, reason, objects, layout, fields = [], share, name, label, source_line}) {
+    if (count)
+        return reason === "scratch"
+            ? [
+                  objects
+                      .slice(0, 8)
+                      .map(index => allObjects[index].label)
+                      .join(", ") + (count > 8 ? ", …" : ""),
+              ]
+            : [];
+    const hot = layout ? fields.slice(0, 2).filter(field => field.share >= Math.max(share / 10, 0.01)) : [];
+    return [
+        hot.map(field => `.${field.name} ${percent(field.share)}`).join(", "),
+        name !== label && name,
+        source_line,
+    ];
+}
+
 /** @type {Column<Item>} */
 const itemColumn = {
     title: "Data",
@@ -13,7 +32,7 @@ const itemColumn = {
             "span.type",
             {},
             chip(item.kind, item.kind),
-            [item.type, item.name !== item.label && item.name, item.source_line].filter(Boolean).join(" · "),
+            [item.type, ...itemDetails(item)].filter(Boolean).join(" · "),
         ),
     ],
 };
@@ -142,7 +161,11 @@ function dataPage() {
             card(
                 "No samples",
                 null,
-                note((report.user_seconds ?? 0) <= 0.1 && "The program hardly ran in user mode."),
+                note(
+                    !report.warnings.length &&
+                        (report.user_seconds ?? 1) <= 0.1 &&
+                        "The program hardly ran in user mode.",
+                ),
             ),
             messageList(report.notes, "unknown"),
         ];
@@ -155,8 +178,12 @@ function dataPage() {
             ),
             ...codePage(),
         ];
+    // Notes say why names are bare offsets, which is then the first thing that a reader asks.
+    const notes = messageList(report.notes, "unknown"),
+        lacksNames = groupedItems[0].title.includes("+0x");
     return [
         ...top,
+        lacksNames && notes,
         gainList(allExperiments),
         adviceList(report.advice, true),
         noProblemCard(),
@@ -164,6 +191,6 @@ function dataPage() {
         treemapCard(),
         dataCard(),
         unknownLoadsCard(),
-        messageList(report.notes, "unknown"),
+        !lacksNames && notes,
     ];
 }

@@ -74,10 +74,12 @@ function waitingParts(object) {
 /** @param {Item} item @returns {Part[]} */
 function partsOf({objects, count}) {
     if (count)
-        return objects.map(index => ({name: objectName(allObjects[index]), share: allObjects[index].share}));
+        return objects
+            .map(index => allObjects[index])
+            .map(member => ({name: objectName(member).replace(member.owner ?? "", ""), share: member.share}));
     const object = report.objects[objects[0]];
     return object
-        ? [...waitingParts(object), {name: "in the kernel", share: object.kernel_share}].sort(
+        ? [...waitingParts(object), {name: "kernel", share: object.kernel_share}].sort(
               (a, b) => b.share - a.share,
           )
         : [];

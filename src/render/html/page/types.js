@@ -38,6 +38,7 @@
  * @property {?number} tid
  * @property {number} samples
  * @property {number} waiting_share
+ * @property {?string} owner
  * @property {?string} [source_line]
  * @property {?string} [variable_type]
  * @property {?number} [allocated_bytes]
@@ -64,7 +65,7 @@
  * @typedef {Outline & Partial<Summary & Details>} AnyObject
  * @typedef {Summary & {name: string, reason: string, share: number, count: number, objects: number[]}} Group
  * @typedef {Partial<DataObject> & {title: string, hash: ?string, kind: string, share: number, objects: number[],
- *     count?: number}} Item An object, or with `count` a group.
+ *     count?: number, reason?: string}} Item An object, or with `count` a group.
  */
 
 /**
