@@ -27,6 +27,13 @@ static struct holder without_numbers(struct journal *journal, struct holder hold
     return holder;
 }
 
+/* As `Mesh::heights` does for `mesh->heights`. */
+static bool stands_for(struct holder general, struct holder holder)
+{
+    return general.borrowed && general.owner_length && holder.owner_length &&
+           strcmp(general.expression + general.owner_length, holder.expression + holder.owner_length) == 0;
+}
+
 void holder_set_add(struct holder_set *set, struct journal *journal, struct holder holder)
 {
     holder.expression = kept(journal, holder.expression);
@@ -34,6 +41,10 @@ void holder_set_add(struct holder_set *set, struct journal *journal, struct hold
     holder.type = kept(journal, holder.type);
     struct holder general = without_numbers(journal, holder);
     for (struct holder *known = set->items; known < set->items + set->count; known++) {
+        if (stands_for(*known, holder) || stands_for(holder, *known)) {
+            *known = known->borrowed ? *known : holder;
+            return;
+        }
         if (without_numbers(journal, *known).expression != general.expression)
             continue;
         /* Locals of two functions share no function. */

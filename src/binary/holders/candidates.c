@@ -104,6 +104,9 @@ static void consider(struct inspection *inspection, const struct root *root, con
             [DEMERIT_DECLARED_LATER] = line << 16 | die_number(&variable, DW_AT_decl_column, 0),
         },
         element,
+        !last || last->in_container ? ""
+        : *last->path               ? strrchr(last->path, '.') + 1
+                                    : NULL,
         untyped,
     };
     if (compare_candidates(&candidate, inspection->best, DEMERITS) < 0) {

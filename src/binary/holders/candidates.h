@@ -27,7 +27,8 @@ struct name_candidate {
     struct holder holder; /* its expression is NULL if there is none */
     uint64_t demerits[DEMERITS];
     const struct slot_layout *element;
-    bool is_untyped; /* a plain pointer to void or bytes */
+    const char *member; /* the name of the pointer, if that is a member; "" within a container; else NULL */
+    bool is_untyped;    /* a plain pointer to void or bytes */
 };
 
 /* Variables that point to the middle of the block, and so may have been given a part of it. */

@@ -180,8 +180,25 @@ struct outward_walk {
     struct holders holders;
     struct handover handover;
     const char *other_parts;
+    const char *member; /* that the block was stored in, as in struct name_candidate */
+    unsigned nameless_frames;
     const struct function_code *inner; /* the function that was followed last */
 };
+
+/* The offsets that a callee stored through hold only if nothing changed the pointers on the way. They are
+ * believed while the callers' own types lead to the same member. */
+static bool types_agree(struct outward_walk *walk, struct allocating_call call)
+{
+    enum { NAMELESS_FRAMES_MAX = 2 };
+    const struct fate *fate = &walk->handover.fate;
+    if (!fate->name_count) {
+        walk->nameless_frames += local_roots(walk->finder, call.binary, call.address).count > 0;
+        return walk->nameless_frames <= NAMELESS_FRAMES_MAX;
+    }
+    walk->nameless_frames = 0;
+    const char *member = fate->names[0].member;
+    return !walk->member || !*walk->member || (member && (!*member || strcmp(member, walk->member) == 0));
+}
 
 /* False if the block cannot be followed past this call. */
 static bool follow_call(struct outward_walk *walk, struct allocating_call call)
@@ -203,7 +220,13 @@ static bool follow_call(struct outward_walk *walk, struct allocating_call call)
         handover->fate.stored_count = handover->size_registers = 0;
     if (!is_known_call) /* it ended in one of several jumps, which passes on the result */
         return true;
+    bool only_stored = !handover->fate.returned.exists;
     *handover = follow_in(walk->finder, code, index, call, handover);
+    if (only_stored && !types_agree(walk, call))
+        return false;
+    walk->member = handover->fate.name_count ? handover->fate.names[0].member
+                   : only_stored             ? walk->member
+                                             : NULL;
     take_names(&walk->holders, &handover->fate);
     if (!*walk->other_parts)
         walk->other_parts = other_parts(walk->finder, &handover->fate);

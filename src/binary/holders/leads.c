@@ -60,10 +60,13 @@ static bool has_lead(const struct leads *leads, const struct lead *wanted)
     return false;
 }
 
-/* `lead` starts from the word at `address`. A pointer back to something that is already on the way adds
- * nothing. */
-static void add_holding(struct leads *leads, struct lead lead, uint64_t address)
+/* `lead` starts from the word at `address`. A pointer in the block itself, or back to something that is
+ * already on the way, adds nothing. */
+static void add_holding(const struct holder_finder *finder, struct leads *leads, struct lead lead,
+                        uint64_t address)
 {
+    if (lead_from(finder, leads->items, address, &(struct lead){0}))
+        return;
     lead.base = value_base(address);
     if (!lead_prepend(&lead, value_offset(address)) || leads->count == LEADS_MAX)
         return;
@@ -82,11 +85,11 @@ static void extend_lead(struct leads *leads, struct lead lead, const struct mach
         (term.kind == TERM_ENTRY && term.source == stack_register(machine->binary->architecture)))
         return;
     if (term.kind == TERM_LOADED && machine_load(machine, term.source) == lead.base)
-        add_holding(leads, lead, term.source);
+        add_holding(machine->finder, leads, lead, term.source);
     struct lead from;
     VEC_EACH (store, &machine->stores)
         if (lead_from(machine->finder, &lead, store->value, &from))
-            add_holding(leads, from, store->address);
+            add_holding(machine->finder, leads, from, store->address);
     if (term.kind == TERM_INDEXED && leads->count < LEADS_MAX) {
         lead.base = value_base(term.source);
         lead.route.hops[0] = (struct hop){lead.route.hops[0].offset + value_offset(term.source), true};

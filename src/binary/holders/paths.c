@@ -62,11 +62,20 @@ static void improve_escape(struct escape *best, unsigned register_number, const 
         *best = escape;
 }
 
+/* As to the top of an interpreter's stack, which will hold something else soon. */
+static bool steps_back(const struct route *route)
+{
+    for (size_t i = 1; i < route->count; i++)
+        if (route->hops[i].offset < 0 && !route->hops[i].indexed)
+            return true;
+    return false;
+}
+
 static void note_escapes(const struct exploration *exploration, struct block_path *path)
 {
     for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count; lead++) {
         struct value_term term = term_of(exploration->finder, lead->base);
-        if (term.kind != TERM_ENTRY)
+        if (term.kind != TERM_ENTRY || steps_back(&lead->route))
             continue;
         /* Above the function's own frame lie arguments. */
         if (term.source != own_stack_register(exploration) ||
