@@ -118,6 +118,6 @@ CLI_COMMAND(
     "                       function:NAME, object:NAME or thread:NAME says which\n"
     "  --event NAME         which event of a perf.data file to show\n"
     "  --source FOLDER      for HTML: look there for source that has moved or was not recorded\n"
-    "  --no-source          for HTML: leave the program's source out\n"
+    "  --no-source          leave the program's source out\n"
     "  -o, --output FILE    write there instead of to stdout\n",
     report);

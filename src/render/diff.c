@@ -289,7 +289,8 @@ int stallmap_diff_write(const struct stallmap_diff *diff, const struct stallmap_
     if (own.format == STALLMAP_FORMAT_JSON)
         return json_write(diff_json(diff, sheet.row_limit), false, out, error);
     if (own.format == STALLMAP_FORMAT_TEXT)
-        draw_diff(diff, &(struct page){NULL, out, own.rows, page_columns(own.columns)}, own.view);
+        draw_diff(diff, &(struct page){.out = out, .rows = own.rows, .columns = page_columns(own.columns)},
+                  own.view);
     else if (own.view == STALLMAP_VIEW_SHARING)
         list_changed_sharing(diff, &sheet);
     else

@@ -135,6 +135,12 @@ static bool draw_object(const struct page *page, const struct object *object)
         fprintf(page->out, "  %s %s  %s\n", i ? "  called from" : "Allocated in ",
                 printable_within(object->site[i].function, page->columns / 2).text,
                 source_text(&object->site[i]).text);
+    struct short_text source = allocating_line(page, object);
+    if (*source.text)
+        fprintf(page->out, "  Source: %s\n", printable_within(source.text, page->columns - 16).text);
+    if (object->blocks)
+        fprintf(page->out, "  Holds up to %s, in %s.\n", size_text(object->allocated_bytes).text,
+                counted(object->blocks, "block").text);
     put_footprint(page, object);
     list_uses(page, object);
     if (object->type && element_of(object->type)->member_count)

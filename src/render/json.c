@@ -110,12 +110,14 @@ static json_t *object_time_json(const struct stallmap_profile *profile, const st
                      unless_zero(object->hot_bytes));
 }
 
-static json_t *holder_json(const struct object *object)
+static json_t *holder_json(const struct page *page, const struct object *object)
 {
-    return json_pack("{so so so so so}", "variable", json_text(object->variable), "owner",
-                     json_text(object->owner), "declared_in", json_text(object->declared_in),
-                     "allocated_bytes", object->blocks ? count_json(object->allocated_bytes) : json_null(),
-                     "blocks", unless_zero(object->blocks));
+    struct short_text line = allocating_line(page, object);
+    return json_pack("{so so so so so so}", "source_line", json_text(*line.text ? line.text : NULL),
+                     "variable", json_text(object->variable), "owner", json_text(object->owner),
+                     "declared_in", json_text(object->declared_in), "allocated_bytes",
+                     object->blocks ? count_json(object->allocated_bytes) : json_null(), "blocks",
+                     unless_zero(object->blocks));
 }
 
 static json_t *object_json(const struct stallmap_profile *profile, const struct object *object)
@@ -136,7 +138,7 @@ static json_t *object_json(const struct stallmap_profile *profile, const struct 
         levels_json(object), "tlb_misses",
         has_tlb ? count_json(object->hardware.by_tlb[STALLMAP_TLB_MISS].count) : json_null(), "first_touch",
         first_touch_json(object->first_touch), "spread", spread_json(profile, object));
-    return with(with(with(with(core, holder_json(object)), behaviour_json(&object->behaviour)), more),
+    return with(with(with(core, behaviour_json(&object->behaviour)), more),
                 object_time_json(profile, object));
 }
 
@@ -327,13 +329,16 @@ static json_t *time_json(const struct stallmap_profile *profile, size_t objects)
         "functions", functions_json(profile), "groups", groups_json(profile, objects));
 }
 
-json_t *report_json(const struct stallmap_profile *profile, size_t rows)
+json_t *report_json(const struct page *page)
 {
+    const struct stallmap_profile *profile = page->profile;
+    size_t rows = page->rows;
     const struct totals_entry *totals = &profile->totals;
     const struct run_entry *run = &profile->run;
     json_t *objects = json_array();
     for (size_t i = 0; i < profile->listed_objects && (!rows || i < rows); i++)
-        objects = append(objects, object_json(profile, profile->objects.items[i]));
+        objects = append(objects, with(object_json(profile, profile->objects.items[i]),
+                                       holder_json(page, profile->objects.items[i])));
     json_t *about =
         json_pack("{ss so so so so so so so}", "method", stallmap_method_name(run->method), "method_reason",
                   json_text(run->reason), "command", json_text(run->command), "cpu", json_text(run->cpu_id),

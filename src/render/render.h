@@ -17,10 +17,14 @@ struct page {
     FILE *out;
     size_t rows; /* 0 for the view's default */
     size_t columns;
+    bool hides_source;
 };
 
+/* allocating_line.c: "" unless the object has no variable, and its source file is as it was recorded. */
+struct short_text allocating_line(const struct page *page, const struct object *object);
+
 /* json.c: what every JSON report holds. NULL when out of memory. */
-json_t *report_json(const struct stallmap_profile *profile, size_t rows);
+json_t *report_json(const struct page *page);
 json_t *frame_json(const struct frame *frame);
 json_t *frames_json(const struct frame *frames, size_t count);
 json_t *inputs_json(const struct stallmap_profile *profile);

@@ -112,6 +112,13 @@ static void put_fields(const struct page *page, const struct object *object, siz
     }
 }
 
+/* Where no variable was found, the reader may know the allocating line. */
+static struct short_text source_row(const struct page *page, const struct object_group *group)
+{
+    bool wanted = group->kind == GROUP_OF_ONE && time_share(page->profile, group->weight) >= DETAIL_SHARE_MIN;
+    return wanted ? allocating_line(page, group->objects[0]) : phrase("%s", "");
+}
+
 static void put_group(const struct page *page, const struct summary_widths *widths,
                       const struct object_group *group, size_t details)
 {
@@ -124,6 +131,10 @@ static void put_group(const struct page *page, const struct summary_widths *widt
             printable_within(data_text(profile, group, widths->data).text, widths->data).text,
             blocks_text(group).text, pattern_text(profile, group).text,
             access_text(first->hottest, widths->access).text);
+    struct short_text source = source_row(page, group);
+    if (*source.text)
+        fprintf(page->out, "%*s%s\n", SHARE_WIDTH + 2 * GAP, "",
+                printable_within(source.text, page->columns - SHARE_WIDTH - 2 * GAP).text);
     if (group->kind == GROUP_OF_ONE)
         put_fields(page, first, details);
     for (size_t i = 0; group->kind != GROUP_OF_ONE && i < details; i++)
@@ -258,7 +269,7 @@ static size_t put_groups(const struct page *page, size_t lines)
     /* The details of the hottest rows say more than the coolest rows do. */
     size_t details = 0;
     for (size_t i = 0; i < shown && !page->rows; i++) {
-        details += detail_rows(profile, &groups[i]);
+        details += detail_rows(profile, &groups[i]) + (*source_row(page, &groups[i]).text != 0);
         if (i && i + 2 + details > lines)
             shown = i;
     }

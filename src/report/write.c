@@ -70,7 +70,7 @@ static int write_text(const struct page *page, const struct view *view, struct s
 /* A view's rows can run to millions, so they are streamed in after the rest of the document. */
 static int write_json(const struct page *page, const struct view *view, struct stallmap_error *error)
 {
-    json_t *document = report_json(page->profile, page->rows);
+    json_t *document = report_json(page);
     if (!document || !view->json_key)
         return json_write(document, false, page->out, error);
     fputs("{", page->out);
@@ -117,7 +117,8 @@ int stallmap_profile_write(const struct stallmap_profile *profile,
     if (own.view == STALLMAP_VIEW_LINE && profile->options.view != own.view)
         return fail(error, EINVAL, "the line view has to be asked for when the profile is made");
     USE_C_LOCALE();
-    struct page page = {profile, out, own.rows, page_columns(own.columns)};
+    struct page page = {profile, out, own.rows, page_columns(own.columns),
+                        own.flags & STALLMAP_REPORT_NO_SOURCE};
     TRY(write_report(&page, &own, error));
     return output_finish(out, error);
 }

@@ -142,7 +142,8 @@ static json_t *division_json(const struct stallmap_profile *profile)
 json_t *html_document(const struct stallmap_profile *profile, const struct stallmap_report_options *options,
                       const struct html_limits *limits)
 {
-    json_auto_t *report = report_json(profile, limits->objects);
+    json_auto_t *report = report_json(&(struct page){
+        profile, .rows = limits->objects, .hides_source = options->flags & STALLMAP_REPORT_NO_SOURCE});
     if (!report || !html_describe_objects(profile, json_object_get(report, "objects"), limits) ||
         !describe_findings(profile, report, limits))
         return NULL;
