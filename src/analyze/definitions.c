@@ -262,6 +262,8 @@ static int define_type(struct stallmap_profile *profile, const struct type_entry
                                                                           : TYPE_SCALAR;
     type.name = intern(&profile->pool, entry->name ? entry->name : "?");
     type.size = entry->size;
+    type.fortran = entry->fortran;
+    type.first_index = (int64_t)entry->first_index;
     type.members = intern_bytes(&profile->pool, members, entry->member_count * sizeof *members);
     type.member_count = entry->member_count;
     const struct type *kept =
@@ -283,6 +285,15 @@ static int define_variable(struct stallmap_profile *profile, const struct variab
     return kept && vec_push(&defined->readings, kept) ? 0 : fail_memory(error);
 }
 
+static struct object *object_for(struct stallmap_profile *profile, struct merged_object *row,
+                                 const struct object *wanted)
+{
+    if (!row || row->object || !(row->object = arena_copy(&profile->arena, wanted, sizeof *wanted)))
+        return row ? row->object : NULL;
+    row->object->number = profile->objects.count;
+    return vec_push(&profile->objects, row->object) ? row->object : NULL;
+}
+
 static struct object *merge_object(struct stallmap_profile *profile, const struct object *wanted)
 {
     struct table *objects = &profile->tally->objects;
@@ -294,12 +305,13 @@ static struct object *merge_object(struct stallmap_profile *profile, const struc
     row->occurrences = row->last_input == profile->inputs.count ? row->occurrences + 1 : 0;
     row->last_input = profile->inputs.count;
     identity.key.occurrence = row->occurrences;
-    if (!(row = table_get(objects, &identity.key, NULL)))
-        return NULL;
-    if (row->object || !(row->object = arena_copy(&profile->arena, wanted, sizeof *wanted)))
-        return row->object;
-    row->object->number = profile->objects.count;
-    return vec_push(&profile->objects, row->object) ? row->object : NULL;
+    return object_for(profile, table_get(objects, &identity.key, NULL), wanted);
+}
+
+struct object *definitions_add_object(struct stallmap_profile *profile, const struct object *wanted)
+{
+    struct merged_object identity = {.key = {wanted->name, NULL, NULL, wanted->holds, NULL, wanted->kind, 0}};
+    return object_for(profile, table_get(&profile->tally->objects, &identity.key, NULL), wanted);
 }
 
 static int define_object(struct stallmap_profile *profile, const struct object_entry *entry,
@@ -310,6 +322,8 @@ static int define_object(struct stallmap_profile *profile, const struct object_e
         return undefined("object", entry->id, error);
     if (entry->thread > defined->threads.count)
         return undefined("thread", entry->thread, error);
+    if (entry->whole > defined->objects.count)
+        return undefined("object", entry->whole, error);
     struct object wanted = {
         .kind = stallmap_object_kind_name(entry->kind) ? entry->kind : STALLMAP_OBJECT_UNKNOWN,
         .named = entry->named,
@@ -319,11 +333,17 @@ static int define_object(struct stallmap_profile *profile, const struct object_e
         .site = keep_frames(profile, entry->site, entry->site_count),
         .site_count = entry->site_count,
         .holds = entry->holds,
+        .name_from = entry->name_from <= entry->site_count ? entry->name_from : 0,
     };
     struct object *object = wanted.site && keep(profile, &wanted.name) && keep(profile, &wanted.module) &&
                                     keep(profile, &wanted.holds)
                                 ? merge_object(profile, &wanted)
                                 : NULL;
+    struct object *whole = entry->whole ? defined->objects.items[entry->whole - 1] : object;
+    if (object && entry->pool) {
+        whole->pool = whole->pool ?: whole;
+        object->pool = whole->pool;
+    }
     return object && vec_push(&defined->objects, object) ? 0 : fail_memory(error);
 }
 
@@ -383,6 +403,8 @@ int definitions_look_up(const struct definitions *defined, const struct sample_e
         entry->finding == FINDING_EXACT || entry->finding == FINDING_BASE_ONLY || entry->presumed;
     if (place->object > defined->objects.count || (needs_object && !place->object))
         return undefined("object", place->object, error);
+    if (place->next_object > defined->objects.count)
+        return undefined("object", place->next_object, error);
     if (place->variable > defined->readings.count)
         return undefined("variable", place->variable, error);
     *sample = (struct named_sample){
@@ -391,6 +413,7 @@ int definitions_look_up(const struct definitions *defined, const struct sample_e
         .stack = entry->stack ? defined->stacks.items[entry->stack - 1] : NULL,
         .location = defined->locations.items[entry->code - 1],
         .object = place->object ? defined->objects.items[place->object - 1] : NULL,
+        .next_object = place->next_object ? defined->objects.items[place->next_object - 1] : NULL,
         .reading = place->variable ? defined->readings.items[place->variable - 1] : NULL,
     };
     return 0;

@@ -112,12 +112,37 @@ static void PRINTF_LIKE(2, 3) append(char text[static 256], const char *format, 
     va_end(arguments);
 }
 
+const char *member_separator(const struct type *type)
+{
+    return type && type->fortran ? "%" : ".";
+}
+
 static void add_name(struct leaf *leaf, const char *separator, const char *name)
 {
     if (!*name)
         return;
     append(leaf->name, "%s%s", *leaf->name ? separator : "", name);
     append(leaf->path, "%s%s", separator, name);
+}
+
+/* Steps into an element of an array, and in Fortran through all its dimensions, of which the outermost is
+ * written last. */
+static const struct type *add_indices(struct leaf *leaf, const struct type *array, uint64_t *offset)
+{
+    char indices[256] = "", outer[256];
+    bool fortran = array->fortran;
+    do {
+        uint64_t size = array->element->size,
+                 index = (size ? *offset / size : 0) + (uint64_t)array->first_index;
+        *offset = size ? *offset % size : 0;
+        strcpy(outer, indices);
+        snprintf(indices, sizeof indices, "%" PRId64 "%s%.200s", (int64_t)index, *outer ? "," : "", outer);
+        array = array->element;
+    } while (fortran && array->element);
+    append(leaf->path, fortran ? "(%s)" : "[%s]", indices);
+    if (*leaf->name && array->member_count && !is_library_wrapper(array))
+        append(leaf->name, fortran ? "(:)" : "[]");
+    return array;
 }
 
 static bool add_candidates(struct leaf *leaf, const struct type *type, uint64_t offset, uint64_t size)
@@ -148,22 +173,20 @@ bool leaf_at(const struct reading *reading, uint64_t offset, uint64_t size, uint
     add_name(leaf, ".", reading->name ? reading->name : "");
     if (type && !is_open_ended(type)) {
         if (offset >= type->size || extent / 2 >= type->size)
-            append(leaf->path, "[%" PRIu64 "]", offset / type->size);
+            /* The bounds of a Fortran block are not known, so this is the element's rank in memory. */
+            append(leaf->path, type->fortran ? "(#%" PRIu64 ")" : "[%" PRIu64 "]",
+                   offset / type->size + type->fortran);
         offset %= type->size;
     }
     while (type && type->kind != TYPE_SCALAR && !is_library_wrapper(type)) {
         if (type->element) {
-            type = type->element;
-            append(leaf->path, "[%" PRIu64 "]", type->size ? offset / type->size : 0);
-            offset = type->size ? offset % type->size : 0;
-            if (*leaf->name && type->member_count && !is_library_wrapper(type))
-                append(leaf->name, "[]");
+            type = add_indices(leaf, type, &offset);
             continue;
         }
         const struct type_member *member = sole_member(type, offset, size);
         if (!member || member->bit_size)
             return !type->member_count || add_candidates(leaf, type, offset, size);
-        add_name(leaf, ".", member->name);
+        add_name(leaf, member_separator(type), member->name);
         leaf->offset += member->offset;
         leaf->size = member->type->size;
         offset -= member->offset;
@@ -218,7 +241,7 @@ static bool add_members(struct layout *layout, const struct type *type, uint64_t
         if (start >= end || is_empty_class(member->type) || ++layout->visits > SEGMENTS_MAX)
             continue;
         const char *name = arena_format(layout->arena, "%.200s%s%s", prefix,
-                                        *prefix && *member->name ? "." : "", member->name);
+                                        *prefix && *member->name ? member_separator(type) : "", member->name);
         bool opened = member->type->kind == TYPE_STRUCT && member->type->member_count &&
                       !is_library_wrapper(member->type) &&
                       (!*member->name || samples_within(layout->object, start, end).count);

@@ -15,6 +15,9 @@ uint64_t fold_offset(const struct type *type, uint64_t offset);
 /* The quick first step of that: only the outermost arrays are folded. */
 uint64_t offset_in_element(const struct type *type, uint64_t offset);
 
+/* "." or Fortran's "%". `type` may be NULL. */
+const char *member_separator(const struct type *type);
+
 struct leaf {
     char name[256];        /* "head.next", "items[].key"; "" for a plain scalar or array of them */
     char path[256];        /* with indices: "[3].items[7].key" */

@@ -1,7 +1,10 @@
 /* Decides whose time it was when a sampled load had overwritten its own address.
  *
  * Breakpoint hits count executions, not time: a load that alternates between a huge list and a tiny one hits
- * each equally, though all its time is the huge one's. So hits stand for samples only where they agree. */
+ * each equally, though all its time is the huge one's. So hits stand for samples only where they agree.
+ * Failing that, the node that a load fetched stands for the one that it read, if links stay within objects.
+ */
+#include "analyze/layout.h"
 #include "analyze/tally.h"
 
 enum {
@@ -11,14 +14,16 @@ enum {
     NEIGHBOURS = 2,
     /* Where the object changes more often than this, phases are too short and neighbours agree by chance. */
     BURSTS_PER_CHANGE = 4,
+    /* A link may have changed by the time that the recorder reads it. */
+    LINKS_PER_CROSSING = 50,
 };
 
 struct lost_load {
     struct lost_load_key {
         struct location *location;
-        struct profile_thread *thread;
+        struct profile_thread *thread; /* NULL for all together */
     } key;
-    uint64_t changes;
+    uint64_t changes, links_within, links_across, chases;
     VEC(struct object *) bursts; /* what each saw; NULL if several objects */
 };
 
@@ -28,6 +33,8 @@ struct lost_samples {
         struct call_path_key path;
         struct profile_thread *thread;
         uint64_t next_burst;
+        struct object *next_object;
+        struct spot spot; /* by the code alone */
     } key;
     struct sample_sum samples;
 };
@@ -51,22 +58,32 @@ bool lost_loads_count_sample(struct tally *tally, const struct call_path_key *pa
 {
     struct lost_load *load =
         table_get(&tally->lost_loads, &(struct lost_load_key){sample->location, sample->thread}, NULL);
+    if (!load)
+        return false;
+    struct spot spot = {sample->reading, sample->reading ? sample->entry->place.offset : 0};
     struct lost_samples *row =
-        load ? TABLE_GET(&tally->lost_samples,
-                         &(struct lost_samples_key){*path, sample->thread, load->bursts.count})
-             : NULL;
+        TABLE_GET(&tally->lost_samples, &(struct lost_samples_key){*path, sample->thread, load->bursts.count,
+                                                                   sample->next_object, spot});
     if (row)
         sum_add(&row->samples, sample->sum);
     return row;
 }
 
 bool lost_loads_count_burst(struct tally *tally, struct location *location, struct profile_thread *thread,
-                            struct object *object, size_t hits)
+                            struct object *object, const struct burst_entry *burst)
 {
     location->only_object = !location->bursts || location->only_object == object ? object : NULL;
     location->bursts++;
     location->mixed_bursts += !object;
-    location->hits += (uint32_t)hits;
+    location->hits += (uint32_t)burst->hit_count;
+    struct lost_load *all = table_get(&tally->lost_loads, &(struct lost_load_key){location, NULL}, NULL);
+    if (!all)
+        return false;
+    for (const struct place *hit = burst->hits; hit < burst->hits + burst->hit_count; hit++) {
+        all->links_within += hit->next_object == hit->object;
+        all->links_across += hit->next_object && hit->next_object != hit->object;
+    }
+    all->chases += burst->follows_pointers;
     struct lost_load *load = table_find(&tally->lost_loads, &(struct lost_load_key){location, thread});
     if (!load)
         return true;
@@ -90,6 +107,42 @@ static struct object *agreed_object(const struct lost_load *load, size_t index)
     return load->bursts.items[first];
 }
 
+static bool links_stay_within_objects(const struct lost_load *all)
+{
+    return all && all->links_within >= HITS_TO_AGREE &&
+           all->links_across * LINKS_PER_CROSSING <= all->links_within;
+}
+
+/* Stands for all data of one type whose site is not known. NULL when out of memory. */
+static struct object *object_of_type(struct stallmap_profile *profile, const struct type *type)
+{
+    const char *name = intern_format(&profile->pool, "%s (unknown site)", type->name);
+    struct object wanted = {
+        .kind = STALLMAP_OBJECT_UNKNOWN, .name = name, .holds = type->name, .extent = type->size};
+    return name ? definitions_add_object(profile, &wanted) : NULL;
+}
+
+/* Where breakpoints do not show it, a field that points to its own struct does. */
+static bool follows_links(const struct location *location, const struct lost_load *all, struct spot spot)
+{
+    if (all && all->chases * 2 > location->bursts)
+        return true;
+    const struct type *node = spot.reading->type;
+    for (size_t i = 0; i < node->member_count; i++) {
+        const char *name = node->members[i].type->name;
+        if (node->members[i].offset == spot.offset && starts_with(name, node->name))
+            return strcmp(name + strlen(node->name), " *") == 0;
+    }
+    return false;
+}
+
+static void describe_by_code(struct use *use, const struct lost_load *all, struct spot spot)
+{
+    fields_count_hit(use, &(struct named_sample){.entry = &(struct sample_entry){.place.offset = spot.offset},
+                                                 .reading = spot.reading});
+    use->votes[PATTERN_CHASE] += follows_links(use->key.location, all, spot);
+}
+
 bool lost_loads_settle(struct stallmap_profile *profile)
 {
     TABLE_EACH (struct lost_samples, row, &profile->tally->lost_samples) {
@@ -97,13 +150,23 @@ bool lost_loads_settle(struct stallmap_profile *profile)
         const struct lost_load *load =
             table_find(&profile->tally->lost_loads, &(struct lost_load_key){path.location, row->key.thread});
         path.object = agreed_object(load, row->key.next_burst);
+        const struct lost_load *all =
+            table_find(&profile->tally->lost_loads, &(struct lost_load_key){path.location, NULL});
+        if (!path.object && links_stay_within_objects(all))
+            path.object = row->key.next_object;
+        const struct reading *reading = row->key.spot.reading;
+        bool by_type = !path.object && reading && reading->type && !reading->name;
+        if (by_type && !(path.object = object_of_type(profile, reading->type)))
+            return false;
         if (!focus_has(profile->tally->focus, &path, row->key.thread))
             continue;
         struct use *use = credit(profile, &path, row->key.thread, FINDING_OVERWRITTEN, row->samples);
         if (!use)
             return false;
         sum_add(&use->unplaced, row->samples);
-        profile->by_breakpoint += path.object ? row->samples.count : 0;
+        if (by_type)
+            describe_by_code(use, all, row->key.spot);
+        profile->by_breakpoint += path.object && !by_type ? row->samples.count : 0;
     }
     lost_loads_free(profile->tally);
     return true;

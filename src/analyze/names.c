@@ -29,7 +29,7 @@ static bool is_general_allocator(const char *function)
 
 size_t first_telling_frame(const struct object *object)
 {
-    size_t first = 0;
+    size_t first = MAX(object->name_from, 1) - 1;
     while (first + 1 < object->site_count && is_general_allocator(object->site[first].function))
         first++;
     return first;
@@ -37,62 +37,80 @@ size_t first_telling_frame(const struct object *object)
 
 struct naming {
     struct object *object;
-    size_t first_frame, end_frame; /* those in its name */
+    size_t shared_frame; /* the innermost that is not a general allocator's; others may have it too */
+    size_t frame;        /* the one in its name */
+    size_t last_frame;   /* a caller that follows it, if that is further out */
+    size_t peers;        /* how many had its name in the round before; 0 at first */
     bool with_columns;
 };
 
+static const char *frame_name(struct stallmap_profile *profile, const struct frame *frame, bool with_column)
+{
+    char place[32] = "";
+    if (frame->line)
+        snprintf(place, sizeof place, with_column && frame->column ? ":%u:%u" : ":%u", frame->line,
+                 frame->column);
+    return intern_format(&profile->pool, "%s%s", frame->function, place);
+}
+
 static bool spell_name(struct stallmap_profile *profile, const struct naming *naming)
 {
-    const char *name = "";
-    for (size_t i = naming->first_frame; name && i < naming->end_frame; i++) {
-        const struct frame *frame = &naming->object->site[i];
-        char place[32] = "";
-        if (frame->line)
-            snprintf(place, sizeof place, naming->with_columns && frame->column ? ":%u:%u" : ":%u",
-                     frame->line, frame->column);
-        name = intern_format(&profile->pool, "%s%s%s%s", name, *name ? " < " : "", frame->function, place);
+    const struct frame *site = naming->object->site;
+    const char *name = frame_name(profile, &site[naming->frame], naming->with_columns);
+    for (size_t i = naming->frame + 1; name && i <= naming->last_frame; i++) {
+        const char *caller = frame_name(profile, &site[i], naming->with_columns);
+        name = caller ? intern_format(&profile->pool, "%s < %s", name, caller) : NULL;
     }
+    if (name && naming->frame > naming->shared_frame)
+        name = intern_format(&profile->pool, "%s via %s", name, site[naming->shared_frame].function);
     return (naming->object->name = name);
 }
 
 struct namesakes {
     const char *name;
     const struct naming *first;
+    size_t count;
     bool columns_differ, sites_differ;
 };
 
-static bool differs_by_column(const struct naming *a, const struct naming *b)
+static bool same_line(const struct frame *a, const struct frame *b)
 {
-    for (size_t i = 0; a->first_frame + i < a->end_frame && b->first_frame + i < b->end_frame; i++) {
-        const struct frame *own = &a->object->site[a->first_frame + i];
-        const struct frame *other = &b->object->site[b->first_frame + i];
-        if (own->file == other->file && own->column != other->column)
-            return true;
-    }
-    return false;
+    return a->function == b->function && a->file == b->file && a->line == b->line;
 }
 
-/* Adds columns, or else one more caller, to each name that several sites share. Sets `*changed` if it did. */
+static void compare_namesakes(struct namesakes *row, const struct naming *naming)
+{
+    const struct naming *first = row->first = row->first ?: naming;
+    const struct frame *a = &first->object->site[first->last_frame],
+                       *b = &naming->object->site[naming->last_frame];
+    row->count++;
+    row->sites_differ |= first->object->site != naming->object->site;
+    row->columns_differ |= same_line(a, b) && a->column != b->column;
+}
+
+/* A frame that several sites share is a wrapper's, so their names move on to its callers. One that has told
+ * some of them apart stays, and gets a caller after it. Sets `*changed` if any name did. */
 static bool tell_apart(struct stallmap_profile *profile, struct naming *namings, size_t count, bool *changed)
 {
     struct table names = TABLE_OF(struct namesakes, name);
     bool fits = true;
-    for (const struct naming *naming = namings; naming < namings + count; naming++) {
+    for (const struct naming *naming = namings; fits && naming < namings + count; naming++) {
         struct namesakes *row = table_get(&names, &naming->object->name, NULL);
-        if (!(fits = row))
-            break;
-        row->first = row->first ? row->first : naming;
-        row->sites_differ |= row->first->object->site != naming->object->site;
-        row->columns_differ |= differs_by_column(row->first, naming);
+        if ((fits = row))
+            compare_namesakes(row, naming);
     }
     for (struct naming *naming = namings; fits && naming < namings + count; naming++) {
         const struct namesakes *row = table_find(&names, &naming->object->name);
-        if (row->columns_differ && !naming->with_columns)
+        if (row->columns_differ && !naming->with_columns) {
             naming->with_columns = true;
-        else if (row->sites_differ && naming->end_frame < naming->object->site_count)
-            naming->end_frame++;
-        else
+        } else if (row->sites_differ && naming->last_frame + 1 < naming->object->site_count) {
+            bool has_told = row->count < naming->peers || naming->last_frame > naming->frame;
+            naming->frame += !has_told && naming->object->name_from;
+            naming->last_frame++;
+        } else {
             continue;
+        }
+        naming->peers = row->count;
         fits = spell_name(profile, naming);
         *changed = true;
     }
@@ -113,7 +131,7 @@ static const char *plain_name(struct stallmap_profile *profile, const struct obj
 
 bool name_objects(struct stallmap_profile *profile)
 {
-    enum { FRAMES_IN_NAME_MAX = 8 };
+    enum { FRAMES_IN_NAME_MAX = 16 };
     AUTO_FREE struct naming *namings = calloc(profile->objects.count + 1, sizeof *namings);
     if (!namings)
         return false;
@@ -125,9 +143,10 @@ bool name_objects(struct stallmap_profile *profile)
         if (!(object->name = plain_name(profile, object)))
             return false;
         size_t first = first_telling_frame(object);
-        if (!object->site_count)
+        if (!object->site_count || (object->pool && object->pool != object))
             continue;
-        namings[count] = (struct naming){object, first, first + 1, false};
+        namings[count] =
+            (struct naming){.object = object, .shared_frame = first, .frame = first, .last_frame = first};
         if (!spell_name(profile, &namings[count++]))
             return false;
     }
@@ -137,6 +156,9 @@ bool name_objects(struct stallmap_profile *profile)
         if (!tell_apart(profile, namings, count, &changed))
             return false;
     }
+    VEC_EACH (each, &profile->objects)
+        if ((*each)->pool)
+            (*each)->name = (*each)->pool->name;
     return true;
 }
 

@@ -188,7 +188,7 @@ static int take_burst(struct stallmap_profile *profile, const struct burst_entry
             return fail_memory(error);
     }
     return !count || lost_loads_count_burst(profile->tally, hits->location, hits->thread,
-                                            objects == 1 ? hits->object : NULL, count)
+                                            objects == 1 ? hits->object : NULL, burst)
                ? 0
                : fail_memory(error);
 }
@@ -338,7 +338,7 @@ static bool draw_conclusions(struct stallmap_profile *profile)
     }
     nodes_finish(profile);
     sweeps_finish(profile);
-    return fields_finish(profile) && lines_finish(profile) &&
+    return fields_finish(profile) && name_parts(profile) && lines_finish(profile) &&
            sharing_finish(profile->tally->sharing, profile) && threads_finish(profile) &&
            group_objects(profile) && give_advice(profile);
 }

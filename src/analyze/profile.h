@@ -233,10 +233,15 @@ struct object {
     /* The expression that holds it, its part up to the last member ("mesh->"), and the function whose local
      * it begins with. Each is NULL if unknown. */
     const char *variable, *owner, *declared_in;
-    const char *label;                   /* what reports call it */
+    const char *label; /* what reports call it */
+    /* If it is one type's part of a pool: the site's own object, which may be itself, and the site's name.
+     */
+    struct object *pool;
+    const char *pool_name;
     const struct profile_thread *thread; /* the owner of a stack or thread-local data */
     const struct frame *site;
     size_t site_count;
+    uint32_t name_from;                  /* as in struct object_entry */
     const struct object_origin *origins; /* what finds it in another run; NULL if nothing does */
     const char *holds;                   /* as in struct object_entry */
     const struct type *type;             /* NULL if unknown */
@@ -535,6 +540,7 @@ struct named_sample {
     struct location *location;
     struct object *object;         /* likewise */
     const struct reading *reading; /* likewise */
+    struct object *next_object;    /* likewise */
 };
 
 /* Reads a finished profile's files again, for each sample. */

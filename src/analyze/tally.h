@@ -97,6 +97,8 @@ int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, con
                      struct stallmap_error *error);
 int definitions_look_up(const struct definitions *defined, const struct sample_entry *entry,
                         struct named_sample *sample, struct stallmap_error *error);
+/* An object that no entry defines. Those of one name are the same. NULL when out of memory. */
+struct object *definitions_add_object(struct stallmap_profile *profile, const struct object *wanted);
 void definitions_free(struct definitions *defined);
 
 /* samplers.c */
@@ -177,7 +179,7 @@ bool lost_loads_count_sample(struct tally *tally, const struct call_path_key *pa
                              const struct named_sample *sample);
 /* `object` is NULL if the burst's hits disagree. */
 bool lost_loads_count_burst(struct tally *tally, struct location *location, struct profile_thread *thread,
-                            struct object *object, size_t hits);
+                            struct object *object, const struct burst_entry *burst);
 bool lost_loads_settle(struct stallmap_profile *profile);
 void lost_loads_free(struct tally *tally);
 
@@ -220,6 +222,9 @@ bool label_objects(struct stallmap_profile *profile);
 /* The innermost frame of a site that is not a wrapper such as xmalloc. */
 size_t first_telling_frame(const struct object *object);
 bool name_objects(struct stallmap_profile *profile);
+
+/* pools.c. Call once objects have their types and labels. */
+bool name_parts(struct stallmap_profile *profile);
 
 /* advice.c */
 bool give_advice(struct stallmap_profile *profile);

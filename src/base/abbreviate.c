@@ -1,5 +1,6 @@
 /* Shortens names by dropping what says least: library versions, qualifiers within template arguments, the
- * arguments themselves from the deepest out, leading qualifiers, and a site's inner callers. */
+ * arguments themselves from the deepest out, leading qualifiers, a site's inner callers, and the middle of a
+ * path of members. */
 #include "base/abbreviate.h"
 
 #include "base/text.h"
@@ -111,10 +112,42 @@ static void drop_inner_callers(char *text, size_t columns)
     }
 }
 
+/* Where the next member's name begins in "a->b.c" or "a%b"; NULL if there is none. */
+static char *next_member(char *path)
+{
+    for (char *at = path; *at && *at != ' '; at++) {
+        char *name = starts_with(at, "->") ? at + 2 : *at == '%' || *at == '.' ? at + 1 : NULL;
+        if (name && at > path && at[-1] != '.' && (isalpha((unsigned char)*name) || *name == '_'))
+            return name;
+    }
+    return NULL;
+}
+
+/* The variable and the last members are what its author knows a path by: "chunk..field%density". */
+static void drop_inner_members(char *path, size_t columns)
+{
+    char *second = next_member(path);
+    if (!second || strchr(path, '/') || strchr(path, '+'))
+        return;
+    char *gap = second - (second[-1] == '>' ? 2 : 1), *rest = next_member(second);
+    size_t excess = text_columns(path) - columns;
+    for (char *later; rest && (size_t)(rest - gap) < excess + 2 && (later = next_member(rest));)
+        rest = later;
+    if (!rest)
+        return;
+    if ((size_t)(rest - gap) < excess + 2)
+        gap = path;
+    memset(gap, '.', 2);
+    close_up(gap + 2, rest);
+}
+
 void abbreviate(char *name, size_t columns)
 {
     if (text_columns(name) <= columns || !is_balanced(name))
         return;
+    char *wrapper = strstr(name, " via ");
+    if (wrapper)
+        *wrapper = '\0';
     drop_library_versions(name);
     if (text_columns(name) > columns)
         drop_qualifiers(name, 1, SIZE_MAX);
@@ -124,4 +157,6 @@ void abbreviate(char *name, size_t columns)
         drop_qualifiers(name, 0, text_columns(name) - columns);
     if (text_columns(name) > columns)
         drop_inner_callers(name, columns);
+    if (text_columns(name) > columns)
+        drop_inner_members(name, columns);
 }

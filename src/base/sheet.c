@@ -4,7 +4,7 @@
 #include <math.h>
 #include <wchar.h>
 
-enum { GAP = 2, FLEXIBLE_MIN = 12, FLEXIBLE_MAX = 60, LONGEST_TEXT = 1024 };
+enum { GAP = 2, FLEXIBLE_MIN = 12, FLEXIBLE_MAX = 90, LONGEST_TEXT = 1024 };
 
 struct short_text percent_text(double fraction)
 {

@@ -3,6 +3,7 @@
 #include "base/abbreviate.h"
 #include "base/error.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -27,6 +28,17 @@ static const char *skip_columns(const char *text, size_t columns)
     return text;
 }
 
+/* How much of the end to keep, at most `limit` characters: from the start of a word, if one begins there. */
+static size_t tail_of_whole_words(const char *text, size_t width, size_t limit)
+{
+    for (size_t tail = limit; tail > 2; tail--) {
+        const unsigned char *at = (const unsigned char *)skip_columns(text, width - tail);
+        if ((isalnum(*at) && ispunct(at[-1])) || (isupper(*at) && islower(at[-1])))
+            return tail;
+    }
+    return limit;
+}
+
 struct short_text printable_within(const char *untrusted, size_t columns)
 {
     AUTO_FREE char *whole = printable_copy(untrusted);
@@ -36,7 +48,7 @@ struct short_text printable_within(const char *untrusted, size_t columns)
     size_t width = text_columns(whole);
     if (width <= columns || columns < 4)
         return printable(whole);
-    size_t tail = (columns - 2) / 2, head = columns - 2 - tail;
+    size_t tail = tail_of_whole_words(whole, width, (columns - 2) / 2), head = columns - 2 - tail;
     char *cut = whole + (skip_columns(whole, head) - whole);
     const char *rest = skip_columns(whole, width - tail);
     memmove(cut + 2, rest, strlen(rest) + 1);

@@ -1,8 +1,6 @@
 /* Follows what an allocator returned to the variables, fields and return value that receive it. */
-#include "binary/decode/routine.h"
 #include "binary/names.h"
-#include "binary/tracer.h"
-#include "binary/variables.h"
+#include "binary/traced_frame.h"
 
 enum {
     LOOK_BACK = 40,  /* instructions before the call, which compute its arguments and the destination */
@@ -18,9 +16,7 @@ struct trace_path {
 };
 
 struct inquiry {
-    struct binary *binary;
-    struct routine *routine;
-    struct origins origins;
+    struct traced_frame frame;
     struct scopes at_call;
     const char *allocator; /* its raw symbol; "" if that is unknown */
     uint64_t arguments[SIZE_ARGUMENTS];
@@ -28,26 +24,18 @@ struct inquiry {
     uint32_t visited[STEPS_MAX];
     size_t steps, step_limit;
 
-    /* The frame before the current instruction. */
-    struct tracer *tracer;
-    struct scopes scopes;
-    struct thread_state state;
-    struct activation activation;
-    local_list locals;
-    pointer_list pointers;
-
     /* What was seen. A type is declared if the allocating code itself names it. One that only a function
      * called later names may be a first member's or a base class's. */
     const struct type *type;
     const struct type *counted; /* what `new T[n]` gives if a count comes first */
-    bool declared, conflict, returned, returned_inside;
+    bool declared, conflict, returned, returned_inside, stored;
     size_t kept_within; /* how many of the scopes at the call stored the block or handed it to a function */
 };
 
 static unsigned argument_register(const struct inquiry *inquiry, unsigned position)
 {
     static const uint8_t x86[SIZE_ARGUMENTS] = {5, 4, 1};
-    return inquiry->binary->architecture == ARCHITECTURE_ARM64 ? position : x86[position];
+    return inquiry->frame.binary->architecture == ARCHITECTURE_ARM64 ? position : x86[position];
 }
 
 enum { RESULT_REGISTER = 0 };
@@ -74,14 +62,14 @@ static bool is_array_new(const struct inquiry *inquiry)
 static void note_pointer(struct inquiry *inquiry, const struct type *pointer, uint64_t value, bool declared)
 {
     enum { COUNT_SIZE = 8 };
-    uint64_t offset = value - inquiry->origins.block;
+    uint64_t offset = value - inquiry->frame.origins.block;
     if (offset == 0) {
-        note_type(inquiry, type_pointee(inquiry->binary, pointer), declared);
+        note_type(inquiry, type_pointee(inquiry->frame.binary, pointer), declared);
     } else if (is_array_new(inquiry) && declared && !inquiry->counted &&
                (offset == COUNT_SIZE || offset == 2 * COUNT_SIZE)) {
-        const struct type *element = type_pointee(inquiry->binary, pointer);
+        const struct type *element = type_pointee(inquiry->frame.binary, pointer);
         if (element && element->member_count && element->size)
-            inquiry->counted = type_counted_array(inquiry->binary, element, offset);
+            inquiry->counted = type_counted_array(inquiry->frame.binary, element, offset);
     }
 }
 
@@ -89,39 +77,18 @@ static void note_pointer(struct inquiry *inquiry, const struct type *pointer, ui
 static size_t shared_scopes(const struct inquiry *inquiry)
 {
     size_t count = 0;
-    while (count < MIN(inquiry->scopes.count, inquiry->at_call.count) &&
-           inquiry->scopes.dies[count].addr == inquiry->at_call.dies[count].addr)
+    while (count < MIN(inquiry->frame.scopes.count, inquiry->at_call.count) &&
+           inquiry->frame.scopes.dies[count].addr == inquiry->at_call.dies[count].addr)
         count++;
     return count;
 }
 
 static bool is_allocating_function(struct inquiry *inquiry, size_t scope)
 {
-    for (size_t i = shared_scopes(inquiry); i <= scope && i < inquiry->scopes.count; i++)
-        if (dwarf_tag(&inquiry->scopes.dies[i]) == DW_TAG_inlined_subroutine)
+    for (size_t i = shared_scopes(inquiry); i <= scope && i < inquiry->frame.scopes.count; i++)
+        if (dwarf_tag(&inquiry->frame.scopes.dies[i]) == DW_TAG_inlined_subroutine)
             return false;
     return true;
-}
-
-static bool read_traced(void *tracer, uint64_t address, uint64_t *value)
-{
-    *value = tracer_load(tracer, address);
-    return true;
-}
-
-static void enter_frame(struct inquiry *inquiry, struct tracer *tracer, uint64_t ip)
-{
-    inquiry->tracer = tracer;
-    inquiry->locals.count = inquiry->pointers.count = 0;
-    if (!scopes_at(inquiry->binary, ip, &inquiry->scopes))
-        return;
-    inquiry->state.known = UINT32_MAX;
-    memcpy(inquiry->state.registers, tracer->registers, sizeof tracer->registers);
-    inquiry->activation = activation_at(inquiry->binary, &inquiry->scopes, ip, &inquiry->state);
-    inquiry->activation.read = read_traced;
-    inquiry->activation.memory = tracer;
-    locals_at(&inquiry->scopes, ip, &inquiry->locals);
-    local_pointers(inquiry->binary, &inquiry->activation, &inquiry->locals, &inquiry->pointers);
 }
 
 /* A stack slot keeps its value after its variable has gone, and another may then have the slot for its whole
@@ -130,116 +97,50 @@ static bool may_be_stale(const struct inquiry *inquiry, const struct held_pointe
 {
     uint64_t start;
     return !pointer->local->tracked &&
-           location_address(&inquiry->activation, pointer->local->location, &start) &&
-           start + pointer->offset != inquiry->tracer->stored_at;
+           location_address(&inquiry->frame.activation, pointer->local->location, &start) &&
+           start + pointer->offset != inquiry->frame.tracer->stored_at;
 }
 
 static void note_variables(struct inquiry *inquiry)
 {
-    VEC_EACH (pointer, &inquiry->pointers)
+    VEC_EACH (pointer, &inquiry->frame.pointers)
         if (!may_be_stale(inquiry, pointer))
             note_pointer(inquiry, pointer->type, pointer->value,
                          is_allocating_function(inquiry, pointer->local->scope));
 }
 
-static bool has_inner_array_of_pointers(const struct type *type)
-{
-    for (size_t i = 0; i < type->member_count; i++) {
-        const struct type *member = type->members[i].type;
-        if (type_has_pointers(member) && (member->kind == TYPE_ARRAY || has_inner_array_of_pointers(member)))
-            return true;
-    }
-    return false;
-}
-
-/* An index may hide the offset of an inner array, so with one the field is known only if there is none. */
-static const struct type *pointer_within(const struct type *type, uint64_t offset, bool indexed)
-{
-    const struct type *element = type;
-    while (element && element->kind == TYPE_ARRAY)
-        element = element->element;
-    if (!element || (indexed && has_inner_array_of_pointers(element)))
-        return NULL;
-    if (type_is_pointer(element))
-        return offset % element->size ? NULL : element;
-    return offset < type->size || type_is_open_ended(type) ? type_pointer_at(type, offset) : NULL;
-}
-
-/* The type of the pointer that lies at `address`. */
-static const struct type *pointer_at(struct inquiry *inquiry, uint64_t address, bool indexed, unsigned depth)
-{
-    enum { HOPS_MAX = 6 };
-    struct binary *binary = inquiry->binary;
-    struct origin origin = origin_of(&inquiry->origins, address);
-    uint64_t offset = (uint64_t)offset_of(address);
-    struct variable variable;
-    if (depth > HOPS_MAX)
-        return NULL;
-    switch (origin.kind) {
-    case ORIGIN_CONSTANT:
-        return binary_global(binary, address, &variable)
-                   ? pointer_within(variable.type, address - variable.start, indexed)
-                   : NULL;
-    case ORIGIN_STACK:
-        return local_at_address(binary, &inquiry->activation, &inquiry->locals, address, &variable)
-                   ? pointer_within(variable.type, address - variable.start, indexed)
-                   : NULL;
-    case ORIGIN_INDEXED:
-        return pointer_at(inquiry, origin.source + offset, true, depth + 1);
-    default:
-        break;
-    }
-    const struct type *found = NULL;
-    VEC_EACH (pointer, &inquiry->pointers)
-        if (!found && same_origin(pointer->value, address))
-            found = pointer_within(type_pointee(binary, pointer->type), address - pointer->value, indexed);
-    if (!found && origin.kind == ORIGIN_LOADED)
-        found = pointer_within(type_pointee(binary, pointer_at(inquiry, origin.source, false, depth + 1)),
-                               offset, indexed);
-    /* The pointer may have been stored in a field on the way here. */
-    for (size_t i = 0; !found && origin.kind == ORIGIN_UNKNOWN && i < inquiry->tracer->store_count; i++) {
-        const struct store *store = &inquiry->tracer->stores[i];
-        if (same_origin(store->value, address) && !same_origin(store->address, address) && depth < 2)
-            found =
-                pointer_within(type_pointee(binary, pointer_at(inquiry, store->address, false, depth + 1)),
-                               address - store->value, indexed);
-    }
-    /* An index added to the address of a global array. */
-    if (!found && binary_global(binary, offset, &variable) && variable.type &&
-        variable.type->kind == TYPE_ARRAY)
-        found = pointer_within(variable.type, offset - variable.start, true);
-    return found;
-}
-
 static void note_store(struct inquiry *inquiry, uint64_t address)
 {
-    if (origin_of(&inquiry->origins, address).kind != ORIGIN_STACK)
+    if (origin_of(&inquiry->frame.origins, address).kind != ORIGIN_STACK) {
         inquiry->kept_within = MAX(inquiry->kept_within, shared_scopes(inquiry));
-    if (inquiry->scopes.count)
-        note_pointer(inquiry, pointer_at(inquiry, address, false, 0), tracer_load(inquiry->tracer, address),
-                     is_allocating_function(inquiry, inquiry->scopes.count));
+        inquiry->stored = true;
+    }
+    if (inquiry->frame.scopes.count)
+        note_pointer(inquiry, traced_pointer_at(&inquiry->frame, address),
+                     tracer_load(inquiry->frame.tracer, address),
+                     is_allocating_function(inquiry, inquiry->frame.scopes.count));
 }
 
 static void note_return(struct inquiry *inquiry, uint64_t value)
 {
-    if (!same_origin(value, inquiry->origins.block))
+    if (!same_origin(value, inquiry->frame.origins.block))
         return;
     const struct type *result =
-        inquiry->at_call.count ? type_of(inquiry->binary, &inquiry->at_call.dies[0]) : NULL;
+        inquiry->at_call.count ? type_of(inquiry->frame.binary, &inquiry->at_call.dies[0]) : NULL;
     /* A larger struct is returned through memory. */
     const struct type *pointer =
         result && result->size <= 2 * sizeof value ? type_pointer_at(result, 0) : NULL;
     if (inquiry->at_call.count && !pointer)
         return; /* the register only happens to hold it */
-    inquiry->returned |= value == inquiry->origins.block;
-    inquiry->returned_inside |= value != inquiry->origins.block;
+    inquiry->returned |= value == inquiry->frame.origins.block;
+    inquiry->returned_inside |= value != inquiry->frame.origins.block;
     note_pointer(inquiry, pointer, value, true);
 }
 
 /* A constructor either makes the object or, as that of a smart pointer does, is handed it. */
 static void note_method(struct inquiry *inquiry, uint64_t function, uint64_t first, uint64_t second)
 {
-    struct binary *binary = inquiry->binary;
+    struct binary *binary = inquiry->frame.binary;
     struct scopes callee;
     if (!function || !scopes_at(binary, function, &callee) || type_of(binary, &callee.dies[0]))
         return;
@@ -263,7 +164,7 @@ static struct destination destination_of(struct inquiry *inquiry, struct outline
 {
     if (outline.target_kind != TARGET_DIRECT && outline.target_kind != TARGET_SLOT)
         return (struct destination){0};
-    return named_destination(inquiry->binary,
+    return named_destination(inquiry->frame.binary,
                              (struct transfer){0, outline.target, outline.target_kind == TARGET_SLOT});
 }
 
@@ -284,7 +185,7 @@ static bool never_returns(const char *symbol)
 
 static void forget_across_call(const struct inquiry *inquiry, struct tracer *tracer)
 {
-    enum architecture architecture = inquiry->binary->architecture;
+    enum architecture architecture = inquiry->frame.binary->architecture;
     tracer_forget(tracer, ~(preserved_registers(architecture) | 1u << stack_register(architecture)));
     tracer->block_tested = false;
     tracer->stored_at = 0;
@@ -302,13 +203,13 @@ static bool step_over_call(struct inquiry *inquiry, struct trace_path *path, str
         return true;
     }
     inquiry->kept_within = MAX(inquiry->kept_within, shared_scopes(inquiry));
-    if (first == inquiry->origins.block || same_origin(second, inquiry->origins.block))
+    if (first == inquiry->frame.origins.block || same_origin(second, inquiry->frame.origins.block))
         note_method(inquiry, callee.address, first, second);
     /* What follows a call that does not return is padding, or code that others jump to. */
     uint32_t next = path->at + outline.length;
-    return !never_returns(callee.import) && next < inquiry->routine->code.size &&
-           !(inquiry->routine->marks[next] & MARK_TARGET) &&
-           routine_outline(inquiry->routine, next).flow != FLOW_PADDING;
+    return !never_returns(callee.import) && next < inquiry->frame.routine->code.size &&
+           !(inquiry->frame.routine->marks[next] & MARK_TARGET) &&
+           routine_outline(inquiry->frame.routine, next).flow != FLOW_PADDING;
 }
 
 /* The allocation succeeded. Where it failed, compilers use its result as any null pointer. */
@@ -318,9 +219,9 @@ static enum answer branch_taken(const struct inquiry *inquiry, const struct trac
     struct thread_state state = {.flags_known = tracer->block_tested};
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         state.registers[number] = tracer->registers[number];
-        state.known |= (uint32_t)(tracer->registers[number] == inquiry->origins.block) << number;
+        state.known |= (uint32_t)(tracer->registers[number] == inquiry->frame.origins.block) << number;
     }
-    return inquiry->routine->set->branch_taken(outline.condition, &state);
+    return inquiry->frame.routine->set->branch_taken(outline.condition, &state);
 }
 
 static bool is_return(struct routine *routine, uint32_t at)
@@ -332,7 +233,7 @@ static bool is_return(struct routine *routine, uint32_t at)
 /* Runs one instruction. False if the path ends with it. */
 static bool step(struct inquiry *inquiry, struct trace_path *path)
 {
-    struct routine *routine = inquiry->routine;
+    struct routine *routine = inquiry->frame.routine;
     struct tracer *tracer = &path->tracer;
     struct outline outline = routine_outline(routine, path->at);
     uint32_t next = path->at + outline.length, target = 0;
@@ -386,40 +287,26 @@ static bool first_visit(struct inquiry *inquiry, uint32_t at)
 
 static void follow(struct inquiry *inquiry, struct trace_path *path)
 {
-    const struct routine *routine = inquiry->routine;
+    const struct routine *routine = inquiry->frame.routine;
     while (path->at < routine->code.size && routine->marks[path->at] & MARK_START &&
            tracer_has_block(&path->tracer) && first_visit(inquiry, path->at)) {
-        enter_frame(inquiry, &path->tracer, routine->code.start + path->at);
+        traced_frame_enter(&inquiry->frame, &path->tracer, routine->code.start + path->at);
         note_variables(inquiry);
         if (!step(inquiry, path))
             return;
     }
 }
 
-/* Gives the stack pointer, and the frame pointer if the unwind rules use one, values on a made-up stack. */
-static void make_up_stack(struct inquiry *inquiry, struct tracer *tracer, uint64_t ip)
-{
-    const struct instruction_set *set = inquiry->routine->set;
-    tracer->registers[set->stack_register] = new_value(&inquiry->origins, ORIGIN_STACK, 0);
-    struct thread_state state = {.known = 1u << set->stack_register};
-    struct activation activation = {.ip = ip, .state = &state};
-    AUTO_FREE Dwarf_Frame *rules = unwind_rules(inquiry->binary, ip);
-    activation_apply_rules(&activation, rules);
-    if (!activation.has_frame_address)
-        tracer->registers[set->frame_register] = new_value(&inquiry->origins, ORIGIN_STACK, 0);
-}
-
 /* Runs the instructions that lead up to the call, and then the call. */
 static void run_allocation(struct inquiry *inquiry, struct trace_path *path, uint32_t call)
 {
-    const struct routine *routine = inquiry->routine;
+    const struct routine *routine = inquiry->frame.routine;
     struct tracer *tracer = &path->tracer;
-    tracer_start(tracer, &inquiry->origins);
     uint32_t at = call;
     for (int i = 0;
          i < LOOK_BACK && (routine->marks[at] & ~MARK_RETURNED_TO) == (MARK_START | MARK_FALLEN_INTO); i++)
         at = routine_previous(routine, at);
-    make_up_stack(inquiry, tracer, routine->code.start + at);
+    traced_frame_start(&inquiry->frame, tracer, routine->code.start + at);
     for (struct instruction instruction; at < call; at = routine_next(routine, at)) {
         if (routine_outline(routine, at).flow == FLOW_CALL)
             forget_across_call(inquiry, tracer);
@@ -428,13 +315,13 @@ static void run_allocation(struct inquiry *inquiry, struct trace_path *path, uin
     }
     for (unsigned i = 0; i < SIZE_ARGUMENTS; i++)
         inquiry->arguments[i] = tracer->registers[argument_register(inquiry, i)];
-    enter_frame(inquiry, tracer, routine->code.start + call);
+    traced_frame_enter(&inquiry->frame, tracer, routine->code.start + call);
     forget_across_call(inquiry, tracer);
     if (strcmp(inquiry->allocator, "posix_memalign") == 0) {
-        tracer_store(tracer, inquiry->arguments[0], inquiry->origins.block);
+        tracer_store(tracer, inquiry->arguments[0], inquiry->frame.origins.block);
         note_store(inquiry, inquiry->arguments[0]);
     } else {
-        tracer->registers[RESULT_REGISTER] = inquiry->origins.block;
+        tracer->registers[RESULT_REGISTER] = inquiry->frame.origins.block;
     }
     path->at = routine_next(routine, call);
 }
@@ -446,10 +333,10 @@ static void note_inlined_result(struct inquiry *inquiry)
     for (size_t i = inquiry->at_call.count; !inquiry->type && i-- > MAX(inquiry->kept_within, 1);) {
         if (dwarf_tag(&inquiry->at_call.dies[i]) != DW_TAG_inlined_subroutine)
             continue;
-        const struct type *result = type_of(inquiry->binary, &inquiry->at_call.dies[i]);
+        const struct type *result = type_of(inquiry->frame.binary, &inquiry->at_call.dies[i]);
         if (!type_is_pointer(result))
             return;
-        note_type(inquiry, type_pointee(inquiry->binary, result), false);
+        note_type(inquiry, type_pointee(inquiry->frame.binary, result), false);
     }
 }
 
@@ -463,7 +350,7 @@ static const struct type *conclude(const struct inquiry *inquiry)
         return NULL;
     /* `new T` makes one object: a smaller type is that of a base class. */
     if (starts_with(inquiry->allocator, "_Znw") && !type_is_open_ended(type) &&
-        origin_of(&inquiry->origins, inquiry->arguments[0]).kind == ORIGIN_CONSTANT)
+        origin_of(&inquiry->frame.origins, inquiry->arguments[0]).kind == ORIGIN_CONSTANT)
         return inquiry->arguments[0] == type->size ? type : NULL;
     bool confirmed = inquiry->declared;
     for (unsigned i = 0; i < SIZE_ARGUMENTS; i++)
@@ -474,7 +361,7 @@ static const struct type *conclude(const struct inquiry *inquiry)
 /* A merged function does not know what it returns, but its caller does. */
 static void note_merged_result(struct inquiry *inquiry, uint64_t call, uint64_t callee)
 {
-    struct binary *binary = inquiry->binary;
+    struct binary *binary = inquiry->frame.binary;
     Dwarf_Die called;
     if (callee && binary_is_merged(binary, callee) && called_function(binary, call, &called))
         note_type(inquiry, type_pointee(binary, type_of(binary, &called)), true);
@@ -483,15 +370,15 @@ static void note_merged_result(struct inquiry *inquiry, uint64_t call, uint64_t 
 static void inquire(struct inquiry *inquiry, uint64_t call)
 {
     uint32_t at;
-    while (!routine_locate(inquiry->routine, call, &at))
-        if (call-- <= inquiry->routine->code.start)
+    while (!routine_locate(inquiry->frame.routine, call, &at))
+        if (call-- <= inquiry->frame.routine->code.start)
             return;
-    struct outline outline = routine_outline(inquiry->routine, at);
+    struct outline outline = routine_outline(inquiry->frame.routine, at);
     inquiry->allocator = destination_of(inquiry, outline).import ?: "";
     struct trace_path path;
     run_allocation(inquiry, &path, at);
     if (outline.flow != FLOW_CALL) {
-        note_return(inquiry, inquiry->origins.block);
+        note_return(inquiry, inquiry->frame.origins.block);
         return;
     }
     note_merged_result(inquiry, call, destination_of(inquiry, outline).address);
@@ -504,26 +391,42 @@ static void inquire(struct inquiry *inquiry, uint64_t call)
     note_inlined_result(inquiry);
 }
 
+struct block_fate {
+    const struct type *type;
+    bool passed_on, stored;
+};
+
+static struct block_fate follow_block(struct binary *binary, uint64_t call)
+{
+    struct routine *routine = binary_routine(binary, call);
+    AUTO_FREE struct inquiry *inquiry = routine ? calloc(1, sizeof *inquiry) : NULL;
+    if (!inquiry)
+        return (struct block_fate){0};
+    inquiry->frame.binary = binary;
+    inquiry->frame.routine = routine;
+    inquiry->allocator = "";
+    inquiry->step_limit = STEPS_MAX;
+    scopes_at(binary, call, &inquiry->at_call);
+    inquire(inquiry, call);
+    struct block_fate fate = {conclude(inquiry), inquiry->returned && !inquiry->type, inquiry->stored};
+    traced_frame_free(&inquiry->frame);
+    vec_free(&inquiry->pending);
+    return fate;
+}
+
 const struct type *binary_allocated_type(struct binary *binary, uint64_t call, bool *passed_on)
 {
     const struct symbol *own = symbol_at(binary, SYMBOL_CODE, call);
     *passed_on = own && is_allocator(own->raw);
     const struct type *type = *passed_on ? NULL : binary_container_type(binary, call);
-    struct routine *routine = type || *passed_on ? NULL : binary_routine(binary, call);
-    AUTO_FREE struct inquiry *inquiry = routine ? calloc(1, sizeof *inquiry) : NULL;
-    if (!inquiry)
+    if (type || *passed_on)
         return type;
-    inquiry->binary = binary;
-    inquiry->routine = routine;
-    inquiry->allocator = "";
-    inquiry->step_limit = STEPS_MAX;
-    scopes_at(binary, call, &inquiry->at_call);
-    inquire(inquiry, call);
-    type = conclude(inquiry);
-    *passed_on = inquiry->returned && !inquiry->type;
-    vec_free(&inquiry->origins.list);
-    vec_free(&inquiry->pending);
-    vec_free(&inquiry->locals);
-    vec_free(&inquiry->pointers);
-    return type;
+    struct block_fate fate = follow_block(binary, call);
+    *passed_on = fate.passed_on;
+    return fate.type;
+}
+
+bool binary_keeps_block(struct binary *binary, uint64_t call)
+{
+    return follow_block(binary, call).stored;
 }

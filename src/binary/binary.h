@@ -51,6 +51,8 @@ struct routine *binary_routine(struct binary *binary, uint64_t address);
 
 /* The functions at `address`, the innermost inlined one first. Returns at least 1. */
 size_t binary_frames(struct binary *binary, uint64_t address, struct frame *frames, size_t capacity);
+/* By the symbols alone, which is quick. NULL if there is none. */
+const char *binary_function(struct binary *binary, uint64_t address);
 /* Whether a linker or compiler merged several functions into the code at `address`. Its frame then names
  * them together, as "a or b", and it has no lines or variables. */
 bool binary_is_merged(struct binary *binary, uint64_t address);
@@ -65,6 +67,11 @@ size_t binary_frames_from(struct binary *binary, uint64_t address, uint64_t call
  * another module, `imported` is set to the raw symbol it asked for; else to NULL. */
 size_t binary_tail_calls(struct binary *binary, uint64_t return_address, uint64_t callee, uint64_t *jumps,
                          size_t capacity, const char **imported);
+/* The raw symbol that the tail jump at `jump` asks another module for; NULL if it is no such jump. */
+const char *binary_jump_import(struct binary *binary, uint64_t jump);
+/* Where the call returning to `return_address` went, if it was through a register that `state` has. */
+bool binary_called_pointer(struct binary *binary, uint64_t return_address, const struct thread_state *state,
+                           uint64_t *target);
 /* The address of the function that this binary exports under a raw symbol name; 0 if none. */
 uint64_t binary_exported(struct binary *binary, const char *symbol);
 /* As binary_tail_calls, for a call that is known to have entered `function`. */
@@ -97,6 +104,8 @@ bool binary_local(struct binary *binary, uint64_t ip, const struct thread_state 
  * address within the call or tail jump), and to which that call returns the block. NULL if that is not
  * established. Sets `passed_on` if the frame only returns the block, so that its caller is worth asking. */
 const struct type *binary_allocated_type(struct binary *binary, uint64_t call, bool *passed_on);
+/* Whether that frame stores the block, or a pointer into it, outside its stack. */
+bool binary_keeps_block(struct binary *binary, uint64_t call);
 /* For the frames further out, which are not handed the block: the element type, if the call is within a typed
  * allocator such as std::allocator<T> or Rust's RawVec<T>. */
 const struct type *binary_container_type(struct binary *binary, uint64_t call);

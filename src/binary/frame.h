@@ -10,6 +10,7 @@ struct frame {
     const char *file;      /* NULL if unknown */
     uint32_t line, column; /* 0 if unknown */
     bool library;          /* a language's standard library or allocator shim, even where it is inlined */
+    bool allocator;        /* takes a size and returns raw memory; recordings do not keep this */
 };
 
 #endif

@@ -16,6 +16,26 @@ static const char *symbol_name(struct binary *binary, uint64_t address)
     return symbol ? readable_name(&binary->names, symbol->raw) : NULL;
 }
 
+static bool peeled_type(Dwarf_Die *die, Dwarf_Die *type)
+{
+    return die_follow(die, DW_AT_type, type) && dwarf_peel_type(type, type) == 0;
+}
+
+static bool has_allocators_signature(Dwarf_Die *function)
+{
+    Dwarf_Die type;
+    if (!peeled_type(function, &type) || dwarf_tag(&type) != DW_TAG_pointer_type ||
+        (peeled_type(&type, &type) && dwarf_bytesize(&type) != 1))
+        return false;
+    Dwarf_Die declaration = *function;
+    die_follow(function, DW_AT_abstract_origin, &declaration);
+    DIE_EACH_CHILD(child, &declaration)
+    if (dwarf_tag(&child) == DW_TAG_formal_parameter && peeled_type(&child, &type) &&
+        dwarf_tag(&type) == DW_TAG_base_type)
+        return true;
+    return false;
+}
+
 /* `function` is NULL where there is no entry for it. */
 static struct frame frame_of(struct binary *binary, Dwarf_Die *function, struct frame place,
                              const char *symbol)
@@ -27,6 +47,7 @@ static struct frame frame_of(struct binary *binary, Dwarf_Die *function, struct 
     /* The line table may blame a header for an instruction of the program's own function, or the reverse. */
     const char *file = function ? declaring_file(function) : NULL;
     place.library = binary->runtime || is_library_code(place.function, file ?: place.file);
+    place.allocator = function && has_allocators_signature(function);
     return place;
 }
 
@@ -82,6 +103,12 @@ size_t binary_frames_from(struct binary *binary, uint64_t address, uint64_t call
     const char *symbol = function && dwarf_diename(function) ? NULL : symbol_name(binary, address);
     frames[count++] = frame_of(binary, function, place, symbol);
     return count;
+}
+
+const char *binary_function(struct binary *binary, uint64_t address)
+{
+    const struct symbol *symbol = symbol_at(binary, SYMBOL_CODE, address);
+    return symbol ? readable_name(&binary->names, symbol->raw) : NULL;
 }
 
 size_t binary_frames(struct binary *binary, uint64_t address, struct frame *frames, size_t capacity)

@@ -103,7 +103,8 @@ bool binary_pointer_below(struct binary *binary, uint64_t ip, const struct threa
         if (pointer->value > address || pointer->value < variable->start)
             continue;
         const struct type *type = type_pointee(binary, pointer->type);
-        uint64_t size = type && type->member_count && !type_is_open_ended(type) ? type->size : 0;
+        uint64_t size =
+            type && type_is_telling(type) && !type->element && !type_is_open_ended(type) ? type->size : 0;
         if (pointer->value > variable->start || size > variable->size)
             *variable =
                 (struct variable){dwarf_diename(&pointer->local->die), pointer->value, size, type, NULL};

@@ -141,3 +141,27 @@ size_t binary_tail_calls(struct binary *binary, uint64_t return_address, uint64_
     *imported = destination.import;
     return 0;
 }
+
+const char *binary_jump_import(struct binary *binary, uint64_t jump)
+{
+    struct routine *routine = binary_routine(binary, jump);
+    for (size_t i = 0; routine && i < routine->exits.count; i++)
+        if (routine->exits.items[i].instruction == jump)
+            return transfer_destination(binary, routine->exits.items[i]).import;
+    return NULL;
+}
+
+bool binary_called_pointer(struct binary *binary, uint64_t return_address, const struct thread_state *state,
+                           uint64_t *target)
+{
+    const struct routine *routine = binary_routine(binary, return_address - 1);
+    uint32_t after;
+    if (!routine_locate(routine, return_address, &after) || !(routine->marks[after] & MARK_RETURNED_TO))
+        return false;
+    struct outline call = routine_outline(routine, routine_previous(routine, after));
+    if (call.flow != FLOW_CALL || call.target_kind != TARGET_REGISTER || call.target >= REGISTER_COUNT ||
+        !((state->known & preserved_registers(binary->architecture)) >> call.target & 1))
+        return false;
+    *target = state->registers[call.target];
+    return true;
+}

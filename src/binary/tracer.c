@@ -96,6 +96,14 @@ static uint64_t new_number(struct tracer *tracer)
     return new_value(tracer->origins, ORIGIN_NUMBER, 0);
 }
 
+/* A compiler may add a field's offset to the index, before it scales that. */
+static uint64_t multiple_of(struct tracer *tracer, uint64_t value, uint64_t factor)
+{
+    enum { OFFSET_MAX = 1 << 20 };
+    uint64_t offset = (uint64_t)offset_of(value) * factor;
+    return new_number(tracer) + (offset + OFFSET_MAX < 2 * OFFSET_MAX ? offset : 0);
+}
+
 static uint64_t add(struct tracer *tracer, uint64_t a, uint64_t b)
 {
     enum origin_kind left = kind_of(tracer, a), right = kind_of(tracer, b);
@@ -117,7 +125,8 @@ static uint64_t scaled_value(struct tracer *tracer, struct scaled scaled, uint64
                                                       : new_value(tracer->origins, ORIGIN_UNKNOWN, 0);
     if (kind_of(tracer, value) == ORIGIN_CONSTANT)
         return extend(value, scaled.bits, scaled.is_signed) * (uint64_t)scaled.factor;
-    return scaled.bits == 64 && scaled.factor == 1 ? value : new_number(tracer);
+    return scaled.bits == 64 && scaled.factor == 1 ? value
+                                                   : multiple_of(tracer, value, (uint64_t)scaled.factor);
 }
 
 static uint64_t formula_value(struct tracer *tracer, struct formula formula, uint64_t address)
@@ -142,6 +151,8 @@ static uint64_t effect_value(struct tracer *tracer, const struct effect *effect,
         result = left;
     else if (effect->operation == OPERATION_SHIFT_LEFT && constants)
         result = left << right % 64;
+    else if (effect->operation == OPERATION_SHIFT_LEFT && by_constant)
+        result = multiple_of(tracer, left, UINT64_C(1) << right % 64);
     else
         return new_number(tracer);
     if (kind_of(tracer, result) == ORIGIN_CONSTANT)
@@ -149,13 +160,16 @@ static uint64_t effect_value(struct tracer *tracer, const struct effect *effect,
     return effect->bits == 64 ? result : new_number(tracer);
 }
 
+uint64_t tracer_address(struct tracer *tracer, const struct memory_operand *memory)
+{
+    return add(tracer, formula_value(tracer, memory->address, 0), scaled_value(tracer, memory->origin, 0));
+}
+
 void tracer_step(struct tracer *tracer, const struct instruction *instruction)
 {
     const struct memory_operand *memory = &instruction->memory;
-    uint64_t address = 0, values[COUNT_OF(instruction->effects)];
-    if (memory->size)
-        address =
-            add(tracer, formula_value(tracer, memory->address, 0), scaled_value(tracer, memory->origin, 0));
+    uint64_t address = memory->size ? tracer_address(tracer, memory) : 0,
+             values[COUNT_OF(instruction->effects)];
     for (unsigned i = 0; i < instruction->effect_count; i++)
         values[i] = effect_value(tracer, &instruction->effects[i], address);
 

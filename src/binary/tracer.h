@@ -53,6 +53,7 @@ bool same_origin(uint64_t a, uint64_t b);
 /* Every register is unknown. */
 void tracer_start(struct tracer *tracer, struct origins *origins);
 void tracer_step(struct tracer *tracer, const struct instruction *instruction);
+uint64_t tracer_address(struct tracer *tracer, const struct memory_operand *memory);
 void tracer_forget(struct tracer *tracer, uint32_t registers);
 uint64_t tracer_load(struct tracer *tracer, uint64_t address);
 void tracer_store(struct tracer *tracer, uint64_t address, uint64_t value);

@@ -31,13 +31,14 @@ static const struct wire_field member_fields[] = {
 #define BODY struct place
 static const struct wire_field place_fields[] = {
     FIELD(address), FIELD(offset), FIELD(extent), FIELD(object), FIELD(variable), FIELD(space),
-    FIELD(space_base), FIELD(node), {0}};
+    FIELD(space_base), FIELD(node), FIELD(next_object), {0}};
 #undef BODY
 #define BODY struct run_entry
 static const struct wire_field run_fields[] = {
     FIELD(method), FIELD(reason), FIELD(command), FIELD(host), FIELD(cpu_id), FIELD(rank), FIELD(frequency),
     FIELD(line_size), FIELD(cache_sizes[0]), FIELD(cache_sizes[1]), FIELD(cache_sizes[2]),
-    LIST(nodes, node_count, node_fields), FIELD(job_size), {0}};
+    LIST(nodes, node_count, node_fields), FIELD(job_size),
+    FIELD(page_size), FIELD(bandwidth_of_one), FIELD(bandwidth_of_all), {0}};
 #undef BODY
 #define BODY struct totals_entry
 static const struct wire_field totals_fields[] = {
@@ -57,7 +58,7 @@ static const struct wire_field code_fields[] = {
 #define BODY struct type_entry
 static const struct wire_field type_fields[] = {
     FIELD(id), FIELD(kind), FIELD(name), FIELD(size), FIELD(element),
-    LIST(members, member_count, member_fields), {0}};
+    LIST(members, member_count, member_fields), FIELD(fortran), FIELD(first_index), {0}};
 #undef BODY
 #define BODY struct variable_entry
 static const struct wire_field variable_fields[] = {FIELD(id), FIELD(name), FIELD(type), {0}};
@@ -65,14 +66,15 @@ static const struct wire_field variable_fields[] = {FIELD(id), FIELD(name), FIEL
 #define BODY struct object_entry
 static const struct wire_field object_fields[] = {
     FIELD(id), FIELD(kind), FIELD(named), FIELD(name), FIELD(module), FIELD(thread),
-    LIST(site, site_count, frame_fields), FIELD(holds), {0}};
+    LIST(site, site_count, frame_fields), FIELD(holds), FIELD(pool), FIELD(whole), FIELD(name_from), {0}};
 #undef BODY
 #define BODY struct sample_entry
 static const struct wire_field sample_fields[] = {
     TIME, FIELD(thread), FIELD(cpu), FIELD(code), FIELD(finding), FIELD(presumed), FIELD(flags), FIELD(size),
     FIELD(latency), FIELD(level), FIELD(tlb), FIELD(place.address), FIELD(place.offset), FIELD(place.extent),
     FIELD(place.object), FIELD(place.variable), FIELD(place.space), FIELD(place.space_base),
-    FIELD(place.node), FIELD(sampler), FIELD(weight), FIELD(stack), FIELD(activity), FIELD(repeated), {0}};
+    FIELD(place.node), FIELD(sampler), FIELD(weight), FIELD(stack), FIELD(activity), FIELD(repeated),
+    FIELD(place.next_object), {0}};
 #undef BODY
 #define BODY struct burst_entry
 static const struct wire_field burst_fields[] = {

@@ -47,6 +47,7 @@ struct run_entry {
     const struct node_entry *nodes;
     size_t node_count;
     uint32_t job_size; /* the number of ranks */
+    uint64_t page_size, bandwidth_of_one, bandwidth_of_all;
 };
 
 /* Each one replaces the one before. */
@@ -95,6 +96,8 @@ struct type_entry {
     uint32_t element;
     const struct member_entry *members;
     size_t member_count;
+    bool fortran;
+    uint64_t first_index; /* as in struct type */
 };
 
 /* How to read a part of an object: as an array of `type`, or as the local variable `name`. */
@@ -116,6 +119,12 @@ struct object_entry {
     /* Tells apart objects of one name: the allocated type, since one call can allocate a table's buckets and
      * its nodes; or without a site, the variable. */
     const char *holds;
+    /* A pool's memory holds several types. Each is an object, whose `whole` is the site's own. */
+    bool pool;
+    uint32_t whole;
+    /* The innermost frame that its name may start at, from 1. Older recordings have 0, and keep the names
+     * that they had, which include the frames that sites share. */
+    uint32_t name_from;
 };
 
 /* An address, and what was there. */
@@ -127,12 +136,14 @@ struct place {
     uint32_t space;
     uint64_t space_base;
     uint32_t node; /* the page's node + 1; 0 if unknown */
+    /* For a load that replaces its address with the next node's: that node's object. */
+    uint32_t next_object;
 };
 
 enum finding {
     FINDING_NO_ACCESS,
     FINDING_IN_DOUBT,    /* the instruction could not be established */
-    FINDING_OVERWRITTEN, /* bursts may tell the object */
+    FINDING_OVERWRITTEN, /* bursts may tell the object; `place` may have the type and offset */
     FINDING_BASE_ONLY,   /* only `place.object` is known */
     FINDING_EXACT,
     FINDING_NO_ADDRESS, /* the sample came with neither an address nor registers */

@@ -1,11 +1,15 @@
 #include "process/modules.h"
 
+#include "base/error.h"
+
 #include <limits.h>
+#include <sys/stat.h>
 
 struct module_row {
-    struct {
+    struct module_key {
         const char *path;
         uint64_t inode, build_id_hash;
+        const struct module *replaced; /* itself, once its file has other contents */
         uint32_t major, minor;
     } key;
     struct module *module;
@@ -87,12 +91,20 @@ static const char *path_of(struct modules *modules, const struct mapping_event *
                                            : intern(&modules->journal->pool, event->path);
 }
 
-static struct module *module_of(struct modules *modules, const struct mapping_event *event)
+static struct module_key key_of(struct modules *modules, const struct mapping_event *event)
 {
     const struct file_identity *file = &event->file;
-    struct module_row wanted = {.key = {path_of(modules, event), file->inode,
-                                        hash_bytes(file->build_id, file->build_id_size), file->major,
-                                        file->minor}};
+    return (struct module_key){path_of(modules, event),
+                               file->inode,
+                               hash_bytes(file->build_id, file->build_id_size),
+                               NULL,
+                               file->major,
+                               file->minor};
+}
+
+static struct module *module_of(struct modules *modules, const struct mapping_event *event)
+{
+    struct module_row wanted = {key_of(modules, event), NULL};
     struct module_row *row = wanted.key.path ? table_get(&modules->by_identity, &wanted.key, NULL) : NULL;
     if (!row || row->module)
         return row ? row->module : NULL;
@@ -124,6 +136,58 @@ const struct mapping *modules_mapping(struct modules *modules, const struct mapp
                                                    : 0;
     wanted.module = module_of(modules, event);
     return wanted.module ? intern_bytes(&modules->journal->pool, &wanted, sizeof wanted) : NULL;
+}
+
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+/* Whether the path still leads to the module's inode, as process `pid` or we see it. */
+static bool find_file(const struct module *module, uint32_t pid, struct stat *status)
+{
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "/proc/%u/root%s", pid, module->path);
+    return (stat(path, status) == 0 || stat(module->path, status) == 0) &&
+           status->st_ino == module->identity.inode;
+}
+
+static uint64_t version_of(const struct stat *status)
+{
+    return hash_mix(nanoseconds(status->st_mtim), (uint64_t)status->st_size) | 1;
+}
+
+static bool changed_since(const struct stat *status, uint64_t time)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return nanoseconds(now) - nanoseconds(status->st_ctim) < monotonic_now() - time;
+}
+
+void modules_check_version(struct modules *modules, const struct event *event)
+{
+    enum { UNKNOWN_VERSION = 2 };
+    const struct mapping_event *map = &event->map;
+    struct module *module = modules->live && map->executable && map->file.inode && !map->file.build_id_size
+                                ? module_of(modules, map)
+                                : NULL;
+    struct stat status;
+    if (!module || !find_file(module, event->pid, &status))
+        return;
+    /* A short program may have ended, and been replaced, before we hear of it. */
+    uint64_t version = changed_since(&status, event->time) ? UNKNOWN_VERSION : version_of(&status);
+    if (module->version && module->version != version) {
+        struct module_key current = key_of(modules, map), former = current;
+        former.replaced = module;
+        struct module_row *row = table_get(&modules->by_identity, &former, NULL);
+        if (!journal_check(modules->journal, row))
+            return;
+        row->module = module;
+        table_remove(&modules->by_identity, &current);
+        module = module_of(modules, map);
+    }
+    if (journal_check(modules->journal, module))
+        module->version = version;
 }
 
 /* perf keeps a copy of each binary that it sampled, and `perf archive` takes those to another machine. */
@@ -187,7 +251,10 @@ void modules_open_binary(struct modules *modules, struct module *module, uint32_
     if (module->path[0] == '[' && !modules->live)
         return;
     struct stallmap_error why;
-    int status = binary_open(&request, &module->binary, &why);
+    struct stat file;
+    int status = module->version && find_file(module, pid, &file) && version_of(&file) != module->version
+                     ? fail(&why, ESTALE, "%s was rewritten after the program had loaded it", module->path)
+                     : binary_open(&request, &module->binary, &why);
     if (status == -EMFILE)
         journal_note(modules->journal,
                      "Some libraries have no names, because each takes a descriptor: raise `ulimit -n`.");

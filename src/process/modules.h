@@ -11,6 +11,7 @@
 struct module {
     const char *path, *name;
     struct file_identity identity;
+    uint64_t version; /* tells apart the contents of a file that has no build id; 0 if it was not checked */
     struct binary *binary; /* NULL until it is needed, and if it cannot be opened */
     bool tried;
     bool in_use;  /* since unused binaries were last closed */
@@ -55,6 +56,9 @@ struct modules {
 struct modules modules_start(struct journal *journal, bool live);
 void modules_free(struct modules *modules);
 
+/* Call before an EVENT_MAP is applied. A file that was overwritten, or whose inode was given to its
+ * successor, becomes a new module. */
+void modules_check_version(struct modules *modules, const struct event *event);
 /* NULL when out of memory. */
 const struct mapping *modules_mapping(struct modules *modules, const struct mapping_event *event);
 /* `pid` maps the module at `range`, which may be NULL. */

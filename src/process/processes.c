@@ -210,6 +210,7 @@ void processes_apply(struct processes *processes, const struct event *event)
     case EVENT_MAP:
         if (processes->options.attached && !process_find(processes, event->pid))
             thread_get(processes, event->pid, event->pid);
+        modules_check_version(&processes->modules, event);
         if ((process = process_get(processes, event->pid, true)))
             process_map(process, &event->map);
         break;

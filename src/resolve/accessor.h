@@ -10,6 +10,8 @@ struct accessor {
     const struct thread_state *state; /* may be NULL */
     uint64_t time;
     int64_t displacement; /* the constant part of the instruction's address */
+    uint64_t instruction; /* where that is in the process; 0 if it is not known */
+    bool base_only;       /* the address is only the pointer that the instruction started from */
 };
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "process/diagnosis.h"
 
+#include <sys/uio.h>
+
 enum { WATCHED_BYTES = 8 };
 
 static bool stopped_after_access(const struct addresses *addresses, const struct stallmap_sample *taken)
@@ -73,6 +75,31 @@ struct place find_place(const struct addresses *addresses, const struct accessor
     return place;
 }
 
+static struct accessor making(const struct accessor *accessor, const struct access *access)
+{
+    struct accessor own = *accessor;
+    own.instruction = access->outcome >= ACCESS_OVERWRITTEN ? access->instruction : 0;
+    own.base_only = access->outcome == ACCESS_BASE_ONLY;
+    return own;
+}
+
+/* After `node = node->next`, the register holds the next node. At a breakpoint, memory still does. */
+static uint32_t object_of_next_node(const struct addresses *addresses, const struct accessor *accessor,
+                                    const struct access *access)
+{
+    unsigned number;
+    if (!accessor->ip.binary || addresses->unnamed ||
+        !binary_link_register(accessor->ip.binary, access->instruction - accessor->ip.bias, &number))
+        return 0;
+    const struct process *process = accessor->thread->process;
+    uint64_t next = accessor->state->registers[number];
+    struct iovec ours = {&next, sizeof next}, theirs = {(void *)access->address, sizeof next};
+    if (access->outcome == ACCESS_EXACT && process_vm_readv((pid_t)process->pid, &ours, 1, &theirs, 1, 0) < 0)
+        return 0;
+    next += (uint64_t)access->displacement;
+    return range_map_find(&process->mappings, next) ? find_place(addresses, accessor, next).object : 0;
+}
+
 void locate_by_registers(const struct addresses *addresses, const struct accessor *accessor,
                          const struct stallmap_sample *taken, struct resolved_sample *sample)
 {
@@ -102,11 +129,12 @@ void locate_by_registers(const struct addresses *addresses, const struct accesso
         return;
     entry->flags |= direction_flags(access);
     entry->size = access->size;
+    struct accessor own = making(accessor, access);
     if (access->thread_relative) {
         entry->finding = FINDING_BASE_ONLY;
         entry->place.object = thread_object(addresses->places, STALLMAP_OBJECT_TLS, NULL, accessor->thread);
     } else if (access->outcome != ACCESS_OVERWRITTEN) {
-        entry->place = find_place(addresses, accessor, access->address);
+        entry->place = find_place(addresses, &own, access->address);
         const struct process *process = accessor->thread->process;
         /* What was taken for the base points nowhere, so it was the index. */
         if (access->outcome == ACCESS_BASE_ONLY && !entry->place.extent &&
@@ -115,6 +143,11 @@ void locate_by_registers(const struct addresses *addresses, const struct accesso
             entry->place = (struct place){0};
         }
     }
+    if (entry->finding == FINDING_OVERWRITTEN && !addresses->unnamed)
+        type_lost_place(addresses->places, &own, &entry->place);
+    if (access->outcome == ACCESS_OVERWRITTEN ||
+        (access->outcome == ACCESS_EXACT && taken->flags & SAMPLE_CODE_HIT))
+        entry->place.next_object = object_of_next_node(addresses, &own, access);
 }
 
 void locate_by_hardware(const struct addresses *addresses, const struct accessor *accessor,
@@ -131,7 +164,9 @@ void locate_by_hardware(const struct addresses *addresses, const struct accessor
         return;
     }
     entry->finding = FINDING_EXACT;
-    entry->place = find_place(addresses, accessor, taken->address);
+    struct accessor own = making(accessor, &sample->access);
+    own.base_only = false;
+    entry->place = find_place(addresses, &own, taken->address);
     if (sample->access.outcome < ACCESS_OVERWRITTEN)
         return;
     entry->size = entry->size ? entry->size : sample->access.size;

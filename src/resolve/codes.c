@@ -12,7 +12,7 @@ struct code_row {
         uint64_t offset, caller_offset;
     } key;
     uint32_t id;
-    bool in_runtime;
+    bool in_runtime, merged;
 };
 
 struct source_row {
@@ -57,16 +57,18 @@ static void note_source(struct codes *codes, const struct binary *binary, const 
                 &(struct source_entry){path, file.size, file.crc, file.modified > binary_modified(binary)});
 }
 
-void frames_append(struct codes *codes, const struct process *process, struct code_address code,
-                   struct frames *frames)
+void frames_append_from(struct codes *codes, const struct process *process, struct code_address code,
+                        struct code_address caller, struct frames *frames)
 {
     if (frames->count == FRAMES_MAX)
         return;
     struct linked_address linked = link_code(process, code);
     struct frame *added = frames->items + frames->count;
     added[0] = (struct frame){0};
-    size_t count =
-        linked.binary ? binary_frames(linked.binary, linked.address, added, FRAMES_MAX - frames->count) : 1;
+    uint64_t call = caller.mapping == code.mapping ? caller.address - linked.bias : 0;
+    size_t count = linked.binary ? binary_frames_from(linked.binary, linked.address, call, added,
+                                                      FRAMES_MAX - frames->count)
+                                 : 1;
     for (size_t i = 0; i < count; i++) {
         if (!code.mapping && code.address >> 63 && codes->kernel)
             added[i].function = kernel_symbols_find(codes->kernel, code.address);
@@ -78,6 +80,12 @@ void frames_append(struct codes *codes, const struct process *process, struct co
             note_source(codes, linked.binary, added[i].file);
     }
     frames->count += count;
+}
+
+void frames_append(struct codes *codes, const struct process *process, struct code_address code,
+                   struct frames *frames)
+{
+    frames_append_from(codes, process, code, (struct code_address){0}, frames);
 }
 
 /* A static program carries its own copy of the C library's string functions, and an arm64 one its atomics. */
@@ -125,7 +133,8 @@ static void name_by_import(const struct process *process, struct code_address ca
     struct linked_address linked = link_code(process, caller);
     const char *imported = NULL;
     uint64_t jumps[4];
-    if (linked.binary && frames->count == 1 && !frames->items[0].file)
+    if (linked.binary && frames->count == 1 && !frames->items[0].file &&
+        !(imported = binary_jump_import(linked.binary, linked.address)))
         binary_tail_calls(linked.binary, linked.address + 1, 0, jumps, COUNT_OF(jumps), &imported);
     if (imported && !starts_with(imported, "_Z") && strstr(frames->items[0].function, "+0x"))
         frames->items[0].function = imported;
@@ -152,11 +161,10 @@ static uint32_t define_code(struct codes *codes, struct process *process, struct
 {
     struct frames frames;
     frames.count = 0;
-    frames_append(codes, process, code, &frames);
+    frames_append_from(codes, process, code, caller, &frames);
     if (generated)
         frames.items[0].function = generated;
-    if (caller.mapping) {
-        all_in_runtime(&frames);
+    if (caller.mapping && all_in_runtime(&frames)) {
         name_by_import(process, caller, &frames);
         frames_append(codes, process, caller, &frames);
     }
@@ -190,6 +198,8 @@ static struct code_row *plain_code(struct codes *codes, struct process *process,
         frames.count = 0;
         frames_append(codes, process, code, &frames);
         row->in_runtime = has_file && all_in_runtime(&frames);
+        struct linked_address linked = link_code(process, code);
+        row->merged = has_file && !row->in_runtime && binary_is_merged(linked.binary, linked.address);
     }
     return row;
 }
@@ -228,6 +238,8 @@ uint32_t code_id(struct codes *codes, struct process *process, struct code_addre
     uint32_t alone = row ? row->id : 0;
     size_t depth = row && row->in_runtime ? find_caller(codes, process, backtrace) : 0;
     *named_calls = depth + 1;
+    if (row && row->merged && backtrace->count > 1)
+        depth = 1;
     if (!depth || !(row = find_code(codes, code, backtrace->calls[depth], NULL)))
         return alone;
     if (!row->id)

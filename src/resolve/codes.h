@@ -24,6 +24,9 @@ struct frames {
 /* Appends the frames at `code`; a function without a symbol is named by module and offset. */
 void frames_append(struct codes *codes, const struct process *process, struct code_address code,
                    struct frames *frames);
+/* The same, where `caller` is the call that led there. That tells merged functions apart. */
+void frames_append_from(struct codes *codes, const struct process *process, struct code_address code,
+                        struct code_address caller, struct frames *frames);
 /* Its samples are still being counted towards a note on missing debug information. */
 bool awaits_hint(struct code_address code);
 /* `code` lies in the backtrace's innermost function. In a library, its frames go on to the program's call,

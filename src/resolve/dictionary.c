@@ -70,6 +70,8 @@ static uint32_t type_id(struct dictionary *dictionary, const struct type *type)
         .size = type->size,
         .element = type_id(dictionary, type->element),
         .members = members,
+        .fortran = type->fortran,
+        .first_index = (uint64_t)type->first_index,
     };
     for (size_t i = 0; i < type->member_count; i++) {
         const struct type_member *member = &type->members[i];

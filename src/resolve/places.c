@@ -39,6 +39,8 @@ void places_start(struct places *places, struct processes *processes, struct cod
                               .sites = sites_start(codes, &places->dictionary),
                               .holders = site_holders_start(&places->sites, may_survey(processes)),
                               .found = found_blocks_start(&places->dictionary),
+                              .elements = elements_start(),
+                              .pools = pools_start(&places->dictionary),
                               .pointer_searches = TABLE_OF(struct pointer_search, key)};
 }
 
@@ -48,6 +50,8 @@ void places_forget_binaries(struct places *places)
     sites_clear(&places->sites);
     site_holders_forget_binaries(&places->holders);
     found_blocks_clear(&places->found);
+    elements_clear(&places->elements);
+    pools_forget_types(&places->pools);
     table_free(&places->pointer_searches);
     places->locals = (struct locals){0};
 }
@@ -56,6 +60,7 @@ void places_free(struct places *places)
 {
     places_forget_binaries(places);
     site_holders_free(&places->holders);
+    pools_free(&places->pools);
     dictionary_free(&places->dictionary);
 }
 
@@ -156,7 +161,7 @@ static const struct type *type_of_mapped_array(const struct accessor *accessor, 
     if (!range ||
         !binary_pointer_below(accessor->ip.binary, accessor->ip.address, accessor->state, place->address,
                               &first) ||
-        first.start - range->start > BLOCK_HEADER_MAX ||
+        !first.type->member_count || first.start - range->start > BLOCK_HEADER_MAX ||
         (place->address - first.start) % first.size != (uint64_t)accessor->displacement)
         return NULL;
     place_within(place, first.start, range->end - first.start);
@@ -191,6 +196,46 @@ static const struct type *type_by_pointers(struct places *places, const struct a
     return type;
 }
 
+static const struct type *place_in_element(struct place *place, struct element element, uint64_t end)
+{
+    if (element.array_start)
+        place_within(place, element.array_start, end - element.array_start);
+    else if (element.type)
+        place_within(place, element.start, element.type->size);
+    return element.type;
+}
+
+/* The allocation says what a block is an array of, unless the access knows better. */
+static const struct type *type_in_block(struct places *places, const struct accessor *accessor,
+                                        const struct site *site, const struct heap_block *block,
+                                        struct place *place)
+{
+    const struct type *declared = fills_block(site->type, block->size, place->offset) ? site->type : NULL;
+    uint64_t end = block->address + block->size;
+    struct element element =
+        element_at(&places->elements, accessor, place->address, block->address, end, declared);
+    bool agrees =
+        declared && (!element.type || type_may_hold(declared, element.start - block->address, element.type));
+    bool is_header = declared && ends_in_flexible_array(declared);
+    if (agrees && element.type && !is_header)
+        element = (struct element){declared, place->address - place->offset % declared->size, block->address,
+                                   element.array_start == block->address ? element.array_name : NULL, false};
+    uint32_t part =
+        agrees && element.type && is_header
+            ? 0
+            : pool_part(&places->pools, site, block, is_header ? NULL : declared, place->address, &element);
+    if (part) {
+        place->object = part;
+        return place_in_element(place, element, end);
+    }
+    if (agrees || (declared && !element.type->member_count && !is_header))
+        return declared;
+    const struct type *type = declared ? NULL : type_by_pointers(places, accessor, block, place);
+    return type && (!element.type || type_contains(type, element.type))
+               ? type
+               : place_in_element(place, element, end);
+}
+
 static bool place_in_block(struct places *places, const struct accessor *accessor,
                            const struct heap_block *block, struct place *place)
 {
@@ -198,11 +243,10 @@ static bool place_in_block(struct places *places, const struct accessor *accesso
     if (!site.object)
         return false;
     place->object = site.object;
-    site_holders_see(&places->holders, accessor, block, site.object);
     place_within(place, block->address, block->size);
-    const struct type *type = fills_block(site.type, block->size, place->offset)
-                                  ? site.type
-                                  : type_by_pointers(places, accessor, block, place);
+    const struct type *type = type_in_block(places, accessor, &site, block, place);
+    if (!is_pool(&places->pools, &site))
+        site_holders_see(&places->holders, accessor, block, site.object);
     place->variable = variable_id(&places->dictionary, NULL, type);
     return true;
 }
@@ -282,6 +326,13 @@ static void place_in_mapping(struct places *places, const struct accessor *acces
         find_block(&places->found, accessor, place->address, &found))
         place_within(place, found.address, found.size);
     const struct type *type = found.size ? found.element : type_by_pointers(places, accessor, NULL, place);
+    struct typed_access access = type || !accessor->state || accessor->base_only
+                                     ? (struct typed_access){0}
+                                     : accessed_type(&places->elements, accessor);
+    if (access.type && !access.embedded && !found.size) {
+        type = access.type;
+        place_within(place, place->address - access.offset, type->size);
+    }
     place->variable = variable_id(&places->dictionary, NULL, type);
     if (type && !object.named && !mapping->shared && (type->member_count || !found.size)) {
         object.name = journal_text(places->journal, "%s in %s", type->name, object.name);
@@ -381,4 +432,12 @@ void name_released(struct places *places, const struct process *process, uint64_
     }
     if (chosen)
         place->object = site_of(&places->sites, process, (uint32_t)((uintptr_t)chosen->value - 1)).object;
+}
+
+void type_lost_place(struct places *places, const struct accessor *accessor, struct place *place)
+{
+    struct typed_access access = accessed_type(&places->elements, accessor);
+    place->variable = variable_id(&places->dictionary, NULL, access.type);
+    place->offset = access.offset;
+    place->extent = access.type ? access.type->size : 0;
 }

@@ -5,6 +5,8 @@ enum {
     TAIL_CALLS_MAX = 4,
     /* Deep enough to get past a program's own wrappers, and shallow enough that one site stays one object. */
     SITE_FRAMES = 6,
+    WRAPPERS_MAX = 8, /* the innermost frames of allocators, which do not count towards those */
+    KEPT_MAX = SITE_FRAMES + WRAPPERS_MAX,
 };
 
 /* The calls and tail jumps that led to the allocator, innermost first. */
@@ -116,25 +118,91 @@ static bool repeats_a_function(const struct frame *kept, size_t count, const str
     return false;
 }
 
-/* Keeps the program's own frames, up to where it recurses: each path through a tree is not a site. */
-static size_t choose_frames(struct sites *sites, const struct frames *frames, bool with_library,
-                            struct frame *kept)
+struct site_frames {
+    struct frame items[KEPT_MAX];
+    size_t count;
+    bool complete;
+};
+
+static void keep_frame(struct sites *sites, const struct frame *frame, struct frame *kept)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < frames->count && count < SITE_FRAMES; i++) {
-        const struct frame *frame = &frames->items[i];
+    kept->function = journal_text(sites->journal, "%s", frame->function);
+    kept->file = frame->file ? journal_text(sites->journal, "%s", frame->file) : NULL;
+    kept->line = frame->line;
+    kept->column = frame->column;
+    kept->library = frame->library;
+}
+
+/* Keeps the program's own frames, up to where it recurses: each path through a tree is not a site. A wrapper
+ * that comes twice has only called itself with another size, or was split by the compiler. */
+static void choose_frames(struct sites *sites, const struct frames *frames, bool with_library,
+                          struct site_frames *kept)
+{
+    memset(kept, 0, sizeof *kept); /* their padding is interned too */
+    size_t wrappers = 0;
+    for (const struct frame *frame = frames->items; frame < frames->items + frames->count && !kept->complete;
+         frame++) {
         if (frame->library && !with_library)
             continue;
-        kept[count].function = journal_text(sites->journal, "%s", frame->function);
-        kept[count].file = frame->file ? journal_text(sites->journal, "%s", frame->file) : NULL;
-        kept[count].line = frame->line;
-        kept[count].column = frame->column;
-        kept[count].library = frame->library;
-        if (repeats_a_function(kept, count, &kept[count]))
-            break;
-        count++;
+        keep_frame(sites, frame, &kept->items[kept->count]);
+        bool is_wrapper = frame->allocator && wrappers == kept->count && wrappers < WRAPPERS_MAX;
+        if (repeats_a_function(kept->items, kept->count, &kept->items[kept->count])) {
+            kept->complete = !is_wrapper;
+            continue;
+        }
+        wrappers += is_wrapper;
+        kept->complete = ++kept->count == SITE_FRAMES + wrappers || strcmp(frame->function, "main") == 0;
     }
-    return count;
+}
+
+static bool is_library_pool(const char *function)
+{
+    return starts_with(function, "_obstack_") ||
+           (starts_with(function, "std::pmr::") &&
+            (strstr(function, "buffer_resource") || strstr(function, "pool_resource")));
+}
+
+static bool speaks_of_pools(const char *function)
+{
+    static const char *const words[] = {"arena", "pool", "chunk", "slab", "obstack", "region", "zone"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasestr(function, words[i]))
+            return true;
+    return false;
+}
+
+/* Whoever finds a pool empty makes it grow, which says nothing about what the new block will hold. So a
+ * pool's site ends with the allocator that kept the block. `frames` from `first` on are those of one call
+ * that did not return it; `seen` is whether one before spoke of pools. Gives how many frames to keep, or 0.
+ */
+static size_t end_of_pool_site(const struct frames *frames, size_t first, bool *seen)
+{
+    for (size_t i = first; i < frames->count; i++) {
+        *seen |= !frames->items[i].library && speaks_of_pools(frames->items[i].function);
+        if (*seen && frames->items[i].allocator && !frames->items[i].library)
+            return i + 1;
+    }
+    return 0;
+}
+
+/* All of a library's pools are one site, which is named for their kind. */
+static bool is_in_library_pool(const struct process *process, const struct calls *calls,
+                               struct frames *frames)
+{
+    enum { DEPTH_MAX = 10 };
+    for (size_t i = 0; i < MIN(calls->count, DEPTH_MAX); i++) {
+        struct linked_address linked = link_code(process, calls->items[i]);
+        const char *function = linked.binary ? binary_function(linked.binary, linked.address) : NULL;
+        if (!function || !is_library_pool(function))
+            continue;
+        const char *kind = function[0] == '_'                  ? "obstack"
+                           : strstr(function, "pool_resource") ? "std::pmr::pool_resource"
+                                                               : "std::pmr::monotonic_buffer_resource";
+        frames->items[0] = (struct frame){.function = kind, .library = true};
+        frames->count = 1;
+        return true;
+    }
+    return false;
 }
 
 enum type_search { FOLLOW_RESULT, FIND_CONTAINER, SEARCH_OVER };
@@ -155,48 +223,71 @@ static const struct type *allocated_type(const struct process *process, struct c
     return type;
 }
 
+/* Reads as many frames as the site needs, and finds its type on the way. */
+static void follow_calls(struct sites *sites, const struct process *process, const struct calls *calls,
+                         struct frames *frames, struct site *site)
+{
+    enum type_search search = FOLLOW_RESULT;
+    struct site_frames kept = {.complete = false};
+    bool saw_pool = false;
+    for (size_t i = 0; i < calls->count && !kept.complete; i++) {
+        struct code_address call = calls->items[i];
+        if (!call.mapping || call.mapping->module->runtime) {
+            /* operator new returns its block, but fopen and getline keep theirs. */
+            if (search == FOLLOW_RESULT && call.mapping && starts_with(call.mapping->module->name, "libc."))
+                search = SEARCH_OVER;
+            continue;
+        }
+        size_t first = frames->count;
+        frames_append_from(sites->codes, process, call,
+                           i + 1 < calls->count ? calls->items[i + 1] : (struct code_address){0}, frames);
+        if (search != SEARCH_OVER)
+            site->type = allocated_type(process, call, frames->items[frames->count - 1].library, &search);
+        size_t end = end_of_pool_site(frames, first, &saw_pool);
+        struct linked_address linked = link_code(process, call);
+        if (search == FOLLOW_RESULT && !(end && binary_keeps_block(linked.binary, linked.address))) {
+            end = 0;
+            saw_pool = false;
+        }
+        if ((site->pool = end)) {
+            frames->count = end;
+            site->type = NULL;
+            return;
+        }
+        choose_frames(sites, frames, false, &kept);
+    }
+}
+
 static struct site describe_site(struct sites *sites, const struct process *process, uint32_t chain)
 {
     struct calls calls;
     calls.count = 0;
     list_calls(sites, process, chain, &calls);
-    struct site site = {0};
     struct frames frames;
     frames.count = 0;
-    struct frame kept[SITE_FRAMES];
-    memset(kept, 0, sizeof kept); /* their padding is interned too */
-    enum type_search search = FOLLOW_RESULT;
-    size_t count = 0;
-    for (size_t i = 0; i < calls.count && count < SITE_FRAMES; i++) {
-        if (!calls.items[i].mapping || calls.items[i].mapping->module->runtime) {
-            /* operator new returns its block, but fopen and getline keep theirs. */
-            if (search == FOLLOW_RESULT && calls.items[i].mapping &&
-                starts_with(calls.items[i].mapping->module->name, "libc."))
-                search = SEARCH_OVER;
-            continue;
-        }
-        frames_append(sites->codes, process, calls.items[i], &frames);
-        if (search != SEARCH_OVER)
-            site.type =
-                allocated_type(process, calls.items[i], frames.items[frames.count - 1].library, &search);
-        count = choose_frames(sites, &frames, false, kept);
-        if (count && strcmp(kept[count - 1].function, "main") == 0)
-            break;
-    }
-    if (!count) {
+    struct site site = {.pool = is_in_library_pool(process, &calls, &frames)};
+    bool with_library = site.pool;
+    if (!site.pool)
+        follow_calls(sites, process, &calls, &frames, &site);
+    struct site_frames kept;
+    choose_frames(sites, &frames, with_library, &kept);
+    if (!kept.count) {
         frames.count = 0;
         for (size_t i = 0; i < calls.count; i++)
             frames_append(sites->codes, process, calls.items[i], &frames);
-        count = choose_frames(sites, &frames, true, kept);
+        choose_frames(sites, &frames, true, &kept);
     }
-    const struct frame *interned = intern_bytes(&sites->journal->pool, kept, count * sizeof *kept);
+    site.frames = intern_bytes(&sites->journal->pool, kept.items, kept.count * sizeof *kept.items);
+    site.frame_count = kept.count;
     struct object_entry object = {.kind = STALLMAP_OBJECT_HEAP,
                                   .named = true,
-                                  .site = interned,
-                                  .site_count = count,
+                                  .site = site.frames,
+                                  .site_count = site.frame_count,
                                   .holds =
-                                      site.type ? journal_text(sites->journal, "%s", site.type->name) : NULL};
-    if (count && journal_check(sites->journal, interned))
+                                      site.type ? journal_text(sites->journal, "%s", site.type->name) : NULL,
+                                  .pool = site.pool,
+                                  .name_from = site.pool ? (uint32_t)kept.count : 1};
+    if (kept.count && journal_check(sites->journal, site.frames))
         site.object = object_id(sites->dictionary, object, (uintptr_t)object.holds);
     return site;
 }

@@ -8,6 +8,9 @@
 struct site {
     uint32_t object; /* 0 if the chain is unknown */
     const struct type *type;
+    const struct frame *frames;
+    size_t frame_count;
+    bool pool; /* its blocks are an allocator's, which hands out parts of them */
 };
 
 struct sites {

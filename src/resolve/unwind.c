@@ -26,6 +26,31 @@ bool unwind_step(const struct process *process, struct stack_frame *frame)
     return true;
 }
 
+/* A function that ends in a jump to memcpy leaves no frame, though the time is its own. An OpenMP region is
+ * called through a pointer, which the caller still has. */
+static void add_tail_calls(const struct process *process, const struct stack_frame *caller,
+                           struct backtrace *backtrace)
+{
+    enum { JUMPS_MAX = 4 };
+    struct linked_address linked = caller->linked;
+    uint64_t jumps[JUMPS_MAX], target;
+    size_t count = 0;
+    const char *imported;
+    if (!linked.binary || backtrace->count + JUMPS_MAX >= BACKTRACE_MAX)
+        return;
+    if (binary_called_pointer(linked.binary, linked.address + 1, &caller->state, &target)) {
+        struct code_address entry = code_at(process, target);
+        linked = entry.mapping && !entry.mapping->module->runtime ? link_code(process, entry)
+                                                                  : (struct linked_address){0};
+        count =
+            linked.binary ? binary_tail_calls_from(linked.binary, linked.address, 0, jumps, JUMPS_MAX) : 0;
+    } else if (!caller->code.mapping->module->runtime) {
+        count = binary_tail_calls(linked.binary, linked.address + 1, 0, jumps, JUMPS_MAX, &imported);
+    }
+    for (size_t i = 0; i < count; i++)
+        backtrace->calls[backtrace->count++] = code_at(process, jumps[i] + linked.bias);
+}
+
 void unwind_all(const struct process *process, uint64_t ip, const struct thread_state *state,
                 struct backtrace *backtrace)
 {
@@ -35,8 +60,12 @@ void unwind_all(const struct process *process, uint64_t ip, const struct thread_
     if (!state)
         return;
     struct stack_frame frame = unwind_start(process, ip, state);
-    while (backtrace->count < BACKTRACE_MAX && unwind_step(process, &frame))
+    while (backtrace->count < BACKTRACE_MAX && unwind_step(process, &frame)) {
+        const struct mapping *callee = backtrace->calls[backtrace->count - 1].mapping;
+        if (callee && callee->module->runtime && callee->module != frame.code.mapping->module)
+            add_tail_calls(process, &frame, backtrace);
         backtrace->calls[backtrace->count++] = frame.code;
+    }
     backtrace->cut = !frame.outermost;
 }
 

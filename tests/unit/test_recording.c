@@ -8,7 +8,7 @@ static void samples_and_lists_come_back(void **state)
     (void)state;
     struct sample_entry samples[] = {{.time = 900, .thread = 1, .place = {.address = UINT64_MAX, .node = 3}},
                                      {.time = 5, .presumed = true}};
-    struct frame frames[] = {{"inner", NULL, 0, 0, true}, {"", "a.c", 7, 12, false}};
+    struct frame frames[] = {{"inner", NULL, 0, 0, true, false}, {"", "a.c", 7, 12, false, false}};
     struct encoder encoder = {0};
     assert_true(entry_encode(&encoder, ENTRY_SAMPLE, &samples[0]) &&
                 entry_encode(&encoder, ENTRY_WATCH_HIT, &samples[1]));

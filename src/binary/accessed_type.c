@@ -1,0 +1,171 @@
+/* Follows an instruction's address back to the variable or field that it came from. */
+#include "binary/accessed_type.h"
+
+#include "binary/traced_frame.h"
+
+enum { LOOK_BACK = 16, STEPS_BETWEEN_LOOKS = 4 };
+
+#define ANYWHERE UINT64_MAX
+
+/* Nested unions can offer very many ways down, so `visits` runs out. */
+static bool find_within(const struct type *outer, uint64_t offset, const struct type *inner, unsigned *visits)
+{
+    if (!*visits || (outer->size < inner->size && !type_is_open_ended(outer)))
+        return false;
+    --*visits;
+    /* Each unit has its own copy of a type, and scalars go by many names. */
+    bool both_scalars = offset == 0 && outer->kind == TYPE_SCALAR && inner->kind == TYPE_SCALAR;
+    if ((offset == 0 || offset == ANYWHERE) && outer->size == inner->size &&
+        (both_scalars || strcmp(outer->name, inner->name) == 0))
+        return true;
+    if (outer->element)
+        return find_within(outer->element, offset == ANYWHERE ? offset : offset % outer->element->size, inner,
+                           visits);
+    for (size_t i = 0; i < outer->member_count && outer->members[i].offset <= offset; i++) {
+        const struct type_member *member = &outer->members[i];
+        uint64_t within = offset == ANYWHERE ? offset : offset - member->offset;
+        if ((within == ANYWHERE || within < member->type->size || type_is_open_ended(member->type)) &&
+            find_within(member->type, within, inner, visits))
+            return true;
+    }
+    return false;
+}
+
+static bool holds_at(const struct type *outer, uint64_t offset, const struct type *inner)
+{
+    enum { VISITS_MAX = 4096 };
+    return find_within(outer, offset, inner, &(unsigned){VISITS_MAX});
+}
+
+bool type_may_hold(const struct type *outer, uint64_t offset, const struct type *inner)
+{
+    return holds_at(outer, outer->size && !type_is_open_ended(outer) ? offset % outer->size : offset, inner);
+}
+
+bool type_contains(const struct type *outer, const struct type *inner)
+{
+    return holds_at(outer, ANYWHERE, inner);
+}
+
+struct access_search {
+    struct binary *binary;
+    uint64_t base; /* the address without any index */
+    bool indexed, conflict;
+    struct typed_access best;
+};
+
+static void consider(struct access_search *search, const struct type *pointer, uint64_t value)
+{
+    const struct type *type = type_pointee(search->binary, pointer);
+    if (!type_is_telling(type) || !type->size || type->element)
+        return;
+    uint64_t offset = search->base - value;
+    /* As in `cells[i - 1]`. */
+    if (search->indexed && !type_is_open_ended(type) && offset + type->size < type->size)
+        offset += type->size;
+    if (offset >= type->size && !(type_is_open_ended(type) && (int64_t)offset > 0))
+        return;
+    struct typed_access *best = &search->best;
+    if (!best->type || (type->member_count && !best->type->member_count) ||
+        (offset >= best->offset && holds_at(type, offset - best->offset, best->type)))
+        *best = (struct typed_access){.type = type, .offset = offset, .indexed = search->indexed};
+    else if (type->member_count &&
+             (offset > best->offset || !holds_at(best->type, best->offset - offset, type)))
+        search->conflict = true;
+}
+
+static struct typed_access type_at(struct traced_frame *frame, uint64_t address)
+{
+    struct access_search search = {.binary = frame->binary, .base = address};
+    struct origin origin = origin_of(&frame->origins, address);
+    for (; origin.kind == ORIGIN_INDEXED; origin = origin_of(&frame->origins, search.base)) {
+        search.base = origin.source + (uint64_t)offset_of(search.base);
+        search.indexed = true;
+    }
+    if (origin.kind != ORIGIN_UNKNOWN && origin.kind != ORIGIN_LOADED && origin.kind != ORIGIN_NUMBER)
+        return search.best;
+    VEC_EACH (pointer, &frame->pointers)
+        if (same_origin(pointer->value, search.base))
+            consider(&search, pointer->type, pointer->value);
+    if (!search.best.type && origin.kind == ORIGIN_LOADED)
+        consider(&search, traced_pointer_at(frame, origin.source),
+                 search.base - (uint64_t)offset_of(search.base));
+    return search.conflict ? (struct typed_access){0} : search.best;
+}
+
+/* In a loop over several arrays, one register may count bytes for all. */
+static struct typed_access type_by_one_register(struct traced_frame *frame, struct formula address)
+{
+    if (address.base.factor != 1 || address.index.factor != 1 || address.base.source >= REGISTER_COUNT ||
+        address.index.source >= REGISTER_COUNT)
+        return (struct typed_access){0};
+    const struct type *first = type_at(frame, frame->tracer->registers[address.base.source]).type,
+                      *second = type_at(frame, frame->tracer->registers[address.index.source]).type;
+    return (struct typed_access){.type = first && second ? NULL : first ?: second, .indexed = true, .rough = true};
+}
+
+/* Made-up values do not go stale, so a variable counts even if it has no location by the time of the access.
+ */
+static struct typed_access trace(struct traced_frame *frame, uint32_t access, bool with_earlier_variables)
+{
+    const struct routine *routine = frame->routine;
+    struct tracer tracer;
+    struct instruction instruction;
+    pointer_list earlier = {0};
+    uint32_t at = routine_look_back(routine, access, LOOK_BACK);
+    traced_frame_start(frame, &tracer, routine->code.start + at);
+    bool lifted;
+    for (unsigned step = 0; (lifted = routine->set->lift(routine->code, at, &instruction)) && at < access;
+         step++) {
+        if (with_earlier_variables && step % STEPS_BETWEEN_LOOKS == 0) {
+            traced_frame_enter(frame, &tracer, routine->code.start + at);
+            (void)vec_append(&earlier, frame->pointers.items, frame->pointers.count);
+        }
+        tracer_step(&tracer, &instruction);
+        at = routine_next(routine, at);
+    }
+    struct typed_access found = {0};
+    if (lifted && instruction.memory.size && !instruction.string) {
+        traced_frame_enter(frame, &tracer, routine->code.start + access);
+        if (frame->scopes.count && vec_append(&frame->pointers, earlier.items, earlier.count))
+            found = type_at(frame, tracer_address(&tracer, &instruction.memory));
+        if (frame->scopes.count && !found.type)
+            found = type_by_one_register(frame, instruction.memory.address);
+    }
+    vec_free(&earlier);
+    frame->tracer = NULL;
+    return found;
+}
+
+struct typed_access binary_accessed_type(struct binary *binary, uint64_t ip)
+{
+    struct traced_frame frame = {.binary = binary,
+                                 .routine = unit_at(binary, ip) ? binary_routine(binary, ip) : NULL};
+    struct typed_access found = {0};
+    uint32_t at;
+    if (routine_locate(frame.routine, ip, &at)) {
+        found = trace(&frame, at, false);
+        if (!found.type)
+            found = trace(&frame, at, true);
+    }
+    traced_frame_free(&frame);
+    found.embedded = found.type && type_is_embedded(binary, found.type);
+    return found;
+}
+
+bool binary_link_register(struct binary *binary, uint64_t ip, unsigned *number)
+{
+    const struct routine *routine = binary_routine(binary, ip);
+    struct instruction load;
+    uint32_t at;
+    if (!routine_locate(routine, ip, &at) || !routine->set->lift(routine->code, at, &load) ||
+        load.effect_count != 1)
+        return false;
+    const struct formula *address = &load.memory.address;
+    const struct effect *effect = load.effects;
+    *number = effect->destination;
+    return load.memory.size == sizeof(uint64_t) && address->base.factor == 1 && !address->index.factor &&
+           !load.memory.origin.factor && address->base.source == *number && *number < REGISTER_COUNT &&
+           effect->operation == OPERATION_ADD && effect->left.base.source == PSEUDO_MEMORY &&
+           !effect->right.base.factor && !effect->right.constant;
+}

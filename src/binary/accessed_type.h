@@ -1,0 +1,25 @@
+/* What the source says about the data that an instruction accesses. */
+#ifndef BINARY_ACCESSED_TYPE_H
+#define BINARY_ACCESSED_TYPE_H
+
+#include "binary/binary.h"
+
+struct typed_access {
+    const struct type *type; /* NULL if it is not established */
+    uint64_t offset;         /* within that */
+    bool indexed;            /* it is an element of an array */
+    bool rough;              /* its index counts bytes, so `offset` is not known */
+    bool embedded;           /* other structs contain the type, so the pointer may be to a member or base */
+};
+
+/* The outermost type that the pointer which the instruction at `ip` uses is declared to point to. Slow. */
+struct typed_access binary_accessed_type(struct binary *binary, uint64_t ip);
+/* Whether the instruction replaces its only address register with what it loads, as `node = node->next` does.
+ */
+bool binary_link_register(struct binary *binary, uint64_t ip, unsigned *number);
+/* Whether an `inner` may lie at `offset` in an array of `outer`. Any member of a union will do. */
+bool type_may_hold(const struct type *outer, uint64_t offset, const struct type *inner);
+/* Whether `outer` is `inner` or has one anywhere. */
+bool type_contains(const struct type *outer, const struct type *inner);
+
+#endif

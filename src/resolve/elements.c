@@ -1,0 +1,110 @@
+#include "resolve/elements.h"
+
+/* Evaluating the variables in scope is slow, so each instruction gets only so many looks. */
+enum { LOOKS_MAX = 8 };
+
+struct instruction_row {
+    struct instruction_key {
+        const struct binary *binary;
+        uint64_t address;
+    } key;
+    bool seen, examined;
+    uint8_t looks;
+    struct typed_access access;
+    /* The last look: the address, the memory that held it, and the nearest pointer below it. */
+    uint64_t address, memory;
+    struct variable array;
+};
+
+struct elements elements_start(void)
+{
+    return (struct elements){TABLE_OF(struct instruction_row, key)};
+}
+
+void elements_clear(struct elements *elements)
+{
+    table_free(&elements->instructions);
+}
+
+static struct instruction_row *examine(struct elements *elements, const struct accessor *accessor,
+                                       bool at_once)
+{
+    struct binary *binary = accessor->instruction ? accessor->ip.binary : NULL;
+    struct instruction_key key = {binary, accessor->instruction - accessor->ip.bias};
+    struct instruction_row *row = binary ? TABLE_GET(&elements->instructions, &key) : NULL;
+    if (!row)
+        return NULL;
+    if (!row->examined && (at_once || row->seen)) {
+        row->examined = true;
+        row->access = binary_accessed_type(binary, key.address);
+    }
+    row->seen = true;
+    return row->examined ? row : NULL;
+}
+
+static bool is_settled(struct typed_access access)
+{
+    return access.type && !access.rough && access.type->member_count;
+}
+
+struct typed_access accessed_type(struct elements *elements, const struct accessor *accessor)
+{
+    const struct instruction_row *row = examine(elements, accessor, true);
+    return row && is_settled(row->access) ? row->access : (struct typed_access){0};
+}
+
+/* A loop often keeps the array's address only in a variable, and steps a register of its own through it. The
+ * code then says nothing, but each access is at the same offset in an element. */
+static bool repeats_offset(const struct instruction_row *row, struct variable array, uint64_t address)
+{
+    return array.type == row->array.type && array.start == row->array.start && array.type->member_count &&
+           address != row->address &&
+           (address - array.start) % array.size == (row->address - array.start) % array.size;
+}
+
+static void look_for_array(struct instruction_row *row, const struct accessor *accessor, uint64_t address,
+                           uint64_t memory)
+{
+    struct typed_access *access = &row->access;
+    struct variable array;
+    row->looks++;
+    if (!binary_pointer_below(accessor->ip.binary, accessor->ip.address, accessor->state, address, &array) ||
+        array.start < memory || (access->type && access->type->member_count && access->type != array.type))
+        array = (struct variable){0};
+    else if (access->type == array.type ? access->indexed : repeats_offset(row, array, address))
+        *access = (struct typed_access){.type = array.type,
+                                        .offset = (address - array.start) % array.size,
+                                        .indexed = true,
+                                        .embedded = !array.type->member_count && array.start == memory};
+    row->array = array;
+    row->address = address;
+    row->memory = memory;
+}
+
+struct element element_at(struct elements *elements, const struct accessor *accessor, uint64_t address,
+                          uint64_t start, uint64_t end, bool has_type)
+{
+    struct instruction_row *row = examine(elements, accessor, !has_type);
+    if (!row)
+        return (struct element){0};
+    const struct typed_access *access = &row->access;
+    if (accessor->base_only)
+        return (struct element){access->indexed ? access->type : NULL, address, address, NULL,
+                                access->type && !access->type->member_count ? address == start
+                                                                            : access->embedded};
+    bool has_array = row->array.type && row->array.type == access->type && access->indexed &&
+                     row->memory == start && row->array.start <= address &&
+                     (address - row->array.start) % row->array.size == access->offset;
+    bool needs_array = access->indexed || !is_settled(*access);
+    if (needs_array && !has_array && accessor->state && row->looks < LOOKS_MAX) {
+        look_for_array(row, accessor, address, start);
+        has_array = row->array.type && row->array.type == access->type && access->indexed;
+    }
+    /* A lone pointer to a scalar may be to any field. */
+    if (!is_settled(*access) && !has_array)
+        return (struct element){0};
+    if (address - start < access->offset || end - (address - access->offset) < access->type->size)
+        return (struct element){0};
+    return (struct element){access->type, address - access->offset, has_array ? row->array.start : 0,
+                            has_array ? row->array.name : NULL, access->embedded};
+}

@@ -1,0 +1,33 @@
+/* Finds the struct or array element that an access is to, from the code that makes it. */
+#ifndef RESOLVE_ELEMENTS_H
+#define RESOLVE_ELEMENTS_H
+
+#include "binary/accessed_type.h"
+#include "resolve/locals.h"
+
+struct element {
+    const struct type *type; /* NULL if it is not known */
+    uint64_t start;
+    uint64_t array_start;   /* 0 unless it is in an array whose start is known */
+    const char *array_name; /* of the variable that points there, or NULL */
+    /* It may be a member of something larger, or another view of the same bytes. */
+    bool doubtful;
+};
+
+/* What each instruction accesses. */
+struct elements {
+    struct table instructions;
+};
+
+struct elements elements_start(void);
+/* Releases all that it holds, which points into binaries. It stays usable. */
+void elements_clear(struct elements *elements);
+
+/* By the code alone. */
+struct typed_access accessed_type(struct elements *elements, const struct accessor *accessor);
+/* `address` lies in the memory from `start` to `end`. If that `has_type` already, an instruction that is seen
+ * only once is not examined. */
+struct element element_at(struct elements *elements, const struct accessor *accessor, uint64_t address,
+                          uint64_t start, uint64_t end, bool has_type);
+
+#endif
