@@ -262,12 +262,18 @@ static bool advise_on_bandwidth(struct stallmap_profile *profile)
                                 .sweep = {object->uses->key.location, 0, limit, 0}};
         for (size_t i = first; i < count; i++) {
             const struct frame *own = objects[i]->uses->key.location->own;
-            if (!is_beyond_caches(profile, objects[i]) || own->function != loop->function ||
-                own->line != loop->line)
+            /* An array of the same length in the same loop moves as fast, though its own samples may be too
+             * few to tell. */
+            bool alike = objects[i]->extent == object->extent &&
+                         objects[i]->behaviour.pattern == object->behaviour.pattern &&
+                         objects[i]->behaviour.stride == object->behaviour.stride;
+            if (taken[i] || (!is_beyond_caches(profile, objects[i]) && !alike) ||
+                own->function != loop->function || own->line != loop->line)
                 continue;
             taken[i] = true;
             advice.sweep.objects++;
-            advice.sweep.bytes_per_second += objects[i]->bytes_per_second;
+            advice.sweep.bytes_per_second +=
+                (objects[i]->bytes_per_second > 0 ? objects[i] : object)->bytes_per_second;
             advice.share += time_share(profile, objects[i]->weight - objects[i]->kernel_weight);
         }
         if (advice.sweep.bytes_per_second >= NEAR_LIMIT * limit && advice.share >= COMMON_SHARE_MIN &&
@@ -308,9 +314,15 @@ static double memory_share(const struct stallmap_profile *profile)
     if (!profile->time.known || profile->samples.count < SAMPLES_FOR_VERDICT)
         return NAN;
     double weight = parts[TIME_DATA] + parts[TIME_PAGE_FAULTS] + parts[TIME_ALLOCATOR];
-    VEC_EACH (object, &profile->objects) {
-        weight += (*object)->release_weight;
-        weight -= stays_in_cache(profile, *object) ? (*object)->weight - (*object)->kernel_weight : 0;
+    /* Objects that each fit need not fit together, and the hottest are the ones that stay. */
+    uint64_t cached = 0;
+    VEC_EACH (each, &profile->objects) {
+        const struct object *object = *each;
+        bool stays = stays_in_cache(profile, object) &&
+                     (!object->behaviour.footprint ||
+                      cache_level_for(profile, cached + object->behaviour.footprint) <= 2);
+        cached += stays ? object->behaviour.footprint : 0;
+        weight += object->release_weight - (stays ? object->weight - object->kernel_weight : 0);
     }
     VEC_EACH (line, &profile->contended)
         weight += stays_in_cache(profile, line->sides->object) ? line->samples.weight : 0;

@@ -1,6 +1,8 @@
 /* Puts together the objects that a reader thinks of as one thing. */
 #include "analyze/tally.h"
 
+#define DOMINANT 0.7
+
 struct group_row {
     struct group_key {
         uint64_t kind;
@@ -89,6 +91,19 @@ static bool find_scratch(struct stallmap_profile *profile, struct table *groups,
     return true;
 }
 
+static bool add_group(struct stallmap_profile *profile, const struct group_key *key, struct object **objects,
+                      size_t count)
+{
+    if (!count)
+        return true;
+    struct object_group group = {count > 1 ? key->kind : GROUP_OF_ONE, count > 1 ? key->owner : NULL,
+                                 arena_copy(&profile->arena, objects, count * sizeof(struct object *)), count,
+                                 0};
+    for (size_t i = 0; i < count; i++)
+        group.weight += objects[i]->weight;
+    return group.objects && vec_push(&profile->groups, group);
+}
+
 static bool fill_groups(struct stallmap_profile *profile, struct table *groups, const struct table *frames)
 {
     VEC_EACH (object, &profile->objects) {
@@ -101,13 +116,14 @@ static bool fill_groups(struct stallmap_profile *profile, struct table *groups, 
         row->weight += (*object)->weight;
     }
     TABLE_EACH (struct group_row, row, groups) {
-        size_t count = row->objects.count;
+        if (!row->objects.count)
+            continue;
         vec_sort(&row->objects, by_object_weight);
-        struct object_group group = {
-            count > 1 ? row->key.kind : GROUP_OF_ONE, count > 1 ? row->key.owner : NULL,
-            count ? arena_copy(&profile->arena, row->objects.items, count * sizeof(struct object *)) : NULL,
-            count, row->weight};
-        if (count && (!group.objects || !vec_push(&profile->groups, group)))
+        /* A member that outweighs the others so far would only be hidden among them. */
+        size_t apart =
+            row->key.kind == GROUP_MEMBERS && row->objects.items[0]->weight > DOMINANT * row->weight;
+        if (!add_group(profile, &row->key, row->objects.items, apart) ||
+            !add_group(profile, &row->key, row->objects.items + apart, row->objects.count - apart))
             return false;
     }
     return true;

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { NAME_WIDTH = 48, USUAL_ADVICE = 3 };
+enum { NAME_WIDTH = 48, USUAL_ADVICE = 3, MANY_BLOCKS = 10000 };
 
 #define SAY(sentence, ...) snprintf(sentence, sizeof(sentence), __VA_ARGS__)
 
@@ -137,11 +137,17 @@ static void explain_scattered(const struct stallmap_profile *profile, const stru
         name_text(advice->walk.use->key.location->own->function).text,
         size_text(object->behaviour.footprint).text, name_text(object->label).text,
         percent_text(advice->share).text, share_noun(profile));
-    SAY(text->remedy,
-        "Prefetch or batch the reads where their addresses are known ahead, %sshrink the %selements%s.",
-        huge_page_share(object) > 0.5 ? "or " : "",
-        element && element->size > 1 ? phrase("%" PRIu64 "-byte ", element->size).text : "",
-        huge_page_share(object) > 0.5 ? "" : ", or use huge pages");
+    if (object->blocks >= MANY_BLOCKS)
+        SAY(text->remedy,
+            "Its %s blocks were allocated one by one: keep them in one array or pool, or use a flatter "
+            "structure.",
+            count_text(object->blocks).text);
+    else
+        SAY(text->remedy,
+            "Prefetch or batch the reads where their addresses are known ahead, %sshrink the %selements%s.",
+            huge_page_share(object) > 0.5 ? "or " : "",
+            element && element->size > 1 ? phrase("%" PRIu64 "-byte ", element->size).text : "",
+            huge_page_share(object) > 0.5 ? "" : ", or use huge pages");
 }
 
 static void explain_bandwidth(const struct stallmap_profile *profile, const struct advice *advice,
@@ -219,6 +225,12 @@ size_t advice_shown(const struct stallmap_profile *profile, size_t rows)
 const char *advice_kind_name(enum advice_kind kind)
 {
     return kinds[kind].name;
+}
+
+bool have_one_remedy(const struct advice *one, const struct advice *other)
+{
+    return one->kind == ADVICE_SCATTERED && other->kind == ADVICE_SCATTERED &&
+           (one->object->blocks >= MANY_BLOCKS) == (other->object->blocks >= MANY_BLOCKS);
 }
 
 struct advice_text advice_text(const struct stallmap_profile *profile, const struct advice *advice)

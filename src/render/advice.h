@@ -12,6 +12,8 @@ struct advice_text {
 /* How many to give, where `rows` were asked for or 0. */
 size_t advice_shown(const struct stallmap_profile *profile, size_t rows);
 const char *advice_kind_name(enum advice_kind kind);
+/* Their remedies are long and much the same, so one can stand for both. */
+bool have_one_remedy(const struct advice *one, const struct advice *other);
 struct advice_text advice_text(const struct stallmap_profile *profile, const struct advice *advice);
 
 #endif

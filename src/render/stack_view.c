@@ -3,58 +3,18 @@
 
 #include <math.h>
 
-enum { USUAL_OBJECTS = 5, USUAL_ROUTES = 3, INDENT = 14 };
+enum { USUAL_OBJECTS = 5, USUAL_ROUTES = 3, INDENT = 14, CALLERS_BYTES = 8192 };
 #define SHARE_MIN 0.01
 
-/* The paths to one object that differ only within their innermost function. */
+/* The paths to one object that read alike. */
 struct call_route {
     struct call_route_key {
         const struct object *object;
-        const struct stack_node *stack;
-        const void *calls; /* the inlined ones, and that of a library function */
+        const char *callers;
     } key;
-    const struct call_path *hottest;
     struct sample_sum samples;
     double weight;
 };
-
-static int by_object_then_weight(const void *left, const void *right)
-{
-    const struct call_route *a = left, *b = right;
-    const struct object *one = a->key.object, *other = b->key.object;
-    if (one != other)
-        return one->weight != other->weight ? COMPARE(other->weight, one->weight)
-                                            : COMPARE(one->position, other->position);
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->hottest, b->hottest);
-}
-
-static bool gather_routes(const struct stallmap_profile *profile, struct table *routes)
-{
-    struct intern_pool pool = {0};
-    bool fits = true;
-    VEC_EACH (path, &profile->paths) {
-        const struct location *location = path->key.location;
-        if (!fits || !is_objects_time(path))
-            continue;
-        const char *calls = location->own->function;
-        for (const struct frame *frame = location->own + 1;
-             calls && frame < location->frames + location->frame_count; frame++)
-            calls = intern_format(&pool, "%p %p %u", (const void *)calls, (const void *)frame->function,
-                                  frame->line);
-        struct call_route *route =
-            calls ? TABLE_GET(routes, &(struct call_route_key){path->key.object, path->key.stack, calls})
-                  : NULL;
-        if (!(fits = route))
-            break;
-        route->hottest = route->hottest ? route->hottest : path;
-        route->weight += path->weight;
-        sum_add(&route->samples, path->samples);
-    }
-    intern_pool_free(&pool);
-    if (routes->count)
-        qsort(routes->rows, routes->count, routes->row_size, by_object_then_weight);
-    return fits;
-}
 
 static bool is_scaffolding(const struct frame *frame)
 {
@@ -65,7 +25,7 @@ static bool is_scaffolding(const struct frame *frame)
     return frame->library || strcmp(frame->function, "_start") == 0;
 }
 
-/* "helper:12 < from_a:20 < main:31": the program's own frames, innermost first, in up to `columns`. */
+/* "helper < from_a:20 < main:31": the program's own frames, innermost first, in up to `columns`. */
 static void spell_callers(const struct call_path *path, size_t columns, char *text, size_t size)
 {
     const struct frame *frames[PATH_FRAMES_MAX];
@@ -78,7 +38,7 @@ static void spell_callers(const struct call_path *path, size_t columns, char *te
             continue;
         struct short_text call = phrase("%s%s%s", last ? " < " : "",
                                         printable_within(frame->function, MAX(columns * 2 / 5, 24)).text,
-                                        frame->line ? phrase(":%u", frame->line).text : "");
+                                        last && frame->line ? phrase(":%u", frame->line).text : "");
         if (last && used + strlen(call.text) + strlen(" < " CUT_MARKER) >= MIN(columns, size)) {
             snprintf(text + used, size - used, " < ...");
             return;
@@ -89,27 +49,62 @@ static void spell_callers(const struct call_path *path, size_t columns, char *te
     snprintf(text + used, size - used, "%s", cut ? " < " CUT_MARKER : "");
 }
 
+static int by_object_then_weight(const void *left, const void *right)
+{
+    const struct call_route *a = left, *b = right;
+    const struct object *one = a->key.object, *other = b->key.object;
+    if (one != other)
+        return one->weight != other->weight ? COMPARE(other->weight, one->weight)
+                                            : COMPARE(one->position, other->position);
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->key.callers, b->key.callers);
+}
+
+static bool gather_routes(const struct stallmap_profile *profile, size_t columns, struct intern_pool *pool,
+                          struct table *routes)
+{
+    bool fits = true;
+    VEC_EACH (path, &profile->paths) {
+        if (!fits || !is_objects_time(path))
+            continue;
+        char text[CALLERS_BYTES];
+        spell_callers(path, columns, text, sizeof text);
+        const char *callers = intern(pool, text);
+        struct call_route *route =
+            callers ? TABLE_GET(routes, &(struct call_route_key){path->key.object, callers}) : NULL;
+        if (!(fits = route))
+            break;
+
+        route->weight += path->weight;
+        sum_add(&route->samples, path->samples);
+    }
+
+    if (routes->count)
+        qsort(routes->rows, routes->count, routes->row_size, by_object_then_weight);
+    return fits;
+}
+
 void list_stacks(const struct stallmap_profile *profile, struct sheet *sheet)
 {
     static const struct column columns[] = {{.key = "object"}, {.key = "variable"}, {.key = "time_share"},
                                             {.key = "share"},  {.key = "samples"},  {.key = "stack"}};
     struct table routes = TABLE_OF(struct call_route, key);
-    sheet->out_of_memory |= !gather_routes(profile, &routes);
+    struct intern_pool pool = {0};
+    sheet->out_of_memory |= !gather_routes(profile, CALLERS_BYTES, &pool, &routes);
     sheet_begin(sheet, columns);
     TABLE_EACH (struct call_route, route, &routes) {
         if (!sheet_has_room(sheet))
             break;
-        char callers[8192];
-        spell_callers(route->hottest, sizeof callers, callers, sizeof callers);
+
         sheet_object_index(sheet, route->key.object);
         sheet_text(sheet, route->key.object->name);
         sheet_text(sheet, route->key.object->variable);
         sheet_share(sheet, profile->time.known ? time_share(profile, route->weight) : NAN);
         sheet_share(sheet, share_of(profile, route->samples));
         sheet_count(sheet, route->samples.count);
-        sheet_text(sheet, callers);
+        sheet_text(sheet, route->key.callers);
     }
     table_free(&routes);
+    intern_pool_free(&pool);
 }
 
 /* Gives the first route of the next object. */
@@ -129,10 +124,9 @@ static const struct call_route *put_routes(const struct page *page, const struct
             left_out++;
             continue;
         }
-        char callers[1024];
-        spell_callers(route->hottest, page->columns - INDENT, callers, sizeof callers);
+
         fprintf(page->out, "%*s  %s\n", INDENT - 2, percent_text(time_share(profile, route->weight)).text,
-                callers);
+                route->key.callers);
         shown++;
     }
     if (time_share(profile, rest) >= SHARE_MIN)
@@ -145,7 +139,8 @@ bool draw_stacks(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
     struct table routes = TABLE_OF(struct call_route, key);
-    bool fits = gather_routes(profile, &routes), has_stacks = false;
+    struct intern_pool pool = {0};
+    bool fits = gather_routes(profile, page->columns - INDENT, &pool, &routes), has_stacks = false;
     VEC_EACH (path, &profile->paths)
         has_stacks |= path->key.stack != NULL;
     if (!routes.count)
@@ -162,6 +157,7 @@ bool draw_stacks(const struct page *page)
     if (routes.count && !has_stacks)
         fputs("\nThe samples have no call stacks, so only inlined calls are shown.\n", page->out);
     table_free(&routes);
+    intern_pool_free(&pool);
     put_notes(page, SIZE_MAX);
     return fits;
 }

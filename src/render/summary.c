@@ -11,7 +11,7 @@ enum {
     NOTES_MAX = 3,
     SHARE_WIDTH = 5,
     PATTERN_WIDTH_MAX = 26,
-    ACCESS_WIDTH_MIN = 16,
+
     COLUMNS_FOR_SIZE = 90,
     GAP = 2,
 };
@@ -51,7 +51,7 @@ static struct short_text data_text(const struct stallmap_profile *profile, const
         return object_text(profile, first, columns);
     struct short_text type =
         group->kind == GROUP_MEMBERS && first->type ? type_text(first) : phrase("%s", "");
-    if (!*type.text || text_columns(type.text) * 3 > columns)
+    if (!*type.text || text_columns(type.text) * 4 > columns)
         return group_text(group, columns);
     return phrase("%s  %s", group_text(group, columns - text_columns(type.text) - GAP).text, type.text);
 }
@@ -60,7 +60,11 @@ static struct short_text pattern_text(const struct stallmap_profile *profile,
                                       const struct object_group *group)
 {
     struct short_text kernel = kernel_work_text(profile, group);
-    return *kernel.text ? kernel : character_text(profile, group->objects[0]);
+    /* Arrays that each fit a cache need not fit it together. */
+    struct object whole = *group->objects[0];
+    for (size_t i = 1; i < group->count && group->kind != GROUP_STACKS; i++)
+        whole.behaviour.footprint += whole.behaviour.footprint ? group->objects[i]->behaviour.footprint : 0;
+    return *kernel.text ? kernel : character_text(profile, &whole);
 }
 
 /* Where there is no room for both, the line says more than a mangled function. */
@@ -81,7 +85,7 @@ static size_t detail_rows(const struct stallmap_profile *profile, const struct o
     size_t count = 0;
     if (group->kind != GROUP_OF_ONE) {
         while (group->kind == GROUP_MEMBERS && count < MIN(group->count, DETAILS_MAX) &&
-               time_share(profile, group->objects[count]->weight) >= 2 * DETAIL_SHARE_MIN)
+               time_share(profile, group->objects[count]->weight) >= DETAIL_SHARE_MIN)
             count++;
         return count;
     }
@@ -224,8 +228,7 @@ static size_t put_conclusions(const struct page *page, bool after_rows)
         char both[sizeof(struct advice_text)];
         struct advice_text text = advice_text(profile, &profile->advice.items[i]);
         for (size_t earlier = 0; earlier < i; earlier++)
-            if (profile->advice.items[earlier].kind == ADVICE_SCATTERED &&
-                profile->advice.items[i].kind == ADVICE_SCATTERED)
+            if (have_one_remedy(&profile->advice.items[earlier], &profile->advice.items[i]))
                 snprintf(text.remedy, sizeof text.remedy, "The same remedies apply.");
         size_t length = (size_t)snprintf(both, sizeof both, "%s %s", text.evidence, text.remedy);
         lines += put_wrapped(page, 0, length <= page->columns ? both : text.evidence);
@@ -239,7 +242,9 @@ static struct summary_widths measure_groups(const struct page *page, size_t coun
 {
     const struct stallmap_profile *profile = page->profile;
     struct summary_widths widths = {strlen("data"), 0, strlen(pattern_title), strlen("hottest access")};
+    size_t source = widths.access;
     for (const struct object_group *group = profile->groups.items; count--; group++) {
+        source = MAX(source, text_columns(source_text(group->objects[0]->hottest->own).text));
         size_t size = page->columns >= COLUMNS_FOR_SIZE ? text_columns(blocks_text(group).text) : 0;
         widths.data = MAX(widths.data, text_columns(data_text(profile, group, page->columns / 2).text));
         widths.size = MAX(widths.size, size ? MAX(size, strlen("size")) : 0);
@@ -251,9 +256,8 @@ static struct summary_widths measure_groups(const struct page *page, size_t coun
     size_t room =
         page->columns - SHARE_WIDTH - widths.pattern - widths.size - (widths.size ? 4 : 3) * (size_t)GAP;
     while (widths.data + widths.access > room)
-        --*(widths.access * 5 > widths.data * 2 && widths.access > MIN(ACCESS_WIDTH_MIN, room / 3)
-                ? &widths.access
-                : &widths.data);
+        --*(widths.access * 5 > widths.data * 2 && widths.access > MIN(source, room * 2 / 5) ? &widths.access
+                                                                                             : &widths.data);
     return widths;
 }
 

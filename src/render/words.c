@@ -224,6 +224,11 @@ const char *group_kind_name(enum group_kind kind)
     return names[kind];
 }
 
+static const char *member_name(const struct object *object)
+{
+    return object->variable + strnlen(object->variable, strlen(object->owner));
+}
+
 struct short_text group_text(const struct object_group *group, size_t columns)
 {
     enum { OWNER_MIN = 12 };
@@ -238,13 +243,18 @@ struct short_text group_text(const struct object_group *group, size_t columns)
                                                          strlen(head.text) - 2)
                           .text);
     }
-    struct short_text text = phrase("%s{", printable_within(group->owner, MAX(columns / 2, OWNER_MIN)).text);
+    /* Of a long owner, the end says most: "..field%". */
+    const char *owner = group->owner;
+    size_t taken = strlen(member_name(group->objects[0])) + strlen("..{, +10}"),
+           room = MAX(columns, taken + OWNER_MIN / 2) - taken;
+    for (const char *next; text_columns(owner) > room && (next = strpbrk(owner, ">.%")) && next[1];)
+        owner = next + 1;
+    struct short_text text = phrase("%s%s{", owner == group->owner ? "" : "..",
+                                    printable_within(owner, MAX(room, OWNER_MIN)).text);
     for (size_t i = 0; i < group->count; i++) {
         const struct object *object = group->objects[i];
-        struct short_text longer = phrase(
-            "%s%s%s", text.text, i ? ", " : "",
-            printable_within(object->variable + strnlen(object->variable, strlen(object->owner)), columns / 2)
-                .text);
+        struct short_text longer = phrase("%s%s%s", text.text, i ? ", " : "",
+                                          printable_within(member_name(object), columns / 2).text);
         if (i &&
             text_columns(longer.text) + strlen(i + 1 < group->count ? ", +10}" : "}") > MIN(columns, 200))
             return phrase("%s, +%zu}", text.text, group->count - i);
