@@ -101,6 +101,12 @@ static const struct wire_field holder_fields[] = {
 #define BODY struct allocated_entry
 static const struct wire_field allocated_fields[] = {FIELD(object), FIELD(bytes), FIELD(blocks), {0}};
 #undef BODY
+#define BODY struct linked_place
+static const struct wire_field linked_place_fields[] = {FIELD(module), FIELD(address), {0}};
+#undef BODY
+#define BODY struct origin_entry
+static const struct wire_field origin_fields[] = {FIELD(object), LIST(places, place_count, linked_place_fields), {0}};
+#undef BODY
 // clang-format on
 
 static const struct wire_field *const fields_of[ENTRY_KINDS] = {
@@ -121,6 +127,7 @@ static const struct wire_field *const fields_of[ENTRY_KINDS] = {
     [ENTRY_SAMPLER] = sampler_fields,
     [ENTRY_STACK] = stack_fields,
     [ENTRY_PAGE_FAULT] = sample_fields,
+    [ENTRY_ORIGIN] = origin_fields,
     [ENTRY_HOLDER] = holder_fields,
     [ENTRY_ALLOCATED] = allocated_fields,
 };

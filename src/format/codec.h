@@ -38,6 +38,7 @@ struct decoder {
         struct burst_entry burst;
         struct huge_pages_entry huge_pages;
         struct source_entry source;
+        struct origin_entry origin;
         struct sampler_entry sampler;
         struct stack_entry stack;
         struct holder_entry holder;

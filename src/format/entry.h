@@ -29,6 +29,7 @@ enum entry_kind {
     ENTRY_PAGE_FAULT, /* a sample whose weight is a number of faults */
     ENTRY_HOLDER,
     ENTRY_ALLOCATED,
+    ENTRY_ORIGIN,
     ENTRY_KINDS,
 };
 
@@ -125,6 +126,19 @@ struct object_entry {
     /* The innermost frame that its name may start at, from 1. Older recordings have 0, and keep the names
      * that they had, which include the frames that sites share. */
     uint32_t name_from;
+};
+
+struct linked_place {
+    const char *module; /* its path */
+    uint64_t address;   /* as linked */
+};
+
+/* What finds an object in another run: a global's address, or the return addresses of one of a site's call
+ * chains, innermost first. */
+struct origin_entry {
+    uint32_t object;
+    const struct linked_place *places;
+    size_t place_count;
 };
 
 /* An address, and what was there. */
