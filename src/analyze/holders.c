@@ -35,6 +35,14 @@ struct label_use {
     size_t count;
 };
 
+/* A site's name goes outwards only until it differs from all others. */
+static const char *outermost_part(const char *name)
+{
+    for (const char *next; (next = strstr(name, " < "));)
+        name = next + strlen(" < ");
+    return name;
+}
+
 /* Where sampled objects share a variable's name, each gets its site after that. */
 bool label_objects(struct stallmap_profile *profile)
 {
@@ -51,7 +59,8 @@ bool label_objects(struct stallmap_profile *profile)
         struct object *object = *each;
         const struct label_use *use = table_find(&uses, &object->label);
         if (fits && object->variable && use->count > (object->samples.count > 0))
-            fits = (object->label = intern_format(&profile->pool, "%s (%s)", object->variable, object->name));
+            fits = (object->label = intern_format(&profile->pool, "%s (%s)", object->variable,
+                                                  outermost_part(object->name)));
     }
     table_free(&uses);
     return fits;

@@ -7,7 +7,7 @@
 
 enum {
     NEARBY_POINTERS = 8,
-    CHECKS_TO_TRUST = 3,
+    SURVEYED_POINTERS = 256 << 10,
     CHECKS_PER_CHANGE = 50,
     ALIGNMENT = 16,
     SPARE_MAX = 24,
@@ -63,11 +63,14 @@ static void take_survey(struct found_blocks *blocks, const struct accessor *acce
         return;
     uint64_t began = thread_cpu_time();
     blocks->finder = blocks->finder ?: holder_finder_new();
-    struct survey *survey = blocks->finder ? survey_process(blocks->finder, accessor) : NULL;
+    struct survey *survey =
+        blocks->finder ? survey_process(blocks->finder, accessor, SURVEYED_POINTERS) : NULL;
     blocks->budget.spent += thread_cpu_time() - began;
     if (!journal_check(blocks->dictionary->journal, survey))
         return;
-    if (blocks->survey_count == KEPT_SURVEYS)
+    size_t pointers;
+    survey_pointers_up_to(survey, UINT64_MAX, &pointers);
+    while (blocks->survey_count >= (pointers > SURVEYED_POINTERS / KEPT_SURVEYS ? 2 : KEPT_SURVEYS))
         drop_survey(blocks, 0);
     uint64_t now = monotonic_now();
     blocks->surveys[blocks->survey_count++] = (struct kept_survey){
@@ -118,7 +121,7 @@ static void check_again(struct found_blocks *blocks, const struct accessor *acce
     if (!still_points(accessor->thread->process, kept, pointer, checked->size)) {
         name->changes++;
         checked->size = 0;
-    } else if (checked->checked_at > name->checked_at + CHECK_INTERVAL) {
+    } else if (checked->checked_at > MAX(name->checked_at, kept->time) + CHECK_INTERVAL) {
         name->checked_at = checked->checked_at;
         name->checks++;
     }
@@ -130,7 +133,7 @@ static const struct checked_pointer *pointer_around(struct found_blocks *blocks,
 {
     size_t count;
     const struct found_pointer *all = survey_pointers_up_to(kept->survey, address, &count);
-    for (size_t i = count; i-- && count - i <= NEARBY_POINTERS;) {
+    for (size_t i = count; accessor->time > kept->time && i-- && count - i <= NEARBY_POINTERS;) {
         const struct found_pointer *pointer = &all[i];
         bool added = false;
         struct checked_pointer *checked = table_get(&kept->checked, &pointer->number, &added);
@@ -165,7 +168,7 @@ bool find_block(struct found_blocks *blocks, const struct accessor *accessor, ui
     struct found_name *name = best ? name_of(blocks, best->holder) : NULL;
     if (!name && accessor->state && accessor->ip.binary)
         take_survey(blocks, accessor);
-    if (!name || name->checks < CHECKS_TO_TRUST + CHECKS_PER_CHANGE * name->changes)
+    if (!name || name->checks <= CHECKS_PER_CHANGE * name->changes)
         return false;
     blocks->survey_interval = 0;
     /* The allocator rounds sizes up, so a struct that is followed by others shows only in a large block. */

@@ -77,11 +77,11 @@ static void add_globals(struct survey *survey, const struct stack_frame *frames,
     }
 }
 
-struct survey *survey_process(struct holder_finder *finder, const struct accessor *accessor)
+struct survey *survey_process(struct holder_finder *finder, const struct accessor *accessor, size_t capacity)
 {
     struct process *process = accessor->thread->process;
     struct survey *survey = survey_new(
-        finder, (struct live_memory){read_for_survey, block_size_for_survey, may_be_heap, process});
+        finder, (struct live_memory){read_for_survey, block_size_for_survey, may_be_heap, process}, capacity);
     if (!survey)
         return NULL;
     struct stack_frame frames[SURVEYED_FRAMES_MAX];

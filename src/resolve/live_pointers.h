@@ -6,7 +6,7 @@
 #include "resolve/accessor.h"
 
 /* From the globals and the accessor's frames. NULL when out of memory. */
-struct survey *survey_process(struct holder_finder *finder, const struct accessor *accessor);
+struct survey *survey_process(struct holder_finder *finder, const struct accessor *accessor, size_t capacity);
 
 bool read_live(const struct process *process, uint64_t address, void *bytes, size_t size);
 /* The usable size of the block that glibc's malloc has at `address`, by its header; 0 if none is in use

@@ -9,6 +9,7 @@ enum {
     HOT_SAMPLES = 3,
     HOT_SHARE_DIVISOR = 400,
     SURVEYS_PER_OBJECT = 10,
+    SURVEYED_POINTERS = 16 << 10,
     BLOCK_HEADER_MAX = 128,
 };
 
@@ -102,7 +103,7 @@ static void survey_for(struct site_holders *holders, const struct accessor *acce
                        const struct heap_block *block, struct held_object *held)
 {
     struct journal *journal = holders->sites->journal;
-    struct survey *survey = survey_process(holders->finder, accessor);
+    struct survey *survey = survey_process(holders->finder, accessor, SURVEYED_POINTERS);
     struct holder holder;
     if (survey && pointer_to_block(survey, block, &holder) && agrees(holder, allocated_name(held, journal))) {
         holder_set_add(&held->pointed_from, journal, holder);

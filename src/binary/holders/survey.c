@@ -7,11 +7,9 @@
 enum {
     WORD = 8,
     SURVEY_HOPS_MAX = 4,
-    /* For the globals, and for each frame. */
-    POINTERS_PER_GROUP = 8192,
-    READS_PER_GROUP = 512,
-    POINTERS_MAX = 4 * POINTERS_PER_GROUP,
-    OBJECT_BYTES_MAX = 64 << 10,
+    READS_PER_GROUP = 512, /* for the globals, and for each frame */
+    OBJECT_BYTES_MAX = 512 << 10,
+    GLOBAL_BYTES_MAX = 32 << 10,
     GLOBALS_MAX = 1024,
 };
 
@@ -38,7 +36,8 @@ struct survey {
     VEC(struct survey_node) nodes;
     VEC(struct found_pointer) sorted;
     struct table followed;
-    size_t next, node_limit, reads_left; /* `next` is the first node that has not been followed */
+    size_t next; /* the first node that has not been followed */
+    size_t capacity, reads_left;
     uint8_t *bytes;
 };
 
@@ -50,7 +49,7 @@ struct object_copy {
     struct survey_node way;
 };
 
-struct survey *survey_new(struct holder_finder *finder, struct live_memory memory)
+struct survey *survey_new(struct holder_finder *finder, struct live_memory memory, size_t capacity)
 {
     struct survey *survey = malloc(sizeof *survey);
     uint8_t *bytes = malloc(OBJECT_BYTES_MAX);
@@ -62,7 +61,7 @@ struct survey *survey_new(struct holder_finder *finder, struct live_memory memor
     *survey = (struct survey){finder,
                               memory,
                               .followed = TABLE_OF(struct followed_row, key),
-                              .node_limit = POINTERS_PER_GROUP,
+                              .capacity = capacity,
                               .reads_left = READS_PER_GROUP,
                               .bytes = bytes};
     return survey;
@@ -90,7 +89,7 @@ static void add_node(struct survey *survey, struct survey_node node)
 {
     node.pointer.number = (uint32_t)survey->nodes.count;
     node.pointer.in_container = node.slot->in_container;
-    if (node.pointer.value && survey->nodes.count < survey->node_limit && !node.slot->marks_end)
+    if (node.pointer.value && survey->nodes.count < survey->capacity && !node.slot->marks_end)
         (void)vec_push(&survey->nodes, node);
 }
 
@@ -128,9 +127,9 @@ static void scan(struct survey *survey, const struct object_copy *copy, const st
 
 static bool read_object(struct survey *survey, struct object_copy *copy)
 {
-    copy->size = MIN(copy->size, OBJECT_BYTES_MAX);
     copy->bytes = survey->bytes;
-    return survey->memory.read(survey->memory.context, copy->address, survey->bytes, copy->size);
+    return copy->size <= OBJECT_BYTES_MAX &&
+           survey->memory.read(survey->memory.context, copy->address, survey->bytes, copy->size);
 }
 
 /* A pointer to a struct may be to the first part of a larger one, so it takes several to make an array. */
@@ -181,11 +180,15 @@ static void follow_node(struct survey *survey, struct survey_node node)
         return;
     survey->reads_left--;
     uint64_t count = element_count(survey, &node, layout);
-    struct object_copy copy = {node.pointer.value, .size = MIN(count, OBJECT_BYTES_MAX) * layout->size,
+    /* Naming some of an array's blocks would make it seem cooler than it is. */
+    if (count > 1 &&
+        count > MIN(survey->capacity / 4, survey->capacity - survey->nodes.count) / layout->count)
+        return;
+    struct object_copy copy = {node.pointer.value, .size = count * layout->size,
                                .way = {.parent = node.pointer.number + 1, node.root, node.hops + 1}};
     if (!read_object(survey, &copy))
         return;
-    for (uint64_t at = 0; at < copy.size && survey->nodes.count < survey->node_limit; at += layout->size)
+    for (uint64_t at = 0; at < copy.size; at += layout->size)
         scan(survey, &copy, layout, at, count > 1);
 }
 
@@ -194,7 +197,6 @@ static void finish_group(struct survey *survey)
 {
     for (; survey->next < survey->nodes.count; survey->next++)
         follow_node(survey, survey->nodes.items[survey->next]);
-    survey->node_limit = MIN(survey->nodes.count + POINTERS_PER_GROUP, POINTERS_MAX);
     survey->reads_left = READS_PER_GROUP;
 }
 
@@ -222,7 +224,8 @@ void survey_add_globals(struct survey *survey, struct binary *binary, uint64_t b
     symbol_at(binary, SYMBOL_DATA, 0); /* reads them */
     size_t read = 0;
     VEC_EACH (symbol, &binary->symbols[SYMBOL_DATA]) {
-        struct object_copy copy = {symbol->span.start + bias, .size = symbol->span.size,
+        struct object_copy copy = {symbol->span.start + bias,
+                                   .size = MIN(symbol->span.size, GLOBAL_BYTES_MAX),
                                    .way = {.root = (uint32_t)survey->roots.count, .hops = 1}};
         if (read == SYMBOLS_READ_MAX || survey->roots.count == GLOBALS_MAX)
             break;

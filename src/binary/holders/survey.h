@@ -23,8 +23,9 @@ struct found_pointer {
 
 struct survey;
 
-/* NULL when out of memory. `memory` is used until survey_finish. */
-struct survey *survey_new(struct holder_finder *finder, struct live_memory memory);
+/* NULL when out of memory. `memory` is used until survey_finish. It lists at most `capacity` pointers, and
+ * leaves out any array that would take over a quarter of that. */
+struct survey *survey_new(struct holder_finder *finder, struct live_memory memory, size_t capacity);
 void survey_free(struct survey *survey);
 
 /* Add globals first, then frames from the outermost in. */
