@@ -39,6 +39,8 @@ bool processes_close_unused(struct processes *processes)
 
 static void end_image(const struct processes *processes, const struct process *process)
 {
+    if (process && process->heap)
+        holdings_record(heap_holdings(process->heap), processes->journal);
     if (process && processes->options.expects_tracker)
         diagnose_at_end(process);
 }

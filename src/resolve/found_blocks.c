@@ -1,7 +1,9 @@
 /* A survey shows one moment, and is read some time after each sample. So a block is named only once its
- * pointer and its header have been seen to stay the same, and only while they do. */
+ * pointer and its header have been seen to stay the same, and only while they do; or if the sample's own
+ * frames show the pointer. */
 #include "resolve/found_blocks.h"
 
+#include "binary/accessed_type.h"
 #include "resolve/holder_set.h"
 #include "resolve/live_pointers.h"
 
@@ -16,12 +18,12 @@ enum {
 #define CHECK_INTERVAL (4 * MILLISECOND)
 #define SURVEY_INTERVAL_MIN (10 * MILLISECOND)
 #define SURVEY_INTERVAL_MAX SECOND
-#define REGISTER_LIFETIME (200 * MILLISECOND)
 
 struct checked_pointer {
     uint32_t number;
     uint64_t start, size; /* of its block; no size if it has none, or no longer has */
     uint64_t checked_at;
+    bool is_fleeting;
     struct holder holder;
     const struct type *element;
 };
@@ -93,8 +95,8 @@ static uint64_t block_size_at(const struct process *process, const struct found_
 static bool still_points(const struct process *process, const struct kept_survey *kept,
                          const struct found_pointer *pointer, uint64_t size)
 {
-    uint64_t value = pointer->value;
-    if ((pointer->held_at && !read_live(process, pointer->held_at, &value, sizeof value)) ||
+    uint64_t value;
+    if (!read_live(process, pointer->held_at, &value, sizeof value) ||
         block_size_at(process, pointer) != size)
         return false;
     size_t count;
@@ -133,7 +135,8 @@ static const struct checked_pointer *pointer_around(struct found_blocks *blocks,
 {
     size_t count;
     const struct found_pointer *all = survey_pointers_up_to(kept->survey, address, &count);
-    for (size_t i = count; accessor->time > kept->time && i-- && count - i <= NEARBY_POINTERS;) {
+    const struct type *inner = NULL; /* what a nearer pointer points to */
+    for (size_t i = count; i-- && count - i <= NEARBY_POINTERS;) {
         const struct found_pointer *pointer = &all[i];
         bool added = false;
         struct checked_pointer *checked = table_get(&kept->checked, &pointer->number, &added);
@@ -141,12 +144,20 @@ static const struct checked_pointer *pointer_around(struct found_blocks *blocks,
             return NULL;
         if (added && survey_name(kept->survey, pointer, &checked->holder, &checked->element)) {
             checked->start = pointer->value;
+            checked->is_fleeting = pointer->is_fleeting;
             checked->size = block_size_at(accessor->thread->process, pointer);
         }
-        if (address - checked->start >= checked->size)
+        if (address - checked->start >= checked->size) {
+            inner = inner ?: checked->element && checked->element->member_count ? checked->element : NULL;
             continue;
-        /* A register cannot be read again, so only a new survey shows that it is the same. */
-        if (!pointer->held_at && accessor->time > kept->time + REGISTER_LIFETIME)
+        }
+        /* Another struct was carved from the block, so the variable is only that of its first part. */
+        if (inner && checked->element && checked->element->member_count &&
+            !type_contains(checked->element, inner))
+            return NULL;
+        if (pointer->is_fleeting)
+            return is_in_frames(kept->survey, pointer, accessor) ? checked : NULL;
+        if (accessor->time <= kept->time)
             return NULL;
         check_again(blocks, accessor, kept, pointer, checked);
         return checked->size ? checked : NULL;
@@ -168,7 +179,7 @@ bool find_block(struct found_blocks *blocks, const struct accessor *accessor, ui
     struct found_name *name = best ? name_of(blocks, best->holder) : NULL;
     if (!name && accessor->state && accessor->ip.binary)
         take_survey(blocks, accessor);
-    if (!name || name->checks <= CHECKS_PER_CHANGE * name->changes)
+    if (!name || (!best->is_fleeting && name->checks <= CHECKS_PER_CHANGE * name->changes))
         return false;
     blocks->survey_interval = 0;
     /* The allocator rounds sizes up, so a struct that is followed by others shows only in a large block. */

@@ -101,3 +101,19 @@ struct survey *survey_process(struct holder_finder *finder, const struct accesso
     survey_finish(survey);
     return survey;
 }
+
+bool is_in_frames(struct survey *survey, const struct found_pointer *pointer, const struct accessor *accessor)
+{
+    const struct process *process = accessor->thread->process;
+    if (!accessor->state || !accessor->ip.binary)
+        return false;
+    struct stack_frame frame =
+        unwind_start(process, accessor->ip.address + accessor->ip.bias, accessor->state);
+    for (int depth = 0; depth < SURVEYED_FRAMES_MAX; depth++) {
+        if (survey_confirm(survey, pointer, frame.linked.binary, frame.linked.address, &frame.state))
+            return true;
+        if (!unwind_step(process, &frame))
+            break;
+    }
+    return false;
+}

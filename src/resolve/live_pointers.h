@@ -8,6 +8,10 @@
 /* From the globals and the accessor's frames. NULL when out of memory. */
 struct survey *survey_process(struct holder_finder *finder, const struct accessor *accessor, size_t capacity);
 
+/* Whether one of the accessor's frames shows a fleeting pointer as the survey found it. */
+bool is_in_frames(struct survey *survey, const struct found_pointer *pointer,
+                  const struct accessor *accessor);
+
 bool read_live(const struct process *process, uint64_t address, void *bytes, size_t size);
 /* The usable size of the block that glibc's malloc has at `address`, by its header; 0 if none is in use
  * there. */

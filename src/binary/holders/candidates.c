@@ -22,7 +22,7 @@ void allocating_frame_read(struct allocating_frame *frame, struct holder_finder 
     if (!frame->scopes.count)
         return;
     frame->place_count = binary_frames(call.binary, call.address, frame->places, NESTING_MAX);
-    frame->is_main = strcmp(dwarf_diename(frame->scopes.dies) ?: "", "main") == 0;
+    frame->is_main = is_main(frame->scopes.dies);
 }
 
 int compare_candidates(const struct name_candidate *a, const struct name_candidate *b, size_t count)

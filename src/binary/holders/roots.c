@@ -15,6 +15,12 @@ bool is_written_name(const char *name)
     return name && !starts_with(name, "__") && !strpbrk(name, ".<");
 }
 
+bool is_main(Dwarf_Die *function)
+{
+    return dwarf_hasattr_integrate(function, DW_AT_main_subprogram) ||
+           strcmp(dwarf_diename(function) ?: "", "main") == 0;
+}
+
 static void add_location(struct root_reader *reader, struct root_location location)
 {
     if (location.root && location.expression.count)
@@ -28,6 +34,7 @@ static void read_variable(struct root_reader *reader, struct root root, Dwarf_Di
         !is_written_name(dwarf_diename(&root.variable)))
         return;
     root.layout = layout_of_variable(reader->finder, root.binary, &root.variable);
+    root.lasts = is_main(&root.function);
     root.starts_set = die_language(&root.variable) == LANGUAGE_RUST;
     /* Fortran's automatic arrays are blocks themselves. */
     if (!root.layout->count && !is_fortran_entry(&root.variable))
@@ -107,7 +114,7 @@ bool global_root(struct binary *binary, uint64_t address, bool thread_local, str
 {
     const struct symbol *symbol =
         symbol_at(binary, thread_local ? SYMBOL_THREAD_LOCAL : SYMBOL_DATA, address);
-    *root = (struct root){.binary = binary};
+    *root = (struct root){.binary = binary, .lasts = true};
     if (!symbol || !find_variable(binary, symbol->span.start, thread_local, &root->variable))
         return false;
     *start = symbol->span.start;

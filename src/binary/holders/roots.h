@@ -11,6 +11,7 @@ struct root {
     Dwarf_Die function; /* which may be an inlined call; zeroed for a global */
     const struct slot_layout *layout;
     unsigned inline_depth, scope_depth;
+    bool lasts;      /* as long as the program: a global, or one of main's own variables */
     bool starts_set; /* its scope begins once it has its value, as in Rust */
 };
 
@@ -29,6 +30,7 @@ struct root_locations {
 
 /* Compilers' temporaries and the parameters of libraries have names that no author would know. */
 bool is_written_name(const char *name);
+bool is_main(Dwarf_Die *function);
 /* Those of the function around `address`, and of what it inlines, but not the variables of libraries. */
 struct root_locations local_roots(struct holder_finder *finder, struct binary *binary, uint64_t address);
 /* The global or thread-local variable that holds an address, and where it starts. */

@@ -89,6 +89,8 @@ static void add_node(struct survey *survey, struct survey_node node)
 {
     node.pointer.number = (uint32_t)survey->nodes.count;
     node.pointer.in_container = node.slot->in_container;
+    node.pointer.is_fleeting =
+        node.hops == 1 && (!node.pointer.held_at || !survey->roots.items[node.root].lasts);
     if (node.pointer.value && survey->nodes.count < survey->capacity && !node.slot->marks_end)
         (void)vec_push(&survey->nodes, node);
 }
@@ -328,6 +330,28 @@ const struct found_pointer *survey_pointers_up_to(const struct survey *survey, u
 {
     *count = spans_up_to(survey->sorted.items, survey->sorted.count, sizeof *survey->sorted.items, address);
     return survey->sorted.items;
+}
+
+bool survey_confirm(struct survey *survey, const struct found_pointer *pointer, struct binary *binary,
+                    uint64_t ip, const struct thread_state *state)
+{
+    const struct survey_node *node = &survey->nodes.items[pointer->number];
+    const struct root *root = &survey->roots.items[node->root];
+    Dwarf_Die function = root->function;
+    struct scopes scopes;
+    if (binary != root->binary || dwarf_haspc(&function, ip) <= 0 || !scopes_at(binary, ip, &scopes))
+        return false;
+    struct root_locations all = local_roots(survey->finder, binary, ip);
+    for (const struct root_location *location = all.items;
+         location < all.items + all.count && location->code.start <= ip; location++) {
+        if (location->root->variable.addr != root->variable.addr || !span_holds(location->code, ip))
+            continue;
+        struct activation activation = activation_at(binary, &scopes, ip, state);
+        uint64_t value;
+        return location_read(&activation, location->expression, (uint64_t)node->hop.offset, &value) &&
+               value == pointer->value;
+    }
+    return false;
 }
 
 bool survey_name(struct survey *survey, const struct found_pointer *pointer, struct holder *holder,
