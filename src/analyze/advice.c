@@ -153,11 +153,18 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
                      time_share(profile, MIN(samples.weight, object->weight)) >= COMMON_SHARE_MIN;
     if (behaviour->pattern != PATTERN_CHASE && !wastes_lines && !scattered)
         return true;
+    VEC_EACH (earlier, &profile->advice) {
+        if (scattered && earlier->kind == ADVICE_SCATTERED && earlier->object->group == object->group) {
+            earlier->share += time_share(profile, samples.weight);
+            earlier->walk.others++;
+            return true;
+        }
+    }
     return vec_push(&profile->advice,
                     (struct advice){wastes_lines ? ADVICE_STRIDE
                                     : scattered  ? ADVICE_SCATTERED
                                                  : ADVICE_POINTER_CHASE,
-                                    object, time_share(profile, samples.weight), .walk = {hottest, used}});
+                                    object, time_share(profile, samples.weight), .walk = {hottest, used, 0}});
 }
 
 static bool is_memory_only(const struct stallmap_profile *profile, uint32_t node)
@@ -249,15 +256,15 @@ static bool advise_on_bandwidth(struct stallmap_profile *profile)
 {
     enum { OBJECTS_MAX = 100 };
     struct object *const *objects = profile->objects.items;
-    size_t count = profile->time.bandwidth_of_one ? MIN(profile->sampled_objects, OBJECTS_MAX) : 0;
+    size_t count = profile->run.bandwidth_of_one ? MIN(profile->sampled_objects, OBJECTS_MAX) : 0;
     bool taken[OBJECTS_MAX] = {0};
     for (size_t first = 0; first < count; first++) {
         const struct object *object = objects[first];
         if (taken[first] || !is_beyond_caches(profile, object))
             continue;
         const struct frame *loop = object->uses->key.location->own;
-        double limit = fmin((double)profile->time.bandwidth_of_one * object->sweepers,
-                            (double)MAX(profile->time.bandwidth_of_all, profile->time.bandwidth_of_one));
+        double limit = fmin((double)profile->run.bandwidth_of_one * object->sweepers,
+                            (double)MAX(profile->run.bandwidth_of_all, profile->run.bandwidth_of_one));
         struct advice advice = {ADVICE_BANDWIDTH, object, 0,
                                 .sweep = {object->uses->key.location, 0, limit, 0}};
         for (size_t i = first; i < count; i++) {

@@ -39,7 +39,7 @@ struct sample_counter *counting_new(struct stallmap_profile *profile)
 static void count_chunk(struct sample_counter *counting, struct chunk *chunk)
 {
     struct stallmap_profile *profile = counting->profile;
-    const struct queued *items = chunk->items;
+    struct queued *items = chunk->items;
     size_t count = chunk->count;
     bool fits = !counting->out_of_memory;
     for (size_t i = 0; i < count && fits; i++) {

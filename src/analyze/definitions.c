@@ -119,7 +119,7 @@ static int define_run(struct stallmap_profile *profile, struct run_entry run, st
     run.nodes = nodes;
     if (run.line_size < USUAL_LINE_SIZE / 2 || run.line_size > LINE_SIZE_MAX || !powerof2(run.line_size))
         run.line_size = USUAL_LINE_SIZE;
-    profile->time.page_size = USUAL_PAGE_SIZE;
+    run.page_size = run.page_size ? run.page_size : USUAL_PAGE_SIZE;
     if (!stallmap_method_name(run.method))
         run.method = STALLMAP_METHOD_EVENT;
     samplers_begin_input(&profile->tally->defined, &run);

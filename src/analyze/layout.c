@@ -228,8 +228,9 @@ static bool add_segment(struct layout *layout, const char *name, const char *typ
         return (last->name = arena_format(layout->arena, "%.200s|%s", last->name ? last->name : "", name));
     }
     layout->end = end;
-    return !name || vec_push(layout->segments, (struct segment){name, type, start, end - start,
-                                                                samples_within(layout->object, start, end)});
+    return !name ||
+           vec_push(layout->segments, (struct segment){name, type, start, end - start,
+                                                       samples_within(layout->object, start, end), false});
 }
 
 static bool add_members(struct layout *layout, const struct type *type, uint64_t base, const char *prefix)
@@ -249,6 +250,8 @@ static bool add_members(struct layout *layout, const struct type *type, uint64_t
             !(opened ? add_members(layout, member->type, start, name)
                      : add_segment(layout, *name ? name : "(union)", member->type->name, start, end)))
             return false;
+        if (!opened && member_end(member) == UINT64_MAX)
+            layout->segments->items[layout->segments->count - 1].flexible = true;
     }
     return true;
 }

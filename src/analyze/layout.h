@@ -34,6 +34,7 @@ struct segment {
     const char *name, *type;
     uint64_t offset, size;
     struct sample_sum samples;
+    bool flexible; /* an array of unknown length; `size` is that of one element */
 };
 typedef VEC(struct segment) segment_list;
 

@@ -119,7 +119,7 @@ static int take_sample(struct stallmap_profile *profile, enum entry_kind kind,
     struct named_sample sample;
     TRY(definitions_look_up(&profile->tally->defined, entry, &sample, error));
     if (kind == ENTRY_SAMPLE) {
-        TRY(samplers_weigh(profile, &sample, error));
+        TRY(samplers_look_up(profile, &sample, error));
         return counting_add(profile->tally->counting, &sample) ? 0 : fail_memory(error);
     }
     profile->watch_hits += kind == ENTRY_WATCH_HIT;

@@ -369,6 +369,7 @@ struct advice {
         struct {
             const struct use *use;
             uint64_t bytes_used; /* of each line */
+            size_t others;       /* members of its group that are read alike */
         } walk;
         struct {
             struct node_route_key busiest;
@@ -397,6 +398,7 @@ struct sampler {
     bool primary;        /* shares come from it; each input has one at most */
     bool shows_sharing;  /* its addresses are evidence of sharing */
     bool gives_hardware; /* levels, latencies and TLB results come from it */
+    uint64_t period;     /* the weight of samples that have none */
     uint64_t samples;
 };
 
@@ -418,7 +420,7 @@ struct time_division {
     double seconds; /* NAN if unknown */
     bool known;     /* the samples are time */
     bool estimated; /* the kernel's part comes from system time and the number of faults */
-    uint64_t page_size, bandwidth_of_one, bandwidth_of_all;
+
     bool without_kernel; /* nothing is known of that part */
     double focus_share;  /* of the whole profile */
     uint64_t kernel_samples, faults;
@@ -533,13 +535,13 @@ static inline bool is_kernel_work(const struct sample_entry *entry)
 struct named_sample {
     const struct sample_entry *entry;
     struct sampler *sampler; /* NULL unless it is an ENTRY_SAMPLE */
-    double weight;           /* in its sampler's unit */
-    struct sample_sum sum;   /* what it adds to shares: nothing unless its sampler is primary */
     struct profile_thread *thread;
     const struct stack_node *stack; /* NULL if it has none */
     struct location *location;
     struct object *object;         /* likewise */
     const struct reading *reading; /* likewise */
+    double weight;                 /* in its sampler's unit */
+    struct sample_sum sum;         /* what it adds to shares: nothing unless its sampler is primary */
     struct object *next_object;    /* likewise */
 };
 

@@ -19,7 +19,7 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
         return definitions_take(replay->scratch, kind, body, error);
     struct named_sample sample;
     TRY(definitions_look_up(&replay->scratch->tally->defined, body, &sample, error));
-    TRY(samplers_weigh(replay->scratch, &sample, error));
+    TRY(samplers_look_up(replay->scratch, &sample, error));
     if (!sample.sampler->shows_sharing || is_kernel_work(sample.entry))
         return 0;
     struct call_path_key path = {sample.stack, sample.location, own_object(&sample), 0};

@@ -72,6 +72,7 @@ static struct sampler *new_sampler(struct stallmap_profile *profile, const struc
     sampler->method = stallmap_method_name(entry->method) ? entry->method : STALLMAP_METHOD_EVENT;
     sampler->unit = entry->unit <= STALLMAP_UNIT_OPERATIONS ? entry->unit : STALLMAP_UNIT_EVENTS;
     sampler->sees_kernel = entry->sees_kernel;
+    sampler->period = profile->tally->defined.period;
     struct input *input = &profile->inputs.items[profile->inputs.count - 1];
     if (!input->primary && can_be_primary(profile, sampler)) {
         sampler->primary = true;
@@ -95,8 +96,8 @@ bool samplers_define(struct stallmap_profile *profile, const struct sampler_entr
     return sampler && vec_push(&profile->tally->defined.samplers, sampler);
 }
 
-int samplers_weigh(struct stallmap_profile *profile, struct named_sample *sample,
-                   struct stallmap_error *error)
+int samplers_look_up(struct stallmap_profile *profile, struct named_sample *sample,
+                     struct stallmap_error *error)
 {
     struct definitions *defined = &profile->tally->defined;
     const struct sample_entry *entry = sample->entry;
@@ -106,17 +107,21 @@ int samplers_weigh(struct stallmap_profile *profile, struct named_sample *sample
         !(defined->implied_sampler = new_sampler(
               profile, &(struct sampler_entry){.method = defined->method, .unit = unit_of(defined->method)})))
         return fail_memory(error);
-    struct sampler *sampler =
-        entry->sampler ? defined->samplers.items[entry->sampler - 1] : defined->implied_sampler;
+    sample->sampler = entry->sampler ? defined->samplers.items[entry->sampler - 1] : defined->implied_sampler;
+    return 0;
+}
+
+void samplers_weigh(struct named_sample *sample)
+{
+    const struct sample_entry *entry = sample->entry;
+    struct sampler *sampler = sample->sampler;
     /* perf gives no period for a clock that ran at a frequency, unless it is asked to. */
     bool lacks_period = sampler->unit == STALLMAP_UNIT_CPU_TIME && entry->weight <= 1;
     sampler->samples++;
-    sampler->sees_kernel |=
-        entry->flags & STALLMAP_SAMPLE_KERNEL && sampler->method != STALLMAP_METHOD_SIGNAL;
-    sample->sampler = sampler;
-    sample->weight = (double)(lacks_period ? defined->period : MIN(MAX(entry->weight, 1), WEIGHT_MAX));
-    sample->sum = sampler->primary ? (struct sample_sum){1, sample->weight} : (struct sample_sum){0};
-    return 0;
+    sampler->sees_kernel |= (entry->flags & STALLMAP_SAMPLE_KERNEL) != 0;
+    sample->weight =
+        (double)(int64_t)(lacks_period ? sampler->period : MIN(MAX(entry->weight, 1), WEIGHT_MAX));
+    sample->sum = (struct sample_sum){sampler->primary, sampler->primary ? sample->weight : 0};
 }
 
 static int rank_of(const struct sampler *sampler)

@@ -62,8 +62,9 @@ void prefetch_sample(const struct stallmap_profile *profile, const struct named_
     uses_prefetch(profile->tally, sample, step);
 }
 
-bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample)
+bool count_sample(struct stallmap_profile *profile, struct named_sample *sample)
 {
+    samplers_weigh(sample);
     const struct sampler *sampler = sample->sampler;
     if (is_kernel_work(sample->entry))
         return !sampler->primary || time_count_kernel(profile, sample);

@@ -20,7 +20,7 @@ struct definitions {
     VEC(struct sampler *) samplers;
     struct sampler *implied_sampler; /* of samples that name none */
     enum stallmap_method method;
-    uint64_t period;         /* the weight of samples that have none */
+    uint64_t period;
     VEC(uint32_t) cpu_nodes; /* node + 1 */
     bool several_nodes;
 };
@@ -53,8 +53,8 @@ struct focus_filter {
 
 /* Sums over the inputs whose samples do not show the kernel. */
 struct unseen_kernel {
-    double weight;   /* its time, on the scale of the samples */
-    double hidden;   /* the part of that which signals counted as the program's */
+    double weight; /* its time, on the scale of the samples */
+
     uint64_t faults; /* in or out of focus */
     uint64_t peak_resident;
     double all_weight; /* of all samples of all inputs */
@@ -104,9 +104,10 @@ void definitions_free(struct definitions *defined);
 /* samplers.c */
 void samplers_begin_input(struct definitions *defined, const struct run_entry *run);
 bool samplers_define(struct stallmap_profile *profile, const struct sampler_entry *entry);
-/* Fills the sample's sampler and sum. */
-int samplers_weigh(struct stallmap_profile *profile, struct named_sample *sample,
-                   struct stallmap_error *error);
+/* The thread that reads finds a sample's sampler, and the one that counts fills in its weight and sum. */
+void samplers_weigh(struct named_sample *sample);
+int samplers_look_up(struct stallmap_profile *profile, struct named_sample *sample,
+                     struct stallmap_error *error);
 /* One that should have been primary; NULL if the right one was. */
 const struct sampler *samplers_find_better(const struct stallmap_profile *profile);
 bool samplers_finish(struct stallmap_profile *profile);
@@ -121,7 +122,7 @@ bool counting_end_input(struct sample_counter *counting);
 
 void prefetch_sample(const struct stallmap_profile *profile, const struct named_sample *sample,
                      enum prefetch step);
-bool count_sample(struct stallmap_profile *profile, const struct named_sample *sample);
+bool count_sample(struct stallmap_profile *profile, struct named_sample *sample);
 
 /* uses.c */
 void uses_start(struct tally *tally);

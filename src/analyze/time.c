@@ -164,7 +164,7 @@ static bool estimate_kernel(struct stallmap_profile *profile)
 static void find_repeats(struct stallmap_profile *profile)
 {
     const struct time_division *time = &profile->time;
-    double pages = (double)profile->tally->unseen.peak_resident / (double)time->page_size;
+    double pages = (double)profile->tally->unseen.peak_resident / (double)profile->run.page_size;
     double overall =
         pages > 0 && time->faults >= REFAULTS_MIN ? fmax(0, 1 - pages / (double)time->faults) : 0;
     VEC_EACH (each, &profile->objects) {

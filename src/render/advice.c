@@ -133,9 +133,11 @@ static void explain_scattered(const struct stallmap_profile *profile, const stru
 {
     const struct object *object = advice->object;
     const struct type *element = object->type ? element_of(object->type) : NULL;
-    SAY(text->evidence, "%s reads all over %s of %s, %s of the %s.",
+    size_t others = advice->walk.others;
+    SAY(text->evidence, "%s reads all over %s of %s%s, %s of the %s.",
         name_text(advice->walk.use->key.location->own->function).text,
         size_text(object->behaviour.footprint).text, name_text(object->label).text,
+        others ? phrase(" and %s", counted(others, "other member").text).text : "",
         percent_text(advice->share).text, share_noun(profile));
     if (object->blocks >= MANY_BLOCKS)
         SAY(text->remedy,

@@ -53,7 +53,7 @@ static void put_segment(const struct stallmap_profile *profile, struct sheet *sh
     sheet_text(sheet, segment->name);
     sheet_text(sheet, segment->type);
     sheet_count(sheet, segment->offset);
-    sheet_count_if(sheet, segment->size, segment->size);
+    sheet_count_if(sheet, segment->size && !segment->flexible, segment->size);
     sheet_text(sheet, !segment->name ? "hole" : segment->samples.count ? "sampled" : "cold");
     sheet_share(sheet, share_of(profile, segment->samples));
     sheet_count(sheet, segment->samples.count);
@@ -79,8 +79,9 @@ void list_fields(const struct stallmap_profile *profile, struct sheet *sheet)
         arena_free(&arena);
         VEC_EACH (field, &object->fields)
             if (!laid_out)
-                put_segment(profile, sheet, object,
-                            &(struct segment){field->name, NULL, field->offset, field->size, field->samples});
+                put_segment(
+                    profile, sheet, object,
+                    &(struct segment){field->name, NULL, field->offset, field->size, field->samples, false});
     }
 }
 

@@ -52,15 +52,18 @@ static void draw_lines(const struct page *page, const struct object *object, con
     }
 }
 
-static void list_segments(const struct page *page, const segment_list *segments)
+static void list_segments(const struct page *page, const struct object *object, const segment_list *segments)
 {
-    uint64_t hot = 0, holes = 0, cold = 0, cold_rows = 0;
+    uint64_t sampled = 0, holes = 0, cold = 0, cold_rows = 0;
     fprintf(page->out, "  %6s %6s %6s  field\n", "offset", "size", share_title(page->profile));
     VEC_EACH (segment, segments) {
-        *(!segment->name ? &holes : segment->samples.count ? &hot : &cold) += segment->size;
+        *(!segment->name           ? &holes
+          : segment->samples.count ? &sampled
+                                   : &cold) += segment->flexible ? 0 : segment->size;
         if (!segment->samples.count && ++cold_rows > COLD_ROWS_MAX && !page->rows)
             continue;
-        fprintf(page->out, "  %6" PRIu64 " %6" PRIu64 " %6s  ", segment->offset, segment->size,
+        fprintf(page->out, "  %6" PRIu64 " %6s %6s  ", segment->offset,
+                segment->flexible ? "open" : phrase("%" PRIu64, segment->size).text,
                 segment->samples.count ? percent_text(share_of(page->profile, segment->samples)).text
                 : segment->name        ? "cold"
                                        : "");
@@ -72,8 +75,11 @@ static void list_segments(const struct page *page, const segment_list *segments)
                 ? phrase("  %s", printable_within(segment->type, page->columns - NAME_WIDTH - 26).text).text
                 : "(hole)");
     }
-    fprintf(page->out, "  %" PRIu64 " bytes sampled, %" PRIu64 " cold, %" PRIu64 " in holes%s\n", hot, cold,
-            holes, cold_rows > COLD_ROWS_MAX && !page->rows ? "; --top N lists every cold field" : "");
+    uint64_t hot = MIN(object->hot_bytes, sampled);
+    fprintf(page->out,
+            "  %" PRIu64 " bytes hot, %" PRIu64 " seldom sampled, %" PRIu64 " cold, %" PRIu64 " in holes%s\n",
+            hot, sampled - hot, cold, holes,
+            cold_rows > COLD_ROWS_MAX && !page->rows ? "; --top N lists every cold field" : "");
 }
 
 static bool draw_layout(const struct page *page, const struct object *object)
@@ -86,7 +92,7 @@ static bool draw_layout(const struct page *page, const struct object *object)
         fprintf(page->out, "  %s, %" PRIu64 " bytes:   # hot  + warm  - sampled  . cold  _ hole\n",
                 printable_within(element->name, page->columns - 56).text, element->size);
         draw_lines(page, object, &segments, element->size);
-        list_segments(page, &segments);
+        list_segments(page, object, &segments);
     }
     vec_free(&segments);
     arena_free(&arena);

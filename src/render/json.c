@@ -309,24 +309,25 @@ static json_t *time_json(const struct stallmap_profile *profile, size_t objects)
         parts = with(parts, json_pack("{so}", time_part_name(part),
                                       json_measure(unseen ? NAN : time_share(profile, time->parts[part]))));
     }
-    return json_pack(
-        "{so sb so so so so so so so so}", "time", parts, "time_estimated", time->estimated, "cpu_seconds",
-        json_measure(time->seconds), "sampler",
-        profile->primary ? json_pack("{ss so}", "unit", units[profile->primary->unit], "event",
-                                     json_text(profile->primary->event))
+    return json_pack("{so sb so so so so so so so so}", "time", parts, "time_estimated", time->estimated,
+                     "cpu_seconds", json_measure(time->seconds), "sampler",
+                     profile->primary ? json_pack("{ss so}", "unit", units[profile->primary->unit], "event",
+                                                  json_text(profile->primary->event))
+                                      : json_null(),
+                     "focus",
+                     profile->options.focus ? json_pack("{so so}", "on", json_text(profile->options.focus),
+                                                        "share", json_measure(time->focus_share))
+                                            : json_null(),
+                     "page_faults",
+                     time->faults_located ? count_json(time->faults) : unless_zero(time->faults),
+                     "memory_bound",
+                     isnan(time->memory_share) ? json_null() : json_boolean(!memory_is_no_problem(profile)),
+                     "memory_bandwidth",
+                     profile->run.bandwidth_of_one
+                         ? json_pack("{so so}", "one_thread", count_json(profile->run.bandwidth_of_one),
+                                     "all_threads", count_json(profile->run.bandwidth_of_all))
                          : json_null(),
-        "focus",
-        profile->options.focus ? json_pack("{so so}", "on", json_text(profile->options.focus), "share",
-                                           json_measure(time->focus_share))
-                               : json_null(),
-        "page_faults", time->faults_located ? count_json(time->faults) : unless_zero(time->faults),
-        "memory_bound",
-        isnan(time->memory_share) ? json_null() : json_boolean(!memory_is_no_problem(profile)),
-        "memory_bandwidth",
-        time->bandwidth_of_one ? json_pack("{so so}", "one_thread", count_json(time->bandwidth_of_one),
-                                           "all_threads", count_json(time->bandwidth_of_all))
-                               : json_null(),
-        "functions", functions_json(profile), "groups", groups_json(profile, objects));
+                     "functions", functions_json(profile), "groups", groups_json(profile, objects));
 }
 
 json_t *report_json(const struct page *page)

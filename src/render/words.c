@@ -237,7 +237,9 @@ struct short_text group_text(const struct object_group *group, size_t columns)
     if (group->kind == GROUP_STACKS)
         return phrase("thread stacks");
     if (group->kind == GROUP_SCRATCH) {
-        struct short_text head = phrase("%zu scratch arrays of ", group->count);
+        struct short_text head =
+            phrase("%zu %sarrays of ", group->count,
+                   columns < 36 && text_columns(group->owner) + 21 > columns ? "" : "scratch ");
         return phrase("%s%s()", head.text,
                       printable_within(group->owner, MAX(columns, strlen(head.text) + 2 + OWNER_MIN) -
                                                          strlen(head.text) - 2)
@@ -287,7 +289,7 @@ struct short_text kernel_work_text(const struct stallmap_profile *profile, const
         bytes += (double)MAX(object->allocated_bytes, object->extent);
     }
     const struct object *first = group->objects[0];
-    double times = faults * (double)profile->time.page_size / fmax(bytes, 1) / (double)profile->inputs.count;
+    double times = faults * (double)profile->run.page_size / fmax(bytes, 1) / (double)profile->inputs.count;
     if (kernel * 2 < group->weight && !(is_refaulted(first) && faulting * 4 > group->weight))
         return phrase("%s", "");
     if (faulting * 2 < kernel)

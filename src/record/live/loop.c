@@ -5,6 +5,7 @@
 #include "machine/command.h"
 #include "machine/cpu.h"
 #include "machine/family.h"
+#include "machine/memory_speed.h"
 #include "record/input.h"
 #include "record/live/recorder.h"
 #include "sample/source.h"
@@ -89,6 +90,7 @@ static int begin(struct stallmap_recorder *recorder, struct stallmap_error *erro
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     struct cpu_identity cpu = cpu_identify(recorder->options.machine);
+    struct memory_speed speed = memory_speed_kept();
     struct run_entry run = {
         .method = recorder->method,
         .reason = *recorder->reason ? recorder->reason : NULL,
@@ -98,6 +100,9 @@ static int begin(struct stallmap_recorder *recorder, struct stallmap_error *erro
         .rank = *recorder->rank ? recorder->rank : NULL,
         .job_size = job_size_for(recorder->rank),
         .frequency = recorder->frequency,
+        .page_size = (uint64_t)getpagesize(),
+        .bandwidth_of_one = speed.one_thread,
+        .bandwidth_of_all = speed.all_threads,
     };
     TRY(pipeline_begin(recorder->pipeline, run, topology_caches(recorder->options.machine), cpu_nodes,
                        cpu_count, &nodes, error));

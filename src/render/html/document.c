@@ -131,12 +131,12 @@ static json_t *division_json(const struct stallmap_profile *profile)
         kernel += (*object)->kernel_weight;
     }
     struct short_text speed =
-        phrase("%s to one thread, %s to all", speed_text((double)time->bandwidth_of_one).text,
-               speed_text((double)time->bandwidth_of_all).text);
+        phrase("%s to one thread, %s to all", speed_text((double)profile->run.bandwidth_of_one).text,
+               speed_text((double)profile->run.bandwidth_of_all).text);
     return json_pack("{so ss sf sf sf so}", "division", parts, "share_noun", share_noun(profile),
                      "sampled_share", time_share(profile, profile->samples.weight), "objects_share",
                      time_share(profile, objects), "objects_kernel_share", time_share(profile, kernel),
-                     "memory_speed", json_text(time->bandwidth_of_one ? speed.text : NULL));
+                     "memory_speed", json_text(profile->run.bandwidth_of_one ? speed.text : NULL));
 }
 
 json_t *html_document(const struct stallmap_profile *profile, const struct stallmap_report_options *options,
