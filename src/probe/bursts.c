@@ -243,7 +243,8 @@ static void start_next(struct bursts *bursts, uint64_t now)
     struct target_key key = key_of(&next->entry);
     struct target *target = table_find(&bursts->targets, &key);
     struct burst *burst = running_in(bursts, 0);
-    if (!target || !burst || running_in(bursts, next->tid) || now - next->entry.time > LIFETIME ||
+    if (!target || !burst || running_in(bursts, next->tid) ||
+        now - next->entry.time > LIFETIME + bursts->prober->delay ||
         !allowance_take(&bursts->allowance, now, BURSTS_PER_SECOND, BURSTS_IN_RESERVE))
         return;
     schedule_again(target);

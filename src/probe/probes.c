@@ -67,8 +67,9 @@ int probes_drain(struct probes *probes, uint64_t until, const struct event_sink 
     return breakpoints_drain(&probes->prober.pool, until, sink, error);
 }
 
-bool probes_step(struct probes *probes, uint64_t until)
+bool probes_step(struct probes *probes, uint64_t until, uint64_t delay)
 {
+    probes->prober.delay = delay;
     if (probes->bursts)
         bursts_step(probes->bursts, monotonic_now(), until);
     if (until == UINT64_MAX) {

@@ -23,6 +23,6 @@ int probes_drain(struct probes *probes, uint64_t until, const struct event_sink 
                  struct stallmap_error *error);
 /* Call after each batch of events, which were named up to `until`; UINT64_MAX ends the probing. Returns true
  * if it should be called again in a millisecond. */
-bool probes_step(struct probes *probes, uint64_t until);
+bool probes_step(struct probes *probes, uint64_t until, uint64_t delay);
 
 #endif

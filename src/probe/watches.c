@@ -139,7 +139,8 @@ static uint32_t rank_of(const struct line *line)
 static bool is_partner(const struct watches *watches, const struct runner *runner,
                        const struct resolved_sample *sample, uint64_t now, uint64_t *address)
 {
-    return runner->tid && runner->tid != sample->tid && now - runner->time < RECENTLY &&
+    return runner->tid && runner->tid != sample->tid &&
+           now - runner->time < RECENTLY + watches->prober->delay &&
            processes_address_in(watches->prober->processes, runner->pid, &sample->entry.place, address);
 }
 
@@ -265,7 +266,8 @@ static bool begin_round(struct watches *watches, uint64_t now)
     const struct resolved_sample *sample = &watches->next;
     bool owned;
     struct line *line = slot_of(watches, &sample->entry.place, &owned);
-    if (!owned || !has_company(watches, sample, now) || now - sample->entry.time > RECENTLY ||
+    if (!owned || !has_company(watches, sample, now) ||
+        now - sample->entry.time > RECENTLY + watches->prober->delay ||
         !allowance_take(&watches->allowance, now, ROUNDS_PER_SECOND, ROUNDS_IN_RESERVE))
         return false;
     line->rounds++;

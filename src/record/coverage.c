@@ -87,7 +87,8 @@ static void compare_with_cpu_time(const struct run_coverage *coverage, const str
            sampled = (double)(coverage->user_time + coverage->kernel_time);
     /* Hardware counts operations, but at a set frequency its samples still come evenly in time. */
     bool is_timed = sampled > 0 || coverage->method >= STALLMAP_METHOD_TIMER;
-    if (!is_timed && coverage->frequency)
+    /* PEBS sees nothing of code without slow loads. */
+    if (!is_timed && coverage->frequency && coverage->method == STALLMAP_METHOD_IBS)
         sampled = (double)coverage->other_samples * SECOND / coverage->frequency;
     else if (!is_timed && coverage->other_samples)
         return;
@@ -110,4 +111,10 @@ void coverage_total(struct run_coverage *coverage, struct totals_entry *totals)
     totals->throttled = coverage->throttled;
     if (totals->final && totals->has_cpu_time && !coverage->absence_explained && !coverage->has_phases)
         compare_with_cpu_time(coverage, totals);
+    if (totals->final && coverage->second_method && !coverage->other_samples &&
+        coverage->user_time > CPU_TIME_FOR_NOTE)
+        journal_note(coverage->journal,
+                     "The hardware sampler (%s) gave no samples, so this is the timer's report alone, "
+                     "without cache levels or latencies: see `stallmap doctor --selftest`.",
+                     stallmap_method_name(coverage->second_method));
 }

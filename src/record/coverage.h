@@ -9,7 +9,7 @@
 
 struct run_coverage {
     struct journal *journal;
-    enum stallmap_method method;
+    enum stallmap_method method, second_method; /* see source_second_method */
     uint32_t frequency;
     uint64_t lost, throttled;
     uint64_t user_time, kernel_time; /* the weights of samples that measure time */

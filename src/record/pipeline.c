@@ -132,6 +132,8 @@ int pipeline_begin(struct pipeline *pipeline, struct run_entry run, struct cache
     run_entry_add(&pipeline->journal, run, caches, cpu_nodes, cpu_count, nodes);
     pipeline->coverage = (struct run_coverage){
         .journal = &pipeline->journal, .method = run.method, .frequency = run.frequency};
+    if (pipeline->options.source)
+        pipeline->coverage.second_method = source_second_method(pipeline->options.source);
     pipeline->processes.misses_mappings = run.method == STALLMAP_METHOD_SIGNAL;
     namer_begin(pipeline->namer, run.method);
     if (pipeline->ahead)
@@ -152,7 +154,9 @@ static int take_sample(struct pipeline *pipeline, const struct event *event, str
     if (pipeline->nodes && entry->finding == FINDING_EXACT && entry->activity != ACTIVITY_PAGE_FAULT &&
         !(probe & (SAMPLE_DATA_HIT | SAMPLE_PAGE_FAULT)))
         entry->place.node = page_nodes_find(pipeline->nodes, journal, event->pid, entry->place.address);
-    probes_see(pipeline->probes, &sample);
+    /* Probes go where the time goes. */
+    if (!pipeline->coverage.second_method || event->sample.taken.method != pipeline->coverage.second_method)
+        probes_see(pipeline->probes, &sample);
     entry->flags &= ~probe;
     if (!probe && pipeline->options.observe)
         TRY(pipeline->options.observe(pipeline->options.observer, event, &sample, error));
@@ -210,15 +214,18 @@ int pipeline_step(struct pipeline *pipeline, uint64_t until, struct stallmap_err
     TRY(drain_thread_hand_over(pipeline->drain_thread, &input, error));
     TRY(probes_drain(pipeline->probes, until, &input, error));
     TRY(drain(pipeline, &input, &progress, error));
+    /* Samples that the hardware still holds must be named before any later free. */
+    uint64_t held = pipeline->options.source ? source_complete_until(pipeline->options.source) : UINT64_MAX;
+    uint64_t delay = until != UINT64_MAX && held < until ? until - held : 0;
     if (until != UINT64_MAX)
-        until = MIN(until, progress.complete_until);
+        until = MIN(until - delay, progress.complete_until);
     drain_thread_begin(pipeline->drain_thread);
     int status = event_queue_release(pipeline->queue, until, &in_order, error);
     if (status == 0)
         status = event_queue_shrink(pipeline->queue, QUEUE_BYTES_MAX, &in_order, error);
     drain_thread_end(pipeline->drain_thread);
     TRY(status);
-    bool hurry = probes_step(pipeline->probes, until);
+    bool hurry = probes_step(pipeline->probes, until, delay);
     close_unused_binaries(pipeline, monotonic_now());
     TRY(journal_status(&pipeline->journal, error));
     return hurry || progress.busy;

@@ -28,6 +28,7 @@ struct source_request {
     bool kernel;              /* the timer samples the kernel too, where that is allowed */
     uint32_t fault_frequency; /* page faults to sample in a second, beside the method's own samples */
     /* For hardware methods. */
+    bool beside_timer;      /* AUTO takes the timer, and the hardware sampler as well */
     bool fetches;           /* IBS: sample instruction fetches too */
     uint32_t least_latency; /* cycles below which loads are left out; 0 for the method's default */
 };
@@ -40,6 +41,8 @@ int source_open(const struct source_request *request, struct source **source, st
 void source_close(struct source *source);
 
 enum stallmap_method source_method(const struct source *source);
+/* The hardware method that runs beside the timer; AUTO if none does. */
+enum stallmap_method source_second_method(const struct source *source);
 /* A few words on why this method was taken, such as "no hardware sampler here", and on what it leaves out
  * here; "" if it was asked for and leaves out nothing. */
 const char *source_reason(const struct source *source);
@@ -55,5 +58,7 @@ int source_resume(struct source *source, struct stallmap_error *error);
 
 /* Delivers what has arrived, ring by ring, without waiting. */
 int source_drain(struct source *source, const struct event_sink *sink, struct stallmap_error *error);
+/* The time after which the hardware may still hold samples back, as of the last drain; else UINT64_MAX. */
+uint64_t source_complete_until(const struct source *source);
 
 #endif

@@ -51,40 +51,69 @@ static void describe_fallback(const struct source_request *request, const struct
         session_close(&timer);
 }
 
-static int take_best(struct session *session, const struct source_request *request,
-                     const struct tuning *tuning, struct stallmap_error *error)
+enum { WHY_SIZE = 96 };
+
+/* If none opens, says why. */
+static bool take_hardware(struct session *session, const struct source_request *request,
+                          const struct tuning *tuning, char why[WHY_SIZE])
 {
-    char why[96] = "no hardware sampler here";
+    snprintf(why, WHY_SIZE, "no hardware sampler here");
     for (enum stallmap_method method = STALLMAP_METHOD_IBS; method <= STALLMAP_METHOD_SPE; method++) {
         int status = try_method(session, request, tuning, method, NULL);
-        if (status == 0) {
-            if (request->dry_run)
-                describe_fallback(request, tuning);
-            add_reason(session, "this CPU's hardware sampler");
-            return 0;
-        }
+        if (status == 0)
+            return true;
         if (status != -ENODEV)
-            snprintf(why, sizeof why, "%s is %s", stallmap_method_name(method),
+            snprintf(why, WHY_SIZE, "%s is %s", stallmap_method_name(method),
                      status == -EACCES || status == -EPERM ? "not permitted" : "present but does not open");
     }
-    TRY(try_method(session, request, tuning, STALLMAP_METHOD_TIMER, error));
-    add_reason(session, why);
-    return 0;
+    return false;
+}
+
+/* `detailed` is the session that the options for hardware apply to. */
+static void add_caveats(struct session *session, const struct session *detailed)
+{
+    const struct plan *plan = &detailed->plan;
+    add_reason(session, plan->caveat);
+    if (session->missed_descendants)
+        add_reason(session, "not permitted in some child processes");
+    if (plan->request.fetches && plan->method != STALLMAP_METHOD_IBS)
+        add_reason(session, "no fetch samples without ibs");
+    if (plan->request.least_latency && plan->method == STALLMAP_METHOD_TIMER)
+        add_reason(session, "no latencies to filter by");
 }
 
 int session_start(struct session *session, const struct source_request *request, const struct tuning *tuning,
                   struct stallmap_error *error)
 {
-    if (request->method == STALLMAP_METHOD_AUTO)
-        TRY(take_best(session, request, tuning, error));
-    else
+    char why[WHY_SIZE];
+    if (request->method != STALLMAP_METHOD_AUTO) {
         TRY(try_method(session, request, tuning, request->method, error));
-    add_reason(session, session->plan.caveat);
-    if (session->missed_descendants)
-        add_reason(session, "not permitted in some child processes");
-    if (request->fetches && session->plan.method != STALLMAP_METHOD_IBS)
-        add_reason(session, "no fetch samples without ibs");
-    if (request->least_latency && session->plan.method == STALLMAP_METHOD_TIMER)
-        add_reason(session, "no latencies to filter by");
+    } else if (take_hardware(session, request, tuning, why)) {
+        if (request->dry_run)
+            describe_fallback(request, tuning);
+        add_reason(session, "this CPU's hardware sampler");
+    } else {
+        TRY(try_method(session, request, tuning, STALLMAP_METHOD_TIMER, error));
+        add_reason(session, why);
+    }
+    add_caveats(session, session);
     return 0;
+}
+
+/* Each has rings of its own, so that neither a refusal nor a flood of hardware samples can harm the timer. */
+int session_start_both(struct session *timer, struct session *second, const struct source_request *request,
+                       struct stallmap_error *error)
+{
+    TRY(try_method(timer, request, &(struct tuning){0}, STALLMAP_METHOD_TIMER, error));
+    struct source_request details = *request;
+    struct tuning tuning = {.second = true};
+    details.fault_frequency = 0;
+    VEC_EACH (channel, &timer->channels)
+        tuning.locked += channel->ring.data_size;
+    char why[WHY_SIZE];
+    bool both = take_hardware(second, &details, &tuning, why);
+    if (!both)
+        add_reason(timer, why);
+    add_caveats(timer, both ? second : timer);
+    return both;
 }

@@ -65,12 +65,6 @@ static bool is_double(struct session *session, const struct record_origin *origi
            threads_is_double(&session->threads, origin->tid, post, event->id, origin->time);
 }
 
-static bool ends_turn(const struct perf_event_header *header)
-{
-    bool is_switch = header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE;
-    return header->type == PERF_RECORD_EXIT || (is_switch && header->misc & PERF_RECORD_MISC_SWITCH_OUT);
-}
-
 /* False for a sample to drop. */
 static bool complete_sample(const struct plan *plan, enum event_role role, struct perf_record *record)
 {
@@ -96,8 +90,8 @@ static int take_record(const struct drain *drain, const struct perf_event_header
         return 0;
     if (channel->aux && header->type == PERF_RECORD_AUX)
         return spe_take_chunk(drain, header, &origin);
-    if (channel->aux && ends_turn(header))
-        spe_note_switch(channel->aux, &origin);
+    if (channel->aux)
+        spe_follow_threads(channel->aux, header, &origin);
 
     const struct planned_event *planned = &session->plan.events.items[origin.event->planned];
     struct perf_record record;

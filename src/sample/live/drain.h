@@ -47,8 +47,12 @@ struct aux_reader {
     size_t size;
     /* The chunk that is being read, and when the kernel closed it. */
     uint64_t position, end, record_start, time;
-    uint32_t planned;
-    bool stalled; /* the kernel has disabled the event for want of room */
+    /* Of a chunk that holds more samples than were asked for, the rest stand for those after `wanted_end`. */
+    uint64_t wanted_end, period;
+    double allowance;        /* in records */
+    bool occupied;           /* a sampled thread is on the CPU */
+    uint64_t complete_until; /* all samples before this time have been handed over */
+    bool stalled;            /* the kernel has disabled the event for want of room */
     struct spe_decoder decoder;
     uint8_t record[256];
     /* The kernel switches between threads of one program without closing the chunk. */
@@ -56,7 +60,9 @@ struct aux_reader {
     struct time_slice turns[AUX_TURNS];
 };
 
-void spe_note_switch(struct aux_reader *aux, const struct record_origin *leaving);
+/* Learns from any record who comes onto the CPU, and who leaves it. */
+void spe_follow_threads(struct aux_reader *aux, const struct perf_event_header *header,
+                        const struct record_origin *origin);
 /* Takes a PERF_RECORD_AUX. If the sink stops it, spe_finish_chunk goes on from there. */
 int spe_take_chunk(const struct drain *drain, const struct perf_event_header *header,
                    const struct record_origin *origin);

@@ -32,13 +32,6 @@ static bool threads_are_short(const struct pacing *pacing, const struct plan *pl
            pacing->sampled_time < pacing->ended_threads * PERIODS_PER_THREAD * SECOND / plan->frequency;
 }
 
-static uint64_t thread_cpu_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 static int run_timer(struct pacing *pacing, struct session *session, bool running,
                      struct stallmap_error *error)
 {

@@ -88,7 +88,7 @@ static int add_sideband(struct plan *plan, struct stallmap_error *error)
     if (!event)
         return fail_memory(error);
     struct perf_event_attr *attr = &event->attr;
-    bool everything = !plan->tuning.samples_only;
+    bool everything = !plan->tuning.samples_only && !plan->tuning.second;
     attr->type = PERF_TYPE_SOFTWARE;
     attr->config = PERF_COUNT_SW_DUMMY;
     attr->mmap = attr->mmap2 = attr->build_id = everything || plan->method == STALLMAP_METHOD_TIMER;

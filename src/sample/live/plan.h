@@ -14,7 +14,9 @@
 /* What the public sampler asks for beyond a source_request. A zeroed one suits the recorder. */
 struct tuning {
     bool samples_only; /* with a fixed period, and no more sideband than addresses need */
-    uint32_t flags;    /* enum stallmap_sampler_flag */
+    bool second;       /* beside a session that gives the sideband, and that has locked this much: */
+    size_t locked;
+    uint32_t flags; /* enum stallmap_sampler_flag */
     uint64_t period;
     const int *cpus; /* the caller's: read only while opening */
     size_t cpu_count, buffer_size;

@@ -32,7 +32,8 @@ static size_t polite_size(const struct session *session, size_t size, size_t lea
         return size;
     uint64_t allowed = allowance_per_cpu(session) * session->plan.cpus.count + own_limit();
     while (size > least &&
-           (size + aux_size_for(session, size)) * session->channels.count > allowed - allowed / 8)
+           session->plan.tuning.locked + (size + aux_size_for(session, size)) * session->channels.count >
+               allowed - allowed / 8)
         size /= 2;
     return size;
 }

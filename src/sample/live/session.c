@@ -325,6 +325,13 @@ int session_rest(struct session *session, enum event_role role, bool resting, st
     return enable_events(session, NULL, role, !resting, error);
 }
 
+int session_flush_channel(struct session *session, const struct channel *channel,
+                          struct stallmap_error *error)
+{
+    TRY(enable_events(session, channel, ROLE_SPE, false, error));
+    return enable_events(session, channel, ROLE_SPE, true, error);
+}
+
 int session_restart_channel(struct session *session, const struct channel *channel,
                             struct stallmap_error *error)
 {

@@ -33,15 +33,22 @@ struct session {
     bool may_double;
     bool missed_descendants; /* they belong to another user */
     bool running;
+    uint64_t flush_cost; /* of the last flush of all channels, in CPU time */
 };
 
 /* Opens the method that was asked for or the best that there is. Leaves nothing to close on failure. */
 int session_start(struct session *session, const struct source_request *request, const struct tuning *tuning,
                   struct stallmap_error *error);
+/* Opens the timer, and beside it the hardware sampler. Returns whether there is a `second`. */
+int session_start_both(struct session *timer, struct session *second, const struct source_request *request,
+                       struct stallmap_error *error);
 void session_close(struct session *session);
 int session_enable(struct session *session, bool enabled, struct stallmap_error *error);
 /* Stops or starts the events of one role in a running session. */
 int session_rest(struct session *session, enum event_role role, bool resting, struct stallmap_error *error);
+/* Makes SPE hand over the samples that it holds for one CPU. */
+int session_flush_channel(struct session *session, const struct channel *channel,
+                          struct stallmap_error *error);
 int session_restart_channel(struct session *session, const struct channel *channel,
                             struct stallmap_error *error);
 
@@ -58,6 +65,10 @@ struct record_sink {
 
 /* If the sink fails, the next drain goes on after that record. */
 int session_drain(struct session *session, const struct record_sink *sink, struct stallmap_error *error);
+/* Call before a drain, to have SPE hand over what it has held for too long. */
+int session_flush(struct session *session, struct stallmap_error *error);
+/* See source_complete_until. */
+uint64_t session_complete_until(const struct session *session);
 /* Unread samples, before any are filtered out. */
 uint64_t channel_count_pending(struct channel *channel);
 bool channel_is_half_full(const struct channel *channel);

@@ -5,8 +5,12 @@
 #include "sample/live/drain.h"
 
 enum {
-    USUAL_PERIOD = 262144,
-    USUAL_FREQUENCY = 8192, /* what that period gives at an ordinary two billion operations a second */
+    SAMPLER_PERIOD = 262144,
+    /* SPE has no frequency. The recorder's period suits a program that waits for memory, and does about 64
+     * million operations a second. Of a quicker one's samples only a part is read. */
+    USUAL_FREQUENCY = 4096,
+    STALLED_OPERATIONS = 1 << 26,
+    RECORDS_AT_ONCE = 4096,
     PERIOD_STEP = 256,
     MOST_LATENCY = 4095,
     RECORD_SIZE = 64,
@@ -23,12 +27,13 @@ static int add_pmu(struct plan *plan, const char *pmu, struct stallmap_error *er
     int64_t least = machine_read_number(plan->request.machine, 0, PMUS "/%s/caps/min_interval", pmu);
     event->period_step = PERIOD_STEP;
     event->least_period = (uint64_t)MAX(least, PERIOD_STEP);
-    uint64_t usual = (uint64_t)USUAL_PERIOD * USUAL_FREQUENCY / plan->frequency;
+    uint64_t usual = tuning->samples_only ? SAMPLER_PERIOD : STALLED_OPERATIONS / plan->frequency;
     event->attr.sample_period = plan_round_period(event, tuning->period ? tuning->period : usual);
     event->attr.context_switch = 1;
-    /* By default we would hear nothing until the buffer was half full, long after the blocks were freed. */
-    event->attr.aux_watermark =
-        (uint32_t)MAX((size_t)getpagesize(), MIN((size_t)tuning->wakeup * RECORD_SIZE, plan->aux_size / 2));
+    /* By default the kernel tells of nothing until the buffer is half full. The recorder flushes it. */
+    if (tuning->samples_only)
+        event->attr.aux_watermark = (uint32_t)MAX(
+            (size_t)getpagesize(), MIN((size_t)tuning->wakeup * RECORD_SIZE, plan->aux_size / 2));
     return 0;
 }
 
@@ -43,7 +48,7 @@ static int explain_absence(const struct plan *plan, struct stallmap_error *error
 
 int plan_spe(struct plan *plan, struct stallmap_error *error)
 {
-    plan_set_frequency(plan, USUAL_FREQUENCY, RECORD_SIZE);
+    plan_set_frequency(plan, USUAL_FREQUENCY, 4 * (size_t)RECORD_SIZE);
     plan->aux_size = MAX(plan->ring_size, 2 * (size_t)getpagesize());
     plan->ring_size = ring_size_for(plan->aux_size / 2);
     name_list pmus = {0};
@@ -57,11 +62,10 @@ int plan_spe(struct plan *plan, struct stallmap_error *error)
     if (plan->events.count == 1)
         return explain_absence(plan, error);
     plan->cpu = cpu_identify(plan->request.machine);
-    plan->frequency = 0;
     return 0;
 }
 
-void spe_note_switch(struct aux_reader *aux, const struct record_origin *leaving)
+static void end_turn(struct aux_reader *aux, const struct record_origin *leaving)
 {
     struct time_slice *latest = &aux->turns[(aux->turns_end - 1) % AUX_TURNS];
     if (aux->turns_end == aux->turns_start || latest->tid != leaving->tid) {
@@ -70,6 +74,22 @@ void spe_note_switch(struct aux_reader *aux, const struct record_origin *leaving
         latest = &aux->turns[aux->turns_end++ % AUX_TURNS];
     }
     *latest = (struct time_slice){leaving->time, leaving->pid, leaving->tid};
+}
+
+void spe_follow_threads(struct aux_reader *aux, const struct perf_event_header *header,
+                        const struct record_origin *origin)
+{
+    bool is_switch = header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE;
+    if (header->type == PERF_RECORD_EXIT || (is_switch && header->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
+        end_turn(aux, origin);
+        aux->occupied = false;
+    } else if (is_switch || header->type == PERF_RECORD_ITRACE_START) {
+        aux->occupied = true;
+        /* Unless a chunk is open, nothing older can come. One that is stays open between our threads. */
+        bool after_ours =
+            aux->turns_end && origin->time < aux->turns[(aux->turns_end - 1) % AUX_TURNS].until + MILLISECOND;
+        aux->complete_until = after_ours ? aux->complete_until : origin->time;
+    }
 }
 
 /* The last turn is that of the thread that ran when the chunk was closed. */
@@ -127,7 +147,7 @@ static int take_spe_record(const struct drain *drain, const struct spe_record *p
     record.event.pid = sample->pid = turn->pid;
     record.event.tid = sample->tid = turn->tid;
     sample->cpu = (uint32_t)drain->channel->cpu;
-    sample->period = plan->events.items[aux->planned].attr.sample_period;
+    sample->period = aux->period;
     return drain_sample(drain, &record);
 }
 
@@ -154,7 +174,7 @@ int spe_finish_chunk(const struct drain *drain)
     if (aux->position == aux->end)
         return 0;
     struct tick_scale scale = current_scale(drain->channel->ring.control);
-    while (aux->position < aux->end) {
+    while (aux->position < aux->wanted_end) {
         struct cursor bytes = aux_bytes(aux, aux->position, aux->end);
         size_t before = bytes.left;
         const struct spe_record *packets = spe_next(&aux->decoder, &bytes);
@@ -162,6 +182,7 @@ int spe_finish_chunk(const struct drain *drain)
         if (packets)
             TRY(take_spe_record(drain, packets, latest_record(aux), &scale));
     }
+    aux->position = aux->end;
     return 0;
 }
 
@@ -175,6 +196,20 @@ int spe_release(const struct drain *drain)
     uint64_t damaged = aux->decoder.damaged;
     aux->decoder.damaged = 0;
     return damaged ? drain_loss(drain, LOSS_SAMPLES, damaged, aux->time) : 0;
+}
+
+/* Keeps the recorder to its frequency. */
+static void choose_part(struct aux_reader *aux, const struct plan *plan, const struct record_origin *origin)
+{
+    double records = (double)(aux->end - aux->position) / RECORD_SIZE;
+    double earned = (double)(MAX(origin->time, aux->time) - aux->time) * plan->frequency / (double)SECOND;
+    aux->allowance = MIN(aux->allowance + earned, RECORDS_AT_ONCE);
+    double kept =
+        plan->tuning.samples_only ? records : MIN(records, MAX((double)(uint64_t)aux->allowance, 1));
+    uint64_t period = plan->events.items[origin->event->planned].attr.sample_period;
+    aux->allowance = MAX(aux->allowance - kept, 0);
+    aux->wanted_end = kept < records ? aux->position + (uint64_t)kept * RECORD_SIZE : aux->end;
+    aux->period = kept < records ? (uint64_t)((double)period * records / kept) : period;
 }
 
 int spe_take_chunk(const struct drain *drain, const struct perf_event_header *header,
@@ -191,10 +226,11 @@ int spe_take_chunk(const struct drain *drain, const struct perf_event_header *he
     aux->end = offset + size;
     if (aux->turns_end > aux->turns_start)
         turn_at(aux, aux->time + 1);
+    choose_part(aux, &drain->session->plan, origin);
     aux->time = origin->time;
-    aux->planned = origin->event->planned;
+    aux->complete_until = MAX(aux->complete_until, origin->time);
     aux->stalled |= flags & PERF_AUX_FLAG_TRUNCATED;
-    spe_note_switch(aux, origin);
+    end_turn(aux, origin);
     /* Neither flag says how many were dropped. */
     if (flags & PERF_AUX_FLAG_TRUNCATED)
         TRY(drain_loss(drain, LOSS_THROTTLED, 1, origin->time));
