@@ -15,16 +15,18 @@ class Recording(standin.Case):
     def test_names_the_objects_on_every_machine(self):
         for setup, method in METHODS.items():
             with self.subTest(setup):
-                self.record(setup)
+                self.record(setup, "--method", method)
                 report = self.json("report")
                 self.assertEqual(report["method"], method)
-                self.assertEqual(report["samples"], {**report["samples"], "total": 1250 if method == "ibs" else 1000,
-                                                     "with_address": 1000, "named": 1000, "lost": 0})
-                table, settings, journal = report["objects"]
+                # PEBS samples stores apart from loads, at another rate.
+                accesses = 900 if method == "pebs" else 1000
+                self.assertEqual(report["samples"], {**report["samples"], "total": 1250 if method == "ibs" else accesses,
+                                                     "with_address": accesses, "named": accesses, "lost": 0})
+                table, settings, *journal = report["objects"]
                 self.assertEqual((table["site"][0]["function"], table["code"][0]["function"]), ("new_table", "scan"))
                 self.assertEqual((table["samples"], table["weight"]), (700, 600 * 300 + 100 * 500))
                 self.assertEqual((settings["name"], settings["samples"], settings["weight"]), ("settings", 200, 200 * 50))
-                self.assertEqual((journal["name"], journal["samples"]), ("journal", 100))
+                self.assertEqual([(each["name"], each["samples"]) for each in journal], [("journal", 100)] * (method != "pebs"))
 
     def test_finds_false_sharing_with_or_without_hitm(self):
         for setup in ["zen3 6.1 0", "zen4 6.14 2", "skylake-sp 6.1 2", "neoverse 6.1 2"]:
@@ -46,7 +48,7 @@ class Recording(standin.Case):
     def test_leaves_out_quick_loads(self):
         for setup in ["zen3 6.2 1", "zen5 6.15 2", "alder-lake 6.1 2", "neoverse 6.1 2"]:
             with self.subTest(setup):
-                self.record(setup, "--min-latency", 400)
+                self.record(setup, "--method", METHODS.get(setup, "ibs"), "--min-latency", 400)
                 loads = [(each["samples"], each["weight"]) for each in self.json("report")["objects"] if each["name"] != "journal"]
                 self.assertEqual(loads, [(100, 100 * 500)])
 
@@ -58,7 +60,7 @@ class DryRun(standin.Case):
             "zen5 6.14 2": ["type=11 config=0x80000 config2=0x1 sample_freq=4001 exclude_kernel=1"],
             "skylake-sp 6.1 2": ["config=0x1cd config1=0x1e sample_freq=4001 precise_ip=2", "config=0x82d0 "],
             "alder-lake 6.1 2": ["type=4 config=0x8203 .* cpus=0-1", "type=8 config=0x5d0 config1=0x1e .* cpus=2-3"],
-            "neoverse 6.1 2": ["type=12 config=0x600010001 sample_period=262144"],
+            "neoverse 6.1 2": ["type=12 config=0x600010001 sample_period=16384"],
         }.items():
             done = self.stallmap("record", "--sysroot", self.saved(setup), "--dry-run", "--", "touch", "ran")
             for pattern in wanted:

@@ -268,6 +268,8 @@ static void *wait_for_the_end(void *unused)
 
 static void start_a_thread(void)
 {
+    if (!standin_open_events())
+        return;
     standin_before_open = NULL;
     pthread_create(&newborn, NULL, wait_for_the_end, NULL);
     pthread_barrier_wait(&newborn_step);

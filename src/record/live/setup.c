@@ -79,6 +79,7 @@ static struct source_request request_for(const struct stallmap_record_options *o
                                                                     : FAULT_FREQUENCY,
         .dry_run = options->dry_run,
         .start_paused = options->delay_seconds > 0,
+        .beside_timer = true,
         .fetches = options->flags & STALLMAP_RECORD_FETCHES,
         .least_latency = options->least_latency,
     };
