@@ -45,6 +45,16 @@ static struct short_text method_text(const struct stallmap_profile *profile)
                   fell_back && !strstr(run->reason, "doctor") ? ": see `stallmap doctor`" : "");
 }
 
+/* " and 3,900 by ibs" */
+static struct short_text second_method_text(const struct stallmap_profile *profile)
+{
+    VEC_EACH (sampler, &profile->samplers)
+        if ((*sampler)->gives_hardware && !(*sampler)->primary && profile->hardware.samples.count)
+            return phrase(" and %s by %s", count_text(profile->hardware.samples.count).text,
+                          stallmap_method_name((*sampler)->method));
+    return phrase("%s", "");
+}
+
 static int by_part_weight(const void *a, const void *b, void *parts)
 {
     const double *weights = parts;
@@ -89,13 +99,13 @@ size_t put_heading(const struct page *page)
     const struct stallmap_profile *profile = page->profile;
     const struct totals_entry *totals = &profile->totals;
     char line[2048];
-    snprintf(line, sizeof line, "stallmap: %.1f s, %s%s%s, %s %s", (double)totals->elapsed / (double)SECOND,
+    snprintf(line, sizeof line, "stallmap: %.1f s, %s%s%s, %s %s%s", (double)totals->elapsed / (double)SECOND,
              profile->inputs.count > 1
                  ? counted(profile->inputs.count, profile->run.rank ? "rank" : "file").text
                  : "",
              profile->inputs.count > 1 ? ", " : "", counted(profile->sampled_threads, "thread").text,
              counted(profile->samples.count + profile->time.kernel_samples, "sample").text,
-             method_text(profile).text);
+             method_text(profile).text, second_method_text(profile).text);
     size_t lines = put_wrapped(page, 0, line);
     if (profile->options.focus)
         lines += put_wrapped(page, 0,

@@ -31,7 +31,7 @@ class Recording(standin.Case):
     def test_finds_false_sharing_with_or_without_hitm(self):
         for setup in ["zen3 6.1 0", "zen4 6.14 2", "skylake-sp 6.1 2", "neoverse 6.1 2"]:
             with self.subTest(setup):
-                self.record(setup, arguments=["share"])
+                self.record(setup, "--method", METHODS[setup], arguments=["share"])
                 [sharing] = self.json("report")["sharing"]
                 self.assertEqual(sharing["verdict"], "false")
                 self.assertEqual({access["field"] for access in sharing["accesses"]}, {"mine", "yours"})
