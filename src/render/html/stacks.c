@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "render/html/html.h"
 
-enum { NO_CALL = -1, NO_OBJECT = -1 };
+enum { NO_CALL = -1, UNLISTED_OBJECT = -1, NO_OBJECT = -2 };
 
 struct function_row {
     const char *name;
@@ -66,9 +66,10 @@ static int add_path(struct call_tree *tree, const struct call_path *path, size_t
     const struct frame *frames[PATH_FRAMES_MAX];
     bool cut;
     size_t count = path_frames(path, frames, COUNT_OF(frames), &cut);
-    bool has_object = is_objects_time(path) && path->key.object->position < objects;
-    struct leaf_row_key key = {NO_CALL, has_object ? (int64_t)path->key.object->position : NO_OBJECT,
-                               (int64_t)path->key.part};
+    struct leaf_row_key key = {NO_CALL, NO_OBJECT, (int64_t)path->key.part};
+    if (is_objects_time(path))
+        key.object =
+            path->key.object->position < objects ? (int64_t)path->key.object->position : UNLISTED_OBJECT;
     if (cut)
         TRY(descend(tree, &key.call, cut_marker));
     for (size_t i = 0; (i = next_shown(frames, count, i)) < count; i++)

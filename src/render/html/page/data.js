@@ -9,14 +9,14 @@ function itemDetails({count, reason, objects, layout, fields = [], share, name, 
             ? [
                   objects
                       .slice(0, 8)
-                      .map(index => allObjects[index].label)
+                      .map(index => allObjects[index].variable ?? objectName(allObjects[index]))
                       .join(", ") + (count > 8 ? ", …" : ""),
               ]
             : [];
     const hot = layout ? fields.slice(0, 2).filter(field => field.share >= Math.max(share / 10, 0.01)) : [];
     return [
         hot.map(field => `.${field.name} ${percent(field.share)}`).join(", "),
-        name !== label && name,
+        !label?.includes(name ?? "") && shortSite(name ?? ""),
         source_line,
     ];
 }

@@ -8,7 +8,7 @@
  * @property {?string} link
  *
  * @typedef {Step & {share: number, children: Map<string, Flame>}} Flame
- * @typedef {{call: number, object: ?number, part: string, share: number}} Leaf
+ * @typedef {{call: number, object: ?number, part: string, share: number}} Leaf -1 is an object that is not listed.
  */
 
 const FLAME_ROW = 22,
@@ -35,7 +35,7 @@ function callSteps(leaf) {
 
 /** What the time went on, unless that is waiting for a known object. @param {Leaf} leaf @returns {Step[]} */
 function partSteps({part, object}) {
-    const name = object === null && part === "data" ? "other data" : TIME_PARTS[part].name;
+    const name = object === null && part === "data" ? "unknown data" : TIME_PARTS[part].name;
     return part === "data" && object !== null
         ? []
         : [{key: part, name, style: `activity.hue-${part}`, link: null}];
@@ -44,6 +44,8 @@ function partSteps({part, object}) {
 /** Its group, if it has one, and then the object. @param {Leaf} leaf @returns {Step[]} */
 function dataSteps({object: index}) {
     if (index === null) return [];
+    if (index < 0)
+        return [{key: "unlisted", name: "smaller objects", style: "object.hue-unknown", link: null}];
     const object = allObjects[index],
         group = groupOfObject.get(index),
         style = `object.hue-${object.kind}`;
@@ -184,7 +186,7 @@ function stacksPage(direction = "") {
     /** @param {string} hash @param {string} text */
     const way = (hash, text) =>
         html("a", {href: hash, "aria-current": (hash === "#stack/up") === Boolean(direction)}, text);
-    const kinds = new Set(withData.map(leaf => allObjects[leaf.object ?? 0].kind));
+    const kinds = new Set(withData.flatMap(leaf => allObjects[leaf.object ?? -1]?.kind ?? []));
     return [
         card(
             direction ? "Who reaches each object" : "Calls, and the data that they wait for",

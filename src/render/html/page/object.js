@@ -185,7 +185,9 @@ function objectPage(position = "") {
                 object.type && mono(object.type),
                 object.variable_type && html("span", {}, muted("held by "), mono(object.variable_type)),
                 object.module && muted(`in ${object.module}`),
-                object.name !== object.label && html("span", {}, muted("from "), mono(object.name)),
+                object.name !== objectName(object) &&
+                    object.site.length > 0 &&
+                    html("span", {}, muted("from "), mono(object.name)),
                 group && html("span", {}, muted("one of "), itemLink(groupItem(group))),
             ],
             html(

@@ -76,7 +76,10 @@ function partsOf({objects, count}) {
     if (count)
         return objects
             .map(index => allObjects[index])
-            .map(member => ({name: objectName(member).replace(member.owner ?? "", ""), share: member.share}));
+            .map(member => ({
+                name: (member.variable ?? objectName(member)).replace(member.owner ?? "", ""),
+                share: member.share,
+            }));
     const object = report.objects[objects[0]];
     return object
         ? [...waitingParts(object), {name: "kernel", share: object.kernel_share}].sort(

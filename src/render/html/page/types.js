@@ -38,6 +38,7 @@
  * @property {?number} tid
  * @property {number} samples
  * @property {number} waiting_share
+ * @property {?string} variable
  * @property {?string} owner
  * @property {?string} [source_line]
  * @property {?string} [variable_type]
