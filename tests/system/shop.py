@@ -57,7 +57,7 @@ def shop(source="shop.c", rename=lambda name: name, rank=None, orders=500, **mor
     return made.other(100)
 
 
-def solver():
+def solver(rename=lambda name: name):
     """1,000 samples with call stacks, all below main:
 
     100 in hourglass at its arrays dvdx and dvdy, and 300 in the kernel for their 2,000 repeated page faults
@@ -65,17 +65,17 @@ def solver():
     100 in step at mesh->y
     250 compute in step, and 50 spin there
     """
-    made = Recording("./solver")
+    made = Recording(rename("./solver"))
     timer = made.define(15, TIMER, CPU_TIME, None, 1)
 
     def array(line, variable, owner=None, declared_in="hourglass"):
         block = made.define(8, HEAP, 1, None, None, 0, [("allocate", "prog.c", line)])
-        made.add(18, block, variable, owner, declared_in, "std::vector<double>" if owner else "double *")
+        made.add(18, block, rename(variable), owner and rename(owner), rename(declared_in), "std::vector<double>" if owner else "double *")
         made.add(19, block, 8 << 20, 1)
         return block
 
     def spend(count, calls, block=0, activity=0, kind=9, weight=1_000_000):
-        *callers, function = "main", *calls.split()
+        *callers, function = map(rename, ["main", *calls.split()])
         stack, code = 0, made.code(function)
         for caller in callers:
             stack = made.define(16, stack, made.code(caller))

@@ -343,6 +343,11 @@ class Inputs(Case):
         for place in self.every_page():
             self.assertIn(spelled[:50], browser.each("main")[0], place)
             self.assertEqual(browser.each("img, main script"), [])
+        self.show(solver(lambda plain: name + plain).save(self.folder / "solver.rec"))
+        for place in "#data", "#group/0", "#group/1", "#faults", "#stack", "#stack/up", "#search/" + quote("<img"):
+            browser.go(place)
+            self.assertIn("<img src=x", browser.each("main")[0], place)
+            self.assertEqual(browser.each("img, main script"), [])
 
     def test_ranks(self):
         self.show("--by", "rank", *(shop(rank=rank, orders=100 + 800 * (rank == 2)).save(self.folder / f"{rank}.rec") for rank in range(4)))

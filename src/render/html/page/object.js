@@ -24,7 +24,7 @@ function timeFigure(item) {
     return [
         SHARE_TITLE,
         shareText(item),
-        kernel >= item.share / 20 && kernel > 0
+        IS_TIME && kernel >= item.share / 20 && kernel > 0
             ? splitText(item.share, kernel)
             : item.samples !== undefined &&
               counted(item.samples, "sample") + (item.approximate ? ", mostly stores: approximate" : ""),

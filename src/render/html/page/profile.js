@@ -14,7 +14,8 @@ for (const rows of [report.code, report.threads, report.lines, report.sharing, r
     rescale(rows, report.sampled_share);
 for (const object of report.objects) {
     const factor = object.share && object.waiting_share / object.share;
-    for (const rows of [object.fields, object.code, object.layout?.segments ?? []]) rescale(rows, factor);
+    for (const rows of [object.fields, object.layout?.segments ?? []]) rescale(rows, factor);
+    rescale(object.code, report.sampled_share);
     object.share = object.waiting_share + object.kernel_share;
 }
 

@@ -68,8 +68,11 @@ function timeCard() {
     return card(
         title,
         muted(run.filter(Boolean).join(" · ")),
-        hasSamples && timeBar(),
-        note(!IS_TIME && `Shares are of ${report.share_noun}, not of time.`),
+        report.time && timeBar(),
+        note(
+            !IS_TIME &&
+                `Shares are of ${report.share_noun}${report.sampler?.event ? ` (${report.sampler.event})` : ""}, not of time.`,
+        ),
         note(
             report.focus &&
                 `Only what involves ${report.focus.on}, which is ${percent(report.focus.share)} of the whole. Shares are of that part.`,

@@ -81,11 +81,10 @@ function partsOf({objects, count}) {
                 share: member.share,
             }));
     const object = report.objects[objects[0]];
-    return object
-        ? [...waitingParts(object), {name: "kernel", share: object.kernel_share}].sort(
-              (a, b) => b.share - a.share,
-          )
-        : [];
+    if (!object) return [];
+    const parts = waitingParts(object),
+        kernel = Math.min(object.kernel_share, object.share - sum(parts.map(part => part.share)));
+    return [...parts, {name: "kernel", share: kernel}].sort((a, b) => b.share - a.share);
 }
 
 /** @param {Item} item @param {Box} box */
@@ -188,7 +187,7 @@ function treemapCard() {
         html(
             "p.caption",
             {},
-            `${percent(all)} ${OF_ALL} is traced to data${kernel >= 0.005 ? `: ${splitText(all, kernel)}` : ""}.`,
+            `Known data has ${percent(all)} ${OF_ALL}${IS_TIME && kernel >= 0.005 ? `: ${splitText(all, kernel)}` : ""}.`,
         ),
         map,
         key,

@@ -116,6 +116,7 @@
  * @property {boolean} time_estimated
  * @property {?number} cpu_seconds
  * @property {?number} page_faults
+ * @property {?{event: ?string}} sampler
  * @property {?boolean} memory_bound
  * @property {?string} memory_speed
  * @property {?{on: string, share: number}} focus
