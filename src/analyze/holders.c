@@ -18,7 +18,8 @@ bool holders_take(struct stallmap_profile *profile, const struct holder_entry *e
     bool has_owner = entry->variable && entry->owner && starts_with(entry->variable, entry->owner);
     return !object || (set_text(profile, &object->variable, entry->variable) &&
                        set_text(profile, &object->owner, has_owner ? entry->owner : NULL) &&
-                       set_text(profile, &object->declared_in, entry->declared_in));
+                       set_text(profile, &object->declared_in, entry->declared_in) &&
+                       set_text(profile, &object->variable_type, entry->type));
 }
 
 void holders_take_allocated(struct stallmap_profile *profile, const struct allocated_entry *entry)

@@ -162,17 +162,27 @@ bool name_objects(struct stallmap_profile *profile)
     return true;
 }
 
+static bool is_held_by_pointer(const struct object *object)
+{
+    return object->variable && object->variable_type && ends_with(object->variable_type, "*");
+}
+
 struct short_text side_text(const struct side *side)
 {
-    struct short_text name = printable_within(side->object->name, 60), result;
-    char text[512];
-    if (side->path)
-        snprintf(text, sizeof text, "%s%s", name.text, side->path);
-    else if (side->object->kind == STALLMAP_OBJECT_GLOBAL && side->object->extent == side->size)
+    const struct object *object = side->object;
+    struct short_text name = printable_within(object->variable ?: object->name, 60), result;
+    char text[512], block[32] = "";
+    if (side->block)
+        snprintf(block, sizeof block, " in block %" PRIu32, side->block);
+    if (side->path && side->path[0] == '.' && is_held_by_pointer(object))
+        snprintf(text, sizeof text, "%s->%s%s", name.text, side->path + 1, block);
+    else if (side->path)
+        snprintf(text, sizeof text, "%s%s%s", name.text, side->path, block);
+    else if (object->kind == STALLMAP_OBJECT_GLOBAL && object->extent == side->size)
         snprintf(text, sizeof text, "%s", name.text);
     else
-        snprintf(text, sizeof text, "%s+%" PRIu64, name.text,
-                 side->offset ? side->offset : side->line_offset * !side->object->extent);
+        snprintf(text, sizeof text, "%s+%" PRIu64 "%s", name.text,
+                 side->offset ? side->offset : side->line_offset * !object->extent, block);
     stallmap_printable(text, result.text, sizeof result.text);
     return result;
 }

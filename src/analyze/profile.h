@@ -233,7 +233,8 @@ struct object {
     /* The expression that holds it, its part up to the last member ("mesh->"), and the function whose local
      * it begins with. Each is NULL if unknown. */
     const char *variable, *owner, *declared_in;
-    const char *label; /* what reports call it */
+    const char *variable_type; /* as it is declared */
+    const char *label;         /* what reports call it */
     /* If it is one type's part of a pool: the site's own object, which may be itself, and the site's name.
      */
     struct object *pool;
@@ -294,6 +295,7 @@ struct side {
     const char *field; /* as in struct field; NULL if unknown */
     const char *path;  /* the same with array indices: "[3].count" */
     uint64_t offset;   /* within the block or symbol */
+    uint32_t block;    /* from 1, where the line holds several blocks of one name; else 0 */
     uint32_t line_offset, size;
     bool write, locked;
     uint64_t samples, hits;
@@ -504,6 +506,8 @@ static inline bool samples_time(const struct stallmap_profile *profile)
 const char *pattern_name(enum pattern pattern); /* NULL if unknown */
 /* What a thread touched on a contended line: "stats.hits", "new_slots:31[1]", "table+8". */
 struct short_text side_text(const struct side *side);
+/* The innermost frame of a site that is not a wrapper such as xmalloc. */
+size_t first_telling_frame(const struct object *object);
 /* Little time goes to memory, and there is no advice on it. */
 bool memory_is_no_problem(const struct stallmap_profile *profile);
 /* What its objects hold at most; 0 if that is unknown of one. */

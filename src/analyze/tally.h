@@ -220,8 +220,6 @@ void holders_take_allocated(struct stallmap_profile *profile, const struct alloc
 bool label_objects(struct stallmap_profile *profile);
 
 /* names.c */
-/* The innermost frame of a site that is not a wrapper such as xmalloc. */
-size_t first_telling_frame(const struct object *object);
 bool name_objects(struct stallmap_profile *profile);
 
 /* pools.c. Call once objects have their types and labels. */

@@ -173,6 +173,37 @@ static bool describe_side(struct stallmap_profile *profile, const struct sharing
            (!*leaf.name || (side->field = intern(&profile->pool, leaf.name)));
 }
 
+static int64_t block_start(const struct side *side)
+{
+    return (int64_t)side->line_offset - (int64_t)side->offset;
+}
+
+static bool are_named_alike(const struct object *a, const struct object *b)
+{
+    return a->kind == STALLMAP_OBJECT_HEAP && a->extent &&
+           (a == b || (a->variable && a->variable == b->variable));
+}
+
+/* In the order of their addresses. */
+static void number_blocks(struct side *sides, size_t count)
+{
+    enum { STARTS_MAX = 64 };
+    for (struct side *side = sides; side < sides + count; side++) {
+        int64_t starts[STARTS_MAX];
+        size_t found = 0, before = 0;
+        for (const struct side *other = sides; other < sides + count && found < STARTS_MAX; other++) {
+            size_t at = 0;
+            while (at < found && starts[at] != block_start(other))
+                at++;
+            if (at == found && are_named_alike(side->object, other->object)) {
+                starts[found++] = block_start(other);
+                before += block_start(other) < block_start(side);
+            }
+        }
+        side->block = found > 1 ? (uint32_t)before + 1 : 0;
+    }
+}
+
 /* Lists the threads that met with this verdict. The `leading` one also takes the time of those that were seen
  * to meet nobody, which on a line fought over by many threads is a matter of chance. */
 static bool add_finding(struct line_case *line, enum verdict verdict, uint64_t meetings, bool leading)
@@ -202,6 +233,7 @@ static bool add_finding(struct line_case *line, enum verdict verdict, uint64_t m
         last->hits += seen->hits;
         found.address = seen->address - seen->key.line_offset;
     }
+    number_blocks(sides, found.side_count);
     qsort(sides, found.side_count, sizeof *sides, by_side_heat);
     return !found.samples.count || vec_push(&profile->contended, found);
 }

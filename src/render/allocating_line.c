@@ -1,5 +1,4 @@
 /* The line of source that allocated an object, for those that have no variable. */
-#include "analyze/tally.h"
 #include "binary/source_file.h"
 #include "render/render.h"
 

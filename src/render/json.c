@@ -113,9 +113,10 @@ static json_t *object_time_json(const struct stallmap_profile *profile, const st
 static json_t *holder_json(const struct page *page, const struct object *object)
 {
     struct short_text line = allocating_line(page, object);
-    return json_pack("{so so so so so so}", "source_line", json_text(*line.text ? line.text : NULL),
-                     "variable", json_text(object->variable), "owner", json_text(object->owner),
-                     "declared_in", json_text(object->declared_in), "allocated_bytes",
+    return json_pack("{so so so so so so so}", "variable_type", json_text(object->variable_type),
+                     "source_line", json_text(*line.text ? line.text : NULL), "variable",
+                     json_text(object->variable), "owner", json_text(object->owner), "declared_in",
+                     json_text(object->declared_in), "allocated_bytes",
                      object->blocks ? count_json(object->allocated_bytes) : json_null(), "blocks",
                      unless_zero(object->blocks));
 }
@@ -147,10 +148,11 @@ static json_t *side_json(const struct side *side)
     json_t *what = json_pack("{so so so so so sb}", "tid", count_json(side->thread->tid), "object",
                              json_text(side->object->name), "field", json_text(side->field), "offset",
                              count_json(side->offset), "size", unless_zero(side->size), "write", side->write);
-    json_t *more = json_pack("{so so so so sb so so}", "variable", json_text(side->object->variable), "pid",
-                             count_json(side->thread->pid), "path", json_text(side->path), "line_offset",
-                             count_json(side->line_offset), "atomic", side->locked, "samples",
-                             count_json(side->samples), "watchpoint_hits", count_json(side->hits));
+    json_t *more =
+        json_pack("{so so so so so sb so so}", "variable", json_text(side->object->variable), "block",
+                  unless_zero(side->block), "pid", count_json(side->thread->pid), "path",
+                  json_text(side->path), "line_offset", count_json(side->line_offset), "atomic", side->locked,
+                  "samples", count_json(side->samples), "watchpoint_hits", count_json(side->hits));
     return with(with(what, frame_json(side->location->own)), more);
 }
 

@@ -54,7 +54,7 @@ static struct short_text variable_text(const struct object *object, size_t colum
 {
     enum { GAP = 2, PART_MIN = 12 };
     struct short_text text = printable_within(object->variable, columns);
-    struct short_text type = object->type ? type_text(object) : phrase("%s", "");
+    struct short_text type = object->type ? type_text(object) : printable(object->variable_type ?: "");
     const char *parts[] = {type.text, object->site_count ? object->name : ""};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         size_t used = text_columns(text.text) + GAP, room = columns > used ? columns - used : 0;
