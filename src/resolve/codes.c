@@ -70,7 +70,9 @@ void frames_append_from(struct codes *codes, const struct process *process, stru
                                                       FRAMES_MAX - frames->count)
                                  : 1;
     for (size_t i = 0; i < count; i++) {
-        if (!code.mapping && code.address >> 63 && codes->kernel)
+        if (code.address == SOMEWHERE_IN_KERNEL.address)
+            added[i].function = module_name(code);
+        else if (!code.mapping && code.address >> 63 && codes->kernel)
             added[i].function = kernel_symbols_find(codes->kernel, code.address);
         if (!added[i].function)
             added[i].function = journal_text(codes->journal, "%s+0x%" PRIx64, module_name(code),

@@ -15,6 +15,9 @@ struct codes {
 struct codes codes_start(struct journal *journal, bool notes_sources);
 void codes_free(struct codes *codes);
 
+/* A live recording holds no kernel addresses, which would give away its layout. */
+#define SOMEWHERE_IN_KERNEL ((struct code_address){NULL, UINT64_MAX})
+
 enum { FRAMES_MAX = 96 };
 struct frames {
     struct frame items[FRAMES_MAX];

@@ -24,6 +24,12 @@ class Guest(numa_guest.Case):
         print(refused["notes"])
         self.assertIn("perf_event_paranoid is 3", " ".join(refused["notes"]))
 
+    def test_a_run_that_ends_before_its_debug_information_is_read(self):
+        self.boot(["--step"], "SCALE=1 stallmap record -- remote 2>/dev/null; keep run.rec <stallmap.rec", "workloads/remote.c")
+        report = self.json("report", "run.rec")
+        self.assertEqual([self.allocated_by(report, f"new_{which}_table")["remote_share"] for which in ("remote", "local")],
+                         [1, 0], report["notes"])
+
     def test_a_table_that_one_thread_filled_and_two_read(self):
         self.boot([], """
             echo 0 >/proc/sys/kernel/numa_balancing
