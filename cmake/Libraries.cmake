@@ -44,7 +44,7 @@ endfunction()
 find_dependencies(COUNT_DEPENDENCIES pfm jansson)
 find_dependencies(PROFILE_DEPENDENCIES dw elf Zydis zstd z lzma iberty)
 add_objects(count-objects base machine events count)
-add_objects(profile-objects binary format sample tracker process resolve probe import record doctor uncore analyze top render report)
+add_objects(profile-objects binary format sample tracker process resolve probe import record doctor uncore analyze top render report try)
 
 file(GLOB page_files CONFIGURE_DEPENDS src/render/html/page/*)
 add_custom_command(OUTPUT html_page.c DEPENDS ${page_files} cmake/EmbedPage.cmake VERBATIM

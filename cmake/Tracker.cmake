@@ -36,7 +36,8 @@ endfunction()
 file(GLOB tracker_sources CONFIGURE_DEPENDS src/preload/*.c)
 add_preloaded_library(stallmap-preload ${tracker_sources})
 file(GLOB remedy_sources CONFIGURE_DEPENDS src/remedy/*.c)
-add_preloaded_library(stallmap-remedies ${remedy_sources} src/preload/cfi.c src/preload/module.c)
+add_preloaded_library(stallmap-remedies ${remedy_sources} src/preload/cfi.c src/preload/kernel.c
+                      src/preload/module.c src/preload/symbols.c)
 set_source_files_properties(src/tracker/environment.c PROPERTIES
                             COMPILE_DEFINITIONS TRACKER_FOLDER="${tracker_folder}")
 

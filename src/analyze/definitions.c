@@ -347,6 +347,26 @@ static int define_object(struct stallmap_profile *profile, const struct object_e
     return object && vec_push(&defined->objects, object) ? 0 : fail_memory(error);
 }
 
+static int define_origin(struct stallmap_profile *profile, const struct origin_entry *entry,
+                         struct stallmap_error *error)
+{
+    const struct definitions *defined = &profile->tally->defined;
+    if (!entry->object || entry->object > defined->objects.count)
+        return undefined("object", entry->object, error);
+    if (!entry->place_count || profile->inputs.count > 1) /* only one run is tried again */
+        return 0;
+    struct linked_place *places =
+        arena_copy(&profile->arena, entry->places, entry->place_count * sizeof *places);
+    for (size_t i = 0; places && i < entry->place_count; i++)
+        if (!(places[i].module = intern(&profile->pool, places[i].module ? places[i].module : "")))
+            places = NULL;
+    struct object *object = defined->objects.items[entry->object - 1];
+    struct object_origin origin = {object->origins, places, entry->place_count};
+    return places && (object->origins = arena_copy(&profile->arena, &origin, sizeof origin))
+               ? 0
+               : fail_memory(error);
+}
+
 static bool define_source(struct stallmap_profile *profile, struct source_entry entry)
 {
     bool added;
@@ -382,6 +402,8 @@ int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, con
         if (((const struct sampler_entry *)body)->id != profile->tally->defined.samplers.count + 1)
             return undefined("sampler", ((const struct sampler_entry *)body)->id, error);
         return samplers_define(profile, body) ? 0 : fail_memory(error);
+    case ENTRY_ORIGIN:
+        return define_origin(profile, body, error);
     case ENTRY_SOURCE:
         return define_source(profile, *(const struct source_entry *)body) ? 0 : fail_memory(error);
     default:

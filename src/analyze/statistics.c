@@ -2,9 +2,11 @@
 
 #include <math.h>
 
-/* Successive looks share most of their values, so together they are as risky as this many independent ones.
- * tests/unit/test_statistics.c simulates it. */
-#define INDEPENDENT_LOOKS 12
+/* The first looks take much of the risk, so that a large effect shows in few values. Later ones overlap so
+ * much that a fixed part for each is enough: tests/unit/test_statistics.c simulates it. */
+#define FIRST_PART_OF_RISK 0.4
+#define LATER_PART_OF_RISK 0.04
+#define LEAST_FIRST_DEVIATION 0.1 /* three values often agree by luck */
 
 enum { MOST_FREEDOM = 1000 }; /* from here on Student's distribution is as good as normal */
 
@@ -61,6 +63,11 @@ struct interval interval_of(struct estimate estimate, double risk)
 
 struct interval running_interval(const struct series *series, double risk)
 {
-    return series->count < FIRST_LOOK ? (struct interval){-INFINITY, INFINITY}
-                                      : interval_of(mean_of(series), risk / INDEPENDENT_LOOKS);
+    if (series->count < FIRST_LOOK)
+        return (struct interval){-INFINITY, INFINITY};
+    struct estimate estimate = mean_of(series);
+    if (series->count == FIRST_LOOK)
+        estimate.variance = fmax(estimate.variance, pow(LEAST_FIRST_DEVIATION, 2) / FIRST_LOOK);
+    double look = (double)(series->count - FIRST_LOOK + 1);
+    return interval_of(estimate, risk * fmax(FIRST_PART_OF_RISK / pow(look, 1.5), LATER_PART_OF_RISK));
 }

@@ -1,6 +1,7 @@
 /* C++'s new and delete, for allocators such as jemalloc whose own do not call malloc and free. They hold no
  * lock across the allocator's call, so an exception can pass through. */
 #include "preload/module.h"
+#include "preload/symbols.h"
 #include "remedy/blocks.h"
 #include "remedy/match.h"
 #include "remedy/start.h"
@@ -12,8 +13,8 @@ struct real_operator {
     bool bypasses_malloc;
 };
 
-/* A C program's plugin brings its own C++ runtime, which RTLD_NEXT does not search. The handle is left open,
- * so that what was found stays loaded. */
+/* Where ours could not be withdrawn, a plugin may be bound to it, and RTLD_NEXT does not search the plugin's
+ * C++ runtime. The handle is left open, so that what was found stays loaded. */
 static void *find_in_plugins(const char *name)
 {
     for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
@@ -66,16 +67,27 @@ static OUT_OF_LINE void find_operator(struct real_operator *real_one, const char
     }
 
 // clang-format off
-#define DEFINE_NEWS(prefix) \
-    DEFINE_NEW(prefix, 1) DEFINE_NEW(prefix##RKSt9nothrow_t, 1) \
-    DEFINE_NEW(prefix##St11align_val_t, second) DEFINE_NEW(prefix##St11align_val_tRKSt9nothrow_t, second)
-#define DEFINE_DELETES(prefix) \
-    DEFINE_DELETE(prefix) DEFINE_DELETE(prefix##m) DEFINE_DELETE(prefix##RKSt9nothrow_t) \
-    DEFINE_DELETE(prefix##St11align_val_t) DEFINE_DELETE(prefix##mSt11align_val_t) \
-    DEFINE_DELETE(prefix##St11align_val_tRKSt9nothrow_t)
-
-DEFINE_NEWS(_Znwm)
-DEFINE_NEWS(_Znam)
-DEFINE_DELETES(_ZdlPv)
-DEFINE_DELETES(_ZdaPv)
+#define NEW_FORMS(X, stem) \
+    X(stem, 1) X(stem##RKSt9nothrow_t, 1) \
+    X(stem##St11align_val_t, second) X(stem##St11align_val_tRKSt9nothrow_t, second)
+#define DELETE_FORMS(X, stem) \
+    X(stem) X(stem##m) X(stem##RKSt9nothrow_t) \
+    X(stem##St11align_val_t) X(stem##mSt11align_val_t) X(stem##St11align_val_tRKSt9nothrow_t)
+#define EACH_OPERATOR(NEW, DELETE) \
+    NEW_FORMS(NEW, _Znwm) NEW_FORMS(NEW, _Znam) DELETE_FORMS(DELETE, _ZdlPv) DELETE_FORMS(DELETE, _ZdaPv)
 // clang-format on
+
+EACH_OPERATOR(DEFINE_NEW, DEFINE_DELETE)
+
+/* Without a C++ runtime behind us, a plugin that brings its own must be bound to that. */
+__attribute__((constructor)) static void withdraw_unused_operators(void)
+{
+    KEEP_ERRNO;
+    struct dynamic_symbols own;
+    if (dlsym(RTLD_NEXT, "_Znwm") || !symbols_open(&own, (uintptr_t)withdraw_unused_operators))
+        return;
+    dlerror(); /* the failed lookup is not the program's */
+#define WITHDRAW(name, ...) symbols_redirect(&own, #name, name, NULL);
+    EACH_OPERATOR(WITHDRAW, WITHDRAW)
+    symbols_close(&own);
+}

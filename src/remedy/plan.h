@@ -68,7 +68,7 @@ struct plan_outcome {
     struct plan_tally tallies[PLAN_TALLIES];
 };
 
-struct plan {
+struct remedy_plan {
     uint64_t version;
     uint64_t line_size, huge_page_size;
     bool inspects; /* finds out where pages really are, which takes time */

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 struct real_functions real;
-struct plan *plan;
+struct remedy_plan *plan;
 
 #define FIND(name) (found.name = (__typeof__(found.name))dlsym(RTLD_NEXT, #name))
 
@@ -30,6 +30,7 @@ bool find_real_functions(void)
     FIND(valloc);
     FIND(malloc_usable_size);
     FIND(mmap);
+    FIND(mremap);
     FIND(munmap);
     FIND(syscall);
     found.knows_sizes = in_same_module((uintptr_t)found.malloc, (uintptr_t)found.malloc_usable_size);

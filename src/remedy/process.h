@@ -23,13 +23,14 @@ struct real_functions {
     void *(*valloc)(size_t);
     size_t (*malloc_usable_size)(void *);
     void *(*mmap)(void *, size_t, int, int, int, off_t);
+    void *(*mremap)(void *, size_t, size_t, int, ...);
     int (*munmap)(void *, size_t);
     long (*syscall)(long, ...);
     bool knows_sizes; /* malloc_usable_size is the allocator's own */
 };
 
 extern struct real_functions real;
-extern struct plan *plan; /* NULL until it is mapped, or if there is none */
+extern struct remedy_plan *plan; /* NULL until it is mapped, or if there is none */
 
 /* Fills `real` if need be. False for a call that the lookup itself makes, which libc can do without. */
 bool find_real_functions(void);

@@ -11,14 +11,14 @@
 
 bool has_allocated;
 
-static struct plan *map_plan(void)
+static struct remedy_plan *map_plan(void)
 {
     const char *path = getenv(PLAN_VARIABLE);
     AUTO_CLOSE int file = path ? open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK) : -1;
     struct stat status;
     if (file < 0 || fstat(file, &status) != 0 || status.st_size != sizeof *plan)
         return NULL;
-    struct plan *mapped = real.mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    struct remedy_plan *mapped = real.mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     return mapped != MAP_FAILED && mapped->version == PLAN_VERSION ? mapped : NULL;
 }
 

@@ -123,8 +123,7 @@ static void explain_faults(const struct stallmap_profile *profile, const struct 
         profile->time.estimated ? "about " : "", percent_text(advice->share).text, share_noun(profile),
         count_text(advice->faults.count).text);
     SAY(text->remedy,
-        "Allocate them once%s and keep them, or have glibc's malloc keep them: "
-        "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296",
+        "Allocate them once%s and keep them, or have glibc's malloc keep them: " KEEPING_TUNABLES,
         site && site->file ? phrase(" (now at %s)", source_text(site).text).text : "");
 }
 

@@ -4,6 +4,8 @@
 
 #include "analyze/profile.h"
 
+#define KEEPING_TUNABLES "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296"
+
 /* Safe for a terminal. */
 struct advice_text {
     char evidence[2048], remedy[1024];

@@ -1,4 +1,5 @@
 /* The default report: the hottest data and what to do about it, on one screen. */
+#include "analyze/proposals.h"
 #include "render/render.h"
 
 #include <inttypes.h>
@@ -216,10 +217,24 @@ static size_t put_verdict(const struct page *page)
     return put_wrapped(page, 0, text);
 }
 
+static size_t put_pointer_to_try(const struct page *page, size_t remedies)
+{
+    /* A running process or a whole machine is described in several words. Arguments are never recorded. */
+    const char *command = page->profile->run.command;
+    command = command && !strchr(command, ' ') ? command : "COMMAND";
+    return remedies ? put_wrapped(page, 0,
+                                  phrase("To measure %s without editing anything: stallmap try -- %s ...",
+                                         remedies == 1 ? "a remedy" : phrase("%zu remedies", remedies).text,
+                                         printable_within(command, 60).text)
+                                      .text)
+                    : 0;
+}
+
 static size_t put_conclusions(const struct page *page, bool after_rows)
 {
     const struct stallmap_profile *profile = page->profile;
-    if (!profile->advice.count && !memory_is_no_problem(profile))
+    size_t remedies = count_proposals(profile);
+    if (!profile->advice.count && !remedies && !memory_is_no_problem(profile))
         return 0;
     if (page->out && after_rows)
         putc('\n', page->out);
@@ -234,7 +249,7 @@ static size_t put_conclusions(const struct page *page, bool after_rows)
         lines += put_wrapped(page, 0, length <= page->columns ? both : text.evidence);
         lines += length <= page->columns ? 0 : put_wrapped(page, 2, text.remedy);
     }
-    return lines;
+    return lines + put_pointer_to_try(page, remedies);
 }
 
 /* Each column takes what its rows need. Names give way when that is too much, those of code first. */

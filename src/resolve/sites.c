@@ -12,6 +12,7 @@ enum {
 /* The calls and tail jumps that led to the allocator, innermost first. */
 struct calls {
     struct code_address items[RETURNS_MAX * (2 * TAIL_CALLS_MAX + 1)];
+    bool jumped[RETURNS_MAX * (2 * TAIL_CALLS_MAX + 1)];
     size_t count;
 };
 
@@ -33,14 +34,19 @@ struct known_call {
 
 struct sites sites_start(struct codes *codes, struct dictionary *dictionary)
 {
-    return (struct sites){codes->journal, codes, dictionary, TABLE_OF(struct known_site, chain_hash),
-                          TABLE_OF(struct known_call, key)};
+    return (struct sites){codes->journal,
+                          codes,
+                          dictionary,
+                          TABLE_OF(struct known_site, chain_hash),
+                          TABLE_OF(struct known_call, key),
+                          origins_start(codes->journal)};
 }
 
 void sites_clear(struct sites *sites)
 {
     table_free(&sites->known_sites);
     table_free(&sites->known_calls);
+    origins_clear(&sites->origins);
 }
 
 static struct known_call follow_call(struct sites *sites, struct linked_address call,
@@ -61,8 +67,10 @@ static struct known_call follow_call(struct sites *sites, struct linked_address 
 static void add_jumps(struct calls *calls, const struct process *process, const uint64_t *jumps, size_t count,
                       uint64_t bias)
 {
-    for (size_t i = 0; i < MIN(count, TAIL_CALLS_MAX); i++)
+    for (size_t i = 0; i < MIN(count, TAIL_CALLS_MAX); i++) {
+        calls->jumped[calls->count] = true;
         calls->items[calls->count++] = code_at(process, jumps[i] + bias);
+    }
 }
 
 /* The wrapper that was called is in another module, and may itself have ended in a jump. */
@@ -105,6 +113,7 @@ static void list_calls(struct sites *sites, const struct process *process, uint3
                 add_imported_jumps(process, known.imported, callee, calls);
             add_jumps(calls, process, known.jumps, known.count, linked.bias);
         }
+        calls->jumped[calls->count] = false;
         calls->items[calls->count++] = call;
         callee = linked;
     }
@@ -223,13 +232,15 @@ static const struct type *allocated_type(const struct process *process, struct c
     return type;
 }
 
-/* Reads as many frames as the site needs, and finds its type on the way. */
-static void follow_calls(struct sites *sites, const struct process *process, const struct calls *calls,
-                         struct frames *frames, struct site *site)
+/* Reads as many frames as the site needs, and finds its type on the way. Gives the last call that told
+ * something. */
+static size_t follow_calls(struct sites *sites, const struct process *process, const struct calls *calls,
+                           struct frames *frames, struct site *site)
 {
     enum type_search search = FOLLOW_RESULT;
     struct site_frames kept = {.complete = false};
     bool saw_pool = false;
+    size_t last_telling = calls->count - !!calls->count;
     for (size_t i = 0; i < calls->count && !kept.complete; i++) {
         struct code_address call = calls->items[i];
         if (!call.mapping || call.mapping->module->runtime) {
@@ -252,10 +263,23 @@ static void follow_calls(struct sites *sites, const struct process *process, con
         if ((site->pool = end)) {
             frames->count = end;
             site->type = NULL;
-            return;
+            return i;
         }
+        size_t before = kept.count;
         choose_frames(sites, frames, false, &kept);
+        last_telling = kept.count > before ? i : last_telling;
     }
+    return last_telling;
+}
+
+/* How many return addresses it takes to know the calls up to `last`. A jump is known from the call after it.
+ */
+static size_t returns_up_to(const struct calls *calls, size_t last)
+{
+    size_t count = 1;
+    for (size_t i = 0; i < last; i++)
+        count += !calls->jumped[i];
+    return count;
 }
 
 static struct site describe_site(struct sites *sites, const struct process *process, uint32_t chain)
@@ -267,8 +291,7 @@ static struct site describe_site(struct sites *sites, const struct process *proc
     frames.count = 0;
     struct site site = {.pool = is_in_library_pool(process, &calls, &frames)};
     bool with_library = site.pool;
-    if (!site.pool)
-        follow_calls(sites, process, &calls, &frames, &site);
+    size_t last_telling = site.pool ? calls.count - 1 : follow_calls(sites, process, &calls, &frames, &site);
     struct site_frames kept;
     choose_frames(sites, &frames, with_library, &kept);
     if (!kept.count) {
@@ -289,6 +312,7 @@ static struct site describe_site(struct sites *sites, const struct process *proc
                                   .name_from = site.pool ? (uint32_t)kept.count : 1};
     if (kept.count && journal_check(sites->journal, site.frames))
         site.object = object_id(sites->dictionary, object, (uintptr_t)object.holds);
+    note_site_origin(&sites->origins, site.object, process, chain, returns_up_to(&calls, last_telling));
     return site;
 }
 

@@ -4,6 +4,7 @@
 
 #include "resolve/codes.h"
 #include "resolve/dictionary.h"
+#include "resolve/origins.h"
 
 struct site {
     uint32_t object; /* 0 if the chain is unknown */
@@ -18,6 +19,7 @@ struct sites {
     struct codes *codes;
     struct dictionary *dictionary;
     struct table known_sites, known_calls;
+    struct origins_noted origins;
 };
 
 struct sites sites_start(struct codes *codes, struct dictionary *dictionary);

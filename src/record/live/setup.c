@@ -1,7 +1,10 @@
 /* Opens a recorder: the file, the tracker, the command and the best sampling method. */
+#include "record/live/setup.h"
+
 #include "base/error.h"
 #include "base/sized.h"
 #include "format/writer.h"
+#include "machine/command.h"
 #include "record/live/recorder.h"
 #include "sample/source.h"
 #include "tracker/tracker.h"
@@ -85,7 +88,8 @@ static struct source_request request_for(const struct stallmap_record_options *o
     };
 }
 
-static int prepare_command(struct stallmap_recorder *recorder, struct stallmap_error *error)
+static int prepare_command(struct stallmap_recorder *recorder, const int *streams,
+                           struct stallmap_error *error)
 {
     const struct stallmap_record_options *options = &recorder->options;
     struct stallmap_error why;
@@ -95,9 +99,9 @@ static int prepare_command(struct stallmap_recorder *recorder, struct stallmap_e
             return fail(error, why.code, "%s", why.message);
         TRY(note_later(recorder, "No allocation sites", why.message, error));
     }
-    return stallmap_command_prepare(options->command,
-                                    recorder->tracker ? tracker_environment(recorder->tracker) : NULL,
-                                    &recorder->command, error);
+    return command_prepare(options->command,
+                           recorder->tracker ? tracker_environment(recorder->tracker) : NULL, streams,
+                           &recorder->command, error);
 }
 
 static int sample_by_signal(struct stallmap_recorder *recorder, struct stallmap_error *error)
@@ -158,13 +162,13 @@ static int build_pipeline(struct stallmap_recorder *recorder, struct stallmap_er
     return recorder->pipeline ? 0 : fail_memory(error);
 }
 
-static int set_up(struct stallmap_recorder *recorder, struct stallmap_error *error)
+static int set_up(struct stallmap_recorder *recorder, const int *streams, struct stallmap_error *error)
 {
     const struct stallmap_record_options *options = &recorder->options;
     describe_target(recorder);
     TRY(topology_read(options->machine, &recorder->topology, error));
     if (options->command)
-        TRY(prepare_command(recorder, error));
+        TRY(prepare_command(recorder, streams, error));
     /* Each binary stays open while it is mapped. The command has kept the limit that it was given. */
     make_room_for_descriptors(SIZE_MAX);
     if (options->output)
@@ -187,8 +191,8 @@ static int describe_events(const struct stallmap_record_options *options, struct
     return status;
 }
 
-int stallmap_recorder_open(const struct stallmap_record_options *options, struct stallmap_recorder **recorder,
-                           struct stallmap_error *error)
+int recorder_open(const struct stallmap_record_options *options, const int *streams,
+                  struct stallmap_recorder **recorder, struct stallmap_error *error)
 {
     struct stallmap_record_options own;
     *recorder = NULL;
@@ -200,12 +204,18 @@ int stallmap_recorder_open(const struct stallmap_record_options *options, struct
     if (!opened)
         return fail_memory(error);
     opened->options = own;
-    int status = set_up(opened, error);
+    int status = set_up(opened, streams, error);
     if (status < 0)
         stallmap_recorder_close(opened);
     else
         *recorder = opened;
     return status;
+}
+
+int stallmap_recorder_open(const struct stallmap_record_options *options, struct stallmap_recorder **recorder,
+                           struct stallmap_error *error)
+{
+    return recorder_open(options, NULL, recorder, error);
 }
 
 void stallmap_recorder_close(struct stallmap_recorder *recorder)

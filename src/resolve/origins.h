@@ -1,0 +1,21 @@
+/* Notes how an object can be recognised in another run of the same files. */
+#ifndef RESOLVE_ORIGINS_H
+#define RESOLVE_ORIGINS_H
+
+#include "process/process.h"
+
+struct origins_noted {
+    struct journal *journal;
+    struct table keys;
+};
+
+struct origins_noted origins_start(struct journal *journal);
+void origins_clear(struct origins_noted *origins);
+
+/* The first `depth` calls of the chain, from the allocator outwards, are those that tell the site. */
+void note_site_origin(struct origins_noted *origins, uint32_t object, const struct process *process,
+                      uint32_t chain, size_t depth);
+void note_global_origin(struct origins_noted *origins, uint32_t object, const struct module *module,
+                        uint64_t linked_address);
+
+#endif

@@ -1,0 +1,243 @@
+/* Runs the experiments in rounds. A round runs each of some experiments once, and their control, in random
+ * order: so a machine that speeds up or slows down favours none of them. */
+#include "base/error.h"
+#include "render/words.h"
+#include "try/plan_file.h"
+
+#include <math.h>
+
+enum {
+    USUAL_ROUNDS = 6, /* that an experiment needs for a verdict */
+    HUNG_AFTER = 10,  /* times the control's time, and as many seconds more */
+};
+
+struct round {
+    struct experiment *experiments[MOST_EXPERIMENTS + 1];
+    size_t count;
+};
+
+/* One run of a round. */
+struct turn {
+    struct arm *control;
+    struct experiment *experiment; /* NULL for the control's own run */
+};
+
+static double expected_seconds(const struct stallmap_trial *trial, const struct arm *arm,
+                               const struct arm *control)
+{
+    return arm->seconds.count       ? arm->seconds.mean
+           : control->seconds.count ? control->seconds.mean
+                                    : trial->first_seconds;
+}
+
+static size_t list_turns(const struct round *round, struct turn *turns)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < round->count; i++) {
+        struct arm *control = round->experiments[i]->control;
+        bool has_control = false;
+        for (size_t n = 0; n < count; n++)
+            has_control |= turns[n].control == control;
+        if (!has_control)
+            turns[count++] = (struct turn){control, NULL};
+        turns[count++] = (struct turn){control, round->experiments[i]};
+    }
+    return count;
+}
+
+static struct arm *arm_of(struct turn turn)
+{
+    return turn.experiment ? &turn.experiment->arm : turn.control;
+}
+
+static double round_seconds(const struct stallmap_trial *trial, const struct round *round)
+{
+    struct turn turns[MOST_EXPERIMENTS + 3];
+    double seconds = 0;
+    for (size_t i = list_turns(round, turns); i-- > 0;)
+        seconds += expected_seconds(trial, arm_of(turns[i]), turns[i].control);
+    return seconds;
+}
+
+/* Lower goes first. Each experiment gets enough rounds for a verdict before another gets as many again, and
+ * one that looks like a gain gets twice as many. */
+static size_t lateness(const struct experiment *experiment)
+{
+    const struct series *ratios = &experiment->log_ratios;
+    bool promising = ratios->mean < -2 * sqrt(mean_of(ratios).variance);
+    return ratios->count / USUAL_ROUNDS / (promising ? 2 : 1) +
+           (experiment->shown.verdict == STALLMAP_VERDICT_FASTER);
+}
+
+static int by_lateness(const void *left, const void *right)
+{
+    const struct experiment *a = *(struct experiment *const *)left, *b = *(struct experiment *const *)right;
+    int order = COMPARE(lateness(a), lateness(b));
+    order = order ? order : COMPARE(b->part_count, a->part_count);
+    return order ? order : COMPARE(a, b);
+}
+
+/* With little time left, a few experiments with a verdict are better than many without. */
+static struct round choose_round(struct stallmap_trial *trial)
+{
+    struct round round = {0};
+    EACH_EXPERIMENT(experiment, trial)
+    if (!is_settled(experiment))
+        round.experiments[round.count++] = experiment;
+    trial->runner.progress.experiments = trial->experiment_count;
+    trial->runner.progress.settled = trial->experiment_count - round.count;
+    if (trial->together.part_count && !is_settled(&trial->together))
+        round.experiments[round.count++] = &trial->together;
+    qsort(round.experiments, round.count, sizeof *round.experiments, by_lateness);
+    double left = seconds_left(&trial->runner);
+    while (round.count > 1 && USUAL_ROUNDS * round_seconds(trial, &round) > left)
+        round.count--;
+    if (round.count && round_seconds(trial, &round) > left) {
+        round.count = 0;
+        trial->runner.stopped = STOP_BUDGET;
+    }
+    return round;
+}
+
+static int count_run(struct arm *arm, const struct command_run *run, const struct plan_file *plan,
+                     struct stallmap_error *error)
+{
+    uint64_t peak = run->peak_bytes ? run->peak_bytes : plan_peak_bytes(plan);
+    if (peak)
+        series_add(&arm->peak_bytes, (double)peak);
+    series_add(&arm->seconds, arm->round_seconds = run->seconds);
+    return transcript_merge(&arm->transcript, &run->transcript) ? 0 : fail_memory(error);
+}
+
+static bool check_experiment(struct stallmap_trial *trial, struct experiment *experiment,
+                             const struct command_run *run, const struct plan_file *plan)
+{
+    if (!run->ended)
+        return abandon(trial, experiment, STALLMAP_VERDICT_BEHAVED_DIFFERENTLY,
+                       phrase("it had not ended after %.0f s", run->seconds).text);
+    if (run->wait_status != trial->wait_status)
+        return abandon(trial, experiment, STALLMAP_VERDICT_BEHAVED_DIFFERENTLY,
+                       phrase("it ended with %s, not %s", ending_text(run->wait_status).text,
+                              ending_text(trial->wait_status).text)
+                           .text);
+    struct short_text words;
+    if (!plan_took_effect(plan, experiment, &words))
+        return abandon(trial, experiment, STALLMAP_VERDICT_NOT_APPLIED, words.text);
+    return experiment->shown.effect || (experiment->shown.effect = arena_string(&trial->arena, words.text));
+}
+
+static int take_result(struct stallmap_trial *trial, struct turn turn, const struct command_run *run,
+                       const struct plan_file *plan, struct stallmap_error *error)
+{
+    if (!run->ended && trial->runner.stopped)
+        return 0;
+    if (!turn.experiment && run->wait_status != trial->wait_status)
+        return fail(
+            error, ECHILD,
+            "%s ended with %s at first, and with %s in run %zu, with no remedy: it must be repeatable%s%s",
+            trial->command, ending_text(trial->wait_status).text, ending_text(run->wait_status).text,
+            trial->runner.progress.run, *run->last_error ? ". It said: " : "", run->last_error);
+    if (turn.experiment && !check_experiment(trial, turn.experiment, run, plan))
+        return fail_memory(error);
+    return count_run(arm_of(turn), run, plan, error);
+}
+
+static int take_turn(struct stallmap_trial *trial, struct turn turn, struct stallmap_error *error)
+{
+    struct plan_file plan;
+    struct command_run run = {0};
+    double most_seconds =
+        turn.experiment ? HUNG_AFTER * (1 + expected_seconds(trial, turn.control, turn.control)) : INFINITY;
+    int status = plan_file_open(&plan, trial, turn.control, turn.experiment, error);
+    if (status == 0)
+        status = run_timed(&trial->runner, plan.environment, most_seconds, &run, error);
+    if (status == 0)
+        status = take_result(trial, turn, &run, &plan, error);
+    transcript_free(&run.transcript);
+    plan_file_close(&plan);
+    return status;
+}
+
+static int run_round(struct stallmap_trial *trial, const struct round *round, unsigned *seed,
+                     struct stallmap_error *error)
+{
+    struct turn turns[MOST_EXPERIMENTS + 3];
+    size_t count = list_turns(round, turns);
+    for (size_t i = 0; i < count; i++)
+        arm_of(turns[i])->round_seconds = NAN;
+    while (count && !trial->runner.stopped) {
+        struct turn *drawn = &turns[(size_t)rand_r(seed) % count];
+        TRY(take_turn(trial, *drawn, error));
+        *drawn = turns[--count];
+    }
+    for (size_t i = 0; i < round->count; i++) {
+        struct experiment *experiment = round->experiments[i];
+        double ratio = experiment->arm.round_seconds / experiment->control->round_seconds;
+        if (!isnan(ratio))
+            series_add(&experiment->log_ratios, log(ratio));
+    }
+    return 0;
+}
+
+/* An object can have one remedy of each family. */
+static enum stallmap_remedy family_of(enum stallmap_remedy remedy)
+{
+    return remedy == STALLMAP_REMEDY_INTERLEAVE ? STALLMAP_REMEDY_BIND
+           : remedy == STALLMAP_REMEDY_POOL     ? STALLMAP_REMEDY_SEPARATE
+                                                : remedy;
+}
+
+static bool exclude_each_other(const struct proposal *a, const struct proposal *b)
+{
+    bool overlap = !a->object_count;
+    for (size_t i = 0; i < a->object_count; i++)
+        overlap |= proposal_has(b, a->objects[i]);
+    return overlap && family_of(a->remedy) == family_of(b->remedy);
+}
+
+static bool is_outdone(const struct stallmap_trial *trial, const struct experiment *winner)
+{
+    EACH_EXPERIMENT(other, trial)
+    if (other->shown.verdict == STALLMAP_VERDICT_FASTER && other->shown.ratio < winner->shown.ratio &&
+        exclude_each_other(&other->proposal, &winner->proposal))
+        return true;
+    return false;
+}
+
+/* Starts afresh when the winners change, if there is time for that. */
+static bool gather_winners(struct stallmap_trial *trial)
+{
+    struct experiment *together = &trial->together, fresh = {.control = &trial->matching_control};
+    EACH_EXPERIMENT(experiment, trial)
+    if (experiment->shown.verdict == STALLMAP_VERDICT_FASTER && !is_outdone(trial, experiment))
+        fresh.parts[fresh.part_count++] = experiment;
+    bool has_time =
+        USUAL_ROUNDS * round_seconds(trial, &(struct round){{&fresh}, 1}) <= seconds_left(&trial->runner);
+    if (fresh.part_count < 2 || memcmp(fresh.parts, together->parts, sizeof fresh.parts) == 0 ||
+        (together->log_ratios.count && !has_time))
+        return true;
+    transcript_free(&together->arm.transcript);
+    *together = fresh;
+    return describe_experiment(trial, together);
+}
+
+static bool judge_all(struct stallmap_trial *trial)
+{
+    EACH_EXPERIMENT(experiment, trial)
+    if (!judge_experiment(trial, experiment))
+        return false;
+    return gather_winners(trial) &&
+           (!trial->together.part_count || judge_experiment(trial, &trial->together));
+}
+
+int run_rounds(struct stallmap_trial *trial, struct stallmap_error *error)
+{
+    unsigned seed = (unsigned)monotonic_now();
+    while (judge_all(trial)) {
+        struct round round = trial->runner.stopped ? (struct round){0} : choose_round(trial);
+        if (!round.count)
+            return 0;
+        TRY(run_round(trial, &round, &seed, error));
+    }
+    return fail_memory(error);
+}

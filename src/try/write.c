@@ -1,0 +1,244 @@
+/* Writes a trial as text or JSON. */
+#include "try/trial.h"
+
+#include "base/error.h"
+#include "base/sized.h"
+#include "render/json_parts.h"
+#include "render/render.h"
+
+#include <math.h>
+
+enum { ADVICE_LISTED = 3, TIME_WIDTH = 21, MEMORY_WIDTH = 11 };
+
+static bool answers(const struct experiment *experiment, const struct advice *advice)
+{
+    enum stallmap_remedy remedy = experiment->proposal.remedy;
+    if (experiment->shown.verdict == STALLMAP_VERDICT_NOT_APPLIED ||
+        (advice->object && !proposal_has(&experiment->proposal, advice->object)))
+        return false;
+    switch (advice->kind) {
+    case ADVICE_FALSE_SHARING:
+        return remedy == STALLMAP_REMEDY_SEPARATE;
+    case ADVICE_PAGE_FAULTS:
+        return remedy == STALLMAP_REMEDY_KEEP;
+    case ADVICE_REMOTE:
+        return remedy == STALLMAP_REMEDY_BIND || remedy == STALLMAP_REMEDY_INTERLEAVE;
+    case ADVICE_ALLOCATOR:
+        return remedy == STALLMAP_REMEDY_ALLOCATOR;
+    case ADVICE_POINTER_CHASE:
+        return remedy == STALLMAP_REMEDY_POOL && experiment->shown.verdict == STALLMAP_VERDICT_FASTER;
+    default:
+        return false;
+    }
+}
+
+/* The advice that no experiment measured. Returns how much there is. */
+static size_t list_untried(const struct stallmap_trial *trial, struct advice_text texts[ADVICE_LISTED])
+{
+    size_t count = 0;
+    VEC_EACH (advice, &trial->profile->advice) {
+        bool tried = false;
+        EACH_EXPERIMENT(experiment, trial)
+        tried |= answers(experiment, advice);
+        if (!tried && count < ADVICE_LISTED)
+            texts[count++] = advice_text(trial->profile, advice);
+    }
+    return count;
+}
+
+/* The control that ran most. */
+static const struct arm *baseline_of(const struct stallmap_trial *trial)
+{
+    return trial->plain_control.seconds.count > trial->matching_control.seconds.count
+               ? &trial->plain_control
+               : &trial->matching_control;
+}
+
+static double mean_if_any(const struct series *series)
+{
+    return series->count ? series->mean : NAN;
+}
+
+static struct short_text ratio_text(double ratio)
+{
+    return ratio >= 100 ? phrase("over 99") : phrase("%.*f", ratio < 9.995 ? 2 : 0, ratio);
+}
+
+static void put_row(struct sheet *sheet, const struct experiment *experiment)
+{
+    const struct stallmap_experiment *shown = &experiment->shown;
+    double bytes = shown->peak_change_bytes;
+    sheet_text(sheet, experiment->title);
+    sheet_text(sheet, *experiment->label ? experiment->label : NULL);
+    sheet_text(sheet, isnan(shown->ratio) ? NULL
+                      : isnan(shown->low) ? phrase("%s×", ratio_text(shown->ratio).text).text
+                                          : phrase("%s× (%s to %s)", ratio_text(shown->ratio).text,
+                                                   ratio_text(shown->low).text, ratio_text(shown->high).text)
+                                                .text);
+    sheet_text(sheet,
+               isnan(bytes) ? NULL : phrase("%+.*f MiB", fabs(bytes) < 10 << 20, bytes / (1 << 20)).text);
+    sheet_text(sheet, stallmap_verdict_name(shown->verdict));
+}
+
+static void put_table(const struct stallmap_trial *trial, const struct page *page)
+{
+    size_t titles = trial->together.part_count ? strlen(trial->together.title) : 0, labels = strlen("data"),
+           verdicts = strlen("verdict");
+    EACH_EXPERIMENT(experiment, trial)
+    {
+        titles = MAX(titles, strlen(experiment->title));
+        labels = MAX(labels, text_columns(printable(experiment->label).text));
+        verdicts = MAX(verdicts, strlen(stallmap_verdict_name(experiment->shown.verdict)));
+    }
+    if (trial->together.part_count)
+        verdicts = MAX(verdicts, strlen(stallmap_verdict_name(trial->together.shown.verdict)));
+    const struct column columns[] = {{NULL, "remedy", -(int)titles},
+                                     {NULL, "data", FLEXIBLE},
+                                     {NULL, "time", -TIME_WIDTH},
+                                     {NULL, "peak memory", MEMORY_WIDTH},
+                                     {NULL, "verdict", -(int)verdicts}};
+    size_t needed = titles + labels + TIME_WIDTH + MEMORY_WIDTH + verdicts + 2 * (COUNT_OF(columns) - 1);
+    struct sheet sheet = {.out = page->out, .row_limit = SIZE_MAX, .text_width = MIN(page->columns, needed)};
+    sheet_begin(&sheet, columns);
+    for (size_t i = 0; i < trial->experiment_count; i++)
+        put_row(&sheet, trial->ranked[i]);
+    if (trial->together.part_count)
+        put_row(&sheet, &trial->together);
+}
+
+PRINTF_LIKE(3, 4) static void put_sentences(const struct page *page, size_t indent, const char *format, ...)
+{
+    char text[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    put_wrapped(page, indent, text);
+}
+
+static void put_explanation(const struct page *page, const struct experiment *experiment)
+{
+    const struct stallmap_experiment *shown = &experiment->shown;
+    if (shown->verdict == STALLMAP_VERDICT_FASTER) {
+        putc('\n', page->out);
+        put_sentences(page, 0, "To keep %s× (%s; %s): %s", ratio_text(shown->ratio).text, experiment->title,
+                      shown->effect, shown->change);
+        if (shown->setting)
+            put_sentences(page, 2, "Or, with no edit, run it with %s", shown->setting);
+    } else if (experiment->abandoned || shown->verdict == STALLMAP_VERDICT_BEHAVED_DIFFERENTLY) {
+        putc('\n', page->out);
+        put_sentences(page, 0, "%s (%s%s%s): %s.",
+                      shown->verdict == STALLMAP_VERDICT_NOT_APPLIED ? "Not applied" : "Behaved differently",
+                      experiment->title, *experiment->label ? ", " : "", experiment->label, shown->reason);
+    }
+}
+
+static void put_unclear(const struct stallmap_trial *trial, const struct page *page)
+{
+    bool unclear = trial->together.part_count && !trial->together.shown.verdict;
+    EACH_EXPERIMENT(experiment, trial)
+    unclear |= !experiment->shown.verdict;
+    if (!unclear)
+        return;
+    putc('\n', page->out);
+    put_wrapped(page, 0,
+                trial->runner.stopped == STOP_INTERRUPTED ? "Interrupted: what is unclear needs more runs."
+                : trial->runner.stopped == STOP_BUDGET    ? "The budget ran out: what is unclear needs more "
+                                                            "runs. Raise --budget, or choose one with --only."
+                                                       : "The runs vary too much to settle what is unclear. "
+                                                         "A quieter machine or a longer run would help.");
+}
+
+static void draw_trial(const struct stallmap_trial *trial, const struct page *page)
+{
+    const struct arm *baseline = baseline_of(trial);
+    size_t runs = trial->runner.progress.run;
+    put_sentences(
+        page, 0, "%s: %zu run%s in %.1f s.%s%s%s", printable_within(trial->command, page->columns / 2).text,
+        runs, runs == 1 ? "" : "s", trial->runner.progress.seconds,
+        baseline->seconds.count ? phrase(" With no remedy it takes %.3g s", baseline->seconds.mean).text : "",
+        baseline->peak_bytes.count
+            ? phrase(" and %s", size_text((uint64_t)baseline->peak_bytes.mean).text).text
+            : "",
+        baseline->seconds.count ? "." : "");
+    putc('\n', page->out);
+    if (trial->experiment_count)
+        put_table(trial, page);
+    else
+        put_wrapped(page, 0,
+                    "Nothing in the profile calls for an experiment. --only KIND tries one all the same.");
+    for (size_t i = 0; i < trial->experiment_count; i++)
+        put_explanation(page, trial->ranked[i]);
+    if (trial->together.part_count && trial->together.shown.verdict != STALLMAP_VERDICT_FASTER)
+        put_explanation(page, &trial->together);
+    put_unclear(trial, page);
+    struct advice_text untried[ADVICE_LISTED];
+    for (size_t i = 0, count = list_untried(trial, untried); i < count; i++) {
+        fputs(i ? "" : "\nAdvice only, which was not measured:\n", page->out);
+        put_sentences(page, 2, "%s %s", untried[i].evidence, untried[i].remedy);
+    }
+    VEC_EACH (note, &trial->notes) {
+        fputs(note == trial->notes.items ? "\n" : "", page->out);
+        put_wrapped(page, 0, *note);
+    }
+}
+
+static json_t *names_json(json_t *names, const struct experiment *experiment)
+{
+    for (size_t i = 0; i < experiment->part_count; i++)
+        names = names_json(names, experiment->parts[i]);
+    for (size_t i = 0; i < experiment->proposal.object_count; i++)
+        names = append(names, json_text(experiment->proposal.objects[i]->name));
+    return names;
+}
+
+static json_t *experiment_json(const struct experiment *experiment)
+{
+    const struct stallmap_experiment *shown = &experiment->shown;
+    double peak = isnan(shown->peak_change_bytes) ? NAN : experiment->arm.peak_bytes.mean;
+    return json_pack("{so so so so so so so ss ss so so so so so so}", "kind",
+                     json_text(experiment->part_count ? NULL : stallmap_remedy_name(shown->remedy)), "object",
+                     json_text(shown->object), "variable", json_text(shown->variable), "ratio",
+                     json_measure(shown->ratio), "interval",
+                     isnan(shown->low) ? json_null() : json_pack("[ff]", shown->low, shown->high), "runs",
+                     count_json(shown->runs), "remedy", json_text(shown->change), "verdict",
+                     stallmap_verdict_name(shown->verdict), "title", experiment->title, "objects",
+                     names_json(json_array(), experiment), "reason", json_text(shown->reason), "effect",
+                     json_text(shown->effect), "setting", json_text(shown->setting), "peak_bytes",
+                     json_count(peak), "peak_change_bytes", json_count(shown->peak_change_bytes));
+}
+
+static json_t *trial_json(const struct stallmap_trial *trial)
+{
+    static const char *const stops[] = {[STOP_BUDGET] = "budget", [STOP_INTERRUPTED] = "interrupted"};
+    json_t *experiments = json_array(), *advice = json_array();
+    for (size_t i = 0; i < trial->experiment_count; i++)
+        experiments = append(experiments, experiment_json(trial->ranked[i]));
+    struct advice_text untried[ADVICE_LISTED];
+    for (size_t i = 0, count = list_untried(trial, untried); i < count; i++)
+        advice = append(advice, json_sprintf("%s %s", untried[i].evidence, untried[i].remedy));
+    const struct arm *baseline = baseline_of(trial);
+    return json_pack("{so so so so sf so so so so so}", "command", json_text(trial->command), "seconds",
+                     json_measure(mean_if_any(&baseline->seconds)), "peak_bytes",
+                     json_count(mean_if_any(&baseline->peak_bytes)), "runs",
+                     count_json(trial->runner.progress.run), "budget_seconds",
+                     trial->runner.progress.budget_seconds, "stopped",
+                     json_text(stops[trial->runner.stopped]), "experiments", experiments, "together",
+                     trial->together.part_count ? experiment_json(&trial->together) : json_null(), "advice",
+                     advice, "notes", messages_json(&trial->notes));
+}
+
+int stallmap_trial_write(const struct stallmap_trial *trial, const struct stallmap_report_options *options,
+                         FILE *out, struct stallmap_error *error)
+{
+    struct stallmap_report_options own;
+    TRY(sized_read(&own, sizeof own, options, error));
+    if (own.format > STALLMAP_FORMAT_JSON)
+        return fail(error, EINVAL, "a trial is written as text or JSON");
+    USE_C_LOCALE();
+    if (own.format == STALLMAP_FORMAT_JSON)
+        return json_write(trial_json(trial), false, out, error);
+    draw_trial(trial,
+               &(struct page){.profile = trial->profile, .out = out, .columns = page_columns(own.columns)});
+    return output_finish(out, error);
+}
