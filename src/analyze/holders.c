@@ -44,6 +44,17 @@ static const char *outermost_part(const char *name)
     return name;
 }
 
+/* One element holds one block. A site that has several gives each to that element only at first. */
+static bool widen_index(struct stallmap_profile *profile, struct object *object)
+{
+    const char *index = object->variable && object->blocks > 1 ? strrchr(object->variable, '[') : NULL;
+    size_t digits = index ? strspn(index + 1, "0123456789") : 0;
+    if (!digits || strcmp(index + 1 + digits, "]") != 0)
+        return true;
+    return (object->variable =
+                intern_format(&profile->pool, "%.*s[i]", (int)(index - object->variable), object->variable));
+}
+
 /* Where sampled objects share a variable's name, each gets its site after that. */
 bool label_objects(struct stallmap_profile *profile)
 {
@@ -51,6 +62,7 @@ bool label_objects(struct stallmap_profile *profile)
     bool fits = true;
     VEC_EACH (each, &profile->objects) {
         struct object *object = *each;
+        fits = fits && widen_index(profile, object);
         object->label = object->variable ?: object->name;
         struct label_use *use = fits ? table_get(&uses, &object->label, NULL) : NULL;
         if ((fits = use))
