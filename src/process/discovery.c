@@ -8,7 +8,9 @@
 
 /* Above the size of one of glibc's arenas, so that a thousand threads do not make a thousand objects. */
 enum { LARGE_MAPPING = (64 << 20) + 1 };
+/* Looks may come in a row, as when a block grows in steps, but on average they keep this far apart. */
 #define LEAST_PAUSE (SECOND / 4)
+#define SAVED_PAUSES (8 * SECOND)
 
 static bool next_mapping(char **rest, struct mapping_event *event)
 {
@@ -68,5 +70,6 @@ void process_cover(struct process *process, uint64_t address, bool all)
             process_map(process, &event);
     }
     uint64_t now = monotonic_now();
-    process->discover_due = now + MAX(LEAST_PAUSE, MIN(SECOND, (now - began) * PAUSE_OVER_COST));
+    process->discover_due = MAX(process->discover_due, now - MIN(now, SAVED_PAUSES)) +
+                            MAX(LEAST_PAUSE, MIN(SAVED_PAUSES, (now - began) * PAUSE_OVER_COST));
 }
