@@ -1,123 +1,147 @@
-/* Chains form a trie that grows outwards from the allocator's caller. Each link caches the step to the next
- * frame, so a known chain costs a few loads a frame. Links are only ever added, by compare-and-swap. */
+/* A walk takes each frame's step from a cache and hashes the return addresses, and one lookup then turns the
+ * hash into an id. So however many chains there are, a known one costs few cache misses. Nothing takes a
+ * lock. */
 #include "preload/chain.h"
 
 #include "preload/kernel.h"
 #include "preload/module.h"
 #include "preload/tracking.h"
 
-enum { MOST_FRAMES = 32, MOST_LINKS = 1 << CHAIN_BITS, ROOT_BITS = 9, RECENT_BITS = 12, ADDRESS_BITS = 48 };
+enum { MOST_FRAMES = 32, MOST_LINKS = 1 << CHAIN_BITS, CALL_BITS = 12, WAYS = 4, ADDRESS_BITS = 48 };
 
-#define ADDRESS_MASK ((UINT64_C(1) << ADDRESS_BITS) - 1)
+#define MIXER UINT64_C(0x9e3779b97f4a7c15)
 
-typedef struct chain_link *_Atomic link_pointer;
-
-struct chain_link {
-    /* The return address, and above it the generation in which that was last seen to be the same code. */
-    _Alignas(64) _Atomic uint64_t key;
-    struct step step;
-    uint32_t chain; /* its own index; the inner link's chain if the frame is the tracker's */
-    uint32_t inner, fingerprint;
-    link_pointer outer;       /* the callers seen so far, which form a search tree ... */
-    link_pointer siblings[2]; /* ... that branches on successive bits of the address's hash */
+union call_facts {
+    struct {
+        struct step step;
+        uint32_t
+            module; /* its fingerprint, so a library that is loaded again has its old chains; 0 for ours */
+    };
+    uint64_t words[2];
 };
 
-static struct chain_link links[MOST_LINKS];
-static _Atomic uint32_t link_count;
-static link_pointer roots[1 << ROOT_BITS];
-/* By address. One call is in many chains, and reading its step from .eh_frame is slow. */
-static link_pointer recent[1 << RECENT_BITS];
-static _Atomic uint64_t generation;
+/* `check` is the key mixed with the words, so an entry that two threads wrote at once matches nothing. */
+static struct cached_call {
+    _Alignas(32) _Atomic uint64_t check;
+    _Atomic uint64_t words[2];
+} calls[1 << CALL_BITS][WAYS];
+static _Atomic uint64_t generation, replacements;
 
-static uint64_t hash_of(uint64_t key)
+static struct chain_link {
+    uint64_t hash;
+    uintptr_t return_address;
+    uint32_t inner;
+} links[MOST_LINKS];
+static _Atomic uint32_t link_count;
+/* Two hash tables of links. Most processes need only the first few pages; others enter their chains anew. */
+enum { SMALL_INDEX = 1 << 12, LARGE_INDEX = 2 * MOST_LINKS };
+static _Atomic uint32_t indexes[SMALL_INDEX + LARGE_INDEX];
+
+INLINE uint64_t check_of(uint64_t key, const union call_facts *facts)
 {
-    return (key & ADDRESS_MASK) * UINT64_C(0x9e3779b97f4a7c15);
+    return key ^ facts->words[0] * MIXER ^ facts->words[1];
+}
+
+static OUT_OF_LINE union call_facts learn_call(struct cached_call *ways, uint64_t key,
+                                               uintptr_t return_address)
+{
+    union call_facts facts = {0};
+    struct step step = cfi_step(return_address);
+    facts.step.offset = step.offset, facts.step.base = step.base;
+    facts.step.return_at = step.return_at, facts.step.fp_at = step.fp_at;
+    facts.module = is_tracker_code(return_address) ? 0 : module_fingerprint(return_address) | 1;
+    size_t way = 0;
+    while (way < WAYS && ways[way].check)
+        way++;
+    struct cached_call *entry = &ways[way < WAYS ? way : replacements++ % WAYS];
+    entry->words[0] = facts.words[0];
+    entry->words[1] = facts.words[1];
+    entry->check = check_of(key, &facts);
+    return facts;
+}
+
+INLINE union call_facts facts_of(uintptr_t return_address, uint64_t current)
+{
+    struct cached_call *ways = calls[return_address * MIXER >> (64 - CALL_BITS)];
+    uint64_t key = return_address ^ current;
+    for (struct cached_call *entry = ways; entry < ways + WAYS; entry++) {
+        union call_facts facts = {.words = {atomic_load_explicit(&entry->words[0], memory_order_relaxed),
+                                            atomic_load_explicit(&entry->words[1], memory_order_relaxed)}};
+        if (LIKELY(atomic_load_explicit(&entry->check, memory_order_relaxed) == check_of(key, &facts)))
+            return facts;
+    }
+    return learn_call(ways, key, return_address);
+}
+
+/* Where the chain's id is, or where it would go. */
+INLINE _Atomic uint32_t *index_slot(uint64_t hash, uint32_t *id)
+{
+    bool small = link_count < SMALL_INDEX / 2;
+    _Atomic uint32_t *index = small ? indexes : indexes + SMALL_INDEX;
+    uint64_t mask = (small ? SMALL_INDEX : LARGE_INDEX) - 1, at = hash >> 32;
+    while ((*id = index[at & mask]) && links[*id].hash != hash)
+        at++;
+    return &index[at & mask];
+}
+
+/* Takes each frame with the hash of the chain that ends there. Without room, gives what is known of it. */
+static OUT_OF_LINE uint32_t add_links(const uintptr_t *returns, const uint64_t *hashes, size_t depth)
+{
+    uint32_t id = 0, inner = 0;
+    size_t known = depth - 1;
+    while (known && (index_slot(hashes[known - 1], &inner), !inner))
+        known--;
+    for (; known < depth; known++, inner = id) {
+        _Atomic uint32_t *slot = index_slot(hashes[known], &id);
+        if (id)
+            continue;
+        if (link_count >= MOST_LINKS - 1 || (id = ++link_count) >= MOST_LINKS)
+            break;
+        links[id] = (struct chain_link){hashes[known], returns[known], inner};
+        atomic_compare_exchange_strong(slot, &(uint32_t){0}, id);
+    }
+    return inner;
 }
 
 /* As room runs out chains get shorter, so that a new site can still have its innermost frames. */
-static uint32_t link_limit(int depth)
+INLINE size_t depth_limit(void)
 {
-    return depth >= 16  ? MOST_LINKS / 16
-           : depth >= 8 ? MOST_LINKS / 4
-           : depth >= 4 ? MOST_LINKS / 2
-                        : MOST_LINKS - 1;
-}
-
-static void add_link(link_pointer *place, uint64_t key, uint32_t inner, uint32_t index)
-{
-    struct chain_link *link = &links[index], *none = NULL;
-    link_pointer *memo = &recent[hash_of(key) >> (64 - RECENT_BITS)];
-    const struct chain_link *same_call = *memo;
-    bool known = same_call && same_call->key == key;
-    link->step = known ? same_call->step : cfi_step(key & ADDRESS_MASK);
-    link->fingerprint = known ? same_call->fingerprint : module_fingerprint(key & ADDRESS_MASK);
-    link->chain = is_tracker_code(key & ADDRESS_MASK) ? inner : index;
-    link->inner = inner;
-    link->key = key;
-    *memo = link;
-    atomic_compare_exchange_strong(place, &none, link);
-}
-
-/* A library that is loaded again at the same address gets its old links back. */
-static OUT_OF_LINE struct chain_link *renew_or_add_link(link_pointer *place, uint64_t key, uint32_t inner,
-                                                        int depth)
-{
-    for (uint64_t turns = hash_of(key) << ROOT_BITS; key & ADDRESS_MASK;) {
-        struct chain_link *link = *place;
-        if (!link) {
-            uint32_t index = link_count < link_limit(depth) ? ++link_count : MOST_LINKS;
-            if (index >= MOST_LINKS)
-                break;
-            add_link(place, key, inner, index);
-        } else if (link->key == key || (!((link->key ^ key) & ADDRESS_MASK) &&
-                                        link->fingerprint == module_fingerprint(key & ADDRESS_MASK))) {
-            link->key = key;
-            return link;
-        } else {
-            place = &link->siblings[turns >> 63];
-            turns <<= 1;
-        }
-    }
-    return NULL;
-}
-
-INLINE struct chain_link *find_link(link_pointer *place, uint64_t key)
-{
-    struct chain_link *link = atomic_load_explicit(place, memory_order_acquire);
-    if (LIKELY(link && link->key == key))
-        return link;
-    for (uint64_t turns = hash_of(key) << ROOT_BITS; link && link->key != key; turns <<= 1)
-        link = atomic_load_explicit(&link->siblings[turns >> 63], memory_order_acquire);
-    return link;
+    uint32_t used = atomic_load_explicit(&link_count, memory_order_relaxed);
+    return used < MOST_LINKS / 16      ? MOST_FRAMES
+           : used < MOST_LINKS / 2     ? 16
+           : used < MOST_LINKS / 4 * 3 ? 8
+                                       : 4;
 }
 
 uint32_t chain_of(uintptr_t return_address, uintptr_t sp, uintptr_t fp, const struct stack_bounds *stack)
 {
     struct walk walk = {without_signature(return_address), sp, fp};
-    link_pointer *place = &roots[hash_of(return_address) >> (64 - ROOT_BITS)];
     bool own_stack = sp - stack->start <= stack->size;
-    uintptr_t readable_end = own_stack ? stack->frames_end : roundup(sp, SMALLEST_PAGE);
-    uint64_t current = generation << ADDRESS_BITS;
-    uint32_t chain = 0;
-    for (int depth = 0; depth < MOST_FRAMES; depth++) {
-        uint64_t key = walk.return_address ^ current;
-        struct chain_link *link = find_link(place, key);
-        if (UNLIKELY(!link) && !(link = renew_or_add_link(place, key, chain, depth)))
-            break;
-        chain = link->chain;
-        uintptr_t frame = frame_of(&link->step, &walk);
+    uintptr_t readable_end = own_stack ? stack->frames_end : roundup(sp, SMALLEST_PAGE), returns[MOST_FRAMES];
+    uint64_t current = generation << ADDRESS_BITS, hash = 0, hashes[MOST_FRAMES];
+    size_t depth = 0;
+    for (size_t left = depth_limit(); left && walk.return_address; left--) {
+        union call_facts facts = facts_of(walk.return_address, current);
+        if (LIKELY(facts.module)) {
+            hash = ((hash << 23 | hash >> 41) ^ walk.return_address ^ (uint64_t)facts.module << 32) * MIXER;
+            returns[depth] = walk.return_address;
+            hashes[depth++] = hash;
+        }
+        uintptr_t frame = frame_of(&facts.step, &walk);
         if (UNLIKELY(frame - 1 >= readable_end) &&
             (!frame || own_stack || (readable_end = probe_readable(readable_end, frame)) < frame))
             break;
-        step_out(&walk, &link->step, frame);
-        place = &link->outer;
+        step_out(&walk, &facts.step, frame);
     }
-    return chain;
+    uint32_t id = 0;
+    if (LIKELY(depth))
+        index_slot(hash, &id);
+    return LIKELY(id || !depth) ? id : add_links(returns, hashes, depth);
 }
 
 uintptr_t chain_return_address(uint32_t chain)
 {
-    return links[chain].key & ADDRESS_MASK;
+    return links[chain].return_address;
 }
 
 uint32_t chain_inner(uint32_t chain)

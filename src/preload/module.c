@@ -59,7 +59,7 @@ uint32_t module_fingerprint(uintptr_t address)
                          sizeof word);
         hash = (hash << 5 | hash >> 59) * 9 + word;
     }
-    return (uint32_t)(hash * UINT64_C(0x9e3779b97f4a7c15) >> 32) | 1;
+    return (uint32_t)(hash * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
 void find_runtime_modules(void)
