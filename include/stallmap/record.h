@@ -35,6 +35,8 @@ struct stallmap_record_options {
     const char *tracker; /* the path of libstallmap-preload.so, if it is not in the usual places */
     const struct stallmap_machine *machine;
     FILE *dry_run; /* if set, stallmap_recorder_open describes the events there and gives a NULL recorder */
+    /* How much profiling may slow the program: 0 for the default of 5, or INFINITY. */
+    double overhead_percent;
 };
 
 struct stallmap_record_status {

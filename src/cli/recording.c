@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <stallmap/record.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 struct record_request {
@@ -15,6 +17,17 @@ struct record_request {
     struct stallmap_profile *profile;
     struct stallmap_error error;
 };
+
+static void take_overhead(void *options)
+{
+    char *end;
+    double percent = strtod(optarg, &end);
+    if (strcmp(optarg, "unlimited") == 0)
+        percent = INFINITY;
+    else if (end[*end == '%'] || !(percent >= 0.1 && percent <= 1000))
+        cli_usage_error("--overhead takes a percentage from 0.1 to 1000, or unlimited, not '%s'", optarg);
+    ((struct stallmap_record_options *)options)->overhead_percent = percent;
+}
 
 static void parse(struct record_request *job, int argc, char **argv)
 {
@@ -34,6 +47,7 @@ static void parse(struct record_request *job, int argc, char **argv)
         {"min-latency", INTEGER(record->least_latency, 1, UINT16_MAX)},
         {"sysroot", .text = &job->sysroot},
         {"dry-run", .flag = &dry_run},
+        {"overhead", .take = take_overhead, .context = record},
         {"no-heap", BIT(record->flags, STALLMAP_RECORD_NO_HEAP)},
         {"no-stacks", BIT(record->flags, STALLMAP_RECORD_NO_STACKS)},
         {"no-watchpoints", BIT(record->flags, STALLMAP_RECORD_NO_WATCHPOINTS)},

@@ -11,6 +11,7 @@
     "  -F, --frequency N    samples per second and thread\n"                                                 \
     "  --delay SECONDS      begin sampling after this long\n"                                                \
     "  --duration SECONDS   stop sampling after this long; a command runs on to its end\n"                   \
+    "  --overhead PERCENT   how much the program may be slowed: 5 by default, or unlimited\n"                \
     "  --no-heap            load nothing into the command, and go without allocation sites\n"                \
     "  --no-stacks          go without call stacks\n"                                                        \
     "  --no-watchpoints     find sharing from samples alone\n"                                               \

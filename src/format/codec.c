@@ -31,7 +31,7 @@ static const struct wire_field member_fields[] = {
 #define BODY struct place
 static const struct wire_field place_fields[] = {
     FIELD(address), FIELD(offset), FIELD(extent), FIELD(object), FIELD(variable), FIELD(space),
-    FIELD(space_base), FIELD(node), FIELD(next_object), {0}};
+    FIELD(space_base), FIELD(node), FIELD(next_object), FIELD(estimate), {0}};
 #undef BODY
 #define BODY struct run_entry
 static const struct wire_field run_fields[] = {
@@ -43,7 +43,9 @@ static const struct wire_field run_fields[] = {
 #define BODY struct totals_entry
 static const struct wire_field totals_fields[] = {
     FIELD(elapsed), FIELD(has_cpu_time), FIELD(user_time), FIELD(system_time), FIELD(lost), FIELD(throttled),
-    FIELD(final), FIELD(page_faults), FIELD(peak_resident), {0}};
+    FIELD(final), FIELD(page_faults), FIELD(peak_resident), FIELD(overhead.budget_ppm),
+    FIELD(overhead.program), FIELD(overhead.timer), FIELD(overhead.probes), FIELD(overhead.tracker),
+    FIELD(overhead.recorder), {0}};
 #undef BODY
 #define BODY struct note_entry
 static const struct wire_field note_fields[] = {FIELD(text), FIELD(warning), {0}};
@@ -74,7 +76,8 @@ static const struct wire_field sample_fields[] = {
     FIELD(latency), FIELD(level), FIELD(tlb), FIELD(place.address), FIELD(place.offset), FIELD(place.extent),
     FIELD(place.object), FIELD(place.variable), FIELD(place.space), FIELD(place.space_base),
     FIELD(place.node), FIELD(sampler), FIELD(weight), FIELD(stack), FIELD(activity), FIELD(repeated),
-    FIELD(place.next_object), {0}};
+    FIELD(place.next_object),
+    FIELD(place.estimate), {0}};
 #undef BODY
 #define BODY struct burst_entry
 static const struct wire_field burst_fields[] = {

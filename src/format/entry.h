@@ -51,6 +51,14 @@ struct run_entry {
     uint64_t page_size, bandwidth_of_one, bandwidth_of_all;
 };
 
+/* What profiling is estimated to have cost, in nanoseconds of the program's time. */
+struct overhead_totals {
+    uint32_t budget_ppm; /* 0 for no limit */
+    uint64_t program;    /* its CPU time without the rest; 0 if nothing was estimated */
+    uint64_t timer, probes, tracker;
+    uint64_t recorder; /* as far as that had no CPU to itself */
+};
+
 /* Each one replaces the one before. */
 struct totals_entry {
     uint64_t elapsed;
@@ -59,6 +67,7 @@ struct totals_entry {
     uint64_t lost, throttled;
     bool final;
     uint64_t page_faults, peak_resident; /* 0 if unknown; the latter in bytes, of the largest process */
+    struct overhead_totals overhead;
 };
 
 struct note_entry {
@@ -141,6 +150,14 @@ struct origin_entry {
     size_t place_count;
 };
 
+/* How a block that the tracker skipped came by its object. */
+enum place_estimate {
+    ESTIMATE_NONE,
+    ESTIMATE_INFERRED, /* the followed blocks around it, or those that the instruction used, are of one site
+                        */
+    ESTIMATE_DEALT,    /* they are of several, so only the sum of such samples means anything */
+};
+
 /* An address, and what was there. */
 struct place {
     uint64_t address;
@@ -152,6 +169,7 @@ struct place {
     uint32_t node; /* the page's node + 1; 0 if unknown */
     /* For a load that replaces its address with the next node's: that node's object. */
     uint32_t next_object;
+    uint32_t estimate; /* enum place_estimate */
 };
 
 enum finding {

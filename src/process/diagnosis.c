@@ -53,6 +53,19 @@ void diagnose_at_end(const struct process *process)
             process->name);
 }
 
+void diagnose_data_without_site(struct process *process)
+{
+    enum { NEGLIGIBLE_PART = 10 };
+    if (++process->siteless_samples % SAMPLES_FOR_NOTE ||
+        process->siteless_samples <= process->samples / NEGLIGIBLE_PART || process_traits(process).go)
+        return;
+    journal_note(
+        process->modules->journal,
+        "%s has heap data with no site: %sit did not come from malloc, new or mmap, but for instance from an "
+        "allocator's own call such as mi_malloc, or from a second libc loaded by dlmopen.",
+        process->name, process->skips_blocks ? "its blocks were skipped (raise --overhead), or " : "");
+}
+
 void diagnose_undescribed_code(struct process *process)
 {
     enum { NEGLIGIBLE_PART = 20 };

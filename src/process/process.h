@@ -46,6 +46,7 @@ struct process {
     uint32_t pid, space;
     uint32_t thread_count, samples;
     uint32_t undescribed_samples; /* in generated code that no perf map lists */
+    uint32_t siteless_samples;    /* in anonymous memory, though the tracker is there */
     enum tracking tracking;
     bool has_traits;
     struct binary_traits traits; /* of its executable */

@@ -12,6 +12,8 @@ struct accessor {
     int64_t displacement; /* the constant part of the instruction's address */
     uint64_t instruction; /* where that is in the process; 0 if it is not known */
     bool base_only;       /* the address is only the pointer that the instruction started from */
+    enum activity activity;
+    bool probed; /* it stands for no time */
 };
 
 #endif

@@ -150,12 +150,13 @@ static void begin_sample(const struct event *event, uint32_t thread, struct reso
 }
 
 /* Charges time in the kernel to the memory that the kernel worked on. */
-static void locate_kernel_work(struct namer *namer, const struct accessor *accessor, struct kernel_work work,
+static void locate_kernel_work(struct namer *namer, struct accessor *accessor, struct kernel_work work,
                                struct sample_entry *entry)
 {
     if (!work.size)
         return;
     entry->place.address = work.address;
+    accessor->activity = work.activity;
     if (work.activity == ACTIVITY_RELEASING_PAGES)
         name_released(&namer->places, accessor->thread->process, work.size, entry->time, &entry->place);
     if (!entry->place.object)
@@ -175,7 +176,11 @@ static void locate(struct namer *namer, struct accessor *accessor, const struct 
     if (has_address || by_registers)
         sample->access = decode_access(&namer->addresses, accessor, taken);
     accessor->displacement = sample->access.displacement;
+    accessor->activity = entry->activity;
+    accessor->probed = taken->flags & SAMPLE_PROBED;
     (by_registers ? locate_by_registers : locate_by_hardware)(&namer->addresses, accessor, taken, sample);
+    if (entry->place.estimate == ESTIMATE_DEALT)
+        entry->finding = FINDING_BASE_ONLY;
     /* Fetching a function can fault too, and its first instruction is often a push. */
     if (by_registers && entry->activity == ACTIVITY_PAGE_FAULT &&
         stack_owner(process, entry->place.address)) {

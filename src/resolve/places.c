@@ -1,10 +1,11 @@
 #include "resolve/places.h"
 
+#include "process/diagnosis.h"
+
 #include <inttypes.h>
 
 enum {
     RED_ZONE = 128,
-    SMALL_BLOCK = 1024,         /* up to here the tracker reports sizes loosely, and leaves out frees */
     THREAD_CONTROL_SIZE = 2304, /* glibc's own data, from the thread pointer up */
     /* Without the tracker, an address this near the stack pointer, or above it in a mapping that ends this
      * soon, is taken for the stack. */
@@ -39,6 +40,7 @@ void places_start(struct places *places, struct processes *processes, struct cod
                               .sites = sites_start(codes, &places->dictionary),
                               .holders = site_holders_start(&places->sites, may_survey(processes)),
                               .found = found_blocks_start(&places->dictionary),
+                              .skipped = skipped_blocks_start(&places->sites),
                               .elements = elements_start(),
                               .pools = pools_start(&places->dictionary),
                               .pointer_searches = TABLE_OF(struct pointer_search, key)};
@@ -50,6 +52,7 @@ void places_forget_binaries(struct places *places)
     sites_clear(&places->sites);
     site_holders_forget_binaries(&places->holders);
     found_blocks_clear(&places->found);
+    skipped_blocks_clear(&places->skipped);
     elements_clear(&places->elements);
     pools_forget_types(&places->pools);
     table_free(&places->pointer_searches);
@@ -147,8 +150,7 @@ static bool fills_block(const struct type *type, uint64_t size, uint64_t offset)
     if (!type || !type->size || size < type->size)
         return false;
     uint64_t spare = size % type->size;
-    bool rounded_up =
-        size % 4096 == 0 || (size % 64 == 0 && spare < 64) || (size <= SMALL_BLOCK && spare <= size / 4 + 7);
+    bool rounded_up = size % 4096 == 0 || (size % 64 == 0 && spare < 64);
     return !spare || ends_in_flexible_array(type) || (rounded_up && offset < size - spare);
 }
 
@@ -248,6 +250,7 @@ static bool place_in_block(struct places *places, const struct accessor *accesso
     if (!is_pool(&places->pools, &site))
         site_holders_see(&places->holders, accessor, block, site.object);
     place->variable = variable_id(&places->dictionary, NULL, type);
+    skipped_blocks_learn(&places->skipped, accessor, block, place);
     return true;
 }
 
@@ -372,18 +375,54 @@ static bool place_by_owner(struct places *places, const struct accessor *accesso
     return owner && place_on_stack(places, accessor, owner, place);
 }
 
+static bool place_in_late_tls(struct places *places, struct process *process, struct place *place)
+{
+    const struct late_tls_block *block = range_map_value(&process->late_tls, place->address);
+    struct thread *owner = block ? thread_find(places->processes, (uint32_t)block->tid) : NULL;
+    if (owner && !place_thread_variable(places, owner, link_code(process, block->module).binary,
+                                        block->address, place))
+        place->object = thread_object(places, STALLMAP_OBJECT_TLS, NULL, owner);
+    return owner;
+}
+
 static bool place_in_heap(struct places *places, const struct accessor *accessor, bool in_file,
                           struct place *place)
 {
     struct process *process = accessor->thread->process;
     struct heap_block block;
-    /* Small blocks stay known after they are freed, even once a file is mapped in their place. */
-    if (process->heap && heap_find(process->heap, place->address, &block) &&
-        (!in_file || block.size > SMALL_BLOCK))
-        return place_in_block(places, accessor, &block, place);
+    if (process->heap && heap_find(process->heap, place->address, &block))
+        return place_in_late_tls(places, process, place) || place_in_block(places, accessor, &block, place);
     const struct heap_block *mapped = in_file ? NULL : range_map_value(&process->mmap_calls, place->address);
     /* Go maps its whole heap from one place, which says nothing about the data. */
     return mapped && !process_traits(process).go && place_in_block(places, accessor, mapped, place);
+}
+
+/* In a tracked process, memory outside all followed blocks is free, or skipped, or from some other source. */
+static bool place_between_blocks(struct places *places, const struct accessor *accessor,
+                                 const struct mapping *mapping, struct place *place)
+{
+    struct process *process = accessor->thread->process;
+    if (process->tracking != TRACKING_HEAP || !mapping ||
+        (mapping->kind != MAPPING_ANONYMOUS && mapping->kind != MAPPING_BRK))
+        return false;
+    if (accessor->activity == ACTIVITY_ALLOCATOR) {
+        struct object_entry object = {
+            .kind = STALLMAP_OBJECT_MAPPING, .named = true, .name = "[allocator's own data]"};
+        place->object = object_id(&places->dictionary, object, 0);
+        return true;
+    }
+    if (process->skips_blocks) {
+        struct place estimated = *place;
+        const struct type *type = type_by_pointers(places, accessor, NULL, &estimated);
+        estimated.variable = variable_id(&places->dictionary, NULL, type);
+        if (skipped_blocks_estimate(&places->skipped, accessor, type, &estimated)) {
+            *place = estimated;
+            return true;
+        }
+    }
+    if (accessor->activity == ACTIVITY_PROGRAM && !accessor->probed)
+        diagnose_data_without_site(process);
+    return false;
 }
 
 struct place unnamed_place(const struct processes *processes, struct process *process, uint64_t address)
@@ -412,7 +451,7 @@ void name_place(struct places *places, const struct accessor *accessor, struct p
         place_on_stack(places, accessor, first ? first : accessor->thread, place);
     else if (near_own_stack(places, accessor, range, place->address))
         place_on_stack(places, accessor, accessor->thread, place);
-    else
+    else if (!place_between_blocks(places, accessor, mapping, place))
         place_in_mapping(places, accessor, range, place);
 }
 

@@ -6,6 +6,7 @@
 #include "resolve/locals.h"
 #include "resolve/pools.h"
 #include "resolve/site_holders.h"
+#include "resolve/skipped_blocks.h"
 
 /* It must not move once it has been started. */
 struct places {
@@ -16,6 +17,7 @@ struct places {
     struct sites sites;
     struct site_holders holders;
     struct found_blocks found;
+    struct skipped_blocks skipped;
     struct locals locals;
     struct elements elements;
     struct pools pools;

@@ -6,6 +6,7 @@ import subprocess
 import time
 
 from harness import SOURCE, STALLMAP, Case, compiled, main
+from profiling import ProfileCase, share
 
 ALLOCATORS = ["jemalloc", "tcmalloc_minimal", "mimalloc"]
 
@@ -45,6 +46,43 @@ class Names(Profiled):
                 report = self.profile(compiled("awkward/host.c"), *plugins, *plugins, method=method)
                 self.assertGreater(share_of_site(report, "new_first"), 0.2)
                 self.assertGreater(share_of_site(report, "new_other"), 0.2)
+
+
+class Sources(ProfileCase):
+    """Blocks that come and go by other ways than the program's own calls to malloc and free."""
+
+    def host_and_plugin(self, name, *flags):
+        source = f"tracker/cases/{name}.c"
+        return compiled(source), compiled(source, "-O2", "-g", "-shared", "-fPIC", "-DLIB", *flags)
+
+    def test_plugin_that_looks_in_libc_first(self):
+        report = self.profile(*self.host_and_plugin("plugin_blocks"))
+        self.assertGreater(share_of_site(report, "work"), 0.5, self.brief(report))
+
+    def test_plugin_with_a_libc_of_its_own_gets_a_note(self):
+        report = self.profile(*self.host_and_plugin("plugin_blocks"), "dlmopen")
+        self.assertLess(share_of_site(report, "main"), 0.1, self.brief(report))
+        self.assertIn("dlmopen", " ".join(report["notes"]))
+
+    def test_allocators_own_call_gets_a_note(self):
+        library = ctypes.util.find_library("mimalloc") or self.skipTest("mimalloc is not installed")
+        report = self.profile(compiled("tracker/cases/grown.c", "-O2", "-g", "-DOWN_CALL", f"-l:{library}"))
+        self.assertIn("mi_malloc", " ".join(report["notes"]), self.brief(report))
+
+    def test_thread_local_data_of_a_library_loaded_later(self):
+        for alignment, method in (8, "timer"), (4096, "signal"):
+            command = self.host_and_plugin("late_tls", f"-DALIGNMENT={alignment}")
+            hottest = self.profile(*command, options=["--method", method])["objects"][0]
+            self.assertEqual((hottest["kind"], hottest["fields"][0]["name"]), ("tls", "hits"), hottest)
+            self.assertIn("cache", hottest["name"])
+
+    def test_block_that_grew_unseen_is_not_unmapped(self):
+        report = self.profile(compiled("tracker/cases/grown.c"), options=["--method", "timer", "--no-heap"])
+        self.assertLess(share(report, "[unmapped]"), 0.03, self.brief(report))
+
+    def test_reloading_a_plugin_uses_up_nothing(self):
+        report = self.profile(*self.host_and_plugin("reloading"))
+        self.assertEqual(report["objects"][0]["site"][0]["function"], "make_table", self.brief(report))
 
 
 class WithoutPerf(Profiled):
