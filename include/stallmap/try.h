@@ -14,18 +14,18 @@ enum stallmap_remedy {
     STALLMAP_REMEDY_ALLOCATOR,
 };
 
-enum stallmap_verdict {
-    STALLMAP_VERDICT_UNCLEAR,
-    STALLMAP_VERDICT_FASTER,
-    STALLMAP_VERDICT_SLOWER,
-    STALLMAP_VERDICT_NO_CHANGE,
-    STALLMAP_VERDICT_NOT_APPLIED,
-    STALLMAP_VERDICT_BEHAVED_DIFFERENTLY,
+enum stallmap_try_verdict {
+    STALLMAP_TRY_UNCLEAR,
+    STALLMAP_TRY_FASTER,
+    STALLMAP_TRY_SLOWER,
+    STALLMAP_TRY_NO_CHANGE,
+    STALLMAP_TRY_NOT_APPLIED,
+    STALLMAP_TRY_BEHAVED_DIFFERENTLY,
 };
 
 /* These return NULL past the last value. */
 STALLMAP_API const char *stallmap_remedy_name(enum stallmap_remedy remedy);
-STALLMAP_API const char *stallmap_verdict_name(enum stallmap_verdict verdict);
+STALLMAP_API const char *stallmap_try_verdict_name(enum stallmap_try_verdict verdict);
 
 /* Tries a remedy whether or not the profile calls for it. */
 struct stallmap_try_request {
@@ -75,7 +75,7 @@ STALLMAP_API const struct stallmap_profile *stallmap_trial_profile(const struct 
 struct stallmap_experiment {
     size_t struct_size;
     enum stallmap_remedy remedy; /* 0 for the winners together */
-    enum stallmap_verdict verdict;
+    enum stallmap_try_verdict verdict;
     const char *object;
     const char *variable;    /* NULL if unknown */
     double ratio, low, high; /* time with the remedy over time without, and its interval */

@@ -8,7 +8,7 @@
 enum { GRANULE = 16, SLAB_SIZE = 256 << 10, SHARDS = 64 };
 #define MOST_RESERVED (UINT64_C(256) << 30)
 
-struct pool {
+struct site_pool {
     pthread_mutex_t *lock;
     uintptr_t unused, end;                           /* of its newest slab */
     void *freed[LARGEST_POOLED_BLOCK / GRANULE + 1]; /* by size; each block points to the next */
@@ -16,14 +16,14 @@ struct pool {
 
 /* Begins each slab. */
 struct slab {
-    struct pool *pool;
+    struct site_pool *pool;
     _Atomic uint64_t last_granules[SLAB_SIZE / GRANULE / 64]; /* a bit for the end of each block */
-    _Alignas(128) struct pool own_pool;                       /* in use in a pool's first slab */
+    _Alignas(128) struct site_pool own_pool;                  /* in use in a pool's first slab */
 };
 
 static struct shard {
     _Alignas(128) pthread_mutex_t lock;
-    struct pool *pools[PLAN_SITES];
+    struct site_pool *pools[PLAN_SITES];
 } shards[SHARDS];
 
 _Atomic uintptr_t pools_start;
@@ -47,7 +47,7 @@ static void reserve_addresses(void)
 }
 
 /* Gives the pool a new slab, and creates the pool if it is NULL. */
-static OUT_OF_LINE bool add_slab(struct pool **pool, pthread_mutex_t *lock)
+static OUT_OF_LINE bool add_slab(struct site_pool **pool, pthread_mutex_t *lock)
 {
     KEEP_ERRNO;
     static pthread_once_t reserved = PTHREAD_ONCE_INIT;
@@ -76,7 +76,7 @@ static uintptr_t aligned_up(uintptr_t number, size_t alignment)
     return (number + alignment - 1) & -alignment;
 }
 
-static void *take_freed(struct pool *pool, size_t size, size_t alignment)
+static void *take_freed(struct site_pool *pool, size_t size, size_t alignment)
 {
     void *block = pool ? pool->freed[size / GRANULE] : NULL;
     if (!block || (uintptr_t)block & (alignment - 1))
@@ -86,7 +86,7 @@ static void *take_freed(struct pool *pool, size_t size, size_t alignment)
     return block;
 }
 
-static void *take_unused(struct pool **pool, pthread_mutex_t *lock, size_t size, size_t alignment)
+static void *take_unused(struct site_pool **pool, pthread_mutex_t *lock, size_t size, size_t alignment)
 {
     if ((!*pool || aligned_up((*pool)->unused, alignment) + size > (*pool)->end) && !add_slab(pool, lock))
         return NULL;
@@ -105,7 +105,7 @@ void *pool_allocate(const struct plan_site *site, size_t size, size_t alignment)
     alignment = MAX(alignment, site->remedies & REMEDY_SEPARATE ? plan->line_size : GRANULE);
     size = aligned_up(MAX(size, 1), alignment);
     struct shard *shard = &shards[thread_number() % SHARDS];
-    struct pool **pool = &shard->pools[site - plan->sites];
+    struct site_pool **pool = &shard->pools[site - plan->sites];
     pthread_mutex_lock(&shard->lock);
     void *block = take_freed(*pool, size, alignment);
     if (!block)
@@ -128,7 +128,7 @@ size_t pooled_size(const void *block)
 
 void pool_free(void *block)
 {
-    struct pool *pool = slab_of(block)->pool;
+    struct site_pool *pool = slab_of(block)->pool;
     void **freed = &pool->freed[pooled_size(block) / GRANULE];
     pthread_mutex_lock(pool->lock);
     *(void **)block = *freed;

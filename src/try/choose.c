@@ -72,7 +72,7 @@ static int add(struct stallmap_trial *trial, const struct proposal *proposal, st
         .shown = {.remedy = proposal->remedy, .object = arena_string(&trial->arena, asked ? asked : "")},
     };
     bool fits = experiment->shown.object && describe_experiment(trial, experiment) &&
-                (!obstacle || abandon(trial, experiment, STALLMAP_VERDICT_NOT_APPLIED, obstacle));
+                (!obstacle || abandon(trial, experiment, STALLMAP_TRY_NOT_APPLIED, obstacle));
     return fits ? 0 : fail_memory(error);
 }
 

@@ -66,7 +66,7 @@ static size_t lateness(const struct experiment *experiment)
     const struct series *ratios = &experiment->log_ratios;
     bool promising = ratios->mean < -2 * sqrt(mean_of(ratios).variance);
     return ratios->count / USUAL_ROUNDS / (promising ? 2 : 1) +
-           (experiment->shown.verdict == STALLMAP_VERDICT_FASTER);
+           (experiment->shown.verdict == STALLMAP_TRY_FASTER);
 }
 
 static int by_lateness(const void *left, const void *right)
@@ -113,16 +113,16 @@ static bool check_experiment(struct stallmap_trial *trial, struct experiment *ex
                              const struct command_run *run, const struct plan_file *plan)
 {
     if (!run->ended)
-        return abandon(trial, experiment, STALLMAP_VERDICT_BEHAVED_DIFFERENTLY,
+        return abandon(trial, experiment, STALLMAP_TRY_BEHAVED_DIFFERENTLY,
                        phrase("it had not ended after %.0f s", run->seconds).text);
     if (run->wait_status != trial->wait_status)
-        return abandon(trial, experiment, STALLMAP_VERDICT_BEHAVED_DIFFERENTLY,
+        return abandon(trial, experiment, STALLMAP_TRY_BEHAVED_DIFFERENTLY,
                        phrase("it ended with %s, not %s", ending_text(run->wait_status).text,
                               ending_text(trial->wait_status).text)
                            .text);
     struct short_text words;
     if (!plan_took_effect(plan, experiment, &words))
-        return abandon(trial, experiment, STALLMAP_VERDICT_NOT_APPLIED, words.text);
+        return abandon(trial, experiment, STALLMAP_TRY_NOT_APPLIED, words.text);
     return experiment->shown.effect || (experiment->shown.effect = arena_string(&trial->arena, words.text));
 }
 
@@ -198,7 +198,7 @@ static bool exclude_each_other(const struct proposal *a, const struct proposal *
 static bool is_outdone(const struct stallmap_trial *trial, const struct experiment *winner)
 {
     EACH_EXPERIMENT(other, trial)
-    if (other->shown.verdict == STALLMAP_VERDICT_FASTER && other->shown.ratio < winner->shown.ratio &&
+    if (other->shown.verdict == STALLMAP_TRY_FASTER && other->shown.ratio < winner->shown.ratio &&
         exclude_each_other(&other->proposal, &winner->proposal))
         return true;
     return false;
@@ -209,7 +209,7 @@ static bool gather_winners(struct stallmap_trial *trial)
 {
     struct experiment *together = &trial->together, fresh = {.control = &trial->matching_control};
     EACH_EXPERIMENT(experiment, trial)
-    if (experiment->shown.verdict == STALLMAP_VERDICT_FASTER && !is_outdone(trial, experiment))
+    if (experiment->shown.verdict == STALLMAP_TRY_FASTER && !is_outdone(trial, experiment))
         fresh.parts[fresh.part_count++] = experiment;
     bool has_time =
         USUAL_ROUNDS * round_seconds(trial, &(struct round){{&fresh}, 1}) <= seconds_left(&trial->runner);

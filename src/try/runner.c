@@ -25,10 +25,10 @@ static double seconds_since(uint64_t time)
     return (double)(monotonic_now() - time) / (double)SECOND;
 }
 
-int runner_start(struct runner *runner, const struct stallmap_try_options *options,
+int runner_start(struct command_runner *runner, const struct stallmap_try_options *options,
                  struct stallmap_error *error)
 {
-    *runner = (struct runner){.options = options, .began = monotonic_now()};
+    *runner = (struct command_runner){.options = options, .began = monotonic_now()};
     runner->progress.budget_seconds = options->budget_seconds > 0 ? options->budget_seconds : NAN;
     struct stat file;
     if (options->input && (fstat(fileno(options->input), &file) != 0 || !S_ISREG(file.st_mode) ||
@@ -37,18 +37,18 @@ int runner_start(struct runner *runner, const struct stallmap_try_options *optio
     return 0;
 }
 
-void runner_finish(struct runner *runner)
+void runner_finish(struct command_runner *runner)
 {
     runner->progress.seconds = seconds_since(runner->began);
 }
 
-double seconds_left(const struct runner *runner)
+double seconds_left(const struct command_runner *runner)
 {
     double budget = runner->progress.budget_seconds;
     return isnan(budget) ? INFINITY : budget - seconds_since(runner->began);
 }
 
-static bool may_go_on(struct runner *runner)
+static bool may_go_on(struct command_runner *runner)
 {
     const struct stallmap_try_options *options = runner->options;
     runner->progress.seconds = seconds_since(runner->began);
@@ -76,7 +76,8 @@ static void close_streams(struct streams *streams)
 #define STREAMS_UNTIL_RETURN(name)                                                                           \
     __attribute__((cleanup(close_streams))) struct streams name = {{-1, -1, -1}, {-1, -1}}
 
-static int open_streams(const struct runner *runner, struct streams *streams, struct stallmap_error *error)
+static int open_streams(const struct command_runner *runner, struct streams *streams,
+                        struct stallmap_error *error)
 {
     FILE *input = runner->options->input;
     streams->theirs[0] =
@@ -161,8 +162,8 @@ static int finish_run(struct stallmap_command *command, struct streams *streams,
     return transcript_end(&run->transcript) ? 0 : fail_memory(error);
 }
 
-static int follow_recorder(struct runner *runner, struct stallmap_recorder *recorder, struct streams *streams,
-                           struct command_run *run, struct stallmap_error *error)
+static int follow_recorder(struct command_runner *runner, struct stallmap_recorder *recorder,
+                           struct streams *streams, struct command_run *run, struct stallmap_error *error)
 {
     uint64_t began = monotonic_now();
     int status = stallmap_recorder_start(recorder, error);
@@ -180,7 +181,7 @@ static int follow_recorder(struct runner *runner, struct stallmap_recorder *reco
     return status < 0 ? status : finished;
 }
 
-int run_profiled(struct runner *runner, struct stallmap_profile *profile, struct command_run *run,
+int run_profiled(struct command_runner *runner, struct stallmap_profile *profile, struct command_run *run,
                  struct stallmap_error *error)
 {
     *run = (struct command_run){0};
@@ -205,8 +206,9 @@ int run_profiled(struct runner *runner, struct stallmap_profile *profile, struct
     return status < 0 ? status : stallmap_profile_finish(profile, error);
 }
 
-static int time_command(struct runner *runner, struct stallmap_command *command, struct streams *streams,
-                        double most_seconds, struct command_run *run, struct stallmap_error *error)
+static int time_command(struct command_runner *runner, struct stallmap_command *command,
+                        struct streams *streams, double most_seconds, struct command_run *run,
+                        struct stallmap_error *error)
 {
     uint64_t began = monotonic_now();
     int status = stallmap_command_start(command, error), exit_descriptor = command_exit_descriptor(command);
@@ -230,8 +232,8 @@ static int time_command(struct runner *runner, struct stallmap_command *command,
     return status < 0 ? status : finished;
 }
 
-int run_timed(struct runner *runner, char *const *environment, double most_seconds, struct command_run *run,
-              struct stallmap_error *error)
+int run_timed(struct command_runner *runner, char *const *environment, double most_seconds,
+              struct command_run *run, struct stallmap_error *error)
 {
     *run = (struct command_run){0};
     if (!may_go_on(runner))

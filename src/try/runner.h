@@ -8,14 +8,14 @@
 #include <stallmap/try.h>
 #include <sys/types.h>
 
-enum stop { STOP_NONE, STOP_BUDGET, STOP_INTERRUPTED };
+enum stop_cause { STOP_NONE, STOP_BUDGET, STOP_INTERRUPTED };
 
-struct runner {
+struct command_runner {
     const struct stallmap_try_options *options;
     off_t input_start;
     uint64_t began;
     struct stallmap_try_progress progress;
-    enum stop stopped;
+    enum stop_cause stopped;
 };
 
 struct command_run {
@@ -27,18 +27,18 @@ struct command_run {
     char last_error[200]; /* the last line of its stderr */
 };
 
-int runner_start(struct runner *runner, const struct stallmap_try_options *options,
+int runner_start(struct command_runner *runner, const struct stallmap_try_options *options,
                  struct stallmap_error *error);
 /* Notes in its progress how long everything took. */
-void runner_finish(struct runner *runner);
+void runner_finish(struct command_runner *runner);
 /* Infinite until there is a budget. */
-double seconds_left(const struct runner *runner);
+double seconds_left(const struct command_runner *runner);
 
 /* Both leave `run` with a transcript to free, whatever they return. */
-int run_profiled(struct runner *runner, struct stallmap_profile *profile, struct command_run *run,
+int run_profiled(struct command_runner *runner, struct stallmap_profile *profile, struct command_run *run,
                  struct stallmap_error *error);
-int run_timed(struct runner *runner, char *const *environment, double most_seconds, struct command_run *run,
-              struct stallmap_error *error);
+int run_timed(struct command_runner *runner, char *const *environment, double most_seconds,
+              struct command_run *run, struct stallmap_error *error);
 
 /* "status 3", "signal 11 (Segmentation fault)". */
 struct short_text ending_text(int wait_status);

@@ -13,7 +13,7 @@ static bool tells_time(const char *line)
     return false;
 }
 
-static bool end_line(struct output *output)
+static bool end_line(struct output_lines *output)
 {
     output->start[output->start_length] = '\0';
     struct output_line line = {output->checksum, tells_time(output->start), false};
@@ -24,7 +24,7 @@ static bool end_line(struct output *output)
 
 bool transcript_add(struct transcript *transcript, size_t which, const char *bytes, size_t size)
 {
-    struct output *output = &transcript->outputs[which];
+    struct output_lines *output = &transcript->outputs[which];
     while (size) {
         bool counts_lines = output->lines.count < MOST_LINES;
         const char *end = counts_lines ? memchr(bytes, '\n', size) : NULL;
@@ -51,8 +51,8 @@ bool transcript_end(struct transcript *transcript)
 bool transcript_merge(struct transcript *all, const struct transcript *one)
 {
     for (size_t which = 0; which < OUTPUTS; which++) {
-        struct output *merged = &all->outputs[which];
-        const struct output *added = &one->outputs[which];
+        struct output_lines *merged = &all->outputs[which];
+        const struct output_lines *added = &one->outputs[which];
         if (!all->runs && !vec_append(&merged->lines, added->lines.items, added->lines.count))
             return false;
         merged->length_varies |= merged->lines.count != added->lines.count;
@@ -76,7 +76,7 @@ static bool ever_varies(const struct transcript *transcript)
 
 size_t transcript_departure(const struct transcript *controls, const struct transcript *other, size_t which)
 {
-    const struct output *expected = &controls->outputs[which], *found = &other->outputs[which];
+    const struct output_lines *expected = &controls->outputs[which], *found = &other->outputs[which];
     /* A program that times itself may round some figures so far that the controls agree on them. */
     bool times_itself = ever_varies(controls);
     size_t common = MIN(expected->lines.count, found->lines.count);

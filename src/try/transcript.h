@@ -16,7 +16,7 @@ struct output_line {
 
 /* Of one run, or of several merged. A zeroed one is empty. */
 struct transcript {
-    struct output {
+    struct output_lines {
         VEC(struct output_line) lines; /* the last of a long output stands for all the rest */
         bool length_varies;
         /* The line being written. */

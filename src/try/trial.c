@@ -48,12 +48,12 @@ static int take_first_run(struct stallmap_trial *trial, const struct command_run
 
 static int by_gain(const void *left, const void *right)
 {
-    static const int places[] = {[STALLMAP_VERDICT_FASTER] = 0,
-                                 [STALLMAP_VERDICT_UNCLEAR] = 1,
-                                 [STALLMAP_VERDICT_NO_CHANGE] = 1,
-                                 [STALLMAP_VERDICT_SLOWER] = 2,
-                                 [STALLMAP_VERDICT_BEHAVED_DIFFERENTLY] = 3,
-                                 [STALLMAP_VERDICT_NOT_APPLIED] = 4};
+    static const int places[] = {[STALLMAP_TRY_FASTER] = 0,
+                                 [STALLMAP_TRY_UNCLEAR] = 1,
+                                 [STALLMAP_TRY_NO_CHANGE] = 1,
+                                 [STALLMAP_TRY_SLOWER] = 2,
+                                 [STALLMAP_TRY_BEHAVED_DIFFERENTLY] = 3,
+                                 [STALLMAP_TRY_NOT_APPLIED] = 4};
     const struct experiment *a = *(const struct experiment *const *)left,
                             *b = *(const struct experiment *const *)right;
     int order = COMPARE(places[a->shown.verdict], places[b->shown.verdict]);

@@ -43,7 +43,7 @@ struct stallmap_trial {
     const char *command;
     struct stallmap_profile *profile;
     struct topology topology;
-    struct runner runner;
+    struct command_runner runner;
     int wait_status;
     double first_seconds; /* of the profiled run */
 
@@ -68,7 +68,7 @@ int choose_experiments(struct stallmap_trial *trial, struct stallmap_error *erro
 int run_rounds(struct stallmap_trial *trial, struct stallmap_error *error);
 
 /* verdict.c. Those that return bool give false when out of memory. */
-bool abandon(struct stallmap_trial *trial, struct experiment *experiment, enum stallmap_verdict verdict,
+bool abandon(struct stallmap_trial *trial, struct experiment *experiment, enum stallmap_try_verdict verdict,
              const char *reason);
 /* Brings the verdict and the figures up to date with the runs. */
 bool judge_experiment(struct stallmap_trial *trial, struct experiment *experiment);

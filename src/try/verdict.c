@@ -10,12 +10,12 @@
 #define NO_CHANGE 0.05 /* at most, either way */
 enum { RUNS_TO_SHARPEN = 12 };
 
-bool abandon(struct stallmap_trial *trial, struct experiment *experiment, enum stallmap_verdict verdict,
+bool abandon(struct stallmap_trial *trial, struct experiment *experiment, enum stallmap_try_verdict verdict,
              const char *reason)
 {
     experiment->abandoned = true;
     experiment->shown.verdict = verdict;
-    experiment->shown.effect = verdict == STALLMAP_VERDICT_NOT_APPLIED ? NULL : experiment->shown.effect;
+    experiment->shown.effect = verdict == STALLMAP_TRY_NOT_APPLIED ? NULL : experiment->shown.effect;
     return (experiment->shown.reason = arena_string(&trial->arena, reason));
 }
 
@@ -24,7 +24,7 @@ static double risk_for_each(const struct stallmap_trial *trial)
 {
     size_t tried = 0;
     EACH_EXPERIMENT(experiment, trial)
-    tried += experiment->shown.verdict != STALLMAP_VERDICT_NOT_APPLIED;
+    tried += experiment->shown.verdict != STALLMAP_TRY_NOT_APPLIED;
     return TRIAL_RISK / (double)(tried > 1 ? tried + 1 : 1);
 }
 
@@ -38,7 +38,7 @@ static bool judge_output(struct stallmap_trial *trial, struct experiment *experi
         size_t line = transcript_departure(controls, &experiment->arm.transcript, output);
         if (!line)
             continue;
-        experiment->shown.verdict = STALLMAP_VERDICT_BEHAVED_DIFFERENTLY;
+        experiment->shown.verdict = STALLMAP_TRY_BEHAVED_DIFFERENTLY;
         return (experiment->shown.reason =
                     arena_format(&trial->arena, "line %zu of its %s differs from the %zu runs with no remedy",
                                  line, output ? "stderr" : "stdout", controls->runs));
@@ -58,11 +58,11 @@ static void judge_time(const struct stallmap_trial *trial, struct experiment *ex
     if (experiment->arm.peak_bytes.count && experiment->control->peak_bytes.count)
         shown->peak_change_bytes = experiment->arm.peak_bytes.mean - experiment->control->peak_bytes.mean;
     if (shown->high < 1 - LEAST_CHANGE)
-        shown->verdict = STALLMAP_VERDICT_FASTER;
+        shown->verdict = STALLMAP_TRY_FASTER;
     else if (shown->low > 1 + LEAST_CHANGE)
-        shown->verdict = STALLMAP_VERDICT_SLOWER;
+        shown->verdict = STALLMAP_TRY_SLOWER;
     else if (shown->low >= 1 - NO_CHANGE && shown->high <= 1 + NO_CHANGE)
-        shown->verdict = STALLMAP_VERDICT_NO_CHANGE;
+        shown->verdict = STALLMAP_TRY_NO_CHANGE;
     else
         shown->reason = experiment->log_ratios.count >= LAST_LOOK   ? "the runs vary too much to tell"
                         : trial->runner.stopped == STOP_INTERRUPTED ? "it was interrupted"
@@ -76,7 +76,7 @@ bool judge_experiment(struct stallmap_trial *trial, struct experiment *experimen
     shown->ratio = shown->low = shown->high = shown->peak_change_bytes = NAN;
     if (experiment->abandoned)
         return true;
-    shown->verdict = STALLMAP_VERDICT_UNCLEAR;
+    shown->verdict = STALLMAP_TRY_UNCLEAR;
     shown->reason = NULL;
     if (!judge_output(trial, experiment))
         return false;
@@ -92,8 +92,8 @@ bool is_settled(const struct experiment *experiment)
     const struct stallmap_experiment *shown = &experiment->shown;
     if (experiment->log_ratios.count >= LAST_LOOK)
         return true;
-    if (shown->verdict != STALLMAP_VERDICT_FASTER)
-        return shown->verdict != STALLMAP_VERDICT_UNCLEAR;
+    if (shown->verdict != STALLMAP_TRY_FASTER)
+        return shown->verdict != STALLMAP_TRY_UNCLEAR;
     /* A gain is worth a few more runs, to tell its size. */
     return experiment->log_ratios.count >= RUNS_TO_SHARPEN ||
            log(shown->high / shown->ratio) <= fmax(NO_CHANGE, -log(shown->ratio) / 4);

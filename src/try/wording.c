@@ -26,7 +26,7 @@ const char *stallmap_remedy_name(enum stallmap_remedy remedy)
     return remedy < COUNT_OF(remedies) ? remedies[remedy].name : NULL;
 }
 
-const char *stallmap_verdict_name(enum stallmap_verdict verdict)
+const char *stallmap_try_verdict_name(enum stallmap_try_verdict verdict)
 {
     static const char *const names[] = {"unclear",   "faster",      "slower",
                                         "no change", "not applied", "behaved differently"};

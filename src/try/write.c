@@ -13,7 +13,7 @@ enum { ADVICE_LISTED = 3, TIME_WIDTH = 21, MEMORY_WIDTH = 11 };
 static bool answers(const struct experiment *experiment, const struct advice *advice)
 {
     enum stallmap_remedy remedy = experiment->proposal.remedy;
-    if (experiment->shown.verdict == STALLMAP_VERDICT_NOT_APPLIED ||
+    if (experiment->shown.verdict == STALLMAP_TRY_NOT_APPLIED ||
         (advice->object && !proposal_has(&experiment->proposal, advice->object)))
         return false;
     switch (advice->kind) {
@@ -26,7 +26,7 @@ static bool answers(const struct experiment *experiment, const struct advice *ad
     case ADVICE_ALLOCATOR:
         return remedy == STALLMAP_REMEDY_ALLOCATOR;
     case ADVICE_POINTER_CHASE:
-        return remedy == STALLMAP_REMEDY_POOL && experiment->shown.verdict == STALLMAP_VERDICT_FASTER;
+        return remedy == STALLMAP_REMEDY_POOL && experiment->shown.verdict == STALLMAP_TRY_FASTER;
     default:
         return false;
     }
@@ -77,7 +77,7 @@ static void put_row(struct sheet *sheet, const struct experiment *experiment)
                                                 .text);
     sheet_text(sheet,
                isnan(bytes) ? NULL : phrase("%+.*f MiB", fabs(bytes) < 10 << 20, bytes / (1 << 20)).text);
-    sheet_text(sheet, stallmap_verdict_name(shown->verdict));
+    sheet_text(sheet, stallmap_try_verdict_name(shown->verdict));
 }
 
 static void put_table(const struct stallmap_trial *trial, const struct page *page)
@@ -88,10 +88,10 @@ static void put_table(const struct stallmap_trial *trial, const struct page *pag
     {
         titles = MAX(titles, strlen(experiment->title));
         labels = MAX(labels, text_columns(printable(experiment->label).text));
-        verdicts = MAX(verdicts, strlen(stallmap_verdict_name(experiment->shown.verdict)));
+        verdicts = MAX(verdicts, strlen(stallmap_try_verdict_name(experiment->shown.verdict)));
     }
     if (trial->together.part_count)
-        verdicts = MAX(verdicts, strlen(stallmap_verdict_name(trial->together.shown.verdict)));
+        verdicts = MAX(verdicts, strlen(stallmap_try_verdict_name(trial->together.shown.verdict)));
     const struct column columns[] = {{NULL, "remedy", -(int)titles},
                                      {NULL, "data", FLEXIBLE},
                                      {NULL, "time", -TIME_WIDTH},
@@ -119,16 +119,16 @@ PRINTF_LIKE(3, 4) static void put_sentences(const struct page *page, size_t inde
 static void put_explanation(const struct page *page, const struct experiment *experiment)
 {
     const struct stallmap_experiment *shown = &experiment->shown;
-    if (shown->verdict == STALLMAP_VERDICT_FASTER) {
+    if (shown->verdict == STALLMAP_TRY_FASTER) {
         putc('\n', page->out);
         put_sentences(page, 0, "To keep %s× (%s; %s): %s", ratio_text(shown->ratio).text, experiment->title,
                       shown->effect, shown->change);
         if (shown->setting)
             put_sentences(page, 2, "Or, with no edit, run it with %s", shown->setting);
-    } else if (experiment->abandoned || shown->verdict == STALLMAP_VERDICT_BEHAVED_DIFFERENTLY) {
+    } else if (experiment->abandoned || shown->verdict == STALLMAP_TRY_BEHAVED_DIFFERENTLY) {
         putc('\n', page->out);
         put_sentences(page, 0, "%s (%s%s%s): %s.",
-                      shown->verdict == STALLMAP_VERDICT_NOT_APPLIED ? "Not applied" : "Behaved differently",
+                      shown->verdict == STALLMAP_TRY_NOT_APPLIED ? "Not applied" : "Behaved differently",
                       experiment->title, *experiment->label ? ", " : "", experiment->label, shown->reason);
     }
 }
@@ -169,7 +169,7 @@ static void draw_trial(const struct stallmap_trial *trial, const struct page *pa
                     "Nothing in the profile calls for an experiment. --only KIND tries one all the same.");
     for (size_t i = 0; i < trial->experiment_count; i++)
         put_explanation(page, trial->ranked[i]);
-    if (trial->together.part_count && trial->together.shown.verdict != STALLMAP_VERDICT_FASTER)
+    if (trial->together.part_count && trial->together.shown.verdict != STALLMAP_TRY_FASTER)
         put_explanation(page, &trial->together);
     put_unclear(trial, page);
     struct advice_text untried[ADVICE_LISTED];
@@ -202,7 +202,7 @@ static json_t *experiment_json(const struct experiment *experiment)
                      json_measure(shown->ratio), "interval",
                      isnan(shown->low) ? json_null() : json_pack("[ff]", shown->low, shown->high), "runs",
                      count_json(shown->runs), "remedy", json_text(shown->change), "verdict",
-                     stallmap_verdict_name(shown->verdict), "title", experiment->title, "objects",
+                     stallmap_try_verdict_name(shown->verdict), "title", experiment->title, "objects",
                      names_json(json_array(), experiment), "reason", json_text(shown->reason), "effect",
                      json_text(shown->effect), "setting", json_text(shown->setting), "peak_bytes",
                      json_count(peak), "peak_change_bytes", json_count(shown->peak_change_bytes));
