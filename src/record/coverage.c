@@ -26,6 +26,9 @@ void coverage_see(struct run_coverage *coverage, const struct event *event)
         if (event->lost.what == LOSS_THREADS)
             journal_note(coverage->journal,
                          "Some threads have no samples, because `ulimit -i` left no timer for them.");
+        else if (event->lost.what == LOSS_RECORDS)
+            journal_note(coverage->journal, "The recorder fell behind, and missed some mappings, threads or "
+                                            "page faults: names may be missing.");
         else
             *(event->lost.what == LOSS_THROTTLED ? &coverage->throttled : &coverage->lost) +=
                 event->lost.count;

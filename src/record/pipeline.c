@@ -178,7 +178,8 @@ int pipeline_take(struct pipeline *pipeline, const struct event *event, struct s
         return 0;
     coverage_see(&pipeline->coverage, event);
     if (event->kind == EVENT_LOST)
-        pipeline->processes.misses_mappings |= event->lost.what == LOSS_SAMPLES;
+        pipeline->processes.misses_mappings |=
+            event->lost.what == LOSS_SAMPLES || event->lost.what == LOSS_RECORDS;
     else if (event->kind != EVENT_SAMPLE)
         processes_apply(&pipeline->processes, event);
     else if (!event->pid && options->processes.whole_machine)

@@ -217,7 +217,7 @@ static int take_record(void *context, const struct perf_record *record, struct s
     const struct event *event = &record->event;
     if (event->kind == EVENT_LOST) {
         *(event->lost.what == LOSS_THROTTLED ? &sampler->counts.throttles : &sampler->counts.lost) +=
-            event->lost.count;
+            event->lost.what == LOSS_RECORDS ? 0 : event->lost.count;
         return 0;
     }
     if (sampler->locator.pipeline) {

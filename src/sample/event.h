@@ -47,6 +47,7 @@ enum loss {
     LOSS_SAMPLES,   /* a full ring, or the hardware dropped them */
     LOSS_THROTTLED, /* times that the kernel paused sampling */
     LOSS_THREADS,   /* threads that could not be given a timer, and so have no samples */
+    LOSS_RECORDS,   /* a full ring dropped word of mappings, threads or page faults */
 };
 
 #define BUILD_ID_MAX 20

@@ -36,7 +36,9 @@ static int count_event(void *context, const struct event *event, struct stallmap
     thread->samples += event->kind == EVENT_SAMPLE;
     if (event->kind == EVENT_SAMPLE)
         tally->with_stack += event->sample.state && event->sample.state->stack_size > 0;
-    if (event->kind == EVENT_LOST && event->lost.what == LOSS_SAMPLES)
+    if (event->kind == EVENT_LOST)
+        assert_int_not_equal(event->lost.what, LOSS_SAMPLES); /* no test fills a ring while it samples */
+    if (event->kind == EVENT_LOST && event->lost.what == LOSS_RECORDS)
         tally->lost += event->lost.count;
     if (event->kind == EVENT_MAP)
         ++*(event->map.executable ? &tally->code_maps : &tally->data_maps);

@@ -22,37 +22,54 @@ static struct record_origin origin_of(const struct session *session, const struc
                                   .time = thread[1]};
 }
 
-/* The kernel tells of the same losses twice, in records and in counters. */
-static int deliver_losses(const struct drain *drain, uint64_t total, uint64_t time)
+static bool gives_samples(const struct planned_event *event)
 {
-    struct channel *channel = drain->channel;
-    if (total <= channel->lost_delivered)
+    return takes_samples(event) && event->role != ROLE_PAGE_FAULTS;
+}
+
+static int deliver_loss(const struct drain *drain, enum loss what, uint64_t *delivered, uint64_t total,
+                        uint64_t time)
+{
+    if (total <= *delivered)
         return 0;
-    uint64_t count = total - channel->lost_delivered;
-    channel->lost_delivered = total;
-    if (channel->aux) /* word of a full AUX buffer may be among them */
-        channel->aux->stalled = true;
-    return drain_loss(drain, LOSS_SAMPLES, count, time);
+    uint64_t count = total - *delivered;
+    *delivered = total;
+    if (drain->channel->aux) /* word of a full AUX buffer may be among them */
+        drain->channel->aux->stalled = true;
+    return drain_loss(drain, what, count, time);
+}
+
+/* A record of `lost` does not say what was lost, but each event counts its own. Before Linux 6.0 none does,
+ * and what was lost is taken to be like what was read. */
+static int deliver_losses(const struct drain *drain, uint64_t lost, uint64_t time)
+{
+    const struct session *session = drain->session;
+    struct channel *channel = drain->channel;
+    uint64_t samples = 0, records = 0, value_and_lost[2];
+    if (!session->plan.events.items[0].attr.read_format) {
+        uint64_t part = channel->aux ? lost : lost * (channel->samples + 1) / (channel->records + 1);
+        samples = channel->lost_samples + part;
+        records = channel->lost_records + lost - part;
+    }
+    TABLE_EACH (const struct open_event, event, &session->events)
+        if (&session->channels.items[event->channel] == channel &&
+            gate_read(event->fd, value_and_lost, sizeof value_and_lost) == sizeof value_and_lost)
+            *(gives_samples(&session->plan.events.items[event->planned]) ? &samples : &records) +=
+                value_and_lost[1];
+    TRY(deliver_loss(drain, LOSS_RECORDS, &channel->lost_records, records, time));
+    return deliver_loss(drain, LOSS_SAMPLES, &channel->lost_samples, samples, time);
 }
 
 /* A loss is recorded only before the next record that fits, and there may never be one. */
 static int deliver_unrecorded_losses(const struct drain *drain)
 {
-    const struct session *session = drain->session;
     const struct ring *ring = &drain->channel->ring;
     size_t largest_record = 2 * PATH_MAX;
-    VEC_EACH (event, &session->plan.events)
+    VEC_EACH (event, &drain->session->plan.events)
         largest_record += event->attr.sample_stack_user;
-    if (!ring->peak || ring->peak + largest_record < ring->data_size)
-        return 0;
-    uint64_t total = 0;
-    TABLE_EACH (const struct open_event, event, &session->events) {
-        uint64_t value_and_lost[2];
-        if (&session->channels.items[event->channel] == drain->channel &&
-            gate_read(event->fd, value_and_lost, sizeof value_and_lost) == sizeof value_and_lost)
-            total += value_and_lost[1];
-    }
-    return deliver_losses(drain, total, monotonic_now());
+    return ring->peak && ring->peak + largest_record >= ring->data_size
+               ? deliver_losses(drain, 0, monotonic_now())
+               : 0;
 }
 
 static bool is_double(struct session *session, const struct record_origin *origin)
@@ -99,10 +116,10 @@ static int take_record(const struct drain *drain, const struct perf_event_header
     if (parsed < 0)
         return fail(drain->error, EBADMSG, "the kernel wrote a record of type %u that cannot be read",
                     header->type);
-    if (header->type == PERF_RECORD_LOST) {
-        channel->lost_in_records += record.event.lost.count;
-        return deliver_losses(drain, channel->lost_in_records, origin.time);
-    }
+    if (header->type == PERF_RECORD_LOST)
+        return deliver_losses(drain, record.event.lost.count, origin.time);
+    channel->records++;
+    channel->samples += header->type == PERF_RECORD_SAMPLE && gives_samples(planned);
     if (!parsed || is_double(session, &origin))
         return 0;
     if (record.event.kind != EVENT_SAMPLE)

@@ -20,7 +20,8 @@ struct channel {
     bool needs_aux;
     struct ring ring;
     struct aux_reader *aux;
-    uint64_t lost_in_records, lost_delivered;
+    uint64_t samples, records;           /* that have been read: `records` counts all kinds */
+    uint64_t lost_samples, lost_records; /* that have been delivered: these are apart */
 };
 
 struct session {
