@@ -35,7 +35,7 @@ size_t page_columns(uint32_t wanted);
 
 /* Formats that hold every view at once: html/write.c, pprof.c and folded.c. */
 int write_html(const struct stallmap_profile *profile, const struct stallmap_report_options *options,
-               FILE *out, struct stallmap_error *error);
+               json_t *trial /* or NULL */, FILE *out, struct stallmap_error *error);
 int write_pprof(const struct stallmap_profile *profile, FILE *out, struct stallmap_error *error);
 
 int write_folded(const struct stallmap_profile *profile, FILE *out, struct stallmap_error *error);

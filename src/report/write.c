@@ -94,7 +94,7 @@ static int write_report(const struct page *page, const struct stallmap_report_op
     case STALLMAP_FORMAT_CSV:
         return write_table(page, view, options->format, error);
     case STALLMAP_FORMAT_HTML:
-        return write_html(page->profile, options, page->out, error);
+        return write_html(page->profile, options, NULL, page->out, error);
     case STALLMAP_FORMAT_PPROF:
         return write_pprof(page->profile, page->out, error);
     case STALLMAP_FORMAT_FOLDED:

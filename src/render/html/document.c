@@ -149,11 +149,11 @@ json_t *html_document(const struct stallmap_profile *profile, const struct stall
         return NULL;
     json_t *document =
         with(with(json_incref(report), tables_json(profile, limits->rows)),
-             json_pack("{ss ss sf so so so sn}", "version", stallmap_version(), "view",
+             json_pack("{ss ss sf so so so}", "version", stallmap_version(), "view",
                        stallmap_view_name(options->view), "heat_seconds",
                        (double)heat_map_duration(profile) / (double)SECOND, "counts", counts_json(profile),
                        "brief_objects", html_brief_objects(profile, limits->objects, limits->brief_objects),
-                       "mesh", options->mesh ? mesh_json(options->mesh) : json_null(), "tried"));
+                       "mesh", options->mesh ? mesh_json(options->mesh) : json_null()));
     size_t objects = json_array_size(json_object_get(document, "objects")) +
                      json_array_size(json_object_get(document, "brief_objects"));
     document = with(with(document, division_json(profile)),

@@ -15,21 +15,14 @@ const measuredText = ({ratio, interval}) =>
     ratio !== null &&
     ratioText(ratio) + (interval ? ` (${interval[0].toFixed(2)} to ${interval[1].toFixed(2)})` : "");
 
-const objectsByName = groupBy([...allObjects.keys()], index => allObjects[index].name);
-
-/** Another run found them, so only their names lead here. @param {Experiment} experiment */
-const objectsTried = experiment =>
-    experiment.objects.flatMap(name => objectsByName.get(name) ?? []).filter(index => report.objects[index]);
-
-/** @param {Experiment} experiment */
-function triedLink(experiment) {
-    const objects = objectsTried(experiment),
-        name = experiment.variable ?? experiment.object ?? "",
-        group = groupOfObject.get(objects[0]);
-    if (objects.length === 1) return objectLink(objects[0], name);
-    return group && objects.every(index => groupOfObject.get(index) === group)
-        ? html("a.mono", {href: `#group/${group.index}`}, name)
-        : mono(name);
+/** A link to the group that holds all of its objects, or else to the hottest. @param {Experiment} experiment */
+function triedLink({objects, variable, object}) {
+    const group = groupOfObject.get(objects[0]),
+        name = variable ?? object ?? "";
+    if (objects.length === 1 && allObjects[objects[0]]) return objectLink(objects[0]);
+    if (!group || objects.some(index => groupOfObject.get(index) !== group))
+        return objectLink(objects[0] ?? null, name);
+    return itemLink({...groupItem(group), title: objects.length === group.count ? group.name : name});
 }
 
 /** The ratio and its interval on a scale from 0, with a tick at 1. @param {Experiment} experiment @param {number} end */
@@ -111,7 +104,7 @@ function gainList(experiments) {
 
 /** @param {number[]} objects */
 function triedCard(objects) {
-    const own = allExperiments.filter(each => objectsTried(each).some(index => objects.includes(index)));
+    const own = allExperiments.filter(each => each.objects.some(index => objects.includes(index)));
     return (
         own.length > 0 &&
         card("Remedies tried", html("a", {href: "#try"}, "all experiments"), experimentTable(own))
@@ -119,17 +112,11 @@ function triedCard(objects) {
 }
 
 /** @param {Tried} tried */
-function experimentsPage({command, seconds, runs, stopped, advice, notes}) {
-    const warnings = [
-        command !== report.command &&
-            `These experiments ran “${command}”, which is not the command that was recorded.`,
-        stopped && (stopped === "budget" ? "The time budget ran out." : "They were interrupted."),
-    ];
+function experimentsPage({seconds, runs, stopped, advice, notes}) {
+    const why = stopped === "budget" ? "The budget ran out" : "The trial was interrupted",
+        isUnclear = stopped && allExperiments.some(each => each.verdict === "unclear");
     return [
-        messageList(
-            warnings.flatMap(each => each || []),
-            "warning",
-        ),
+        messageList(isUnclear ? [`${why}, so what is unclear needs more runs.`] : [], "warning"),
         gainList(allExperiments),
         card(
             "Experiments",

@@ -24,7 +24,7 @@ const allViews = [
         name: "try",
         title: "Tried",
         draw: () => (report.tried ? experimentsPage(report.tried) : []),
-        absent: !report.tried && "that takes a file from stallmap try --format json",
+        absent: !report.tried && "that takes stallmap try --format html",
     },
     {name: "sharing", title: "Sharing", draw: sharingPage, count: report.counts.sharing},
     {

@@ -70,10 +70,10 @@
  */
 
 /**
- * @typedef {{title: string, object: ?string, variable: ?string, objects: string[], verdict: string, ratio: ?number,
+ * @typedef {{title: string, object: ?string, variable: ?string, objects: number[], verdict: string, ratio: ?number,
  *     interval: ?[number, number], runs: number, remedy: ?string, setting: ?string, reason: ?string, effect: ?string,
  *     peak_change_bytes: ?number}} Experiment
- * @typedef {{command: ?string, seconds: ?number, runs: number, stopped: ?string, experiments: Experiment[],
+ * @typedef {{seconds: ?number, runs: number, stopped: ?string, experiments: Experiment[],
  *     together: ?Experiment, advice: string[], notes: string[]}} Tried
  * @typedef {{recorded: boolean, left_out: number, functions: string[], calls: [caller: number, name: number][],
  *     leaves: [call: number, object: ?number, part: string, share: number][]}} Stacks
