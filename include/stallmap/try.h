@@ -94,7 +94,7 @@ STALLMAP_API bool stallmap_trial_experiment(const struct stallmap_trial *trial, 
 STALLMAP_API bool stallmap_trial_together(const struct stallmap_trial *trial,
                                           struct stallmap_experiment *experiment);
 
-/* As text or JSON. `options` may be NULL. */
+/* As text or JSON, or as HTML together with the profile. `options` may be NULL. */
 STALLMAP_API int stallmap_trial_write(const struct stallmap_trial *trial,
                                       const struct stallmap_report_options *options, FILE *out,
                                       struct stallmap_error *error);

@@ -49,13 +49,17 @@ static void parse(struct try_job *job, int argc, char **argv)
     const struct cli_option options[] = {
         {"budget", .seconds = &job->options.budget_seconds, .least = 1},
         {"only", .take = take_request, .context = job},
-        {"format", FORMAT(job->report.format, STALLMAP_FORMAT_JSON)},
+        {"format", FORMAT(job->report.format, STALLMAP_FORMAT_HTML)},
         {"output", 'o', .text = &job->output},
         {0},
     };
     job->options.command = cli_read_options(argc, argv, true, options);
     if (!*job->options.command)
         cli_usage_error("name a command to try remedies on, after --");
+    if (job->report.format == STALLMAP_FORMAT_CSV)
+        cli_usage_error("--format takes text, json or html");
+    if (job->report.format == STALLMAP_FORMAT_HTML && !job->output && isatty(STDOUT_FILENO))
+        cli_usage_error("HTML is not for a terminal: name a file with -o");
 }
 
 /* An idle pipe is what ssh and CI systems give every command, so only one with data in it is refused. */
@@ -167,6 +171,6 @@ CLI_COMMAND(
     "  --only KIND[:OBJECT]  try this, whatever the profile says; can be repeated. KIND is keep,\n"
     "                       separate, pool, huge-pages, bind, interleave or allocator. OBJECT is a\n"
     "                       name, a variable, an allocating function or a shell pattern\n"
-    "  --format FORMAT      text (default) or json\n"
+    "  --format FORMAT      text (default), json, or html: the profile with the results\n"
     "  -o, --output FILE    write there instead of to stdout\n",
     try_remedies);

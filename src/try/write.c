@@ -1,4 +1,4 @@
-/* Writes a trial as text or JSON. */
+/* Writes a trial as text, JSON or HTML. */
 #include "try/trial.h"
 
 #include "base/error.h"
@@ -183,16 +183,19 @@ static void draw_trial(const struct stallmap_trial *trial, const struct page *pa
     }
 }
 
-static json_t *names_json(json_t *names, const struct experiment *experiment)
+/* By name; or for the page, which holds the profile, by position. */
+static json_t *objects_json(json_t *list, const struct experiment *experiment, bool for_page)
 {
     for (size_t i = 0; i < experiment->part_count; i++)
-        names = names_json(names, experiment->parts[i]);
-    for (size_t i = 0; i < experiment->proposal.object_count; i++)
-        names = append(names, json_text(experiment->proposal.objects[i]->name));
-    return names;
+        list = objects_json(list, experiment->parts[i], for_page);
+    for (size_t i = 0; i < experiment->proposal.object_count; i++) {
+        const struct object *object = experiment->proposal.objects[i];
+        list = append(list, for_page ? count_json(object->position) : json_text(object->name));
+    }
+    return list;
 }
 
-static json_t *experiment_json(const struct experiment *experiment)
+static json_t *experiment_json(const struct experiment *experiment, bool for_page)
 {
     const struct stallmap_experiment *shown = &experiment->shown;
     double peak = isnan(shown->peak_change_bytes) ? NAN : experiment->arm.peak_bytes.mean;
@@ -203,17 +206,17 @@ static json_t *experiment_json(const struct experiment *experiment)
                      isnan(shown->low) ? json_null() : json_pack("[ff]", shown->low, shown->high), "runs",
                      count_json(shown->runs), "remedy", json_text(shown->change), "verdict",
                      stallmap_try_verdict_name(shown->verdict), "title", experiment->title, "objects",
-                     names_json(json_array(), experiment), "reason", json_text(shown->reason), "effect",
-                     json_text(shown->effect), "setting", json_text(shown->setting), "peak_bytes",
+                     objects_json(json_array(), experiment, for_page), "reason", json_text(shown->reason),
+                     "effect", json_text(shown->effect), "setting", json_text(shown->setting), "peak_bytes",
                      json_count(peak), "peak_change_bytes", json_count(shown->peak_change_bytes));
 }
 
-static json_t *trial_json(const struct stallmap_trial *trial)
+static json_t *trial_json(const struct stallmap_trial *trial, bool for_page)
 {
     static const char *const stops[] = {[STOP_BUDGET] = "budget", [STOP_INTERRUPTED] = "interrupted"};
     json_t *experiments = json_array(), *advice = json_array();
     for (size_t i = 0; i < trial->experiment_count; i++)
-        experiments = append(experiments, experiment_json(trial->ranked[i]));
+        experiments = append(experiments, experiment_json(trial->ranked[i], for_page));
     struct advice_text untried[ADVICE_LISTED];
     for (size_t i = 0, count = list_untried(trial, untried); i < count; i++)
         advice = append(advice, json_sprintf("%s %s", untried[i].evidence, untried[i].remedy));
@@ -224,8 +227,8 @@ static json_t *trial_json(const struct stallmap_trial *trial)
                      count_json(trial->runner.progress.run), "budget_seconds",
                      trial->runner.progress.budget_seconds, "stopped",
                      json_text(stops[trial->runner.stopped]), "experiments", experiments, "together",
-                     trial->together.part_count ? experiment_json(&trial->together) : json_null(), "advice",
-                     advice, "notes", messages_json(&trial->notes));
+                     trial->together.part_count ? experiment_json(&trial->together, for_page) : json_null(),
+                     "advice", advice, "notes", messages_json(&trial->notes));
 }
 
 int stallmap_trial_write(const struct stallmap_trial *trial, const struct stallmap_report_options *options,
@@ -233,12 +236,17 @@ int stallmap_trial_write(const struct stallmap_trial *trial, const struct stallm
 {
     struct stallmap_report_options own;
     TRY(sized_read(&own, sizeof own, options, error));
-    if (own.format > STALLMAP_FORMAT_JSON)
-        return fail(error, EINVAL, "a trial is written as text or JSON");
+    if (own.format > STALLMAP_FORMAT_JSON && own.format != STALLMAP_FORMAT_HTML)
+        return fail(error, EINVAL, "a trial is written as text, JSON or HTML");
     USE_C_LOCALE();
     if (own.format == STALLMAP_FORMAT_JSON)
-        return json_write(trial_json(trial), false, out, error);
-    draw_trial(trial,
-               &(struct page){.profile = trial->profile, .out = out, .columns = page_columns(own.columns)});
+        return json_write(trial_json(trial, false), false, out, error);
+    if (own.format == STALLMAP_FORMAT_HTML) {
+        json_auto_t *experiments = trial_json(trial, true);
+        TRY(experiments ? write_html(trial->profile, &own, experiments, out, error) : fail_memory(error));
+    } else {
+        draw_trial(trial, &(struct page){
+                              .profile = trial->profile, .out = out, .columns = page_columns(own.columns)});
+    }
     return output_finish(out, error);
 }

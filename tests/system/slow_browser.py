@@ -11,7 +11,7 @@ import made_up
 from browser import start_browser
 from profiling import need_timer
 from recordings import EXACT, GLOBAL, HEAP, READ, STACK, WRITE, Recording
-from shop import HOSTILE_NAMES, SOURCE_TEXT, hostile_files, mesh, note_source, shop, solver
+from shop import HOSTILE_NAMES, SOURCE_TEXT, embedded, hostile_files, mesh, note_source, shop, solver
 
 BOX = "(({x, y, width, height}) => ({x, y, width, height}))(e.getBoundingClientRect())"
 RGB = """(pen => (pen.fillStyle = getComputedStyle(e).backgroundColor, pen.fillRect(0, 0, 1, 1), [...pen.getImageData(0, 0, 1, 1).data]))
@@ -331,6 +331,20 @@ class RealProgram(Case):
             self.search(query)
             self.assertLessEqual(variables, set(browser.each(".card:first-child td:nth-child(2) > a")))
         self.assert_every_page_is_whole()
+        self.assert_narrow_screens_lose_nothing()
+
+    def test_what_try_measured(self):
+        need_timer()
+        self.stallmap("try", "--only", "keep", "--budget", 20, "--format", "html", "-o", "try.html", "--",
+                      harness.compiled("workloads/refault.c"), env={"SCALE": "5"})
+        [measured] = embedded((self.folder / "try.html").read_text())["tried"]["experiments"]
+        self.assertEqual(measured["verdict"], "faster")
+        browser.screen()
+        browser.open(self.folder / "try.html")
+        self.assertAlmostEqual(float(browser.each(".gain .cost b")[0].strip("×")), measured["ratio"], delta=0.0051)
+        browser.activate(".gain h3 a")
+        self.assertEqual(self.rows("Remedies tried")[0][0], "faster")
+        self.assertIn("Page faults", self.text())
         self.assert_narrow_screens_lose_nothing()
 
 
