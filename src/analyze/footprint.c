@@ -58,15 +58,19 @@ static double coinciding_pairs(const uint64_t *addresses, size_t count, uint64_t
 /* When most samples are alone on their line, a few hot lines, such as a header, would hide the rest. */
 static size_t drop_hot_minority(uint64_t *addresses, size_t count, uint64_t line_size)
 {
-    enum { HOT = 5 };
-    size_t alone = 0, kept = 0;
-    for (size_t i = 0, length; i < count; i += length)
-        alone += (length = run_length(addresses + i, count - i, line_size)) == 1;
+    size_t alone = 0, in_twos = 0, kept = 0;
+    for (size_t i = 0, length; i < count; i += length) {
+        length = run_length(addresses + i, count - i, line_size);
+        alone += length == 1;
+        in_twos += length == 2;
+    }
+    /* Where chance seldom brings two samples together, it hardly ever brings three. */
+    size_t hot = in_twos * 40 < alone ? 3 : 5;
     if (alone * 2 < count)
         return count;
     for (size_t i = 0, length; i < count; i += length) {
         length = run_length(addresses + i, count - i, line_size);
-        if (length < HOT) {
+        if (length < hot) {
             memmove(addresses + kept, addresses + i, length * sizeof *addresses);
             kept += length;
         }
@@ -85,6 +89,20 @@ static double page_fill(const uint64_t *addresses, size_t count, uint64_t line_s
     }
     return pairs < PAIRS_TO_TRUST ? 1
                                   : fmin(1, pairs_among(count) / pairs * (double)line_size / (double)PAGE);
+}
+
+/* A sweep waits mostly at the start of each page, so its samples crowd on those lines. But it uses all that
+ * its stride reaches. 0 for a small one. */
+static double swept_bytes(const uint64_t *addresses, size_t count, uint64_t line_size,
+                          struct behaviour behaviour)
+{
+    enum { PAGES_MIN = 16 };
+    double pairs = coinciding_pairs(addresses, count, PAGE);
+    if ((behaviour.pattern != PATTERN_SEQUENTIAL && behaviour.pattern != PATTERN_STRIDED) ||
+        pairs < PAIRS_TO_TRUST || pairs_among(count) / pairs < PAGES_MIN)
+        return 0;
+    return pairs_among(count) / pairs * PAGE * (double)line_size /
+           (double)MIN(MAX(behaviour.stride, line_size), PAGE);
 }
 
 uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_size, struct behaviour behaviour)
@@ -107,5 +125,7 @@ uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_siz
         behaviour.pattern == PATTERN_SEQUENTIAL || (behaviour.stride && behaviour.stride <= line_size);
     if (unit > line_size && !dense)
         bytes *= page_fill(addresses, count, line_size);
+    bytes = fmax(bytes,
+                 fmin(swept_bytes(addresses, count, line_size, behaviour), (double)span * (double)line_size));
     return (uint64_t)fmax(1, round(fmin(bytes, 0x1p62) / (double)line_size)) * line_size;
 }

@@ -39,6 +39,7 @@ struct naming {
     struct object *object;
     size_t shared_frame; /* the innermost that is not a general allocator's; others may have it too */
     size_t frame;        /* the one in its name */
+    uint32_t silent;     /* a bit for each frame between those two that told it from nothing */
     size_t last_frame;   /* a caller that follows it, if that is further out */
     size_t peers;        /* how many had its name in the round before; 0 at first */
     bool with_columns;
@@ -59,7 +60,8 @@ static bool spell_name(struct stallmap_profile *profile, const struct naming *na
     const char *name = frame_name(profile, &site[naming->frame], naming->with_columns);
     for (size_t i = naming->frame + 1; name && i <= naming->last_frame; i++) {
         const char *caller = frame_name(profile, &site[i], naming->with_columns);
-        name = caller ? intern_format(&profile->pool, "%s < %s", name, caller) : NULL;
+        if (!(naming->silent >> i % 32 & 1))
+            name = caller ? intern_format(&profile->pool, "%s < %s", name, caller) : NULL;
     }
     if (name && naming->frame > naming->shared_frame)
         name = intern_format(&profile->pool, "%s via %s", name, site[naming->shared_frame].function);
@@ -70,6 +72,7 @@ struct namesakes {
     const char *name;
     const struct naming *first;
     size_t count;
+    double weight;
     bool columns_differ, sites_differ;
 };
 
@@ -84,6 +87,7 @@ static void compare_namesakes(struct namesakes *row, const struct naming *naming
     const struct frame *a = &first->object->site[first->last_frame],
                        *b = &naming->object->site[naming->last_frame];
     row->count++;
+    row->weight += naming->object->samples.weight;
     row->sites_differ |= first->object->site != naming->object->site;
     row->columns_differ |= same_line(a, b) && a->column != b->column;
 }
@@ -101,11 +105,16 @@ static bool tell_apart(struct stallmap_profile *profile, struct naming *namings,
     }
     for (struct naming *naming = namings; fits && naming < namings + count; naming++) {
         const struct namesakes *row = table_find(&names, &naming->object->name);
+        /* One that has nearly all the time keeps the short name. */
+        if (naming->object->name_from && naming->object->samples.weight > 0.95 * row->weight)
+            continue;
         if (row->columns_differ && !naming->with_columns) {
             naming->with_columns = true;
         } else if (row->sites_differ && naming->last_frame + 1 < naming->object->site_count) {
             bool has_told = row->count < naming->peers || naming->last_frame > naming->frame;
             naming->frame += !has_told && naming->object->name_from;
+            if (has_told && row->count == naming->peers && naming->object->name_from)
+                naming->silent |= 1u << naming->last_frame % 32;
             naming->last_frame++;
         } else {
             continue;

@@ -1,7 +1,16 @@
 /* How an instruction moves through an object, from consecutive breakpoint hits. */
 #include "analyze/tally.h"
 
-enum { HITS_FOR_PATTERN = 4, SHORT_STEP = 64, POINTS_PER_OBJECT = 4096 };
+enum {
+    HITS_FOR_PATTERN = 4,
+    SHORT_STEP = 64,
+    POINTS_PER_OBJECT = 4096,
+    /* Breakpoints are set just after a miss, so only a long burst reaches the next. It outweighs short ones.
+     */
+    LONG_BURST = 32,
+    LONG_BURST_VOTES = 16,
+    FAR_STEP = 64 << 10
+};
 
 const char *pattern_name(enum pattern pattern)
 {
@@ -30,10 +39,11 @@ static uint64_t usual_step(const uint64_t *addresses, size_t count, size_t moves
 
 static struct behaviour classify(const struct burst_entry *burst, const uint64_t *addresses, size_t count)
 {
-    size_t moves = 0, short_up = 0, short_down = 0;
+    size_t moves = 0, short_up = 0, short_down = 0, far = 0;
     for (size_t i = 1; i < count; i++) {
         uint64_t step = addresses[i] - addresses[i - 1];
         moves += step != 0;
+        far += magnitude(step) >= FAR_STEP;
         short_up += step && step <= SHORT_STEP;
         short_down += step && -step <= SHORT_STEP;
     }
@@ -44,6 +54,9 @@ static struct behaviour classify(const struct burst_entry *burst, const uint64_t
         stride = burst->unroll_spacing;
     if (burst->follows_pointers)
         return (struct behaviour){.pattern = PATTERN_CHASE, .stride = stride};
+    /* The time of a short run goes in reaching its start. */
+    if (count >= LONG_BURST && far && stride <= SHORT_STEP)
+        return (struct behaviour){.pattern = PATTERN_SCATTERED};
     if (stride)
         return (struct behaviour){.pattern = stride <= burst->size ? PATTERN_SEQUENTIAL : PATTERN_STRIDED,
                                   .stride = stride};
@@ -57,7 +70,7 @@ void pattern_vote(struct use *use, const struct burst_entry *burst, const uint64
     if (count < HITS_FOR_PATTERN)
         return;
     struct behaviour seen = classify(burst, addresses, count);
-    use->votes[seen.pattern]++;
+    use->votes[seen.pattern] += count >= LONG_BURST ? LONG_BURST_VOTES : 1;
     if (seen.pattern == PATTERN_FIXED || seen.pattern == PATTERN_SCATTERED)
         return;
     if (!use->stride_lead)
@@ -74,25 +87,75 @@ static bool is_long_string_operation(const struct use *use)
            use->rises >= use->falls * 4;
 }
 
-/* Each use gives addresses in proportion to its samples. Those with another pattern are left out, so that
- * filling a table once does not count towards the part of it that stays hot. */
+static int compare_numbers(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static bool same_burst(struct point first, struct point later)
+{
+    return magnitude(later.time - first.time) < 5 * MILLISECOND;
+}
+
+/* The usual distance from one burst to the next; UINT64_MAX if there are too few to tell. */
+static uint64_t distance_between_bursts(const point_list *points)
+{
+    enum { DISTANCES_MIN = 2, DISTANCES_MAX = 64 };
+    uint64_t distances[DISTANCES_MAX];
+    size_t count = 0;
+    for (size_t first = 0, i = 1; i < points->count && count < DISTANCES_MAX; i++) {
+        if (same_burst(points->items[first], points->items[i]))
+            continue;
+        distances[count++] = magnitude(points->items[i].address - points->items[first].address);
+        first = i;
+    }
+    qsort(distances, count, sizeof *distances, compare_numbers);
+    return count < DISTANCES_MIN ? UINT64_MAX : distances[count / 2];
+}
+
+/* Where a load loses its address, all that are known come from a few bursts. Neighbours within one are not
+ * separate draws, and would pass for repeats. */
+static void keep_separate_draws(point_list *points)
+{
+    enum { NEARER_THAN_CHANCE = 16 };
+    uint64_t near = distance_between_bursts(points) / NEARER_THAN_CHANCE;
+    size_t kept = 0;
+    VEC_EACH (point, points) {
+        bool separate = true;
+        for (size_t i = kept; separate && i-- && same_burst(points->items[i], *point);)
+            separate = magnitude(points->items[i].address - point->address) >= near;
+        if (separate)
+            points->items[kept++] = *point;
+    }
+    points->count = kept;
+}
+
+static double weight_for(const struct use *use, const struct behaviour *behaviour)
+{
+    return !behaviour->pattern || use->behaviour.pattern == behaviour->pattern ? use->samples.weight : 0;
+}
+
+/* Each use gives addresses in proportion to its samples, so a hot one that has few limits them all. Those
+ * with another pattern are left out, so that filling a table once does not count towards the part that stays
+ * hot. */
 static bool estimate(const struct use *uses, size_t count, struct behaviour *behaviour, uint64_t line_size,
                      uint64_t extent)
 {
+    const double hot_part = 0.25;
     AUTO_FREE uint64_t *addresses = calloc(POINTS_PER_OBJECT, sizeof *addresses);
     if (!addresses)
         return false;
-    double weight = 0;
-    for (size_t i = 0; i < count; i++)
-        weight += !behaviour->pattern || uses[i].behaviour.pattern == behaviour->pattern
-                      ? uses[i].samples.weight
-                      : 0;
+    double weight = 0, total = POINTS_PER_OBJECT;
+    for (const struct use *use = uses; use < uses + count; use++)
+        weight += weight_for(use, behaviour);
+    for (const struct use *use = uses; use < uses + count; use++)
+        if (weight_for(use, behaviour) > weight * hot_part)
+            total = MIN(total, (double)use->points.count * weight / use->samples.weight);
     size_t taken = 0;
     for (const struct use *use = uses; weight > 0 && use < uses + count; use++) {
-        if (behaviour->pattern && use->behaviour.pattern != behaviour->pattern)
-            continue;
-        size_t wanted = MIN(use->points.count, MIN((size_t)(use->samples.weight * POINTS_PER_OBJECT / weight),
-                                                   POINTS_PER_OBJECT - taken));
+        size_t wanted =
+            MIN(use->points.count,
+                MIN((size_t)(weight_for(use, behaviour) * total / weight + 0.5), POINTS_PER_OBJECT - taken));
         for (size_t i = 0; i < wanted; i++)
             addresses[taken++] = use->points.items[i * use->points.count / wanted].address;
     }
@@ -130,6 +193,8 @@ bool patterns_finish(struct object *object, uint64_t line_size)
             behaviour->pattern = PATTERN_SCATTERED;
         if (behaviour->pattern == PATTERN_FIXED || behaviour->pattern == PATTERN_SCATTERED)
             behaviour->stride = 0;
+        if (use->unplaced.weight * 2 > use->samples.weight)
+            keep_separate_draws(&use->points);
         if (use->points.count > 1 && !estimate(use, 1, behaviour, line_size, extent))
             return false;
         by_pattern[behaviour->pattern] += voting_weight(use);

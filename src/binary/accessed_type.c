@@ -74,6 +74,18 @@ static void consider(struct access_search *search, const struct type *pointer, u
         search->conflict = true;
 }
 
+static bool lies_in_array(const struct type *type, uint64_t offset)
+{
+    while (type->member_count) {
+        size_t after = 1;
+        while (after < type->member_count && type->members[after].offset <= offset)
+            after++;
+        offset -= type->members[after - 1].offset;
+        type = type->members[after - 1].type;
+    }
+    return type->element;
+}
+
 static struct typed_access type_at(struct traced_frame *frame, uint64_t address)
 {
     struct access_search search = {.binary = frame->binary, .base = address};
@@ -149,6 +161,9 @@ struct typed_access binary_accessed_type(struct binary *binary, uint64_t ip)
             found = trace(&frame, at, true);
     }
     traced_frame_free(&frame);
+    found.inner_index =
+        found.type && found.indexed && !found.rough && lies_in_array(found.type, found.offset);
+    found.indexed &= !found.inner_index;
     found.embedded = found.type && type_is_embedded(binary, found.type);
     return found;
 }

@@ -8,6 +8,7 @@ struct typed_access {
     const struct type *type; /* NULL if it is not established */
     uint64_t offset;         /* within that */
     bool indexed;            /* it is an element of an array */
+    bool inner_index;        /* instead, the index is that of an array within it, which `offset` leaves out */
     bool rough;              /* its index counts bytes, so `offset` is not known */
     bool embedded;           /* other structs contain the type, so the pointer may be to a member or base */
 };

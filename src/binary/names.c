@@ -143,6 +143,7 @@ bool is_runtime_library(const char *soname)
         "libc.so",      "libm.so",    "libpthread.so", "libdl.so",     "librt.so",
         "ld-linux",     "libc.musl-", "libgcc_s.so",   "libstdc++.so", "libc++.so",
         "libc++abi.so", "linux-vdso", "libjemalloc",   "libtcmalloc",  "libmimalloc",
+        "libgomp",      "libomp.",    "libiomp",       "libgfortran",
     };
     return STARTS_WITH_ANY(soname, prefixes);
 }

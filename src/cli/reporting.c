@@ -41,7 +41,10 @@ void refuse_to_overwrite(const char *output, char *const *paths, size_t count)
 uint32_t terminal_columns(FILE *out)
 {
     struct winsize size;
-    return ioctl(fileno(out), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+    long asked = strtol(getenv("COLUMNS") ?: "", NULL, 10);
+    if (ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col)
+        return size.ws_col;
+    return asked > 0 && asked <= UINT16_MAX ? (uint32_t)asked : 0;
 }
 
 void show_status(const char *format, ...)

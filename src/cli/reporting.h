@@ -30,7 +30,7 @@ struct stallmap_profile *load_profile(char *const *paths, size_t count,
 /* Exits with a usage error if `output`, which may be NULL, is one of the files. */
 void refuse_to_overwrite(const char *output, char *const *paths, size_t count);
 
-/* The width of the terminal behind `out`; 0 if it is none. */
+/* The width of the terminal behind `out`; else $COLUMNS, or 0. */
 uint32_t terminal_columns(FILE *out);
 
 /* A line on stderr that the next one replaces, shown only on a terminal. "" clears it. */

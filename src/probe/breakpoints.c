@@ -7,7 +7,7 @@
 
 #include <linux/hw_breakpoint.h>
 
-enum { STACK_BYTES = 256, RING_BYTES = 16 << 10 };
+enum { STACK_BYTES = 256, RING_BYTES = 16 << 10, HITS_PER_RING = 32 };
 
 struct armed {
     struct breakpoint_request request;
@@ -34,8 +34,9 @@ static int add_breakpoint(struct armed *armed, uint64_t address)
     if (fd < 0)
         return fd;
     armed->fds[armed->fd_count++] = fd;
-    TRY(armed->ring.control ? gate_ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)armed->fds[0])
-                            : ring_map(&armed->ring, fd, RING_BYTES));
+    TRY(armed->ring.control
+            ? gate_ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (unsigned long)armed->fds[0])
+            : ring_map(&armed->ring, fd, RING_BYTES * howmany(armed->request.hits_each, HITS_PER_RING)));
     /* Only ever on a fresh event: refreshing a used-up one can leave it trapping without counting. */
     return gate_ioctl(fd, PERF_EVENT_IOC_REFRESH, armed->request.hits_each);
 }

@@ -4,6 +4,10 @@
 
 enum {
     HITS = 10,
+    /* What looks like a sweep may be a short run from a random start, which only a long burst shows. */
+    LONG_HITS = 64,
+    BURSTS_PER_LONG_ONE = 8,
+    SHORT_STEP = 64,
     BURSTS_PER_SECOND = 25,
     BURSTS_IN_RESERVE = 50,
     BURSTS_AT_ONCE = 4,
@@ -24,7 +28,7 @@ struct target {
     } key;
     uint32_t samples, due_at, attempts, bursts, mixed_bursts;
     uint64_t first_seen; /* as a count of all samples */
-    bool moves;
+    bool moves, sweeps;
     struct place last_hit;
 };
 
@@ -33,7 +37,8 @@ struct burst {
     uint64_t instruction, expires;
     int64_t displacement;
     struct burst_entry entry;
-    struct place hits[HITS];
+    size_t hits_wanted;
+    struct place hits[LONG_HITS];
 };
 
 struct bursts {
@@ -186,14 +191,20 @@ static void learn_from(struct bursts *bursts, const struct burst *burst)
     }
     struct target *target = table_find(
         &bursts->targets, &(struct target_key){.code = burst->entry.code, .object = hits[0].object});
-    if (target)
+    bool sweeps =
+        moves && !burst->entry.follows_pointers &&
+        hits[burst->entry.hit_count - 1].address - hits[0].address < burst->entry.hit_count * SHORT_STEP;
+    if (target) {
         target->bursts++;
+        target->sweeps = sweeps;
+    }
     target = table_find(&bursts->targets,
                         &(struct target_key){.code = burst->entry.code, .thread = burst->entry.thread});
     if (!target)
         return;
     target->moves |= moves || (target->bursts && target->last_hit.address != hits[0].address);
     target->mixed_bursts += mixed;
+    target->sweeps = sweeps;
     target->bursts++;
     target->last_hit = hits[0];
 }
@@ -223,7 +234,7 @@ void bursts_see_hit(struct bursts *bursts, const struct resolved_sample *hit)
         burst->displacement = hit->access.displacement;
     }
     burst->hits[burst->entry.hit_count++] = hit->entry.place;
-    if (burst->entry.hit_count == HITS)
+    if (burst->entry.hit_count == burst->hits_wanted)
         finish(bursts, burst);
 }
 
@@ -248,12 +259,17 @@ static void start_next(struct bursts *bursts, uint64_t now)
         !allowance_take(&bursts->allowance, now, BURSTS_PER_SECOND, BURSTS_IN_RESERVE))
         return;
     schedule_again(target);
+    uint32_t hits =
+        target->sweeps && target->bursts % BURSTS_PER_LONG_ONE == BURSTS_FOR_PATTERN - 1 ? LONG_HITS : HITS;
+    for (uint32_t paid = HITS; paid < hits; paid += HITS)
+        if (!allowance_take(&bursts->allowance, now, BURSTS_PER_SECOND, BURSTS_IN_RESERVE))
+            hits = HITS;
     struct breakpoint_request request = {
         .tid = next->tid,
         .kind = BREAK_ON_EXECUTE,
         .addresses = {next->instruction},
         .count = 1,
-        .hits_each = HITS,
+        .hits_each = hits,
         .expires = now + LIFETIME,
         .mark = SAMPLE_CODE_HIT,
     };
@@ -263,6 +279,7 @@ static void start_next(struct bursts *bursts, uint64_t now)
             .tid = next->tid,
             .instruction = next->instruction,
             .expires = request.expires,
+            .hits_wanted = hits,
             .entry = {.thread = next->entry.thread, .code = next->entry.code},
         };
 }

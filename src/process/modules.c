@@ -54,6 +54,7 @@ static bool is_runtime(const char *name)
         "libpthread",  "ld-",     "libstdc++",   "libc++",
         "libgcc_s",    "libstd-", "libjemalloc", "libtcmalloc",
         "libmimalloc", "[vdso",   "libatomic",   "libstallmap-preload",
+        "libgomp",     "libomp.", "libiomp",     "libgfortran",
     };
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (starts_with(name, prefixes[i]))

@@ -113,12 +113,12 @@ static json_t *object_time_json(const struct stallmap_profile *profile, const st
 static json_t *holder_json(const struct page *page, const struct object *object)
 {
     struct short_text line = allocating_line(page, object);
-    return json_pack("{so so so so so so so}", "variable_type", json_text(object->variable_type),
-                     "source_line", json_text(*line.text ? line.text : NULL), "variable",
-                     json_text(object->variable), "owner", json_text(object->owner), "declared_in",
-                     json_text(object->declared_in), "allocated_bytes",
-                     object->blocks ? count_json(object->allocated_bytes) : json_null(), "blocks",
-                     unless_zero(object->blocks));
+    return json_pack("{so so so so so so so so}", "pool", json_text(object->pool_name), "variable_type",
+                     json_text(object->variable_type), "source_line",
+                     json_text(*line.text ? line.text : NULL), "variable", json_text(object->variable),
+                     "owner", json_text(object->owner), "declared_in", json_text(object->declared_in),
+                     "allocated_bytes", object->blocks ? count_json(object->allocated_bytes) : json_null(),
+                     "blocks", unless_zero(object->blocks));
 }
 
 static json_t *object_json(const struct stallmap_profile *profile, const struct object *object)

@@ -55,7 +55,9 @@ static struct short_text variable_text(const struct object *object, size_t colum
     enum { GAP = 2, PART_MIN = 12 };
     struct short_text text = printable_within(object->variable, columns);
     struct short_text type = object->type ? type_text(object) : printable(object->variable_type ?: "");
-    const char *parts[] = {type.text, object->site_count ? object->name : ""};
+    struct short_text pool =
+        phrase("in pool %s", printable_within(object->pool ? object->pool_name : "", 200).text);
+    const char *parts[] = {type.text, object->pool ? pool.text : object->site_count ? object->name : ""};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         size_t used = text_columns(text.text) + GAP, room = columns > used ? columns - used : 0;
         if (*parts[i] && room >= MIN(text_columns(printable(parts[i]).text), PART_MIN))
@@ -67,9 +69,10 @@ static struct short_text variable_text(const struct object *object, size_t colum
 struct short_text type_text(const struct object *object)
 {
     const struct type *type = object->type;
-    bool is_array = (object->site_count || object->variable) && !strchr(type->name, '[') &&
+    bool is_array = (object->site_count || object->variable) && !strchr(type->name, '[') && !type->element &&
                     !is_open_ended(type) && object->extent / 2 >= type->size;
-    return is_array ? phrase("%s[]", printable_within(type->name, 200).text) : printable(type->name);
+    return is_array ? phrase("%s%s", printable_within(type->name, 200).text, type->fortran ? "(:)" : "[]")
+                    : printable(type->name);
 }
 
 struct short_text object_text(const struct stallmap_profile *profile, const struct object *object,
@@ -79,6 +82,14 @@ struct short_text object_text(const struct stallmap_profile *profile, const stru
                *type = object->type ? object->type->name : NULL;
     if (object->variable)
         return variable_text(object, columns);
+    if (object->pool) {
+        struct short_text contents =
+            printable_within(type ? type : "other data", MAX(columns, 32) - strlen("  in pool"));
+        size_t used = text_columns(contents.text) + strlen("  in pool ");
+        return columns < used + 12 ? phrase("%s  in pool", contents.text)
+                                   : phrase("%s  in pool %s", contents.text,
+                                            printable_within(object->pool_name, columns - used).text);
+    }
     if (object->thread && profile->sampled_threads > 1 && object->spread.inputs <= 1) {
         bool is_variable = object->kind == STALLMAP_OBJECT_TLS && object->type;
         struct short_text suffix = phrase("%s (thread %u)", is_variable ? "  tls" : "", object->thread->tid);
@@ -87,7 +98,8 @@ struct short_text object_text(const struct stallmap_profile *profile, const stru
     }
     if (object->kind == STALLMAP_OBJECT_STACK || object->kind == STALLMAP_OBJECT_UNKNOWN ||
         (!object->named && !object->site_count))
-        return printable_within(object->name, columns);
+        return printable_within(text_columns(object->label) <= columns ? object->label : object->name,
+                                columns);
     return with_type(type ? type_text(object).text : NULL, object->site_count, kind, object->name, columns);
 }
 
@@ -142,6 +154,15 @@ struct short_text location_text(const struct location *location, size_t columns)
 {
     enum { FUNCTION_MIN = 12, INSIDE_MAX = 24 };
     struct short_text source = source_text(location->own);
+    /* A whole function's name and a line say more than the file does. */
+    const struct frame *own = location->own;
+    struct short_text line = phrase(":%u", own->line),
+                      plain = printable_within(own->function, columns - MIN(columns, strlen(line.text)));
+    if (own->line &&
+        strstr(
+            printable_within(own->function, columns - MIN(columns - 4, text_columns(source.text) + 2)).text,
+            ".."))
+        return phrase("%s%s", plain.text, line.text);
     size_t room = MAX(columns, text_columns(source.text) + 2 + FUNCTION_MIN) - text_columns(source.text) -
                   (*source.text ? 2 : 0);
     struct short_text function = printable_within(location->own->function, room), inside = {""};
@@ -153,7 +174,8 @@ struct short_text location_text(const struct location *location, size_t columns)
 
 struct short_text field_text(const struct field *field)
 {
-    return phrase("%s%s", field->typed && !field->reading->name ? "." : "", field->name);
+    return phrase("%s%s", field->typed && !field->reading->name ? member_separator(field->reading->type) : "",
+                  field->name);
 }
 
 double huge_page_share(const struct object *object)

@@ -71,6 +71,8 @@ static void look_for_array(struct instruction_row *row, const struct accessor *a
     if (!binary_pointer_below(accessor->ip.binary, accessor->ip.address, accessor->state, address, &array) ||
         array.start < memory || (access->type && access->type->member_count && access->type != array.type))
         array = (struct variable){0};
+    else if (is_settled(*access))
+        array = (address - array.start) % array.size == access->offset ? array : (struct variable){0};
     else if (access->type == array.type ? access->indexed : repeats_offset(row, array, address))
         *access = (struct typed_access){.type = array.type,
                                         .offset = (address - array.start) % array.size,
@@ -89,9 +91,11 @@ struct element element_at(struct elements *elements, const struct accessor *acce
         return (struct element){0};
     const struct typed_access *access = &row->access;
     if (accessor->base_only)
-        return (struct element){access->indexed ? access->type : NULL, address, address, NULL,
-                                access->type && !access->type->member_count ? address == start
-                                                                            : access->embedded};
+        return (struct element){.type = access->indexed || access->inner_index ? access->type : NULL,
+                                .start = address,
+                                .array_start = access->indexed ? address : 0,
+                                .doubtful = access->type && !access->type->member_count ? address == start
+                                                                                        : access->embedded};
     bool has_array = row->array.type && row->array.type == access->type && access->indexed &&
                      row->memory == start && row->array.start <= address &&
                      (address - row->array.start) % row->array.size == access->offset;
@@ -100,11 +104,26 @@ struct element element_at(struct elements *elements, const struct accessor *acce
         look_for_array(row, accessor, address, start);
         has_array = row->array.type && row->array.type == access->type && access->indexed;
     }
+    struct variable whole;
+    if (access->inner_index && accessor->state &&
+        binary_pointee(accessor->ip.binary, accessor->ip.address, accessor->state, address, &whole) &&
+        whole.start >= start && type_contains(whole.type, access->type))
+        return (struct element){.type = whole.type, .start = whole.start, .doubtful = access->embedded};
     /* A lone pointer to a scalar may be to any field. */
     if (!is_settled(*access) && !has_array)
         return (struct element){0};
     if (address - start < access->offset || end - (address - access->offset) < access->type->size)
         return (struct element){0};
-    return (struct element){access->type, address - access->offset, has_array ? row->array.start : 0,
-                            has_array ? row->array.name : NULL, access->embedded};
+    return (struct element){.type = access->type,
+                            .start = address - access->offset,
+                            .array_start = has_array ? row->array.start : 0,
+                            .array_name = has_array ? row->array.name : NULL,
+                            .doubtful = access->embedded,
+                            .shifted = access->inner_index};
+}
+
+bool element_fits(struct element element, const struct type *outer, uint64_t start)
+{
+    return element.shifted ? type_contains(outer, element.type)
+                           : type_may_hold(outer, element.start - start, element.type);
 }

@@ -12,6 +12,7 @@ struct element {
     const char *array_name; /* of the variable that points there, or NULL */
     /* It may be a member of something larger, or another view of the same bytes. */
     bool doubtful;
+    bool shifted; /* `start` is too high by the index of an array within it */
 };
 
 /* What each instruction accesses. */
@@ -29,5 +30,7 @@ struct typed_access accessed_type(struct elements *elements, const struct access
  * only once is not examined. */
 struct element element_at(struct elements *elements, const struct accessor *accessor, uint64_t address,
                           uint64_t start, uint64_t end, bool has_type);
+/* Whether it can be part of an array of `outer` that begins at `start`. */
+bool element_fits(struct element element, const struct type *outer, uint64_t start);
 
 #endif

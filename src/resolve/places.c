@@ -216,12 +216,14 @@ static const struct type *type_in_block(struct places *places, const struct acce
     uint64_t end = block->address + block->size;
     struct element element =
         element_at(&places->elements, accessor, place->address, block->address, end, declared);
-    bool agrees =
-        declared && (!element.type || type_may_hold(declared, element.start - block->address, element.type));
+    bool agrees = declared && (!element.type || element_fits(element, declared, block->address));
     bool is_header = declared && ends_in_flexible_array(declared);
     if (agrees && element.type && !is_header)
-        element = (struct element){declared, place->address - place->offset % declared->size, block->address,
-                                   element.array_start == block->address ? element.array_name : NULL, false};
+        element =
+            (struct element){.type = declared,
+                             .start = place->address - place->offset % declared->size,
+                             .array_start = block->address,
+                             .array_name = element.array_start == block->address ? element.array_name : NULL};
     uint32_t part =
         agrees && element.type && is_header
             ? 0

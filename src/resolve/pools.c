@@ -93,8 +93,11 @@ static void announce_variable(struct pools *pools, struct pool_part *part)
 
 static void widen(struct pools *pools, struct pool_part *part, uint64_t block, struct element element)
 {
+    if (element.shifted)
+        return;
     uint64_t low = element.array_start ?: element.start;
-    if (element.array_name && !part->variable && !part->several_arrays) {
+    if (element.array_name && element.start != element.array_start && !part->variable &&
+        !part->several_arrays) {
         part->variable = journal_text(pools->dictionary->journal, "%s", element.array_name);
         part->array_start = element.array_start;
     }
@@ -140,7 +143,7 @@ static bool is_second_type(struct pools *pools, struct pool_part *first, const s
     }
     if (declared && declared == first->type)
         return (element.type->member_count || !element.doubtful) &&
-               !type_may_hold(declared, element.start - block->address, element.type);
+               !element_fits(element, declared, block->address);
     return first->type && !element.doubtful && !type_contains(first->type, element.type);
 }
 
@@ -148,7 +151,7 @@ static uint32_t place_in_parts(struct pools *pools, struct pool *pool, const str
                                uint64_t block, uint64_t address, struct element *element)
 {
     struct pool_part *part = !element->type || element->doubtful ? array_around(pool, block, address) : NULL;
-    if (part && (!element->type || type_may_hold(part->type, element->start - part->low, element->type))) {
+    if (part && (!element->type || element_fits(*element, part->type, part->low))) {
         *element =
             (struct element){.type = part->type, .start = address - (address - part->low) % part->type->size};
         return part->object;
@@ -169,7 +172,7 @@ uint32_t pool_part(struct pools *pools, const struct site *site, const struct he
 {
     /* What lies at the start of a block may be its header. */
     bool counts = element->type && block->size >= POOL_SIZE_MIN &&
-                  block->size / ELEMENTS_MIN >= element->type->size &&
+                  block->size / ELEMENTS_MIN >= element->type->size && !element->shifted &&
                   (element->start != block->address || element->array_start);
     struct pool *pool = counts || site->pool ? TABLE_GET(&pools->by_object, &site->object)
                                              : TABLE_FIND(&pools->by_object, &site->object);
