@@ -7,6 +7,9 @@ enum {
     SELECTOR_PROBES = 8,
     LEVELS_PER_BIT = 8, /* so a place must come up that many times in a row before its odds are halved */
     TOP_LEVEL = MOST_WEIGHT_BITS * LEVELS_PER_BIT,
+    /* While the heap grows. That ends with the memory, and the blocks may be hot for the rest of the run. */
+    TOP_GROWING_LEVEL = 4 * LEVELS_PER_BIT,
+    GROWING_WITHIN = 4,
     BLOCKS_PER_LINK = 2, /* what a new link costs */
 };
 
@@ -38,8 +41,8 @@ unsigned selection_weight_bits(const struct allocating_place *place)
 static uint64_t debt_after_block(struct block_selector *selector, uint64_t now, unsigned new_links)
 {
     bool grows = ++selector->live > selector->most_live;
-    if (grows)
-        selector->most_live = selector->live;
+    selector->most_live = MAX(selector->most_live, selector->live);
+    selector->since_growth = grows ? 0 : MIN(selector->since_growth + 1, GROWING_WITHIN);
     unsigned blocks = !(grows && selector->live <= channel->growth_allowance) + new_links * BLOCKS_PER_LINK;
     uint64_t until = MAX(selector->paid_until, now - MEMORY) + blocks * (uint64_t)channel->block_interval;
     selector->paid_until = until = MIN(until, now + MEMORY);
@@ -55,7 +58,9 @@ void selection_follow(struct allocating_place *place, uint64_t now, unsigned new
     uint32_t microseconds = (uint32_t)(now / 1000);
     uint64_t gap = (uint64_t)(microseconds - place->last_followed) * 1000;
     place->last_followed = microseconds;
-    int level = place->level + (gap < debt ? 1 : gap > MEMORY ? -LEVELS_PER_BIT : -1);
+    bool growing = selector->since_growth < GROWING_WITHIN && channel->growth_allowance;
+    bool rises = gap < debt && !(growing && place->level > TOP_GROWING_LEVEL);
+    int level = place->level + (rises ? 1 : gap > MEMORY ? -LEVELS_PER_BIT : -1);
     place->level = (uint8_t)MAX(0, MIN(level, TOP_LEVEL));
     if (place->level < LEVELS_PER_BIT)
         return;

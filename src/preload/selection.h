@@ -24,6 +24,7 @@ struct block_selector {
     uint64_t paid_until; /* the time by which the allowance will have covered the blocks followed so far */
     uint64_t random;
     int64_t live, most_live;
+    uint32_t since_growth; /* blocks followed since `most_live` rose */
 };
 
 struct block_selector *selector_for_thread(void);

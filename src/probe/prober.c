@@ -6,6 +6,8 @@ size_t prober_arm(struct prober *prober, const struct breakpoint_request *reques
 {
     static const char loss[] = "patterns, overwritten addresses and rarely sampled sharers may be missing";
     struct journal *journal = prober->processes->journal;
+    if (prober->withheld)
+        return 0;
     bool own_in_the_way = breakpoints_in_thread(&prober->pool, request->tid);
     int status = breakpoints_arm(&prober->pool, request);
     if (status >= 0)

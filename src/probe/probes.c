@@ -67,6 +67,11 @@ int probes_drain(struct probes *probes, uint64_t until, const struct event_sink 
     return breakpoints_drain(&probes->prober.pool, until, sink, error);
 }
 
+void probes_allow(struct probes *probes, bool allowed)
+{
+    probes->prober.withheld = !allowed;
+}
+
 bool probes_step(struct probes *probes, uint64_t until, uint64_t delay)
 {
     probes->prober.delay = delay;

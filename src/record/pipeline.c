@@ -157,6 +157,8 @@ static int take_sample(struct pipeline *pipeline, const struct event *event, str
     /* Probes go where the time goes. */
     if (!pipeline->coverage.second_method || event->sample.taken.method != pipeline->coverage.second_method)
         probes_see(pipeline->probes, &sample);
+    if (pipeline->options.budget)
+        budget_see_sample(pipeline->options.budget, event, entry);
     entry->flags &= ~probe;
     if (!probe && pipeline->options.observe)
         TRY(pipeline->options.observe(pipeline->options.observer, event, &sample, error));
@@ -177,6 +179,8 @@ int pipeline_take(struct pipeline *pipeline, const struct event *event, struct s
     if (options->only_pid && event->pid != options->only_pid && event->kind != EVENT_LOST)
         return 0;
     coverage_see(&pipeline->coverage, event);
+    if (options->budget && event->kind == EVENT_ALLOCATE)
+        budget_see_block(options->budget, event);
     if (event->kind == EVENT_LOST)
         pipeline->processes.misses_mappings |=
             event->lost.what == LOSS_SAMPLES || event->lost.what == LOSS_RECORDS;
@@ -226,6 +230,8 @@ int pipeline_step(struct pipeline *pipeline, uint64_t until, struct stallmap_err
         status = event_queue_shrink(pipeline->queue, QUEUE_BYTES_MAX, &in_order, error);
     drain_thread_end(pipeline->drain_thread);
     TRY(status);
+    if (pipeline->options.budget)
+        probes_allow(pipeline->probes, budget_step(pipeline->options.budget, monotonic_now()));
     bool hurry = probes_step(pipeline->probes, until, delay);
     close_unused_binaries(pipeline, monotonic_now());
     TRY(journal_status(&pipeline->journal, error));
@@ -237,6 +243,8 @@ int pipeline_total(struct pipeline *pipeline, struct totals_entry totals, struct
     if (totals.final)
         processes_end(&pipeline->processes);
     coverage_total(&pipeline->coverage, &totals);
+    if (pipeline->options.budget)
+        budget_total(pipeline->options.budget, &pipeline->journal, &totals);
     journal_add(&pipeline->journal, ENTRY_TOTALS, &totals);
     return journal_status(&pipeline->journal, error);
 }

@@ -7,6 +7,7 @@
 
 #include "machine/topology.h"
 #include "probe/probes.h"
+#include "record/budget.h"
 
 struct pipeline_options {
     /* What pipeline_step drains. Each may be NULL, and stays the caller's. */
@@ -20,6 +21,8 @@ struct pipeline_options {
     bool finds_nodes;
     /* Naming can take seconds, so a second thread then empties the rings and asks for nodes meanwhile. */
     bool keeps_up;
+
+    struct overhead_budget *budget; /* optional, and the caller's */
 
     struct entry_sink sink;
     /* Sees each sample before the sink does. Optional. */

@@ -13,6 +13,7 @@ struct stallmap_recorder {
     struct stallmap_command *command;
     struct tracker *tracker;
     struct source *source; /* NULL under the signal method, where the tracker takes the samples */
+    struct overhead_budget budget;
     struct pipeline *pipeline;
     struct writer *writer;
     struct entry_sink follower;

@@ -9,6 +9,8 @@
 #include "sample/source.h"
 #include "tracker/tracker.h"
 
+#include <math.h>
+
 enum {
     STACK_BYTES = 9 << 10, /* 8 KiB of frames, and the one in which they end */
     /* Reaches the locals of an unoptimised function, and the caller of most C library functions. */
@@ -17,11 +19,15 @@ enum {
     FAULT_FREQUENCY_WITH_NODES = 4000, /* a first touch places a page, so small objects matter too */
 };
 
+#define DEFAULT_OVERHEAD_PERCENT 5
+
 static int check_options(const struct stallmap_record_options *options, struct stallmap_error *error)
 {
     bool machine = options->flags & STALLMAP_RECORD_MACHINE;
     if (options->pid < 0 || (options->pid ? machine || options->command : !machine && !options->command))
         return fail(error, EINVAL, "choose one thing to record: a command, a process or the machine");
+    if (!(options->overhead_percent >= 0))
+        return fail(error, EINVAL, "the overhead must be a positive percentage");
     if (options->method > STALLMAP_METHOD_SIGNAL)
         return fail(error, EINVAL, "there is no sampling method %u", options->method);
     if (options->method == STALLMAP_METHOD_SIGNAL &&
@@ -140,6 +146,10 @@ static int build_pipeline(struct stallmap_recorder *recorder, struct stallmap_er
     uint32_t flags = recorder->options.flags;
     bool attached = recorder->options.pid || flags & STALLMAP_RECORD_MACHINE;
     bool breakpoints = recorder->source && !(flags & STALLMAP_RECORD_NO_BREAKPOINTS);
+    double percent = recorder->options.overhead_percent ?: DEFAULT_OVERHEAD_PERCENT;
+    recorder->budget =
+        budget_start((struct budget_options){isinf(percent) ? 0 : percent / 100, recorder->options.frequency,
+                                             recorder->source, recorder->tracker});
     recorder->pipeline = pipeline_new(&(struct pipeline_options){
         .source = recorder->source,
         .tracker = recorder->tracker,
@@ -157,6 +167,7 @@ static int build_pipeline(struct stallmap_recorder *recorder, struct stallmap_er
                    .line_size = topology_caches(recorder->options.machine).line},
         .finds_nodes = recorder->topology.nodes.count > 1,
         .keeps_up = true,
+        .budget = &recorder->budget,
         .sink = {recorder_take_entry, recorder},
     });
     return recorder->pipeline ? 0 : fail_memory(error);
