@@ -16,22 +16,35 @@ enum {
     LARGEST_DILUTED_BLOCK = 1024, /* larger ones fill their lines and much of their pages by themselves */
 };
 
+/* What the program's allocator handed out: for a part of a pool, the pool. */
+static const struct object *whole_of(const struct object *object)
+{
+    return object->pool ? object->pool : object;
+}
+
+static uint64_t largest_block(const struct object *object)
+{
+    const struct object *whole = whole_of(object);
+    return MAX(MAX(object->extent, whole->extent),
+               whole->blocks ? whole->allocated_bytes / whole->blocks : 0);
+}
+
 /* Whether the remedy can be applied to it at all. */
 static bool suits(enum stallmap_remedy remedy, const struct object *object)
 {
     bool is_allocated = object->kind == STALLMAP_OBJECT_HEAP;
-    if (!object->origins)
+    if (!whole_of(object)->origins)
         return false;
     switch (remedy) {
     case STALLMAP_REMEDY_KEEP:
         return is_allocated;
     case STALLMAP_REMEDY_SEPARATE:
     case STALLMAP_REMEDY_POOL:
-        return is_allocated && object->extent <= LARGEST_POOLED_BLOCK;
+        return is_allocated && !object->pool && object->extent <= LARGEST_POOLED_BLOCK;
     case STALLMAP_REMEDY_HUGE_PAGES:
-        return object->extent >= LEAST_HUGE_BLOCK;
+        return largest_block(object) >= LEAST_HUGE_BLOCK;
     default:
-        return object->extent > LARGEST_POOLED_BLOCK;
+        return largest_block(object) > LARGEST_POOLED_BLOCK;
     }
 }
 
@@ -99,8 +112,9 @@ static double stake_in(const struct stallmap_profile *profile, enum stallmap_rem
                    ? at_data
                    : 0;
     case STALLMAP_REMEDY_HUGE_PAGES:
-        return object->extent < SURELY_HUGE_BLOCK || 2 * object->huge_bytes > object->resident_bytes ? 0
-               : outgrows_near_caches(profile, object)                                               ? share
+        return largest_block(object) < SURELY_HUGE_BLOCK || 2 * object->huge_bytes > object->resident_bytes
+                   ? 0
+               : outgrows_near_caches(profile, object) ? share
                                                        : share - at_data;
     default:
         return advised_share(profile, remedy, object);
@@ -111,7 +125,8 @@ static void include(struct proposal *proposal, const struct object *object, doub
 {
     if (proposal->object_count == MOST_PROPOSED_OBJECTS)
         return;
-    proposal->objects[proposal->object_count++] = object;
+    if (!proposal_has(proposal, whole_of(object)))
+        proposal->objects[proposal->object_count++] = whole_of(object);
     proposal->share = fmin(1, proposal->share + share);
 }
 
@@ -141,7 +156,8 @@ static void propose(struct proposals *proposals, const struct proposal *proposal
     proposals->items[at] = *proposal;
 }
 
-/* The large groups are tried one by one. If they leave much out, so are all the objects at once. */
+/* The large groups are tried one by one. If they leave much out, so are all the objects at once. Huge pages
+ * seldom gain much, so for them the whole is also what a short budget is best spent on. */
 static void propose_remedy(const struct stallmap_profile *profile, enum stallmap_remedy remedy,
                            struct proposals *proposals)
 {
@@ -158,7 +174,7 @@ static void propose_remedy(const struct stallmap_profile *profile, enum stallmap
         include_group(profile, &all, group);
         if (one.share < WORTH_TRYING_ALONE || alone++ >= TRIED_ALONE)
             continue;
-        covered += one.share;
+        covered = remedy == STALLMAP_REMEDY_HUGE_PAGES ? fmax(covered, one.share) : covered + one.share;
         propose(proposals, &one);
     }
     if (all.share - covered >= WORTH_TRYING)

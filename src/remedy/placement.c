@@ -160,11 +160,14 @@ void note_release(void *block)
     {
         if (record->start != (uintptr_t)block)
             continue;
-        /* Inspections are slow, so they get ever rarer. */
-        static _Atomic uint64_t releases;
+        /* Inspections are slow, so they get ever rarer; but a block that grows may get huge pages only late.
+         */
+        static _Atomic uint64_t releases, largest_inspected;
         uint64_t number = ++releases;
-        if (powerof2(number))
+        if (powerof2(number) || record->size > largest_inspected + largest_inspected / 4) {
+            raise_to(&largest_inspected, record->size);
             inspect_placement();
+        }
         record->size = 0;
         record->start = 0;
     }

@@ -92,7 +92,8 @@ static struct round choose_round(struct stallmap_trial *trial)
     double left = seconds_left(&trial->runner);
     while (round.count > 1 && USUAL_ROUNDS * round_seconds(trial, &round) > left)
         round.count--;
-    if (round.count && round_seconds(trial, &round) > left) {
+    /* The profiled run can be far slower than the others, so it is no reason not to begin. */
+    if (round.count && round.experiments[0]->control->seconds.count && round_seconds(trial, &round) > left) {
         round.count = 0;
         trial->runner.stopped = STOP_BUDGET;
     }

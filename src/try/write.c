@@ -67,7 +67,7 @@ static struct short_text ratio_text(double ratio)
 static void put_row(struct sheet *sheet, const struct experiment *experiment)
 {
     const struct stallmap_experiment *shown = &experiment->shown;
-    double bytes = shown->peak_change_bytes;
+    double mebibytes = round(shown->peak_change_bytes / (1 << 20) * 10) / 10 + 0.0;
     sheet_text(sheet, experiment->title);
     sheet_text(sheet, *experiment->label ? experiment->label : NULL);
     sheet_text(sheet, isnan(shown->ratio) ? NULL
@@ -75,8 +75,7 @@ static void put_row(struct sheet *sheet, const struct experiment *experiment)
                                           : phrase("%s× (%s to %s)", ratio_text(shown->ratio).text,
                                                    ratio_text(shown->low).text, ratio_text(shown->high).text)
                                                 .text);
-    sheet_text(sheet,
-               isnan(bytes) ? NULL : phrase("%+.*f MiB", fabs(bytes) < 10 << 20, bytes / (1 << 20)).text);
+    sheet_text(sheet, isnan(mebibytes) ? NULL : phrase("%+.*f MiB", fabs(mebibytes) < 10, mebibytes).text);
     sheet_text(sheet, stallmap_try_verdict_name(shown->verdict));
 }
 

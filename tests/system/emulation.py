@@ -7,7 +7,7 @@ import unittest
 import harness
 
 ARM64 = harness.BUILD / "arm64"
-PRODUCT = ["stallmap", "libstallmap-preload.so"]
+PRODUCT = ["stallmap", "libstallmap-preload.so", "libstallmap-remedies.so"]
 
 # `keep NAME` hands its input to the test as the file NAME.
 PRELUDE = """
