@@ -140,6 +140,11 @@ const char *event_sampler_caveat(const struct event_sampler *sampler, size_t eve
     return sampler->events.items[event].note;
 }
 
+bool event_sampler_is_user_only(const struct event_sampler *sampler, size_t event)
+{
+    return sampler->set.states[event].user_only;
+}
+
 bool event_sampler_covers(const struct event_sampler *sampler, const id_list *threads)
 {
     return threads->count == sampler->threads.count &&

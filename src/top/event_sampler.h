@@ -43,6 +43,8 @@ const char *event_sampler_missing(const struct event_sampler *sampler, size_t ev
 bool event_sampler_covers(const struct event_sampler *sampler, const id_list *threads);
 /* How the event differs from what its name promises; NULL if it does not. */
 const char *event_sampler_caveat(const struct event_sampler *sampler, size_t event);
+/* Whether kernel mode had to be left out. */
+bool event_sampler_is_user_only(const struct event_sampler *sampler, size_t event);
 /* Whether events took turns on the counters since the last call, and if so for what share each had one. */
 bool event_sampler_took_turns(struct event_sampler *sampler, double shares[TOP_EVENTS]);
 void event_sampler_drain(struct event_sampler *sampler,

@@ -99,6 +99,7 @@ static void learn_events(struct stallmap_top *top, const struct event_sampler *s
     top->lacking.code = 0;
     for (size_t i = TOP_EVENTS; i-- > 0;) {
         top->has_event[i] = !event_sampler_missing(sampler, i);
+        top->user_only |= top->has_event[i] && event_sampler_is_user_only(sampler, i);
         if (!top->has_event[i])
             (void)fail(&top->lacking, ENODEV, "%s: %s", names[i], event_sampler_missing(sampler, i));
         else if (event_sampler_caveat(sampler, i))

@@ -32,6 +32,8 @@ static void add_counting_notes(struct stallmap_top *top)
     if (top->counting == COUNTING_THREADS)
         sheet_note(sheet,
                    "Only your busiest processes are counted; all take CAP_PERFMON or perf_event_paranoid=0.");
+    if (top->user_only)
+        sheet_note(sheet, "Counts are of user mode only; the kernel's take perf_event_paranoid=1.");
     if (top->took_turns)
         sheet_note(sheet, "Events took turns on the counters, so their counts are estimates.");
 }

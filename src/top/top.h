@@ -109,6 +109,7 @@ struct stallmap_top {
 
     enum counting counting;
     bool has_event[TOP_EVENTS];
+    bool user_only;                /* the events leave out kernel mode */
     char caveats[TOP_EVENTS][160]; /* how an event differs from its name */
     struct event_sampler *cpu_sampler;
     id_list attached;                        /* the processes that have a sampler or a watcher */

@@ -161,6 +161,11 @@ class Sampled(TopCase, standin.Case, screens.Case):
                 self.assertEqual((table["name"], table["samples"], table["latency_ns"]), ("global_table", 40, 200))
                 self.assertIn(f"samples by {method}", " ".join(document["notes"]))
 
+    def test_says_when_it_counts_user_mode_only(self):
+        for paranoid in (1, 2):
+            document = self.standin_json(f"skylake-sp 6.1 {paranoid}", "top", "--count", 1, "--interval", 0.001)
+            self.assertEqual("user mode only" in " ".join(document["notes"]), paranoid == 2, document["notes"])
+
     def test_latency_on_the_screen(self):
         subject, setup = self.subject("sleep"), "sapphire-rapids 6.1 2"
         self.launch(harness.BUILD / "test/stallmap-standin", "top", "-p", subject.pid, "--interval", 0.1,

@@ -7,8 +7,8 @@
  * its groups share in turns. $STANDIN_ERRNO makes every open fail.
  *
  * For an event of the core's own PMU, CORE is the thread that causes it, whose process has that number
- * rounded down to ten. Its samples arrive just before each refresh of `top`. Two events with one code take
- * turns. */
+ * rounded down to ten. Its samples arrive just before each refresh of `top`. Half of them are in kernel
+ * mode. Two events with one code take turns. */
 #include "base/util.h"
 #include "base/vec.h"
 #include "machine/gate.h"
@@ -232,7 +232,7 @@ int __wrap_stallmap_top_refresh(struct stallmap_top *top, struct stallmap_error 
             continue;
         uint64_t period = counter->attr.sample_period * MAX(turns_on_box(counter), 1);
         VEC_EACH (rate, &counter->rates)
-            for (uint64_t left = (*rate)->count / period; left; left--)
+            for (uint64_t left = (*rate)->count / period >> counter->attr.exclude_kernel; left; left--)
                 write_sample(counter, (uint32_t)(*rate)->core);
     }
     return __real_stallmap_top_refresh(top, error);
