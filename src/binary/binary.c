@@ -140,6 +140,7 @@ static int load(struct binary *binary, const struct binary_request *request, str
     if (!binary->path)
         return fail_memory(error);
     binary->pid = request->pid;
+    binary->separate_sought = request->alone;
     int result = strcmp(request->path, "[vdso]") == 0 ? open_vdso(&binary->file, request)
                                                       : open_mapped(binary, request);
     if (result == -ESTALE)

@@ -17,6 +17,7 @@ struct binary_request {
     uint64_t inode;      /* what the file must match, where known; else 0 */
     const uint8_t *build_id;
     size_t build_id_size;
+    bool alone; /* without a separate debug file, which can take long to find */
 };
 
 struct binary;

@@ -15,10 +15,12 @@ struct module_row {
     struct module *module;
 };
 
-struct modules modules_start(struct journal *journal, bool live)
+struct modules modules_start(struct journal *journal, bool live, bool without_debug_files)
 {
-    return (struct modules){
-        .journal = journal, .live = live, .by_identity = TABLE_OF(struct module_row, key)};
+    return (struct modules){.journal = journal,
+                            .live = live,
+                            .without_debug_files = without_debug_files,
+                            .by_identity = TABLE_OF(struct module_row, key)};
 }
 
 void modules_free(struct modules *modules)
@@ -246,6 +248,7 @@ void modules_open_binary(struct modules *modules, struct module *module, uint32_
         .inode = module->identity.inode,
         .build_id = module->identity.build_id,
         .build_id_size = module->identity.build_id_size,
+        .alone = modules->without_debug_files,
     };
     module->tried = true;
     /* Another machine's vdso is not this kernel's. */

@@ -48,12 +48,13 @@ struct mapping {
 struct modules {
     struct journal *journal;
     bool live; /* the processes exist now, on this machine */
+    bool without_debug_files;
     struct table by_identity;
     struct arena arena;
     uint32_t last_space;
 };
 
-struct modules modules_start(struct journal *journal, bool live);
+struct modules modules_start(struct journal *journal, bool live, bool without_debug_files);
 void modules_free(struct modules *modules);
 
 /* Call before an EVENT_MAP is applied. A file that was overwritten, or whose inode was given to its

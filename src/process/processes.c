@@ -10,11 +10,12 @@ struct process_row {
 
 void processes_start(struct processes *processes, struct journal *journal, struct processes_options options)
 {
-    *processes = (struct processes){.options = options,
-                                    .journal = journal,
-                                    .modules = modules_start(journal, options.live),
-                                    .by_pid = TABLE_OF(struct process_row, pid),
-                                    .threads = TABLE_OF(struct thread, tid)};
+    *processes =
+        (struct processes){.options = options,
+                           .journal = journal,
+                           .modules = modules_start(journal, options.live, options.without_debug_files),
+                           .by_pid = TABLE_OF(struct process_row, pid),
+                           .threads = TABLE_OF(struct thread, tid)};
 }
 
 void processes_free(struct processes *processes)

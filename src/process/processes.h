@@ -9,6 +9,7 @@ struct processes_options {
     bool attached;        /* they were running before we came, so /proc has to describe them */
     bool whole_machine;   /* they are unrelated programs, so a bare heap is worth its process's name */
     bool expects_tracker; /* so a process without it is worth a note */
+    bool without_debug_files;
 };
 
 struct thread {

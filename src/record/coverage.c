@@ -77,9 +77,9 @@ static const char *cause_of_shortfall(const struct run_coverage *coverage, doubl
                    : "Many threads or processes ended before their next sample: raise --frequency";
     if (coverage->method == STALLMAP_METHOD_SIGNAL)
         return "Signals miss programs that the tracker cannot enter, such as static ones: use --method timer";
-    return coverage->user_time
-               ? "Programs that run setuid or as another user cannot be sampled: record as root"
-               : "The hardware sampler saw little of the run: use --method timer";
+    return coverage->user_time ? "Setuid programs cannot be sampled, and an emulator drops interrupts that "
+                                 "come too fast: record as that user, or lower --frequency"
+                               : "The hardware sampler saw little of the run: use --method timer";
 }
 
 static void compare_with_cpu_time(const struct run_coverage *coverage, const struct totals_entry *totals)

@@ -77,7 +77,7 @@ static bool start_finding_nodes(struct pipeline *pipeline)
     if (!(pipeline->nodes = calloc(1, sizeof *pipeline->nodes)) || !options->keeps_up)
         return pipeline->nodes;
     pipeline->ahead = pipeline_new(&(struct pipeline_options){
-        .processes = options->processes,
+        .processes = {.live = true, .attached = options->processes.attached, .without_debug_files = true},
         .naming = {.architecture = options->naming.architecture, .addresses_only = true},
         .observe = ask_for_node,
         .observer = pipeline->nodes});

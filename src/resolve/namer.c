@@ -253,8 +253,10 @@ void namer_resolve(struct namer *namer, struct thread *thread, const struct even
     entry->sampler = probed ? 0 : sampler_id(namer, taken.method, event);
     if (taken.flags & STALLMAP_SAMPLE_KERNEL && namer->options.sees_kernel) {
         entry->activity = ACTIVITY_OTHER_KERNEL;
-        if (!event->sample.state) /* a kernel thread, or one that is ending */
+        if (!event->sample.state) { /* a kernel thread, or one that is ending */
+            entry->code = call_code_id(&namer->codes, process, SOMEWHERE_IN_KERNEL);
             return;
+        }
         taken.ip = event->sample.user_ip;
     }
     process_cover(process, taken.ip, namer->processes->misses_mappings);

@@ -5,7 +5,9 @@ import json
 import os
 import shutil
 import time
+from pathlib import Path
 
+import pmus
 from debuginfod import serve
 from harness import BUILD, STALLMAP, compiled, main
 from profiling import ProfileCase, need_timer, need_two_cpus
@@ -30,6 +32,20 @@ class Threads(ProfileCase):
         self.stallmap("record", "--method=timer", program, 0.2, "allocate", 20000,
                       env={"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": f"{self.folder}/cache"})
         self.assertEqual(self.found(self.json("report"), "table")["code"][0]["function"], "probe")
+
+    def test_nodes_are_asked_for_during_a_download_that_outlasts_the_program(self):
+        need_timer()
+        if not os.path.exists("/sys/devices/system/node/node0"):
+            self.skipTest("the kernel is built without NUMA")
+        cpus = Path("/sys/devices/system/cpu/online").read_text()
+        pmus.write(self.folder / "root", {"sys/devices/system/cpu/online": cpus, "sys/devices/system/node/node0/cpulist": cpus,
+                                          "sys/devices/system/node/node1/cpulist": ""})
+        program = shutil.copy(compiled("programs/busy.c"), self.folder)
+        url = serve(self, program, lambda: time.sleep(1.5))
+        self.stallmap("record", "--method=timer", "--sysroot", "root", program, 0.3,
+                      env={"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": f"{self.folder}/cache"})
+        nodes = [row["node"] for row in self.json("report", "--by", "sample")["raw_samples"] if row["object"] == "table"]
+        self.assertGreater(sum(node is not None for node in nodes), len(nodes) / 2)
 
     def test_nested_regions_in_eight_threads(self):
         done = self.execute(BUILD / "test/count-exact", "regions")
