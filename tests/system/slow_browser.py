@@ -343,7 +343,7 @@ class RealProgram(Case):
         browser.open(self.folder / "try.html")
         self.assertAlmostEqual(float(browser.each(".gain .cost b")[0].strip("×")), measured["ratio"], delta=0.0051)
         browser.activate(".gain h3 a")
-        self.assertEqual(self.rows("Remedies tried")[0][0], "faster")
+        self.assertIn("faster", self.rows("Remedies tried")[0][1])
         self.assertIn("Page faults", self.text())
         self.assert_narrow_screens_lose_nothing()
 

@@ -134,9 +134,14 @@ class OldGlibc(Root):
             variables = {each["variable"] for each in self.profile("/owners", method, executable=["tmp"])["objects"]}
             self.assertLessEqual({"weights", "mesh->heights", "mesh->density", "mesh->pressure", "contribution"}, variables, method)
 
+    def test_it_applies_a_remedy(self):
+        self.put(compiled("workloads/refault.c", *self.flags), "refault")
+        trial = json.loads(self.inside("try", "--only", "keep", "--budget", "20", "--format", "json", "/refault", executable=["tmp"]).stdout)
+        self.assertEqual([each["verdict"] for each in trial["experiments"]], ["faster"])
+
     def test_it_follows_threads(self):
         self.put(compiled("workloads/sharing.c", *self.flags), "sharing")
-        self.assertGreater(share(self.profile("/sharing heap", "signal", executable=["tmp"], env=["SCALE=1"]), "new_slots"), 0.5)
+        self.assertGreater(share(self.profile("/sharing heap", "signal", executable=["tmp"], env=["SCALE=100"]), "new_slots"), 0.5)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 /* What the page shows: the JSON report cut to size, with the tables of the other views. */
 #include "analyze/heat_map.h"
+#include "analyze/proposals.h"
 #include "render/html/html.h"
 
 #include <stallmap/mesh.h>
@@ -111,7 +112,8 @@ static json_t *mesh_json(const struct stallmap_mesh *mesh)
 
 static json_t *counts_json(const struct stallmap_profile *profile)
 {
-    return json_pack("{so so so so so so so}", "objects", count_json(profile->listed_objects), "sharing",
+    return json_pack("{so so so so so so so so}", "proposals", count_json(count_proposals(profile)),
+                     "objects", count_json(profile->listed_objects), "sharing",
                      count_json(profile->contended.count), "thread_pairs", count_json(profile->pairs.count),
                      "threads", count_json(profile->sampled_threads), "files",
                      count_json(profile->inputs.count), "without_address",

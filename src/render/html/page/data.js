@@ -186,6 +186,7 @@ function dataPage() {
         lacksNames && notes,
         gainList(allExperiments),
         adviceList(report.advice, true),
+        trialNote(),
         noProblemCard(),
         unevenRanks(),
         treemapCard(),

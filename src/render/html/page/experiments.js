@@ -10,10 +10,8 @@ const allExperiments = report.tried
 /** @param {number} ratio */
 const ratioText = ratio => `${ratio.toFixed(2)}×`;
 
-/** @param {Experiment} experiment */
-const measuredText = ({ratio, interval}) =>
-    ratio !== null &&
-    ratioText(ratio) + (interval ? ` (${interval[0].toFixed(2)} to ${interval[1].toFixed(2)})` : "");
+/** @param {[number, number]} interval */
+const intervalText = ([low, high]) => `${low.toFixed(2)} to ${high.toFixed(2)}`;
 
 /** A link to the group that holds all of its objects, or else to the hottest. @param {Experiment} experiment */
 function triedLink({objects, variable, object}) {
@@ -40,11 +38,7 @@ const ratioBar = ({ratio, interval, verdict}, end) =>
 function experimentTable(experiments) {
     const end = Math.max(1.25, 1.1 * largest(experiments.map(each => each.ratio ?? 0)));
     return table(experiments, [
-        {
-            title: "Verdict",
-            value: each => each.verdict,
-            cell: each => chip(each.verdict, VERDICT_HUES[each.verdict] ?? "unknown"),
-        },
+        {title: "Time", value: each => each.ratio, cell: each => html("b", {}, ratioText(each.ratio ?? 1))},
         {
             title: "Remedy",
             style: "name",
@@ -53,10 +47,15 @@ function experimentTable(experiments) {
                 each.title,
                 " ",
                 triedLink(each),
-                html("span.type", {}, each.reason ?? each.effect),
+                html(
+                    "span.type",
+                    {},
+                    chip(each.verdict, VERDICT_HUES[each.verdict] ?? "unknown"),
+                    each.reason ?? each.effect,
+                ),
             ],
         },
-        {title: "Time", minor: true, value: each => each.ratio, cell: measuredText},
+        {title: "Interval", minor: true, value: each => each.interval && intervalText(each.interval)},
         {
             title: "Against no remedy",
             minor: true,
@@ -92,7 +91,7 @@ function gainList(experiments) {
                     html(
                         "p",
                         {},
-                        `Measured by stallmap try: ${measuredText(gain)} in ${counted(gain.runs, "run")}.`,
+                        `Measured in ${counted(gain.runs, "run")}${gain.interval ? `, as ${intervalText(gain.interval)}` : ""}.`,
                     ),
                     gain.remedy && html("p.remedy", {}, markedUp(gain.remedy)),
                     gain.setting && html("p", {}, "Without an edit: ", html("code", {}, gain.setting)),
@@ -101,6 +100,23 @@ function gainList(experiments) {
         ),
     );
 }
+
+/** Points to the experiments, or to the command that would run them. */
+const trialNote = () =>
+    report.tried
+        ? allExperiments.length > 0 &&
+          html(
+              "p.note",
+              {},
+              html("a", {href: "#try"}, `${counted(allExperiments.length, "experiment")} by stallmap try`),
+          )
+        : report.counts.proposals > 0 &&
+          html(
+              "p.note",
+              {},
+              "To measure remedies without editing anything: ",
+              html("code", {}, "stallmap try --format html -o report.html -- COMMAND"),
+          );
 
 /** @param {number[]} objects */
 function triedCard(objects) {
