@@ -12,7 +12,7 @@ struct naming_budget {
 /* A short run gets its names from the advance. */
 static inline bool naming_budget_allows(struct naming_budget *budget, uint64_t now)
 {
-    enum { SHARE_DIVISOR = 200, ADVANCE_MILLISECONDS = 20 };
+    enum { SHARE_DIVISOR = 200, ADVANCE_MILLISECONDS = 50 };
     budget->first_time = budget->first_time ?: now;
     uint64_t passed = now - MIN(now, budget->first_time);
     return budget->spent < ADVANCE_MILLISECONDS * MILLISECOND + passed / SHARE_DIVISOR;

@@ -6,7 +6,7 @@
 enum {
     CALLS_FOLLOWED_MAX = 48,
     CHAINS_WHEN_HOT = 4, /* are followed whatever the budget says */
-    HOT_SAMPLES = 3,
+    HOT_SAMPLES = 2,
     HOT_SHARE_DIVISOR = 400,
     SURVEYS_PER_OBJECT = 10,
     SURVEYED_POINTERS = 16 << 10,

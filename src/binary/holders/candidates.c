@@ -174,6 +174,12 @@ static const struct activation *activation_of(struct inspection *inspection)
     return activation;
 }
 
+static bool is_in_use(const struct inspection *inspection, const struct root *root)
+{
+    return is_declared_by(root, inspection->moment->previous_ip) ||
+           is_declared_by(root, inspection->moment->ip);
+}
+
 static void inspect_in_memory(struct inspection *inspection, const struct root *root, uint64_t address,
                               bool only_new)
 {
@@ -184,7 +190,8 @@ static void inspect_in_memory(struct inspection *inspection, const struct root *
     struct lead from;
     for (const struct lead *lead = leads->items + 1; lead < leads->items + leads->count; lead++)
         if ((lead->is_new || !only_new) && lead_from(inspection->finder, lead, address, &from) &&
-            from.route.hops[0].offset >= 0 && (uint64_t)from.route.hops[0].offset < layout->size)
+            from.route.hops[0].offset >= 0 && (uint64_t)from.route.hops[0].offset < layout->size &&
+            (!only_new || is_in_use(inspection, root)))
             consider(inspection, root, &from, false);
 }
 

@@ -220,7 +220,7 @@ static bool follow_call(struct outward_walk *walk, struct allocating_call call)
         handover->fate.stored_count = handover->size_registers = 0;
     if (!is_known_call) /* it ended in one of several jumps, which passes on the result */
         return true;
-    bool only_stored = !handover->fate.returned.exists;
+    bool only_stored = !returns_block(&handover->fate);
     *handover = follow_in(walk->finder, code, index, call, handover);
     if (only_stored && !types_agree(walk, call))
         return false;

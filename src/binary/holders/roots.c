@@ -15,6 +15,17 @@ bool is_written_name(const char *name)
     return name && !starts_with(name, "__") && !strpbrk(name, ".<");
 }
 
+bool is_declared_by(const struct root *root, uint64_t ip)
+{
+    Dwarf_Die variable = root->variable;
+    if (root->starts_set || dwarf_tag(&variable) == DW_TAG_formal_parameter)
+        return true;
+    struct frame places[NESTING_MAX];
+    size_t count = binary_frames(root->binary, ip, places, COUNT_OF(places));
+    return root->inline_depth < count &&
+           die_number(&variable, DW_AT_decl_line, 0) <= places[count - 1 - root->inline_depth].line;
+}
+
 bool is_main(Dwarf_Die *function)
 {
     return dwarf_hasattr_integrate(function, DW_AT_main_subprogram) ||

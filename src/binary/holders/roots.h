@@ -30,6 +30,8 @@ struct root_locations {
 
 /* Compilers' temporaries and the parameters of libraries have names that no author would know. */
 bool is_written_name(const char *name);
+/* Until its declaration has run, a variable's place on the stack may be another's. */
+bool is_declared_by(const struct root *root, uint64_t ip);
 bool is_main(Dwarf_Die *function);
 /* Those of the function around `address`, and of what it inlines, but not the variables of libraries. */
 struct root_locations local_roots(struct holder_finder *finder, struct binary *binary, uint64_t address);

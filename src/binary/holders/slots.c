@@ -236,6 +236,7 @@ static void read_record(struct slot_reader *reader, Dwarf_Die record)
             return;
         add_pointer(reader, SLOT_POINTER, (Dwarf_Die){0});
     }
+    reader->library |= strcmp(reader->layout.name, "_IO_FILE") == 0;
     reader->layout.size = die_number(&record, DW_AT_byte_size, WORD);
     read_members(reader, &record, 0);
     enum language language = die_language(&record);

@@ -122,6 +122,23 @@ APART void branch(struct world *world, int which)
     }
 }
 
+struct header {
+    long count;
+    const char *name;
+};
+
+struct list {
+    long count;
+    double *items;
+};
+
+APART struct header *new_list(long count)
+{
+    struct list *list = xmalloc(sizeof *list);
+    list->items = xmalloc(count); // list->items
+    return (struct header *)list;
+}
+
 int main(int argc, char **argv)
 {
     long count = argc + 7;
@@ -149,6 +166,8 @@ int main(int argc, char **argv)
     float *vectors = aligned(count);      // vectors
     double *filled;
     fill(&filled, count); // filled
+    struct header *object = new_list(count);
+    KEEP(object);
     struct pool pool = {0};
     long *piece = carve(&pool, 16);        // pool.chunk
     double *now = malloc(count), *swapped; // now

@@ -85,6 +85,24 @@ APART std::vector<float> make_list(long count)
     return made;
 }
 
+/* Optimised, these share their places with the variables that the caller declares afterwards. */
+static inline __attribute__((always_inline)) void use_two_lists(long count)
+{
+    std::vector<int> early, other;
+    keep(early), keep(other);
+    early.resize(count); // early
+    other.resize(count); // other
+    keep(early), keep(other);
+}
+
+APART void share_places(long count)
+{
+    use_two_lists(count);
+    std::vector<long> late(count); // late
+    std::vector<long> last(count); // last
+    keep(late), keep(last);
+}
+
 int main(int argc, char **)
 {
     long count = argc + 7;
@@ -105,6 +123,7 @@ int main(int argc, char **)
     keep(hashed);
     std::deque<long> queue; // queue
     keep(queue);
+    share_places(count);
     Derived derived;
     hide(&derived)->grow(count);
     keep(*mesh);
