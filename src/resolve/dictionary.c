@@ -22,10 +22,15 @@ struct type_row {
     uint32_t id;
 };
 
+struct holder_row {
+    uint32_t object;
+    const char *expression;
+};
+
 struct dictionary dictionary_start(struct journal *journal)
 {
     return (struct dictionary){journal, TABLE_OF(struct object_row, key), TABLE_OF(struct variable_row, key),
-                               TABLE_OF(struct type_row, type)};
+                               TABLE_OF(struct type_row, type), TABLE_OF(struct holder_row, object)};
 }
 
 void dictionary_forget_types(struct dictionary *dictionary)
@@ -38,6 +43,7 @@ void dictionary_free(struct dictionary *dictionary)
 {
     dictionary_forget_types(dictionary);
     table_free(&dictionary->objects);
+    table_free(&dictionary->holders);
 }
 
 uint32_t object_id(struct dictionary *dictionary, struct object_entry object, uint64_t distinction)
@@ -101,4 +107,18 @@ uint32_t variable_id(struct dictionary *dictionary, const char *name, const stru
         journal_add(dictionary->journal, ENTRY_VARIABLE, &entry);
     }
     return row->id;
+}
+
+void set_holder(struct dictionary *dictionary, uint32_t object, struct holder holder)
+{
+    struct journal *journal = dictionary->journal;
+    struct holder_row *row = TABLE_GET(&dictionary->holders, &object);
+    if (!journal_check(journal, row) || row->expression == holder.expression)
+        return;
+    row->expression = holder.expression;
+    const char *owner = holder.owner_length
+                            ? journal_text(journal, "%.*s", (int)holder.owner_length, holder.expression)
+                            : NULL;
+    journal_add(journal, ENTRY_HOLDER,
+                &(struct holder_entry){object, holder.expression, owner, holder.function, holder.type});
 }

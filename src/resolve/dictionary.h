@@ -2,12 +2,12 @@
 #ifndef RESOLVE_DICTIONARY_H
 #define RESOLVE_DICTIONARY_H
 
-#include "binary/type.h"
+#include "binary/holders/holders.h"
 #include "format/journal.h"
 
 struct dictionary {
     struct journal *journal;
-    struct table objects, variables, types;
+    struct table objects, variables, types, holders;
 };
 
 struct dictionary dictionary_start(struct journal *journal);
@@ -17,6 +17,8 @@ void dictionary_forget_types(struct dictionary *dictionary);
 
 /* `object`'s strings and site must be interned; its id is filled in. Equal objects get one id. */
 uint32_t object_id(struct dictionary *dictionary, struct object_entry object, uint64_t distinction);
+/* Records an object's variable, unless that is unchanged. The expression must be interned, or NULL. */
+void set_holder(struct dictionary *dictionary, uint32_t object, struct holder holder);
 uint32_t variable_id(struct dictionary *dictionary, const char *name, const struct type *type);
 
 #endif

@@ -4,7 +4,6 @@
 #include "resolve/found_blocks.h"
 
 #include "binary/accessed_type.h"
-#include "resolve/holder_set.h"
 #include "resolve/live_pointers.h"
 
 enum {
@@ -201,7 +200,8 @@ uint32_t found_object(struct found_blocks *blocks, const struct found_block *blo
     object.named = true;
     object.holds = journal_text(journal, "%s", block->holder.expression);
     name->object = object_id(blocks->dictionary, object, (uintptr_t)object.holds);
-    struct holder_entry entry = holder_entry_of(journal, name->object, block->holder);
-    journal_add(journal, ENTRY_HOLDER, &entry);
+    struct holder holder = block->holder;
+    holder.expression = object.holds;
+    set_holder(blocks->dictionary, name->object, holder);
     return name->object;
 }

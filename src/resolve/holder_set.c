@@ -78,11 +78,3 @@ struct holder holder_set_joined(const struct holder_set *set, struct journal *jo
                                  joined.borrowed || other->borrowed};
     return joined;
 }
-
-struct holder_entry holder_entry_of(struct journal *journal, uint32_t object, struct holder holder)
-{
-    const char *owner = holder.owner_length
-                            ? journal_text(journal, "%.*s", (int)holder.owner_length, holder.expression)
-                            : NULL;
-    return (struct holder_entry){object, holder.expression, owner, holder.function, holder.type};
-}

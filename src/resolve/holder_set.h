@@ -17,6 +17,4 @@ void holder_set_add(struct holder_set *set, struct journal *journal, struct hold
 /* "a", or "a or b". Its expression is NULL if there are none, or too many. */
 struct holder holder_set_joined(const struct holder_set *set, struct journal *journal);
 
-struct holder_entry holder_entry_of(struct journal *journal, uint32_t object, struct holder holder);
-
 #endif

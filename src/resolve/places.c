@@ -240,6 +240,20 @@ static const struct type *type_in_block(struct places *places, const struct acce
                : place_in_element(place, element, end);
 }
 
+/* A part of a pool goes by its own array. Failing that, a block that was allocated with a type and is read as
+ * others keeps its variable, but an allocator's pointer to its latest chunk says nothing. */
+static struct holder holder_of_place(struct places *places, const struct accessor *accessor,
+                                     const struct site *site, const struct heap_block *block,
+                                     const struct place *place)
+{
+    if (is_pool(&places->pools, site)) {
+        const char *variable = pool_part_variable(&places->pools, site, place->object);
+        if (variable || site->pool || !site->type)
+            return (struct holder){.expression = variable};
+    }
+    return site_holder(&places->holders, accessor, block, site->object);
+}
+
 static bool place_in_block(struct places *places, const struct accessor *accessor,
                            const struct heap_block *block, struct place *place)
 {
@@ -249,8 +263,10 @@ static bool place_in_block(struct places *places, const struct accessor *accesso
     place->object = site.object;
     place_within(place, block->address, block->size);
     const struct type *type = type_in_block(places, accessor, &site, block, place);
-    if (!is_pool(&places->pools, &site))
-        site_holders_see(&places->holders, accessor, block, site.object);
+    if (accessor->thread->process->heap)
+        holdings_join(heap_holdings(accessor->thread->process->heap), block->chain, site.object,
+                      places->journal);
+    set_holder(&places->dictionary, place->object, holder_of_place(places, accessor, &site, block, place));
     place->variable = variable_id(&places->dictionary, NULL, type);
     skipped_blocks_learn(&places->skipped, accessor, block, place);
     return true;

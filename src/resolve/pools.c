@@ -14,8 +14,8 @@ struct pool_part {
     /* The first and last elements that were seen in one block. */
     uint64_t block, low, high;
     uint32_t accesses;
-    bool irregular;                   /* not all were a whole number of elements apart */
-    const char *variable, *announced; /* the pointer to its one array, interned; and what the journal has */
+    bool irregular;       /* not all were a whole number of elements apart */
+    const char *variable; /* the pointer to its one array, interned */
     uint64_t array_start;
     bool several_arrays;
 };
@@ -82,13 +82,6 @@ static struct pool_part *part_for(struct pools *pools, struct pool *pool, const 
     return journal_check(pools->dictionary->journal, vec_push(&pool->parts, part))
                ? &pool->parts.items[pool->parts.count - 1]
                : NULL;
-}
-
-static void announce_variable(struct pools *pools, struct pool_part *part)
-{
-    part->announced = part->variable;
-    journal_add(pools->dictionary->journal, ENTRY_HOLDER,
-                &(struct holder_entry){.object = part->object, .variable = part->variable});
 }
 
 static void widen(struct pools *pools, struct pool_part *part, uint64_t block, struct element element)
@@ -159,8 +152,6 @@ static uint32_t place_in_parts(struct pools *pools, struct pool *pool, const str
     part = element->type ? part_for(pools, pool, site, element->type) : NULL;
     if (part) {
         widen(pools, part, block, *element);
-        if (part->variable != part->announced)
-            announce_variable(pools, part);
         return part->object;
     }
     pool->rest = pool->rest ?: site->pool ? site->object : part_object(pools, site, NULL);
@@ -187,8 +178,6 @@ uint32_t pool_part(struct pools *pools, const struct site *site, const struct he
             first->type = first->type ?: element->type;
             widen(pools, first, block->address, *element);
         }
-        if (pool->split)
-            announce_variable(pools, first);
     }
     return pool->split ? place_in_parts(pools, pool, site, block->address, address, element) : 0;
 }
@@ -197,4 +186,13 @@ bool is_pool(const struct pools *pools, const struct site *site)
 {
     const struct pool *pool = TABLE_FIND(&pools->by_object, &site->object);
     return site->pool || (pool && pool->split);
+}
+
+const char *pool_part_variable(const struct pools *pools, const struct site *site, uint32_t object)
+{
+    const struct pool *pool = TABLE_FIND(&pools->by_object, &site->object);
+    for (size_t i = 0; pool && i < pool->parts.count; i++)
+        if (pool->parts.items[i].object == object)
+            return pool->parts.items[i].variable;
+    return NULL;
 }

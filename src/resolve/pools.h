@@ -23,7 +23,8 @@ void pools_forget_types(struct pools *pools);
  * known array. */
 uint32_t pool_part(struct pools *pools, const struct site *site, const struct heap_block *block,
                    const struct type *declared, uint64_t address, struct element *element);
-/* What holds a pool's block may be only its first array, so each part is named by its own accesses. */
 bool is_pool(const struct pools *pools, const struct site *site);
+/* The pointer through which one part's accesses reach its array; NULL if there is none, or several. */
+const char *pool_part_variable(const struct pools *pools, const struct site *site, uint32_t object);
 
 #endif

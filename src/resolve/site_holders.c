@@ -18,7 +18,7 @@ struct held_object {
     uint32_t chains, surveys, sightings, misses;
     uint64_t samples, survey_due;
     struct holder_set allocated_to, nearest, pointed_from;
-    const char *announced;
+    struct holder chosen;
 };
 
 struct followed_chain {
@@ -116,18 +116,12 @@ static void survey_for(struct site_holders *holders, const struct accessor *acce
 }
 
 /* The program has run on since the sample, so one sighting may be chance. */
-static void announce(struct held_object *held, struct journal *journal)
+static struct holder choose_name(const struct held_object *held, struct journal *journal)
 {
     struct holder holder = allocated_name(held, journal);
     struct holder pointed = holder_set_joined(&held->pointed_from, journal);
     bool is_steady = held->sightings > held->pointed_from.count && held->sightings >= 3 * held->misses;
-    if (pointed.expression && is_steady && (!holder.expression || holder.borrowed))
-        holder = pointed;
-    if (holder.expression == held->announced)
-        return;
-    held->announced = holder.expression;
-    struct holder_entry entry = holder_entry_of(journal, held->object, holder);
-    journal_add(journal, ENTRY_HOLDER, &entry);
+    return pointed.expression && is_steady && (!holder.expression || holder.borrowed) ? pointed : holder;
 }
 
 static bool wants_survey(const struct site_holders *holders, const struct accessor *accessor,
@@ -142,16 +136,14 @@ static bool wants_survey(const struct site_holders *holders, const struct access
     return held->survey_due != UINT64_MAX;
 }
 
-void site_holders_see(struct site_holders *holders, const struct accessor *accessor,
-                      const struct heap_block *block, uint32_t object)
+struct holder site_holder(struct site_holders *holders, const struct accessor *accessor,
+                          const struct heap_block *block, uint32_t object)
 {
     struct journal *journal = holders->sites->journal;
     const struct process *process = accessor->thread->process;
-    if (process->heap)
-        holdings_join(heap_holdings(process->heap), block->chain, object, journal);
     struct held_object *held = TABLE_GET(&holders->objects, &object);
     if (!journal_check(journal, held))
-        return;
+        return (struct holder){0};
     held->samples++;
     holders->samples++;
     bool hot = held->samples >= MAX(HOT_SAMPLES, holders->samples / HOT_SHARE_DIVISOR);
@@ -161,14 +153,15 @@ void site_holders_see(struct site_holders *holders, const struct accessor *acces
                    !TABLE_FIND(&holders->followed_chains, &chain.key);
     bool surveys = allowed && wants_survey(holders, accessor, held);
     if (!follows && !surveys)
-        return;
+        return held->chosen;
     uint64_t began = thread_cpu_time();
     if (!journal_check(journal, (holders->finder = holders->finder ?: holder_finder_new())))
-        return;
+        return held->chosen;
     if (follows && journal_check(journal, TABLE_GET(&holders->followed_chains, &chain.key)))
         follow_chain(holders, process, block->chain, held);
     if (surveys)
         survey_for(holders, accessor, block, held);
-    announce(held, journal);
+    held->chosen = choose_name(held, journal);
     holders->budget.spent += thread_cpu_time() - began;
+    return held->chosen;
 }

@@ -22,8 +22,9 @@ void site_holders_free(struct site_holders *holders);
 /* Call when binaries were closed. */
 void site_holders_forget_binaries(struct site_holders *holders);
 
-/* The accessor touched `block`, which belongs to `object`. Records any change in its name or its size. */
-void site_holders_see(struct site_holders *holders, const struct accessor *accessor,
-                      const struct heap_block *block, uint32_t object);
+/* The best name so far for the site `object`, one of whose blocks the accessor touched. Its strings are the
+ * journal's. */
+struct holder site_holder(struct site_holders *holders, const struct accessor *accessor,
+                          const struct heap_block *block, uint32_t object);
 
 #endif
