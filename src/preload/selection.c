@@ -58,7 +58,7 @@ void selection_follow(struct allocating_place *place, uint64_t now, unsigned new
     uint32_t microseconds = (uint32_t)(now / 1000);
     uint64_t gap = (uint64_t)(microseconds - place->last_followed) * 1000;
     place->last_followed = microseconds;
-    bool growing = selector->since_growth < GROWING_WITHIN && channel->growth_allowance;
+    bool growing = selector->since_growth < GROWING_WITHIN;
     bool rises = gap < debt && !(growing && place->level > TOP_GROWING_LEVEL);
     int level = place->level + (rises ? 1 : gap > MEMORY ? -LEVELS_PER_BIT : -1);
     place->level = (uint8_t)MAX(0, MIN(level, TOP_LEVEL));

@@ -44,6 +44,15 @@ void diagnose_at_sample(struct process *process, bool needs_registers, bool expe
 /* Not before the end, since a program with many libraries takes a while to start its tracker. */
 void diagnose_at_end(const struct process *process)
 {
+    enum { NEGLIGIBLE_PART = 10 };
+    if (process->siteless_samples > MAX(SAMPLES_FOR_NOTE, process->samples / NEGLIGIBLE_PART) &&
+        !process->traits.go)
+        journal_note(process->modules->journal,
+                     "%s has heap data with no site: %sit did not come from malloc, new or mmap, but for "
+                     "instance from "
+                     "an allocator's own call such as mi_malloc, or from a second libc loaded by dlmopen.",
+                     process->name,
+                     process->skips_blocks ? "its blocks were skipped (raise --overhead), or " : "");
     if (process->samples >= SAMPLES_FOR_NOTE && process->tracking == TRACKING_ABSENT && !process->traits.go &&
         !why_tracker_stays_out(process->traits))
         journal_note(
@@ -51,19 +60,6 @@ void diagnose_at_end(const struct process *process)
             "%s has no allocation sites: it was started without its environment, as another user or in a "
             "namespace of its own.",
             process->name);
-}
-
-void diagnose_data_without_site(struct process *process)
-{
-    enum { NEGLIGIBLE_PART = 10 };
-    if (++process->siteless_samples % SAMPLES_FOR_NOTE ||
-        process->siteless_samples <= process->samples / NEGLIGIBLE_PART || process_traits(process).go)
-        return;
-    journal_note(
-        process->modules->journal,
-        "%s has heap data with no site: %sit did not come from malloc, new or mmap, but for instance from an "
-        "allocator's own call such as mi_malloc, or from a second libc loaded by dlmopen.",
-        process->name, process->skips_blocks ? "its blocks were skipped (raise --overhead), or " : "");
 }
 
 void diagnose_undescribed_code(struct process *process)
