@@ -8,18 +8,19 @@
 #include "preload/start.h"
 
 /* Calls that the allocator makes meanwhile to the rest of the family are passed through. */
-#define FOLLOW(call, size, ...) (self.mode = MODE_PASSING, follow_block(call, size, __VA_ARGS__))
+#define FOLLOW(call, size) (self.mode = MODE_PASSING, follow_block(call, size, CALLER))
 
-static OUT_OF_LINE void *followed_malloc(size_t size, uintptr_t return_address, uintptr_t sp, uintptr_t fp)
+/* Reached by a jump, so its caller is the program. */
+static OUT_OF_LINE void *followed_malloc(size_t size)
 {
     if (is_tracking())
-        return FOLLOW(next.malloc(size), size, return_address, sp, fp);
+        return FOLLOW(next.malloc(size), size);
     return self.mode == MODE_PRIVATE ? private_allocate(size) : next.malloc(size);
 }
 
 EXPORT void *malloc(size_t size)
 {
-    return IS_SKIPPED(size) ? next.malloc(size) : followed_malloc(size, CALLER);
+    return IS_SKIPPED(size) ? next.malloc(size) : followed_malloc(size);
 }
 
 /* The loader gives a new thread a table with an entry for each module that has thread-local data, and the
@@ -33,19 +34,18 @@ static void *allocate_thread_table(size_t count, size_t size)
     return table;
 }
 
-static OUT_OF_LINE void *followed_calloc(size_t count, size_t size, uintptr_t return_address, uintptr_t sp,
-                                         uintptr_t fp)
+static OUT_OF_LINE void *followed_calloc(size_t count, size_t size)
 {
     if (is_tracking())
-        return FOLLOW(next.calloc(count, size), count * size, return_address, sp, fp);
-    if (self.mode == MODE_CREATING && count > 1 && is_loader_code(return_address))
+        return FOLLOW(next.calloc(count, size), count * size);
+    if (self.mode == MODE_CREATING && count > 1 && is_loader_code((uintptr_t)__builtin_return_address(0)))
         return allocate_thread_table(count, size);
     return self.mode == MODE_PRIVATE ? private_allocate(count * size) : next.calloc(count, size);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-    return IS_SKIPPED(count * size) ? next.calloc(count, size) : followed_calloc(count, size, CALLER);
+    return IS_SKIPPED(count * size) ? next.calloc(count, size) : followed_calloc(count, size);
 }
 
 static OUT_OF_LINE void followed_free(void *block)
@@ -97,11 +97,11 @@ EXPORT void *realloc(void *block, size_t size)
     if (IS_SKIPPED(size))
         return reallocate(block, size);
     if (is_tracking())
-        return FOLLOW(reallocate(block, size), size, CALLER);
+        return FOLLOW(reallocate(block, size), size);
     return self.mode == MODE_PRIVATE && !block ? private_allocate(size) : reallocate(block, size);
 }
 
-#define ALLOCATE(call, size) (!IS_SKIPPED(size) && is_tracking() ? FOLLOW(call, size, CALLER) : (call))
+#define ALLOCATE(call, size) (!IS_SKIPPED(size) && is_tracking() ? FOLLOW(call, size) : (call))
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
@@ -118,7 +118,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
     if (IS_SKIPPED(size) || !is_tracking())
         return next.posix_memalign(block, alignment, size);
     int failure;
-    FOLLOW((failure = next.posix_memalign(block, alignment, size)) ? NULL : *block, size, CALLER);
+    FOLLOW((failure = next.posix_memalign(block, alignment, size)) ? NULL : *block, size);
     return failure;
 }
 

@@ -31,20 +31,19 @@ static OUT_OF_LINE void *find_late(struct cxx_operator *wanted, const char *name
 
 #define DEFINE_NEW(name)                                                                                     \
     EXPORT void *name(size_t size, uintptr_t second, uintptr_t third);                                       \
-    static OUT_OF_LINE void *followed##name(size_t size, uintptr_t second, uintptr_t third,                  \
-                                            uintptr_t return_address, uintptr_t sp, uintptr_t fp)            \
+    static OUT_OF_LINE void *followed##name(size_t size, uintptr_t second, uintptr_t third)                  \
     {                                                                                                        \
         __typeof__(name) *next_new = NEXT(name);                                                             \
         if (!next.name.bypasses_malloc || !is_tracking())                                                    \
             return next_new(size, second, third);                                                            \
-        return follow_block(next_new(size, second, third), size, return_address, sp, fp);                    \
+        return follow_block(next_new(size, second, third), size, CALLER);                                    \
     }                                                                                                        \
     void *name(size_t size, uintptr_t second, uintptr_t third)                                               \
     {                                                                                                        \
         __typeof__(name) *next_new = next.name.function;                                                     \
         if (LIKELY(next_new) && (!next.name.bypasses_malloc || IS_SKIPPED(size)))                            \
             return next_new(size, second, third);                                                            \
-        return followed##name(size, second, third, CALLER);                                                  \
+        return followed##name(size, second, third);                                                          \
     }
 
 #define DEFINE_DELETE(name)                                                                                  \

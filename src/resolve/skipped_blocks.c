@@ -3,8 +3,7 @@
 enum {
     NEIGHBOURS = 16, /* on each side */
     NEIGHBOURS_TO_AGREE = 8,
-    /* Twice the usual distance between followed blocks, at the longest odds and the largest size. */
-    NEAR = 2 * LARGEST_SKIPPED_BLOCK << MOST_WEIGHT_BITS,
+    NEAR = 1 << 20,
     SITES_PER_INSTRUCTION = 8,
 };
 
