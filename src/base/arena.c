@@ -1,6 +1,5 @@
 #include "base/arena.h"
 
-#include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -42,16 +41,8 @@ char *arena_string(struct arena *arena, const char *text)
 
 char *arena_format(struct arena *arena, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text;
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return NULL;
-    char *copy = arena_string(arena, text);
-    free(text);
-    return copy;
+    AUTO_FREE char *text = FORMAT_NEW(format);
+    return text ? arena_string(arena, text) : NULL;
 }
 
 void arena_free(struct arena *arena)

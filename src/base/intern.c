@@ -1,6 +1,5 @@
 #include "base/intern.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 struct interned {
@@ -34,16 +33,8 @@ const char *intern(struct intern_pool *pool, const char *text)
 
 const char *intern_format(struct intern_pool *pool, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text;
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return NULL;
-    const char *kept = intern(pool, text);
-    free(text);
-    return kept;
+    AUTO_FREE char *text = FORMAT_NEW(format);
+    return text ? intern(pool, text) : NULL;
 }
 
 void intern_pool_free(struct intern_pool *pool)

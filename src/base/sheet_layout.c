@@ -2,7 +2,6 @@
 #include "base/sheet.h"
 
 #include <math.h>
-#include <stdarg.h>
 
 enum { NARROWEST_NUMBER = 6, NARROWEST_NAME = 8, WIDEST_NAME = 200, LONGEST_TEXT = 1024, GAP = 1 };
 
@@ -19,10 +18,7 @@ void sheet_free(struct sheet *sheet)
 const char *sheet_string(struct sheet *sheet, const char *format, ...)
 {
     char raw[LONGEST_TEXT], safe[LONGEST_TEXT];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(raw, sizeof raw, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(raw, format);
     const char *kept = arena_string(&sheet->arena, stallmap_printable(raw, safe, sizeof safe));
     sheet->out_of_memory |= !kept;
     return kept ? kept : "";

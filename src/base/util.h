@@ -2,8 +2,10 @@
 #ifndef BASE_UTIL_H
 #define BASE_UTIL_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h> /* MIN, MAX */
@@ -20,6 +22,22 @@
 /* Released when the variable leaves its scope. */
 #define AUTO_FREE __attribute__((cleanup(free_pointed_to)))
 #define AUTO_CLOSE __attribute__((cleanup(close_pointed_to)))
+
+/* In a function whose variable arguments follow `format`. The new string is NULL when out of memory. */
+#define WITH_ARGUMENTS(format, call)                                                                         \
+    ({                                                                                                       \
+        va_list arguments;                                                                                   \
+        va_start(arguments, format);                                                                         \
+        __auto_type result_ = call;                                                                          \
+        va_end(arguments);                                                                                   \
+        result_;                                                                                             \
+    })
+#define FORMAT_INTO(array, format) WITH_ARGUMENTS(format, vsnprintf(array, sizeof(array), format, arguments))
+#define FORMAT_NEW(format)                                                                                   \
+    ({                                                                                                       \
+        char *new_;                                                                                          \
+        WITH_ARGUMENTS(format, vasprintf(&new_, format, arguments)) < 0 ? NULL : new_;                       \
+    })
 
 static inline void free_pointed_to(void *pointer)
 {

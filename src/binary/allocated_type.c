@@ -15,7 +15,7 @@ struct trace_path {
     uint32_t at;
 };
 
-struct inquiry {
+struct type_query {
     struct traced_frame frame;
     struct scopes at_call;
     const char *allocator; /* its raw symbol; "" if that is unknown */
@@ -32,115 +32,116 @@ struct inquiry {
     size_t kept_within; /* how many of the scopes at the call stored the block or handed it to a function */
 };
 
-static unsigned argument_register(const struct inquiry *inquiry, unsigned position)
+static unsigned argument_register(const struct type_query *type_query, unsigned position)
 {
     static const uint8_t x86[SIZE_ARGUMENTS] = {5, 4, 1};
-    return inquiry->frame.binary->architecture == ARCHITECTURE_ARM64 ? position : x86[position];
+    return type_query->frame.binary->architecture == ARCHITECTURE_ARM64 ? position : x86[position];
 }
 
 enum { RESULT_REGISTER = 0 };
 
-static void note_type(struct inquiry *inquiry, const struct type *type, bool declared)
+static void note_type(struct type_query *type_query, const struct type *type, bool declared)
 {
     if (!type_is_telling(type) || !type->size)
         return;
-    if (!inquiry->type || type_holds(type, 0, inquiry->type))
-        inquiry->type = type;
-    else if (!type_holds(inquiry->type, 0, type) && (declared || !inquiry->declared))
-        inquiry->conflict = true;
+    if (!type_query->type || type_holds(type, 0, type_query->type))
+        type_query->type = type;
+    else if (!type_holds(type_query->type, 0, type) && (declared || !type_query->declared))
+        type_query->conflict = true;
     if (declared)
-        inquiry->step_limit = MIN(inquiry->step_limit, inquiry->steps + STEPS_ONCE_TYPED);
-    inquiry->declared |= declared;
+        type_query->step_limit = MIN(type_query->step_limit, type_query->steps + STEPS_ONCE_TYPED);
+    type_query->declared |= declared;
 }
 
-static bool is_array_new(const struct inquiry *inquiry)
+static bool is_array_new(const struct type_query *type_query)
 {
-    return starts_with(inquiry->allocator, "_Zna");
+    return starts_with(type_query->allocator, "_Zna");
 }
 
 /* A pointer of the type `pointer` was given `value`. */
-static void note_pointer(struct inquiry *inquiry, const struct type *pointer, uint64_t value, bool declared)
+static void note_pointer(struct type_query *type_query, const struct type *pointer, uint64_t value,
+                         bool declared)
 {
     enum { COUNT_SIZE = 8 };
-    uint64_t offset = value - inquiry->frame.origins.block;
+    uint64_t offset = value - type_query->frame.origins.block;
     if (offset == 0) {
-        note_type(inquiry, type_pointee(inquiry->frame.binary, pointer), declared);
-    } else if (is_array_new(inquiry) && declared && !inquiry->counted &&
+        note_type(type_query, type_pointee(type_query->frame.binary, pointer), declared);
+    } else if (is_array_new(type_query) && declared && !type_query->counted &&
                (offset == COUNT_SIZE || offset == 2 * COUNT_SIZE)) {
-        const struct type *element = type_pointee(inquiry->frame.binary, pointer);
+        const struct type *element = type_pointee(type_query->frame.binary, pointer);
         if (element && element->member_count && element->size)
-            inquiry->counted = type_counted_array(inquiry->frame.binary, element, offset);
+            type_query->counted = type_counted_array(type_query->frame.binary, element, offset);
     }
 }
 
 /* How many of the current scopes were open at the call. */
-static size_t shared_scopes(const struct inquiry *inquiry)
+static size_t shared_scopes(const struct type_query *type_query)
 {
     size_t count = 0;
-    while (count < MIN(inquiry->frame.scopes.count, inquiry->at_call.count) &&
-           inquiry->frame.scopes.dies[count].addr == inquiry->at_call.dies[count].addr)
+    while (count < MIN(type_query->frame.scopes.count, type_query->at_call.count) &&
+           type_query->frame.scopes.dies[count].addr == type_query->at_call.dies[count].addr)
         count++;
     return count;
 }
 
-static bool is_allocating_function(struct inquiry *inquiry, size_t scope)
+static bool is_allocating_function(struct type_query *type_query, size_t scope)
 {
-    for (size_t i = shared_scopes(inquiry); i <= scope && i < inquiry->frame.scopes.count; i++)
-        if (dwarf_tag(&inquiry->frame.scopes.dies[i]) == DW_TAG_inlined_subroutine)
+    for (size_t i = shared_scopes(type_query); i <= scope && i < type_query->frame.scopes.count; i++)
+        if (dwarf_tag(&type_query->frame.scopes.dies[i]) == DW_TAG_inlined_subroutine)
             return false;
     return true;
 }
 
 /* A stack slot keeps its value after its variable has gone, and another may then have the slot for its whole
  * scope. Such a variable counts only just after the store. */
-static bool may_be_stale(const struct inquiry *inquiry, const struct held_pointer *pointer)
+static bool may_be_stale(const struct type_query *type_query, const struct held_pointer *pointer)
 {
     uint64_t start;
     return !pointer->local->tracked &&
-           location_address(&inquiry->frame.activation, pointer->local->location, &start) &&
-           start + pointer->offset != inquiry->frame.tracer->stored_at;
+           location_address(&type_query->frame.activation, pointer->local->location, &start) &&
+           start + pointer->offset != type_query->frame.tracer->stored_at;
 }
 
-static void note_variables(struct inquiry *inquiry)
+static void note_variables(struct type_query *type_query)
 {
-    VEC_EACH (pointer, &inquiry->frame.pointers)
-        if (!may_be_stale(inquiry, pointer))
-            note_pointer(inquiry, pointer->type, pointer->value,
-                         is_allocating_function(inquiry, pointer->local->scope));
+    VEC_EACH (pointer, &type_query->frame.pointers)
+        if (!may_be_stale(type_query, pointer))
+            note_pointer(type_query, pointer->type, pointer->value,
+                         is_allocating_function(type_query, pointer->local->scope));
 }
 
-static void note_store(struct inquiry *inquiry, uint64_t address)
+static void note_store(struct type_query *type_query, uint64_t address)
 {
-    if (origin_of(&inquiry->frame.origins, address).kind != ORIGIN_STACK) {
-        inquiry->kept_within = MAX(inquiry->kept_within, shared_scopes(inquiry));
-        inquiry->stored = true;
+    if (origin_of(&type_query->frame.origins, address).kind != ORIGIN_STACK) {
+        type_query->kept_within = MAX(type_query->kept_within, shared_scopes(type_query));
+        type_query->stored = true;
     }
-    if (inquiry->frame.scopes.count)
-        note_pointer(inquiry, traced_pointer_at(&inquiry->frame, address),
-                     tracer_load(inquiry->frame.tracer, address),
-                     is_allocating_function(inquiry, inquiry->frame.scopes.count));
+    if (type_query->frame.scopes.count)
+        note_pointer(type_query, traced_pointer_at(&type_query->frame, address),
+                     tracer_load(type_query->frame.tracer, address),
+                     is_allocating_function(type_query, type_query->frame.scopes.count));
 }
 
-static void note_return(struct inquiry *inquiry, uint64_t value)
+static void note_return(struct type_query *type_query, uint64_t value)
 {
-    if (!same_origin(value, inquiry->frame.origins.block))
+    if (!same_origin(value, type_query->frame.origins.block))
         return;
     const struct type *result =
-        inquiry->at_call.count ? type_of(inquiry->frame.binary, &inquiry->at_call.dies[0]) : NULL;
+        type_query->at_call.count ? type_of(type_query->frame.binary, &type_query->at_call.dies[0]) : NULL;
     /* A larger struct is returned through memory. */
     const struct type *pointer =
         result && result->size <= 2 * sizeof value ? type_pointer_at(result, 0) : NULL;
-    if (inquiry->at_call.count && !pointer)
+    if (type_query->at_call.count && !pointer)
         return; /* the register only happens to hold it */
-    inquiry->returned |= value == inquiry->frame.origins.block;
-    inquiry->returned_inside |= value != inquiry->frame.origins.block;
-    note_pointer(inquiry, pointer, value, true);
+    type_query->returned |= value == type_query->frame.origins.block;
+    type_query->returned_inside |= value != type_query->frame.origins.block;
+    note_pointer(type_query, pointer, value, true);
 }
 
 /* A constructor either makes the object or, as that of a smart pointer does, is handed it. */
-static void note_method(struct inquiry *inquiry, uint64_t function, uint64_t first, uint64_t second)
+static void note_method(struct type_query *type_query, uint64_t function, uint64_t first, uint64_t second)
 {
-    struct binary *binary = inquiry->frame.binary;
+    struct binary *binary = type_query->frame.binary;
     struct scopes callee;
     if (!function || !scopes_at(binary, function, &callee) || type_of(binary, &callee.dies[0]))
         return;
@@ -150,21 +151,21 @@ static void note_method(struct inquiry *inquiry, uint64_t function, uint64_t fir
         if (dwarf_tag(&parameter) != DW_TAG_formal_parameter)
             continue;
         if (position++) {
-            if (is_array_new(inquiry))
-                note_pointer(inquiry, type_of(binary, &parameter), second, true);
+            if (is_array_new(type_query))
+                note_pointer(type_query, type_of(binary, &parameter), second, true);
             return;
         }
         if (!dwarf_hasattr_integrate(&parameter, DW_AT_artificial))
             return;
-        note_pointer(inquiry, type_of(binary, &parameter), first, false);
+        note_pointer(type_query, type_of(binary, &parameter), first, false);
     }
 }
 
-static struct destination destination_of(struct inquiry *inquiry, struct outline outline)
+static struct destination destination_of(struct type_query *type_query, struct outline outline)
 {
     if (outline.target_kind != TARGET_DIRECT && outline.target_kind != TARGET_SLOT)
         return (struct destination){0};
-    return named_destination(inquiry->frame.binary,
+    return named_destination(type_query->frame.binary,
                              (struct transfer){0, outline.target, outline.target_kind == TARGET_SLOT});
 }
 
@@ -183,45 +184,45 @@ static bool never_returns(const char *symbol)
     return symbol && (IS_ANY(symbol, names) || strstr(symbol, "__throw_"));
 }
 
-static void forget_across_call(const struct inquiry *inquiry, struct tracer *tracer)
+static void forget_across_call(const struct type_query *type_query, struct tracer *tracer)
 {
-    enum architecture architecture = inquiry->frame.binary->architecture;
+    enum architecture architecture = type_query->frame.binary->architecture;
     tracer_forget(tracer, ~(preserved_registers(architecture) | 1u << stack_register(architecture)));
     tracer->block_tested = false;
     tracer->stored_at = 0;
 }
 
 /* False if the path ends here. */
-static bool step_over_call(struct inquiry *inquiry, struct trace_path *path, struct outline outline)
+static bool step_over_call(struct type_query *type_query, struct trace_path *path, struct outline outline)
 {
-    struct destination callee = destination_of(inquiry, outline);
-    uint64_t first = path->tracer.registers[argument_register(inquiry, 0)];
-    uint64_t second = path->tracer.registers[argument_register(inquiry, 1)];
-    forget_across_call(inquiry, &path->tracer);
+    struct destination callee = destination_of(type_query, outline);
+    uint64_t first = path->tracer.registers[argument_register(type_query, 0)];
+    uint64_t second = path->tracer.registers[argument_register(type_query, 1)];
+    forget_across_call(type_query, &path->tracer);
     if (returns_first_argument(callee.import)) {
         path->tracer.registers[RESULT_REGISTER] = first;
         return true;
     }
-    inquiry->kept_within = MAX(inquiry->kept_within, shared_scopes(inquiry));
-    if (first == inquiry->frame.origins.block || same_origin(second, inquiry->frame.origins.block))
-        note_method(inquiry, callee.address, first, second);
+    type_query->kept_within = MAX(type_query->kept_within, shared_scopes(type_query));
+    if (first == type_query->frame.origins.block || same_origin(second, type_query->frame.origins.block))
+        note_method(type_query, callee.address, first, second);
     /* What follows a call that does not return is padding, or code that others jump to. */
     uint32_t next = path->at + outline.length;
-    return !never_returns(callee.import) && next < inquiry->frame.routine->code.size &&
-           !(inquiry->frame.routine->marks[next] & MARK_TARGET) &&
-           routine_outline(inquiry->frame.routine, next).flow != FLOW_PADDING;
+    return !never_returns(callee.import) && next < type_query->frame.routine->code.size &&
+           !(type_query->frame.routine->marks[next] & MARK_TARGET) &&
+           routine_outline(type_query->frame.routine, next).flow != FLOW_PADDING;
 }
 
 /* The allocation succeeded. Where it failed, compilers use its result as any null pointer. */
-static enum answer branch_taken(const struct inquiry *inquiry, const struct tracer *tracer,
+static enum answer branch_taken(const struct type_query *type_query, const struct tracer *tracer,
                                 struct outline outline)
 {
     struct thread_state state = {.flags_known = tracer->block_tested};
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         state.registers[number] = tracer->registers[number];
-        state.known |= (uint32_t)(tracer->registers[number] == inquiry->frame.origins.block) << number;
+        state.known |= (uint32_t)(tracer->registers[number] == type_query->frame.origins.block) << number;
     }
-    return inquiry->frame.routine->set->branch_taken(outline.condition, &state);
+    return type_query->frame.routine->set->branch_taken(outline.condition, &state);
 }
 
 static bool is_return(struct routine *routine, uint32_t at)
@@ -231,9 +232,9 @@ static bool is_return(struct routine *routine, uint32_t at)
 }
 
 /* Runs one instruction. False if the path ends with it. */
-static bool step(struct inquiry *inquiry, struct trace_path *path)
+static bool step(struct type_query *type_query, struct trace_path *path)
 {
-    struct routine *routine = inquiry->frame.routine;
+    struct routine *routine = type_query->frame.routine;
     struct tracer *tracer = &path->tracer;
     struct outline outline = routine_outline(routine, path->at);
     uint32_t next = path->at + outline.length, target = 0;
@@ -242,25 +243,25 @@ static bool step(struct inquiry *inquiry, struct trace_path *path)
     switch (outline.flow) {
     case FLOW_END:
         if (is_return(routine, path->at))
-            note_return(inquiry, tracer->registers[RESULT_REGISTER]);
+            note_return(type_query, tracer->registers[RESULT_REGISTER]);
         return false;
     case FLOW_CALL:
-        if (!step_over_call(inquiry, path, outline))
+        if (!step_over_call(type_query, path, outline))
             return false;
         break;
     case FLOW_JUMP:
-        if (!inside && returns_first_argument(destination_of(inquiry, outline).import))
-            note_return(inquiry, tracer->registers[argument_register(inquiry, 0)]);
+        if (!inside && returns_first_argument(destination_of(type_query, outline).import))
+            note_return(type_query, tracer->registers[argument_register(type_query, 0)]);
         path->at = target;
         return inside;
     case FLOW_BRANCH: {
-        enum answer taken = branch_taken(inquiry, tracer, outline);
+        enum answer taken = branch_taken(type_query, tracer, outline);
         if (taken == ANSWER_YES) {
             path->at = target;
             return inside;
         }
-        if (taken == ANSWER_UNKNOWN && inside && inquiry->pending.count < FORKS_MAX)
-            (void)vec_push(&inquiry->pending, (struct trace_path){*tracer, target});
+        if (taken == ANSWER_UNKNOWN && inside && type_query->pending.count < FORKS_MAX)
+            (void)vec_push(&type_query->pending, (struct trace_path){*tracer, target});
         break;
     }
     default:
@@ -268,127 +269,127 @@ static bool step(struct inquiry *inquiry, struct trace_path *path)
             return false;
         tracer_step(tracer, &instruction);
         if (tracer->stored_at)
-            note_store(inquiry, tracer->stored_at);
+            note_store(type_query, tracer->stored_at);
     }
     path->at = next;
     return true;
 }
 
-static bool first_visit(struct inquiry *inquiry, uint32_t at)
+static bool first_visit(struct type_query *type_query, uint32_t at)
 {
-    for (size_t i = 0; i < inquiry->steps; i++)
-        if (inquiry->visited[i] == at)
+    for (size_t i = 0; i < type_query->steps; i++)
+        if (type_query->visited[i] == at)
             return false;
-    if (inquiry->steps >= inquiry->step_limit)
+    if (type_query->steps >= type_query->step_limit)
         return false;
-    inquiry->visited[inquiry->steps++] = at;
+    type_query->visited[type_query->steps++] = at;
     return true;
 }
 
-static void follow(struct inquiry *inquiry, struct trace_path *path)
+static void follow(struct type_query *type_query, struct trace_path *path)
 {
-    const struct routine *routine = inquiry->frame.routine;
+    const struct routine *routine = type_query->frame.routine;
     while (path->at < routine->code.size && routine->marks[path->at] & MARK_START &&
-           tracer_has_block(&path->tracer) && first_visit(inquiry, path->at)) {
-        traced_frame_enter(&inquiry->frame, &path->tracer, routine->code.start + path->at);
-        note_variables(inquiry);
-        if (!step(inquiry, path))
+           tracer_has_block(&path->tracer) && first_visit(type_query, path->at)) {
+        traced_frame_enter(&type_query->frame, &path->tracer, routine->code.start + path->at);
+        note_variables(type_query);
+        if (!step(type_query, path))
             return;
     }
 }
 
 /* Runs the instructions that lead up to the call, and then the call. */
-static void run_allocation(struct inquiry *inquiry, struct trace_path *path, uint32_t call)
+static void run_allocation(struct type_query *type_query, struct trace_path *path, uint32_t call)
 {
-    const struct routine *routine = inquiry->frame.routine;
+    const struct routine *routine = type_query->frame.routine;
     struct tracer *tracer = &path->tracer;
     uint32_t at = call;
     for (int i = 0;
          i < LOOK_BACK && (routine->marks[at] & ~MARK_RETURNED_TO) == (MARK_START | MARK_FALLEN_INTO); i++)
         at = routine_previous(routine, at);
-    traced_frame_start(&inquiry->frame, tracer, routine->code.start + at);
+    traced_frame_start(&type_query->frame, tracer, routine->code.start + at);
     for (struct instruction instruction; at < call; at = routine_next(routine, at)) {
         if (routine_outline(routine, at).flow == FLOW_CALL)
-            forget_across_call(inquiry, tracer);
+            forget_across_call(type_query, tracer);
         else if (routine->set->lift(routine->code, at, &instruction))
             tracer_step(tracer, &instruction);
     }
     for (unsigned i = 0; i < SIZE_ARGUMENTS; i++)
-        inquiry->arguments[i] = tracer->registers[argument_register(inquiry, i)];
-    traced_frame_enter(&inquiry->frame, tracer, routine->code.start + call);
-    forget_across_call(inquiry, tracer);
-    if (strcmp(inquiry->allocator, "posix_memalign") == 0) {
-        tracer_store(tracer, inquiry->arguments[0], inquiry->frame.origins.block);
-        note_store(inquiry, inquiry->arguments[0]);
+        type_query->arguments[i] = tracer->registers[argument_register(type_query, i)];
+    traced_frame_enter(&type_query->frame, tracer, routine->code.start + call);
+    forget_across_call(type_query, tracer);
+    if (strcmp(type_query->allocator, "posix_memalign") == 0) {
+        tracer_store(tracer, type_query->arguments[0], type_query->frame.origins.block);
+        note_store(type_query, type_query->arguments[0]);
     } else {
-        tracer->registers[RESULT_REGISTER] = inquiry->frame.origins.block;
+        tracer->registers[RESULT_REGISTER] = type_query->frame.origins.block;
     }
     path->at = routine_next(routine, call);
 }
 
 /* An inlined function's result has no location. But if it neither stored the block nor called anything else,
  * the block can only be its result. */
-static void note_inlined_result(struct inquiry *inquiry)
+static void note_inlined_result(struct type_query *type_query)
 {
-    for (size_t i = inquiry->at_call.count; !inquiry->type && i-- > MAX(inquiry->kept_within, 1);) {
-        if (dwarf_tag(&inquiry->at_call.dies[i]) != DW_TAG_inlined_subroutine)
+    for (size_t i = type_query->at_call.count; !type_query->type && i-- > MAX(type_query->kept_within, 1);) {
+        if (dwarf_tag(&type_query->at_call.dies[i]) != DW_TAG_inlined_subroutine)
             continue;
-        const struct type *result = type_of(inquiry->frame.binary, &inquiry->at_call.dies[i]);
+        const struct type *result = type_of(type_query->frame.binary, &type_query->at_call.dies[i]);
         if (!type_is_pointer(result))
             return;
-        note_type(inquiry, type_pointee(inquiry->frame.binary, result), false);
+        note_type(type_query, type_pointee(type_query->frame.binary, result), false);
     }
 }
 
-static const struct type *conclude(const struct inquiry *inquiry)
+static const struct type *conclude(const struct type_query *type_query)
 {
-    const struct type *type = inquiry->type;
-    if (inquiry->counted && !inquiry->declared)
-        return inquiry->counted;
+    const struct type *type = type_query->type;
+    if (type_query->counted && !type_query->declared)
+        return type_query->counted;
     /* A function that returns the inside of the block typed only a header. */
-    if (!type || inquiry->conflict || inquiry->returned_inside)
+    if (!type || type_query->conflict || type_query->returned_inside)
         return NULL;
     /* `new T` makes one object: a smaller type is that of a base class. */
-    if (starts_with(inquiry->allocator, "_Znw") && !type_is_open_ended(type) &&
-        origin_of(&inquiry->frame.origins, inquiry->arguments[0]).kind == ORIGIN_CONSTANT)
-        return inquiry->arguments[0] == type->size ? type : NULL;
-    bool confirmed = inquiry->declared;
+    if (starts_with(type_query->allocator, "_Znw") && !type_is_open_ended(type) &&
+        origin_of(&type_query->frame.origins, type_query->arguments[0]).kind == ORIGIN_CONSTANT)
+        return type_query->arguments[0] == type->size ? type : NULL;
+    bool confirmed = type_query->declared;
     for (unsigned i = 0; i < SIZE_ARGUMENTS; i++)
-        confirmed |= inquiry->arguments[i] == type->size;
+        confirmed |= type_query->arguments[i] == type->size;
     return confirmed ? type : NULL;
 }
 
 /* A merged function does not know what it returns, but its caller does. */
-static void note_merged_result(struct inquiry *inquiry, uint64_t call, uint64_t callee)
+static void note_merged_result(struct type_query *type_query, uint64_t call, uint64_t callee)
 {
-    struct binary *binary = inquiry->frame.binary;
+    struct binary *binary = type_query->frame.binary;
     Dwarf_Die called;
     if (callee && binary_is_merged(binary, callee) && called_function(binary, call, &called))
-        note_type(inquiry, type_pointee(binary, type_of(binary, &called)), true);
+        note_type(type_query, type_pointee(binary, type_of(binary, &called)), true);
 }
 
-static void inquire(struct inquiry *inquiry, uint64_t call)
+static void query_type(struct type_query *type_query, uint64_t call)
 {
     uint32_t at;
-    while (!routine_locate(inquiry->frame.routine, call, &at))
-        if (call-- <= inquiry->frame.routine->code.start)
+    while (!routine_locate(type_query->frame.routine, call, &at))
+        if (call-- <= type_query->frame.routine->code.start)
             return;
-    struct outline outline = routine_outline(inquiry->frame.routine, at);
-    inquiry->allocator = destination_of(inquiry, outline).import ?: "";
+    struct outline outline = routine_outline(type_query->frame.routine, at);
+    type_query->allocator = destination_of(type_query, outline).import ?: "";
     struct trace_path path;
-    run_allocation(inquiry, &path, at);
+    run_allocation(type_query, &path, at);
     if (outline.flow != FLOW_CALL) {
-        note_return(inquiry, inquiry->frame.origins.block);
+        note_return(type_query, type_query->frame.origins.block);
         return;
     }
-    note_merged_result(inquiry, call, destination_of(inquiry, outline).address);
-    first_visit(inquiry, at);
-    follow(inquiry, &path);
-    while (inquiry->pending.count) {
-        path = inquiry->pending.items[--inquiry->pending.count];
-        follow(inquiry, &path);
+    note_merged_result(type_query, call, destination_of(type_query, outline).address);
+    first_visit(type_query, at);
+    follow(type_query, &path);
+    while (type_query->pending.count) {
+        path = type_query->pending.items[--type_query->pending.count];
+        follow(type_query, &path);
     }
-    note_inlined_result(inquiry);
+    note_inlined_result(type_query);
 }
 
 struct block_fate {
@@ -399,18 +400,19 @@ struct block_fate {
 static struct block_fate follow_block(struct binary *binary, uint64_t call)
 {
     struct routine *routine = binary_routine(binary, call);
-    AUTO_FREE struct inquiry *inquiry = routine ? calloc(1, sizeof *inquiry) : NULL;
-    if (!inquiry)
+    AUTO_FREE struct type_query *type_query = routine ? calloc(1, sizeof *type_query) : NULL;
+    if (!type_query)
         return (struct block_fate){0};
-    inquiry->frame.binary = binary;
-    inquiry->frame.routine = routine;
-    inquiry->allocator = "";
-    inquiry->step_limit = STEPS_MAX;
-    scopes_at(binary, call, &inquiry->at_call);
-    inquire(inquiry, call);
-    struct block_fate fate = {conclude(inquiry), inquiry->returned && !inquiry->type, inquiry->stored};
-    traced_frame_free(&inquiry->frame);
-    vec_free(&inquiry->pending);
+    type_query->frame.binary = binary;
+    type_query->frame.routine = routine;
+    type_query->allocator = "";
+    type_query->step_limit = STEPS_MAX;
+    scopes_at(binary, call, &type_query->at_call);
+    query_type(type_query, call);
+    struct block_fate fate = {conclude(type_query), type_query->returned && !type_query->type,
+                              type_query->stored};
+    traced_frame_free(&type_query->frame);
+    vec_free(&type_query->pending);
     return fate;
 }
 

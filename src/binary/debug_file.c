@@ -6,7 +6,6 @@
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -17,7 +16,7 @@ struct debug_search {
     struct build_id id;
     uint32_t checksum;
     struct elf_file *found;
-    const char *stranger; /* a file that had the right name, but belongs to another build */
+    const char *mismatch; /* a file that had the right name, but belongs to another build */
 };
 
 static bool has_checksum(int fd, uint32_t expected)
@@ -40,7 +39,7 @@ static bool try_descriptor(struct debug_search *search, int fd, const char *path
         (search->id.size ? elf_file_has_build_id(file, search->id) : has_checksum(fd, search->checksum)))
         return true;
     if (!itself && path)
-        search->stranger = intern(&search->binary->names, path);
+        search->mismatch = intern(&search->binary->names, path);
     elf_file_close(file);
     return false;
 }
@@ -49,10 +48,7 @@ static bool try_descriptor(struct debug_search *search, int fd, const char *path
 static PRINTF_LIKE(2, 3) bool try_path(struct debug_search *search, const char *format, ...)
 {
     char path[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(path, sizeof path, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(path, format);
     const struct binary *binary = search->binary;
     return try_descriptor(search, open_regular_file(&binary->rights, 0, path), path) ||
            (binary->pid &&
@@ -111,10 +107,10 @@ struct elf_file *debug_file(struct binary *binary)
 {
     if (!binary->separate_sought && !elf_file_section(&binary->file, ".debug_info")) {
         struct debug_search search = {binary, binary->file.build_id, .found = &binary->separate};
-        if (!try_build_id(&search) && !try_debuglink(&search) && !try_debuginfod(&search) && search.stranger)
+        if (!try_build_id(&search) && !try_debuglink(&search) && !try_debuginfod(&search) && search.mismatch)
             binary->obstacle = intern_format(
                 &binary->names, "in %s belongs to another build: install the version that matches",
-                search.stranger);
+                search.mismatch);
     }
     binary->separate_sought = true;
     if (binary->separate.elf)
@@ -145,6 +141,6 @@ bool find_shared_file(struct binary *binary, const char *name, struct build_id i
         return true;
     binary->obstacle =
         intern_format(&binary->names, "needs %s, which %s: install the debug package that has it", name,
-                      search.stranger ? "belongs to another build" : "is missing");
+                      search.mismatch ? "belongs to another build" : "is missing");
     return false;
 }

@@ -5,7 +5,6 @@
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <sys/mman.h>
 
 /* Where the file really is; "" if that is not known. */
@@ -101,10 +100,7 @@ Dwarf *debug_dwarf(struct binary *binary)
 static PRINTF_LIKE(1, 2) bool is_special_file(const char *format, ...)
 {
     char path[PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(path, sizeof path, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(path, format);
     struct stat status;
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }

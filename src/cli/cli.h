@@ -72,16 +72,9 @@ char **cli_read_options(int argc, char **argv, bool stop_at_operand, const struc
 /* Opens the machine, for the rest of the process. Says why and exits with `status` on failure. */
 const struct stallmap_machine *cli_machine(const char *sysroot, int status);
 
-/* getopt_long, which also answers -h and --help and exits on a bad option. Begin `short_options` with "+"
- * to stop at the first operand, or with "-" to get each operand as option 1. */
-int cli_next_option(int argc, char **argv, const char *short_options, const struct option *options);
-
 /* These exit with a usage error that names `option`. Words match in any letter case. */
 long long cli_integer(const char *option, const char *text, long long least, long long most);
-double cli_seconds(const char *option, const char *text);
 size_t cli_choice(const char *option, const char *text, const char *const *words, size_t count);
-/* Accepts the formats up to `last`. */
-enum stallmap_format cli_format(const char *text, enum stallmap_format last);
 
 /* Opens `path` for writing, or gives `fallback` if it is NULL. Says why and returns NULL on failure. */
 FILE *cli_open_output(const char *path, FILE *fallback);

@@ -10,7 +10,7 @@ enum { OPTIONS_MAX = 64, FIRST_LONG = 256 };
 
 const char *const cli_formats[] = {"text", "json", "csv", "html", "pprof", "folded"};
 
-int cli_next_option(int argc, char **argv, const char *short_options, const struct option *options)
+static int next_option(int argc, char **argv, const char *short_options, const struct option *options)
 {
     /* A leading colon makes getopt silent, and tells a missing value from an unknown option. */
     char quiet[128];
@@ -40,7 +40,7 @@ long long cli_integer(const char *option, const char *text, long long least, lon
     return value;
 }
 
-double cli_seconds(const char *option, const char *text)
+static double read_seconds(const char *option, const char *text)
 {
     char *end;
     double value = strtod(text, &end);
@@ -61,11 +61,6 @@ size_t cli_choice(const char *option, const char *text, const char *const *words
     cli_usage_error("%s takes %s, not '%s'", option, list, text);
 }
 
-enum stallmap_format cli_format(const char *text, enum stallmap_format last)
-{
-    return (enum stallmap_format)cli_choice("--format", text, cli_formats, (size_t)last + 1);
-}
-
 static void take_value(const struct cli_option *option, const char *name)
 {
     if (option->flag) {
@@ -84,7 +79,7 @@ static void take_value(const struct cli_option *option, const char *name)
             cli_usage_error("%s can be given %lld times at most", name, count);
         option->list[count] = optarg;
     } else if (option->seconds) {
-        if ((*option->seconds = cli_seconds(name, optarg)) < (double)option->least / 1000)
+        if ((*option->seconds = read_seconds(name, optarg)) < (double)option->least / 1000)
             cli_usage_error("%s takes at least %g seconds", name, (double)option->least / 1000);
     } else if (option->number) {
         long long value = option->words
@@ -111,7 +106,7 @@ char **cli_read_options(int argc, char **argv, bool stop_at_operand, const struc
             end += sprintf(end, "%c%.*s", options[i].letter, value, ":");
     }
     *end = '\0';
-    for (int found; (found = cli_next_option(argc, argv, letters, named)) != -1;) {
+    for (int found; (found = next_option(argc, argv, letters, named)) != -1;) {
         const struct cli_option *option = options + (found >= FIRST_LONG ? found - FIRST_LONG : 0);
         while (found < FIRST_LONG && option->letter != found)
             option++;

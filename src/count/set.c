@@ -108,9 +108,9 @@ static int open_member(const struct set_opening *opening, const struct member *m
     return gate_open(&attr, place.thread, place.cpu, leader_fd);
 }
 
-/* A concession that works stays in the member, for the other places. */
-static int open_with_concessions(struct set_opening *opening, struct member *member,
-                                 struct counting_target place, int leader_fd, bool reads_group)
+/* A fallback that works stays in the member, for the other places. */
+static int open_with_fallbacks(struct set_opening *opening, struct member *member,
+                               struct counting_target place, int leader_fd, bool reads_group)
 {
     const struct resolved_event *event =
         member->event == NO_EVENT ? NULL : &opening->set->events->items[member->event];
@@ -163,9 +163,9 @@ static int add_counter(struct set_opening *opening, const struct member *member,
 }
 
 /* Deals with a member that its group refused, once the rest of the group is open. */
-static int open_outsider(struct set_opening *opening, struct member *member, struct counting_target place)
+static int open_ungrouped(struct set_opening *opening, struct member *member, struct counting_target place)
 {
-    int fd = open_with_concessions(opening, member, place, -1, false);
+    int fd = open_with_fallbacks(opening, member, place, -1, false);
     if (fd < 0)
         return note_refusal(opening, member, place, fd);
     if (member->weak || member->event == NO_EVENT) {
@@ -187,7 +187,7 @@ static int open_group(struct set_opening *opening, struct member *members, size_
     /* The kernel refuses to read an inherited group as one while a descendant starts or exits. */
     bool reads_group = count > 1 && options->packing != PACK_NONE && !options->inherit;
     size_t leader = set->counters.count;
-    VEC(struct member *) outsiders = {0};
+    VEC(struct member *) ungrouped = {0};
     int status = 0;
     for (struct member *member = members; !status && member < members + count; member++) {
         if (!is_wanted(set, member, place))
@@ -195,11 +195,11 @@ static int open_group(struct set_opening *opening, struct member *members, size_
         int leader_fd = set->counters.count > leader ? set->counters.items[leader].fd : -1;
         int fd = options->dry_run
                      ? -1
-                     : open_with_concessions(opening, member, place, leader_fd, reads_group && leader_fd < 0);
+                     : open_with_fallbacks(opening, member, place, leader_fd, reads_group && leader_fd < 0);
         if (fd >= 0 || options->dry_run)
             status = add_counter(opening, member, place, fd, leader);
         else if (leader_fd >= 0 && (fd == -EINVAL || fd == -E2BIG))
-            status = vec_push(&outsiders, member) ? 0 : fail_memory(opening->error);
+            status = vec_push(&ungrouped, member) ? 0 : fail_memory(opening->error);
         else
             status = note_refusal(opening, member, place, fd);
     }
@@ -207,9 +207,9 @@ static int open_group(struct set_opening *opening, struct member *members, size_
         set->counters.items[i].takes_turns = set->counters.items[leader].takes_turns;
         set->counters.items[i].reads_group = reads_group && i == leader;
     }
-    for (size_t i = 0; !status && i < outsiders.count; i++)
-        status = open_outsider(opening, outsiders.items[i], place);
-    vec_free(&outsiders);
+    for (size_t i = 0; !status && i < ungrouped.count; i++)
+        status = open_ungrouped(opening, ungrouped.items[i], place);
+    vec_free(&ungrouped);
     return status;
 }
 

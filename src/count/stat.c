@@ -158,7 +158,7 @@ static int find_threads(const struct stallmap_stat *stat, pid_t command, id_list
     return status ? fail_errno(error, -status, "cannot list the processes") : 0;
 }
 
-static bool has_newcomer(const id_list *before, const id_list *after)
+static bool has_new_thread(const id_list *before, const id_list *after)
 {
     VEC_EACH (thread, after)
         if (id_list_position(before, *thread) == SIZE_MAX)
@@ -179,7 +179,7 @@ static int open_on_threads(struct stallmap_stat *stat, pid_t command, struct set
         if (!status)
             status = set_open(&stat->set, stat->machine, &stat->events, &options, error);
         if (!stat->processes.count || find_threads(stat, command, &again, NULL) ||
-            !has_newcomer(&threads, &again))
+            !has_new_thread(&threads, &again))
             break;
     }
     vec_free(&threads);

@@ -15,7 +15,7 @@
 
 enum { MOST_SLOTS = 16, WRITES = 10, SCATTER_SIZE = 32 << 20 };
 
-#define PATIENCE (2 * SECOND)
+#define TIME_LIMIT (2 * SECOND)
 
 static int count_kind(void *counts, const struct event *event, struct stallmap_error *error)
 {
@@ -42,7 +42,7 @@ static int await_sample(struct source *source, struct stallmap_error *error)
         return fail_memory(error);
     unsigned counts[2] = {0};
     uint32_t seed = 1;
-    for (uint64_t end = monotonic_now() + PATIENCE; !counts[1] && monotonic_now() < end;) {
+    for (uint64_t end = monotonic_now() + TIME_LIMIT; !counts[1] && monotonic_now() < end;) {
         TRY(source_resume(source, error));
         keep_busy(memory, &seed);
         TRY(source_pause(source, error));
@@ -82,7 +82,7 @@ static void try_method(struct stallmap_findings *findings, enum stallmap_method 
 }
 
 /* What the machine's files say of the permission to open `attr` on one's own process. */
-static int foresee_refusal(const struct stallmap_machine *machine, const char *what,
+static int predict_refusal(const struct stallmap_machine *machine, const char *what,
                            const struct perf_event_attr *attr, struct stallmap_error *error)
 {
     static const char key[] = "\nCapEff:";
@@ -96,7 +96,7 @@ static int foresee_refusal(const struct stallmap_machine *machine, const char *w
                : explain_refusal(machine, -EACCES, what, attr, 0, error);
 }
 
-static void foresee_method(struct stallmap_findings *findings, enum stallmap_method method)
+static void predict_method(struct stallmap_findings *findings, enum stallmap_method method)
 {
     const char *name = stallmap_method_name(method);
     struct plan plan;
@@ -106,7 +106,7 @@ static void foresee_method(struct stallmap_findings *findings, enum stallmap_met
     if (status == 0 && findings->options.dry_run)
         plan_describe(&plan, findings->options.dry_run);
     if (status == 0)
-        status = foresee_refusal(findings->options.machine, plan.events.items[1].name,
+        status = predict_refusal(findings->options.machine, plan.events.items[1].name,
                                  &plan.events.items[1].attr, &error);
     if (status < 0)
         findings_add_error(findings, name, &error);
@@ -128,7 +128,7 @@ static int await_tracker(struct tracker *tracker, bool sampling, struct stallmap
     unsigned counts[2] = {0};
     int status = stallmap_command_start(command, error);
     bool ended = status < 0;
-    for (uint64_t end = monotonic_now() + PATIENCE;
+    for (uint64_t end = monotonic_now() + TIME_LIMIT;
          status == 0 && !ended && !counts[sampling] && monotonic_now() < end;) {
         struct tracker_progress progress;
         ended = stallmap_command_wait(command, 2, NULL);
@@ -179,7 +179,7 @@ static int open_or_explain(struct stallmap_findings *findings, const char *name,
                       "the kernel shows no PMU, as is usual in a virtual machine; `stallmap stat` has "
                       "software events only");
     else if (!findings_may_try(findings))
-        status = foresee_refusal(machine, what, attr, &error);
+        status = predict_refusal(machine, what, attr, &error);
     else if ((status = gate_open(attr, 0, -1, -1)) < 0)
         explain_refusal(machine, status, what, attr, 0, &error);
     else
@@ -270,7 +270,7 @@ static void check_memory(struct stallmap_findings *findings)
 static void examine(struct stallmap_findings *findings)
 {
     for (enum stallmap_method method = STALLMAP_METHOD_IBS; method <= STALLMAP_METHOD_TIMER; method++)
-        (findings_may_try(findings) ? try_method : foresee_method)(findings, method);
+        (findings_may_try(findings) ? try_method : predict_method)(findings, method);
     check_tracker(findings, true);
     check_breakpoints(findings);
     check_tracker(findings, false);

@@ -6,7 +6,6 @@
 #include "machine/files.h"
 
 #include <stallmap/sample.h>
-#include <stdarg.h>
 
 enum { LINE_WIDTH = 100, DETAIL_COLUMN = 24 };
 
@@ -45,10 +44,7 @@ void findings_add(struct stallmap_findings *findings, const char *name, const ch
                   enum stallmap_verdict verdict, const char *format, ...)
 {
     char detail[sizeof(struct stallmap_error)];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(detail, sizeof detail, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(detail, format);
     struct check_result finding = {name, test, strdup(detail), verdict};
     if (!finding.detail || !vec_push(&findings->list, finding)) {
         free(finding.detail);

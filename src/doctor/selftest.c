@@ -201,65 +201,65 @@ static int try_signal(const struct stallmap_findings *findings, struct trial *tr
     return status;
 }
 
-struct judge {
+struct method_test {
     struct stallmap_findings *findings;
     const char *method;
 };
 
-static void expect(const struct judge *judge, const char *test, unsigned right, unsigned total,
+static void expect(const struct method_test *tested, const char *test, unsigned right, unsigned total,
                    unsigned percent, const char *claim)
 {
     if (total < FEWEST_SAMPLES)
-        findings_add(judge->findings, judge->method, test, STALLMAP_VERDICT_FAILED,
+        findings_add(tested->findings, tested->method, test, STALLMAP_VERDICT_FAILED,
                      "only %u samples to judge by", total);
     else
-        findings_add(judge->findings, judge->method, test,
+        findings_add(tested->findings, tested->method, test,
                      100 * right >= percent * total ? STALLMAP_VERDICT_WORKS : STALLMAP_VERDICT_FAILED,
                      "%u of %u %s (%u%% needed)", right, total, claim, percent);
 }
 
-static void judge_loads(const struct judge *judge, const struct trial *trial, bool hardware)
+static void judge_loads(const struct method_test *tested, const struct trial *trial, bool hardware)
 {
-    expect(judge, "address", trial->at_field + trial->at_hot, trial->addressed, 90,
+    expect(tested, "address", trial->at_field + trial->at_hot, trial->addressed, 90,
            "addresses are the loop's own");
-    expect(judge, "code", trial->table_in_loop, trial->in_table, 90, "misses are placed in the loop");
+    expect(tested, "code", trial->table_in_loop, trial->in_table, 90, "misses are placed in the loop");
     if (!hardware) {
-        expect(judge, "time", trial->in_table, trial->all, 50, "samples fall on the load that misses");
+        expect(tested, "time", trial->in_table, trial->all, 50, "samples fall on the load that misses");
         return;
     }
-    expect(judge, "level", trial->table_far, trial->in_table, 60, "misses came from beyond L2");
-    expect(judge, "latency", trial->table_slow, trial->in_table, 60, "misses took 30 cycles or more");
+    expect(tested, "level", trial->table_far, trial->in_table, 60, "misses came from beyond L2");
+    expect(tested, "latency", trial->table_slow, trial->in_table, 60, "misses took 30 cycles or more");
     if (trial->at_hot >= FEWEST_SAMPLES) /* PEBS leaves hits out */
-        expect(judge, "hits", trial->hot_near, trial->at_hot, 80, "hits came from L1 or L2");
+        expect(tested, "hits", trial->hot_near, trial->at_hot, 80, "hits came from L1 or L2");
 }
 
 /* False if the method did not open. */
-static bool run_trial(const struct judge *judge, enum stallmap_method method, struct trial *trial)
+static bool run_trial(const struct method_test *tested, enum stallmap_method method, struct trial *trial)
 {
     struct stallmap_error error;
-    int status = method == STALLMAP_METHOD_SIGNAL ? try_signal(judge->findings, trial, &error)
-                                                  : try_sampler(judge->findings, method, trial, &error);
+    int status = method == STALLMAP_METHOD_SIGNAL ? try_signal(tested->findings, trial, &error)
+                                                  : try_sampler(tested->findings, method, trial, &error);
     if (status < 0 && (trial->all || trial->kind != TRIAL_LOADS))
-        findings_add(judge->findings, judge->method, NULL, STALLMAP_VERDICT_FAILED, "%s", error.message);
+        findings_add(tested->findings, tested->method, NULL, STALLMAP_VERDICT_FAILED, "%s", error.message);
     else if (status < 0)
-        findings_add_error(judge->findings, judge->method, &error);
+        findings_add_error(tested->findings, tested->method, &error);
     return status == 0;
 }
 
 static void test_method(struct stallmap_findings *findings, enum stallmap_method method,
                         struct subject *subject)
 {
-    struct judge judge = {findings, stallmap_method_name(method)};
+    struct method_test tested = {findings, stallmap_method_name(method)};
     struct trial loads = {.subject = subject, .kind = TRIAL_LOADS},
                  stores = {.subject = subject, .kind = TRIAL_STORES},
                  fetches = {.subject = subject, .kind = TRIAL_FETCHES};
-    if (!run_trial(&judge, method, &loads))
+    if (!run_trial(&tested, method, &loads))
         return;
-    judge_loads(&judge, &loads, method < STALLMAP_METHOD_TIMER);
-    if (run_trial(&judge, method, &stores))
-        expect(&judge, "stores", stores.writes_at_hot, stores.writes, 90, "writes are at the loop's word");
-    if (method == STALLMAP_METHOD_IBS && run_trial(&judge, method, &fetches))
-        expect(&judge, "fetches", fetches.in_loop, fetches.all, 60, "fetches are of the loop");
+    judge_loads(&tested, &loads, method < STALLMAP_METHOD_TIMER);
+    if (run_trial(&tested, method, &stores))
+        expect(&tested, "stores", stores.writes_at_hot, stores.writes, 90, "writes are at the loop's word");
+    if (method == STALLMAP_METHOD_IBS && run_trial(&tested, method, &fetches))
+        expect(&tested, "fetches", fetches.in_loop, fetches.all, 60, "fetches are of the loop");
 }
 
 static void selftest(struct stallmap_findings *findings)

@@ -14,12 +14,9 @@ static int choose_catalogs(struct stallmap_events *events, const char *const *fo
                            struct stallmap_error *error)
 {
     for (; *folders; folders++) {
-        char *copy = strdup(*folders);
-        if (!copy || !vec_push(&events->catalog_folders, copy)) {
-            free(copy);
+        if (!name_list_add(&events->catalog_folders, *folders))
             return fail_memory(error);
-        }
-        TRY(catalog_folder_check(copy, error));
+        TRY(catalog_folder_check(*folders, error));
     }
     return 0;
 }

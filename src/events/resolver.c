@@ -1,7 +1,5 @@
 #include "events/resolver.h"
 
-#include <stdarg.h>
-
 const struct stallmap_machine *events_machine(const struct stallmap_events *events)
 {
     return events->machine;
@@ -17,15 +15,8 @@ const struct cpu_identity *events_cpu(struct stallmap_events *events)
 
 const char *keep(struct stallmap_events *events, const char *format, ...)
 {
-    char *text;
-    const char *kept = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) >= 0) {
-        kept = intern(&events->strings, text);
-        free(text);
-    }
-    va_end(arguments);
+    AUTO_FREE char *text = FORMAT_NEW(format);
+    const char *kept = text ? intern(&events->strings, text) : NULL;
     events->out_of_memory |= !kept;
     return kept ? kept : "";
 }

@@ -155,11 +155,7 @@ static void match_in(struct stallmap_events *events, const char *folder, const c
         if (fnmatch(pattern, *entry, FNM_CASEFOLD) != 0 ||
             !machine_has(events->machine, "%s/%s/%s/id", folder, subsystem, *entry))
             continue;
-        char *name = strdup(keep(events, "%s:%s", subsystem, *entry));
-        if (!name || !vec_push(names, name)) {
-            free(name);
-            events->out_of_memory = true;
-        }
+        events->out_of_memory |= !name_list_add(names, keep(events, "%s:%s", subsystem, *entry));
     }
     name_list_free(&entries);
 }

@@ -63,14 +63,7 @@ static int open_path(const struct stallmap_machine *machine, int flags, const ch
     return fd < 0 ? -errno : fd;
 }
 
-#define OPEN_FORMATTED(machine, flags, path)                                                                 \
-    ({                                                                                                       \
-        va_list arguments;                                                                                   \
-        va_start(arguments, path);                                                                           \
-        int opened = open_path(machine, flags, path, arguments);                                             \
-        va_end(arguments);                                                                                   \
-        opened;                                                                                              \
-    })
+#define OPEN_FORMATTED(machine, flags, path) WITH_ARGUMENTS(path, open_path(machine, flags, path, arguments))
 
 static char *read_and_close(int opened)
 {
@@ -163,18 +156,18 @@ int machine_list(const struct stallmap_machine *machine, name_list *names, const
         close(fd);
         return -ENOMEM;
     }
-    for (struct dirent *entry; !status && (entry = readdir(folder));) {
-        if (entry->d_name[0] == '.')
-            continue;
-        char *name = strdup(entry->d_name);
-        if (!name || !vec_push(names, name)) {
-            free(name);
+    for (struct dirent *entry; !status && (entry = readdir(folder));)
+        if (entry->d_name[0] != '.' && !name_list_add(names, entry->d_name))
             status = -ENOMEM;
-        }
-    }
     closedir(folder);
     vec_sort(names, compare_names);
     return status;
+}
+
+bool name_list_add(name_list *names, const char *name)
+{
+    char *copy = vec_reserve(names, names->count + 1) ? strdup(name) : NULL;
+    return copy && vec_push(names, copy);
 }
 
 void name_list_free(name_list *names)

@@ -27,6 +27,8 @@ int machine_read_ids(const struct stallmap_machine *machine, id_list *ids, const
 /* A folder's entries, with box_2 before box_10. Appends to `names`; returns 0 or a negative errno value. */
 int machine_list(const struct stallmap_machine *machine, name_list *names, const char *path, ...)
     PRINTF_LIKE(3, 4);
+/* Appends a copy. False when out of memory. */
+bool name_list_add(name_list *names, const char *name);
 void name_list_free(name_list *names);
 
 /* Appends the ids of a list such as "0-3,8"; -EINVAL if it is malformed or names an id above 2^20. */

@@ -6,12 +6,11 @@
 
 #include <limits.h>
 #include <linux/capability.h>
-#include <stdarg.h>
 #include <sys/resource.h>
 
 #define PMUS "/sys/bus/event_source/devices"
 
-struct standing {
+struct privileges {
     int64_t paranoid; /* INT_MIN if the kernel has no such setting */
     bool admin, monitor, may_trace, filtered;
 };
@@ -19,10 +18,7 @@ struct standing {
 PRINTF_LIKE(1, 2) static struct short_text words(const char *format, ...)
 {
     struct short_text result;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(result.text, sizeof result.text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(result.text, format);
     return result;
 }
 
@@ -32,13 +28,13 @@ static uint64_t status_field(const char *status, const char *key, int base)
     return line ? strtoull(line + strlen(key), NULL, base) : 0;
 }
 
-static struct standing read_standing(const struct stallmap_machine *machine)
+static struct privileges read_privileges(const struct stallmap_machine *machine)
 {
     AUTO_FREE char *status = machine_read(machine, "/proc/self/status");
     AUTO_FREE char *users = machine_read(machine, "/proc/self/uid_map");
     /* Capabilities held in a nested user namespace do not count for performance events. */
     uint64_t held = !users || strstr(users, " 4294967295") ? status_field(status, "\nCapEff:", 16) : 0;
-    return (struct standing){
+    return (struct privileges){
         .paranoid = machine_read_number(machine, INT_MIN, "/proc/sys/kernel/perf_event_paranoid"),
         .admin = held >> CAP_SYS_ADMIN & 1,
         .monitor = (held >> CAP_SYS_ADMIN | held >> CAP_PERFMON) & 1,
@@ -77,7 +73,7 @@ static bool fails_ptrace_check(const struct stallmap_machine *machine, pid_t pid
 static struct short_text why_denied(const struct stallmap_machine *machine, int cause,
                                     const struct perf_event_attr *attr, pid_t pid)
 {
-    struct standing we = read_standing(machine);
+    struct privileges we = read_privileges(machine);
     const char *request;
     int needed = level_needed(attr, pid, &request);
     if (cause == EPERM && we.filtered)
@@ -165,8 +161,8 @@ static struct short_text why_refused(const struct stallmap_machine *machine, int
     case ENFILE:
         return words("the machine is out of descriptors; raise fs.file-max");
     case ENOSYS:
-        return words(read_standing(machine).filtered ? "a seccomp filter or a sandbox hides perf_event_open"
-                                                     : "this kernel was built without CONFIG_PERF_EVENTS");
+        return words(read_privileges(machine).filtered ? "a seccomp filter or a sandbox hides perf_event_open"
+                                                       : "this kernel was built without CONFIG_PERF_EVENTS");
     case EOPNOTSUPP:
         return words(attr->precise_ip      ? "the PMU is not that precise; ask for fewer `p` modifiers"
                      : attr->sample_period ? "the PMU can count this event but cannot interrupt on it"

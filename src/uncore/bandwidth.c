@@ -64,7 +64,7 @@ static const struct method link_methods[] = {
 static int try_method(struct stallmap_bandwidth *bandwidth, const struct method *method,
                       enum stallmap_traffic_kind kind, struct stallmap_error *error)
 {
-    size_t before = bandwidth->meters.count;
+    size_t before = bandwidth->traffic_events.count;
     for (int lane = 0; lane < MAX(method->lanes, 1); lane++) {
         for (size_t i = 0; method->events[i].event; i++) {
             char text[96];
@@ -72,11 +72,12 @@ static int try_method(struct stallmap_bandwidth *bandwidth, const struct method 
             int status = boxes_try(&bandwidth->boxes, text, error);
             if (status <= 0) {
                 event_list_truncate(&bandwidth->boxes.events, before);
-                bandwidth->meters.count = before;
+                bandwidth->traffic_events.count = before;
                 return status;
             }
-            if (!vec_push(&bandwidth->meters, (struct meter){kind, method->events[i].flow, lane,
-                                                             method->bytes, method == &hbm_method}))
+            if (!vec_push(&bandwidth->traffic_events,
+                          (struct traffic_event){kind, method->events[i].flow, lane, method->bytes,
+                                                 method == &hbm_method}))
                 return fail_memory(error);
         }
     }
@@ -105,13 +106,13 @@ static struct traffic_row *find_row(struct stallmap_bandwidth *bandwidth, const 
     return NULL;
 }
 
-static struct traffic_row row_for(const struct meter *meter, const char *pmu, int cpu)
+static struct traffic_row row_for(const struct traffic_event *traffic_event, const char *pmu, int cpu)
 {
-    return (struct traffic_row){.traffic = {.kind = meter->kind, .pmu = pmu},
+    return (struct traffic_row){.traffic = {.kind = traffic_event->kind, .pmu = pmu},
                                 .cpu = cpu,
                                 .box = box_number(pmu),
-                                .lane = meter->lane,
-                                .hbm = meter->hbm};
+                                .lane = traffic_event->lane,
+                                .hbm = traffic_event->hbm};
 }
 
 /* A socket's sum is a row with no CPU, box or lane but the socket's number. */
@@ -147,15 +148,15 @@ static int compare_rows(const void *left, const void *right)
 static int plan_rows(struct stallmap_bandwidth *bandwidth, const struct stallmap_machine *machine,
                      struct stallmap_error *error)
 {
-    for (size_t i = 0; i < bandwidth->meters.count; i++) {
-        const struct meter *meter = &bandwidth->meters.items[i];
+    for (size_t i = 0; i < bandwidth->traffic_events.count; i++) {
+        const struct traffic_event *traffic_event = &bandwidth->traffic_events.items[i];
         VEC_EACH (part, &bandwidth->boxes.events.items[i].parts) {
             VEC_EACH (cpu, part->cpus) {
-                struct traffic_row row = row_for(meter, part->pmu, *cpu);
+                struct traffic_row row = row_for(traffic_event, part->pmu, *cpu);
                 row.traffic.socket = socket_of_cpu(machine, *cpu);
-                if (!note_row(bandwidth, row, meter->flow) ||
-                    (meter->kind == STALLMAP_TRAFFIC_CHANNEL &&
-                     !note_row(bandwidth, sum_for(row.traffic.socket), meter->flow)))
+                if (!note_row(bandwidth, row, traffic_event->flow) ||
+                    (traffic_event->kind == STALLMAP_TRAFFIC_CHANNEL &&
+                     !note_row(bandwidth, sum_for(row.traffic.socket), traffic_event->flow)))
                     return fail_memory(error);
             }
         }
@@ -196,7 +197,7 @@ static int plan(struct stallmap_bandwidth *bandwidth, const struct stallmap_mach
         choose_method(bandwidth, channel_methods, COUNT_OF(channel_methods), STALLMAP_TRAFFIC_CHANNEL, error);
     TRY(status);
     TRY(choose_method(bandwidth, &hbm_method, 1, STALLMAP_TRAFFIC_CHANNEL, error));
-    if (!bandwidth->meters.count)
+    if (!bandwidth->traffic_events.count)
         return fail_without_counters(bandwidth, error);
     TRY(choose_method(bandwidth, link_methods, COUNT_OF(link_methods), STALLMAP_TRAFFIC_LINK, error));
     return plan_rows(bandwidth, machine, error);
@@ -219,7 +220,7 @@ void stallmap_bandwidth_close(struct stallmap_bandwidth *bandwidth)
     if (!bandwidth)
         return;
     boxes_free(&bandwidth->boxes);
-    vec_free(&bandwidth->meters);
+    vec_free(&bandwidth->traffic_events);
     vec_free(&bandwidth->rows);
     free(bandwidth);
 }
@@ -235,11 +236,12 @@ int stallmap_bandwidth_write_plan(struct stallmap_bandwidth *bandwidth, enum sta
     return boxes_write_plan(&bandwidth->boxes, format, out, error);
 }
 
-static void add_count(struct traffic_row *row, const struct meter *meter, const struct box_count *count)
+static void add_count(struct traffic_row *row, const struct traffic_event *traffic_event,
+                      const struct box_count *count)
 {
-    double bytes = count->value * meter->bytes;
-    row->traffic.in_bytes += meter->flow == FLOW_IN ? bytes : 0;
-    row->traffic.out_bytes += meter->flow == FLOW_OUT ? bytes : 0;
+    double bytes = count->value * traffic_event->bytes;
+    row->traffic.in_bytes += traffic_event->flow == FLOW_IN ? bytes : 0;
+    row->traffic.out_bytes += traffic_event->flow == FLOW_OUT ? bytes : 0;
     row->traffic.bytes += bytes;
     row->traffic.estimated |= count->estimated;
 }
@@ -258,15 +260,15 @@ int stallmap_bandwidth_read(struct stallmap_bandwidth *bandwidth, struct stallma
         row->traffic.estimated = false;
     }
     VEC_EACH (count, &bandwidth->boxes.counts) {
-        const struct meter *meter = &bandwidth->meters.items[count->event];
-        struct traffic_row wanted = row_for(meter, count->pmu, count->cpu),
+        const struct traffic_event *traffic_event = &bandwidth->traffic_events.items[count->event];
+        struct traffic_row wanted = row_for(traffic_event, count->pmu, count->cpu),
                            *row = find_row(bandwidth, &wanted);
         if (!row)
             continue;
-        add_count(row, meter, count);
+        add_count(row, traffic_event, count);
         wanted = sum_for(row->traffic.socket);
-        if (meter->kind == STALLMAP_TRAFFIC_CHANNEL && (row = find_row(bandwidth, &wanted)))
-            add_count(row, meter, count);
+        if (traffic_event->kind == STALLMAP_TRAFFIC_CHANNEL && (row = find_row(bandwidth, &wanted)))
+            add_count(row, traffic_event, count);
     }
     return 0;
 }

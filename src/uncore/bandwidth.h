@@ -8,7 +8,7 @@
 enum transfer_direction { FLOW_IN, FLOW_OUT, FLOW_BOTH, FLOWS };
 
 /* What an event's count means. */
-struct meter {
+struct traffic_event {
     enum stallmap_traffic_kind kind;
     enum transfer_direction flow;
     int lane; /* where one PMU counts several channels or links */
@@ -25,7 +25,7 @@ struct traffic_row {
 
 struct stallmap_bandwidth {
     struct boxes boxes;
-    VEC(struct meter) meters; /* one for each event */
+    VEC(struct traffic_event) traffic_events; /* one for each event */
     VEC(struct traffic_row) rows;
     const char *note;
     size_t intervals;

@@ -9,16 +9,16 @@
 
 /* A line's address decides which slice of the cache mediates, so each batch uses another line. */
 enum { BATCHES = 33, WARM_UP = 20, ROUND_TRIPS = 100, LINE_SPACING = 4096 + 256, MOST_CPUS = 4096 };
-#define PATIENCE (5 * SECOND)
+#define TIME_LIMIT (5 * SECOND)
 
 struct stallmap_latency {
     id_list cpus;
     double *nanoseconds; /* a square */
 };
 
-struct rally {
+struct exchange {
     struct {
-        _Alignas(256) _Atomic unsigned hits;
+        _Alignas(256) _Atomic unsigned turns;
         char spacing[LINE_SPACING - sizeof(unsigned)];
     } lines[BATCHES];
     int cpus[2];
@@ -28,45 +28,45 @@ struct rally {
 };
 
 /* False if the other thread has had no CPU for too long. */
-static bool await(struct rally *rally, _Atomic unsigned *hits, unsigned wanted)
+static bool await(struct exchange *exchange, _Atomic unsigned *turns, unsigned wanted)
 {
-    for (unsigned spins = 1; atomic_load_explicit(hits, memory_order_acquire) != wanted; spins++) {
-        if (spins % 65536 == 0 && (rally->abandoned || monotonic_now() > rally->deadline)) {
-            rally->abandoned = true;
+    for (unsigned spins = 1; atomic_load_explicit(turns, memory_order_acquire) != wanted; spins++) {
+        if (spins % 65536 == 0 && (exchange->abandoned || monotonic_now() > exchange->deadline)) {
+            exchange->abandoned = true;
             return false;
         }
     }
     return true;
 }
 
-static void play(struct rally *rally, unsigned side)
+static void ping_pong(struct exchange *exchange, unsigned side)
 {
-    if (!pin_to_cpu(rally->cpus[side]))
-        rally->abandoned = true;
-    for (size_t batch = 0; batch < BATCHES && !rally->abandoned; batch++) {
-        _Atomic unsigned *hits = &rally->lines[batch].hits;
+    if (!pin_to_cpu(exchange->cpus[side]))
+        exchange->abandoned = true;
+    for (size_t batch = 0; batch < BATCHES && !exchange->abandoned; batch++) {
+        _Atomic unsigned *turns = &exchange->lines[batch].turns;
         uint64_t start = 0;
         for (unsigned trip = 0; trip <= WARM_UP + ROUND_TRIPS; trip++) {
-            if (!await(rally, hits, 2 * trip + side))
+            if (!await(exchange, turns, 2 * trip + side))
                 return;
             if (!side && trip == WARM_UP)
                 start = monotonic_now();
             if (!side && trip == WARM_UP + ROUND_TRIPS)
-                rally->times[batch] = (double)(monotonic_now() - start) / (2 * ROUND_TRIPS);
-            atomic_store_explicit(hits, 2 * trip + side + 1, memory_order_release);
+                exchange->times[batch] = (double)(monotonic_now() - start) / (2 * ROUND_TRIPS);
+            atomic_store_explicit(turns, 2 * trip + side + 1, memory_order_release);
         }
     }
 }
 
-static void *serve(void *rally)
+static void *ping(void *exchange)
 {
-    play(rally, 0);
+    ping_pong(exchange, 0);
     return NULL;
 }
 
-static void *answer(void *rally)
+static void *pong(void *exchange)
 {
-    play(rally, 1);
+    ping_pong(exchange, 1);
     return NULL;
 }
 
@@ -75,27 +75,27 @@ static int compare_times(const void *a, const void *b)
     return COMPARE(*(const double *)a, *(const double *)b);
 }
 
-static int measure_pair(struct rally *rally, int cpu, int other_cpu, double *nanoseconds,
+static int measure_pair(struct exchange *exchange, int cpu, int other_cpu, double *nanoseconds,
                         struct stallmap_error *error)
 {
-    memset(rally, 0, sizeof *rally);
-    rally->cpus[0] = cpu;
-    rally->cpus[1] = other_cpu;
-    rally->deadline = monotonic_now() + PATIENCE;
-    pthread_t server, answerer;
-    int cause = pthread_create(&server, NULL, serve, rally);
+    memset(exchange, 0, sizeof *exchange);
+    exchange->cpus[0] = cpu;
+    exchange->cpus[1] = other_cpu;
+    exchange->deadline = monotonic_now() + TIME_LIMIT;
+    pthread_t first, second;
+    int cause = pthread_create(&first, NULL, ping, exchange);
     if (!cause) {
-        cause = pthread_create(&answerer, NULL, answer, rally);
+        cause = pthread_create(&second, NULL, pong, exchange);
         if (cause)
-            rally->abandoned = true;
+            exchange->abandoned = true;
         else
-            pthread_join(answerer, NULL);
-        pthread_join(server, NULL);
+            pthread_join(second, NULL);
+        pthread_join(first, NULL);
     }
     if (cause)
         return fail_errno(error, cause, "cannot start a thread");
-    qsort(rally->times, BATCHES, sizeof *rally->times, compare_times);
-    *nanoseconds = rally->abandoned ? NAN : rally->times[BATCHES / 2];
+    qsort(exchange->times, BATCHES, sizeof *exchange->times, compare_times);
+    *nanoseconds = exchange->abandoned ? NAN : exchange->times[BATCHES / 2];
     return 0;
 }
 
@@ -138,13 +138,13 @@ static int measure_all(struct stallmap_latency *latency, const char *cpus, struc
     TRY(choose_cpus(cpus, &latency->cpus, error));
     size_t count = latency->cpus.count;
     double *square = latency->nanoseconds = calloc(count * count + 1, sizeof *square);
-    AUTO_FREE struct rally *rally = aligned_alloc(_Alignof(struct rally), sizeof *rally);
-    if (!square || !rally)
+    AUTO_FREE struct exchange *exchange = aligned_alloc(_Alignof(struct exchange), sizeof *exchange);
+    if (!square || !exchange)
         return fail_memory(error);
     for (size_t row = 0; row < count; row++) {
         square[row * count + row] = NAN;
         for (size_t column = row + 1; column < count; column++) {
-            TRY(measure_pair(rally, latency->cpus.items[row], latency->cpus.items[column],
+            TRY(measure_pair(exchange, latency->cpus.items[row], latency->cpus.items[column],
                              &square[row * count + column], error));
             square[column * count + row] = square[row * count + column]; /* a round trip has no direction */
         }

@@ -15,7 +15,7 @@ static const char skylake_xcc[] = "b0   b4  b9 b14 b19 b24\n"
                                   "b2   b7 b12 b17 b22 b26\n"
                                   "b3   b8 b13 b18 b23 b27\n";
 
-struct arranger {
+struct layout_search {
     struct stallmap_mesh *mesh;
     layout_list layouts;
     const char *name; /* of the file; NULL for the die that is built in */
@@ -73,9 +73,9 @@ static struct die *next_die_of(struct stallmap_mesh *mesh, const char *device)
     return NULL;
 }
 
-static void read_capids(struct arranger *arranger)
+static void read_capids(struct layout_search *layout_search)
 {
-    struct stallmap_mesh *mesh = arranger->mesh;
+    struct stallmap_mesh *mesh = layout_search->mesh;
     enum uncore_design design = platform_uncore(&mesh->cpu);
     int64_t wanted = design == UNCORE_SKX   ? 0x2083
                      : design == UNCORE_ICX ? 0x345b
@@ -92,7 +92,7 @@ static void read_capids(struct arranger *arranger)
         size_t size = design == UNCORE_SKX ? 4 : 8; /* later dies go on in CAPID7 */
         struct die *die = next_die_of(mesh, *device);
         if (fd < 0 || pread(fd, &value, size, CAPID6_OFFSET) != (ssize_t)size)
-            arranger->unreadable = true;
+            layout_search->unreadable = true;
         else if (die)
             die->capid6 = design == UNCORE_SKX ? value & 0x0fffffff : value;
     }
@@ -164,13 +164,13 @@ static int place(struct die *die, const struct mesh_layout *layout, struct stall
     return status;
 }
 
-static int place_from_file(struct arranger *arranger, struct die *die)
+static int place_from_file(struct layout_search *layout_search, struct die *die)
 {
-    struct stallmap_mesh *mesh = arranger->mesh;
+    struct stallmap_mesh *mesh = layout_search->mesh;
     size_t earlier = 0; /* dies of the same package */
     for (const struct die *other = mesh->dies.items; other < die; other++)
         earlier += other->socket == die->socket;
-    VEC_EACH (layout, &arranger->layouts) {
+    VEC_EACH (layout, &layout_search->layouts) {
         if (!layout->for_any_socket && (layout->die.socket != die->socket || earlier--))
             continue;
         /* Each socket has its own disabled tiles, so numbered tiles describe just one. */
@@ -178,40 +178,41 @@ static int place_from_file(struct arranger *arranger, struct die *die)
             break;
         struct stallmap_error cause;
         int status = place(die, layout, &cause);
-        return status ? fail(arranger->error, -status, "%s: %s", arranger->name, cause.message) : 0;
+        return status ? fail(layout_search->error, -status, "%s: %s", layout_search->name, cause.message) : 0;
     }
     if (!die->tiles.count)
-        return fail(arranger->error, EINVAL, "%s has no grid for socket %d: begin one with \"socket %d\"",
-                    arranger->name, die->socket, die->socket);
-    return mesh_note(mesh, arranger->error,
+        return fail(layout_search->error, EINVAL,
+                    "%s has no grid for socket %d: begin one with \"socket %d\"", layout_search->name,
+                    die->socket, die->socket);
+    return mesh_note(mesh, layout_search->error,
                      "The layout file has no grid for socket %d: begin one with \"socket %d\".", die->socket,
                      die->socket);
 }
 
 /* The smaller dies have the same model number, and their layouts are not known for certain. */
-static int place_built_in(struct arranger *arranger, struct die *die)
+static int place_built_in(struct layout_search *layout_search, struct die *die)
 {
-    struct stallmap_mesh *mesh = arranger->mesh;
+    struct stallmap_mesh *mesh = layout_search->mesh;
     bool may_be_smaller = __builtin_popcountll(die->capid6) <= LARGEST_SMALLER_DIE;
     if (!die->capid6)
-        return mesh_note(mesh, arranger->error,
+        return mesh_note(mesh, layout_search->error,
                          "%s, so the layout is unknown. Give --capid6 or --layout-file.",
-                         arranger->unreadable ? "Only root may read CAPID6" : "CAPID6 was not found");
-    if (may_be_smaller && !arranger->capid_given)
+                         layout_search->unreadable ? "Only root may read CAPID6" : "CAPID6 was not found");
+    if (may_be_smaller && !layout_search->capid_given)
         return mesh_note(
-            mesh, arranger->error,
+            mesh, layout_search->error,
             "With 18 CHAs or fewer, socket %d may be a smaller die than the one that is built in. "
             "If you know that it has 28 tiles, give its CAPID6, 0x%08" PRIx64 ", to --capid6.",
             die->socket, die->capid6);
     struct stallmap_error cause;
-    int status = place(die, arranger->layouts.items, &cause);
-    if (status < 0 && arranger->capid_given)
-        return fail(arranger->error, -status, "%s", cause.message);
+    int status = place(die, layout_search->layouts.items, &cause);
+    if (status < 0 && layout_search->capid_given)
+        return fail(layout_search->error, -status, "%s", cause.message);
     if (status < 0)
-        return mesh_note(mesh, arranger->error, "CAPID6 0x%08" PRIx64 " is not used: %s.", die->capid6,
+        return mesh_note(mesh, layout_search->error, "CAPID6 0x%08" PRIx64 " is not used: %s.", die->capid6,
                          cause.message);
     return may_be_smaller
-               ? mesh_note(mesh, arranger->error,
+               ? mesh_note(mesh, layout_search->error,
                            "This is the 28-tile die; a part with 18 CHAs or fewer may have a smaller one.")
                : 0;
 }
@@ -233,53 +234,54 @@ static int layouts_from_saved(const char *text, const char *path, layout_list *l
     return status;
 }
 
-static int read_layouts(struct arranger *arranger)
+static int read_layouts(struct layout_search *layout_search)
 {
     AUTO_FREE char *text = NULL;
-    if (!arranger->name) {
+    if (!layout_search->name) {
         text = strdup(skylake_xcc);
-        return text ? layouts_parse(text, "", &arranger->layouts, arranger->error)
-                    : fail_memory(arranger->error);
+        return text ? layouts_parse(text, "", &layout_search->layouts, layout_search->error)
+                    : fail_memory(layout_search->error);
     }
-    TRY(mesh_read_file(arranger->name, &text, arranger->error));
+    TRY(mesh_read_file(layout_search->name, &text, layout_search->error));
     return text[strspn(text, " \t\r\n")] == '{'
-               ? layouts_from_saved(text, arranger->name, &arranger->layouts, arranger->error)
-               : layouts_parse(text, arranger->name, &arranger->layouts, arranger->error);
+               ? layouts_from_saved(text, layout_search->name, &layout_search->layouts, layout_search->error)
+               : layouts_parse(text, layout_search->name, &layout_search->layouts, layout_search->error);
 }
 
-static int arrange(struct arranger *arranger, const char *capid6)
+static int arrange(struct layout_search *layout_search, const char *capid6)
 {
-    struct stallmap_mesh *mesh = arranger->mesh;
-    struct stallmap_error *error = arranger->error;
+    struct stallmap_mesh *mesh = layout_search->mesh;
+    struct stallmap_error *error = layout_search->error;
     bool built_in = platform_uncore(&mesh->cpu) == UNCORE_SKX;
-    if (!built_in && !arranger->name && (capid6 || !mesh->dies.count))
+    if (!built_in && !layout_search->name && (capid6 || !mesh->dies.count))
         return fail(error, ENODEV,
                     "only the die of Skylake-SP and Cascade Lake (--cpu GenuineIntel-6-55-4) is built in; "
                     "for %s give --layout-file",
                     mesh->cpu.id);
-    if (!built_in && !arranger->name)
+    if (!built_in && !layout_search->name)
         return mesh_note(mesh, error, "The layout of this die is not known. Give --layout-file to draw it.");
-    TRY(read_layouts(arranger));
+    TRY(read_layouts(layout_search));
     if (capid6)
         TRY(take_capids(mesh, capid6, error));
     else if (mesh->on_machine)
-        read_capids(arranger);
-    if (!mesh->dies.count && !arranger->name)
+        read_capids(layout_search);
+    if (!mesh->dies.count && !layout_search->name)
         return fail(
             error, EINVAL,
             "each part has its own disabled tiles: give --capid6, which is 0x0fffffff for a full die");
-    for (size_t i = mesh->dies.count ? SIZE_MAX : 0; i < arranger->layouts.count; i++)
-        TRY(add_empty_die(mesh, arranger->layouts.items[i].die.socket, error));
+    for (size_t i = mesh->dies.count ? SIZE_MAX : 0; i < layout_search->layouts.count; i++)
+        TRY(add_empty_die(mesh, layout_search->layouts.items[i].die.socket, error));
     VEC_EACH (die, &mesh->dies)
-        TRY(arranger->name ? place_from_file(arranger, die) : place_built_in(arranger, die));
+        TRY(layout_search->name ? place_from_file(layout_search, die) : place_built_in(layout_search, die));
     return 0;
 }
 
 int mesh_arrange(struct stallmap_mesh *mesh, const char *capid6, const char *layout_file,
                  struct stallmap_error *error)
 {
-    struct arranger arranger = {.mesh = mesh, .name = layout_file, .capid_given = capid6, .error = error};
-    int status = arrange(&arranger, capid6);
-    layouts_free(&arranger.layouts);
+    struct layout_search layout_search = {
+        .mesh = mesh, .name = layout_file, .capid_given = capid6, .error = error};
+    int status = arrange(&layout_search, capid6);
+    layouts_free(&layout_search.layouts);
     return status;
 }

@@ -1,7 +1,6 @@
 /* What a mesh counts, and its notes. */
 #include "uncore/mesh.h"
 
-#include <stdarg.h>
 #include <strings.h>
 
 const char *const fixed_measures[FIXED_MEASURES] = {
@@ -13,10 +12,7 @@ const char *const fixed_measures[FIXED_MEASURES] = {
 int mesh_note(struct stallmap_mesh *mesh, struct stallmap_error *error, const char *format, ...)
 {
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     VEC_EACH (note, &mesh->notes)
         if (strcmp(*note, text) == 0)
             return 0;

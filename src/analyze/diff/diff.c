@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 #include <math.h>
-#include <stdarg.h>
 
 const char *stallmap_change_name(enum stallmap_change change)
 {
@@ -23,10 +22,7 @@ bool diff_say(struct stallmap_diff *diff, message_list *list, const char *format
 {
     USE_C_LOCALE();
     char line[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(line, format);
     const char *kept = intern(&diff->pool, line);
     return kept && vec_push(list, kept);
 }

@@ -24,7 +24,7 @@ static bool find_pointer(const struct predecessor *candidate, const struct threa
         uint64_t value;
         if ((part->absolute && bias) || recipe_run(part->value, state, bias, &value) != RECIPE_DONE)
             continue;
-        if (value >= (part->rivalled ? LOWEST_UNMISTAKABLE_POINTER : LOWEST_POINTER) &&
+        if (value >= (part->ambiguous ? LOWEST_UNMISTAKABLE_POINTER : LOWEST_POINTER) &&
             value < POINTER_LIMIT) {
             *pointer = value;
             return true;

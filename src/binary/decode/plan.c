@@ -122,8 +122,8 @@ static void find_pointer_parts(struct planner *planner, const struct operand_val
         bool absolute = !options[i].count;
         if (absolute ? !options[i].constant : !may_hold_pointer(planner, &options[i]))
             continue;
-        bool rivalled = !sum_add(&rest, &options[i], UINT64_MAX) || may_hold_pointer(planner, &rest);
-        parts[count] = (struct pointer_part){recipe_for(planner, options[i], 64), absolute, rivalled};
+        bool ambiguous = !sum_add(&rest, &options[i], UINT64_MAX) || may_hold_pointer(planner, &rest);
+        parts[count] = (struct pointer_part){recipe_for(planner, options[i], 64), absolute, ambiguous};
         if (parts[count].value.count)
             count++;
     }

@@ -8,8 +8,8 @@
 /* A part of a lost address that may be the pointer it started from. */
 struct pointer_part {
     struct recipe value;
-    bool absolute; /* a constant, which is an address only in a program that was not relocated */
-    bool rivalled; /* what was lost may have been the pointer instead */
+    bool absolute;  /* a constant, which is an address only in a program that was not relocated */
+    bool ambiguous; /* what was lost may have been the pointer instead */
 };
 
 /* The low `bits` of the value are 0. */

@@ -63,7 +63,7 @@ static bool find_instructions(struct routine *routine)
 }
 
 /* Padding that was taken for unreachable may turn out to be the target of a later branch. */
-static void revive_padding(struct routine *routine)
+static void mark_reachable_padding(struct routine *routine)
 {
     VEC_EACH (edge, &routine->edges) {
         uint32_t at = edge->to;
@@ -100,7 +100,7 @@ struct routine *routine_decode(enum architecture architecture, struct code code)
         return NULL;
     }
     vec_sort(&routine->edges, compare_edges);
-    revive_padding(routine);
+    mark_reachable_padding(routine);
     return routine;
 }
 

@@ -124,7 +124,7 @@ static int run_batch(struct top_session *session, struct stallmap_error *error)
 
 static int show(const struct top_session *session, struct screen *screen, struct stallmap_error *error)
 {
-    struct stop *stop = current_stop(screen);
+    struct visited_window *stop = current_window(screen);
     struct stallmap_top_view view = stop->view;
     view.struct_size = sizeof view;
     view.columns = (unsigned)COLS;
@@ -148,7 +148,7 @@ static int take_key(const struct top_session *session, struct screen *screen, in
 
 static int interact(struct top_session *session, struct stallmap_error *error)
 {
-    struct screen screen = {.trail = {{.view = {.event = STALLMAP_TOP_CYCLES}}}};
+    struct screen screen = {.history = {{.view = {.event = STALLMAP_TOP_CYCLES}}}};
     double due = session->began + session->interval;
     bool pending = false;
     int status = show(session, &screen, error);

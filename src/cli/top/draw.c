@@ -62,7 +62,7 @@ static int draw_notes(const struct stallmap_top_page *page, int y, int room)
     return used;
 }
 
-static void settle_choice(struct stop *stop, const struct stallmap_top_page *page, size_t visible)
+static void settle_choice(struct visited_window *stop, const struct stallmap_top_page *page, size_t visible)
 {
     for (size_t i = 0; stop->follows_id && i < page->row_count; i++)
         if (page->rows[i].id == stop->chosen_id)
@@ -81,7 +81,7 @@ static void settle_choice(struct stop *stop, const struct stallmap_top_page *pag
 static void draw_footer(struct screen *screen)
 {
     char footer[512], filter[4 * LONGEST_FILTER];
-    stallmap_printable(current_stop(screen)->filter, filter, sizeof filter);
+    stallmap_printable(current_window(screen)->filter, filter, sizeof filter);
     const char *format = screen->typing_filter ? "Filter: %s_" : *filter ? "[%s, Esc clears]  " : "%s";
     int used = snprintf(footer, sizeof footer, format, filter);
     const char *hints = screen->typing_filter ? "" : screen_hints(screen);
@@ -94,7 +94,7 @@ static void draw_footer(struct screen *screen)
 static void draw_page(struct screen *screen)
 {
     const struct stallmap_top_page *page = screen->page;
-    struct stop *stop = current_stop(screen);
+    struct visited_window *stop = current_window(screen);
     int notes = draw_notes(page, -1, LINES / 4), room = LINES - LINES_ABOVE - notes - 1;
     screen->visible_rows = room > 0 ? (size_t)room : 1;
     settle_choice(stop, page, screen->visible_rows);

@@ -31,12 +31,12 @@ const char *const screen_help[] = {
 
 const char *screen_hints(const struct screen *screen)
 {
-    switch (screen->trail[screen->depth].view.window) {
+    switch (screen->history[screen->depth].view.window) {
     case STALLMAP_TOP_PROCESSES:
     case STALLMAP_TOP_PER_INSTRUCTION:
         return "Enter open  d data  1-5 sort  i RPI  n nodes  / filter  ? help  q quit";
     case STALLMAP_TOP_TASK:
-        return screen->trail[screen->depth].view.tid
+        return screen->history[screen->depth].view.tid
                    ? "d data  l areas  c chains  o cache  b back  ? help  q quit"
                    : "Enter threads  d data  l areas  c chains  o cache  b back  ? help  q quit";
     case STALLMAP_TOP_AREAS:
@@ -53,17 +53,17 @@ const char *screen_hints(const struct screen *screen)
     }
 }
 
-/* The new window is about the same task. A trail that is full forgets its oldest step but the first. */
+/* The new window is about the same task. A history that is full forgets its oldest step but the first. */
 static struct stallmap_top_view *enter(struct screen *screen, enum stallmap_top_window window)
 {
-    struct stallmap_top_view view = current_stop(screen)->view;
-    if (screen->depth + 1 == DEEPEST_TRAIL)
-        memmove(screen->trail + 1, screen->trail + 2, --screen->depth * sizeof *screen->trail);
+    struct stallmap_top_view view = current_window(screen)->view;
+    if (screen->depth + 1 == HISTORY_MAX)
+        memmove(screen->history + 1, screen->history + 2, --screen->depth * sizeof *screen->history);
     view.window = window;
     view.sort_column = 0;
     view.reverse = false;
-    screen->trail[++screen->depth] = (struct stop){.view = view};
-    return &current_stop(screen)->view;
+    screen->history[++screen->depth] = (struct visited_window){.view = view};
+    return &current_window(screen)->view;
 }
 
 static void enter_for_process(struct screen *screen, enum stallmap_top_window window, uint64_t pid)
@@ -86,14 +86,14 @@ static bool task_window(int key, enum stallmap_top_window *window)
 
 static void take_process_list_key(struct screen *screen, int key, const uint64_t *id)
 {
-    struct stop *stop = current_stop(screen);
+    struct visited_window *stop = current_window(screen);
     enum stallmap_top_window window;
     if (key >= '1' && key <= '5') {
         stop->view.sort_column = (unsigned)(FIRST_SORTED_COLUMN + key - '1');
         stop->view.reverse = false;
     } else if (key == 'i' && stop->view.window == STALLMAP_TOP_PROCESSES) {
         enter(screen, STALLMAP_TOP_PER_INSTRUCTION);
-        memmove(current_stop(screen)->filter, screen->trail[screen->depth - 1].filter, LONGEST_FILTER);
+        memmove(current_window(screen)->filter, screen->history[screen->depth - 1].filter, LONGEST_FILTER);
     } else if (id && task_window(key, &window)) {
         enter_for_process(screen, window, *id);
     }
@@ -101,7 +101,7 @@ static void take_process_list_key(struct screen *screen, int key, const uint64_t
 
 static void take_area_key(struct screen *screen, int key, const uint64_t *id)
 {
-    struct stallmap_top_view *view = &current_stop(screen)->view;
+    struct stallmap_top_view *view = &current_window(screen)->view;
     if (key == 'm' || key == 's')
         view->keep_map = key == 's';
     else if (key == 'd' || key == 'a')
@@ -113,7 +113,7 @@ static void take_area_key(struct screen *screen, int key, const uint64_t *id)
 /* `id` is that of the chosen row, or NULL. */
 static void take_window_key(struct screen *screen, int key, const uint64_t *id)
 {
-    struct stallmap_top_view *view = &current_stop(screen)->view;
+    struct stallmap_top_view *view = &current_window(screen)->view;
     enum stallmap_top_window window;
     switch (view->window) {
     case STALLMAP_TOP_PROCESSES:
@@ -153,7 +153,7 @@ static void take_window_key(struct screen *screen, int key, const uint64_t *id)
 
 static bool take_movement_key(struct screen *screen, int key)
 {
-    struct stop *stop = current_stop(screen);
+    struct visited_window *stop = current_window(screen);
     size_t count = screen->page->row_count;
     size_t step = key == KEY_UP || key == KEY_DOWN    ? 1
                   : key == KEY_HOME || key == KEY_END ? count
@@ -171,7 +171,7 @@ static bool take_movement_key(struct screen *screen, int key)
 
 static void take_filter_key(struct screen *screen, int key)
 {
-    struct stop *stop = current_stop(screen);
+    struct visited_window *stop = current_window(screen);
     size_t length = strlen(stop->filter);
     if (key == '\n' || key == ESCAPE) {
         screen->typing_filter = false;
@@ -191,13 +191,13 @@ static void move_sort(struct screen *screen, bool right)
 {
     unsigned count = screen->page->column_count;
     if (screen->page->sort_column)
-        current_stop(screen)->view.sort_column =
+        current_window(screen)->view.sort_column =
             (screen->page->sort_column - 1 + (right ? 1 : count - 1)) % count + 1;
 }
 
 static void take_general_key(struct screen *screen, int key)
 {
-    struct stop *stop = current_stop(screen);
+    struct visited_window *stop = current_window(screen);
     uint64_t id = stop->row < screen->page->row_count ? screen->page->rows[stop->row].id : 0;
     switch (key) {
     case 'q':

@@ -4,10 +4,10 @@
 
 #include <stallmap/top.h>
 
-enum { DEEPEST_TRAIL = 32, LONGEST_FILTER = 64 };
+enum { HISTORY_MAX = 32, LONGEST_FILTER = 64 };
 
 /* A window as the user left it. */
-struct stop {
+struct visited_window {
     struct stallmap_top_view view;
     char filter[LONGEST_FILTER];
     size_t row, first_row; /* the chosen one, and the one at the top */
@@ -16,16 +16,16 @@ struct stop {
 };
 
 struct screen {
-    struct stop trail[DEEPEST_TRAIL]; /* the way here from the first window */
+    struct visited_window history[HISTORY_MAX]; /* the way here from the first window */
     size_t depth;
     const struct stallmap_top_page *page;
     size_t visible_rows;
     bool typing_filter, showing_help, wants_refresh, wants_quit;
 };
 
-static inline struct stop *current_stop(struct screen *screen)
+static inline struct visited_window *current_window(struct screen *screen)
 {
-    return &screen->trail[screen->depth];
+    return &screen->history[screen->depth];
 }
 
 /* keys.c */

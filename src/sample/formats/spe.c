@@ -62,7 +62,7 @@ static void take_packet(struct spe_decoder *decoder, const uint8_t *packet, size
         decoder->record.values[field] = cursor_number(&payload, payload.left);
         decoder->record.present |= 1u << field;
     }
-    decoder->spoilt |= field == FIELD_INVALID;
+    decoder->corrupt |= field == FIELD_INVALID;
     decoder->ended = packet[0] == HEADER_END || packet[0] == HEADER_TIMESTAMP;
 }
 
@@ -94,11 +94,11 @@ const struct spe_record *spe_next(struct spe_decoder *decoder, struct cursor *by
 {
     while (bytes->left) {
         if (decoder->ended) {
-            decoder->ended = decoder->spoilt = false;
+            decoder->ended = decoder->corrupt = false;
             decoder->record.present = 0;
         }
         advance(decoder, bytes);
-        if (decoder->ended && decoder->spoilt)
+        if (decoder->ended && decoder->corrupt)
             decoder->damaged++;
         else if (decoder->ended && decoder->record.present)
             return &decoder->record;

@@ -43,7 +43,7 @@ struct spe_decoder {
     uint64_t damaged;   /* records dropped for a byte that begins no packet; the caller may reset it */
     uint8_t packet[10]; /* the start of one that the last buffer cut */
     uint8_t packet_size;
-    bool ended, spoilt;
+    bool ended, corrupt;
 };
 
 /* Consumes bytes up to the end of the next record and returns it, valid until the next call. Returns NULL

@@ -72,14 +72,14 @@ static int deliver_unrecorded_losses(const struct drain *drain)
                : 0;
 }
 
-static bool is_double(struct session *session, const struct record_origin *origin)
+static bool is_duplicate(struct session *session, const struct record_origin *origin)
 {
     const struct open_event *event = origin->event;
-    uint32_t post = event->channel * (uint32_t)session->plan.events.count + event->planned;
+    uint32_t stream = event->channel * (uint32_t)session->plan.events.count + event->planned;
     /* A CPU has one IBS sampler of each kind, so two events take turns on it, and nothing comes twice. */
     enum event_role role = session->plan.events.items[event->planned].role;
-    return session->may_double && role != ROLE_IBS_OP && role != ROLE_IBS_FETCH &&
-           threads_is_double(&session->threads, origin->tid, post, event->id, origin->time);
+    return session->may_duplicate && role != ROLE_IBS_OP && role != ROLE_IBS_FETCH &&
+           threads_is_duplicate(&session->threads, origin->tid, stream, event->id, origin->time);
 }
 
 /* False for a sample to drop. */
@@ -120,7 +120,7 @@ static int take_record(const struct drain *drain, const struct perf_event_header
         return deliver_losses(drain, record.event.lost.count, origin.time);
     channel->records++;
     channel->samples += header->type == PERF_RECORD_SAMPLE && gives_samples(planned);
-    if (!parsed || is_double(session, &origin))
+    if (!parsed || is_duplicate(session, &origin))
         return 0;
     if (record.event.kind != EVENT_SAMPLE)
         return drain_deliver(drain, &record);
@@ -169,7 +169,7 @@ int session_drain(struct session *session, const struct record_sink *sink, struc
     VEC_EACH (channel, &session->channels)
         if (channel->ring.control)
             TRY(drain_channel(&(struct drain){session, channel, sink, error}));
-    threads_sweep(&session->threads, began);
+    threads_expire(&session->threads, began);
     return 0;
 }
 

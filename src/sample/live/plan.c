@@ -6,7 +6,6 @@
 #include "sample/perf_record.h"
 
 #include <stallmap/events.h>
-#include <stdarg.h>
 
 enum {
     SECONDS_BUFFERED = 2,
@@ -63,10 +62,7 @@ int plan_add_encoded(struct plan *plan, enum event_role role, struct planned_eve
                      struct stallmap_error *error, const char *format, ...)
 {
     char name[sizeof(*event)->name];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(name, sizeof name, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(name, format);
 
     struct stallmap_events *names;
     struct stallmap_encodings *encodings = NULL;

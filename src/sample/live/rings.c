@@ -26,7 +26,7 @@ static size_t aux_size_for(const struct session *session, size_t ring_size)
 }
 
 /* Leaves an eighth of what an ordinary user may lock to breakpoints and to the user's other programs. */
-static size_t polite_size(const struct session *session, size_t size, size_t least)
+static size_t size_within_lock_limit(const struct session *session, size_t size, size_t least)
 {
     if (geteuid() == 0 || own_limit() == RLIM_INFINITY)
         return size;
@@ -100,7 +100,7 @@ static int share_rings(struct session *session, struct stallmap_error *error)
 int session_map_rings(struct session *session, struct stallmap_error *error)
 {
     size_t least = least_size(&session->plan);
-    size_t size = polite_size(session, MAX(session->plan.ring_size, least), least);
+    size_t size = size_within_lock_limit(session, MAX(session->plan.ring_size, least), least);
     int status;
     for (bool squeezed = false;; size /= 2) {
         status = map_all(session, size);

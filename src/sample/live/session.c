@@ -198,7 +198,7 @@ static int attach_process(struct session_opening *opening)
     int found = attach_round(opening, &seen);
     for (int round = 1; found > 0 && round < ATTACH_ROUNDS; round++) {
         found = attach_round(opening, &seen);
-        session->may_double |= found > 0;
+        session->may_duplicate |= found > 0;
     }
     table_free(&seen);
     TRY(found);

@@ -31,7 +31,7 @@ struct session {
     VEC(struct channel) channels;
     struct threads threads;
     /* Threads born while we attached may have both inherited events and been given their own. */
-    bool may_double;
+    bool may_duplicate;
     bool missed_descendants; /* they belong to another user */
     bool running;
     uint64_t flush_cost; /* of the last flush of all channels, in CPU time */

@@ -3,11 +3,11 @@
 #include "base/util.h"
 
 /* Thread ids are reused, but not this soon. */
-#define MEMORY_LASTS SECOND
+#define EXPIRY SECOND
 
-struct claim {
+struct stream_owner {
     struct {
-        uint32_t tid, post;
+        uint32_t tid, stream;
     } key;
     uint64_t id, time;
 };
@@ -20,42 +20,42 @@ struct thread_lifetime {
 
 void threads_init(struct threads *threads)
 {
-    *threads = (struct threads){TABLE_OF(struct claim, key), TABLE_OF(struct thread_lifetime, tid), 0};
+    *threads = (struct threads){TABLE_OF(struct stream_owner, key), TABLE_OF(struct thread_lifetime, tid), 0};
 }
 
 void threads_free(struct threads *threads)
 {
-    table_free(&threads->claims);
+    table_free(&threads->owners);
     table_free(&threads->members);
 }
 
-void threads_sweep(struct threads *threads, uint64_t now)
+void threads_expire(struct threads *threads, uint64_t now)
 {
-    if (now < threads->swept + MEMORY_LASTS)
+    if (now < threads->expired_at + EXPIRY)
         return;
-    threads->swept = now;
-    for (size_t i = threads->claims.count; i-- > 0;) {
-        struct claim claim = ((struct claim *)threads->claims.rows)[i];
-        if (claim.time + MEMORY_LASTS < now)
-            table_remove(&threads->claims, &claim.key);
+    threads->expired_at = now;
+    for (size_t i = threads->owners.count; i-- > 0;) {
+        struct stream_owner stream_owner = ((struct stream_owner *)threads->owners.rows)[i];
+        if (stream_owner.time + EXPIRY < now)
+            table_remove(&threads->owners, &stream_owner.key);
     }
     for (size_t i = threads->members.count; i-- > 0;) {
         struct thread_lifetime member = ((struct thread_lifetime *)threads->members.rows)[i];
-        if (member.exit > member.latest_start && member.exit + MEMORY_LASTS < now)
+        if (member.exit > member.latest_start && member.exit + EXPIRY < now)
             table_remove(&threads->members, &member.tid);
     }
 }
 
-bool threads_is_double(struct threads *threads, uint32_t tid, uint32_t post, uint64_t id, uint64_t time)
+bool threads_is_duplicate(struct threads *threads, uint32_t tid, uint32_t stream, uint64_t id, uint64_t time)
 {
-    struct claim wanted = {{tid, post}, id, time};
+    struct stream_owner wanted = {{tid, stream}, id, time};
     bool added;
-    struct claim *claim = table_get(&threads->claims, &wanted.key, &added);
-    if (!claim)
+    struct stream_owner *stream_owner = table_get(&threads->owners, &wanted.key, &added);
+    if (!stream_owner)
         return false;
-    if (!added && claim->id != id && time < claim->time + MEMORY_LASTS)
+    if (!added && stream_owner->id != id && time < stream_owner->time + EXPIRY)
         return true;
-    *claim = wanted;
+    *stream_owner = wanted;
     return false;
 }
 
