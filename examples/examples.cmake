@@ -11,4 +11,4 @@ function(add_examples library)
 endfunction()
 
 add_examples(stallmap-count count regions overflow)
-add_examples(stallmap profile sampler)
+add_examples(stallmap profile sampler try)

@@ -11,7 +11,7 @@ _stallmap() {
         words=$("$1" --help | sed -n 's/^  \([a-z]*\) .*/\1/p')
     elif [[ $current == -* ]]; then
         words=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -o -- '--[a-z][a-z0-9_-]*' | sort -u)
-    elif [[ $previous =~ ^--(by|format|method)$ ]]; then
+    elif [[ $previous =~ ^--(by|format|method|only)$ ]]; then
         # The refusal of an empty value lists the good ones.
         words=$("$1" "${COMP_WORDS[1]}" "$previous=" 2>&1 | sed -n 's/.* takes \(.*\), not .*/\1/; T; s/,\| or / /gp')
     elif [[ $previous == ibs ]]; then

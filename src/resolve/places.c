@@ -285,6 +285,7 @@ static bool place_in_image(struct places *places, struct process *process, struc
     struct object_entry object = {
         .kind = STALLMAP_OBJECT_GLOBAL, .named = true, .name = name, .module = module->name};
     place->object = object_id(&places->dictionary, object, global.start);
+    note_global_origin(&places->sites.origins, place->object, module, global.start);
     place->variable = variable_id(&places->dictionary, NULL, global.type);
     place_within(place, global.start + linked.bias, global.size);
     return true;

@@ -61,6 +61,14 @@ static int by_gain(const void *left, const void *right)
     return order ? order : COMPARE(a, b);
 }
 
+static bool is_any_applicable(const struct stallmap_trial *trial)
+{
+    EACH_EXPERIMENT(experiment, trial)
+    if (!experiment->abandoned)
+        return true;
+    return false;
+}
+
 static int conduct(struct stallmap_trial *trial, struct stallmap_error *error)
 {
     TRY(check_options(&trial->options, error));
@@ -76,6 +84,10 @@ static int conduct(struct stallmap_trial *trial, struct stallmap_error *error)
     USE_C_LOCALE();
     TRY(take_first_run(trial, &run, error));
     TRY(choose_experiments(trial, error));
+    /* The profile's notes tell why, such as a static program or an allocator of its own. */
+    if (!is_any_applicable(trial) &&
+        !vec_append(&trial->notes, trial->profile->notes.items, trial->profile->notes.count))
+        return fail_memory(error);
     TRY(run_rounds(trial, error));
     for (size_t i = 0; i < trial->experiment_count; i++)
         trial->ranked[i] = &trial->experiments[i];

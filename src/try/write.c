@@ -165,7 +165,8 @@ static void draw_trial(const struct stallmap_trial *trial, const struct page *pa
         put_table(trial, page);
     else
         put_wrapped(page, 0,
-                    "Nothing in the profile calls for an experiment. --only KIND tries one all the same.");
+                    "The profile calls for no remedy that can be applied from outside. --only KIND tries one "
+                    "all the same.");
     for (size_t i = 0; i < trial->experiment_count; i++)
         put_explanation(page, trial->ranked[i]);
     if (trial->together.part_count && trial->together.shown.verdict != STALLMAP_TRY_FASTER)

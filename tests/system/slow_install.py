@@ -82,6 +82,7 @@ class Installed(Case):
         self.assertEqual(complete("re"), ["record", "report"])
         self.assertEqual(complete("run", "--met"), ["--method"])
         self.assertEqual(complete("report", "--by", "s"), ["sharing", "sample"])
+        self.assertEqual(complete("try", "--only", "h"), ["huge-pages"])
 
     def test_zsh_completion(self):
         need("zsh")
