@@ -126,7 +126,8 @@ static struct module *module_of(struct modules *modules, const struct mapping_ev
     return row->module;
 }
 
-const struct mapping *modules_mapping(struct modules *modules, const struct mapping_event *event)
+const struct mapping *modules_mapping(struct modules *modules, struct intern_pool *pool,
+                                      const struct mapping_event *event)
 {
     struct mapping wanted;
     memset(&wanted, 0, sizeof wanted); /* its padding is interned too */
@@ -138,7 +139,7 @@ const struct mapping *modules_mapping(struct modules *modules, const struct mapp
                   : wanted.kind == MAPPING_SPECIAL ? event->start
                                                    : 0;
     wanted.module = module_of(modules, event);
-    return wanted.module ? intern_bytes(&modules->journal->pool, &wanted, sizeof wanted) : NULL;
+    return wanted.module ? intern_bytes(pool, &wanted, sizeof wanted) : NULL;
 }
 
 static uint64_t nanoseconds(struct timespec time)

@@ -37,7 +37,7 @@ enum mapping_kind {
     MAPPING_SPECIAL
 };
 
-/* Lasts as long as the journal, since forked processes and call chains refer to it. */
+/* Lasts as long as its process and those forked from it; without `frees_mappings`, as long as the journal. */
 struct mapping {
     enum mapping_kind kind;
     bool executable, shared;
@@ -48,6 +48,7 @@ struct mapping {
 struct modules {
     struct journal *journal;
     bool live; /* the processes exist now, on this machine */
+    bool frees_mappings;
     bool without_debug_files;
     struct table by_identity;
     struct arena arena;
@@ -61,7 +62,8 @@ void modules_free(struct modules *modules);
  * successor, becomes a new module. */
 void modules_check_version(struct modules *modules, const struct event *event);
 /* NULL when out of memory. */
-const struct mapping *modules_mapping(struct modules *modules, const struct mapping_event *event);
+const struct mapping *modules_mapping(struct modules *modules, struct intern_pool *pool,
+                                      const struct mapping_event *event);
 /* `pid` maps the module at `range`, which may be NULL. */
 void modules_open_binary(struct modules *modules, struct module *module, uint32_t pid,
                          const struct range *range);

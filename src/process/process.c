@@ -8,6 +8,20 @@ enum {
     RELEASED_RANGES_MAX = 4096,
 };
 
+struct shared_pool {
+    size_t users;
+    struct intern_pool contents;
+};
+
+/* Every exec maps its files at new addresses, so a build's descriptions of them must go with each process. */
+static struct intern_pool *pool_of(struct process *process)
+{
+    if (!process->pool && process->modules->frees_mappings &&
+        (process->pool = calloc(1, sizeof *process->pool)))
+        process->pool->users = 1;
+    return process->pool ? &process->pool->contents : &process->modules->journal->pool;
+}
+
 void process_clear(struct process *process)
 {
     range_map_free(&process->mappings);
@@ -16,7 +30,11 @@ void process_clear(struct process *process)
     range_map_free(&process->stacks);
     range_map_free(&process->released);
     heap_free(process->heap);
-    vec_free(&process->links);
+    call_links_free(&process->links);
+    if (process->pool && !--process->pool->users) {
+        intern_pool_free(&process->pool->contents);
+        free(process->pool);
+    }
     vec_free(&process->tls_blocks);
     range_map_free(&process->late_tls);
     jit_map_close(process->generated);
@@ -35,20 +53,22 @@ void process_inherit(struct process *child, struct process *parent)
     child->tracking = parent->tracking;
     child->skips_blocks = parent->skips_blocks;
     child->images_stale = true;
+    if ((child->pool = parent->pool))
+        child->pool->users++;
     journal_check(child->modules->journal,
                   range_map_copy(&child->mappings, &parent->mappings) &&
                       range_map_copy(&child->mmap_calls, &parent->mmap_calls) &&
                       range_map_copy(&child->arenas, &parent->arenas) &&
                       range_map_copy(&child->late_tls, &parent->late_tls) &&
                       range_map_copy(&child->large_finds, &parent->large_finds) &&
-                      vec_append(&child->links, parent->links.items, parent->links.count) &&
+                      call_links_share(&child->links, &parent->links) &&
                       vec_append(&child->tls_blocks, parent->tls_blocks.items, parent->tls_blocks.count) &&
                       (!parent->heap || (child->heap = heap_copy(parent->heap))));
 }
 
 static bool note_release(struct process *process, struct heap_block block)
 {
-    if (process->released.ranges.count > RELEASED_RANGES_MAX)
+    if (process->released.count > RELEASED_RANGES_MAX)
         range_map_free(&process->released);
     return block.size < RELEASED_SIZE_MIN ||
            range_map_set(&process->released, block.address, block.size, (void *)((uintptr_t)block.chain + 1));
@@ -56,7 +76,7 @@ static bool note_release(struct process *process, struct heap_block block)
 
 void process_map(struct process *process, const struct mapping_event *event)
 {
-    const struct mapping *mapping = modules_mapping(process->modules, event);
+    const struct mapping *mapping = modules_mapping(process->modules, pool_of(process), event);
     if (!journal_check(process->modules->journal, mapping))
         return;
     /* The kernel also reports a change of protection, and merged neighbours, as a new mapping. Only another
@@ -95,18 +115,13 @@ void process_forget_blocks(struct process *process)
 
 static bool define_link(struct process *process, const struct event *event)
 {
-    while (process->links.count <= event->call.id)
-        if (!vec_push(&process->links, (struct call_link){0}))
-            return false;
     struct code_address code = {code_at(process, event->call.return_address - 1).mapping,
                                 event->call.return_address};
-    uint64_t words[] = {
-        event->call.inner < process->links.count ? process->links.items[event->call.inner].hash : 0,
-        code.mapping ? (uintptr_t)code.mapping->module : 0,
-        code.address - (code.mapping ? code.mapping->base : 0)};
-    process->links.items[event->call.id] =
-        (struct call_link){code, event->call.inner, hash_bytes(words, sizeof words)};
-    return true;
+    uint64_t words[] = {call_link(&process->links, event->call.inner)->hash,
+                        code.mapping ? (uintptr_t)code.mapping->module : 0,
+                        code.address - (code.mapping ? code.mapping->base : 0)};
+    return call_links_define(&process->links, event->call.id,
+                             (struct call_link){code, event->call.inner, hash_bytes(words, sizeof words)});
 }
 
 /* The block takes the place of whatever calls of mmap it overlaps. */
@@ -115,12 +130,10 @@ static void count_mapped(struct process *process, struct heap_block block, bool 
     const struct range_map *calls = &process->mmap_calls;
     struct holdings *holdings = heap_holdings(process->heap);
     uint64_t end = block.address + block.size;
-    for (size_t i = range_map_first_above(calls, block.address);
-         i < calls->ranges.count && calls->ranges.items[i].start < end; i++) {
-        const struct range *range = &calls->ranges.items[i];
-        const struct heap_block *mapped = range->value;
+    for (const struct range *range = range_map_next(calls, block.address); range && range->start < end;
+         range = range_map_next(calls, range->end)) {
         uint64_t overlap = MIN(range->end, end) - MAX(range->start, block.address);
-        holdings_add(holdings, mapped->chain, -(int64_t)overlap,
+        holdings_add(holdings, (uint32_t)((uintptr_t)range->value - 1), -(int64_t)overlap,
                      -(int64_t)(overlap == range->end - range->start));
     }
     if (is_new)
@@ -138,22 +151,14 @@ static bool apply_block(struct process *process, const struct event *event)
         return heap_add(process->heap, block);
     if (event->kind == EVENT_FREE)
         return heap_remove(process->heap, block.address, &block) && note_release(process, block) &&
-               (!process->late_tls.ranges.count ||
+               (!process->late_tls.count ||
                 range_map_set(&process->late_tls, block.address, block.size, NULL));
-    const struct heap_block *mapped = range_map_value(&process->mmap_calls, block.address);
-    if (event->kind == EVENT_MUNMAP_CALL && mapped &&
+    struct heap_block mapped;
+    if (event->kind == EVENT_MUNMAP_CALL && mapped_block(process, block.address, &mapped) &&
         !note_release(process, (struct heap_block){
-                                   .address = block.address, .size = block.size, .chain = mapped->chain}))
+                                   .address = block.address, .size = block.size, .chain = mapped.chain}))
         return false;
-    struct heap_block *kept = NULL;
-    if (event->kind == EVENT_MMAP_CALL) {
-        /* Interned, so a program that maps and unmaps in a loop costs no memory. */
-        struct heap_block key;
-        memset(&key, 0, sizeof key);
-        key.address = block.address, key.size = block.size, key.chain = block.chain;
-        if (!(kept = (struct heap_block *)intern_bytes(&process->modules->journal->pool, &key, sizeof key)))
-            return false;
-    }
+    const void *kept = event->kind == EVENT_MMAP_CALL ? (void *)((uintptr_t)block.chain + 1) : NULL;
     count_mapped(process, block, kept);
     /* The kernel reports no unmapping of its own. */
     return (kept || (range_map_set(&process->mappings, block.address, block.size, NULL) &&
@@ -166,7 +171,7 @@ static bool name_arena(struct process *process, const struct event *event)
 {
     struct named_arena arena = {journal_text(process->modules->journal, "%s", event->arena.name),
                                 event->arena.address, event->arena.size};
-    const void *kept = intern_bytes(&process->modules->journal->pool, &arena, sizeof arena);
+    const void *kept = intern_bytes(pool_of(process), &arena, sizeof arena);
     return kept && range_map_set(&process->arenas, arena.address, arena.size, *arena.name ? kept : NULL);
 }
 
@@ -177,7 +182,7 @@ static bool add_late_tls(struct process *process, const struct event *event)
     struct heap_block block;
     if (!process->heap || !heap_find(process->heap, tls.address, &block))
         return true;
-    const void *kept = intern_bytes(&process->modules->journal->pool, &tls, sizeof tls);
+    const void *kept = intern_bytes(pool_of(process), &tls, sizeof tls);
     return kept && range_map_set(&process->late_tls, block.address, block.size, kept);
 }
 
@@ -258,8 +263,8 @@ struct image {
 static void find_images(struct process *process)
 {
     process->images_stale = false;
-    process->images.ranges.count = 0;
-    VEC_EACH (range, &process->mappings.ranges) {
+    range_map_free(&process->images);
+    RANGE_EACH (range, &process->mappings) {
         const struct mapping *mapping = range->value;
         if (!mapping->executable || mapping->kind != MAPPING_FILE)
             continue;
@@ -268,8 +273,8 @@ static void find_images(struct process *process)
             continue;
         uint64_t low, high;
         binary_extent(linked.binary, &low, &high);
-        const void *image = intern_bytes(&process->modules->journal->pool,
-                                         &(struct image){mapping->module, linked.bias}, sizeof(struct image));
+        const void *image = intern_bytes(pool_of(process), &(struct image){mapping->module, linked.bias},
+                                         sizeof(struct image));
         journal_check(process->modules->journal,
                       image && range_map_set(&process->images, low + linked.bias, high - low, image));
     }
@@ -291,13 +296,16 @@ struct linked_address link_data(struct process *process, uint64_t address, const
 
 struct binary_traits process_traits(struct process *process)
 {
-    for (size_t i = 0; !process->has_traits && i < process->mappings.ranges.count; i++) {
-        const struct range *range = &process->mappings.ranges.items[i];
+    if (process->has_traits)
+        return process->traits;
+    RANGE_EACH (range, &process->mappings) {
         struct code_address code = {range->value, range->start};
         struct binary *binary =
             code.mapping && code.mapping->executable ? link_code(process, code).binary : NULL;
-        if (binary && (process->has_traits = binary_traits(binary).executable))
+        if (binary && (process->has_traits = binary_traits(binary).executable)) {
             process->traits = binary_traits(binary);
+            break;
+        }
     }
     process->has_traits = true;
     return process->traits;

@@ -2,26 +2,14 @@
 #ifndef PROCESS_PROCESS_H
 #define PROCESS_PROCESS_H
 
+#include "process/call_links.h"
 #include "process/heap.h"
 #include "process/modules.h"
 
-/* An address in code, tied to the file that was there at the time. */
-struct code_address {
-    const struct mapping *mapping; /* NULL if nothing is known to be mapped there */
-    uint64_t address;
-};
-
-/* The same, in a binary's terms. */
+/* An address in code, in a binary's terms. */
 struct linked_address {
     struct binary *binary; /* NULL if there is none */
     uint64_t address, bias;
-};
-
-/* One call in an allocation's chain, as EVENT_CALL defines it. */
-struct call_link {
-    struct code_address return_address;
-    uint32_t inner;
-    uint64_t hash; /* of the chain that ends here, by file and offset: the same wherever those are loaded */
 };
 
 /* Memory that the program has named itself. */
@@ -51,16 +39,17 @@ struct process {
     bool has_traits;
     struct binary_traits traits; /* of its executable */
     const char *name;
+    struct shared_pool *pool;  /* holds what these maps point to, and is shared with forked children */
     struct range_map mappings; /* struct mapping */
     struct range_map images;   /* the executable mapping of the binary whose data lies there */
     bool images_stale;
-    struct range_map mmap_calls; /* struct heap_block */
+    struct range_map mmap_calls; /* their chain + 1 in place of the pointer */
     struct range_map stacks;     /* a thread id in place of the pointer */
     struct heap *heap;
     bool skips_blocks; /* so `heap` lacks some small ones */
     /* Where large blocks and mappings were lately given back: their chain + 1 in place of the pointer. */
     struct range_map released;
-    VEC(struct call_link) links;
+    struct call_links links;
     VEC(struct tls_block) tls_blocks;
     struct range_map late_tls; /* struct late_tls_block */
     struct jit_map *generated;
@@ -80,6 +69,17 @@ void process_forget_blocks(struct process *process);
 static inline struct code_address code_at(const struct process *process, uint64_t address)
 {
     return (struct code_address){range_map_value(&process->mappings, address), address};
+}
+
+/* What is left of the call of mmap that made `address`. */
+static inline bool mapped_block(const struct process *process, uint64_t address, struct heap_block *block)
+{
+    const struct range *range = range_map_find(&process->mmap_calls, address);
+    if (range)
+        *block = (struct heap_block){.address = range->start,
+                                     .size = range->end - range->start,
+                                     .chain = (uint32_t)((uintptr_t)range->value - 1)};
+    return range;
 }
 
 static inline uint32_t stack_owner(const struct process *process, uint64_t address)

@@ -16,6 +16,7 @@ void processes_start(struct processes *processes, struct journal *journal, struc
                            .modules = modules_start(journal, options.live, options.without_debug_files),
                            .by_pid = TABLE_OF(struct process_row, pid),
                            .threads = TABLE_OF(struct thread, tid)};
+    processes->modules.frees_mappings = options.frees_mappings;
 }
 
 void processes_free(struct processes *processes)
@@ -33,8 +34,9 @@ void processes_free(struct processes *processes)
 bool processes_close_unused(struct processes *processes)
 {
     TABLE_EACH (struct process_row, row, &processes->by_pid)
-        for (size_t i = 0; row->process && i < row->process->mappings.ranges.count; i++)
-            ((const struct mapping *)row->process->mappings.ranges.items[i].value)->module->in_use = true;
+        if (row->process)
+            RANGE_EACH (range, &row->process->mappings)
+                ((const struct mapping *)range->value)->module->in_use = true;
     return modules_close_unused(&processes->modules);
 }
 
@@ -242,7 +244,7 @@ bool processes_address_in(const struct processes *processes, uint32_t pid, const
     *address = place->address;
     if (!process || process->space == place->space)
         return process;
-    VEC_EACH (range, &process->mappings.ranges) {
+    RANGE_EACH (range, &process->mappings) {
         const struct mapping *mapping = range->value;
         *address = mapping->base + place->address - place->space_base;
         if (mapping->shared && mapping->module->space == place->space && *address >= range->start &&

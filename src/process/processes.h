@@ -10,6 +10,7 @@ struct processes_options {
     bool whole_machine;   /* they are unrelated programs, so a bare heap is worth its process's name */
     bool expects_tracker; /* so a process without it is worth a note */
     bool without_debug_files;
+    bool frees_mappings; /* the caller keeps no code_address from one event to the next */
 };
 
 struct thread {

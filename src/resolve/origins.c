@@ -31,8 +31,8 @@ void note_site_origin(struct origins_noted *origins, uint32_t object, const stru
 {
     const struct call_link *links[CALLS_MAX]; /* outermost first */
     size_t count = 0;
-    for (; chain && chain < process->links.count && count < CALLS_MAX; chain = links[count++]->inner)
-        links[count] = &process->links.items[chain];
+    for (; chain && count < CALLS_MAX; chain = links[count++]->inner)
+        links[count] = call_link(&process->links, chain);
     if (!depth || depth > count || !is_new(origins, object, links[count - depth]->hash))
         return;
     struct linked_place places[CALLS_MAX];

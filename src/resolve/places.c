@@ -411,9 +411,9 @@ static bool place_in_heap(struct places *places, const struct accessor *accessor
     struct heap_block block;
     if (process->heap && heap_find(process->heap, place->address, &block))
         return place_in_late_tls(places, process, place) || place_in_block(places, accessor, &block, place);
-    const struct heap_block *mapped = in_file ? NULL : range_map_value(&process->mmap_calls, place->address);
     /* Go maps its whole heap from one place, which says nothing about the data. */
-    return mapped && !process_traits(process).go && place_in_block(places, accessor, mapped, place);
+    return !in_file && mapped_block(process, place->address, &block) && !process_traits(process).go &&
+           place_in_block(places, accessor, &block, place);
 }
 
 /* In a tracked process, memory outside all followed blocks is free, or skipped, or from some other source. */
@@ -480,12 +480,11 @@ void name_released(struct places *places, const struct process *process, uint64_
     const struct range_map *released = &process->released;
     uint64_t start = place->address, end = start + size, seen = 0;
     const struct range *chosen = NULL;
-    for (size_t i = range_map_first_above(released, start);
-         i < released->ranges.count && released->ranges.items[i].start < end; i++) {
-        const struct range *range = &released->ranges.items[i];
+    for (const struct range *range = range_map_next(released, start); range && range->start < end;
+         range = range_map_next(released, range->end)) {
         uint64_t overlap = MIN(range->end, end) - MAX(range->start, start);
         seen += overlap;
-        if ((seed = hash_mix(seed, i)) % seen < overlap)
+        if ((seed = hash_mix(seed, range->start)) % seen < overlap)
             chosen = range;
     }
     if (chosen)

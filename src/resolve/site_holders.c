@@ -148,7 +148,7 @@ struct holder site_holder(struct site_holders *holders, const struct accessor *a
     holders->samples++;
     bool hot = held->samples >= MAX(HOT_SAMPLES, holders->samples / HOT_SHARE_DIVISOR);
     bool allowed = naming_budget_allows(&holders->budget, accessor->time);
-    struct followed_chain chain = {{process->links.items[block->chain].hash, object}};
+    struct followed_chain chain = {{call_link(&process->links, block->chain)->hash, object}};
     bool follows = (allowed || (hot && held->chains < CHAINS_WHEN_HOT)) &&
                    !TABLE_FIND(&holders->followed_chains, &chain.key);
     bool surveys = allowed && wants_survey(holders, accessor, held);

@@ -77,7 +77,7 @@ static void add_jumps(struct calls *calls, const struct process *process, const 
 static void add_imported_jumps(const struct process *process, const char *symbol,
                                struct linked_address callee, struct calls *calls)
 {
-    VEC_EACH (range, &process->mappings.ranges) {
+    RANGE_EACH (range, &process->mappings) {
         const struct mapping *mapping = range->value;
         if (!mapping->executable || mapping->module->runtime)
             continue;
@@ -98,9 +98,8 @@ static void list_calls(struct sites *sites, const struct process *process, uint3
 {
     struct code_address returns[RETURNS_MAX];
     size_t depth = 0;
-    for (; chain && chain < process->links.count && depth < RETURNS_MAX;
-         chain = process->links.items[chain].inner)
-        returns[depth++] = process->links.items[chain].return_address;
+    for (; chain && depth < RETURNS_MAX; chain = call_link(&process->links, chain)->inner)
+        returns[depth++] = call_link(&process->links, chain)->return_address;
     struct linked_address callee = {0};
     while (depth--) {
         struct code_address call = {returns[depth].mapping, returns[depth].address - 1};
@@ -318,10 +317,11 @@ static struct site describe_site(struct sites *sites, const struct process *proc
 
 struct site site_of(struct sites *sites, const struct process *process, uint32_t chain)
 {
-    if (!chain || chain >= process->links.count)
+    if (!call_link(&process->links, chain)->hash)
         return (struct site){0};
     bool added = false;
-    struct known_site *known = table_get(&sites->known_sites, &process->links.items[chain].hash, &added);
+    struct known_site *known =
+        table_get(&sites->known_sites, &call_link(&process->links, chain)->hash, &added);
     if (!journal_check(sites->journal, known))
         return (struct site){0};
     if (added)

@@ -51,18 +51,27 @@ static void other_releases_entries_are_read(void **state)
 static void ranges_agree_with_an_array(void **state)
 {
     (void)state;
-    enum { SIZE = 200 };
+    enum { SIZE = 4000 };
     const void *expected[SIZE] = {0};
-    struct range_map map = {0};
+    struct range_map map = {0}, copy;
     uint64_t seed = 3;
-    for (uintptr_t step = 1; step < 2000; step++) {
-        uint64_t start = random_below(&seed, SIZE), size = random_below(&seed, MIN(SIZE - start, 40) + 1);
-        const void *value = step % 4 ? (const void *)step : NULL;
+    for (uintptr_t step = 1; step < 30000; step++) {
+        /* Mostly short ones, so that leaves split; now and then one that covers several leaves. */
+        uint64_t start = random_below(&seed, SIZE), longest = step % 2500 ? 3 : SIZE;
+        uint64_t size = random_below(&seed, MIN(SIZE - start, longest) + 1), count = 0;
+        const void *value = step % 3 ? (const void *)step : NULL;
         assert_true(range_map_set(&map, start, size, value));
-        for (uint64_t at = 0; at < SIZE; at++) {
-            expected[at] = at - start < size ? value : expected[at];
-            assert_ptr_equal(range_map_value(&map, at), expected[at]);
-        }
+        for (uint64_t at = start; at < start + size; at++)
+            expected[at] = value;
+        if (step % 100)
+            continue;
+        assert_true(range_map_copy(&copy, &map));
+        for (uint64_t at = 0; at < SIZE; at++)
+            assert_ptr_equal(range_map_value(&copy, at), expected[at]);
+        RANGE_EACH (range, &copy)
+            count++;
+        assert_int_equal(count, map.count);
+        range_map_free(&copy);
     }
     range_map_free(&map);
 }

@@ -154,6 +154,7 @@ static int build_pipeline(struct stallmap_recorder *recorder, struct stallmap_er
         .source = recorder->source,
         .tracker = recorder->tracker,
         .processes = {.live = true,
+                      .frees_mappings = true,
                       .attached = attached,
                       .whole_machine = flags & STALLMAP_RECORD_MACHINE,
                       .expects_tracker = recorder->tracker && !attached},
