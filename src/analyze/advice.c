@@ -1,5 +1,6 @@
 /* Finds what is worth changing, where the evidence supports it. */
 
+#include "analyze/hardware.h"
 #include "analyze/layout.h"
 #include "analyze/tally.h"
 #include "binary/names.h"
@@ -29,9 +30,16 @@ int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes)
     return sizes[0] ? level : 0;
 }
 
-static bool matters(const struct stallmap_profile *profile, struct sample_sum samples)
+static double cost_share(const struct stallmap_profile *profile, const struct object *object,
+                         struct sample_sum samples)
 {
-    return samples.count >= SAMPLES_MIN && time_share(profile, samples.weight) >= SHARE_MIN;
+    return time_share(profile, cost_of(profile, object, samples));
+}
+
+static bool matters(const struct stallmap_profile *profile, const struct object *object,
+                    struct sample_sum samples)
+{
+    return samples.count >= SAMPLES_MIN && cost_share(profile, object, samples) >= SHARE_MIN;
 }
 
 /* The hottest access of another thread that conflicts with `first`. */
@@ -61,7 +69,7 @@ static bool advise_on_line(struct stallmap_profile *profile, const struct conten
     bool in_order = !line->is_false || a->line_offset <= b->line_offset;
     return vec_push(&profile->advice,
                     (struct advice){line->is_false ? ADVICE_FALSE_SHARING : ADVICE_TRUE_SHARING, a->object,
-                                    time_share(profile, samples.weight),
+                                    cost_share(profile, a->object, samples),
                                     .sharing = {line, in_order ? a : b, in_order ? b : a}});
 }
 
@@ -89,7 +97,8 @@ static bool advise_on_sharing(struct stallmap_profile *profile)
         sum_add(&problem->samples, line->samples);
     }
     TABLE_EACH (struct problem, problem, &problems)
-        fits = fits && (share_of(profile, problem->samples) < SHARE_MIN ||
+        fits = fits && (fmax(share_of(profile, problem->samples),
+                             cost_share(profile, problem->key.object, problem->samples)) < SHARE_MIN ||
                         advise_on_line(profile, problem->hottest, problem->samples));
     table_free(&problems);
     return fits;
@@ -117,12 +126,12 @@ static bool advise_on_field_order(struct stallmap_profile *profile, const struct
             apart = field;
     }
     uint64_t touched = (uint64_t)__builtin_popcountll(lines), needed = howmany(object->hot_bytes, line_size);
-    if (!apart || hot > HOT_FIELDS_MAX || needed >= touched || !matters(profile, samples))
+    if (!apart || hot > HOT_FIELDS_MAX || needed >= touched || !matters(profile, object, samples))
         return true;
     const struct field *lower = first->offset < apart->offset ? first : apart,
                        *upper = lower == first ? apart : first;
     return vec_push(&profile->advice,
-                    (struct advice){ADVICE_FIELD_ORDER, object, time_share(profile, samples.weight),
+                    (struct advice){ADVICE_FIELD_ORDER, object, cost_share(profile, object, samples),
                                     .order = {lower, upper, hot, touched, needed}});
 }
 
@@ -138,7 +147,7 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
         hottest = hottest ? hottest : use;
         sum_add(&samples, sum_minus(use->samples, use->writes));
     }
-    if (!hottest || !matters(profile, samples))
+    if (!hottest || !matters(profile, object, samples))
         return true;
     /* Several fields of an element may be read, each with the element's size as its stride. */
     uint64_t used = MAX(object->hot_bytes, hottest->size);
@@ -148,9 +157,10 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
     bool reordered = profile->advice.count &&
                      profile->advice.items[profile->advice.count - 1].object == object &&
                      profile->advice.items[profile->advice.count - 1].kind == ADVICE_FIELD_ORDER;
-    bool scattered = behaviour->pattern == PATTERN_SCATTERED && !reordered &&
-                     behaviour->footprint >= TIMES_L2 * profile->run.cache_sizes[1] &&
-                     time_share(profile, MIN(samples.weight, object->weight)) >= COMMON_SHARE_MIN;
+    bool scattered =
+        behaviour->pattern == PATTERN_SCATTERED && !reordered &&
+        behaviour->footprint >= TIMES_L2 * profile->run.cache_sizes[1] &&
+        time_share(profile, MIN(cost_of(profile, object, samples), object->weight)) >= COMMON_SHARE_MIN;
     if (behaviour->pattern != PATTERN_CHASE && !wastes_lines && !scattered)
         return true;
     VEC_EACH (earlier, &profile->advice) {
@@ -160,11 +170,11 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
             return true;
         }
     }
-    return vec_push(&profile->advice,
-                    (struct advice){wastes_lines ? ADVICE_STRIDE
-                                    : scattered  ? ADVICE_SCATTERED
-                                                 : ADVICE_POINTER_CHASE,
-                                    object, time_share(profile, samples.weight), .walk = {hottest, used, 0}});
+    return vec_push(&profile->advice, (struct advice){wastes_lines ? ADVICE_STRIDE
+                                                      : scattered  ? ADVICE_SCATTERED
+                                                                   : ADVICE_POINTER_CHASE,
+                                                      object, cost_share(profile, object, samples),
+                                                      .walk = {hottest, used, 0}});
 }
 
 static bool is_memory_only(const struct stallmap_profile *profile, uint32_t node)
@@ -187,7 +197,7 @@ static uint64_t faults_of_thread(const struct stallmap_profile *profile, const s
 
 static bool advise_on_nodes(struct stallmap_profile *profile, const struct object *object)
 {
-    double share = remote_share(object) * time_share(profile, object->samples.weight);
+    double share = remote_share(object) * cost_share(profile, object, object->samples);
     if (object->with_node.count < SAMPLES_MIN || remote_share(object) < 0.25 || share < SHARE_MIN ||
         remote_share(object) * (double)object->samples.count < SAMPLES_MIN)
         return true;
@@ -312,7 +322,7 @@ static bool stays_in_cache(const struct stallmap_profile *profile, const struct 
                     : object->site_count        ? 0
                                                 : object->extent;
     int level = size ? cache_level_for(profile, size) : object->kind == STALLMAP_OBJECT_STACK;
-    return level == 1 || level == 2;
+    return level == 1 || level == 2 || only_hits(profile, object);
 }
 
 static double memory_share(const struct stallmap_profile *profile)
@@ -360,10 +370,12 @@ bool give_advice(struct stallmap_profile *profile)
         !advise_on_activity(profile, ADVICE_ALLOCATOR, TIME_ALLOCATOR) ||
         !advise_on_activity(profile, ADVICE_SPINNING, TIME_SPINNING))
         return false;
-    for (size_t i = 0; i < profile->sampled_objects && matters(profile, profile->objects.items[i]->samples);
+    for (size_t i = 0; i < profile->sampled_objects &&
+                       matters(profile, profile->objects.items[i], profile->objects.items[i]->samples);
          i++) {
         const struct object *object = profile->objects.items[i];
-        bool misses = cache_level_for(profile, object->behaviour.footprint) > 2;
+        bool misses =
+            cache_level_for(profile, object->behaviour.footprint) > 2 && !only_hits(profile, object);
         if (!advise_on_nodes(profile, object) ||
             (misses && !(advise_on_field_order(profile, object) && advise_on_pattern(profile, object))))
             return false;

@@ -13,6 +13,7 @@ struct spot_row {
         uint64_t size;
     } key;
     struct sample_sum samples, writes;
+    struct hardware_sums *hardware; /* NULL if it has none */
 };
 
 void fields_start(struct tally *tally)
@@ -106,6 +107,20 @@ bool fields_count_sample(struct tally *tally, struct use *use, const struct name
     return true;
 }
 
+bool fields_hardware_sums(struct tally *tally, const struct named_sample *sample, struct hardware_sums **sums)
+{
+    *sums = NULL;
+    if (sample->entry->finding != FINDING_EXACT || !has_spot(sample))
+        return true;
+    struct spot_row *row =
+        TABLE_GET(&tally->spots,
+                  &(struct spot_key){sample->object, folded(spot_in_element(sample)), sample->entry->size});
+    if (row && !row->hardware)
+        row->hardware = arena_new(&tally->arena, struct hardware_sums);
+    *sums = row ? row->hardware : NULL;
+    return *sums;
+}
+
 void fields_count_hit(struct use *use, const struct named_sample *hit)
 {
     struct spot spot = folded(spot_in_element(hit));
@@ -149,6 +164,27 @@ struct typing {
     struct sample_sum samples;
 };
 
+static bool join_hardware(struct stallmap_profile *profile, struct field *field,
+                          const struct hardware_sums *more)
+{
+    if (!field->hardware && !(field->hardware = arena_new(&profile->arena, struct hardware_sums)))
+        return false;
+    struct hardware_sums *sums = field->hardware;
+    sum_add(&sums->samples, more->samples);
+    for (size_t level = 0; level < LEVELS; level++) {
+        sum_add(&sums->by_level[level], more->by_level[level]);
+        sums->latency_by_level[level] += more->latency_by_level[level];
+        sums->with_latency_by_level[level] += more->with_latency_by_level[level];
+    }
+    for (size_t result = 0; result < TLB_RESULTS; result++)
+        sum_add(&sums->by_tlb[result], more->by_tlb[result]);
+    sums->latency += more->latency;
+    sums->with_latency += more->with_latency;
+    sums->hitm += more->hitm;
+    sums->cycles += more->cycles;
+    return true;
+}
+
 static bool add_field(struct stallmap_profile *profile, struct table *index, const struct spot_row *row)
 {
     const struct reading *reading = row->key.spot.reading;
@@ -173,7 +209,7 @@ static bool add_field(struct stallmap_profile *profile, struct table *index, con
     known->index = added ? object->fields.count - 1 : known->index;
     sum_add(&object->fields.items[known->index].samples, row->samples);
     sum_add(&object->fields.items[known->index].writes, row->writes);
-    return true;
+    return !row->hardware || join_hardware(profile, &object->fields.items[known->index], row->hardware);
 }
 
 /* An object has a type if nearly all of its typed samples read it the same way. */
@@ -206,6 +242,15 @@ static int by_field_heat(const void *left, const void *right)
                                                   : strcmp(a->name, b->name);
 }
 
+static int by_field_latency(const void *left, const void *right)
+{
+    const struct field *a = left, *b = right;
+    return a->hardware && b->hardware && a->hardware->cycles != b->hardware->cycles
+               ? COMPARE(b->hardware->cycles, a->hardware->cycles)
+           : !a->hardware != !b->hardware ? COMPARE(!a->hardware, !b->hardware)
+                                          : by_field_heat(a, b);
+}
+
 bool fields_finish(struct stallmap_profile *profile)
 {
     struct tally *tally = profile->tally;
@@ -217,7 +262,10 @@ bool fields_finish(struct stallmap_profile *profile)
         fits = fits && add_field(profile, &index, row);
     table_free(&index);
     VEC_EACH (object, &profile->objects) {
-        vec_sort(&(*object)->fields, by_field_heat);
+        vec_sort(&(*object)->fields, profile->time.by_latency ? by_field_latency : by_field_heat);
+        /* Leaves out those that only the second sampler saw. */
+        while ((*object)->fields.count && !(*object)->fields.items[(*object)->fields.count - 1].samples.count)
+            (*object)->fields.count--;
         VEC_EACH (field, &(*object)->fields)
             (*object)->hot_bytes +=
                 fraction_of((*object)->samples, field->samples) >= HOT_FIELD ? field->size : 0;

@@ -1,6 +1,12 @@
 /* Counts what only a hardware sampler knows: levels, latencies and TLB results. Its samples come here whether
  * it is the primary sampler or runs beside the timer, and join the same objects and instructions. */
+#include "analyze/hardware.h"
+
 #include "analyze/tally.h"
+
+#include <math.h>
+
+enum { SAMPLES_FOR_SOURCE = 5, SAMPLES_FOR_VERDICT = 100, HIT_CYCLES = 4, MISS_CYCLES = 30 };
 
 static void count_fetch(const struct named_sample *sample)
 {
@@ -17,14 +23,28 @@ static uint32_t level_of(const struct sample_entry *entry)
     return entry->level < LEVELS ? entry->level : STALLMAP_LEVEL_UNKNOWN;
 }
 
-static void add_access(struct hardware_sums *sums, const struct sample_entry *entry, struct sample_sum one)
+/* Some hardware gives no latency for a hit or a store. Those must not vanish. */
+static double cycles_of(const struct named_sample *sample)
 {
+    const struct sample_entry *entry = sample->entry;
+    uint32_t latency = entry->flags & STALLMAP_SAMPLE_LATENCY ? entry->latency : 0;
+    return sample->weight * MAX(latency, own_object(sample) != NULL);
+}
+
+static void add_access(struct hardware_sums *sums, const struct named_sample *sample)
+{
+    const struct sample_entry *entry = sample->entry;
+    struct sample_sum one = {1, sample->weight};
+    sum_add(&sums->samples, one);
     sum_add(&sums->by_level[level_of(entry)], one);
     sum_add(&sums->by_tlb[entry->tlb < TLB_RESULTS ? entry->tlb : STALLMAP_TLB_UNKNOWN], one);
     sums->hitm += (entry->flags & STALLMAP_SAMPLE_HITM) != 0;
+    sums->cycles += cycles_of(sample);
     if (entry->flags & STALLMAP_SAMPLE_LATENCY) {
         sums->with_latency++;
         sums->latency += entry->latency;
+        sums->with_latency_by_level[level_of(entry)]++;
+        sums->latency_by_level[level_of(entry)] += entry->latency;
     }
 }
 
@@ -37,22 +57,137 @@ bool hardware_count(struct stallmap_profile *profile, const struct named_sample 
     bool has_details = entry->level || entry->tlb || entry->flags & STALLMAP_SAMPLE_LATENCY;
     if (!sample->sampler->gives_hardware && !(sample->sampler->primary && has_details))
         return true;
-    sum_add(&profile->hardware.samples, one);
-    if (entry->flags & STALLMAP_SAMPLE_FETCH)
+    if (entry->flags & STALLMAP_SAMPLE_FETCH) {
+        sum_add(&profile->hardware.samples, one);
         return true;
-    add_access(&profile->hardware, entry, one);
-    struct object *object = own_object(sample);
-    if (object) {
-        sum_add(&object->hardware.samples, one);
-        add_access(&object->hardware, entry, one);
     }
-    if (!(entry->flags & STALLMAP_SAMPLE_LATENCY))
+    add_access(&profile->hardware, sample);
+    struct object *object = own_object(sample);
+    struct hardware_sums *of_field = NULL;
+    if (object && !fields_hardware_sums(profile->tally, sample, &of_field))
+        return false;
+    if (object)
+        add_access(&object->hardware, sample);
+    if (of_field)
+        add_access(of_field, sample);
+    bool has_latency = entry->flags & STALLMAP_SAMPLE_LATENCY;
+    if (has_latency)
+        sum_add(&profile->by_latency[entry->latency ? 32 - __builtin_clz(entry->latency) : 0], one);
+    else if (!object || !sample->sampler->primary)
         return true;
-    profile->with_latency_by_level[level_of(entry)]++;
-    profile->latency_by_level[level_of(entry)] += entry->latency;
-    sum_add(&profile->by_latency[entry->latency ? 32 - __builtin_clz(entry->latency) : 0], one);
     struct use *use = use_of(profile->tally, object, sample->location);
-    if (use)
-        use->latency += entry->latency;
-    return use;
+    if (!use)
+        return false;
+    use->latency += has_latency ? entry->latency : 0;
+    use->cycles += cycles_of(sample);
+    return true;
+}
+
+const struct sampler *hardware_sampler(const struct stallmap_profile *profile)
+{
+    VEC_EACH (sampler, &profile->samplers)
+        if ((*sampler)->gives_hardware && profile->hardware.samples.count)
+            return *sampler;
+    return NULL;
+}
+
+/* A count of operations would bury a pointer chase, which has few. The sum of the weights stays as it is. */
+void hardware_weigh_paths(struct stallmap_profile *profile)
+{
+    struct tally *tally = profile->tally;
+    profile->time.by_latency = !samples_time(profile) && profile->hardware.latency;
+    if (!profile->time.by_latency)
+        return;
+    TABLE_EACH (struct call_path, path, &tally->paths) {
+        const struct use *use =
+            table_find(&tally->uses, &(struct use_key){path->key.object, path->key.location});
+        path->weight = use ? profile->samples.weight * use->cycles / profile->hardware.cycles *
+                                 fraction_of(use->samples, path->samples)
+                           : 0;
+    }
+}
+
+double cost_of(const struct stallmap_profile *profile, const struct object *object, struct sample_sum samples)
+{
+    return profile->time.by_latency ? object->weight * fraction_of(object->samples, samples) : samples.weight;
+}
+
+double ranking_share(const struct stallmap_profile *profile, const struct object *object,
+                     struct sample_sum samples)
+{
+    return share_of(profile, (struct sample_sum){samples.count, cost_of(profile, object, samples)});
+}
+
+double field_part(const struct stallmap_profile *profile, const struct object *object,
+                  const struct field *field)
+{
+    return profile->time.by_latency && field->hardware ? field->hardware->cycles / object->hardware.cycles
+                                                       : fraction_of(object->samples, field->samples);
+}
+
+static bool is_near(size_t level)
+{
+    return level == STALLMAP_LEVEL_L1 || level == STALLMAP_LEVEL_L2;
+}
+
+struct data_source data_source_of(const struct hardware_sums *sums)
+{
+    struct data_source source = {.latency = NAN};
+    double most = 0, near = 0, far = 0;
+    for (size_t level = STALLMAP_LEVEL_L1; level < LEVELS && sums->samples.count >= SAMPLES_FOR_SOURCE;
+         level++) {
+        uint64_t timed = sums->with_latency_by_level[level];
+        double latency = timed ? (double)sums->latency_by_level[level] / (double)timed : NAN;
+        double share = fraction_of(sums->samples, sums->by_level[level]);
+        double cycles = share * fmax(latency, is_near(level) ? HIT_CYCLES : MISS_CYCLES);
+        *(is_near(level) && !(latency >= MISS_CYCLES) ? &near : &far) += cycles;
+        if (cycles > most)
+            source = (struct data_source){(enum stallmap_level)level, share, latency, false};
+        most = fmax(most, cycles);
+    }
+    if (!source.level && sums->with_latency)
+        source.latency = (double)sums->latency / (double)sums->with_latency;
+    far += MISS_CYCLES * (fraction_of(sums->samples, sums->by_tlb[STALLMAP_TLB_MISS]) +
+                          fraction_of(sums->samples, sums->by_level[STALLMAP_LEVEL_UNKNOWN]));
+    source.only_hits = sums->samples.count >= SAMPLES_FOR_VERDICT && !sums->hitm && far * 4 < near;
+    return source;
+}
+
+/* A large sweep hits too, where the prefetcher has gone ahead, and is still bound by memory. */
+bool only_hits(const struct stallmap_profile *profile, const struct object *object)
+{
+    enum pattern pattern = object->behaviour.pattern;
+    bool prefetched = cache_level_for(profile, object->behaviour.footprint) > 2 &&
+                      pattern != PATTERN_SCATTERED && pattern != PATTERN_CHASE;
+    return !prefetched && data_source_of(&object->hardware).only_hits;
+}
+
+/* Where the timer finds much waiting for loads from large data, the hardware must see some too. */
+bool hardware_compare_with_timer(struct stallmap_profile *profile)
+{
+    const struct sampler *sampler = hardware_sampler(profile);
+    struct sample_sum timed = {0}, seen = {0};
+    double cycles = 0;
+    VEC_EACH (each, &profile->objects) {
+        const struct object *object = *each;
+        if (cache_level_for(profile, object->behaviour.footprint) <= 2 ||
+            object->behaviour.pattern == PATTERN_SEQUENTIAL)
+            continue;
+        sum_add(&timed, sum_minus(object->samples, object->writes));
+        sum_add(&seen, object->hardware.samples);
+        cycles += object->hardware.cycles;
+    }
+    double by_timer = time_share(profile, timed.weight),
+           by_hardware = cycles / fmax(1, profile->hardware.cycles);
+    if (!sampler || sampler->primary ||
+        MIN(timed.count, profile->hardware.samples.count) < SAMPLES_FOR_VERDICT || by_timer < 0.25 ||
+        fmax(by_hardware, fraction_of(profile->hardware.samples, seen)) > by_timer / 20)
+        return true;
+    return add_message(
+        &profile->notes,
+        arena_format(&profile->arena,
+                     "The samplers disagree: the timer finds %.0f%% of the time at large data, "
+                     "where %s finds %.0f%% of the latency. Shares are the timer's; doubt the "
+                     "levels and latencies, and run `stallmap doctor --selftest`.",
+                     100 * by_timer, stallmap_method_name(sampler->method), 100 * by_hardware));
 }

@@ -39,6 +39,8 @@ struct hardware_sums {
     struct sample_sum samples, by_level[LEVELS], by_tlb[TLB_RESULTS];
     uint64_t latency, with_latency; /* the sum of latencies, and how many samples had one */
     uint64_t hitm;
+    uint64_t latency_by_level[LEVELS], with_latency_by_level[LEVELS];
+    double cycles; /* the latencies of all the accesses that the samples stand for */
 };
 
 struct profile_thread {
@@ -169,6 +171,7 @@ struct use {
     struct sample_sum samples, writes;
     struct sample_sum without_stack; /* which become a call path at the end, to save a search for each */
     uint64_t latency;
+    double cycles; /* as in struct hardware_sums */
     uint32_t size;
     uint32_t halvings; /* of the chance that a point is kept */
     point_list points; /* an even selection of what was seen, in the input where the object is hottest */
@@ -201,6 +204,7 @@ struct field {
     const struct reading *reading;
     uint64_t offset, size; /* within one element */
     struct sample_sum samples, writes;
+    struct hardware_sums *hardware; /* NULL if it has none */
 };
 
 struct first_touch {
@@ -419,9 +423,10 @@ struct input {
 /* Where all CPU time went, in the weights of the primary sampler. */
 struct time_division {
     double parts[TIME_PARTS], total;
-    double seconds; /* NAN if unknown */
-    bool known;     /* the samples are time */
-    bool estimated; /* the kernel's part comes from system time and the number of faults */
+    double seconds;  /* NAN if unknown */
+    bool known;      /* the samples are time */
+    bool by_latency; /* they are not, and call paths are weighed by their latency */
+    bool estimated;  /* the kernel's part comes from system time and the number of faults */
 
     bool without_kernel; /* nothing is known of that part */
     double focus_share;  /* of the whole profile */
@@ -451,7 +456,6 @@ struct stallmap_profile {
     uint64_t named;
     uint64_t by_breakpoint; /* overwritten addresses whose object breakpoints established */
     struct hardware_sums hardware;
-    uint64_t latency_by_level[LEVELS], with_latency_by_level[LEVELS];
     struct sample_sum by_latency[LATENCY_BUCKETS]; /* bucket n holds latencies below 2^n */
     uint64_t watch_hits;
 

@@ -135,6 +135,8 @@ bool uses_finish(struct stallmap_profile *profile);
 
 /* hardware.c */
 bool hardware_count(struct stallmap_profile *profile, const struct named_sample *sample);
+void hardware_weigh_paths(struct stallmap_profile *profile);
+bool hardware_compare_with_timer(struct stallmap_profile *profile);
 
 /* stacks.c */
 const struct stack_node *stack_node_for(struct stallmap_profile *profile, const struct stack_node *caller,
@@ -195,6 +197,9 @@ uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_siz
 /* fields.c */
 void fields_start(struct tally *tally);
 bool fields_count_sample(struct tally *tally, struct use *use, const struct named_sample *sample);
+/* Gives the sums of the sample's field, or NULL if it has none. */
+bool fields_hardware_sums(struct tally *tally, const struct named_sample *sample,
+                          struct hardware_sums **sums);
 void fields_count_hit(struct use *use, const struct named_sample *hit);
 bool fields_finish(struct stallmap_profile *profile);
 

@@ -251,6 +251,7 @@ static bool gather_paths(struct stallmap_profile *profile)
     }
     if (profile->time.estimated && !estimate_kernel(profile))
         return false;
+    hardware_weigh_paths(profile);
     TABLE_EACH (struct call_path, path, &tally->paths)
         if ((path->weight > 0 || path->samples.count) && !vec_push(&profile->paths, *path))
             return false;

@@ -1,4 +1,5 @@
 /* Draws each hot struct across its cache lines, and says how each instruction moves through it. */
+#include "analyze/hardware.h"
 #include "analyze/layout.h"
 #include "render/render.h"
 
@@ -52,6 +53,22 @@ static void draw_lines(const struct page *page, const struct object *object, con
     }
 }
 
+static double field_share(const struct stallmap_profile *profile, const struct object *object,
+                          const struct field *field)
+{
+    return ranking_share(profile, object, object->samples) * field_part(profile, object, field);
+}
+
+/* The hottest in it; NULL if it has none. */
+static const struct field *field_in(const struct object *object, const struct segment *segment)
+{
+    VEC_EACH (field, &object->fields)
+        if (field->typed && field->reading->type == object->type &&
+            field->offset - segment->offset < segment->size)
+            return field;
+    return NULL;
+}
+
 static void list_segments(const struct page *page, const struct object *object, const segment_list *segments)
 {
     uint64_t sampled = 0, holes = 0, cold = 0, cold_rows = 0;
@@ -62,18 +79,31 @@ static void list_segments(const struct page *page, const struct object *object, 
                                    : &cold) += segment->flexible ? 0 : segment->size;
         if (!segment->samples.count && ++cold_rows > COLD_ROWS_MAX && !page->rows)
             continue;
+        const struct field *field = field_in(object, segment);
+        double share = field && field->samples.count == segment->samples.count
+                           ? field_share(page->profile, object, field)
+                           : ranking_share(page->profile, object, segment->samples);
+        struct short_text source = data_source_text(field ? field->hardware : NULL);
+        size_t room = page->columns - NAME_WIDTH - 26;
         fprintf(page->out, "  %6" PRIu64 " %6s %6s  ", segment->offset,
                 segment->flexible ? "open" : phrase("%" PRIu64, segment->size).text,
-                segment->samples.count ? percent_text(share_of(page->profile, segment->samples)).text
+                segment->samples.count ? percent_text(share).text
                 : segment->name        ? "cold"
                                        : "");
         if (segment->name)
             put_padded(page->out, segment->name, NAME_WIDTH);
-        fprintf(
-            page->out, "%s\n",
-            segment->name
-                ? phrase("  %s", printable_within(segment->type, page->columns - NAME_WIDTH - 26).text).text
-                : "(hole)");
+        fprintf(page->out, "%s\n",
+                segment->name
+                    ? phrase("  %s", printable_within(
+                                         *source.text ? phrase("%s  (%s)",
+                                                               printable_within(segment->type, room / 3).text,
+                                                               source.text)
+                                                            .text
+                                                      : segment->type,
+                                         room)
+                                         .text)
+                          .text
+                    : "(hole)");
     }
     uint64_t hot = MIN(object->hot_bytes, sampled);
     fprintf(page->out,
@@ -117,12 +147,26 @@ static void put_footprint(const struct page *page, const struct object *object)
     fputs(object->resident_bytes && !object->huge_bytes ? "; no huge pages.\n" : ".\n", page->out);
 }
 
+static void put_hardware(const struct page *page, const struct hardware_sums *sums)
+{
+    struct short_text source = data_source_text(sums);
+    if (!*source.text)
+        return;
+    fprintf(page->out, "  Waits mostly for %s", source.text);
+    if (sums->by_tlb[STALLMAP_TLB_MISS].count)
+        fprintf(page->out, "; %s of its accesses miss the TLB",
+                percent_text(fraction_of(sums->samples, sums->by_tlb[STALLMAP_TLB_MISS])).text);
+    if (sums->hitm)
+        fprintf(page->out, "; %s HITM", count_text(sums->hitm).text);
+    fprintf(page->out, " (%s).\n", counted(sums->samples.count, "hardware sample").text);
+}
+
 static void list_uses(const struct page *page, const struct object *object)
 {
     for (const struct use *use = object->uses;
          use < object->uses + MIN(object->use_count, USES_MAX) && use->samples.count; use++) {
         const struct location *location = use->key.location;
-        fprintf(page->out, "  %6s  ", percent_text(share_of(page->profile, use->samples)).text);
+        fprintf(page->out, "  %6s  ", percent_text(ranking_share(page->profile, object, use->samples)).text);
         put_padded(page->out, location_text(location, 32).text, 32);
         fputs("  ", page->out);
         put_padded(page->out, behaviour_text(page->profile, &use->behaviour).text, 24);
@@ -135,7 +179,7 @@ static void list_uses(const struct page *page, const struct object *object)
 
 static bool draw_object(const struct page *page, const struct object *object)
 {
-    fprintf(page->out, "%s  %s\n", percent_text(share_of(page->profile, object->samples)).text,
+    fprintf(page->out, "%s  %s\n", percent_text(ranking_share(page->profile, object, object->samples)).text,
             object_text(page->profile, object, page->columns - 6).text);
     for (size_t i = 0; i < object->site_count; i++)
         fprintf(page->out, "  %s %s  %s\n", i ? "  called from" : "Allocated in ",
@@ -148,12 +192,13 @@ static bool draw_object(const struct page *page, const struct object *object)
         fprintf(page->out, "  Holds up to %s, in %s.\n", size_text(object->allocated_bytes).text,
                 counted(object->blocks, "block").text);
     put_footprint(page, object);
+    put_hardware(page, &object->hardware);
     list_uses(page, object);
     if (object->type && element_of(object->type)->member_count)
         return draw_layout(page, object);
     for (size_t i = 0; i < MIN(object->fields.count, OFFSETS_MAX); i++) {
         const struct field *field = &object->fields.items[i];
-        fprintf(page->out, "  %6s  %s %s\n", percent_text(share_of(page->profile, field->samples)).text,
+        fprintf(page->out, "  %6s  %s %s\n", percent_text(field_share(page->profile, object, field)).text,
                 field->typed ? "variable" : "offset", printable(field->name).text);
     }
     return true;
@@ -165,10 +210,11 @@ bool draw_fields(const struct page *page)
     if (!profile->sampled_objects)
         fputs("No sample has a data address.\n", page->out);
     for (size_t i = 0; i < MIN(profile->sampled_objects, page->rows ? page->rows : USUAL_OBJECTS); i++) {
-        if (i && !page->rows && share_of(profile, profile->objects.items[i]->samples) < SHARE_MIN)
+        const struct object *object = profile->objects.items[i];
+        if (i && !page->rows && ranking_share(profile, object, object->samples) < SHARE_MIN)
             break;
         fputs(i ? "\n" : "", page->out);
-        if (!draw_object(page, profile->objects.items[i]))
+        if (!draw_object(page, object))
             return false;
     }
     put_notes(page, SIZE_MAX);

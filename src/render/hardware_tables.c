@@ -48,10 +48,11 @@ void list_levels(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_text(sheet, stallmap_level_name((enum stallmap_level)level));
         sheet_share(sheet, fraction_of(profile->hardware.samples, profile->hardware.by_level[level]));
         sheet_count(sheet, profile->hardware.by_level[level].count);
-        sheet_share(sheet, profile->with_latency_by_level[level]
-                               ? ratio(profile->latency_by_level[level], profile->hardware.latency)
+        sheet_share(sheet, profile->hardware.with_latency_by_level[level]
+                               ? ratio(profile->hardware.latency_by_level[level], profile->hardware.latency)
                                : NAN);
-        sheet_number(sheet, ratio(profile->latency_by_level[level], profile->with_latency_by_level[level]));
+        sheet_number(sheet, ratio(profile->hardware.latency_by_level[level],
+                                  profile->hardware.with_latency_by_level[level]));
         put_leading_object(profile, sheet, false, level);
     }
 }

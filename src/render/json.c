@@ -1,4 +1,5 @@
 /* The JSON report. Keys are only ever added: docs/json.md lists them. */
+#include "analyze/hardware.h"
 #include "render/json_parts.h"
 #include "render/render.h"
 
@@ -52,30 +53,51 @@ static json_t *code_json(const struct stallmap_profile *profile, const struct ob
     return list;
 }
 
+static json_t *levels_json(const struct hardware_sums *sums)
+{
+    json_t *levels = json_object();
+    for (size_t level = STALLMAP_LEVEL_L1; level < LEVELS; level++)
+        if (sums->by_level[level].count)
+            levels = with(levels, json_pack("{so}", stallmap_level_name((enum stallmap_level)level),
+                                            count_json(sums->by_level[level].count)));
+    if (!levels || json_object_size(levels))
+        return levels;
+    json_decref(levels);
+    return json_null();
+}
+
+static json_t *hardware_json(const struct stallmap_profile *profile, const struct hardware_sums *sums)
+{
+    static const struct hardware_sums none;
+    sums = sums ? sums : &none;
+    struct data_source source = data_source_of(sums);
+    bool has_tlb = sums->samples.count > sums->by_tlb[STALLMAP_TLB_UNKNOWN].count;
+    return json_pack("{so so so so so so ss? so}", "hardware_samples",
+                     profile->hardware.samples.count ? count_json(sums->samples.count) : json_null(),
+                     "weight", sums->with_latency ? count_json(sums->latency) : json_null(), "latency_share",
+                     json_measure(profile->hardware.latency && sums != &none
+                                      ? sums->cycles / profile->hardware.cycles
+                                      : NAN),
+                     "levels", levels_json(sums), "tlb_misses",
+                     has_tlb ? count_json(sums->by_tlb[STALLMAP_TLB_MISS].count) : json_null(), "hitm",
+                     sums->samples.count && profile->hardware.hitm ? count_json(sums->hitm) : json_null(),
+                     "source", source.level ? stallmap_level_name(source.level) : NULL, "source_latency",
+                     json_measure(source.latency));
+}
+
 static json_t *fields_json(const struct stallmap_profile *profile, const struct object *object)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < MIN(object->fields.count, FIELDS_PER_OBJECT); i++) {
         const struct field *field = &object->fields.items[i];
-        list = append(list,
-                      json_pack("{so so sf so so}", "name", json_text(field->name), "offset",
-                                count_json(field->offset), "share", share_of(profile, field->samples), "size",
-                                unless_zero(field->size), "samples", count_json(field->samples.count)));
+        list =
+            append(list, with(json_pack("{so so sf so so}", "name", json_text(field->name), "offset",
+                                        count_json(field->offset), "share", share_of(profile, field->samples),
+                                        "size", unless_zero(field->size), "samples",
+                                        count_json(field->samples.count)),
+                              hardware_json(profile, field->hardware)));
     }
     return list;
-}
-
-static json_t *levels_json(const struct object *object)
-{
-    json_t *levels = json_object();
-    for (size_t level = STALLMAP_LEVEL_L1; level < LEVELS; level++)
-        if (object->hardware.by_level[level].count)
-            levels = with(levels, json_pack("{so}", stallmap_level_name((enum stallmap_level)level),
-                                            count_json(object->hardware.by_level[level].count)));
-    if (!levels || json_object_size(levels))
-        return levels;
-    json_decref(levels);
-    return json_null();
 }
 
 static json_t *first_touch_json(const struct first_touch *touch)
@@ -123,24 +145,21 @@ static json_t *holder_json(const struct page *page, const struct object *object)
 
 static json_t *object_json(const struct stallmap_profile *profile, const struct object *object)
 {
-    json_t *core = json_pack(
-        "{so ss so sf so so so so so so}", "name", json_text(object->name), "kind",
-        stallmap_object_kind_name(object->kind), "type", json_text(object->type ? object->type->name : NULL),
-        "share", share_of(profile, object->samples), "samples", count_json(object->samples.count), "weight",
-        object->hardware.with_latency ? count_json(object->hardware.latency) : json_null(), "remote_share",
-        json_measure(remote_share(object)), "site", frames_json(object->site, object->site_count), "fields",
-        fields_json(profile, object), "code", code_json(profile, object));
-    bool has_tlb = object->hardware.samples.count > object->hardware.by_tlb[STALLMAP_TLB_UNKNOWN].count;
-    json_t *more = json_pack(
-        "{so so so sb so so so so so}", "module", json_text(object->module), "tid",
-        unless_zero(object->thread ? object->thread->tid : 0), "size_bytes",
-        unless_zero(object->kind == STALLMAP_OBJECT_STACK ? 0 : object->extent), "approximate",
-        is_approximate(profile, object), "huge_page_share", json_measure(huge_page_share(object)), "levels",
-        levels_json(object), "tlb_misses",
-        has_tlb ? count_json(object->hardware.by_tlb[STALLMAP_TLB_MISS].count) : json_null(), "first_touch",
-        first_touch_json(object->first_touch), "spread", spread_json(profile, object));
+    json_t *core = json_pack("{so ss so sf so so so so so}", "name", json_text(object->name), "kind",
+                             stallmap_object_kind_name(object->kind), "type",
+                             json_text(object->type ? object->type->name : NULL), "share",
+                             share_of(profile, object->samples), "samples", count_json(object->samples.count),
+                             "remote_share", json_measure(remote_share(object)), "site",
+                             frames_json(object->site, object->site_count), "fields",
+                             fields_json(profile, object), "code", code_json(profile, object));
+    json_t *more = json_pack("{so so so sb so so so}", "module", json_text(object->module), "tid",
+                             unless_zero(object->thread ? object->thread->tid : 0), "size_bytes",
+                             unless_zero(object->kind == STALLMAP_OBJECT_STACK ? 0 : object->extent),
+                             "approximate", is_approximate(profile, object), "huge_page_share",
+                             json_measure(huge_page_share(object)), "first_touch",
+                             first_touch_json(object->first_touch), "spread", spread_json(profile, object));
     return with(with(with(core, behaviour_json(&object->behaviour)), more),
-                object_time_json(profile, object));
+                with(hardware_json(profile, &object->hardware), object_time_json(profile, object)));
 }
 
 static json_t *side_json(const struct side *side)
@@ -348,6 +367,11 @@ json_t *report_json(const struct page *page)
                   "elapsed_seconds", seconds_json(true, totals->elapsed), "user_seconds",
                   seconds_json(totals->has_cpu_time, totals->user_time), "system_seconds",
                   seconds_json(totals->has_cpu_time, totals->system_time), "samples", samples_json(profile));
+    const struct sampler *hardware = hardware_sampler(profile);
+    about = with(about,
+                 json_pack("{ss? so ss}", "hardware_method",
+                           hardware ? stallmap_method_name(hardware->method) : NULL, "hardware_samples",
+                           unless_zero(profile->hardware.samples.count), "ranked_by", share_noun(profile)));
     about = with(about, time_json(profile, json_array_size(objects)));
     return with(about,
                 json_pack("{so so so so so so s{so so so so} so so so}", "objects", objects, "sharing",

@@ -193,10 +193,11 @@ static void put_stack(struct pprof *pprof, message *sample, const struct call_pa
 static void put_sample(struct pprof *pprof, const struct call_path *path, const struct use *use)
 {
     const struct object *object = path->key.object;
+    double weight = pprof->profile->time.by_latency ? path->samples.weight : path->weight;
     message sample = {0};
     put_stack(pprof, &sample, path);
     put_number(pprof, &sample, SAMPLE_VALUE, path->samples.count);
-    put_number(pprof, &sample, SAMPLE_VALUE, (uint64_t)fmin(round(path->weight * pprof->scale), 0x1p62));
+    put_number(pprof, &sample, SAMPLE_VALUE, (uint64_t)fmin(round(weight * pprof->scale), 0x1p62));
     if (pprof->has_latency)
         put_number(pprof, &sample, SAMPLE_VALUE,
                    use ? (uint64_t)round((double)use->latency * fraction_of(use->samples, path->samples))
@@ -244,7 +245,9 @@ static void put_profile(struct pprof *pprof)
 {
     const struct stallmap_profile *profile = pprof->profile;
     const struct totals_entry *totals = &profile->totals;
-    const char *weight_name = samples_time(profile) ? "cpu" : share_noun(profile);
+    const char *weight_name = samples_time(profile)      ? "cpu"
+                              : profile->time.by_latency ? "operations"
+                                                         : share_noun(profile);
     pprof->scale = profile->time.known ? profile->time.seconds * (double)SECOND / profile->time.total : 1;
     pprof->has_latency = profile->hardware.with_latency;
     put_bytes(pprof, &pprof->whole, PROFILE_STRING, "", 0);
@@ -252,7 +255,8 @@ static void put_profile(struct pprof *pprof)
     put_value_type(pprof, weight_name, samples_time(profile) ? "nanoseconds" : "count");
     if (pprof->has_latency)
         put_value_type(pprof, "latency", "cycles");
-    put_number(pprof, &pprof->whole, PROFILE_DEFAULT_TYPE, string_id(pprof, weight_name));
+    put_number(pprof, &pprof->whole, PROFILE_DEFAULT_TYPE,
+               string_id(pprof, profile->time.by_latency ? "latency" : weight_name));
     put_number(pprof, &pprof->whole, PROFILE_DURATION, totals->elapsed);
     if (totals->lost)
         put_number(pprof, &pprof->whole, PROFILE_COMMENT,

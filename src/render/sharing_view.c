@@ -1,4 +1,5 @@
 /* Lists each contended cache line with its sides, and draws who shares with whom. */
+#include "analyze/hardware.h"
 #include "render/render.h"
 
 #include <inttypes.h>
@@ -12,7 +13,8 @@ static void put_line(const struct page *page, const struct contended_line *line)
         {NULL, "bytes", 7},    {NULL, "seen", 6},   {NULL, "where", FLEXIBLE},
     };
     fprintf(page->out, "%s sharing, %s of %s: line 0x%" PRIx64 ", %zu threads, caught together %s times",
-            line->is_false ? "False" : "True", percent_text(share_of(page->profile, line->samples)).text,
+            line->is_false ? "False" : "True",
+            percent_text(ranking_share(page->profile, line->sides->object, line->samples)).text,
             share_noun(page->profile), line->address, line->thread_count, count_text(line->meetings).text);
     if (line->hitm)
         fprintf(page->out, ", %s HITM", count_text(line->hitm).text);

@@ -1,4 +1,5 @@
 /* The default report: the hottest data and what to do about it, on one screen. */
+#include "analyze/hardware.h"
 #include "analyze/proposals.h"
 #include "render/render.h"
 
@@ -11,7 +12,6 @@ enum {
     FUNCTIONS_MAX = 3,
     NOTES_MAX = 3,
     SHARE_WIDTH = 5,
-    PATTERN_WIDTH_MAX = 26,
 
     COLUMNS_FOR_SIZE = 90,
     GAP = 2,
@@ -79,6 +79,12 @@ static struct short_text access_text(const struct location *location, size_t col
     return *source.text && needed > columns ? source : location_text(location, columns);
 }
 
+static double field_time_share(const struct stallmap_profile *profile, const struct object *object,
+                               const struct field *field)
+{
+    return time_share(profile, object->weight - object->kernel_weight) * field_part(profile, object, field);
+}
+
 /* The rows below a group's own: its hottest members, or the fields of its one object. */
 static size_t detail_rows(const struct stallmap_profile *profile, const struct object_group *group)
 {
@@ -91,8 +97,7 @@ static size_t detail_rows(const struct stallmap_profile *profile, const struct o
         return count;
     }
     while (count < MIN(object->fields.count, DETAILS_MAX) &&
-           time_share(profile, MIN(object->fields.items[count].samples.weight, object->weight)) >=
-               DETAIL_SHARE_MIN)
+           field_time_share(profile, object, &object->fields.items[count]) >= DETAIL_SHARE_MIN)
         count++;
     bool says_nothing = count == 1 && !object->fields.items->typed && !object->fields.items->offset;
     return says_nothing ? 0 : count;
@@ -104,13 +109,12 @@ static void put_fields(const struct page *page, const struct object *object, siz
     for (size_t i = 0; i < count; i++)
         width = MIN(MAX(width, text_columns(field_text(&object->fields.items[i]).text)), page->columns / 2);
     for (const struct field *field = object->fields.items; count--; field++) {
-        double weight =
-            (object->weight - object->kernel_weight) * fraction_of(object->samples, field->samples);
+        struct short_text source = data_source_text(object->fields.count > 1 ? field->hardware : NULL);
         fprintf(page->out, "%*s  ", 2 * SHARE_WIDTH + GAP,
-                percent_text(time_share(page->profile, weight)).text);
+                percent_text(field_time_share(page->profile, object, field)).text);
         if (field->typed && !field->reading->name) {
             put_padded(page->out, field_text(field).text, width);
-            fprintf(page->out, "  +%" PRIu64 "\n", field->offset);
+            fprintf(page->out, "  +%" PRIu64 "%s%s\n", field->offset, *source.text ? "  " : "", source.text);
         } else {
             fprintf(page->out, "%s\n", printable_within(field->name, page->columns / 2).text);
         }
@@ -264,7 +268,7 @@ static struct summary_widths measure_groups(const struct page *page, size_t coun
         widths.data = MAX(widths.data, text_columns(data_text(profile, group, page->columns / 2).text));
         widths.size = MAX(widths.size, size ? MAX(size, strlen("size")) : 0);
         widths.pattern =
-            MAX(widths.pattern, MIN(text_columns(pattern_text(profile, group).text), PATTERN_WIDTH_MAX));
+            MAX(widths.pattern, MIN(text_columns(pattern_text(profile, group).text), CHARACTER_WIDTH_MAX));
         widths.access = MAX(widths.access,
                             text_columns(location_text(group->objects[0]->hottest, page->columns / 2).text));
     }
@@ -293,7 +297,7 @@ static size_t put_groups(const struct page *page, size_t lines)
             shown = i;
     }
     const char *pattern_title =
-        shown && groups->objects[0]->hardware.with_latency ? "mean latency, source" : "pattern";
+        shown && groups->objects[0]->hardware.with_latency ? "pattern, source" : "pattern";
     struct summary_widths widths = measure_groups(page, shown, pattern_title);
     if (shown)
         put_row(page, &widths, share_title(profile), "data", "size", pattern_title, "hottest access");

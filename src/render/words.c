@@ -1,6 +1,8 @@
 #include "render/words.h"
 
+#include "analyze/hardware.h"
 #include "analyze/layout.h"
+#include "base/sheet.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -121,25 +123,33 @@ struct short_text behaviour_text(const struct stallmap_profile *profile, const s
     return phrase("%s%s%s", how.text, joint, size_text(behaviour->footprint).text);
 }
 
-/* Where hardware measured latency, that says more than the pattern. */
+struct short_text data_source_text(const struct hardware_sums *sums)
+{
+    struct data_source source = sums ? data_source_of(sums) : (struct data_source){.latency = NAN};
+    struct short_text where = phrase("%s", source.level ? stallmap_level_name(source.level) : "");
+    if (source.level && source.share < 0.5)
+        where = phrase("%s %s", percent_text(source.share).text, where.text);
+    return source.latency >= 1
+               ? phrase("%s%s%.0f cycles", where.text, source.level ? ", " : "", source.latency)
+               : where;
+}
+
+/* What hardware measured says more than a footprint. */
 struct short_text character_text(const struct stallmap_profile *profile, const struct object *object)
 {
-    if (!object->hardware.with_latency && object->bytes_per_second > 0)
-        return phrase("%s, %s",
-                      behaviour_text(profile, &(struct behaviour){object->behaviour.pattern,
-                                                                  object->behaviour.stride, 0})
-                          .text,
-                      speed_text(object->bytes_per_second).text);
-    if (!object->hardware.with_latency)
-        return behaviour_text(profile, &object->behaviour);
-    enum stallmap_level slowest = STALLMAP_LEVEL_UNKNOWN;
-    for (enum stallmap_level level = STALLMAP_LEVEL_L1; (int)level < LEVELS; level++)
-        slowest = object->hardware.by_level[level].weight >
-                          (slowest ? object->hardware.by_level[slowest].weight : 0)
-                      ? level
-                      : slowest;
-    return phrase("%.0f cycles%s%s", mean_latency(object), slowest ? ", " : "",
-                  slowest ? stallmap_level_name(slowest) : "");
+    const struct behaviour *behaviour = &object->behaviour;
+    enum stallmap_level level = data_source_of(&object->hardware).level;
+    struct short_text source = data_source_text(&object->hardware),
+                      how = behaviour_text(profile,
+                                           &(struct behaviour){behaviour->pattern, behaviour->stride, 0});
+    if (only_hits(profile, object))
+        return phrase("%s hits: not a cache problem", stallmap_level_name(level));
+    if (object->bytes_per_second > 0 && level <= STALLMAP_LEVEL_L2)
+        return phrase("%s, %s", how.text, speed_text(object->bytes_per_second).text);
+    if (!*source.text)
+        return behaviour_text(profile, behaviour);
+    struct short_text both = phrase("%s, %s", how.text, source.text);
+    return *how.text && strlen(both.text) <= CHARACTER_WIDTH_MAX ? both : source;
 }
 
 struct short_text source_text(const struct frame *frame)
@@ -223,6 +233,7 @@ const char *share_title(const struct stallmap_profile *profile)
 const char *share_noun(const struct stallmap_profile *profile)
 {
     return samples_time(profile)                                ? "time"
+           : profile->time.by_latency                           ? "latency"
            : profile->primary->unit == STALLMAP_UNIT_OPERATIONS ? "operations"
                                                                 : "events";
 }

@@ -27,6 +27,10 @@ const char *part_marker(const struct call_path *path);
 const char *time_part_name(enum time_part part);
 /* What stands in an object's pattern column: "sequential, 9 GB/s", "240 cycles, DRAM". */
 struct short_text character_text(const struct stallmap_profile *profile, const struct object *object);
+enum { CHARACTER_WIDTH_MAX = 28 };
+/* "DRAM, 240 cycles", or "12% DRAM, 240 cycles" if most accesses are answered elsewhere. Empty if `sums` is
+ * NULL or says nothing. */
+struct short_text data_source_text(const struct hardware_sums *sums);
 /* "struct order[]" where a block holds several. The object must have a type. */
 struct short_text type_text(const struct object *object);
 /* "struct order[]  heap  load_orders:41", "stats  global  struct stats", within `columns` where it can. */

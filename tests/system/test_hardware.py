@@ -28,6 +28,11 @@ class Recording(standin.Case):
                 self.assertEqual((settings["name"], settings["samples"], settings["weight"]), ("settings", 200, 200 * 50))
                 self.assertEqual([(each["name"], each["samples"]) for each in journal], [("journal", 100)] * (method != "pebs"))
 
+    def test_weighs_each_sample_by_its_period(self):
+        for setup in ["zen4 6.14 2", "sapphire-rapids 6.1 2"]:
+            self.record(setup, "--method", METHODS[setup], arguments=["uneven"])
+            self.assertEqual([(each["samples"], each["share"]) for each in self.json("report")["objects"]], [(100, 0.75), (300, 0.25)])
+
     def test_finds_false_sharing_with_or_without_hitm(self):
         for setup in ["zen3 6.1 0", "zen4 6.14 2", "skylake-sp 6.1 2", "neoverse 6.1 2"]:
             with self.subTest(setup):

@@ -139,6 +139,18 @@ static void sharing_work(void)
     pthread_join(thread, NULL);
 }
 
+/* The kernel has lengthened the period for a while, so fewer samples stand for more loads. */
+static void uneven_work(void)
+{
+    struct act dense = scanning(300, 0), sparse = scanning(100, 0);
+    sparse.address = (uintptr_t)settings;
+    sparse.stride = 8;
+    dense.period = 1000;
+    sparse.period = 9000;
+    tell(dense);
+    tell(sparse);
+}
+
 int main(int argc, char **argv)
 {
     /* The tracker reports before main, and must do so after the stand-in has told of an exec. */
@@ -149,7 +161,9 @@ int main(int argc, char **argv)
     }
     tell((struct act){ACT_MAPS});
     table = new_table();
-    if (argc > 1)
+    if (argc > 1 && argv[1][0] == 'u')
+        uneven_work();
+    else if (argc > 1)
         sharing_work();
     else
         usual_work();

@@ -91,6 +91,8 @@ void catch_up(void)
         act.time += INTERRUPT_SKID;
         if (act.kind != ACT_ARITHMETIC)
             standin_serve(&act);
+        if (getenv("STANDIN_WRONG")) /* hardware whose addresses are useless */
+            act.address ^= UINT64_C(1) << 44;
         perform(&act);
     }
     copy_real_records(began);
