@@ -5,7 +5,7 @@
 /* The first looks take much of the risk, so that a large effect shows in few values. Later ones overlap so
  * much that a fixed part for each is enough: tests/unit/test_statistics.c simulates it. */
 #define FIRST_PART_OF_RISK 0.4
-#define LATER_PART_OF_RISK 0.04
+#define LATER_PART_OF_RISK 0.02
 #define LEAST_FIRST_DEVIATION 0.1 /* three values often agree by luck */
 
 enum { MOST_FREEDOM = 1000 }; /* from here on Student's distribution is as good as normal */

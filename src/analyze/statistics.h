@@ -30,7 +30,7 @@ struct interval interval_of(struct estimate estimate, double risk);
 
 /* An interval for a series that is looked at again after each value, from FIRST_LOOK values to LAST_LOOK. The
  * chance that any of those intervals misses is `risk`, so the series may stop whenever one is clear. */
-enum { FIRST_LOOK = 3, LAST_LOOK = 50 };
+enum { FIRST_LOOK = 3, LAST_LOOK = 200 };
 struct interval running_interval(const struct series *series, double risk);
 
 #endif

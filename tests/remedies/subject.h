@@ -17,7 +17,7 @@
 static inline void sleep_unless(bool remedied)
 {
     if (!remedied)
-        usleep(120000);
+        usleep(80000);
 }
 
 /* Gives the profiled run samples in the block. Other runs have a plan, and need not wait. */

@@ -27,7 +27,7 @@ class Workloads(harness.Case):
 
     def test_diluted(self):
         need_timer()
-        self.assert_found(self.experiments("diluted", 100), "pool", "new_node")
+        self.assert_found(self.experiments("diluted", 32), "pool", "new_node")
 
     def test_crowded(self):
         need_timer()
