@@ -8,6 +8,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "system"))
 import made_up  # noqa: E402
+import weighted_runs  # noqa: E402
 
 
 def perf_data():
@@ -15,6 +16,13 @@ def perf_data():
         yield from (perf.as_file(), perf.as_pipe())
     yield made_up.pebs_run().compressed(81).as_file()
     yield made_up.timer_run().compressed(83).as_pipe()
+
+
+def recording():
+    for sees_kernel in False, True:
+        run = weighted_runs.refaulting(weighted_runs.Run(sees_kernel), kernel_samples=sees_kernel)
+        run.take(20, run.named("table"), stack=run.stack("main", "inner", cut=1)).take(20, activity=weighted_runs.SPINNING)
+        yield b"".join(run.entries)
 
 
 def ibs_dump():
@@ -66,7 +74,7 @@ def gather(name, folder):
     folder.mkdir(parents=True, exist_ok=True)
     if (HERE / "corpus" / name).is_dir():
         shutil.copytree(HERE / "corpus" / name, folder, dirs_exist_ok=True)
-    for maker in channel, perf_data, ibs_dump, spe, decoder:
+    for maker in channel, perf_data, recording, ibs_dump, spe, decoder:
         for number, seed in enumerate(maker() if maker.__name__ == name else ()):
             (folder / f"made-{number}").write_bytes(seed)
 

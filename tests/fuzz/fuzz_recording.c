@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             FUZZ_CHECK(stallmap_profile_write(profile, &report, nowhere, NULL) == 0);
         }
         report.view = STALLMAP_VIEW_OBJECT;
-        for (report.format = STALLMAP_FORMAT_HTML; report.format <= STALLMAP_FORMAT_PPROF; report.format++)
+        for (report.format = STALLMAP_FORMAT_HTML; report.format <= STALLMAP_FORMAT_FOLDED; report.format++)
             FUZZ_CHECK(stallmap_profile_write(profile, &report, nowhere, NULL) == 0);
     }
     stallmap_profile_free(profile);
