@@ -4,8 +4,7 @@ extern const char licence_text[];
 
 static int print_licences(int argc, char **argv)
 {
-    cli_next_option(argc, argv, "", (const struct option[]){{0}});
-    if (optind < argc)
+    if (*cli_read_options(argc, argv, false, (const struct cli_option[]){{0}}))
         cli_usage_error("it takes no arguments");
     fputs(licence_text, stdout);
     return cli_close_output(stdout, NULL) ? STATUS_OK : STATUS_FAILED;

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
+#include <pthread.h>
+#include <sys/auxv.h>
 
 static struct loaded_module loader, libc;
 
@@ -27,6 +29,45 @@ static int take_if_wanted(struct dl_phdr_info *loaded, size_t size, void *wanted
     return 1;
 }
 
+/* If another thread held the loader's lock at a fork, the child has it held for good. */
+static _Atomic unsigned forks_entered;
+
+static void enter_fork(void)
+{
+    forks_entered++;
+}
+
+static void leave_fork_in_parent(void)
+{
+    forks_entered--;
+}
+
+__attribute__((constructor)) static void count_forks(void)
+{
+    pthread_atfork(enter_fork, leave_fork_in_parent, NULL);
+}
+
+/* Reads the loader's list as a debugger does. A library's header is at its bias, unless it was prelinked. */
+static bool find_without_lock(struct loaded_module *module)
+{
+    const struct link_map *executable = _r_debug.r_map;
+    struct dl_phdr_info loaded = {.dlpi_addr = executable->l_addr,
+                                  .dlpi_phdr = (const ElfW(Phdr) *)getauxval(AT_PHDR),
+                                  .dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM)};
+    if (take_if_wanted(&loaded, sizeof loaded, module))
+        return true;
+    loaded.dlpi_addr = 0;
+    for (const struct link_map *library = executable->l_next; library; library = library->l_next)
+        if (library->l_addr <= module->start && (uintptr_t)library->l_ld - library->l_addr < INT32_MAX)
+            loaded.dlpi_addr = MAX(loaded.dlpi_addr, library->l_addr);
+    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)loaded.dlpi_addr;
+    if (!header)
+        return false;
+    loaded.dlpi_phdr = (const ElfW(Phdr) *)(loaded.dlpi_addr + header->e_phoff);
+    loaded.dlpi_phnum = header->e_phnum;
+    return take_if_wanted(&loaded, sizeof loaded, module);
+}
+
 bool module_find(uintptr_t address, struct loaded_module *module)
 {
 #ifdef DLFO_EH_SEGMENT_TYPE /* glibc 2.35 can answer without taking the loader's lock */
@@ -41,7 +82,7 @@ bool module_find(uintptr_t address, struct loaded_module *module)
     }
 #endif
     module->start = address;
-    return dl_iterate_phdr(take_if_wanted, module);
+    return forks_entered ? find_without_lock(module) : dl_iterate_phdr(take_if_wanted, module);
 }
 
 /* A module begins with its segments' sizes and its build id. The index says where its functions are. */

@@ -139,6 +139,11 @@ class OldGlibc(Root):
         trial = json.loads(self.inside("try", "--only", "keep", "--budget", "20", "--format", "json", "/refault", executable=["tmp"]).stdout)
         self.assertEqual([each["verdict"] for each in trial["experiments"]], ["faster"])
 
+    def test_a_child_does_not_wait_for_the_lock_of_its_parents_loader(self):
+        self.put(compiled("portable/fork_in_loader.c", *self.flags), "fork")
+        hottest = self.profile("/fork", "signal", executable=["tmp"])["objects"][0]
+        self.assertEqual([frame["function"] for frame in hottest["site"]][:2], ["child_table", "main"])
+
     def test_it_follows_threads(self):
         self.put(compiled("workloads/sharing.c", *self.flags), "sharing")
         self.assertGreater(share(self.profile("/sharing heap", "signal", executable=["tmp"], env=["SCALE=100"]), "new_slots"), 0.5)
