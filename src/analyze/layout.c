@@ -135,7 +135,7 @@ static const struct type *add_indices(struct leaf *leaf, const struct type *arra
         uint64_t size = array->element->size,
                  index = (size ? *offset / size : 0) + (uint64_t)array->first_index;
         *offset = size ? *offset % size : 0;
-        strcpy(outer, indices);
+        memcpy(outer, indices, sizeof outer);
         snprintf(indices, sizeof indices, "%" PRId64 "%s%.200s", (int64_t)index, *outer ? "," : "", outer);
         array = array->element;
     } while (fortran && array->element);

@@ -55,7 +55,7 @@ static struct behaviour classify(const struct burst_entry *burst, const uint64_t
     if (burst->follows_pointers)
         return (struct behaviour){.pattern = PATTERN_CHASE, .stride = stride};
     /* The time of a short run goes in reaching its start. */
-    if (count >= LONG_BURST && far && stride <= SHORT_STEP)
+    if (far >= (count >= LONG_BURST ? 1 : 2) && stride <= SHORT_STEP)
         return (struct behaviour){.pattern = PATTERN_SCATTERED};
     if (stride)
         return (struct behaviour){.pattern = stride <= burst->size ? PATTERN_SEQUENTIAL : PATTERN_STRIDED,

@@ -54,6 +54,13 @@ bool name_parts(struct stallmap_profile *profile)
 {
     size_t noted = 0;
     VEC_EACH (each, &profile->objects)
+        if ((*each)->pool == *each)
+            (*each)->pool = NULL;
+    /* One in which no second type was seen is shown as any other object. */
+    VEC_EACH (each, &profile->objects)
+        if ((*each)->pool && (*each)->pool != *each)
+            (*each)->pool->pool = (*each)->pool;
+    VEC_EACH (each, &profile->objects)
         if ((*each)->pool == *each && !note_pool(profile, *each, &noted))
             return false;
     VEC_EACH (each, &profile->objects) {

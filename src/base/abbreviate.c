@@ -147,7 +147,7 @@ void abbreviate(char *name, size_t columns)
         return;
     char *wrapper = strstr(name, " via ");
     if (wrapper)
-        *wrapper = '\0';
+        close_up(wrapper, name[strlen(name) - 1] == ')' ? name + strlen(name) - 1 : strchr(name, 0));
     drop_library_versions(name);
     if (text_columns(name) > columns)
         drop_qualifiers(name, 1, SIZE_MAX);

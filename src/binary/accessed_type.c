@@ -57,6 +57,7 @@ struct access_search {
 static void consider(struct access_search *search, const struct type *pointer, uint64_t value)
 {
     const struct type *type = type_pointee(search->binary, pointer);
+    search->best.bytes |= type && type->size == 1 && !search->best.type;
     if (!type_is_telling(type) || !type->size || type->element)
         return;
     uint64_t offset = search->base - value;
@@ -141,7 +142,7 @@ static struct typed_access trace(struct traced_frame *frame, uint32_t access, bo
         traced_frame_enter(frame, &tracer, routine->code.start + access);
         if (frame->scopes.count && vec_append(&frame->pointers, earlier.items, earlier.count))
             found = type_at(frame, tracer_address(&tracer, &instruction.memory));
-        if (frame->scopes.count && !found.type)
+        if (frame->scopes.count && !found.type && !found.bytes)
             found = type_by_one_register(frame, instruction.memory.address);
     }
     vec_free(&earlier);
@@ -155,7 +156,7 @@ struct typed_access binary_accessed_type(struct binary *binary, uint64_t ip)
                                  .routine = unit_at(binary, ip) ? binary_routine(binary, ip) : NULL};
     struct typed_access found = {0};
     uint32_t at;
-    if (routine_locate(frame.routine, ip, &at)) {
+    if (frame.routine && routine_locate(frame.routine, ip, &at)) {
         found = trace(&frame, at, false);
         if (!found.type)
             found = trace(&frame, at, true);

@@ -9,6 +9,7 @@ struct typed_access {
     uint64_t offset;         /* within that */
     bool indexed;            /* it is an element of an array */
     bool inner_index;        /* instead, the index is that of an array within it, which `offset` leaves out */
+    bool bytes;              /* there is none, because the pointer is to char */
     bool rough;              /* its index counts bytes, so `offset` is not known */
     bool embedded;           /* other structs contain the type, so the pointer may be to a member or base */
 };

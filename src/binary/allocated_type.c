@@ -392,9 +392,21 @@ static void query_type(struct type_query *type_query, uint64_t call)
     note_inlined_result(type_query);
 }
 
+static enum block_keeping keeping_of(const struct type_query *type_query)
+{
+    enum { CHUNK_SIZE_MIN = 1024 };
+    uint64_t size = type_query->arguments[0];
+    bool fixed =
+        size >= CHUNK_SIZE_MIN && origin_of(&type_query->frame.origins, size).kind == ORIGIN_CONSTANT;
+    return !type_query->stored              ? BLOCK_NOT_KEPT
+           : fixed && !type_query->returned ? BLOCK_KEPT_AS_CHUNK
+                                            : BLOCK_KEPT;
+}
+
 struct block_fate {
     const struct type *type;
-    bool passed_on, stored;
+    bool passed_on;
+    enum block_keeping keeping;
 };
 
 static struct block_fate follow_block(struct binary *binary, uint64_t call)
@@ -410,7 +422,7 @@ static struct block_fate follow_block(struct binary *binary, uint64_t call)
     scopes_at(binary, call, &type_query->at_call);
     query_type(type_query, call);
     struct block_fate fate = {conclude(type_query), type_query->returned && !type_query->type,
-                              type_query->stored};
+                              keeping_of(type_query)};
     traced_frame_free(&type_query->frame);
     vec_free(&type_query->pending);
     return fate;
@@ -428,7 +440,7 @@ const struct type *binary_allocated_type(struct binary *binary, uint64_t call, b
     return fate.type;
 }
 
-bool binary_keeps_block(struct binary *binary, uint64_t call)
+enum block_keeping binary_block_keeping(struct binary *binary, uint64_t call)
 {
-    return follow_block(binary, call).stored;
+    return follow_block(binary, call).keeping;
 }

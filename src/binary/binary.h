@@ -105,8 +105,9 @@ bool binary_local(struct binary *binary, uint64_t ip, const struct thread_state 
  * address within the call or tail jump), and to which that call returns the block. NULL if that is not
  * established. Sets `passed_on` if the frame only returns the block, so that its caller is worth asking. */
 const struct type *binary_allocated_type(struct binary *binary, uint64_t call, bool *passed_on);
-/* Whether that frame stores the block, or a pointer into it, outside its stack. */
-bool binary_keeps_block(struct binary *binary, uint64_t call);
+/* Whether that frame stores the block outside its stack. A chunk has a fixed size, and is not returned. */
+enum block_keeping { BLOCK_NOT_KEPT, BLOCK_KEPT, BLOCK_KEPT_AS_CHUNK };
+enum block_keeping binary_block_keeping(struct binary *binary, uint64_t call);
 /* For the frames further out, which are not handed the block: the element type, if the call is within a typed
  * allocator such as std::allocator<T> or Rust's RawVec<T>. */
 const struct type *binary_container_type(struct binary *binary, uint64_t call);

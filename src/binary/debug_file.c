@@ -135,9 +135,13 @@ struct elf_file *symbol_file(struct binary *binary)
 bool find_shared_file(struct binary *binary, const char *name, struct build_id id)
 {
     struct debug_search search = {binary, id, .found = &binary->shared};
+    /* A debug package may have been unpacked somewhere else. */
+    const char *root = strstr(binary->debug_path, "/.build-id/"), *within = strstr(name, "/.dwz/");
     int folder = name[0] == '/' ? 0 : folder_length(binary->debug_path);
     if (try_build_id(&search) || try_path(&search, "%.*s%s", folder, binary->debug_path, name) ||
-        try_path(&search, DEBUG_ROOT "/.dwz/%s", file_name_of(name)) || try_debuginfod(&search))
+        (root && within &&
+         try_path(&search, "%.*s%s", (int)(root - binary->debug_path), binary->debug_path, within)) ||
+        try_debuginfod(&search))
         return true;
     binary->obstacle =
         intern_format(&binary->names, "needs %s, which %s: install the debug package that has it", name,

@@ -38,6 +38,9 @@ int64_t dimension_start(Dwarf_Die *subrange)
     Dwarf_Sword usual;
     if (read_bound(subrange, DW_AT_lower_bound, &first))
         return (int64_t)first;
+    /* The units that dwz makes have no language. */
+    if (die_follow(subrange, DW_AT_type, &root) && starts_with(dwarf_diename(&root) ?: "", "integer(kind="))
+        return 1;
     return dwarf_default_lower_bound(dwarf_srclang(dwarf_diecu(subrange, &root, NULL, NULL)), &usual) == 0
                ? usual
                : 0;

@@ -238,6 +238,15 @@ void modules_note_absent(struct modules *modules)
                  others, first->why_absent);
 }
 
+static bool was_rewritten(const struct modules *modules, const struct module *module, uint32_t pid)
+{
+    struct stat file;
+    if (module->version)
+        return find_file(module, pid, &file) && version_of(&file) != module->version;
+    return modules->ended_by && !module->identity.build_id_size && stat(module->path, &file) == 0 &&
+           file.st_mtime > modules->ended_by;
+}
+
 void modules_open_binary(struct modules *modules, struct module *module, uint32_t pid,
                          const struct range *range)
 {
@@ -256,8 +265,7 @@ void modules_open_binary(struct modules *modules, struct module *module, uint32_
     if (module->path[0] == '[' && !modules->live)
         return;
     struct stallmap_error why;
-    struct stat file;
-    int status = module->version && find_file(module, pid, &file) && version_of(&file) != module->version
+    int status = was_rewritten(modules, module, pid)
                      ? fail(&why, ESTALE, "%s was rewritten after the program had loaded it", module->path)
                      : binary_open(&request, &module->binary, &why);
     if (status == -EMFILE)

@@ -47,7 +47,8 @@ struct mapping {
 
 struct modules {
     struct journal *journal;
-    bool live; /* the processes exist now, on this machine */
+    bool live;       /* the processes exist now, on this machine */
+    time_t ended_by; /* otherwise; 0 if that is not known */
     bool frees_mappings;
     bool without_debug_files;
     struct table by_identity;

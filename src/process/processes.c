@@ -17,6 +17,7 @@ void processes_start(struct processes *processes, struct journal *journal, struc
                            .by_pid = TABLE_OF(struct process_row, pid),
                            .threads = TABLE_OF(struct thread, tid)};
     processes->modules.frees_mappings = options.frees_mappings;
+    processes->modules.ended_by = options.ended_by;
 }
 
 void processes_free(struct processes *processes)

@@ -9,6 +9,7 @@ struct processes_options {
     bool attached;        /* they were running before we came, so /proc has to describe them */
     bool whole_machine;   /* they are unrelated programs, so a bare heap is worth its process's name */
     bool expects_tracker; /* so a process without it is worth a note */
+    time_t ended_by;      /* if they are not live and it is known */
     bool without_debug_files;
     bool frees_mappings; /* the caller keeps no code_address from one event to the next */
 };

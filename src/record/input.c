@@ -14,6 +14,7 @@ struct import {
     const struct input_sink *sink;
     struct pipeline *pipeline;
     uint64_t first_time, last_time;
+    time_t written;
 };
 
 static const char *unless_empty(const char *text)
@@ -24,7 +25,8 @@ static const char *unless_empty(const char *text)
 static int begin_import(void *context, const struct import_info *info, struct stallmap_error *error)
 {
     struct import *import = context;
-    import->pipeline = pipeline_new(&(struct pipeline_options){.naming = {.architecture = info->architecture,
+    import->pipeline = pipeline_new(&(struct pipeline_options){.processes.ended_by = import->written,
+                                                               .naming = {.architecture = info->architecture,
                                                                           .notes_sources = true,
                                                                           .stacks = true,
                                                                           .kernel = info->kernel},
@@ -67,7 +69,8 @@ static int pass_event(void *context, const struct event *event, struct stallmap_
 static int import_file(const struct importer *importer, int fd, const char *path,
                        const struct input_sink *sink, struct stallmap_error *error)
 {
-    struct import import = {.sink = sink};
+    struct stat file;
+    struct import import = {.sink = sink, .written = fstat(fd, &file) == 0 ? file.st_mtime : 0};
     struct import_sink to_pipeline = {begin_import, pass_warning, pass_progress, {pass_event, &import}};
     int status = importer->read(fd, path, &to_pipeline, error);
     if (status >= 0 && import.pipeline) {

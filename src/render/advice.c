@@ -68,7 +68,9 @@ static void explain_walk(const struct stallmap_profile *profile, const struct ad
         SAY(text->evidence,
             "%s steps through %s by %" PRIu64 " bytes, and waits for %" PRIu64 " of each line's %" PRIu64 ".",
             function.text, name.text, behaviour->stride, advice->walk.bytes_used, profile->run.line_size);
-        SAY(text->remedy, "Swap the loops, or keep those bytes in an array of their own.");
+        SAY(text->remedy, "Swap the loops%s, or keep those bytes in an array of their own.",
+            advice->object->type && advice->object->type->fortran ? " so that the first index moves fastest"
+                                                                  : "");
     } else if (behaviour->stride) {
         SAY(text->evidence,
             "%s follows pointers through %s, whose nodes lie in order, %" PRIu64 " bytes apart.",
@@ -138,7 +140,7 @@ static void explain_scattered(const struct stallmap_profile *profile, const stru
         size_text(object->behaviour.footprint).text, name_text(object->label).text,
         others ? phrase(" and %s", counted(others, "other member").text).text : "",
         percent_text(advice->share).text, share_noun(profile));
-    if (object->blocks >= MANY_BLOCKS)
+    if (object->blocks >= MANY_BLOCKS && !object->pool)
         SAY(text->remedy,
             "Its %s blocks were allocated one by one: keep them in one array or pool, or use a flatter "
             "structure.",
@@ -147,7 +149,8 @@ static void explain_scattered(const struct stallmap_profile *profile, const stru
         SAY(text->remedy,
             "Prefetch or batch the reads where their addresses are known ahead, %sshrink the %selements%s.",
             huge_page_share(object) > 0.5 ? "or " : "",
-            element && element->size > 1 ? phrase("%" PRIu64 "-byte ", element->size).text : "",
+            element && element->size > 1 && !object->pool ? phrase("%" PRIu64 "-byte ", element->size).text
+                                                          : "",
             huge_page_share(object) > 0.5 ? "" : ", or use huge pages");
 }
 

@@ -71,6 +71,10 @@ static struct short_text variable_text(const struct object *object, size_t colum
 struct short_text type_text(const struct object *object)
 {
     const struct type *type = object->type;
+    /* Only an allocatable's own type has its rank. */
+    if (type->fortran && object->variable_type &&
+        starts_with(object->variable_type, phrase("%s(", type->name).text))
+        return printable(object->variable_type);
     bool is_array = (object->site_count || object->variable) && !strchr(type->name, '[') && !type->element &&
                     !is_open_ended(type) && object->extent / 2 >= type->size;
     return is_array ? phrase("%s%s", printable_within(type->name, 200).text, type->fortran ? "(:)" : "[]")

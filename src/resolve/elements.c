@@ -1,37 +1,44 @@
 #include "resolve/elements.h"
 
 /* Evaluating the variables in scope is slow, so each instruction gets only so many looks. */
-enum { LOOKS_MAX = 8 };
+enum { LOOKS_MAX = 8, REPEATS_FOR_ARRAY = 2 };
 
-struct instruction_row {
-    struct instruction_key {
+struct typed_access_row {
+    struct typed_access_key {
         const struct binary *binary;
         uint64_t address;
     } key;
     bool seen, examined;
-    uint8_t looks;
+    uint8_t looks, repeats;
     struct typed_access access;
     /* The last look: the address, the memory that held it, and the nearest pointer below it. */
     uint64_t address, memory;
     struct variable array;
 };
 
+struct whole_row {
+    uint32_t object;
+    bool mixed; /* its blocks are of several types */
+    const struct type *type;
+};
+
 struct elements elements_start(void)
 {
-    return (struct elements){TABLE_OF(struct instruction_row, key)};
+    return (struct elements){TABLE_OF(struct typed_access_row, key), TABLE_OF(struct whole_row, object)};
 }
 
 void elements_clear(struct elements *elements)
 {
     table_free(&elements->instructions);
+    table_free(&elements->sites);
 }
 
-static struct instruction_row *examine(struct elements *elements, const struct accessor *accessor,
-                                       bool at_once)
+static struct typed_access_row *examine(struct elements *elements, const struct accessor *accessor,
+                                        bool at_once)
 {
     struct binary *binary = accessor->instruction ? accessor->ip.binary : NULL;
-    struct instruction_key key = {binary, accessor->instruction - accessor->ip.bias};
-    struct instruction_row *row = binary ? TABLE_GET(&elements->instructions, &key) : NULL;
+    struct typed_access_key key = {binary, accessor->instruction - accessor->ip.bias};
+    struct typed_access_row *row = binary ? TABLE_GET(&elements->instructions, &key) : NULL;
     if (!row)
         return NULL;
     if (!row->examined && (at_once || row->seen)) {
@@ -49,31 +56,36 @@ static bool is_settled(struct typed_access access)
 
 struct typed_access accessed_type(struct elements *elements, const struct accessor *accessor)
 {
-    const struct instruction_row *row = examine(elements, accessor, true);
+    const struct typed_access_row *row = examine(elements, accessor, true);
     return row && is_settled(row->access) ? row->access : (struct typed_access){0};
 }
 
 /* A loop often keeps the array's address only in a variable, and steps a register of its own through it. The
  * code then says nothing, but each access is at the same offset in an element. */
-static bool repeats_offset(const struct instruction_row *row, struct variable array, uint64_t address)
+static bool repeats_offset(const struct typed_access_row *row, struct variable array, uint64_t address)
 {
     return array.type == row->array.type && array.start == row->array.start && array.type->member_count &&
            address != row->address &&
            (address - array.start) % array.size == (row->address - array.start) % array.size;
 }
 
-static void look_for_array(struct instruction_row *row, const struct accessor *accessor, uint64_t address,
+static void look_for_array(struct typed_access_row *row, const struct accessor *accessor, uint64_t address,
                            uint64_t memory)
 {
     struct typed_access *access = &row->access;
     struct variable array;
     row->looks++;
+    uint8_t repeats = row->repeats;
+    row->repeats = 0;
     if (!binary_pointer_below(accessor->ip.binary, accessor->ip.address, accessor->state, address, &array) ||
-        array.start < memory || (access->type && access->type->member_count && access->type != array.type))
+        !array.type || array.start < memory ||
+        (access->type && access->type->member_count && access->type != array.type))
         array = (struct variable){0};
     else if (is_settled(*access))
         array = (address - array.start) % array.size == access->offset ? array : (struct variable){0};
-    else if (access->type == array.type ? access->indexed : repeats_offset(row, array, address))
+    else if (access->type == array.type
+                 ? access->indexed
+                 : repeats_offset(row, array, address) && (row->repeats = repeats + 1) >= REPEATS_FOR_ARRAY)
         *access = (struct typed_access){.type = array.type,
                                         .offset = (address - array.start) % array.size,
                                         .indexed = true,
@@ -86,7 +98,7 @@ static void look_for_array(struct instruction_row *row, const struct accessor *a
 struct element element_at(struct elements *elements, const struct accessor *accessor, uint64_t address,
                           uint64_t start, uint64_t end, bool has_type)
 {
-    struct instruction_row *row = examine(elements, accessor, !has_type);
+    struct typed_access_row *row = examine(elements, accessor, !has_type);
     if (!row)
         return (struct element){0};
     const struct typed_access *access = &row->access;
@@ -99,7 +111,7 @@ struct element element_at(struct elements *elements, const struct accessor *acce
     bool has_array = row->array.type && row->array.type == access->type && access->indexed &&
                      row->memory == start && row->array.start <= address &&
                      (address - row->array.start) % row->array.size == access->offset;
-    bool needs_array = access->indexed || !is_settled(*access);
+    bool needs_array = access->indexed || (!is_settled(*access) && !access->bytes);
     if (needs_array && !has_array && accessor->state && row->looks < LOOKS_MAX) {
         look_for_array(row, accessor, address, start);
         has_array = row->array.type && row->array.type == access->type && access->indexed;
@@ -112,7 +124,9 @@ struct element element_at(struct elements *elements, const struct accessor *acce
     /* A lone pointer to a scalar may be to any field. */
     if (!is_settled(*access) && !has_array)
         return (struct element){0};
-    if (address - start < access->offset || end - (address - access->offset) < access->type->size)
+    /* A struct that has a block to itself may be allocated without the members that it does not use. */
+    if (address - start < access->offset ||
+        (address - start > access->offset && end - (address - access->offset) < access->type->size))
         return (struct element){0};
     return (struct element){.type = access->type,
                             .start = address - access->offset,
@@ -126,4 +140,22 @@ bool element_fits(struct element element, const struct type *outer, uint64_t sta
 {
     return element.shifted ? type_contains(outer, element.type)
                            : type_may_hold(outer, element.start - start, element.type);
+}
+
+const struct type *whole_block_type(struct elements *elements, uint32_t object, uint64_t start, uint64_t size,
+                                    struct element element)
+{
+    const struct type *type = element.type;
+    bool is_whole =
+        type && type->member_count && element.start == start && !element.array_start && size / 2 < type->size;
+    struct whole_row *row =
+        is_whole ? TABLE_GET(&elements->sites, &object) : TABLE_FIND(&elements->sites, &object);
+    if (!row)
+        return NULL;
+    if (is_whole && row->type && strcmp(type->name, row->type->name) != 0)
+        row->mixed |= !type_contains(type, row->type) && !type_contains(row->type, type);
+    if (is_whole && (!row->type || type->size > row->type->size))
+        row->type = type;
+    bool accounted = !type || element.start == start || element_fits(element, row->type, start);
+    return !row->mixed && accounted && size / 2 < row->type->size ? row->type : NULL;
 }

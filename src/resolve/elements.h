@@ -17,7 +17,7 @@ struct element {
 
 /* What each instruction accesses. */
 struct elements {
-    struct table instructions;
+    struct table instructions, sites;
 };
 
 struct elements elements_start(void);
@@ -30,6 +30,10 @@ struct typed_access accessed_type(struct elements *elements, const struct access
  * only once is not examined. */
 struct element element_at(struct elements *elements, const struct accessor *accessor, uint64_t address,
                           uint64_t start, uint64_t end, bool has_type);
+/* A small block is often allocated and passed around as its header. Gives the largest struct that has been
+ * seen to make up a whole block of `object`, where that accounts for `element`; else NULL. */
+const struct type *whole_block_type(struct elements *elements, uint32_t object, uint64_t start, uint64_t size,
+                                    struct element element);
 /* Whether it can be part of an array of `outer` that begins at `start`. */
 bool element_fits(struct element element, const struct type *outer, uint64_t start);
 

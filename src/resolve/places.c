@@ -216,6 +216,12 @@ static const struct type *type_in_block(struct places *places, const struct acce
     uint64_t end = block->address + block->size;
     struct element element =
         element_at(&places->elements, accessor, place->address, block->address, end, declared);
+    const struct type *whole =
+        site->entry.pool || (declared && declared->size > block->size / 2)
+            ? NULL
+            : whole_block_type(&places->elements, site->object, block->address, block->size, element);
+    if (whole && place->offset < whole->size)
+        return whole;
     bool agrees = declared && (!element.type || element_fits(element, declared, block->address));
     bool is_header = declared && ends_in_flexible_array(declared);
     if (agrees && element.type && !is_header)
@@ -248,7 +254,7 @@ static struct holder holder_of_place(struct places *places, const struct accesso
 {
     if (is_pool(&places->pools, site)) {
         const char *variable = pool_part_variable(&places->pools, site, place->object);
-        if (variable || site->pool || !site->type)
+        if (variable || site->entry.pool || !site->type)
             return (struct holder){.expression = variable};
     }
     return site_holder(&places->holders, accessor, block, site->object);
@@ -272,8 +278,9 @@ static bool place_in_block(struct places *places, const struct accessor *accesso
     return true;
 }
 
-static bool place_in_image(struct places *places, struct process *process, struct place *place)
+static bool place_in_image(struct places *places, const struct accessor *accessor, struct place *place)
 {
+    struct process *process = accessor->thread->process;
     const struct module *module;
     struct linked_address linked = link_data(process, place->address, &module);
     struct variable global;
@@ -286,8 +293,15 @@ static bool place_in_image(struct places *places, struct process *process, struc
         .kind = STALLMAP_OBJECT_GLOBAL, .named = true, .name = name, .module = module->name};
     place->object = object_id(&places->dictionary, object, global.start);
     note_global_origin(&places->sites.origins, place->object, module, global.start);
-    place->variable = variable_id(&places->dictionary, NULL, global.type);
-    place_within(place, global.start + linked.bias, global.size);
+    struct heap_block block = {.address = global.start + linked.bias, .size = global.size};
+    place_within(place, block.address, block.size);
+    /* An array of bytes may be a pool. */
+    const struct type *carved =
+        global.type && global.type->element && global.type->element->size == 1
+            ? type_in_block(places, accessor, &(struct site){.object = place->object, .entry = object},
+                            &block, place)
+            : NULL;
+    place->variable = variable_id(&places->dictionary, NULL, carved ?: global.type);
     return true;
 }
 
@@ -460,7 +474,7 @@ void name_place(struct places *places, const struct accessor *accessor, struct p
     const struct range *range = range_map_find(&process->mappings, place->address);
     const struct mapping *mapping = range ? range->value : NULL;
     if (place_in_arena(places, accessor, place) || place_by_owner(places, accessor, place) ||
-        place_in_image(places, process, place) ||
+        place_in_image(places, accessor, place) ||
         place_in_heap(places, accessor, mapping && mapping->kind == MAPPING_FILE, place))
         return;
     struct thread *first = thread_find(places->processes, process->pid);

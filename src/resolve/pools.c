@@ -48,13 +48,10 @@ void pools_forget_types(struct pools *pools)
 
 static uint32_t part_object(struct pools *pools, const struct site *site, const char *holds)
 {
-    struct object_entry object = {.kind = STALLMAP_OBJECT_HEAP,
-                                  .named = true,
-                                  .site = site->frames,
-                                  .site_count = site->frame_count,
-                                  .holds = holds,
-                                  .pool = true,
-                                  .whole = site->object};
+    struct object_entry object = site->entry;
+    object.holds = holds;
+    object.pool = true;
+    object.whole = site->object;
     return object_id(pools->dictionary, object, hash_mix((uintptr_t)holds, site->object));
 }
 
@@ -154,7 +151,7 @@ static uint32_t place_in_parts(struct pools *pools, struct pool *pool, const str
         widen(pools, part, block, *element);
         return part->object;
     }
-    pool->rest = pool->rest ?: site->pool ? site->object : part_object(pools, site, NULL);
+    pool->rest = pool->rest ?: site->entry.pool ? site->object : part_object(pools, site, NULL);
     return pool->rest;
 }
 
@@ -165,11 +162,11 @@ uint32_t pool_part(struct pools *pools, const struct site *site, const struct he
     bool counts = element->type && block->size >= POOL_SIZE_MIN &&
                   block->size / ELEMENTS_MIN >= element->type->size && !element->shifted &&
                   (element->start != block->address || element->array_start);
-    struct pool *pool = counts || site->pool ? TABLE_GET(&pools->by_object, &site->object)
-                                             : TABLE_FIND(&pools->by_object, &site->object);
+    struct pool *pool = counts || site->entry.pool ? TABLE_GET(&pools->by_object, &site->object)
+                                                   : TABLE_FIND(&pools->by_object, &site->object);
     if (!pool)
         return 0;
-    pool->split |= site->pool;
+    pool->split |= site->entry.pool;
     if (!pool->split && counts) {
         struct pool_part *first =
             pool->parts.count ? pool->parts.items : part_for(pools, pool, site, declared ?: element->type);
@@ -185,7 +182,7 @@ uint32_t pool_part(struct pools *pools, const struct site *site, const struct he
 bool is_pool(const struct pools *pools, const struct site *site)
 {
     const struct pool *pool = TABLE_FIND(&pools->by_object, &site->object);
-    return site->pool || (pool && pool->split);
+    return site->entry.pool || (pool && pool->split);
 }
 
 const char *pool_part_variable(const struct pools *pools, const struct site *site, uint32_t object)

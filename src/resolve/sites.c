@@ -180,17 +180,26 @@ static bool speaks_of_pools(const char *function)
 }
 
 /* Whoever finds a pool empty makes it grow, which says nothing about what the new block will hold. So a
- * pool's site ends with the allocator that kept the block. `frames` from `first` on are those of one call
- * that did not return it; `seen` is whether one before spoke of pools. Gives how many frames to keep, or 0.
- */
-static size_t end_of_pool_site(const struct frames *frames, size_t first, bool *seen)
+ * pool's site ends with the allocator that kept the block. `frames` from `first` on are those of `call`, and
+ * `seen` is whether an earlier one spoke of pools. Gives how many frames to keep, or 0. */
+static size_t end_of_pool_site(struct linked_address call, const struct frames *frames, size_t first,
+                               bool passes_block_on, bool *seen)
 {
-    for (size_t i = first; i < frames->count; i++) {
-        *seen |= !frames->items[i].library && speaks_of_pools(frames->items[i].function);
-        if (*seen && frames->items[i].allocator && !frames->items[i].library)
-            return i + 1;
+    size_t end = first;
+    bool spoken = *seen, found = false;
+    for (; end < frames->count && !found; end++) {
+        const struct frame *frame = &frames->items[end];
+        spoken |= !frame->library && speaks_of_pools(frame->function);
+        found = spoken && frame->allocator && !frame->library;
     }
-    return 0;
+    *seen = spoken && !passes_block_on;
+    if (found)
+        return !passes_block_on || binary_block_keeping(call.binary, call.address) ? end : 0;
+    bool is_allocator = frames->items[end - 1].allocator && !frames->items[end - 1].library;
+    return is_allocator && !passes_block_on &&
+                   binary_block_keeping(call.binary, call.address) == BLOCK_KEPT_AS_CHUNK
+               ? end
+               : 0;
 }
 
 /* All of a library's pools are one site, which is named for their kind. */
@@ -253,13 +262,9 @@ static size_t follow_calls(struct sites *sites, const struct process *process, c
                            i + 1 < calls->count ? calls->items[i + 1] : (struct code_address){0}, frames);
         if (search != SEARCH_OVER)
             site->type = allocated_type(process, call, frames->items[frames->count - 1].library, &search);
-        size_t end = end_of_pool_site(frames, first, &saw_pool);
-        struct linked_address linked = link_code(process, call);
-        if (search == FOLLOW_RESULT && !(end && binary_keeps_block(linked.binary, linked.address))) {
-            end = 0;
-            saw_pool = false;
-        }
-        if ((site->pool = end)) {
+        size_t end =
+            end_of_pool_site(link_code(process, call), frames, first, search == FOLLOW_RESULT, &saw_pool);
+        if ((site->entry.pool = end)) {
             frames->count = end;
             site->type = NULL;
             return i;
@@ -288,9 +293,10 @@ static struct site describe_site(struct sites *sites, const struct process *proc
     list_calls(sites, process, chain, &calls);
     struct frames frames;
     frames.count = 0;
-    struct site site = {.pool = is_in_library_pool(process, &calls, &frames)};
-    bool with_library = site.pool;
-    size_t last_telling = site.pool ? calls.count - 1 : follow_calls(sites, process, &calls, &frames, &site);
+    struct site site = {.entry.pool = is_in_library_pool(process, &calls, &frames)};
+    bool with_library = site.entry.pool;
+    size_t last_telling =
+        site.entry.pool ? calls.count - 1 : follow_calls(sites, process, &calls, &frames, &site);
     struct site_frames kept;
     choose_frames(sites, &frames, with_library, &kept);
     if (!kept.count) {
@@ -299,17 +305,18 @@ static struct site describe_site(struct sites *sites, const struct process *proc
             frames_append(sites->codes, process, calls.items[i], &frames);
         choose_frames(sites, &frames, true, &kept);
     }
-    site.frames = intern_bytes(&sites->journal->pool, kept.items, kept.count * sizeof *kept.items);
-    site.frame_count = kept.count;
+    const struct frame *interned =
+        intern_bytes(&sites->journal->pool, kept.items, kept.count * sizeof *kept.items);
     struct object_entry object = {.kind = STALLMAP_OBJECT_HEAP,
                                   .named = true,
-                                  .site = site.frames,
-                                  .site_count = site.frame_count,
+                                  .site = interned,
+                                  .site_count = kept.count,
                                   .holds =
                                       site.type ? journal_text(sites->journal, "%s", site.type->name) : NULL,
-                                  .pool = site.pool,
-                                  .name_from = site.pool ? (uint32_t)kept.count : 1};
-    if (kept.count && journal_check(sites->journal, site.frames))
+                                  .pool = site.entry.pool,
+                                  .name_from = site.entry.pool ? (uint32_t)kept.count : 1};
+    site.entry = object;
+    if (kept.count && journal_check(sites->journal, interned))
         site.object = object_id(sites->dictionary, object, (uintptr_t)object.holds);
     note_site_origin(&sites->origins, site.object, process, chain, returns_up_to(&calls, last_telling));
     return site;

@@ -9,9 +9,8 @@
 struct site {
     uint32_t object; /* 0 if the chain is unknown */
     const struct type *type;
-    const struct frame *frames;
-    size_t frame_count;
-    bool pool; /* its blocks are an allocator's, which hands out parts of them */
+    /* Defines the object. It is a pool from the start if its blocks are an allocator's own. */
+    struct object_entry entry;
 };
 
 struct sites {

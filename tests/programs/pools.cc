@@ -11,7 +11,7 @@
 #define obstack_chunk_alloc malloc
 #define obstack_chunk_free free
 
-enum { COUNT = 1 << 17, STEPS = 1000000 };
+enum { COUNT = 1 << 17, STEPS = 600000 };
 
 struct Order {
     long id;
@@ -28,6 +28,8 @@ struct Arena {
     char *top, *end;
 };
 
+alignas(long) static char storage[COUNT * (sizeof(Order) + sizeof(Customer))];
+
 static NOINLINE void *arena_alloc(Arena *arena, size_t size)
 {
     enum { CHUNK = 1 << 20 };
@@ -36,6 +38,17 @@ static NOINLINE void *arena_alloc(Arena *arena, size_t size)
         arena->end = arena->top + CHUNK;
     }
     return (arena->top += size) - size;
+}
+
+// Nothing in its name tells what it is.
+static NOINLINE void *take(Arena *from, size_t size)
+{
+    enum { SIZE = 1 << 16, LINK = 16 };
+    if (from->end - from->top < long(size)) {
+        from->top = static_cast<char *>(malloc(SIZE)) + LINK;
+        from->end = from->top + SIZE - LINK;
+    }
+    return (from->top += size) - size;
 }
 
 static unsigned long next(unsigned long &x, long sum)
@@ -102,8 +115,14 @@ int main(int argc, char **argv)
     std::pmr::monotonic_buffer_resource buffer;
     if (kind == "arena")
         return one_by_one([&](size_t size) { return arena_alloc(&arena, size); }) == 1;
+    if (kind == "unnamed")
+        return one_by_one([&](size_t size) { return take(&arena, size); }) == 1;
     if (kind == "obstack")
         return one_by_one([&](size_t size) { return obstack_alloc(&stack, size); }) == 1;
+    if (kind == "static") {
+        char *top = storage;
+        return one_by_one([&](size_t size) { return (top += size) - size; }) == 1;
+    }
     if (kind == "header")
         return behind_header(100 * argc) == 1;
     std::pmr::vector<Order> orders(COUNT, &buffer);

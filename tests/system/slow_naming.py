@@ -31,6 +31,7 @@ class NamingCase(ProfileCase):
 class Pools(NamingCase):
     def test_a_pool_is_split_by_type(self):
         for compiler, level, kind, site in (("g++", "-O2", "arena", "arena_alloc"), ("clang++", "-O2", "obstack", "obstack"),
+                                            ("g++", "-O2", "static", "storage"), ("g++", "-O2", "unnamed", "take"),
                                             ("g++", "-O0", "pmr", "std::pmr::monotonic_buffer_resource")):
             with self.subTest(kind):
                 report = self.profile(compiled("programs/pools.cc", level, "-g", "-std=c++17", compiler=compiler), kind)
@@ -44,6 +45,10 @@ class Pools(NamingCase):
         report = self.profile(compiled("workloads/owners.cc"), scale=30)
         self.assert_halves(report, ("Session", "requests"), ("Route", "hits"), 0.05)
         self.assertEqual({each["variable"] for each in report["objects"] if each["pool"] and each["type"]}, {"sessions", "routes"})
+
+    def test_a_block_that_is_allocated_as_its_header(self):
+        first = self.profile(compiled("programs/headers.c"))["objects"][0]
+        self.assertEqual((first["type"], {field["name"] for field in first["fields"][:2]}), ("struct table", {"next", "count"}))
 
     def test_an_array_behind_a_header_is_no_pool(self):
         report = self.profile(compiled("programs/pools.cc", "-O2", "-g", "-std=c++17", compiler="g++"), "header")

@@ -1,6 +1,7 @@
 """`report` on perf.data files and IBS dumps, with `perf script` as the oracle where perf can read the file."""
 
 import csv
+import os
 import re
 import struct
 
@@ -139,6 +140,17 @@ class MadeUpFiles(Case):
                              [("1200", "100", "100", "0x600000", "300", "DRAM", "hit"),
                               ("1600", "100", "101", "0x600080", "12", "L2", "hit"),
                               ("1800", "100", "100", "0x6000c0", "12", "missed L1", "miss")])
+
+    def test_a_program_that_is_newer_than_the_file_lends_no_names(self):
+        harness.need("nm")
+        program = self.folder / "prog"
+        program.write_bytes(harness.compiled("workloads/compute.c", "-O2", "-no-pie", "-Wl,--build-id=none").read_bytes())
+        perf = made_up.pebs_run()
+        perf.mapping(0x401000, 0x1000, str(program), 100, offset=0x1000)
+        perf.sample(101, int(re.search(r"(\w+) T main", self.execute("nm", program).stdout)[1], 16), 0x600000, made_up.words(1, 0))
+        self.assertEqual(self.samples(perf.as_file(), "function")[-1], ("main",))
+        os.utime(self.folder / "made.data", (1000, 1000))
+        self.assertNotIn("main", [row["function"] for row in self.json("report", "made.data", "--by", "code")["code"]])
 
     def test_a_build_id_keeps_another_file_from_lending_its_names(self):
         harness.need("nm")

@@ -1,7 +1,7 @@
 """Rows name the right winner, in a reader's words, on recordings made up so that the answer is certain."""
 
 from harness import Case, main
-from recordings import EXACT, GLOBAL, IN_DOUBT, NO_ACCESS, READ, Recording
+from recordings import EXACT, GLOBAL, IN_DOUBT, NO_ACCESS, READ, WRITE, Recording
 
 
 class Wording(Case):
@@ -25,6 +25,18 @@ class Wording(Case):
         self.assertEqual(self.waits_for(("a", 40), ("b", 30), ("b", 30)), "b")
         self.assertEqual(self.waits_for(("a", 40), ("b", 30), ("c", 30)), "a (40%)")
         self.assertEqual(self.waits_for(("a", 40), (IN_DOUBT, 30), (IN_DOUBT, 30)), "(unknown)")
+
+    def test_fortran_indices_are_in_the_order_of_the_source(self):
+        made = Recording()
+        counter = made.define(6, 1, "type(counter)", 8, 0, [("hits", made.define(6, 0, "integer(8)", 8), 0)], 1)
+        column = made.define(6, 3, "type(counter)(0:9)", 80, counter, [], 1, 0)
+        matrix = made.define(6, 3, "type(counter)(0:9,3)", 240, column, [], 1, 1)
+        counts, variable, code = made.define(8, GLOBAL, 1, "counts"), made.define(7, None, matrix), made.code("count")
+        for n in range(200):
+            offset = 160 + 8 * (n % 2)
+            made.sample(code, EXACT, 1 + n % 2, WRITE, 0x10000 + offset, offset, 240, counts, variable)
+        made.save(self.folder / "stallmap.rec")
+        self.assertEqual({access["path"] for access in self.json("report")["sharing"][0]["accesses"]}, {"(0,3)%hits", "(1,3)%hits"})
 
     def test_a_wide_terminal_shows_whole_names(self):
         name = "simulation::boundary_conditions::periodic_neighbour_offsets_by_face_and_direction"

@@ -101,6 +101,7 @@ static void long_names_lose_what_says_least(void **state)
     assert_string_equal(printable_within("simulation->mesh.faces->area", 17).text, "simulation..area");
     assert_string_equal(printable_within("simulation->mesh.faces->area", 12).text, "..area");
     assert_string_equal(printable_within("load_orders:31 via grow", 20).text, "load_orders:31");
+    assert_string_equal(printable_within("rows (load:31 via grow)", 20).text, "rows (load:31)");
     assert_string_equal(printable_within("CalcHourglassControlForElems", 22).text, "CalcHourglas..ForElems");
     assert_string_equal(printable_within("dictkeys_generic_lookup", 18).text, "dictkeys_g..lookup");
     assert_string_equal(printable_within("ns::operator<", 12).text, "ns::o..ator<");
