@@ -16,8 +16,8 @@ struct site_accesses {
     double due;    /* its turn comes when this is the highest */
 };
 
-struct instruction_row {
-    struct instruction_key {
+struct accessor_row {
+    struct accessor_key {
         const struct binary *binary;
         uint64_t address;
     } key;
@@ -33,7 +33,7 @@ struct neighbourhood {
 
 struct skipped_blocks skipped_blocks_start(struct sites *sites)
 {
-    return (struct skipped_blocks){sites, TABLE_OF(struct instruction_row, key)};
+    return (struct skipped_blocks){sites, TABLE_OF(struct accessor_row, key)};
 }
 
 void skipped_blocks_clear(struct skipped_blocks *skipped)
@@ -46,8 +46,8 @@ void skipped_blocks_learn(struct skipped_blocks *skipped, const struct accessor 
 {
     if (!block->skipped || !accessor->ip.binary)
         return;
-    struct instruction_row *row = table_get(
-        &skipped->instructions, &(struct instruction_key){accessor->ip.binary, accessor->ip.address}, NULL);
+    struct accessor_row *row = table_get(
+        &skipped->instructions, &(struct accessor_key){accessor->ip.binary, accessor->ip.address}, NULL);
     if (!journal_check(skipped->sites->journal, row))
         return;
     uint32_t object = site_of(skipped->sites, accessor->thread->process, block->chain).object;
@@ -95,7 +95,7 @@ static void look_around(struct sites *sites, const struct process *process, uint
 
 /* Deals the instruction's accesses in turn to the sites that have blocks here, in proportion to their
  * weights. A site whose blocks are soon freed may have none just now, and counts if it was seen nearby. */
-static bool deal(struct instruction_row *row, const struct neighbourhood *around, bool crowded,
+static bool deal(struct accessor_row *row, const struct neighbourhood *around, bool crowded,
                  struct place *place)
 {
     struct site_accesses *chosen = NULL;
@@ -146,8 +146,8 @@ bool skipped_blocks_estimate(struct skipped_blocks *skipped, const struct access
     struct neighbourhood around;
     look_around(skipped->sites, process, place->address, &around);
     bool enough = around.block_count >= NEIGHBOURS_TO_AGREE, unanimous = enough && around.site_count == 1;
-    struct instruction_row *row = table_find(
-        &skipped->instructions, &(struct instruction_key){accessor->ip.binary, accessor->ip.address});
+    struct accessor_row *row =
+        table_find(&skipped->instructions, &(struct accessor_key){accessor->ip.binary, accessor->ip.address});
     if (row && deal(row, &around, unanimous, place))
         return true;
     /* An instruction that has only been seen in other sites' blocks speaks against the neighbours. */

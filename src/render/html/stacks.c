@@ -4,11 +4,11 @@
 
 enum { NO_CALL = -1, UNLISTED_OBJECT = -1, NO_OBJECT = -2 };
 
-struct function_row {
+struct page_function {
     const char *name;
 };
 
-struct call_row {
+struct page_call {
     struct call_row_key {
         int64_t caller, function;
     } key;
@@ -85,9 +85,9 @@ static int add_path(struct call_tree *tree, const struct call_path *path, size_t
 static json_t *tree_json(const struct stallmap_profile *profile, const struct call_tree *tree)
 {
     json_t *functions = json_array(), *calls = json_array(), *leaves = json_array();
-    TABLE_EACH (struct function_row, function, &tree->functions)
+    TABLE_EACH (struct page_function, function, &tree->functions)
         functions = append(functions, json_text(function->name));
-    TABLE_EACH (struct call_row, call, &tree->calls)
+    TABLE_EACH (struct page_call, call, &tree->calls)
         calls =
             append(calls, json_pack("[II]", (json_int_t)call->key.caller, (json_int_t)call->key.function));
     TABLE_EACH (struct leaf_row, leaf, &tree->leaves)
@@ -104,8 +104,8 @@ static json_t *tree_json(const struct stallmap_profile *profile, const struct ca
 /* Paths come hottest first, so it is the rarest that find the tree full. */
 json_t *html_stacks(const struct stallmap_profile *profile, size_t objects, size_t most_rows)
 {
-    struct call_tree tree = {.functions = TABLE_OF(struct function_row, name),
-                             .calls = TABLE_OF(struct call_row, key),
+    struct call_tree tree = {.functions = TABLE_OF(struct page_function, name),
+                             .calls = TABLE_OF(struct page_call, key),
                              .leaves = TABLE_OF(struct leaf_row, key),
                              .most_rows = most_rows};
     int status = 0;
