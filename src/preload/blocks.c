@@ -9,6 +9,8 @@
 
 #include <sys/mman.h>
 
+enum { BLOCKS_FOR_HUGE_PAGE = 1 << 15 };
+
 _Atomic uint64_t *_Atomic block_starts[REGIONS];
 static _Atomic bool link_is_reported[1 << CHAIN_BITS];
 
@@ -33,7 +35,7 @@ uint32_t reported_chain(uintptr_t return_address, uintptr_t sp, uintptr_t fp, un
 
 static OUT_OF_LINE _Atomic uint64_t *add_region(uintptr_t address)
 {
-    size_t size = (1 << REGION_BITS) / BYTES_PER_BIT / 8;
+    size_t size = (1 << REGION_BITS) / BYTES_PER_BIT / 8 + HUGE_PAGE;
     long mapping = SYSTEM_CALL(mmap, NULL, size, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     if (mapping < 0)
@@ -41,9 +43,18 @@ static OUT_OF_LINE _Atomic uint64_t *add_region(uintptr_t address)
     SYSTEM_CALL(madvise, mapping, size, MADV_NOHUGEPAGE);
     _Atomic uint64_t *none = NULL;
     if (!atomic_compare_exchange_strong(&block_starts[(address >> REGION_BITS) % REGIONS], &none,
-                                        (_Atomic uint64_t *)mapping))
+                                        (_Atomic uint64_t *)roundup((uintptr_t)mapping, HUGE_PAGE)))
         SYSTEM_CALL(munmap, mapping, size);
     return start_word(address);
+}
+
+/* Every free reads a bit, and in a large heap it would miss the TLB for that. */
+static OUT_OF_LINE void use_huge_page(const _Atomic uint64_t *word)
+{
+    enum { COLLAPSE = 25 }; /* since Linux 6.1 */
+    uintptr_t start = (uintptr_t)word / HUGE_PAGE * HUGE_PAGE;
+    SYSTEM_CALL(madvise, start, HUGE_PAGE, MADV_HUGEPAGE);
+    SYSTEM_CALL(madvise, start, HUGE_PAGE, COLLAPSE);
 }
 
 static void report_block(uintptr_t address, size_t size, uintptr_t return_address, uintptr_t sp, uintptr_t fp)
@@ -67,6 +78,8 @@ static void report_block(uintptr_t address, size_t size, uintptr_t return_addres
     else
         self.selector->live++;
     report_finish(&draft, true);
+    if (UNLIKELY(!self.selector->since_growth && self.selector->live % BLOCKS_FOR_HUGE_PAGE == 0 && place))
+        use_huge_page(word);
     if (UNLIKELY(by_loader))
         report_if_thread_local(address, size, chain);
 }

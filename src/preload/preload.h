@@ -16,6 +16,7 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SMALLEST_PAGE ((uintptr_t)4096)
 #define LARGEST_PAGE 65536
+#define HUGE_PAGE ((uintptr_t)2 << 20)
 
 /* Restores errno at the end of the scope. */
 #define KEEP_ERRNO __attribute__((cleanup(restore_errno), unused)) int errno_before = errno

@@ -13,8 +13,9 @@ enum {
     BLOCKS_PER_LINK = 2, /* what a new link costs */
 };
 
-/* Bounds both the allowance that a thread can save and the debt that it has to pay. */
-#define MEMORY (100 * MILLISECOND)
+/* How long a thread can save its allowance, and be in debt. The second lets every place be busy at once. */
+#define LONGEST_SAVING (100 * MILLISECOND)
+#define LONGEST_DEBT SECOND
 
 static struct block_selector selectors[1 << SELECTOR_BITS];
 
@@ -44,8 +45,9 @@ static uint64_t debt_after_block(struct block_selector *selector, uint64_t now, 
     selector->most_live = MAX(selector->most_live, selector->live);
     selector->since_growth = grows ? 0 : MIN(selector->since_growth + 1, GROWING_WITHIN);
     unsigned blocks = !(grows && selector->live <= channel->growth_allowance) + new_links * BLOCKS_PER_LINK;
-    uint64_t until = MAX(selector->paid_until, now - MEMORY) + blocks * (uint64_t)channel->block_interval;
-    selector->paid_until = until = MIN(until, now + MEMORY);
+    uint64_t until =
+        MAX(selector->paid_until, now - LONGEST_SAVING) + blocks * (uint64_t)channel->block_interval;
+    selector->paid_until = until = MIN(until, now + LONGEST_DEBT);
     return MAX(until, now) - now;
 }
 
@@ -60,7 +62,8 @@ void selection_follow(struct allocating_place *place, uint64_t now, unsigned new
     place->last_followed = microseconds;
     bool growing = selector->since_growth < GROWING_WITHIN;
     bool rises = gap < debt && !(growing && place->level > TOP_GROWING_LEVEL);
-    int level = place->level + (rises ? 1 : gap > MEMORY ? -LEVELS_PER_BIT : -1);
+    int step = gap < debt / 16 && place->level >= LEVELS_PER_BIT ? 2 : 1;
+    int level = place->level + (rises ? step : gap > debt + LONGEST_SAVING ? -LEVELS_PER_BIT : -1);
     place->level = (uint8_t)MAX(0, MIN(level, TOP_LEVEL));
     if (place->level < LEVELS_PER_BIT)
         return;

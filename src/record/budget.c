@@ -28,9 +28,9 @@
 #define FAULT_SAMPLE_COST 1000
 /* To follow a block from start to end. Samples in the tracker correct the guess, within these bounds. */
 #define LEAST_BLOCK_COST 100.0
-#define MOST_BLOCK_COST 600.0
+#define MOST_BLOCK_COST 1000.0
 #define GUESSED_BLOCKS 20000
-#define GROWTH_COST 50 /* to follow one of many in a row, while nothing is freed */
+#define GROWTH_COST 100 /* to follow one of many in a row, while nothing is freed */
 
 #define SHORTEST_RUN ((double)SECOND) /* a shorter one may cost as much as this one */
 #define REVIEW_INTERVAL (50 * MILLISECOND)
