@@ -25,6 +25,13 @@ struct accessor_row {
     struct site_accesses sites[SITES_PER_INSTRUCTION];
 };
 
+/* How many more accesses to a site's skipped blocks its followed ones stand for than it has been given. */
+struct site_credit {
+    uint32_t object;
+    int64_t accesses;
+    struct place last;
+};
+
 /* The sites that skip blocks, among the followed blocks near an address. */
 struct neighbourhood {
     struct site sites[2 * NEIGHBOURS];
@@ -33,12 +40,14 @@ struct neighbourhood {
 
 struct skipped_blocks skipped_blocks_start(struct sites *sites)
 {
-    return (struct skipped_blocks){sites, TABLE_OF(struct accessor_row, key)};
+    return (struct skipped_blocks){sites, TABLE_OF(struct accessor_row, key),
+                                   TABLE_OF(struct site_credit, object)};
 }
 
 void skipped_blocks_clear(struct skipped_blocks *skipped)
 {
     table_free(&skipped->instructions);
+    table_free(&skipped->credits);
 }
 
 void skipped_blocks_learn(struct skipped_blocks *skipped, const struct accessor *accessor,
@@ -48,9 +57,12 @@ void skipped_blocks_learn(struct skipped_blocks *skipped, const struct accessor 
         return;
     struct accessor_row *row = table_get(
         &skipped->instructions, &(struct accessor_key){accessor->ip.binary, accessor->ip.address}, NULL);
-    if (!journal_check(skipped->sites->journal, row))
-        return;
     uint32_t object = site_of(skipped->sites, accessor->thread->process, block->chain).object;
+    struct site_credit *credit = table_get(&skipped->credits, &object, NULL);
+    if (!journal_check(skipped->sites->journal, row && credit))
+        return;
+    credit->accesses += accessor->probed ? 0 : block->skipped;
+    credit->last = *place;
     struct site_accesses *seen = row->sites, *lightest = seen;
     for (; seen < row->sites + row->count && seen->site_object != object; seen++)
         lightest = seen->weight < lightest->weight ? seen : lightest;
@@ -76,6 +88,11 @@ static bool has_site(const struct neighbourhood *around, uint32_t object)
     return false;
 }
 
+static bool is_unanimous(const struct neighbourhood *around)
+{
+    return around->block_count >= NEIGHBOURS_TO_AGREE && around->site_count == 1;
+}
+
 static void look_around(struct sites *sites, const struct process *process, uint64_t address,
                         struct neighbourhood *around)
 {
@@ -93,17 +110,25 @@ static void look_around(struct sites *sites, const struct process *process, uint
     }
 }
 
-/* Deals the instruction's accesses in turn to the sites that have blocks here, in proportion to their
- * weights. A site whose blocks are soon freed may have none just now, and counts if it was seen nearby. */
-static bool deal(struct accessor_row *row, const struct neighbourhood *around, bool crowded,
-                 struct place *place)
+/* A site whose blocks are soon freed may have none here just now. It counts if it was last used nearby,
+ * unless all the neighbours are of one other site. */
+static bool may_be_here(const struct neighbourhood *around, uint32_t object, const struct place *last,
+                        const struct place *place)
+{
+    return has_site(around, object) ||
+           (!is_unanimous(around) && last->space == place->space && is_near(last->address, place->address));
+}
+
+/* These give the site's object, or 0. This one deals an instruction's accesses in turn to the sites that it
+ * was seen to use, in proportion to their weights. */
+static uint32_t by_instruction(struct accessor_row *row, const struct neighbourhood *around,
+                               struct place *place)
 {
     struct site_accesses *chosen = NULL;
     double total = 0;
     size_t candidates = 0;
     for (struct site_accesses *site = row->sites; site < row->sites + row->count; site++) {
-        bool was_near = site->last.space == place->space && is_near(site->last.address, place->address);
-        if (!has_site(around, site->site_object) && (crowded || !was_near))
+        if (!may_be_here(around, site->site_object, &site->last, place))
             continue;
         candidates++;
         total += site->weight;
@@ -111,7 +136,7 @@ static bool deal(struct accessor_row *row, const struct neighbourhood *around, b
         chosen = !chosen || site->due > chosen->due ? site : chosen;
     }
     if (!chosen)
-        return false;
+        return 0;
     chosen->due -= total;
     place->object = chosen->last.object;
     place->estimate = candidates > 1 ? ESTIMATE_DEALT : ESTIMATE_INFERRED;
@@ -120,21 +145,41 @@ static bool deal(struct accessor_row *row, const struct neighbourhood *around, b
         place->offset = chosen->last.offset;
         place->extent = chosen->last.extent;
     }
-    return true;
+    return chosen->site_object;
 }
 
-static uint32_t only_site_of_type(const struct neighbourhood *around, const struct type *type)
+static uint32_t by_neighbours(const struct neighbourhood *around, const struct type *type,
+                              bool used_other_sites, struct place *place)
 {
     uint32_t object = 0;
-    for (size_t i = 0; type && i < around->site_count; i++) {
+    size_t matches = 0;
+    for (size_t i = 0; around->block_count >= NEIGHBOURS_TO_AGREE && i < around->site_count; i++) {
         const struct type *own = around->sites[i].type;
-        if (!own || own->size != type->size || strcmp(own->name, type->name) != 0)
-            continue;
-        if (object)
-            return 0;
-        object = around->sites[i].object;
+        bool same_type = own && type && own->size == type->size && strcmp(own->name, type->name) == 0;
+        if (same_type || (is_unanimous(around) && !used_other_sites)) {
+            object = around->sites[i].object;
+            matches++;
+        }
     }
-    return object;
+    if (matches != 1)
+        return 0;
+    place->estimate = ESTIMATE_INFERRED;
+    return place->object = object;
+}
+
+/* For the many instructions that are sampled too rarely to be seen in a followed block. */
+static uint32_t by_credit(struct table *credits, const struct neighbourhood *around, struct place *place)
+{
+    const struct site_credit *chosen = NULL;
+    TABLE_EACH (struct site_credit, credit, credits)
+        if (credit->accesses > (chosen ? chosen->accesses : 0) &&
+            may_be_here(around, credit->object, &credit->last, place))
+            chosen = credit;
+    if (!chosen)
+        return 0;
+    place->object = chosen->last.object;
+    place->estimate = ESTIMATE_DEALT;
+    return chosen->object;
 }
 
 bool skipped_blocks_estimate(struct skipped_blocks *skipped, const struct accessor *accessor,
@@ -145,15 +190,16 @@ bool skipped_blocks_estimate(struct skipped_blocks *skipped, const struct access
         return false;
     struct neighbourhood around;
     look_around(skipped->sites, process, place->address, &around);
-    bool enough = around.block_count >= NEIGHBOURS_TO_AGREE, unanimous = enough && around.site_count == 1;
     struct accessor_row *row =
         table_find(&skipped->instructions, &(struct accessor_key){accessor->ip.binary, accessor->ip.address});
-    if (row && deal(row, &around, unanimous, place))
-        return true;
-    /* An instruction that has only been seen in other sites' blocks speaks against the neighbours. */
-    place->object = unanimous && !row ? around.sites[0].object
-                    : enough          ? only_site_of_type(&around, type)
-                                      : 0;
-    place->estimate = place->object ? ESTIMATE_INFERRED : ESTIMATE_NONE;
-    return place->object;
+    uint32_t object = row ? by_instruction(row, &around, place) : 0;
+    object = object ?: by_neighbours(&around, type, row, place);
+    /* A known type is worth more than a guess at the site. */
+    if (!object && !type && !accessor->probed)
+        object = by_credit(&skipped->credits, &around, place);
+    struct site_credit *credit =
+        object && !accessor->probed ? table_get(&skipped->credits, &object, NULL) : NULL;
+    if (credit)
+        credit->accesses--;
+    return object;
 }

@@ -10,7 +10,7 @@
 
 struct skipped_blocks {
     struct sites *sites;
-    struct table instructions;
+    struct table instructions, credits;
 };
 
 struct skipped_blocks skipped_blocks_start(struct sites *sites);
