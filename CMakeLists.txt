@@ -26,6 +26,7 @@ endif()
 include(cmake/Libraries.cmake)
 include(cmake/Command.cmake)
 include(cmake/Tracker.cmake)
+include(cmake/Selftest.cmake)
 include(cmake/Install.cmake)
 
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)

@@ -14,7 +14,7 @@ enum stallmap_verdict {
 
 struct stallmap_finding {
     size_t struct_size;
-    const char *name;   /* a method's, "breakpoints", "tracker" or "counters" */
+    const char *name;   /* a method's, or such as "breakpoints" or "counters" */
     const char *test;   /* which known answer was checked; NULL if none */
     const char *detail; /* what was seen, or the cause and its smallest remedy */
     enum stallmap_verdict verdict;
@@ -32,7 +32,8 @@ struct stallmap_findings;
 /* Both start short-lived child processes. `options` may be NULL. */
 STALLMAP_API int stallmap_doctor_examine(const struct stallmap_doctor_options *options,
                                          struct stallmap_findings **findings, struct stallmap_error *error);
-/* Runs loops with known answers through every method that opens, within ten seconds. */
+/* Runs workloads with known answers through every method that opens, and checks the counters against work of
+ * known size. It takes up to half a minute. */
 STALLMAP_API int stallmap_doctor_selftest(const struct stallmap_doctor_options *options,
                                           struct stallmap_findings **findings, struct stallmap_error *error);
 STALLMAP_API void stallmap_findings_free(struct stallmap_findings *findings);

@@ -84,7 +84,7 @@ CLI_COMMAND("doctor", 110, "say what works on this machine, and why not the rest
             "\n"
             "Tries each sampling method, breakpoints, the allocation tracker and the counters.\n"
             "\n"
-            "  --selftest       run loops with known answers through every method that opens\n"
+            "  --selftest       check every method and the counters against known answers\n"
             "  --capture [DIR]  save this machine for a bug report (default stallmap-sysroot)\n"
             "  --dry-run        print the events that would be opened, and try none\n"
             "  --sysroot DIR    judge a saved machine by its files\n"

@@ -89,15 +89,16 @@ bool stallmap_findings_get(const struct stallmap_findings *findings, size_t inde
 static const char *verdict_word(const struct check_result *finding)
 {
     static const char *const words[] = {"works", "absent", "refused", "failed", "untried"};
-    if (finding->test)
+    if (finding->test && finding->verdict != STALLMAP_VERDICT_UNTRIED)
         return finding->verdict == STALLMAP_VERDICT_WORKS ? "pass" : "fail";
     return words[finding->verdict];
 }
 
-/* The one that --method auto takes; NULL if there is none. */
-static const struct check_result *best_method(const struct stallmap_findings *findings)
+/* The first that opens; NULL if there is none. */
+static const struct check_result *best_method(const struct stallmap_findings *findings,
+                                              enum stallmap_method from)
 {
-    for (enum stallmap_method method = STALLMAP_METHOD_IBS; method <= STALLMAP_METHOD_SIGNAL; method++)
+    for (enum stallmap_method method = from; method <= STALLMAP_METHOD_SIGNAL; method++)
         VEC_EACH (finding, &findings->list)
             if (strcmp(finding->name, stallmap_method_name(method)) == 0 &&
                 finding->verdict != STALLMAP_VERDICT_ABSENT && finding->verdict != STALLMAP_VERDICT_REFUSED)
@@ -112,7 +113,7 @@ static json_t *as_json(const struct stallmap_findings *findings)
         json_array_append_new(checks, json_pack("{s:s, s:s?, s:s, s:o}", "name", finding->name, "test",
                                                 finding->test, "status", verdict_word(finding), "detail",
                                                 json_text(finding->detail)));
-    const struct check_result *best = best_method(findings);
+    const struct check_result *best = best_method(findings, STALLMAP_METHOD_IBS);
     return json_pack("{s:o, s:o, s:s?, s:o}", "cpu", json_text(findings->cpu.id), "kernel",
                      json_text(findings->kernel), "method", best ? best->name : NULL, "checks", checks);
 }
@@ -141,14 +142,45 @@ static void write_wrapped(const char *text, size_t column, FILE *out)
     fputc('\n', out);
 }
 
+static size_t count_verdicts(const struct check_result *first, const struct check_result *end,
+                             enum stallmap_verdict verdict)
+{
+    size_t count = 0;
+    for (; first < end; first++)
+        count += first->verdict == verdict;
+    return count;
+}
+
+/* A line for each name, short enough to paste into a bug report. */
+static void write_table(const struct stallmap_findings *findings, FILE *out)
+{
+    const struct check_result *first = findings->list.items, *end = first + findings->list.count;
+    for (const struct check_result *next = first; first < end; first = next) {
+        while (next < end && strcmp(next->name, first->name) == 0)
+            next++;
+        size_t passed = count_verdicts(first, next, STALLMAP_VERDICT_WORKS),
+               failed = count_verdicts(first, next, STALLMAP_VERDICT_FAILED);
+        if (passed + failed)
+            fprintf(out, "  %-12s %zu of %zu", first->name, passed, passed + failed);
+        else
+            fprintf(out, "  %-12s %s", first->name, verdict_word(first));
+        for (const char *joint = "; failed: "; first < next; first++) {
+            if (first->verdict != STALLMAP_VERDICT_FAILED)
+                continue;
+            fprintf(out, "%s%s", joint, first->test ? first->test : "sampling");
+            joint = ", ";
+        }
+        fputc('\n', out);
+    }
+}
+
 static void write_conclusion(const struct stallmap_findings *findings, FILE *out)
 {
-    const struct check_result *best = best_method(findings);
-    size_t passed = 0, failed = 0;
-    VEC_EACH (finding, &findings->list) {
-        passed += finding->verdict == STALLMAP_VERDICT_WORKS;
-        failed += finding->verdict == STALLMAP_VERDICT_FAILED;
-    }
+    const struct check_result *best = best_method(findings, STALLMAP_METHOD_IBS);
+    const struct check_result *first = findings->list.items, *end = first + findings->list.count;
+    const struct check_result *timer = best_method(findings, STALLMAP_METHOD_TIMER);
+    size_t passed = count_verdicts(first, end, STALLMAP_VERDICT_WORKS),
+           failed = count_verdicts(first, end, STALLMAP_VERDICT_FAILED);
     if (findings->selftest && failed)
         fprintf(out, "%zu passed, %zu failed. Please report this with `stallmap doctor --capture DIR`.\n",
                 passed, failed);
@@ -156,6 +188,10 @@ static void write_conclusion(const struct stallmap_findings *findings, FILE *out
         fprintf(out, "%zu passed, none failed.\n", passed);
     else if (!best)
         fputs("No sampling method works here.\n", out);
+    else if (timer && timer != best && timer->verdict != STALLMAP_VERDICT_FAILED)
+        fprintf(out, "`stallmap run` %s take time from the %s, and levels and latencies from %s%s.\n",
+                findings_may_try(findings) ? "will" : "should", timer->name, best->name,
+                best->verdict == STALLMAP_VERDICT_FAILED ? ", which failed" : "");
     else if (best->verdict == STALLMAP_VERDICT_FAILED)
         fprintf(out, "`stallmap run` would take %s, which failed: choose another with --method.\n",
                 best->name);
@@ -164,10 +200,16 @@ static void write_conclusion(const struct stallmap_findings *findings, FILE *out
                 best->name);
 }
 
-static void write_text(const struct stallmap_findings *findings, FILE *out)
+static void write_machine(const struct stallmap_findings *findings, FILE *out)
 {
     fprintf(out, "CPU %s, Linux %s\n\n", printable(findings->cpu.id).text,
             findings->kernel ? printable(findings->kernel).text : "unknown");
+}
+
+static void write_text(const struct stallmap_findings *findings, FILE *out)
+{
+    if (!findings->selftest)
+        write_machine(findings, out);
     VEC_EACH (finding, &findings->list) {
         int column = fprintf(out, "  %-12s %-8s", finding->name, verdict_word(finding));
         if (finding->test)
@@ -175,6 +217,12 @@ static void write_text(const struct stallmap_findings *findings, FILE *out)
         write_wrapped(finding->detail, (size_t)MAX(column, 0), out);
     }
     fputc('\n', out);
+    if (findings->selftest) {
+        fprintf(out, "stallmap %s, ", stallmap_version());
+        write_machine(findings, out);
+        write_table(findings, out);
+        fputc('\n', out);
+    }
     write_conclusion(findings, out);
 }
 

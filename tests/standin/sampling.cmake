@@ -9,7 +9,8 @@ target_link_options(sampling-kernel INTERFACE -Wl,--wrap=open,--wrap=__open_2)
 add_internal_program(test stallmap-standin $<TARGET_OBJECTS:command-objects>
                      ${CMAKE_CURRENT_LIST_DIR}/sampling/command.c ${CMAKE_CURRENT_LIST_DIR}/sampling/mirror.c
                      ${CMAKE_CURRENT_LIST_DIR}/sampling/rounds.c)
-target_link_options(stallmap-standin PRIVATE -Wl,--wrap=session_enable,--wrap=session_drain,--wrap=stallmap_top_refresh)
+target_link_options(stallmap-standin PRIVATE -Wl,--wrap=session_enable,--wrap=session_drain,--wrap=stallmap_top_refresh
+                    -Wl,--wrap=unpack_workloads)
 target_link_libraries(stallmap-standin PRIVATE sampling-kernel ${COMMAND_DEPENDENCIES})
 target_link_libraries(test_hardware_sampler PRIVATE sampling-kernel)
 

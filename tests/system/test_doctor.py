@@ -8,6 +8,7 @@ import tarfile
 
 import harness
 import standin
+import uncore
 from profiling import need_perf_events
 
 
@@ -44,7 +45,8 @@ class ThisMachine(harness.Case):
 
     def test_selftest_passes(self):
         found = statuses(self.json("doctor", "--selftest"))
-        for test in ["address", "code", "time", "stores"]:
+        self.assertEqual(found.get(("counters", "page-faults")), None if "timer" in found else "pass")
+        for test in ["address", "code", "time", "stores", "split", "reuse"]:
             self.assertEqual(found["signal", test], "pass")
             self.assertEqual(found.get(("timer", test)), None if "timer" in found else "pass")
 
@@ -84,6 +86,22 @@ class OtherMachines(standin.Case):
         self.assertEqual(statuses(self.json("doctor", "--sysroot", self.saved("zen5 6.2 2")))["ibs"], "refused")
         self.assertIn("hypervisors", detail(self.json("doctor", "--sysroot", self.saved("skylake-guest 6.1 2")), "pebs"))
         self.assert_refuses(["doctor", "--selftest", "--sysroot", self.saved("zen5 6.2 2")], "this machine only")
+
+
+class Uncore(uncore.Case):
+    def test_selftest_compares_with_the_2_gib_that_it_reads(self):
+        for bandwidth, mesh, wanted in [(1, 0.5, r"bandwidth +1 of 1\n  mesh +0 of 1; failed: data\n"),
+                                        (2, 1, r"bandwidth +0 of 1; failed: reads\n  mesh +1 of 1\n")]:
+            server = uncore.Server(self.folder / str(bandwidth), uncore.SKX)
+            for channel in range(2):
+                server.add_pmu(f"uncore_imc_{channel}")
+                server.count(f"uncore_imc_{channel}", 0, 0x304, bandwidth * 2**30 // 64)
+            die = uncore.Die(server, 0, 0x0fffffff)
+            for controller in uncore.CONTROLLERS:
+                die.send(controller, (3, 2), int(mesh * 2**30) // 32)
+            done = self.standin(server, "doctor", "--selftest", env={"TMPDIR": str(self.folder / "none")}, status=1)
+            self.assertRegex(done.stdout, wanted)
+            self.assertRegex(done.stdout, "workloads +absent +cannot put a program in")
 
 
 class Capture(standin.Case):

@@ -1,5 +1,7 @@
 /* Boots the stand-in before the command's main. STANDIN is "MACHINE KERNEL PARANOID", and the sysroot is
  * written to STANDIN_ROOT. With STANDIN_LOG set, the run is live. */
+#include "base/error.h"
+#include "doctor/selftest.h"
 #include "live/log.h"
 #include "sample/live/session.h"
 #include "standin.h"
@@ -32,6 +34,14 @@ int __wrap_session_drain(struct session *session, const struct record_sink *sink
 {
     standin_catch_up();
     return __real_session_drain(session, sink, error);
+}
+
+/* The self-test records $STANDIN_WORKLOADS, a build whose operations we can sample, and then removes it. */
+int __wrap_unpack_workloads(char path[PATH_MAX], struct stallmap_error *error)
+{
+    const char *program = getenv("STANDIN_WORKLOADS");
+    snprintf(path, PATH_MAX, "%s", program ? program : "");
+    return program ? 0 : fail(error, ENOENT, "left out");
 }
 
 __attribute__((constructor)) static void boot(void)
