@@ -196,7 +196,7 @@ bool plan_took_effect(const struct plan_file *file, const struct experiment *exp
         return false;
     }
     if (remedy == STALLMAP_REMEDY_ALLOCATOR && !experiment->part_count) {
-        *words = outcome->used_allocator ? phrase("malloc went to it")
+        *words = outcome->used_allocator ? phrase("it served malloc")
                                          : phrase("the program has its own allocator");
         return outcome->used_allocator;
     }

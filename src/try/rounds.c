@@ -180,31 +180,6 @@ static int run_round(struct stallmap_trial *trial, const struct round *round, un
     return 0;
 }
 
-/* An object can have one remedy of each family. */
-static enum stallmap_remedy family_of(enum stallmap_remedy remedy)
-{
-    return remedy == STALLMAP_REMEDY_INTERLEAVE ? STALLMAP_REMEDY_BIND
-           : remedy == STALLMAP_REMEDY_POOL     ? STALLMAP_REMEDY_SEPARATE
-                                                : remedy;
-}
-
-static bool exclude_each_other(const struct proposal *a, const struct proposal *b)
-{
-    bool overlap = !a->object_count;
-    for (size_t i = 0; i < a->object_count; i++)
-        overlap |= proposal_has(b, a->objects[i]);
-    return overlap && family_of(a->remedy) == family_of(b->remedy);
-}
-
-static bool is_outdone(const struct stallmap_trial *trial, const struct experiment *winner)
-{
-    EACH_EXPERIMENT(other, trial)
-    if (other->shown.verdict == STALLMAP_TRY_FASTER && other->shown.ratio < winner->shown.ratio &&
-        exclude_each_other(&other->proposal, &winner->proposal))
-        return true;
-    return false;
-}
-
 /* Starts afresh when the winners change, if there is time for that. */
 static bool gather_winners(struct stallmap_trial *trial)
 {

@@ -72,6 +72,8 @@ bool abandon(struct stallmap_trial *trial, struct experiment *experiment, enum s
              const char *reason);
 /* Brings the verdict and the figures up to date with the runs. */
 bool judge_experiment(struct stallmap_trial *trial, struct experiment *experiment);
+/* A faster winner does the same job, for some of the same objects. */
+bool is_outdone(const struct stallmap_trial *trial, const struct experiment *winner);
 /* More runs would tell little. */
 bool is_settled(const struct experiment *experiment);
 

@@ -98,3 +98,28 @@ bool is_settled(const struct experiment *experiment)
     return experiment->log_ratios.count >= RUNS_TO_SHARPEN ||
            log(shown->high / shown->ratio) <= fmax(NO_CHANGE, -log(shown->ratio) / 4);
 }
+
+/* An object can have one remedy of each family. */
+static enum stallmap_remedy family_of(enum stallmap_remedy remedy)
+{
+    return remedy == STALLMAP_REMEDY_INTERLEAVE ? STALLMAP_REMEDY_BIND
+           : remedy == STALLMAP_REMEDY_POOL     ? STALLMAP_REMEDY_SEPARATE
+                                                : remedy;
+}
+
+static bool exclude_each_other(const struct proposal *a, const struct proposal *b)
+{
+    bool overlap = !a->object_count;
+    for (size_t i = 0; i < a->object_count; i++)
+        overlap |= proposal_has(b, a->objects[i]);
+    return overlap && family_of(a->remedy) == family_of(b->remedy);
+}
+
+bool is_outdone(const struct stallmap_trial *trial, const struct experiment *winner)
+{
+    EACH_EXPERIMENT(other, trial)
+    if (other->shown.verdict == STALLMAP_TRY_FASTER && other->shown.ratio < winner->shown.ratio &&
+        exclude_each_other(&other->proposal, &winner->proposal))
+        return true;
+    return false;
+}

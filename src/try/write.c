@@ -168,7 +168,8 @@ static void draw_trial(const struct stallmap_trial *trial, const struct page *pa
                     "The profile calls for no remedy that can be applied from outside. --only KIND tries one "
                     "all the same.");
     for (size_t i = 0; i < trial->experiment_count; i++)
-        put_explanation(page, trial->ranked[i]);
+        if (trial->ranked[i]->shown.verdict != STALLMAP_TRY_FASTER || !is_outdone(trial, trial->ranked[i]))
+            put_explanation(page, trial->ranked[i]);
     if (trial->together.part_count && trial->together.shown.verdict != STALLMAP_TRY_FASTER)
         put_explanation(page, &trial->together);
     put_unclear(trial, page);
@@ -199,16 +200,16 @@ static json_t *experiment_json(const struct experiment *experiment, bool for_pag
 {
     const struct stallmap_experiment *shown = &experiment->shown;
     double peak = isnan(shown->peak_change_bytes) ? NAN : experiment->arm.peak_bytes.mean;
-    return json_pack("{so so so so so so so ss ss so so so so so so}", "kind",
-                     json_text(experiment->part_count ? NULL : stallmap_remedy_name(shown->remedy)), "object",
-                     json_text(shown->object), "variable", json_text(shown->variable), "ratio",
-                     json_measure(shown->ratio), "interval",
-                     isnan(shown->low) ? json_null() : json_pack("[ff]", shown->low, shown->high), "runs",
-                     count_json(shown->runs), "remedy", json_text(shown->change), "verdict",
-                     stallmap_try_verdict_name(shown->verdict), "title", experiment->title, "objects",
-                     objects_json(json_array(), experiment, for_page), "reason", json_text(shown->reason),
-                     "effect", json_text(shown->effect), "setting", json_text(shown->setting), "peak_bytes",
-                     json_count(peak), "peak_change_bytes", json_count(shown->peak_change_bytes));
+    return json_pack(
+        "{so so so so so so so ss ss so so so so so so}", "kind",
+        json_text(experiment->part_count ? NULL : stallmap_remedy_name(shown->remedy)), "object",
+        json_text(shown->object), "variable", json_text(shown->variable), "ratio", json_measure(shown->ratio),
+        "interval", isnan(shown->low) ? json_null() : json_pack("[ff]", shown->low, shown->high), "runs",
+        count_json(shown->runs), "remedy", json_text(shown->change), "verdict",
+        stallmap_try_verdict_name(shown->verdict), "title", experiment->title, "objects",
+        objects_json(json_array(), experiment, for_page), "reason", json_text(shown->reason), "effect",
+        json_text(shown->effect), "setting", json_text(shown->setting), "peak_bytes", json_count(peak),
+        "peak_change_bytes", isnan(peak) ? json_null() : json_integer(llround(shown->peak_change_bytes)));
 }
 
 static json_t *trial_json(const struct stallmap_trial *trial, bool for_page)

@@ -103,6 +103,13 @@ class Noise(Case):
             moved = [of(a=count, b=round(count * factor), c=round(count * factor)) for count in (3000, 3020, 2980)]
             self.assertEqual(self.changes(steady, moved), {"b": change, "c": change})
 
+    def test_data_in_another_cache_is_no_control_for_one_run(self):
+        def run(count, size):
+            return Recording().data("a", count, size=16384).data("b", 3000, size=size)
+
+        self.assertEqual(self.changes(run(3000, 16384), run(4500, 16384)), {"a": "grew"})
+        self.assertEqual(self.changes(run(3000, 1 << 23), run(4500, 1 << 23)), {})
+
     def test_ranks_add_up_to_one_run(self):
         def job(count):
             return [Recording(rank=rank, ranks=count).data("a", 1200 // count) for rank in range(count)]

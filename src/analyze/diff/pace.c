@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#define OWN_PART_OF_NOISE 0.3 /* how far an object strays from the rest of its program */
+#define OWN_PART_OF_NOISE 0.3 /* how far an object strays from others like it */
 #define SHARE_TO_ANCHOR 0.05
 
 /* Some objects together. */
@@ -71,9 +71,30 @@ static double counting_variance(const struct comparison *cost)
     return 1 / (double)cost->samples[BEFORE].count + 1 / (double)cost->samples[AFTER].count;
 }
 
-static double stray_variance(const struct stallmap_diff *diff)
+static double stray_variance(double noise)
 {
-    return pow(log1p(diff->noise * OWN_PART_OF_NOISE) / DEVIATIONS, 2);
+    return pow(log1p(noise) / DEVIATIONS, 2);
+}
+
+/* A neighbour that takes the core slows data in the near caches; one that takes the shared cache slows the
+ * data that just fitted there. So objects move together only if they live in the same place. */
+static bool live_alike(const struct stallmap_profile *profile, const struct object *a, const struct object *b)
+{
+    uint64_t smaller = MIN(a->behaviour.footprint, b->behaviour.footprint),
+             larger = MAX(a->behaviour.footprint, b->behaviour.footprint);
+    int level = cache_level_for(profile, larger);
+    return larger / 2 <= smaller || level == 1 || level == 2 || cache_level_for(profile, smaller) == 4;
+}
+
+static bool is_like_control(const struct stallmap_diff *diff, const struct diff_object *row,
+                            const struct control *control)
+{
+    double alike = 0;
+    VEC_EACH (other, &diff->objects)
+        if (other->steady &&
+            live_alike(diff->sides[BEFORE].profile, row->object[BEFORE], other->object[BEFORE]))
+            alike += other->cost.samples[BEFORE].weight;
+    return 2 * alike >= control->cost.samples[BEFORE].weight;
 }
 
 /* How the object's ratio to the control varies from run to run, which the machine's speed does not touch. */
@@ -134,8 +155,11 @@ static bool is_steady(const struct diff_object *row)
 static double margin_against(const struct stallmap_diff *diff, const struct diff_object *row,
                              const struct control *control)
 {
+    bool alike = is_like_control(diff, row, control);
+    if (!alike && !row->steady && !diff->noise_measured)
+        return NAN;
     double risk = DIFF_RISK * fmax(share_on(diff, &row->cost, BEFORE), share_on(diff, &row->cost, AFTER));
-    struct estimate stray = {0, stray_variance(diff), INFINITY};
+    struct estimate stray = {0, stray_variance(diff->noise * (alike ? OWN_PART_OF_NOISE : 1)), INFINITY};
     struct estimate counting = {0, counting_variance(&row->cost) + counting_variance(&control->cost),
                                 INFINITY};
     struct estimate spread = spread_against(diff, row, control);
@@ -151,7 +175,7 @@ bool find_pace(struct stallmap_diff *diff, const struct table *matches, double f
         return false;
     VEC_EACH (row, &diff->objects)
         if (can_witness(row))
-            row->variance = stray_variance(diff) +
+            row->variance = stray_variance(diff->noise * OWN_PART_OF_NOISE) +
                             fmax(counting_variance(&row->cost), spread_against(diff, row, &control).variance);
     double pace = likeliest_pace(diff, furthest);
     bool within_noise = false;
