@@ -214,9 +214,9 @@ static bool advise_on_nodes(struct stallmap_profile *profile, const struct objec
         from_there += route->key.from == busiest->key.from ? part : 0;
         held_there += route->key.to == busiest->key.to ? part : 0;
     }
-    struct advice advice = {
-        ADVICE_REMOTE, object, share,
-        .remote = {busiest->key, is_memory_only(profile, busiest->key.to), PLACE_ON_ALL_NODES}};
+    struct advice advice = {ADVICE_REMOTE, object, share,
+                            .remote = {busiest->key.from, busiest->key.to,
+                                       is_memory_only(profile, busiest->key.to), PLACE_ON_ALL_NODES}};
     if (from_there >= 0.9)
         advice.remote.placement = PLACE_AT_READER;
     else if (held_there >= 0.9 && object->first_touch && !advice.remote.memory_only &&
@@ -328,7 +328,7 @@ static bool stays_in_cache(const struct stallmap_profile *profile, const struct 
 static double memory_share(const struct stallmap_profile *profile)
 {
     const double *parts = profile->time.parts;
-    if (!profile->time.known || profile->samples.count < SAMPLES_FOR_VERDICT)
+    if (!profile->time.known || profile->shared_one_cpu || profile->samples.count < SAMPLES_FOR_VERDICT)
         return NAN;
     double weight = parts[TIME_DATA] + parts[TIME_PAGE_FAULTS] + parts[TIME_ALLOCATOR];
     /* Objects that each fit need not fit together, and the hottest are the ones that stay. */

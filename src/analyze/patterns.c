@@ -71,6 +71,7 @@ void pattern_vote(struct use *use, const struct burst_entry *burst, const uint64
         return;
     struct behaviour seen = classify(burst, addresses, count);
     use->votes[seen.pattern] += count >= LONG_BURST ? LONG_BURST_VOTES : 1;
+    use->may_sweep |= seen.pattern == PATTERN_SEQUENTIAL || seen.pattern == PATTERN_STRIDED;
     if (seen.pattern == PATTERN_FIXED || seen.pattern == PATTERN_SCATTERED)
         return;
     if (!use->stride_lead)
@@ -179,8 +180,9 @@ bool patterns_finish(struct object *object, uint64_t line_size)
 {
     if (!object->use_count)
         return true;
-    /* A site can have many blocks, so only other objects are bounded by their size. */
-    uint64_t extent = object->kind == STALLMAP_OBJECT_GLOBAL ? object->extent : 0;
+    /* Many small blocks touch more lines than their size would fill, so only a single one is bounded by it.
+     */
+    uint64_t extent = object->kind == STALLMAP_OBJECT_GLOBAL || object->blocks == 1 ? object->extent : 0;
     double by_pattern[PATTERNS] = {0}, all = 0;
     for (struct use *use = object->uses; use < object->uses + object->use_count; use++) {
         struct behaviour *behaviour = &use->behaviour;

@@ -3,6 +3,7 @@
 #ifndef ANALYZE_PROFILE_H
 #define ANALYZE_PROFILE_H
 
+#include "analyze/advice.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "base/vec.h"
@@ -10,29 +11,6 @@
 #include "format/entry.h"
 
 enum { LEVELS = STALLMAP_LEVEL_MISSED_L3 + 1, TLB_RESULTS = STALLMAP_TLB_MISS + 1, LATENCY_BUCKETS = 33 };
-
-/* Shares come from the weight. The count tells how much evidence there is. */
-struct sample_sum {
-    uint64_t count;
-    double weight;
-};
-
-static inline void sum_add(struct sample_sum *sum, struct sample_sum more)
-{
-    sum->count += more.count;
-    sum->weight += more.weight;
-}
-
-static inline struct sample_sum sum_minus(struct sample_sum whole, struct sample_sum part)
-{
-    return (struct sample_sum){whole.count - part.count, MAX(whole.weight - part.weight, 0)};
-}
-
-/* For sorting: the heavier comes first. */
-static inline int compare_heat(struct sample_sum a, struct sample_sum b)
-{
-    return COMPARE(b.weight, a.weight);
-}
 
 /* What a hardware sampler measured. Its weights compare only with each other. */
 struct hardware_sums {
@@ -68,64 +46,6 @@ struct location {
     /* What breakpoints saw here. */
     uint32_t bursts, mixed_bursts, hits;
     struct object *only_object; /* NULL if they saw several */
-};
-
-/* One call in a call stack. Stacks that begin alike share their outer calls. */
-struct stack_node {
-    const struct stack_node *caller; /* NULL for the outermost that is known */
-    const struct location *location;
-    bool cut;      /* the stack goes on beyond that one */
-    bool in_fault; /* it or a caller is the kernel's handler of page faults */
-    bool in_focus;
-};
-
-/* The parts into which all CPU time is divided. */
-enum time_part {
-    TIME_DATA,
-    TIME_PAGE_FAULTS,
-    TIME_KERNEL,
-    TIME_ALLOCATOR,
-    TIME_SPINNING,
-    TIME_COMPUTE,
-    TIME_PROFILER,
-    TIME_UNKNOWN,
-    TIME_PARTS
-};
-
-/* All the time that was spent in one way, at one instruction and object, under one call stack. */
-struct call_path {
-    struct call_path_key {
-        const struct stack_node *stack; /* NULL if there is none */
-        struct location *location;
-        struct object *object; /* NULL if there is none */
-        uint64_t part;         /* enum time_part */
-    } key;
-    struct sample_sum samples;           /* those that `share_of` takes */
-    double weight;                       /* theirs and the kernel's, measured or estimated */
-    uint64_t untimed_faults, new_faults; /* whose time no sample saw; of the input in hand */
-};
-
-/* Time inside the allocator or in a spin loop is not an object's, even where it has one. */
-static inline bool is_objects_time(const struct call_path *path)
-{
-    return path->key.object && (path->key.part == TIME_DATA || path->key.part == TIME_PAGE_FAULTS ||
-                                path->key.part == TIME_KERNEL);
-}
-
-struct hot_function {
-    const char *name;
-    const struct location *hottest;
-    double weight;
-};
-typedef VEC(struct hot_function) function_list;
-
-/* Objects that the summary shows as one row. */
-struct object_group {
-    enum group_kind { GROUP_OF_ONE, GROUP_MEMBERS, GROUP_SCRATCH, GROUP_STACKS } kind;
-    const char *owner; /* as in struct object; of scratch arrays, their function */
-    struct object **objects;
-    size_t count;
-    double weight;
 };
 
 enum pattern {
@@ -170,10 +90,9 @@ struct use {
     } key;
     struct sample_sum samples, writes;
     struct sample_sum without_stack; /* which become a call path at the end, to save a search for each */
-    uint64_t latency;
-    double cycles; /* as in struct hardware_sums */
     uint32_t size;
-    uint32_t halvings; /* of the chance that a point is kept */
+    bool may_sweep;    /* a burst saw it advance evenly */
+    uint8_t halvings;  /* of the chance that a point is kept */
     point_list points; /* an even selection of what was seen, in the input where the object is hottest */
     uint64_t points_seen;
     uint64_t last_address, rises, falls; /* from one sample to the next */
@@ -185,6 +104,8 @@ struct use {
     } streak;
 
     struct behaviour behaviour;
+    uint64_t latency;
+    double cycles;          /* as in struct hardware_sums */
     point_list best_points; /* those of an earlier input */
     uint64_t best_points_seen;
     struct sample_sum unplaced; /* samples that have the object but no address */
@@ -231,7 +152,6 @@ struct input_weight {
 
 struct object {
     enum stallmap_object_kind kind;
-    bool named;
     bool listed; /* it has samples, or the kernel did work for it that is worth telling */
     const char *name, *module;
     /* The expression that holds it, its part up to the last member ("mesh->"), and the function whose local
@@ -251,9 +171,10 @@ struct object {
     const char *holds;                   /* as in struct object_entry */
     const struct type *type;             /* NULL if unknown */
     uint64_t extent;                     /* the size of its largest block */
-    uint64_t allocated_bytes, blocks;    /* the most that its site held at once; 0 if unknown */
-    size_t number;                       /* in the order of definition */
-    size_t position;                     /* in `objects`, once the profile is finished */
+    bool named;
+    uint64_t allocated_bytes, blocks; /* the most that its site held at once; 0 if unknown */
+    size_t number;                    /* in the order of definition */
+    size_t position;                  /* in `objects`, once the profile is finished */
 
     struct sample_sum samples, writes;
     /* Of all CPU time: waiting at it, and the kernel's work on its pages. */
@@ -342,59 +263,6 @@ struct node_route {
     struct sample_sum samples;
 };
 
-enum advice_kind {
-    ADVICE_FALSE_SHARING,
-    ADVICE_TRUE_SHARING,
-    ADVICE_FIELD_ORDER,
-    ADVICE_POINTER_CHASE,
-    ADVICE_STRIDE,
-    ADVICE_REMOTE,
-    ADVICE_PAGE_FAULTS,
-    ADVICE_SCATTERED,
-    ADVICE_BANDWIDTH,
-    ADVICE_ALLOCATOR,
-    ADVICE_SPINNING,
-    ADVICE_KINDS,
-};
-
-/* A finding and its evidence, which the renderers put into words. */
-struct advice {
-    enum advice_kind kind;
-    const struct object *object; /* NULL if it is about code */
-    double share;                /* of all CPU time, that is at stake */
-    union {
-        struct {
-            const struct contended_line *line;
-            const struct side *first, *second; /* which conflict */
-        } sharing;
-        struct {
-            const struct field *lower, *upper; /* on different lines */
-            size_t hot_fields;
-            uint64_t lines, lines_needed;
-        } order;
-        struct {
-            const struct use *use;
-            uint64_t bytes_used; /* of each line */
-            size_t others;       /* members of its group that are read alike */
-        } walk;
-        struct {
-            struct node_route_key busiest;
-            bool memory_only; /* the node that holds the pages */
-            enum { PLACE_ON_ALL_NODES, PLACE_AT_READER, PLACE_IN_PARALLEL } placement;
-        } remote;
-        struct {
-            uint64_t count;
-            size_t objects;
-        } faults;
-        struct {
-            const struct location *location;
-            double bytes_per_second, limit;
-            size_t objects;
-        } sweep;
-        struct hot_function caller; /* of the allocator, or of the spin loop */
-    };
-};
-
 /* What took some of the samples. */
 struct sampler {
     enum stallmap_method method;
@@ -420,21 +288,6 @@ struct input {
     struct totals_entry totals;
 };
 
-/* Where all CPU time went, in the weights of the primary sampler. */
-struct time_division {
-    double parts[TIME_PARTS], total;
-    double seconds;  /* NAN if unknown */
-    bool known;      /* the samples are time */
-    bool by_latency; /* they are not, and call paths are weighed by their latency */
-    bool estimated;  /* the kernel's part comes from system time and the number of faults */
-
-    bool without_kernel; /* nothing is known of that part */
-    double focus_share;  /* of the whole profile */
-    uint64_t kernel_samples, faults;
-    bool faults_located, kernel_located; /* so an object without any had none */
-    double memory_share; /* beyond L2, in page faults or in the allocator; NAN if that cannot be told */
-};
-
 struct source_version {
     struct source_entry entry; /* keyed by its path */
     bool several;              /* the inputs saw different contents */
@@ -458,6 +311,7 @@ struct stallmap_profile {
     struct hardware_sums hardware;
     struct sample_sum by_latency[LATENCY_BUCKETS]; /* bucket n holds latencies below 2^n */
     uint64_t watch_hits;
+    bool shared_one_cpu; /* the busy threads did, so sharing could not show */
 
     VEC(struct object *) objects; /* those with samples come first: `sampled_objects` of them */
     size_t sampled_objects;
@@ -484,11 +338,6 @@ struct stallmap_profile {
     struct tally *tally;
     bool finished;
 };
-
-static inline double fraction_of(struct sample_sum whole, struct sample_sum part)
-{
-    return whole.weight > 0 ? part.weight / whole.weight : 0;
-}
 
 static inline double share_of(const struct stallmap_profile *profile, struct sample_sum samples)
 {
@@ -525,12 +374,6 @@ double remote_share(const struct object *object);
 double deviation_over_inputs(const struct stallmap_profile *profile, double sum, double squares);
 /* The smallest cache level, from 1, that holds `bytes`; 4 if none does; 0 if the caches are unknown. */
 int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes);
-
-enum { PATH_FRAMES_MAX = 1024 };
-
-/* Fills `frames` with a path's frames, outermost first, and gives their number. If there are more than
- * `most`, or the stack was cut when it was taken, sets `*cut`. */
-size_t path_frames(const struct call_path *path, const struct frame **frames, size_t most, bool *cut);
 
 /* The recorder's kernel samples say what the kernel did for the program's code. They are outside `samples`.
  */

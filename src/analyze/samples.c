@@ -4,7 +4,7 @@
 
 static bool may_sweep(const struct use *use)
 {
-    return use->votes[PATTERN_SEQUENTIAL] || use->votes[PATTERN_STRIDED] || use->rises > 4 * use->falls + 4;
+    return use->may_sweep || use->rises > 4 * use->falls + 4;
 }
 
 static bool count_access(struct stallmap_profile *profile, struct use *use, const struct named_sample *sample)

@@ -22,11 +22,13 @@ bool threads_finish(struct stallmap_profile *profile)
         seen->in_turn < MAX(TURNS_MIN, profile->samples.count / SAMPLES_PER_TURN_MAX) ||
         seen->side_by_side * 2 > seen->in_turn)
         return true;
+    profile->shared_one_cpu = true;
     message_list *notes = &profile->notes;
-    const char *note = seen->side_by_side ? "The busy threads mostly took turns on one CPU, so sharing "
-                                            "between them could hardly show. Give each a CPU."
-                                          : "The busy threads took turns on one CPU, so sharing between them "
-                                            "could not show. Give each a CPU.";
+    const char *note = seen->side_by_side * 10 > seen->in_turn
+                           ? "The busy threads mostly took turns on one CPU, so sharing "
+                             "between them could hardly show. Give each a CPU."
+                           : "The busy threads took turns on one CPU, so sharing between them "
+                             "could not show. Give each a CPU.";
     if (!vec_push(notes, note))
         return false;
     memmove(notes->items + 1, notes->items, (notes->count - 1) * sizeof note);

@@ -76,6 +76,12 @@ void uses_prefetch(const struct tally *tally, const struct named_sample *sample,
                    step);
     table_prefetch(&tally->thread_objects, &(struct thread_object_key){sample->thread, sample->object},
                    sizeof(struct thread_object_key), step);
+    if (sample->stack)
+        table_prefetch(&tally->paths,
+                       &(struct call_path_key){sample->stack, sample->location, sample->object, TIME_DATA},
+                       sizeof(struct call_path_key), step);
+    if (step == PREFETCH_SLOT && sample->object)
+        prefetch_bytes(&sample->object->extent, 64);
     if (step == PREFETCH_SLOT)
         prefetch_bytes(&sample->location->samples, 64);
 }

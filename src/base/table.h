@@ -109,7 +109,7 @@ enum prefetch { PREFETCH_SLOT, PREFETCH_ROW };
 ALWAYS_INLINE void table_prefetch(const struct table *table, const void *key, size_t key_size,
                                   enum prefetch step)
 {
-    enum { PREFETCHED_MAX = 128 };
+    enum { PREFETCHED_MAX = 192 };
     if (!table->count)
         return;
     uint32_t hash = (uint32_t)hash_bytes(key, key_size);

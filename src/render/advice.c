@@ -88,16 +88,16 @@ static void explain_remote(const struct stallmap_profile *profile, const struct 
 {
     (void)profile;
     const struct object *object = advice->object;
-    const struct node_route_key *route = &advice->remote.busiest;
+
     SAY(text->evidence, "%s is %.0f%% remote, mostly node %u reading %snode %u.",
-        name_text(object->label).text, 100 * remote_share(object), route->from,
-        advice->remote.memory_only ? "memory-only " : "", route->to);
+        name_text(object->label).text, 100 * remote_share(object), advice->remote.from,
+        advice->remote.memory_only ? "memory-only " : "", advice->remote.to);
     if (advice->remote.placement == PLACE_AT_READER)
-        SAY(text->remedy, "Node %u does the reading: bind it there.", route->from);
+        SAY(text->remedy, "Node %u does the reading: bind it there.", advice->remote.from);
     else if (advice->remote.placement == PLACE_IN_PARALLEL)
         SAY(text->remedy,
             "Thread %u placed it all on node %u in %s: initialise it in parallel, or interleave it.",
-            object->first_touch->key.thread->tid, route->to,
+            object->first_touch->key.thread->tid, advice->remote.to,
             name_text(object->first_touch->key.location->own->function).text);
     else
         SAY(text->remedy, "Interleave it across the nodes, or give each node a copy.");
@@ -158,12 +158,13 @@ static void explain_bandwidth(const struct stallmap_profile *profile, const stru
                               struct advice_text *text)
 {
     size_t others = advice->sweep.objects - 1;
-    SAY(text->evidence, "%s sweeps %s%s at %s, %s of the %s, and this machine's memory gives %s %s.",
+    SAY(text->evidence,
+        "%s sweeps %s%s for %s of the %s at %s, which is about the limit: `doctor` measured %s for %s.",
         name_text(advice->sweep.location->own->function).text, name_text(advice->object->label).text,
         others ? phrase(" and %s", counted(others, "other array").text).text : "",
-        speed_text(advice->sweep.bytes_per_second).text, percent_text(advice->share).text,
-        share_noun(profile), counted(advice->object->sweepers, "thread").text,
-        speed_text(advice->sweep.limit).text);
+        percent_text(advice->share).text, share_noun(profile),
+        speed_text(advice->sweep.bytes_per_second).text, speed_text(advice->sweep.limit).text,
+        counted(advice->object->sweepers, "thread").text);
     SAY(text->remedy,
         "Move fewer bytes: use smaller types, fuse the passes, or work in blocks that fit a cache.");
 }
