@@ -180,8 +180,8 @@ bool binary_link_register(struct binary *binary, uint64_t ip, unsigned *number)
     const struct formula *address = &load.memory.address;
     const struct effect *effect = load.effects;
     *number = effect->destination;
-    return load.memory.size == sizeof(uint64_t) && address->base.factor == 1 && !address->index.factor &&
-           !load.memory.origin.factor && address->base.source == *number && *number < REGISTER_COUNT &&
+    return load.memory.size == sizeof(uint64_t) && address->base.factor == 1 && !load.memory.origin.factor &&
+           address->base.source == *number && *number < REGISTER_COUNT &&
            effect->operation == OPERATION_ADD && effect->left.base.source == PSEUDO_MEMORY &&
            !effect->right.base.factor && !effect->right.constant;
 }

@@ -16,7 +16,7 @@ struct typed_access {
 
 /* The outermost type that the pointer which the instruction at `ip` uses is declared to point to. Slow. */
 struct typed_access binary_accessed_type(struct binary *binary, uint64_t ip);
-/* Whether the instruction replaces its only address register with what it loads, as `node = node->next` does.
+/* Whether the instruction replaces its base register with what it loads, as `node = node->next` does.
  */
 bool binary_link_register(struct binary *binary, uint64_t ip, unsigned *number);
 /* Whether an `inner` may lie at `offset` in an array of `outer`. Any member of a union will do. */

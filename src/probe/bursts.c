@@ -7,6 +7,8 @@ enum {
     /* What looks like a sweep may be a short run from a random start, which only a long burst shows. */
     LONG_HITS = 64,
     BURSTS_PER_LONG_ONE = 8,
+    LONG_BURSTS_PER_SECOND = 1,
+    LONG_BURSTS_IN_RESERVE = 5,
     SHORT_STEP = 64,
     BURSTS_PER_SECOND = 25,
     BURSTS_IN_RESERVE = 50,
@@ -45,7 +47,7 @@ struct bursts {
     struct prober *prober;
     struct table targets;
     uint64_t samples;
-    struct allowance allowance;
+    struct allowance allowance, long_allowance;
     struct burst running[BURSTS_AT_ONCE];
     struct resolved_sample next; /* the latest sample that wants a burst; its tid is 0 if none does */
 };
@@ -259,11 +261,10 @@ static void start_next(struct bursts *bursts, uint64_t now)
         !allowance_take(&bursts->allowance, now, BURSTS_PER_SECOND, BURSTS_IN_RESERVE))
         return;
     schedule_again(target);
-    uint32_t hits =
-        target->sweeps && target->bursts % BURSTS_PER_LONG_ONE == BURSTS_FOR_PATTERN - 1 ? LONG_HITS : HITS;
-    for (uint32_t paid = HITS; paid < hits; paid += HITS)
-        if (!allowance_take(&bursts->allowance, now, BURSTS_PER_SECOND, BURSTS_IN_RESERVE))
-            hits = HITS;
+    bool is_long =
+        target->sweeps && target->bursts % BURSTS_PER_LONG_ONE == BURSTS_FOR_PATTERN - 1 &&
+        allowance_take(&bursts->long_allowance, now, LONG_BURSTS_PER_SECOND, LONG_BURSTS_IN_RESERVE);
+    uint32_t hits = is_long ? LONG_HITS : HITS;
     struct breakpoint_request request = {
         .tid = next->tid,
         .kind = BREAK_ON_EXECUTE,
