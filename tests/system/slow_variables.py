@@ -38,6 +38,16 @@ class Variables(ServiceCase):
         rows = csv.DictReader(io.StringIO(self.stallmap("report", "--format", "csv").stdout))
         self.assertIn(("weights", str(8 * MIB)), [(row["variable"], row["allocated_bytes"]) for row in rows])
 
+    def test_one_fortran_statement_gives_an_object_for_each_array(self):
+        report = self.profile(compiled("programs/held.f90", "-O2", "-g", compiler="gfortran"))
+        self.assertEqual({name: each["allocated_bytes"] for name, each in by_variable(report).items()},
+                         {"first": 8_000_000, "second": 8_000_000, "third": 8_000_000}, self.brief(report))
+
+    def test_owners(self):
+        found = by_variable(self.profile(compiled("workloads/owners.cc")), least=0.04)
+        self.assertEqual(set(found), {"weights", "mesh->heights", "mesh->density", "mesh->pressure", "contribution",
+                                      "sessions", "routes"})
+
     def check_untracked(self, report):
         found = by_variable(report)
         self.assertEqual(set(found) - {"scratch"}, STEADY | {"left", "right"}, self.brief(report))
