@@ -127,7 +127,7 @@ struct object_entry {
     const struct frame *site;
     size_t site_count;
     /* Tells apart objects of one name: the allocated type, since one call can allocate a table's buckets and
-     * its nodes; or without a site, the variable. */
+     * its nodes; or in Fortran and without a site, the variable. */
     const char *holds;
     /* A pool's memory holds several types. Each is an object, whose `whole` is the site's own. */
     bool pool;

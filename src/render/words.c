@@ -56,7 +56,10 @@ static struct short_text variable_text(const struct object *object, size_t colum
 {
     enum { GAP = 2, PART_MIN = 12 };
     struct short_text text = printable_within(object->variable, columns);
-    struct short_text type = object->type ? type_text(object) : printable(object->variable_type ?: "");
+    /* The declared type of `rows` is not that of `rows[i]`, nor of one part of a pool. */
+    bool is_part = object->pool || strchr("])", object->variable[strlen(object->variable) - 1]);
+    struct short_text type =
+        object->type ? type_text(object) : printable(is_part ? "" : object->variable_type ?: "");
     struct short_text pool =
         phrase("in pool %s", printable_within(object->pool ? object->pool_name : "", 200).text);
     const char *parts[] = {type.text, object->pool ? pool.text : object->site_count ? object->name : ""};

@@ -50,7 +50,6 @@ void places_forget_binaries(struct places *places)
 {
     dictionary_forget_types(&places->dictionary);
     sites_clear(&places->sites);
-    site_holders_forget_binaries(&places->holders);
     found_blocks_clear(&places->found);
     skipped_blocks_clear(&places->skipped);
     elements_clear(&places->elements);
@@ -357,7 +356,7 @@ static void place_in_mapping(struct places *places, const struct accessor *acces
         .named = mapping->kind == MAPPING_FILE || starts_with(mapping->module->path, "[anon"),
     };
     struct found_block found = {0};
-    if (may_survey(places->processes) &&
+    if (may_survey(places->processes) && !process->heap &&
         (mapping->kind == MAPPING_ANONYMOUS || mapping->kind == MAPPING_BRK) &&
         find_block(&places->found, accessor, place->address, &found))
         place_within(place, found.address, found.size);

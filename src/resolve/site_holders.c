@@ -4,7 +4,6 @@
 #include "resolve/live_pointers.h"
 
 enum {
-    CALLS_FOLLOWED_MAX = 48,
     CHAINS_WHEN_HOT = 4, /* are followed whatever the budget says */
     HOT_SAMPLES = 2,
     HOT_SHARE_DIVISOR = 400,
@@ -33,15 +32,8 @@ struct site_holders site_holders_start(struct sites *sites, bool surveys)
                                  .followed_chains = TABLE_OF(struct followed_chain, key)};
 }
 
-void site_holders_forget_binaries(struct site_holders *holders)
-{
-    holder_finder_free(holders->finder);
-    holders->finder = NULL;
-}
-
 void site_holders_free(struct site_holders *holders)
 {
-    site_holders_forget_binaries(holders);
     table_free(&holders->objects);
     table_free(&holders->followed_chains);
 }
@@ -49,14 +41,7 @@ void site_holders_free(struct site_holders *holders)
 static void follow_chain(struct site_holders *holders, const struct process *process, uint32_t chain,
                          struct held_object *held)
 {
-    struct code_address addresses[CALLS_FOLLOWED_MAX];
-    struct allocating_call calls[CALLS_FOLLOWED_MAX];
-    size_t count = site_calls(holders->sites, process, chain, addresses, COUNT_OF(addresses));
-    for (size_t i = 0; i < count; i++) {
-        struct linked_address linked = link_code(process, addresses[i]);
-        calls[i] = (struct allocating_call){linked.binary, linked.address};
-    }
-    struct holders found = holders_of_allocation(holders->finder, calls, count);
+    struct holders found = holders_of_chain(holders->sites, process, chain);
     for (size_t i = 0; i < found.count; i++)
         holder_set_add(&held->allocated_to, holders->sites->journal, found.items[i]);
     held->allocated_to.overflowed |= found.too_many;
@@ -103,7 +88,7 @@ static void survey_for(struct site_holders *holders, const struct accessor *acce
                        const struct heap_block *block, struct held_object *held)
 {
     struct journal *journal = holders->sites->journal;
-    struct survey *survey = survey_process(holders->finder, accessor, SURVEYED_POINTERS);
+    struct survey *survey = survey_process(holders->sites->finder, accessor, SURVEYED_POINTERS);
     struct holder holder;
     if (survey && pointer_to_block(survey, block, &holder) && agrees(holder, allocated_name(held, journal))) {
         holder_set_add(&held->pointed_from, journal, holder);
@@ -155,7 +140,7 @@ struct holder site_holder(struct site_holders *holders, const struct accessor *a
     if (!follows && !surveys)
         return held->chosen;
     uint64_t began = thread_cpu_time();
-    if (!journal_check(journal, (holders->finder = holders->finder ?: holder_finder_new())))
+    if (!sites_finder(holders->sites))
         return held->chosen;
     if (follows && journal_check(journal, TABLE_GET(&holders->followed_chains, &chain.key)))
         follow_chain(holders, process, block->chain, held);

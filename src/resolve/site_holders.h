@@ -11,7 +11,6 @@
 struct site_holders {
     struct sites *sites;
     bool surveys;
-    struct holder_finder *finder; /* NULL until it is needed */
     struct naming_budget budget;
     struct table objects, followed_chains;
     uint64_t samples;
@@ -19,8 +18,6 @@ struct site_holders {
 
 struct site_holders site_holders_start(struct sites *sites, bool surveys);
 void site_holders_free(struct site_holders *holders);
-/* Call when binaries were closed. */
-void site_holders_forget_binaries(struct site_holders *holders);
 
 /* The best name so far for the site `object`, one of whose blocks the accessor touched. Its strings are the
  * journal's. */

@@ -3,6 +3,7 @@
 enum {
     RETURNS_MAX = 32,
     TAIL_CALLS_MAX = 4,
+    CALLS_FOLLOWED_MAX = 48,
     /* Deep enough to get past a program's own wrappers, and shallow enough that one site stays one object. */
     SITE_FRAMES = 6,
     WRAPPERS_MAX = 8, /* the innermost frames of allocators, which do not count towards those */
@@ -39,13 +40,16 @@ struct sites sites_start(struct codes *codes, struct dictionary *dictionary)
                           dictionary,
                           TABLE_OF(struct known_site, chain_hash),
                           TABLE_OF(struct known_call, key),
-                          origins_start(codes->journal)};
+                          origins_start(codes->journal),
+                          NULL};
 }
 
 void sites_clear(struct sites *sites)
 {
     table_free(&sites->known_sites);
     table_free(&sites->known_calls);
+    holder_finder_free(sites->finder);
+    sites->finder = NULL;
     origins_clear(&sites->origins);
 }
 
@@ -286,6 +290,37 @@ static size_t returns_up_to(const struct calls *calls, size_t last)
     return count;
 }
 
+struct holder_finder *sites_finder(struct sites *sites)
+{
+    journal_check(sites->journal, (sites->finder = sites->finder ?: holder_finder_new()));
+    return sites->finder;
+}
+
+static struct holders holders_through(struct sites *sites, const struct process *process,
+                                      const struct calls *calls, size_t count)
+{
+    struct allocating_call linked_calls[CALLS_FOLLOWED_MAX];
+    count = MIN(count, COUNT_OF(linked_calls));
+    for (size_t i = 0; i < count; i++) {
+        struct linked_address linked = link_code(process, calls->items[i]);
+        linked_calls[i] = (struct allocating_call){linked.binary, linked.address};
+    }
+    return sites_finder(sites) ? holders_of_allocation(sites->finder, linked_calls, count)
+                               : (struct holders){0};
+}
+
+/* The arrays of Fortran's `allocate(a(n), b(n))` have one line and column, so only their names differ. */
+static const char *site_distinction(struct sites *sites, const struct process *process,
+                                    const struct calls *calls, const char *file, const struct type *type)
+{
+    const char *ending = file ? strrchr(file_name_of(file), '.') : NULL;
+    const char *text = ending && strncasecmp(ending, ".f", 2) == 0
+                           ? holders_through(sites, process, calls, MIN(calls->count, 1)).nearest.expression
+                           : NULL;
+    text = text ?: type ? type->name : NULL;
+    return text ? journal_text(sites->journal, "%s", text) : NULL;
+}
+
 static struct site describe_site(struct sites *sites, const struct process *process, uint32_t chain)
 {
     struct calls calls;
@@ -307,14 +342,14 @@ static struct site describe_site(struct sites *sites, const struct process *proc
     }
     const struct frame *interned =
         intern_bytes(&sites->journal->pool, kept.items, kept.count * sizeof *kept.items);
-    struct object_entry object = {.kind = STALLMAP_OBJECT_HEAP,
-                                  .named = true,
-                                  .site = interned,
-                                  .site_count = kept.count,
-                                  .holds =
-                                      site.type ? journal_text(sites->journal, "%s", site.type->name) : NULL,
-                                  .pool = site.entry.pool,
-                                  .name_from = site.entry.pool ? (uint32_t)kept.count : 1};
+    struct object_entry object = {
+        .kind = STALLMAP_OBJECT_HEAP,
+        .named = true,
+        .site = interned,
+        .site_count = kept.count,
+        .holds = site_distinction(sites, process, &calls, kept.count ? kept.items[0].file : NULL, site.type),
+        .pool = site.entry.pool,
+        .name_from = site.entry.pool ? (uint32_t)kept.count : 1};
     site.entry = object;
     if (kept.count && journal_check(sites->journal, interned))
         site.object = object_id(sites->dictionary, object, (uintptr_t)object.holds);
@@ -336,12 +371,10 @@ struct site site_of(struct sites *sites, const struct process *process, uint32_t
     return known->site;
 }
 
-size_t site_calls(struct sites *sites, const struct process *process, uint32_t chain,
-                  struct code_address *calls, size_t capacity)
+struct holders holders_of_chain(struct sites *sites, const struct process *process, uint32_t chain)
 {
-    struct calls all;
-    all.count = 0;
-    list_calls(sites, process, chain, &all);
-    memcpy(calls, all.items, MIN(all.count, capacity) * sizeof *calls);
-    return MIN(all.count, capacity);
+    struct calls calls;
+    calls.count = 0;
+    list_calls(sites, process, chain, &calls);
+    return holders_through(sites, process, &calls, calls.count);
 }

@@ -19,6 +19,7 @@ struct sites {
     struct dictionary *dictionary;
     struct table known_sites, known_calls;
     struct origins_noted origins;
+    struct holder_finder *finder; /* NULL until it is needed */
 };
 
 struct sites sites_start(struct codes *codes, struct dictionary *dictionary);
@@ -26,8 +27,9 @@ struct sites sites_start(struct codes *codes, struct dictionary *dictionary);
 void sites_clear(struct sites *sites);
 
 struct site site_of(struct sites *sites, const struct process *process, uint32_t chain);
-/* The calls and tail jumps of a chain, innermost first. Returns how many. */
-size_t site_calls(struct sites *sites, const struct process *process, uint32_t chain,
-                  struct code_address *calls, size_t capacity);
+/* NULL when out of memory. */
+struct holder_finder *sites_finder(struct sites *sites);
+/* The variables that a chain's code gives its blocks to. */
+struct holders holders_of_chain(struct sites *sites, const struct process *process, uint32_t chain);
 
 #endif

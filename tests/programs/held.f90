@@ -1,7 +1,7 @@
 ! One statement allocates three arrays, which are then read in turn for equal times.
 program held
   implicit none
-  integer, parameter :: n = 1000000
+  integer, parameter :: n = 2**20
   real(8), allocatable :: first(:), second(:), third(:)
   allocate(first(n), second(n), third(n))
   first = 1
@@ -12,7 +12,7 @@ program held
   call read_all_over(third)
 contains
   subroutine read_all_over(values)
-    real(8), volatile :: values(n)
+    real(8), intent(in) :: values(n)
     real(8) :: began, now
     integer(8) :: at
     integer :: i
@@ -21,9 +21,10 @@ contains
     now = began
     do while (now < began + 0.1)
       do i = 1, 20000
-        at = mod(at * 7919 + int(values(at)), int(n, 8)) + 1
+        at = iand(at * 7917 + int(values(at + 1)) / 4 + 1, int(n - 1, 8))
       end do
       call cpu_time(now)
     end do
+    print *, at
   end subroutine
 end program

@@ -41,10 +41,10 @@ class Variables(ServiceCase):
     def test_one_fortran_statement_gives_an_object_for_each_array(self):
         report = self.profile(compiled("programs/held.f90", "-O2", "-g", compiler="gfortran"))
         self.assertEqual({name: each["allocated_bytes"] for name, each in by_variable(report).items()},
-                         {"first": 8_000_000, "second": 8_000_000, "third": 8_000_000}, self.brief(report))
+                         {"first": 8 * MIB, "second": 8 * MIB, "third": 8 * MIB}, self.brief(report))
 
     def test_owners(self):
-        found = by_variable(self.profile(compiled("workloads/owners.cc")), least=0.04)
+        found = by_variable(self.profile(compiled("workloads/owners.cc"), scale=30), least=0.03)
         self.assertEqual(set(found), {"weights", "mesh->heights", "mesh->density", "mesh->pressure", "contribution",
                                       "sessions", "routes"})
 

@@ -280,7 +280,7 @@ void improve_candidate(const struct allocating_frame *frame, const struct moment
     bool has_new = false;
     for (const struct lead *lead = leads->items; moment->moved && lead < leads->items + leads->count;
          lead++) {
-        enum value_kind kind = term_of(inspection.finder, lead->base).kind;
+        uint64_t kind = term_of(inspection.finder, lead->base).kind;
         has_new |= lead->is_new && lead->route.count;
         if (lead->is_new && (kind == TERM_IMAGE || kind == TERM_THREAD))
             inspect_global(&inspection, *lead, kind == TERM_THREAD);

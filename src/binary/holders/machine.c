@@ -25,7 +25,7 @@ unsigned argument_register_at(enum architecture architecture, unsigned position)
 
 static enum value_kind kind_of(const struct machine *machine, uint64_t value)
 {
-    return term_of(machine->finder, value).kind;
+    return (enum value_kind)term_of(machine->finder, value).kind;
 }
 
 /* A number keeps a small constant part, since `s->table[i]` may be reached as `s + (i + 2) * 8`. */
