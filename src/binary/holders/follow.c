@@ -1,5 +1,6 @@
 /* Follows a block outwards through the calls that allocated it, for as long as each function hands it to its
  * caller: as its result, or stored in something that the caller passed. The outermost name is the owner's. */
+#include "binary/holders/allocate_statement.h"
 #include "binary/holders/dataflow.h"
 #include "binary/holders/declared.h"
 #include "binary/holders/paths.h"
@@ -92,7 +93,8 @@ static struct handover follow_in(struct holder_finder *finder, struct function_c
     bool only_used = !fate->name_count || fate->names[0].demerits[DEMERIT_ONLY_USES_IT];
     struct name_candidate declared = {.demerits[DEMERIT_LOCAL] = 1};
     if (only_used && !fate->stored_count && !fate->returned.exists &&
-        declared_at_call(finder, &frame, returns_block(&inner->fate), &declared.holder)) {
+        (named_in_allocate(finder, &frame, code, index, &declared.holder) ||
+         declared_at_call(finder, &frame, returns_block(&inner->fate), &declared.holder))) {
         fate->names[0] = declared;
         fate->name_count = 1;
     }

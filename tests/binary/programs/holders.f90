@@ -29,6 +29,23 @@ contains
     call random_number(local)
     weights(1) = sum(local)
   end subroutine
+
+  subroutine add(n, from, to)
+    integer, intent(in) :: n
+    real(8), intent(in) :: from(n)
+    real(8), intent(inout) :: to(n)
+    to = to + sqrt(from)
+  end subroutine
+
+  subroutine work_without_descriptors(n)
+    integer, intent(in) :: n
+    real(8), allocatable :: only(:)
+    integer :: status
+    if (n > 0) ALLOCATE (only(max(n, 2)), &
+                         stat=status) ! only
+    only = weights(2)
+    call add(n, only, weights)
+  end subroutine
 end module
 
 program holders
@@ -46,6 +63,7 @@ program holders
     allocate(tiles(i)%energy(n)) ! tiles(i)%energy
   end do
   call work(n)
+  call work_without_descriptors(n)
   call random_number(filled)
   call random_number(land%density)
 end program
