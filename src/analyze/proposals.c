@@ -108,7 +108,7 @@ static double stake_in(const struct stallmap_profile *profile, enum stallmap_rem
         return time_share(profile, crowded_weight(profile, object));
     case STALLMAP_REMEDY_POOL:
         return object->extent <= LARGEST_DILUTED_BLOCK && outgrows_near_caches(profile, object) &&
-                       !crowded_weight(profile, object)
+                       crowded_weight(profile, object) == 0
                    ? at_data
                    : 0;
     case STALLMAP_REMEDY_HUGE_PAGES:

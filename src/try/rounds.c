@@ -127,17 +127,29 @@ static bool check_experiment(struct stallmap_trial *trial, struct experiment *ex
     return experiment->shown.effect || (experiment->shown.effect = arena_string(&trial->arena, words.text));
 }
 
+/* A command that fails now and then need not cost what was measured. One that mostly fails cannot be tried.
+ */
+static int set_control_aside(struct stallmap_trial *trial, const struct arm *control,
+                             const struct command_run *run, struct stallmap_error *error)
+{
+    const char *note =
+        arena_format(&trial->arena, "%s ended with %s at first, but with %s in run %zu, which had no remedy",
+                     trial->command, ending_text(trial->wait_status).text, ending_text(run->wait_status).text,
+                     trial->runner.progress.run);
+    if (note && ++trial->odd_controls > control->seconds.count / 2)
+        return fail(error, ECHILD, "%s: it must be repeatable%s%s", note,
+                    *run->last_error ? ". It said: " : "", run->last_error);
+    note = note ? arena_format(&trial->arena, "%s. That run is left out.", note) : NULL;
+    return note && vec_push(&trial->notes, note) ? 0 : fail_memory(error);
+}
+
 static int take_result(struct stallmap_trial *trial, struct turn turn, const struct command_run *run,
                        const struct plan_file *plan, struct stallmap_error *error)
 {
     if (!run->ended && trial->runner.stopped)
         return 0;
     if (!turn.experiment && run->wait_status != trial->wait_status)
-        return fail(
-            error, ECHILD,
-            "%s ended with %s at first, and with %s in run %zu, with no remedy: it must be repeatable%s%s",
-            trial->command, ending_text(trial->wait_status).text, ending_text(run->wait_status).text,
-            trial->runner.progress.run, *run->last_error ? ". It said: " : "", run->last_error);
+        return set_control_aside(trial, turn.control, run, error);
     if (turn.experiment && !check_experiment(trial, turn.experiment, run, plan))
         return fail_memory(error);
     return count_run(arm_of(turn), run, plan, error);

@@ -135,6 +135,13 @@ class Safety(Case):
         self.assertEqual(done.returncode, 125)
         self.assertRegex(done.stderr, "must be repeatable.*File exists")
 
+    def test_one_failure_among_the_controls_loses_nothing(self):
+        # The subject prints "time 1" where it had no remedy: in the profiled run, and in each control.
+        script = f"{self.subject} pool timing | grep -q 'time 1' || exit 0; echo >>controls; [ $(wc -l <controls) != 4 ]"
+        report = self.trial("pool:obtain", "sh", "-c", script)
+        self.assert_faster(report["experiments"][0])
+        self.assertRegex(" ".join(report["notes"]), r"with status 1 in run [67], which had no remedy. That run is left out")
+
     def test_the_budget_ends_a_run_and_all_that_it_started(self):
         script = "sleep 60 & echo $! >child; wait"
         report = json.loads(self.stallmap("try", "--budget", "1", "--format", "json", "--only", "allocator", "sh", "-c", script, timeout=30).stdout)
