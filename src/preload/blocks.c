@@ -73,10 +73,13 @@ static void report_block(uintptr_t address, size_t size, uintptr_t return_addres
         size <= LARGEST_SKIPPED_BLOCK && !by_loader ? place_of(size, return_address, sp) : NULL;
     struct draft draft = report_begin(REPORT_ALLOCATE, address, size,
                                       chain | (place ? selection_weight_bits(place) : 0) << CHAIN_BITS);
-    if (place && draft.slot)
-        selection_follow(place, draft.slot->report.time, new_links);
-    else
+    if (place && draft.slot) {
+        selection_follow(place, draft.slot->report.time, new_links,
+                         place->last_block != (void *)address && is_followed(place->last_block));
+        place->last_block = (void *)address;
+    } else {
         self.selector->live++;
+    }
     report_finish(&draft, true);
     if (UNLIKELY(!self.selector->since_growth && self.selector->live % BLOCKS_FOR_HUGE_PAGE == 0 && place))
         use_huge_page(word);

@@ -7,9 +7,10 @@ enum {
     SELECTOR_PROBES = 8,
     LEVELS_PER_BIT = 8, /* so a place must come up that many times in a row before its odds are halved */
     TOP_LEVEL = MOST_WEIGHT_BITS * LEVELS_PER_BIT,
-    /* While the heap grows. That ends with the memory, and the blocks may be hot for the rest of the run. */
+    /* For blocks that make the heap grow. That ends with the memory, and they may be hot for the rest of the
+       run. */
     TOP_GROWING_LEVEL = 4 * LEVELS_PER_BIT,
-    GROWING_WITHIN = 4,
+    GROWING_WITHIN = 64,
     BLOCKS_PER_LINK = 2, /* what a new link costs */
 };
 
@@ -53,14 +54,14 @@ static uint64_t debt_after_block(struct block_selector *selector, uint64_t now, 
 
 /* A place that is followed again in less time than the thread is in debt gets longer odds. So the debt
  * settles where all busy places together use up the allowance, and rare ones keep every block. */
-void selection_follow(struct allocating_place *place, uint64_t now, unsigned new_links)
+void selection_follow(struct allocating_place *place, uint64_t now, unsigned new_links, bool blocks_stay)
 {
     struct block_selector *selector = self.selector;
     uint64_t debt = debt_after_block(selector, now, new_links);
     uint32_t microseconds = (uint32_t)(now / 1000);
     uint64_t gap = (uint64_t)(microseconds - place->last_followed) * 1000;
     place->last_followed = microseconds;
-    bool growing = selector->since_growth < GROWING_WITHIN;
+    bool growing = blocks_stay && selector->since_growth < GROWING_WITHIN;
     bool rises = gap < debt && !(growing && place->level > TOP_GROWING_LEVEL);
     int step = gap < debt / 16 && place->level >= LEVELS_PER_BIT ? 2 : 1;
     int level = place->level + (rises ? step : gap > debt + LONGEST_SAVING ? -LEVELS_PER_BIT : -1);

@@ -15,6 +15,7 @@ struct allocating_place {
     uint16_t skips_left;
     uint8_t level;          /* see LEVELS_PER_BIT */
     uint32_t last_followed; /* in microseconds */
+    const void *last_block;
 };
 
 /* One for each thread, as far as they go round. Threads that share one need no lock. */
@@ -54,8 +55,9 @@ INLINE bool is_skipped(size_t size, uintptr_t return_address, uintptr_t sp)
 
 /* The block that the place has followed now stands for 2 to the power of this. */
 unsigned selection_weight_bits(const struct allocating_place *place);
-/* Accounts for that block, and for the `new_links` in its chain, and decides how many to skip next. */
-void selection_follow(struct allocating_place *place, uint64_t now, unsigned new_links);
+/* Accounts for that block, and for the `new_links` in its chain, and decides how many to skip next.
+ * `blocks_stay` if the one that it followed before is still allocated. */
+void selection_follow(struct allocating_place *place, uint64_t now, unsigned new_links, bool blocks_stay);
 
 INLINE void selection_count_free(void)
 {
