@@ -37,6 +37,8 @@ struct heap {
      * which is 0 once the path cannot be used again. */
     struct path path;
     uint64_t leaf_end;
+    struct heap_block latest_skipping[LATEST_BLOCKS];
+    size_t skipping_count;
     struct holdings holdings;
 };
 
@@ -305,6 +307,8 @@ bool heap_add(struct heap *heap, struct heap_block block)
 {
     block.address &= ADDRESS_MASK;
     block.size = MIN(block.size, MIN(LARGEST_SIZE, ADDRESS_MASK - block.address));
+    if (block.skipped)
+        heap->latest_skipping[heap->skipping_count++ % LATEST_BLOCKS] = block;
     if (!make_room(heap, block.address, block.address + block.size - (block.size > 0)))
         return false;
     if (!starts_at(&heap->path, block.address))
@@ -356,6 +360,11 @@ bool heap_find(struct heap *heap, uint64_t address, struct heap_block *block)
         return false;
     *block = found;
     return true;
+}
+
+const struct heap_block *heap_latest_skipping(const struct heap *heap)
+{
+    return heap->latest_skipping;
 }
 
 static size_t gather(const struct node *node, int level, uint64_t address, bool above,

@@ -31,6 +31,10 @@ bool heap_clear_range(struct heap *heap, uint64_t address, uint64_t size);
 struct holdings *heap_holdings(struct heap *heap);
 
 bool heap_find(struct heap *heap, uint64_t address, struct heap_block *block);
+/* The latest blocks that stood for skipped ones too, whether or not they were freed since; empty ones at
+ * first. */
+enum { LATEST_BLOCKS = 32 };
+const struct heap_block *heap_latest_skipping(const struct heap *heap);
 /* Up to `most` of the blocks nearest to the address on one side of it. Returns how many. */
 size_t heap_neighbours(const struct heap *heap, uint64_t address, bool above, struct heap_block *blocks,
                        size_t most);

@@ -34,7 +34,7 @@ struct site_credit {
 
 /* The sites that skip blocks, among the followed blocks near an address. */
 struct neighbourhood {
-    struct site sites[2 * NEIGHBOURS];
+    struct site sites[2 * NEIGHBOURS + LATEST_BLOCKS];
     size_t site_count, block_count;
 };
 
@@ -61,7 +61,8 @@ void skipped_blocks_learn(struct skipped_blocks *skipped, const struct accessor 
     struct site_credit *credit = table_get(&skipped->credits, &object, NULL);
     if (!journal_check(skipped->sites->journal, row && credit))
         return;
-    credit->accesses += accessor->probed ? 0 : block->skipped;
+    /* The first one also pays for what comes before the second. */
+    credit->accesses += accessor->probed ? 0 : block->skipped * (credit->last.object ? 1 : 2);
     credit->last = *place;
     struct site_accesses *seen = row->sites, *lightest = seen;
     for (; seen < row->sites + row->count && seen->site_object != object; seen++)
@@ -96,11 +97,14 @@ static bool is_unanimous(const struct neighbourhood *around)
 static void look_around(struct sites *sites, const struct process *process, uint64_t address,
                         struct neighbourhood *around)
 {
-    struct heap_block blocks[2 * NEIGHBOURS];
+    struct heap_block blocks[2 * NEIGHBOURS + LATEST_BLOCKS];
     size_t count = heap_neighbours(process->heap, address, false, blocks, NEIGHBOURS);
     count += heap_neighbours(process->heap, address, true, blocks + count, NEIGHBOURS);
+    memcpy(blocks + count, heap_latest_skipping(process->heap), LATEST_BLOCKS * sizeof *blocks);
     around->site_count = around->block_count = 0;
-    for (size_t i = 0; i < count; i++) {
+    /* Blocks that are soon freed leave few neighbours, and then the latest ones count too. */
+    for (size_t i = 0; i < count + LATEST_BLOCKS && (i != count || around->block_count < NEIGHBOURS_TO_AGREE);
+         i++) {
         if (!blocks[i].skipped || !is_near(blocks[i].address, address))
             continue;
         struct site site = site_of(sites, process, blocks[i].chain);
