@@ -58,7 +58,7 @@ static void consider(struct access_search *search, const struct type *pointer, u
 {
     const struct type *type = type_pointee(search->binary, pointer);
     search->best.bytes |= type && type->size == 1 && !search->best.type;
-    if (!type_is_telling(type) || !type->size || type->element)
+    if (!type || type->size <= 1 || type->element)
         return;
     uint64_t offset = search->base - value;
     /* As in `cells[i - 1]`. */
