@@ -21,15 +21,6 @@ enum {
 #define MEMORY_MATTERS 0.15
 #define NEAR_LIMIT 0.7 /* of the bandwidth that was measured */
 
-int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes)
-{
-    const uint64_t *sizes = profile->run.cache_sizes;
-    int level = 1;
-    while (level <= 3 && bytes > sizes[level - 1])
-        level++;
-    return sizes[0] ? level : 0;
-}
-
 static double cost_share(const struct stallmap_profile *profile, const struct object *object,
                          struct sample_sum samples)
 {

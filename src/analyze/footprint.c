@@ -129,3 +129,12 @@ uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_siz
                  fmin(swept_bytes(addresses, count, line_size, behaviour), (double)span * (double)line_size));
     return (uint64_t)fmax(1, round(fmin(bytes, 0x1p62) / (double)line_size)) * line_size;
 }
+
+int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes)
+{
+    const uint64_t *sizes = profile->run.cache_sizes;
+    int level = 1;
+    while (level <= 3 && bytes > sizes[level - 1])
+        level++;
+    return sizes[0] ? level : 0;
+}

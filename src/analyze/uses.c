@@ -59,10 +59,12 @@ struct use *credit(struct stallmap_profile *profile, const struct call_path_key 
         TABLE_GET(&profile->tally->thread_objects, &(struct thread_object_key){thread, object});
     if (!row)
         return NULL;
-    sum_add(&row->samples, samples);
-    if (row->samples.weight > thread->hottest_samples.weight) {
+    /* From registers: one wide load of the two stores just made would wait for them. */
+    uint64_t count = row->samples.count += samples.count;
+    double weight = row->samples.weight += samples.weight;
+    if (weight > thread->hottest_samples.weight) {
         thread->hottest = object;
-        thread->hottest_samples = row->samples;
+        thread->hottest_samples = (struct sample_sum){count, weight};
     }
     return use;
 }

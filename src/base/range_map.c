@@ -1,5 +1,7 @@
 #include "base/range_map.h"
 
+#include <stdatomic.h>
+
 enum { LEAF_MAX = 256 };
 
 /* The index of the first range that ends above `address`. The search has no branch to mispredict. */
@@ -29,6 +31,22 @@ const struct range *range_map_next(const struct range_map *map, uint64_t address
     const range_leaf *leaf = leaf_above(map, address);
     size_t at = first_above(leaf, address);
     return at < leaf->count ? &leaf->items[at] : NULL;
+}
+
+const struct range *range_map_find(const struct range_map *map, uint64_t address)
+{
+    const struct range *_Atomic *recent = ((struct range_map *)map)->recent;
+    const struct range *latest = atomic_load_explicit(&recent[0], memory_order_relaxed),
+                       *range = atomic_load_explicit(&recent[1], memory_order_relaxed);
+    if (latest && latest->start <= address && address < latest->end)
+        return latest;
+    if (!range || address < range->start || range->end <= address)
+        range = range_map_next(map, address);
+    if (!range || address < range->start)
+        return NULL;
+    atomic_store_explicit(&recent[1], latest, memory_order_relaxed);
+    atomic_store_explicit(&recent[0], range, memory_order_relaxed);
+    return range;
 }
 
 static void set_in_leaf(struct range_map *map, range_leaf *leaf, struct range new)
@@ -77,6 +95,7 @@ static bool split(struct range_map *map, range_leaf *leaf)
 
 bool range_map_set(struct range_map *map, uint64_t start, uint64_t size, const void *value)
 {
+    map->recent[0] = map->recent[1] = NULL;
     uint64_t end = start + size < start ? UINT64_MAX : start + size;
     if (start == end || (!map->count && !value))
         return true;
@@ -115,6 +134,7 @@ bool range_map_copy(struct range_map *copy, const struct range_map *map)
 
 void range_map_free(struct range_map *map)
 {
+    map->recent[0] = map->recent[1] = NULL;
     VEC_EACH (leaf, &map->leaves)
         free(leaf->items);
     vec_free(&map->leaves);

@@ -17,6 +17,8 @@ typedef VEC(struct range) range_leaf;
 struct range_map {
     VEC(range_leaf) leaves; /* ascending, and none is empty */
     size_t count;
+    /* The last two that were found, since a sample asks about its code and its data several times. */
+    const struct range *_Atomic recent[2];
 };
 
 /* The new range replaces what it overlaps; a NULL value just clears. False when out of memory. */
@@ -24,6 +26,7 @@ bool range_map_set(struct range_map *map, uint64_t start, uint64_t size, const v
 bool range_map_copy(struct range_map *copy, const struct range_map *map);
 void range_map_free(struct range_map *map);
 
+const struct range *range_map_find(const struct range_map *map, uint64_t address);
 /* The first range that ends above `address`, or NULL. */
 const struct range *range_map_next(const struct range_map *map, uint64_t address);
 
@@ -31,12 +34,6 @@ const struct range *range_map_next(const struct range_map *map, uint64_t address
 #define RANGE_EACH(each, map)                                                                                \
     for (const struct range *each = range_map_next(map, 0); each; each = range_map_next(map, each->end))
 // NOLINTEND(bugprone-macro-parentheses)
-
-static inline const struct range *range_map_find(const struct range_map *map, uint64_t address)
-{
-    const struct range *range = map->count ? range_map_next(map, address) : NULL;
-    return range && range->start <= address ? range : NULL;
-}
 
 static inline const void *range_map_value(const struct range_map *map, uint64_t address)
 {

@@ -6,7 +6,7 @@
 enum { NUMBER_L2_BUFFER = 5, NUMBER_MEMORY_SIDE = 6, NUMBER_UNCACHED = 8, NUMBER_CXL = 9, NUMBER_IO = 10 };
 enum { SNOOPX_PEER = 2, HOPS_SAME_NODE = 1, HOPS_SHIFT = 43 };
 
-struct data_source {
+struct data_source_fields {
     unsigned levels, number;
     bool off_node, remote_bit, from_peer, from_cache;
 };
@@ -31,14 +31,14 @@ static enum stallmap_level level_from_flags(unsigned levels)
     return levels & PERF_MEM_LVL_UNC ? STALLMAP_LEVEL_UNCACHED : STALLMAP_LEVEL_UNKNOWN;
 }
 
-static enum stallmap_level cache_level(const struct data_source *source, enum stallmap_level local)
+static enum stallmap_level cache_level(const struct data_source_fields *source, enum stallmap_level local)
 {
     if (source->off_node)
         return STALLMAP_LEVEL_REMOTE_CACHE;
     return source->remote_bit || source->from_peer ? STALLMAP_LEVEL_PEER_CACHE : local;
 }
 
-static enum stallmap_level level_that_answered(const struct data_source *source)
+static enum stallmap_level level_that_answered(const struct data_source_fields *source)
 {
     /* Up to Broadwell, one kind of remote DRAM access has the number of L3. */
     if (source->levels & (PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2))
@@ -77,7 +77,7 @@ static enum stallmap_level level_that_answered(const struct data_source *source)
     }
 }
 
-static enum stallmap_level level_of(const struct data_source *source)
+static enum stallmap_level level_of(const struct data_source_fields *source)
 {
     enum stallmap_level level = level_that_answered(source);
     if ((source->levels & (PERF_MEM_LVL_HIT | PERF_MEM_LVL_MISS)) != PERF_MEM_LVL_MISS)
@@ -108,7 +108,7 @@ void data_source_apply(uint64_t data_source, struct stallmap_sample *sample)
 {
     union perf_mem_data_src word = {.val = data_source};
     bool hitm = word.mem_snoop & PERF_MEM_SNOOP_HITM;
-    struct data_source source = {
+    struct data_source_fields source = {
         .levels = word.mem_lvl,
         .number = word.mem_lvl_num,
         .remote_bit = word.mem_remote,
