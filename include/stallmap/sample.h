@@ -5,7 +5,8 @@
 #include <stallmap/base.h>
 
 enum stallmap_method {
-    STALLMAP_METHOD_AUTO, /* the best that opens: hardware, then timer, then signal */
+    STALLMAP_METHOD_AUTO, /* a recorder takes the timer and hardware together, else signals; a sampler the
+                             best */
     STALLMAP_METHOD_IBS,
     STALLMAP_METHOD_PEBS,
     STALLMAP_METHOD_SPE,

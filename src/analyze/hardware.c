@@ -145,7 +145,7 @@ struct data_source data_source_of(const struct hardware_sums *sums)
             source = (struct data_source){(enum stallmap_level)level, share, latency, false};
         most = fmax(most, cycles);
     }
-    if (!source.level && sums->with_latency)
+    if (!source.level && sums->with_latency >= SAMPLES_FOR_SOURCE)
         source.latency = (double)sums->latency / (double)sums->with_latency;
     far += MISS_CYCLES * (fraction_of(sums->samples, sums->by_tlb[STALLMAP_TLB_MISS]) +
                           fraction_of(sums->samples, sums->by_level[STALLMAP_LEVEL_UNKNOWN]));

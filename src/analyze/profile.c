@@ -322,13 +322,20 @@ static int by_object_heat(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
+static int by_object_latency(const void *left, const void *right)
+{
+    const struct object *a = *(struct object *const *)left, *b = *(struct object *const *)right;
+    return a->samples.count && b->samples.count && a->weight != b->weight ? COMPARE(b->weight, a->weight)
+                                                                          : by_object_heat(left, right);
+}
+
 static bool draw_conclusions(struct stallmap_profile *profile)
 {
     points_finish(profile->tally);
     if (!ranks_check_job(profile) || !samplers_finish(profile) || !name_objects(profile) ||
         !time_finish(profile) || !uses_finish(profile) || !label_objects(profile))
         return false;
-    vec_sort(&profile->objects, by_object_heat);
+    vec_sort(&profile->objects, profile->time.by_latency ? by_object_latency : by_object_heat);
     VEC_EACH (object, &profile->objects) {
         (*object)->position = (size_t)(object - profile->objects.items);
         profile->listed_objects += (*object)->listed;
@@ -340,7 +347,7 @@ static bool draw_conclusions(struct stallmap_profile *profile)
     sweeps_finish(profile);
     return fields_finish(profile) && name_parts(profile) && lines_finish(profile) &&
            sharing_finish(profile->tally->sharing, profile) && threads_finish(profile) &&
-           group_objects(profile) && give_advice(profile);
+           group_objects(profile) && hardware_compare_with_timer(profile) && give_advice(profile);
 }
 
 static int read_inputs_of(struct stallmap_profile *again, struct stallmap_profile *first,

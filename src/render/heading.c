@@ -1,4 +1,5 @@
 /* What every text report begins and ends with. */
+#include "analyze/hardware.h"
 #include "render/render.h"
 
 enum { USUAL_COLUMNS = 100, COLUMNS_MIN = 60, COLUMNS_MAX = 200 };
@@ -48,11 +49,11 @@ static struct short_text method_text(const struct stallmap_profile *profile)
 /* " and 3,900 by ibs" */
 static struct short_text second_method_text(const struct stallmap_profile *profile)
 {
-    VEC_EACH (sampler, &profile->samplers)
-        if ((*sampler)->gives_hardware && !(*sampler)->primary && profile->hardware.samples.count)
-            return phrase(" and %s by %s", count_text(profile->hardware.samples.count).text,
-                          stallmap_method_name((*sampler)->method));
-    return phrase("%s", "");
+    const struct sampler *sampler = hardware_sampler(profile);
+    return sampler && !sampler->primary
+               ? phrase(" and %s by %s", count_text(profile->hardware.samples.count).text,
+                        stallmap_method_name(sampler->method))
+               : phrase("%s", "");
 }
 
 static int by_part_weight(const void *a, const void *b, void *parts)
@@ -69,15 +70,15 @@ static struct short_text time_text(const struct stallmap_profile *profile)
                                                   "spinning", "computing",   "stallmap",     "unknown"};
     const struct time_division *time = &profile->time;
     const struct totals_entry *totals = &profile->totals;
+    struct short_text shares = samples_time(profile) ? phrase("%s", "")
+                               : time->by_latency
+                                   ? phrase(" Data is ranked by its share of the latency, not of time.")
+                                   : phrase(" Shares are of %s, not of time.", share_noun(profile));
     if (!time->known)
-        return !totals->has_cpu_time
-                   ? phrase("%s", "")
-                   : phrase("CPU time: %.2f s user, and %.2f s in the kernel.%s",
-                            (double)totals->user_time / (double)SECOND,
-                            (double)totals->system_time / (double)SECOND,
-                            samples_time(profile)
-                                ? ""
-                                : phrase(" Shares are of %s, not of time.", share_noun(profile)).text);
+        return !totals->has_cpu_time ? phrase("%s", shares.text + !!*shares.text)
+                                     : phrase("CPU time: %.2f s user, and %.2f s in the kernel.%s",
+                                              (double)totals->user_time / (double)SECOND,
+                                              (double)totals->system_time / (double)SECOND, shares.text);
     enum time_part order[TIME_PARTS];
     for (enum time_part part = 0; part < TIME_PARTS; part++)
         order[part] = part;
