@@ -67,8 +67,7 @@ bool place_block(const struct plan_site *site, void *block, size_t size)
 bool has_planned_nodes(uintptr_t address)
 {
     uintptr_t page = (uintptr_t)getpagesize();
-    EACH_PLACED(block)
-    {
+    EACH_PLACED (block) {
         uintptr_t start = block->start;
         if (start && block->size && block->site->remedies & NODE_REMEDIES && address >= start / page * page &&
             address < start + block->size)
@@ -95,8 +94,7 @@ static void count_huge_pages(const char *line, void *pointer)
     if (!starts_with(line, label))
         return;
     uint64_t overlap = 0;
-    EACH_PLACED(block)
-    {
+    EACH_PLACED (block) {
         uintptr_t from = MAX(block->start, count->start), to = MIN(block->start + block->size, count->end);
         overlap += block->start && from < to ? to - from : 0;
     }
@@ -131,8 +129,7 @@ void inspect_placement(void)
     unsigned long in_use[PLAN_NODES / 64] = {0};
     uint64_t bound_bytes = 0, node_count = 0;
     uint32_t remedies = 0;
-    EACH_PLACED(block)
-    {
+    EACH_PLACED (block) {
         if (!block->start || !block->size)
             continue;
         remedies |= block->site->remedies;
@@ -156,8 +153,7 @@ void note_release(void *block)
     size_t mark = mark_of((uintptr_t)block);
     if (LIKELY(!placed_count) || !block || !(start_marks[mark / 64] >> mark % 64 & 1))
         return;
-    EACH_PLACED(record)
-    {
+    EACH_PLACED (record) {
         if (record->start != (uintptr_t)block)
             continue;
         /* Inspections are slow, so they get ever rarer; but a block that grows may get huge pages only late.

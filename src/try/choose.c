@@ -46,12 +46,12 @@ static const char *huge_page_obstacle(void)
 static bool is_listed(const struct stallmap_trial *trial, const struct proposal *proposal,
                       const char *allocator)
 {
-    EACH_EXPERIMENT(other, trial)
-    if (other->proposal.remedy == proposal->remedy && other->allocator.name == allocator &&
-        other->proposal.object_count == proposal->object_count &&
-        memcmp(other->proposal.objects, proposal->objects, sizeof proposal->objects) == 0 &&
-        (allocator || proposal->object_count))
-        return true;
+    EACH_EXPERIMENT (other, trial)
+        if (other->proposal.remedy == proposal->remedy && other->allocator.name == allocator &&
+            other->proposal.object_count == proposal->object_count &&
+            memcmp(other->proposal.objects, proposal->objects, sizeof proposal->objects) == 0 &&
+            (allocator || proposal->object_count))
+            return true;
     return false;
 }
 

@@ -85,8 +85,7 @@ static void add_sites(struct remedy_plan *plan, const struct stallmap_trial *tri
         [STALLMAP_REMEDY_ALLOCATOR] = 0};
     _Static_assert(MOST_EXPERIMENTS * MOST_PROPOSED_OBJECTS < PLAN_SITES, "every object has room");
     const struct object *objects[PLAN_SITES];
-    EACH_EXPERIMENT(experiment, trial)
-    {
+    EACH_EXPERIMENT (experiment, trial) {
         const struct proposal *proposal = &experiment->proposal;
         for (size_t i = 0; i < proposal->object_count; i++) {
             uint16_t site = 1;
@@ -133,9 +132,9 @@ int plan_file_open(struct plan_file *file, const struct stallmap_trial *trial, c
     if (control == &trial->matching_control)
         add_sites(plan, trial, applied);
     const char *allocator = NULL;
-    EACH_EXPERIMENT(experiment, trial)
-    if (experiment->allocator.path && is_applied(experiment, applied))
-        plan->allocator = identify(allocator = experiment->allocator.path);
+    EACH_EXPERIMENT (experiment, trial)
+        if (experiment->allocator.path && is_applied(experiment, applied))
+            plan->allocator = identify(allocator = experiment->allocator.path);
     char *variable = arena_format(&file->arena, PLAN_VARIABLE "=/proc/%d/fd/%d", getpid(), file->descriptor);
     return remedies_make_environment(&file->arena, trial->options.tracker, variable, allocator,
                                      &file->environment, error);

@@ -8,7 +8,8 @@
 
 enum {
     USUAL_ROUNDS = 6, /* that an experiment needs for a verdict */
-    HUNG_AFTER = 10,  /* times the control's time, and as many seconds more */
+    ROUNDS_FOR_WHOLE = 30,
+    HUNG_AFTER = 10, /* times the control's time, and as many seconds more */
 };
 
 struct round {
@@ -77,15 +78,32 @@ static int by_lateness(const void *left, const void *right)
     return order ? order : COMPARE(a, b);
 }
 
+/* Which of some objects gain matters little until it is known whether they gain together. */
+static bool waits_for_whole(const struct stallmap_trial *trial, const struct experiment *part)
+{
+    EACH_EXPERIMENT (whole, trial) {
+        bool includes = whole->proposal.remedy == part->proposal.remedy &&
+                        whole->proposal.object_count > part->proposal.object_count;
+        for (size_t i = 0; includes && i < part->proposal.object_count; i++)
+            includes = proposal_has(&whole->proposal, part->proposal.objects[i]);
+        if (includes && !is_settled(whole) && whole->log_ratios.count < ROUNDS_FOR_WHOLE)
+            return true;
+    }
+    return false;
+}
+
 /* With little time left, a few experiments with a verdict are better than many without. */
 static struct round choose_round(struct stallmap_trial *trial)
 {
     struct round round = {0};
-    EACH_EXPERIMENT(experiment, trial)
-    if (!is_settled(experiment))
-        round.experiments[round.count++] = experiment;
-    trial->runner.progress.experiments = trial->experiment_count;
-    trial->runner.progress.settled = trial->experiment_count - round.count;
+    struct stallmap_try_progress *progress = &trial->runner.progress;
+    progress->experiments = trial->experiment_count;
+    progress->settled = 0;
+    EACH_EXPERIMENT (experiment, trial) {
+        progress->settled += is_settled(experiment);
+        if (!is_settled(experiment) && !waits_for_whole(trial, experiment))
+            round.experiments[round.count++] = experiment;
+    }
     if (trial->together.part_count && !is_settled(&trial->together))
         round.experiments[round.count++] = &trial->together;
     qsort(round.experiments, round.count, sizeof *round.experiments, by_lateness);
@@ -196,9 +214,9 @@ static int run_round(struct stallmap_trial *trial, const struct round *round, un
 static bool gather_winners(struct stallmap_trial *trial)
 {
     struct experiment *together = &trial->together, fresh = {.control = &trial->matching_control};
-    EACH_EXPERIMENT(experiment, trial)
-    if (experiment->shown.verdict == STALLMAP_TRY_FASTER && !is_outdone(trial, experiment))
-        fresh.parts[fresh.part_count++] = experiment;
+    EACH_EXPERIMENT (experiment, trial)
+        if (experiment->shown.verdict == STALLMAP_TRY_FASTER && !is_outdone(trial, experiment))
+            fresh.parts[fresh.part_count++] = experiment;
     bool has_time =
         USUAL_ROUNDS * round_seconds(trial, &(struct round){{&fresh}, 1}) <= seconds_left(&trial->runner);
     if (fresh.part_count < 2 || memcmp(fresh.parts, together->parts, sizeof fresh.parts) == 0 ||
@@ -211,9 +229,9 @@ static bool gather_winners(struct stallmap_trial *trial)
 
 static bool judge_all(struct stallmap_trial *trial)
 {
-    EACH_EXPERIMENT(experiment, trial)
-    if (!judge_experiment(trial, experiment))
-        return false;
+    EACH_EXPERIMENT (experiment, trial)
+        if (!judge_experiment(trial, experiment))
+            return false;
     return gather_winners(trial) &&
            (!trial->together.part_count || judge_experiment(trial, &trial->together));
 }

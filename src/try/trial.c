@@ -63,9 +63,9 @@ static int by_gain(const void *left, const void *right)
 
 static bool is_any_applicable(const struct stallmap_trial *trial)
 {
-    EACH_EXPERIMENT(experiment, trial)
-    if (!experiment->abandoned)
-        return true;
+    EACH_EXPERIMENT (experiment, trial)
+        if (!experiment->abandoned)
+            return true;
     return false;
 }
 
@@ -113,8 +113,8 @@ void stallmap_trial_free(struct stallmap_trial *trial)
 {
     if (!trial)
         return;
-    EACH_EXPERIMENT(experiment, trial)
-    transcript_free(&experiment->arm.transcript);
+    EACH_EXPERIMENT (experiment, trial)
+        transcript_free(&experiment->arm.transcript);
     transcript_free(&trial->together.arm.transcript);
     transcript_free(&trial->matching_control.transcript);
     transcript_free(&trial->plain_control.transcript);

@@ -23,8 +23,8 @@ bool abandon(struct stallmap_trial *trial, struct experiment *experiment, enum s
 static double risk_for_each(const struct stallmap_trial *trial)
 {
     size_t tried = 0;
-    EACH_EXPERIMENT(experiment, trial)
-    tried += experiment->shown.verdict != STALLMAP_TRY_NOT_APPLIED;
+    EACH_EXPERIMENT (experiment, trial)
+        tried += experiment->shown.verdict != STALLMAP_TRY_NOT_APPLIED;
     return TRIAL_RISK / (double)(tried > 1 ? tried + 1 : 1);
 }
 
@@ -117,9 +117,9 @@ static bool exclude_each_other(const struct proposal *a, const struct proposal *
 
 bool is_outdone(const struct stallmap_trial *trial, const struct experiment *winner)
 {
-    EACH_EXPERIMENT(other, trial)
-    if (other->shown.verdict == STALLMAP_TRY_FASTER && other->shown.ratio < winner->shown.ratio &&
-        exclude_each_other(&other->proposal, &winner->proposal))
-        return true;
+    EACH_EXPERIMENT (other, trial)
+        if (other->shown.verdict == STALLMAP_TRY_FASTER && other->shown.ratio < winner->shown.ratio &&
+            exclude_each_other(&other->proposal, &winner->proposal))
+            return true;
     return false;
 }

@@ -38,8 +38,8 @@ static size_t list_untried(const struct stallmap_trial *trial, struct advice_tex
     size_t count = 0;
     VEC_EACH (advice, &trial->profile->advice) {
         bool tried = false;
-        EACH_EXPERIMENT(experiment, trial)
-        tried |= answers(experiment, advice);
+        EACH_EXPERIMENT (experiment, trial)
+            tried |= answers(experiment, advice);
         if (!tried && count < ADVICE_LISTED)
             texts[count++] = advice_text(trial->profile, advice);
     }
@@ -83,8 +83,7 @@ static void put_table(const struct stallmap_trial *trial, const struct page *pag
 {
     size_t titles = trial->together.part_count ? strlen(trial->together.title) : 0, labels = strlen("data"),
            verdicts = strlen("verdict");
-    EACH_EXPERIMENT(experiment, trial)
-    {
+    EACH_EXPERIMENT (experiment, trial) {
         titles = MAX(titles, strlen(experiment->title));
         labels = MAX(labels, text_columns(printable(experiment->label).text));
         verdicts = MAX(verdicts, strlen(stallmap_try_verdict_name(experiment->shown.verdict)));
@@ -135,8 +134,8 @@ static void put_explanation(const struct page *page, const struct experiment *ex
 static void put_unclear(const struct stallmap_trial *trial, const struct page *page)
 {
     bool unclear = trial->together.part_count && !trial->together.shown.verdict;
-    EACH_EXPERIMENT(experiment, trial)
-    unclear |= !experiment->shown.verdict;
+    EACH_EXPERIMENT (experiment, trial)
+        unclear |= !experiment->shown.verdict;
     if (!unclear)
         return;
     putc('\n', page->out);
