@@ -89,12 +89,6 @@ static struct burst *running_in(struct bursts *bursts, uint32_t tid)
     return NULL;
 }
 
-bool bursts_cover(struct bursts *bursts, const struct resolved_sample *sample)
-{
-    const struct burst *burst = running_in(bursts, sample->tid);
-    return burst && burst->instruction == sample->instruction;
-}
-
 void bursts_see_sample(struct bursts *bursts, struct resolved_sample *sample)
 {
     struct sample_entry *entry = &sample->entry;

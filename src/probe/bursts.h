@@ -12,8 +12,6 @@ void bursts_free(struct bursts *bursts);
 
 /* May mark the sample's place as presumed. */
 void bursts_see_sample(struct bursts *bursts, struct resolved_sample *sample);
-/* Whether a breakpoint is on the sample's instruction. */
-bool bursts_cover(struct bursts *bursts, const struct resolved_sample *sample);
 void bursts_see_hit(struct bursts *bursts, const struct resolved_sample *hit);
 /* Call after each batch of events; `seen_until` is how far they have been named. */
 void bursts_step(struct bursts *bursts, uint64_t now, uint64_t seen_until);

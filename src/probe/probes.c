@@ -47,10 +47,6 @@ void probes_see(struct probes *probes, struct resolved_sample *sample)
         watches_see_hit(probes->watches, sample);
     else if (flags & SAMPLE_CODE_HIT)
         bursts_see_hit(probes->bursts, sample);
-    /* The kernel resumes from a breakpoint as it does from a page fault. */
-    if (sample->entry.activity == ACTIVITY_PAGE_FAULT && probes->bursts &&
-        bursts_cover(probes->bursts, sample))
-        blame_profiler(&sample->entry);
     if (flags & (SAMPLE_PROBED | STALLMAP_SAMPLE_FETCH | STALLMAP_SAMPLE_KERNEL))
         return;
     if (probes->options.page_sizes)

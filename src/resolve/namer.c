@@ -204,11 +204,9 @@ static void name_sample(struct namer *namer, struct accessor *accessor, const st
                   : (struct kernel_work){.activity = user_activity(&namer->activities, process, backtrace)};
     /* Another tool's sample in the kernel is named by the kernel's own code. */
     entry->activity = taken->flags & STALLMAP_SAMPLE_KERNEL && !in_kernel ? ACTIVITY_PROGRAM : work.activity;
-    if (entry->activity == ACTIVITY_PROFILER)
-        blame_profiler(entry);
-    else if (in_kernel && work.activity != ACTIVITY_PAGE_FAULT)
+    if (in_kernel && work.activity != ACTIVITY_PAGE_FAULT)
         locate_kernel_work(namer, accessor, work, entry);
-    else
+    else if (entry->activity != ACTIVITY_PROFILER) /* our own time is never the program's data */
         locate(namer, accessor, taken, sample);
     size_t named_calls;
     struct code_address code = code_at(process, sample->access.instruction ?: taken->ip);

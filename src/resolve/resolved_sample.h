@@ -12,12 +12,4 @@ struct resolved_sample {
     struct access access;
 };
 
-/* Our own time is never the program's data. */
-static inline void blame_profiler(struct sample_entry *entry)
-{
-    entry->activity = ACTIVITY_PROFILER;
-    entry->finding = FINDING_NO_ACCESS;
-    entry->place = (struct place){0};
-}
-
 #endif
