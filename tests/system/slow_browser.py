@@ -99,6 +99,7 @@ class Shop(Case):
         self.assertIn("takes 256 bytes, 16 of them in hot fields", self.text())
         self.assertIn("uses 16 of its 256 bytes", self.text())
         self.assertEqual(self.bytes_drawn(), [[[8, 8, "price\n30%"]], [], [], [[8, 8, "quantity\n20%"]]])
+        self.assertEqual(self.rows("Across its cache lines")[0], ["30%", "price", "long", "DRAM, 300 cycles", "8", "8"])
         self.assertEqual(browser.each(".chain li"), ["load shop.c:10int line_10;", "main shop.c:90int line_90;"])
         self.assertEqual(browser.each(".listing .marked"), ["30%20int line_20;", "20%21int line_21;"])
         browser.each(".chain a", "e.textContent == 'shop.c:10' && e.click()")
@@ -387,6 +388,16 @@ class Inputs(Case):
             self.assertRegex(shown, r"\(thread 100\)|map<…>::find prog.c:1")
             self.search(shown)
             self.assertEqual(browser.each(".card:first-child td:nth-child(2) > a", "e.hash"), ["#object/0"])
+
+    def test_a_flexible_array_has_no_size(self):
+        made = Recording()
+        long = made.define(6, 0, "long", 8)
+        members = [("count", long, 0), ("items", made.define(6, 3, "long[]", 0, long), 8)]
+        variable = made.define(7, None, made.define(6, 1, "struct list", 8, 0, members))
+        made.sample(made.code("f"), EXACT, 1, READ, 4128, 32, 4096, made.define(8, HEAP, 1, None, None, 0, [("list", "a.c", 1)]), variable)
+        self.show(made.save(self.folder / "list.rec"))
+        browser.go("#object/0")
+        self.assertEqual(self.rows("Across its cache lines")[0], ["100%", "items", "long[]", "8", "any"])
 
     def test_a_view_that_was_asked_for_and_is_absent(self):
         self.show("--by", "node", Recording().data("table", 9).save(self.folder / "one-node"))

@@ -1,4 +1,5 @@
 /* Objects and their groups, as the page wants them. */
+#include "analyze/hardware.h"
 #include "analyze/heat_map.h"
 #include "analyze/layout.h"
 #include "render/html/html.h"
@@ -33,12 +34,36 @@ static json_t *heat_map_json(const struct heat_map *map)
                      bands, "rows", rows);
 }
 
-static json_t *segment_json(const struct stallmap_profile *profile, const struct segment *segment)
+static json_t *unless_empty(struct short_text words)
 {
-    return json_pack("{so so so so so sf}", "name", json_text(segment->name), "type",
+    return json_text(*words.text ? words.text : NULL);
+}
+
+/* Of all CPU time, as the text summary gives it. */
+static double field_share(const struct stallmap_profile *profile, const struct object *object,
+                          const struct field *field)
+{
+    return time_share(profile, fmax(object->weight - object->kernel_weight, 0)) *
+           field_part(profile, object, field);
+}
+
+static json_t *segment_json(const struct stallmap_profile *profile, const struct object *object,
+                            const struct segment *segment)
+{
+    double share = 0;
+    const struct field *hottest = NULL;
+    VEC_EACH (field, &object->fields) {
+        if (segment->samples.count && field->reading && field->reading->type == object->type &&
+            field->offset - segment->offset < segment->size) {
+            share += field_share(profile, object, field);
+            hottest = hottest ? hottest : field;
+        }
+    }
+    return json_pack("{so so so so sb so sf so}", "name", json_text(segment->name), "type",
                      json_text(segment->type), "offset", count_json(segment->offset), "size",
-                     count_json(segment->size), "samples", count_json(segment->samples.count), "share",
-                     share_of(profile, segment->samples));
+                     count_json(segment->size), "flexible", segment->flexible, "samples",
+                     count_json(segment->samples.count), "share", share, "latency",
+                     unless_empty(data_source_text(hottest ? hottest->hardware : NULL)));
 }
 
 static json_t *names_json(const struct segment *segments, size_t count)
@@ -50,8 +75,8 @@ static json_t *names_json(const struct segment *segments, size_t count)
 }
 
 /* In a struct of more than `most` segments, each run of cold ones becomes one, which lists their names. */
-static json_t *segments_json(const struct stallmap_profile *profile, const segment_list *segments,
-                             size_t most)
+static json_t *segments_json(const struct stallmap_profile *profile, const struct object *object,
+                             const segment_list *segments, size_t most)
 {
     json_t *list = json_array();
     for (size_t first = 0, end; first < segments->count; first = end) {
@@ -65,8 +90,9 @@ static json_t *segments_json(const struct stallmap_profile *profile, const segme
         }
         struct short_text name = phrase("(%zu cold field%s)", fields, fields == 1 ? "" : "s");
         run.name = end > first + 1 ? name.text : run.name;
+        run.flexible &= end == first + 1;
         run.type = end > first + 1 ? NULL : run.type;
-        json_t *item = segment_json(profile, &run);
+        json_t *item = segment_json(profile, object, &run);
         list = append(list, end > first + 1
                                 ? with(item, json_pack("{so}", "names",
                                                        names_json(segments->items + first, end - first)))
@@ -86,7 +112,7 @@ static json_t *layout_json(const struct stallmap_profile *profile, const struct 
     json_t *layout =
         lay_out(object, &arena, &segments)
             ? json_pack("{so so so}", "name", json_text(element->name), "size", count_json(element->size),
-                        "segments", segments_json(profile, &segments, most_segments))
+                        "segments", segments_json(profile, object, &segments, most_segments))
             : NULL;
     vec_free(&segments);
     arena_free(&arena);
@@ -96,11 +122,6 @@ static json_t *layout_json(const struct stallmap_profile *profile, const struct 
 static json_t *type_json(const struct object *object)
 {
     return object->type ? json_text(type_text(object).text) : json_null();
-}
-
-static json_t *unless_empty(struct short_text words)
-{
-    return json_text(*words.text ? words.text : NULL);
 }
 
 static json_t *hottest_json(const struct location *location)
@@ -121,14 +142,17 @@ static json_t *summary_json(const struct stallmap_profile *profile, const struct
         faults += group->objects[i]->faults;
         repeated += group->objects[i]->repeated_faults;
     }
-    bool located = profile->time.faults_located, has_latency = first->hardware.with_latency;
+    bool located = profile->time.faults_located;
+    struct short_text source =
+        only_hits(profile, first) ? character_text(profile, first) : data_source_text(&first->hardware);
     struct short_text behaviour = kernel_work_text(profile, group);
     if (!*behaviour.text)
-        behaviour = has_latency ? behaviour_text(profile, &first->behaviour) : character_text(profile, first);
-    return json_pack("{sf sb so so so so so so so so}", "kernel_share", time_share(profile, kernel),
-                     "approximate", has_rough_time(profile, first), "behaviour", json_text(behaviour.text),
-                     "latency", has_latency ? json_text(character_text(profile, first).text) : json_null(),
-                     "mean_latency", json_measure(mean_latency(first)), "size",
+        behaviour =
+            *source.text ? behaviour_text(profile, &first->behaviour) : character_text(profile, first);
+    return json_pack("{sf sf sb so so so so so so so so}", "share", time_share(profile, group->weight),
+                     "kernel_share", time_share(profile, kernel), "approximate",
+                     has_rough_time(profile, first), "behaviour", json_text(behaviour.text), "latency",
+                     unless_empty(source), "mean_latency", json_measure(mean_latency(first)), "size",
                      unless_empty(blocks_text(group)), "held_bytes", bytes ? count_json(bytes) : json_null(),
                      "page_faults", located ? count_json(faults) : json_null(), "repeated_page_faults",
                      located ? count_json(repeated) : json_null(), "hottest", hottest_json(first->hottest));
@@ -165,17 +189,44 @@ static json_t *level_shares_json(const struct hardware_sums *hardware)
     return shares;
 }
 
-static json_t *details_json(const struct stallmap_profile *profile, struct object *object)
+static json_t *details_json(const struct stallmap_profile *profile, struct object *object,
+                            size_t most_segments)
 {
-    return with(
-        summary_json(profile,
-                     &(struct object_group){.objects = &object, .count = 1, .weight = object->weight}),
-        json_pack(
-            "{so so sf so so so so}", "label", json_text(object->label), "type", type_json(object),
-            "waiting_share", time_share(profile, fmax(object->weight - object->kernel_weight, 0)), "speed",
-            object->bytes_per_second > 0 ? json_text(speed_text(object->bytes_per_second).text) : json_null(),
-            "keywords", keywords_json(object), "hardware_samples", count_json(object->hardware.samples.count),
-            "level_shares", level_shares_json(&object->hardware)));
+    const struct object_group alone = {.objects = &object, .count = 1, .weight = object->weight};
+    json_t *speed =
+        json_text(object->bytes_per_second > 0 ? speed_text(object->bytes_per_second).text : NULL);
+    return with(summary_json(profile, &alone),
+                json_pack("{so so so so so so so si}", "label", json_text(object->label), "type",
+                          type_json(object), "variable_type", json_text(object->variable_type), "speed",
+                          speed, "keywords", keywords_json(object), "level_shares",
+                          level_shares_json(&object->hardware), "layout",
+                          layout_json(profile, object, most_segments), "cache_level",
+                          cache_level_for(profile, object->behaviour.footprint)));
+}
+
+/* The JSON report's shares are of samples in user mode. The page's are of all CPU time. */
+static bool describe_parts(const struct stallmap_profile *profile, const struct object *object, json_t *item)
+{
+    size_t i;
+    json_t *row;
+    bool fits = true;
+    json_array_foreach(json_object_get(item, "fields"), i, row)
+    {
+        const struct field *field = &object->fields.items[i];
+        fits &= json_object_update_new(row, json_pack("{sf so}", "share", field_share(profile, object, field),
+                                                      "latency",
+                                                      unless_empty(data_source_text(field->hardware)))) == 0;
+    }
+    json_array_foreach(json_object_get(item, "code"), i, row)
+    {
+        const struct use *use = &object->uses[i];
+        json_object_del(row, "frames");
+        fits &= json_object_update_new(
+                    row,
+                    json_pack("{sf so}", "share", time_share(profile, cost_of(profile, object, use->samples)),
+                              "behaviour", json_text(behaviour_text(profile, &use->behaviour).text))) == 0;
+    }
+    return fits;
 }
 
 bool html_describe_objects(const struct stallmap_profile *profile, json_t *objects,
@@ -186,21 +237,12 @@ bool html_describe_objects(const struct stallmap_profile *profile, json_t *objec
     bool fits = map;
     for (size_t i = 0; fits && i < json_array_size(objects); i++) {
         struct object *object = profile->objects.items[i];
-        json_t *item = json_array_get(objects, i), *code = json_object_get(item, "code");
-        json_t *more = with(details_json(profile, object),
-                            json_pack("{so si}", "layout", layout_json(profile, object, limits->segments),
-                                      "cache_level", cache_level_for(profile, object->behaviour.footprint)));
+        json_t *item = json_array_get(objects, i), *more = details_json(profile, object, limits->segments);
         if (i < limits->heat_maps)
             more =
                 with(more, heat_map_of(object, duration, map) ? json_pack("{so}", "heat", heat_map_json(map))
                                                               : NULL);
-        fits = json_object_update_new(item, more) == 0;
-        for (size_t n = 0; fits && n < json_array_size(code); n++) {
-            json_object_del(json_array_get(code, n), "frames");
-            fits =
-                json_object_set_new(json_array_get(code, n), "behaviour",
-                                    json_text(behaviour_text(profile, &object->uses[n].behaviour).text)) == 0;
-        }
+        fits = json_object_update_new(item, more) == 0 && describe_parts(profile, object, item);
     }
     return fits;
 }
@@ -228,12 +270,11 @@ json_t *html_groups(const struct stallmap_profile *profile, size_t objects)
         for (size_t i = 0; i < group->count; i++)
             if (group->objects[i]->position < objects)
                 members = append(members, count_json(group->objects[i]->position));
-        list = append(
-            list, with(summary_json(profile, group),
-                       json_pack("{so ss sf so so}", "name", json_text(group_text(group, NAME_COLUMNS).text),
-                                 "reason", group_kind_name(group->kind), "share",
-                                 time_share(profile, group->weight), "count", count_json(group->count),
-                                 "objects", members)));
+        list = append(list,
+                      with(summary_json(profile, group),
+                           json_pack("{so ss so so}", "name", json_text(group_text(group, NAME_COLUMNS).text),
+                                     "reason", group_kind_name(group->kind), "count",
+                                     count_json(group->count), "objects", members)));
     }
     return list;
 }

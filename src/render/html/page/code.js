@@ -26,6 +26,7 @@ const codeTable = rows =>
 /** @param {{samples: number, share: number}[]} rows @param {string} what */
 function restOf(rows, what) {
     const remarks = [
+        report.share_noun === "latency" && "These shares are of samples, not of latency.",
         sum(rows.map(row => row.samples)) < report.samples.total &&
             `This file holds the top ${countText(rows.length)} ${what}; the others have ${percent(report.sampled_share - sum(rows.map(row => row.share)))}. --top 0 includes everything.`,
         report.sampled_share < 0.995 &&

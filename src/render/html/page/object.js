@@ -54,6 +54,10 @@ function sizeFigure({allocated_bytes: allocated, blocks, size_bytes: size, site,
     ];
 }
 
+/** @param {DataObject} object */
+const tlbText = ({tlb_misses: misses, hardware_samples: samples}) =>
+    misses !== null && `${percent(misses / (samples || 1))} of accesses missed the TLB`;
+
 /** @param {number} index */
 function objectFigures(index) {
     const object = report.objects[index],
@@ -65,12 +69,7 @@ function objectFigures(index) {
         sizeFigure(object),
         ["Footprint", object.footprint_bytes !== null && sizeText(object.footprint_bytes), cacheFit(object)],
         faultFigure(objectItem(index)),
-        [
-            "Mean latency",
-            object.mean_latency !== null && `${countText(object.mean_latency)} cycles`,
-            object.tlb_misses !== null &&
-                `${percent(object.tlb_misses / object.hardware_samples)} missed the TLB`,
-        ],
+        ["Latency", object.latency, tlbText(object)],
         [
             "Remote",
             object.remote_share !== null && percent(object.remote_share),
@@ -101,8 +100,8 @@ const allocationCard = ({site}) =>
     );
 
 /** @param {DataObject} object */
-function accessesCard({code, waiting_share}) {
-    const rest = waiting_share - sum(code.map(each => each.share));
+function accessesCard({code, share, kernel_share}) {
+    const rest = share - kernel_share - sum(code.map(each => each.share));
     return (
         code.length > 0 &&
         card(

@@ -6,18 +6,9 @@ const find = selector => /** @type {HTMLElement} */ (document.querySelector(sele
 /** @type {Profile} */
 const report = JSON.parse(find("#report").textContent ?? "");
 
-/** @param {{share: number}[]} rows @param {number} factor */
-const rescale = (rows, factor) => rows.forEach(row => (row.share *= factor));
-
-// JSON's shares are of the samples in user mode.
-for (const rows of [report.code, report.threads, report.lines, report.sharing, report.unknown_loads])
-    rescale(rows, report.sampled_share);
-for (const object of report.objects) {
-    const factor = object.share && object.waiting_share / object.share;
-    for (const rows of [object.fields, object.layout?.segments ?? []]) rescale(rows, factor);
-    rescale(object.code, report.sampled_share);
-    object.share = object.waiting_share + object.kernel_share;
-}
+// These come as shares of the samples in user mode.
+for (const row of [...report.code, ...report.threads, ...report.lines, ...report.unknown_loads])
+    row.share *= report.sampled_share;
 
 /** @type {AnyObject[]} */
 const allObjects = [

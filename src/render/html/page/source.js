@@ -174,6 +174,10 @@ function sourcePage(index = "", line = "") {
                 : [],
             "warning",
         ),
-        card(fileName(source.path), muted(`${percent(sum(rows.map(row => row.share)))} ${OF_ALL}`), text),
+        card(
+            fileName(source.path),
+            muted(`${percent(sum(rows.map(row => row.share)))} ${IS_TIME ? OF_ALL : "of samples"}`),
+            text,
+        ),
     ];
 }

@@ -31,7 +31,7 @@ function drawSegment(segment, start, hottest) {
         title: [
             segment.name ?? "hole",
             segment.type,
-            `${counted(segment.size, "byte")} at +${segment.offset}`,
+            `${segment.flexible ? "any length" : counted(segment.size, "byte")} at +${segment.offset}`,
             share,
         ]
             .filter(Boolean)
@@ -119,6 +119,9 @@ const typeColumn = {
     cell: row => html("span.mono.muted", {}, row.type),
 };
 
+/** @type {Column<{latency: ?string}>} */
+const latencyColumn = {title: "Latency", style: "words", minor: true, value: row => row.latency};
+
 /** @param {Layout} layout @param {?number} hotBytes The figure that advice gives too. */
 function structCard(layout, hotBytes) {
     const holes = sum(layout.segments.filter(segment => !segment.name).map(segment => segment.size));
@@ -151,8 +154,12 @@ function structCard(layout, hotBytes) {
                     cell: row => (row.name ? mono(row.name) : muted("hole")),
                 },
                 typeColumn,
+                latencyColumn,
                 numberColumn("Offset", row => row.offset),
-                numberColumn("Size", row => row.size || null),
+                {
+                    ...numberColumn("Size", row => row.size),
+                    cell: row => (row.flexible ? "any" : countText(row.size)),
+                },
             ],
             6,
         ),
@@ -169,6 +176,7 @@ function fieldsCard(object) {
             [
                 shareColumn(object.fields),
                 {title: "Name", style: "name", value: field => field.name, cell: field => mono(field.name)},
+                latencyColumn,
                 numberColumn("Size", field => field.size),
             ],
             8,

@@ -59,6 +59,9 @@ function timeCard() {
         `${secondsText(report.elapsed_seconds)} elapsed`,
         counted(threads, "thread") + (files > 1 ? ` in ${countText(files)} files` : ""),
         `${counted(total + kernel, "sample")} by ${report.method}`,
+        report.hardware_method !== report.method &&
+            report.hardware_method &&
+            `${countText(report.hardware_samples ?? 0)} by ${report.hardware_method}`,
         lost > 0 && `${countText(lost)} lost`,
     ];
     const title =

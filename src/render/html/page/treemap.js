@@ -63,7 +63,7 @@ function fitted(name, pixels) {
 /** @param {DataObject} object @returns {Part[]} */
 function waitingParts(object) {
     const fields = object.fields.filter(field => !field.name.startsWith("+") || object.fields.length > 1);
-    if (sum(fields.map(field => field.share)) > object.waiting_share / 2)
+    if (sum(fields.map(field => field.share)) > (object.share - object.kernel_share) / 2)
         return fields.map(field => ({name: fieldText(object, field.name), share: field.share}));
     return [...groupBy(object.code, code => code.function)].map(([name, codes]) => ({
         name: `in ${folded(name)}`,
@@ -182,7 +182,7 @@ function treemapCard() {
     map.addEventListener("keydown", moveByArrows);
     const {objects_share: all, objects_kernel_share: kernel} = report;
     return card(
-        `${IS_TIME ? "Time" : "Samples"} by data`,
+        `${capitalised(report.share_noun)} by data`,
         colours,
         html(
             "p.caption",

@@ -3,11 +3,13 @@
 
 /**
  * @typedef {{function: string, file: ?string, line: ?number}} Frame
- * @typedef {{name: string, offset: number, size: ?number, share: number, samples: number}} Field
+ * @typedef {{name: string, offset: number, size: ?number, share: number, samples: number,
+ *     latency: ?string}} Field
  * @typedef {Frame & {share: number, samples: number, inside: ?string, module: string, offset: string,
  *     instruction: ?string}} Code
  * @typedef {{name: ?string, type: ?string, offset: number, size: number, samples: number, share: number,
- *     names?: string[]}} Segment A hole has no name. A run of cold fields has `names`.
+ *     latency: ?string, flexible?: boolean, names?: string[]}} Segment
+ *     A hole has no name. A run of cold fields has `names`.
  * @typedef {{name: string, size: number, segments: Segment[]}} Layout
  * @typedef {{points: number, by_breakpoint: boolean, peak: number, row_bytes: number,
  *     bands: {start: string, rows: number}[], rows: string[]}} HeatMap
@@ -37,13 +39,12 @@
  * @property {?string} module
  * @property {?number} tid
  * @property {number} samples
- * @property {number} waiting_share
  * @property {?string} variable
  * @property {?string} owner
- * @property {?string} [source_line]
- * @property {?string} [variable_type]
- * @property {?number} [allocated_bytes]
- * @property {?number} [blocks]
+ * @property {?string} source_line
+ * @property {?string} variable_type
+ * @property {?number} allocated_bytes
+ * @property {?number} blocks
  * @property {?number} hot_bytes
  * @property {?string} speed
  * @property {string[]} keywords
@@ -53,7 +54,7 @@
  * @property {?number} footprint_bytes
  * @property {number} cache_level
  * @property {?number} huge_page_share
- * @property {number} hardware_samples
+ * @property {?number} hardware_samples
  * @property {Record<string, number>} level_shares
  * @property {?Record<string, number>} levels
  * @property {?number} tlb_misses
@@ -104,6 +105,8 @@
  * @property {string} version
  * @property {string} view
  * @property {string} method
+ * @property {?string} hardware_method
+ * @property {?number} hardware_samples
  * @property {?string} method_reason
  * @property {?string} command
  * @property {?string} cpu
