@@ -61,10 +61,7 @@ static struct short_text pattern_text(const struct stallmap_profile *profile,
                                       const struct object_group *group)
 {
     struct short_text kernel = kernel_work_text(profile, group);
-    /* Arrays that each fit a cache need not fit it together. */
-    struct object whole = *group->objects[0];
-    for (size_t i = 1; i < group->count && group->kind != GROUP_STACKS; i++)
-        whole.behaviour.footprint += whole.behaviour.footprint ? group->objects[i]->behaviour.footprint : 0;
+    struct object whole = group_as_object(group);
     return *kernel.text ? kernel : character_text(profile, &whole);
 }
 

@@ -318,6 +318,15 @@ struct short_text blocks_text(const struct object_group *group)
                : size_text(bytes);
 }
 
+struct object group_as_object(const struct object_group *group)
+{
+    /* Arrays that each fit a cache need not fit it together. */
+    struct object whole = *group->objects[0];
+    for (size_t i = 1; i < group->count && group->kind != GROUP_STACKS; i++)
+        whole.behaviour.footprint += whole.behaviour.footprint ? group->objects[i]->behaviour.footprint : 0;
+    return whole;
+}
+
 struct short_text kernel_work_text(const struct stallmap_profile *profile, const struct object_group *group)
 {
     double kernel = 0, faulting = 0, faults = 0, bytes = 0;

@@ -13,6 +13,8 @@ struct short_text speed_text(double bytes_per_second);       /* "9.1 GB/s" */
 /* "mesh->{x, y, z}", "6 scratch arrays of hourglass()", "thread stacks", within `columns` where it can. */
 struct short_text group_text(const struct object_group *group, size_t columns);
 const char *group_kind_name(enum group_kind kind);
+/* Its hottest object, with the footprint of them all. */
+struct object group_as_object(const struct object_group *group);
 /* "184 MiB", or "6×8 MiB" for a few blocks of one size; "" if unknown. */
 struct short_text blocks_text(const struct object_group *group);
 /* "faulted in 900 times", "filled by the kernel"; "" unless that explains much of its time. */

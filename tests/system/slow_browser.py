@@ -322,7 +322,7 @@ class Solver(Case):
 class RealProgram(Case):
     def test_owners(self):
         need_timer()
-        summary = self.stallmap("run", "--method", "timer", "-o", "owners.rec", harness.compiled("workloads/owners.cc")).stderr
+        summary = self.stallmap("run", "--method", "timer", "--top", 20, "-o", "owners.rec", harness.compiled("workloads/owners.cc")).stderr
         self.show("owners.rec")
         shown = dict(browser.each(".rows tbody tr", "[e.querySelector('a').textContent, e.cells[0].textContent]"))
         for variable in "weights", "contribution":

@@ -71,7 +71,9 @@ static bool describe_findings(const struct stallmap_profile *profile, json_t *re
         fits = describe_line(profile, &profile->contended.items[i], json_array_get(lines, i), limits);
     for (size_t i = 0; fits && i < json_array_size(advice); i++) {
         const struct advice *each = &profile->advice.items[i];
-        bool of_group = each->kind == ADVICE_PAGE_FAULTS && each->object->group->kind == GROUP_SCRATCH;
+        bool of_group = each->kind == ADVICE_PAGE_FAULTS
+                            ? each->object->group->kind == GROUP_SCRATCH
+                            : each->kind == ADVICE_SCATTERED && each->walk.others;
         fits = json_object_update_new(json_array_get(advice, i),
                                       json_pack("{so sb}", "link", link_json(profile, each->object, limits),
                                                 "of_group", of_group)) == 0;

@@ -134,7 +134,7 @@ static json_t *hottest_json(const struct location *location)
 /* What the text summary says of a group, in the same words. */
 static json_t *summary_json(const struct stallmap_profile *profile, const struct object_group *group)
 {
-    const struct object *first = group->objects[0];
+    const struct object whole = group_as_object(group), *first = &whole;
     double kernel = 0;
     uint64_t faults = 0, repeated = 0, bytes = group_bytes(group);
     for (size_t i = 0; i < group->count; i++) {
@@ -196,10 +196,9 @@ static json_t *details_json(const struct stallmap_profile *profile, struct objec
     json_t *speed =
         json_text(object->bytes_per_second > 0 ? speed_text(object->bytes_per_second).text : NULL);
     return with(summary_json(profile, &alone),
-                json_pack("{so so so so so so so si}", "label", json_text(object->label), "type",
-                          type_json(object), "variable_type", json_text(object->variable_type), "speed",
-                          speed, "keywords", keywords_json(object), "level_shares",
-                          level_shares_json(&object->hardware), "layout",
+                json_pack("{so so so so so so si}", "label", json_text(object->label), "type",
+                          type_json(object), "speed", speed, "keywords", keywords_json(object),
+                          "level_shares", level_shares_json(&object->hardware), "layout",
                           layout_json(profile, object, most_segments), "cache_level",
                           cache_level_for(profile, object->behaviour.footprint)));
 }

@@ -42,7 +42,10 @@ function findingList(label, findings) {
 
 /** Without the verdict and share, which stand beside it. @param {Advice} advice */
 const evidenceText = ({evidence}) =>
-    evidence.replace(/^False sharing, \d+% of \w+: /, "").replace(/^True sharing, \d+% of \w+: t/, "T");
+    evidence
+        .replace(/^False sharing, \d+% of \w+: /, "")
+        .replace(/^True sharing, \d+% of \w+: t/, "T")
+        .replace(/, \d+% of the \w+\.$/, ".");
 
 /** Makes links of places such as "solver.c:12", and code of settings such as "NAME=value". @param {string} text */
 const markedUp = text =>
@@ -74,7 +77,7 @@ const adviceList = (advice, linked) =>
                 OF_ALL,
                 [
                     ADVICE_TITLES[each.kind] ?? each.kind,
-                    ...(linked && each.object ? [" in ", adviceSubject(each)] : []),
+                    ...((linked || each.of_group) && each.object ? [" in ", adviceSubject(each)] : []),
                 ],
                 [html("p", {}, markedUp(evidenceText(each))), html("p.remedy", {}, markedUp(each.remedy))],
             ),

@@ -182,7 +182,9 @@ function objectPage(position = "") {
             [
                 chip(object.kind, object.kind),
                 object.type && mono(object.type),
-                object.variable_type && html("span", {}, muted("held by "), mono(object.variable_type)),
+                object.variable_type &&
+                    !object.variable_type.endsWith("*") &&
+                    html("span", {}, muted("held by "), mono(object.variable_type)),
                 object.module && muted(`in ${object.module}`),
                 object.name !== objectName(object) &&
                     object.site.length > 0 &&
