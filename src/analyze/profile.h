@@ -24,7 +24,7 @@ struct hardware_sums {
 struct profile_thread {
     uint32_t pid, tid;
     const char *name;
-    struct profile_thread *listed; /* the one that has its samples, from before and after any exec */
+
     size_t input;
     struct sample_sum samples;
     const struct object *hottest; /* NULL if none of its samples has an object */
