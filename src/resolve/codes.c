@@ -238,9 +238,10 @@ uint32_t code_id(struct codes *codes, struct process *process, struct code_addre
         hint_at_debug_information(codes, code.mapping->module);
     struct code_row *row = plain_code(codes, process, code, false);
     uint32_t alone = row ? row->id : 0;
+    bool merged = row && row->merged; /* find_caller adds rows, which moves this one */
     size_t depth = row && row->in_runtime ? find_caller(codes, process, backtrace) : 0;
     *named_calls = depth + 1;
-    if (row && row->merged && backtrace->count > 1)
+    if (merged && backtrace->count > 1)
         depth = 1;
     if (!depth || !(row = find_code(codes, code, backtrace->calls[depth], NULL)))
         return alone;
