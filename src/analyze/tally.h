@@ -90,6 +90,7 @@ struct tally {
     struct unseen_kernel unseen;
     struct concurrency concurrency;
     struct sharing *sharing;
+    char apart_from_next_block[128];
 };
 
 /* definitions.c. Both fail with -EBADMSG for an id that is out of order or undefined. */

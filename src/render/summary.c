@@ -52,8 +52,12 @@ static struct short_text data_text(const struct stallmap_profile *profile, const
         return object_text(profile, first, columns);
     struct short_text type =
         group->kind == GROUP_MEMBERS && first->type ? type_text(first) : phrase("%s", "");
-    if (!*type.text || text_columns(type.text) * 4 > columns)
-        return group_text(group, columns);
+    /* All the names come before the type. */
+    struct short_text names = group_text(group, columns);
+    bool names_fit =
+        !strstr(names.text, ", +") && text_columns(names.text) + GAP + text_columns(type.text) > columns;
+    if (!*type.text || names_fit || text_columns(type.text) * 4 > columns)
+        return names;
     return phrase("%s  %s", group_text(group, columns - text_columns(type.text) - GAP).text, type.text);
 }
 

@@ -32,6 +32,7 @@ struct namer {
     struct stacks stacks;
     struct activities activities;
     struct table samplers;
+    struct sampler_row latest_sampler;
     enum stallmap_method method;
     struct known_code *known_codes; /* a direct-mapped cache, for imports */
 };
@@ -109,6 +110,10 @@ static uint32_t sampler_id(struct namer *namer, enum stallmap_method method, con
 {
     struct journal *journal = namer->processes->journal;
     struct sampler_key key = {event->sample.event_name, method, event->sample.taken.unit};
+    const struct sampler_row *latest = &namer->latest_sampler;
+    if (latest->id && latest->key.event == key.event && latest->key.method == key.method &&
+        latest->key.unit == key.unit)
+        return latest->id;
     struct sampler_row *row = TABLE_GET(&namer->samplers, &key);
     if (!journal_check(journal, row))
         return 0;
@@ -120,6 +125,7 @@ static uint32_t sampler_id(struct namer *namer, enum stallmap_method method, con
                                     method == STALLMAP_METHOD_SIGNAL ||
                                         (namer->options.sees_kernel && method == STALLMAP_METHOD_TIMER)});
     }
+    namer->latest_sampler = *row;
     return row->id;
 }
 
