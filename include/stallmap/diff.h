@@ -37,7 +37,7 @@ struct stallmap_diff_object {
     size_t struct_size;
     const char *name; /* in the later profile, if it is there */
     double share_before, share_after;
-    double seconds_before, seconds_after; /* of CPU time in one run; NAN if it was not measured */
+    double seconds_before, seconds_after; /* of CPU time in one run, with page faults; NAN if not measured */
     enum stallmap_change change;
     enum stallmap_object_kind kind;
 };

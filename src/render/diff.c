@@ -28,7 +28,7 @@ static struct short_text amount_text(const struct stallmap_diff *diff, double co
 static struct short_text growth_text(const struct stallmap_diff *diff, const struct comparison *cost)
 {
     double growth = own_growth_of(diff, cost);
-    if (!cost->samples[BEFORE].count || !cost->samples[AFTER].count)
+    if (weight_on(cost, BEFORE) == 0 || weight_on(cost, AFTER) == 0)
         return phrase("%s", "");
     return growth >= 9 ? phrase("%.0fx", growth + 1) : phrase("%+.0f%%", round(100 * growth) + 0.0);
 }
@@ -45,8 +45,8 @@ static double noise_seconds(const struct stallmap_diff *diff, const struct compa
 
 // clang-format off
 #define COMPARISON_COLUMNS \
-    {NULL, "before", 9}, {"share_before", "share", 5}, {.key = "seconds_before"}, {.key = "samples_before"}, \
-    {NULL, "after", 9}, {"share_after", "share", 5}, {.key = "seconds_after"}, {.key = "samples_after"}, \
+    {NULL, "before", 9}, {NULL, "share", 5}, {.key = "share_before"}, {.key = "seconds_before"}, {.key = "samples_before"}, \
+    {NULL, "after", 9}, {NULL, "share", 5}, {.key = "share_after"}, {.key = "seconds_after"}, {.key = "samples_after"}, \
     {NULL, "change", 6}, {NULL, "", -6}, {.key = "change"}, {.key = "growth"}, {.key = "noise_seconds"}
 // clang-format on
 
@@ -55,8 +55,9 @@ static void put_comparison(const struct stallmap_diff *diff, struct sheet *sheet
 {
     for (int side = BEFORE; side < SIDES; side++) {
         sheet_text(sheet,
-                   cost->samples[side].count ? amount_text(diff, cost_on(diff, cost, side)).text : NULL);
+                   weight_on(cost, side) > 0 ? amount_text(diff, cost_on(diff, cost, side)).text : NULL);
         sheet_share(sheet, share_on(diff, cost, side));
+        sheet_share(sheet, sample_share_on(diff, cost, side));
         sheet_number(sheet, seconds_on(diff, cost, side));
         sheet_count(sheet, cost->samples[side].count);
     }
@@ -160,7 +161,7 @@ static void put_sharing_changes(const struct stallmap_diff *diff, const struct p
 static bool has_changes(const struct stallmap_diff *diff)
 {
     return diff->total.change || diff->no_access.change || diff->unknown.change ||
-           (diff->objects.count && diff->objects.items->cost.change) ||
+           diff->other_kernel.change || (diff->objects.count && diff->objects.items->cost.change) ||
            (diff->sharing.count && diff->sharing.items->cost.change);
 }
 
@@ -204,7 +205,11 @@ static void draw_diff(const struct stallmap_diff *diff, const struct page *page,
         left_out = list_changed_objects(diff, &sheet, page->rows);
         put_remainder(diff, &sheet, &diff->no_access, "not at a memory access");
         put_remainder(diff, &sheet, &diff->unknown, "unknown");
-        put_remainder(diff, &sheet, &diff->total, diff->in_seconds ? "all user CPU time" : "all samples");
+        put_remainder(diff, &sheet, &diff->other_kernel, "other kernel time");
+        put_remainder(diff, &sheet, &diff->total,
+                      diff->with_kernel  ? "all CPU time"
+                      : diff->in_seconds ? "all user CPU time"
+                                         : "all samples");
     } else if (diff->sharing.count) {
         list_changed_sharing(diff, &sheet);
         left_out = diff->sharing.count - sheet.rows;
@@ -221,7 +226,7 @@ static void draw_diff(const struct stallmap_diff *diff, const struct page *page,
 static json_t *amount_json(const struct stallmap_diff *diff, const struct comparison *cost, int side,
                            const struct object *object)
 {
-    json_t *amount = json_pack("{sf so so}", "share", share_on(diff, cost, side), "seconds",
+    json_t *amount = json_pack("{sf so so}", "share", sample_share_on(diff, cost, side), "seconds",
                                json_measure(seconds_on(diff, cost, side)), "samples",
                                count_json(cost->samples[side].count));
     return object ? with(amount, json_pack("{so so}", "name", json_text(object->name), "site",
@@ -266,13 +271,15 @@ static json_t *diff_json(const struct stallmap_diff *diff, size_t rows)
                                  json_text(finding->data));
         sharing = append(sharing, with(what, comparison_json(diff, &finding->cost, NULL)));
     }
-    return json_pack("{so so sb sf sb so so so so so so so so}", "before", side_json(&diff->sides[BEFORE]),
+    return json_pack("{so so sb sf sb so so so so so so so so so}", "before", side_json(&diff->sides[BEFORE]),
                      "after", side_json(&diff->sides[AFTER]), "changed", has_changes(diff), "noise",
                      diff->noise, "noise_measured", diff->noise_measured, "pace", json_measure(diff->pace),
                      "total", comparison_json(diff, &diff->total, NULL), "no_access",
                      comparison_json(diff, &diff->no_access, NULL), "unknown",
-                     comparison_json(diff, &diff->unknown, NULL), "objects", objects, "sharing", sharing,
-                     "failures", messages_json(&diff->failures), "warnings", messages_json(&diff->warnings));
+                     comparison_json(diff, &diff->unknown, NULL), "other_kernel",
+                     diff->with_kernel ? comparison_json(diff, &diff->other_kernel, NULL) : json_null(),
+                     "objects", objects, "sharing", sharing, "failures", messages_json(&diff->failures),
+                     "warnings", messages_json(&diff->warnings));
 }
 
 int stallmap_diff_write(const struct stallmap_diff *diff, const struct stallmap_report_options *options,

@@ -193,6 +193,21 @@ class Matching(Case):
         self.assertAlmostEqual(objects[0]["after"]["seconds"], 0.5, delta=0.2)
 
 
+class Kernel(Case):
+    def test_time_in_page_faults_is_the_objects(self):
+        need_timer()
+        program = harness.compiled("workloads/refault.c")
+        keeping = {"GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296"}
+        for name, env in ("faulting.rec", {}), ("keeping.rec", keeping):
+            self.stallmap("record", "-o", name, program, env={"SCALE": "30", **env})
+        report = self.json("diff", "faulting.rec", "keeping.rec")
+        self.assertEqual((report["total"]["change"], report["objects"][0]["change"]), ("shrank", "shrank"), report)
+        self.assertIn("new_scratch", report["objects"][0]["name"])
+        times = self.json("report", "faulting.rec")
+        self.assertAlmostEqual(report["total"]["before"]["seconds"] / (times["user_seconds"] + times["system_seconds"]), 1, delta=0.3)
+        self.stallmap("diff", "keeping.rec", "faulting.rec", "--fail-on", "growth:new_scratch=50%", status=3)
+
+
 class Limits(Case):
     def test_sharing_that_appears_stays_and_goes(self):
         def run(apart, samples=400):

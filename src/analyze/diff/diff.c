@@ -1,6 +1,7 @@
 /* Puts two profiles on one scale, and compares them. */
 #include "analyze/diff/diff.h"
 
+#include "analyze/statistics.h"
 #include "base/error.h"
 #include "base/sized.h"
 #include "base/text.h"
@@ -15,7 +16,7 @@ const char *stallmap_change_name(enum stallmap_change change)
 
 double seconds_on(const struct stallmap_diff *diff, const struct comparison *cost, int side)
 {
-    return cost->samples[side].weight * diff->sides[side].seconds_per_weight / (double)diff->sides[side].runs;
+    return weight_on(cost, side) * diff->sides[side].seconds_per_weight / (double)diff->sides[side].runs;
 }
 
 bool diff_say(struct stallmap_diff *diff, message_list *list, const char *format, ...)
@@ -27,16 +28,29 @@ bool diff_say(struct stallmap_diff *diff, message_list *list, const char *format
     return kept && vec_push(list, kept);
 }
 
-static double seconds_per_weight(const struct stallmap_profile *profile)
+static double cpu_time_of(const struct stallmap_diff *diff, const struct totals_entry *totals)
 {
-    double samples = (double)profile->samples.count,
-           user = (double)profile->totals.user_time / (double)SECOND;
-    double sampled = samples_time(profile) ? profile->samples.weight / (double)SECOND *
-                                                 (1 + (double)profile->totals.lost / samples)
-                                           : NAN;
+    return (double)(totals->user_time + (diff->with_kernel ? totals->system_time : 0)) / (double)SECOND;
+}
+
+static double seconds_per_weight(const struct stallmap_diff *diff, const struct stallmap_profile *profile,
+                                 double weight)
+{
+    double used = cpu_time_of(diff, &profile->totals),
+           lost = (double)profile->totals.lost / (double)profile->samples.count;
+    double sampled = samples_time(profile) ? weight / (double)SECOND * (1 + lost) : NAN;
     /* With a delay or marked phases, a timer's samples cover only part of the CPU time. */
-    bool partly = profile->run.method == STALLMAP_METHOD_TIMER && sampled < 0.8 * user;
-    return (profile->totals.has_cpu_time && user > 0 && !partly ? user : sampled) / profile->samples.weight;
+    bool partly = profile->run.method == STALLMAP_METHOD_TIMER && sampled < 0.8 * used;
+    return (profile->totals.has_cpu_time && used > 0 && !partly ? used : sampled) / weight;
+}
+
+static double kernel_variation(const struct stallmap_profile *profile)
+{
+    struct series times = {0};
+    VEC_EACH (input, &profile->inputs)
+        series_add(&times, (double)input->totals.system_time);
+    return times.count > 1 && times.mean > 0 ? sqrt(times.squares / (double)(times.count - 1)) / times.mean
+                                             : 0;
 }
 
 /* A job was run as often as its first rank recurs. */
@@ -56,7 +70,11 @@ static int take_side(struct stallmap_diff *diff, int side, const struct stallmap
     const char *name = profile->inputs.items->path ? profile->inputs.items->path : "a profile";
     if (!profile->samples.count)
         return fail(error, ENODATA, "%s has no samples, so there is nothing to compare", name);
-    diff->sides[side] = (struct diff_side){profile, count_runs(profile), seconds_per_weight(profile), 0};
+    double kernel = diff->with_kernel ? fmax(0, profile->time.total - profile->samples.weight) : 0;
+    diff->sides[side] =
+        (struct diff_side){profile, count_runs(profile), kernel_variation(profile),
+                           seconds_per_weight(diff, profile, profile->samples.weight + kernel), 0};
+    diff->total.kernel[side] = diff->other_kernel.kernel[side] = kernel;
     diff->total.samples[side] = profile->samples;
     double squares = 0;
     VEC_EACH (input, &profile->inputs)
@@ -110,9 +128,21 @@ static int order_sharing(const void *left, const void *right, void *diff)
     return order ? order : strcmp(a->data, b->data);
 }
 
+static bool knows_kernel(const struct stallmap_profile *profile)
+{
+    return profile->time.known && !profile->time.without_kernel;
+}
+
+static bool locates_kernel(const struct stallmap_profile *profile)
+{
+    return knows_kernel(profile) && (profile->time.kernel_located || profile->time.faults_located);
+}
+
 static int compare(struct stallmap_diff *diff, const struct stallmap_profile *before,
                    const struct stallmap_profile *after, double noise, struct stallmap_error *error)
 {
+    diff->with_kernel = knows_kernel(before) && knows_kernel(after);
+    diff->kernel_by_object = locates_kernel(before) && locates_kernel(after);
     TRY(take_side(diff, BEFORE, before, error));
     TRY(take_side(diff, AFTER, after, error));
     diff->in_seconds =
@@ -168,8 +198,8 @@ bool stallmap_diff_object(const struct stallmap_diff *diff, size_t index, struct
     const struct diff_object *row = &diff->objects.items[index];
     struct stallmap_diff_object described = {
         .name = latest_object(row)->name,
-        .share_before = share_on(diff, &row->cost, BEFORE),
-        .share_after = share_on(diff, &row->cost, AFTER),
+        .share_before = sample_share_on(diff, &row->cost, BEFORE),
+        .share_after = sample_share_on(diff, &row->cost, AFTER),
         .seconds_before = seconds_on(diff, &row->cost, BEFORE),
         .seconds_after = seconds_on(diff, &row->cost, AFTER),
         .change = row->cost.change,

@@ -17,6 +17,7 @@ enum { BEFORE, AFTER, SIDES };
 struct diff_side {
     const struct stallmap_profile *profile;
     size_t runs;
+    double kernel_variation;   /* the standard deviation of its runs' system time, over the mean */
     double seconds_per_weight; /* NAN if unknown */
     double cost_per_weight;    /* what a unit of weight adds to a mean run: seconds if both sides have them */
 };
@@ -24,6 +25,7 @@ struct diff_side {
 /* The cost of something on each side. */
 struct comparison {
     struct sample_sum samples[SIDES];
+    double kernel[SIDES];    /* the weight of kernel time that those leave out */
     double deviation[SIDES]; /* of its weight from run to run */
     double noise;            /* the largest difference in cost that would not count as a change */
     enum stallmap_change change;
@@ -52,19 +54,32 @@ struct diff_sharing {
 struct stallmap_diff {
     struct diff_side sides[SIDES];
     bool in_seconds;
-    double noise;        /* by how much identical runs are assumed to differ */
-    bool noise_measured; /* the spread of repeated runs is used too */
-    double pace;         /* the factor by which unchanged objects moved; NAN if there are none */
-    struct comparison total, no_access, unknown;
+    bool with_kernel, kernel_by_object; /* both sides know that time, and whose pages it went to */
+    double noise;                       /* by how much identical runs are assumed to differ */
+    bool noise_measured;                /* the spread of repeated runs is used too */
+    double pace; /* the factor by which unchanged objects moved; NAN if there are none */
+    struct comparison total, no_access, unknown, other_kernel;
     VEC(struct diff_object) objects;
     VEC(struct diff_sharing) sharing;
     message_list failures, warnings;
     struct intern_pool pool;
 };
 
+static inline double weight_on(const struct comparison *cost, int side)
+{
+    return cost->samples[side].weight + cost->kernel[side];
+}
+
+/* The samples behind its weight, or that would be if the kernel's were counted. */
+static inline double evidence_on(const struct stallmap_diff *diff, const struct comparison *cost, int side)
+{
+    struct sample_sum all = diff->total.samples[side];
+    return (double)cost->samples[side].count + cost->kernel[side] * (double)all.count / all.weight;
+}
+
 static inline double cost_on(const struct stallmap_diff *diff, const struct comparison *cost, int side)
 {
-    return cost->samples[side].weight * diff->sides[side].cost_per_weight;
+    return weight_on(cost, side) * diff->sides[side].cost_per_weight;
 }
 
 static inline double difference_of(const struct stallmap_diff *diff, const struct comparison *cost)
@@ -85,6 +100,13 @@ static inline double own_growth_of(const struct stallmap_diff *diff, const struc
 }
 
 static inline double share_on(const struct stallmap_diff *diff, const struct comparison *cost, int side)
+{
+    return weight_on(cost, side) / weight_on(&diff->total, side);
+}
+
+/* As a report's `share`: of the samples, without kernel time. */
+static inline double sample_share_on(const struct stallmap_diff *diff, const struct comparison *cost,
+                                     int side)
 {
     return share_of(diff->sides[side].profile, cost->samples[side]);
 }

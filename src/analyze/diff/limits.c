@@ -28,7 +28,7 @@ static bool check_growth(struct stallmap_diff *diff, const char *name, const str
     if (cost->change)
         return diff_say(diff, &diff->failures, "%s grew by %.0f%%, over the limit of %g%%", name, growth,
                         100 * limit);
-    return share < SHARE_TO_MENTION || !cost->samples[BEFORE].count ||
+    return share < SHARE_TO_MENTION || weight_on(cost, BEFORE) == 0 ||
            diff_say(diff, &diff->warnings, "%s is %.0f%% higher, but noise could give %.0f%%, so it passes",
                     name, growth,
                     100 * cost->noise / cost_on(diff, cost, BEFORE) / (cost->paced ? diff->pace : 1));
@@ -37,7 +37,7 @@ static bool check_growth(struct stallmap_diff *diff, const char *name, const str
 static bool check_sharing(struct stallmap_diff *diff, const struct diff_sharing *finding, double limit,
                           const char *pattern)
 {
-    double share = share_on(diff, &finding->cost, AFTER);
+    double share = sample_share_on(diff, &finding->cost, AFTER);
     if (finding->cost.change != STALLMAP_CHANGE_NEW || share <= limit)
         return true;
     const struct contended_line *line = finding->hottest[AFTER];

@@ -19,7 +19,7 @@ struct candidate {
     const struct object *object;
     int side;
     struct sample_sum samples;
-    double share, deviation;
+    double kernel, share, deviation;
     struct candidate *partner;
     size_t row;
 };
@@ -257,17 +257,25 @@ static bool pair_all(const struct stallmap_diff *diff, const struct table *candi
     return fits;
 }
 
-static bool gather(const struct diff_side *from, int side, struct table *candidates)
+static bool gather(const struct stallmap_diff *diff, int side, struct table *candidates)
 {
-    for (size_t i = 0; i < from->profile->sampled_objects; i++) {
+    const struct diff_side *from = &diff->sides[side];
+    size_t count = diff->kernel_by_object ? from->profile->listed_objects : from->profile->sampled_objects;
+    for (size_t i = 0; i < count; i++) {
         const struct object *object = from->profile->objects.items[i];
+        double kernel = diff->kernel_by_object
+                            ? fmax(0, fmin(object->kernel_weight, object->weight - object->samples.weight))
+                            : 0;
+        if (!object->samples.count && kernel == 0)
+            continue;
         struct candidate *candidate = table_get(candidates, &(uint64_t){identity_of(object)}, NULL);
         if (!candidate)
             return false;
         candidate->object = candidate->object ? candidate->object : object;
         candidate->side = side;
         sum_add(&candidate->samples, object->samples);
-        candidate->share = share_of(from->profile, candidate->samples);
+        candidate->kernel += kernel;
+        candidate->share = (candidate->samples.weight + candidate->kernel) / weight_on(&diff->total, side);
         candidate->deviation +=
             deviation_over_inputs(from->profile, object->samples.weight, object->spread.squares);
     }
@@ -284,6 +292,8 @@ static bool add_rows(struct stallmap_diff *diff, int side, struct table *candida
         struct diff_object *row = &diff->objects.items[each->row];
         row->object[side] = each->object;
         row->cost.samples[side] = each->samples;
+        row->cost.kernel[side] = each->kernel;
+        diff->other_kernel.kernel[side] = fmax(0, diff->other_kernel.kernel[side] - each->kernel);
         row->cost.deviation[side] = each->deviation;
     }
     VEC_EACH (object, &diff->sides[side].profile->objects) {
@@ -301,9 +311,8 @@ bool match_objects(struct stallmap_diff *diff, struct table *matches)
 {
     struct table candidates[SIDES] = {TABLE_OF(struct candidate, identity),
                                       TABLE_OF(struct candidate, identity)};
-    bool fits = gather(&diff->sides[BEFORE], BEFORE, &candidates[BEFORE]) &&
-                gather(&diff->sides[AFTER], AFTER, &candidates[AFTER]) && pair_all(diff, candidates) &&
-                add_rows(diff, BEFORE, &candidates[BEFORE], matches) &&
+    bool fits = gather(diff, BEFORE, &candidates[BEFORE]) && gather(diff, AFTER, &candidates[AFTER]) &&
+                pair_all(diff, candidates) && add_rows(diff, BEFORE, &candidates[BEFORE], matches) &&
                 add_rows(diff, AFTER, &candidates[AFTER], matches);
     table_free(&candidates[BEFORE]);
     table_free(&candidates[AFTER]);

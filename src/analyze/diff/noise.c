@@ -14,10 +14,10 @@ enum { RUNS_FOR_SPREAD = 3, SHARING_SAMPLES_MIN = 10, TRACE_OF_SHARING = 10 };
 static double counting_noise(const struct stallmap_diff *diff, const struct comparison *cost)
 {
     /* If nothing changed, both sides drew from the same cost. */
-    double before = cost_on(diff, &diff->total, BEFORE) / (double)diff->total.samples[BEFORE].count,
-           after = cost_on(diff, &diff->total, AFTER) / (double)diff->total.samples[AFTER].count;
+    double before = cost_on(diff, &diff->total, BEFORE) / evidence_on(diff, &diff->total, BEFORE),
+           after = cost_on(diff, &diff->total, AFTER) / evidence_on(diff, &diff->total, AFTER);
     double pooled =
-        (double)(cost->samples[BEFORE].count + cost->samples[AFTER].count + 1) / (1 / before + 1 / after);
+        (evidence_on(diff, cost, BEFORE) + evidence_on(diff, cost, AFTER) + 1) / (1 / before + 1 / after);
     return DEVIATIONS * sqrt(pooled * (before + after));
 }
 
@@ -26,8 +26,12 @@ static double spread_noise(const struct stallmap_diff *diff, const struct compar
     struct estimate sides[SIDES];
     for (int side = BEFORE; side < SIDES; side++) {
         double runs = (double)diff->sides[side].runs;
-        sides[side] = (struct estimate){
-            0, pow(cost->deviation[side] * diff->sides[side].cost_per_weight, 2) * runs, runs - 1};
+        /* Kernel time is known by object or by run, not both. Each object's is taken to vary as all of it
+         * does. */
+        double deviation =
+            cost->deviation[side] + cost->kernel[side] / runs * diff->sides[side].kernel_variation;
+        sides[side] =
+            (struct estimate){0, pow(deviation * diff->sides[side].cost_per_weight, 2) * runs, runs - 1};
     }
     return interval_of(difference_between(sides[BEFORE], sides[AFTER]), DIFF_RISK).high;
 }
@@ -44,8 +48,8 @@ static void decide(const struct stallmap_diff *diff, struct comparison *cost, do
     double whole = smaller_cost(diff, &diff->total);
     cost->noise = fmax(allowed + STRAY * diff->noise * whole, CHANGE_MIN * whole);
     cost->change = !(fabs(difference) > cost->noise) ? STALLMAP_CHANGE_NONE
-                   : !cost->samples[BEFORE].count    ? STALLMAP_CHANGE_NEW
-                   : !cost->samples[AFTER].count     ? STALLMAP_CHANGE_GONE
+                   : weight_on(cost, BEFORE) == 0    ? STALLMAP_CHANGE_NEW
+                   : weight_on(cost, AFTER) == 0     ? STALLMAP_CHANGE_GONE
                    : difference > 0                  ? STALLMAP_CHANGE_GREW
                                                      : STALLMAP_CHANGE_SHRANK;
 }
@@ -108,8 +112,9 @@ static void judge_sharing(const struct stallmap_diff *diff, struct comparison *c
 {
     judge(diff, cost, fmax(diff->noise, USUAL_NOISE) * CONTENDED_NOISE, 0);
     for (int side = BEFORE; side < SIDES; side++)
-        if (cost->samples[side].count >= SHARING_SAMPLES_MIN && share_on(diff, cost, side) >= SHARE_MIN &&
-            share_on(diff, cost, !side) < SHARE_MIN &&
+        if (cost->samples[side].count >= SHARING_SAMPLES_MIN &&
+            sample_share_on(diff, cost, side) >= SHARE_MIN &&
+            sample_share_on(diff, cost, !side) < SHARE_MIN &&
             cost_on(diff, cost, !side) * TRACE_OF_SHARING < cost_on(diff, cost, side))
             cost->change = side == AFTER ? STALLMAP_CHANGE_NEW : STALLMAP_CHANGE_GONE;
 }
@@ -131,11 +136,11 @@ bool judge_changes(struct stallmap_diff *diff, const struct table *matches, doub
         contended += smaller_cost(diff, &finding->cost);
     }
     judge(diff, &diff->total, diff->noise, contended * (machine_noise(diff, true) - diff->noise));
-    /* These two have no spread of their own, and are taken to vary as the whole does. */
-    struct comparison *rests[] = {&diff->no_access, &diff->unknown};
+    /* These have no spread of their own, and are taken to vary as the whole does. */
+    struct comparison *rests[] = {&diff->no_access, &diff->unknown, &diff->other_kernel};
     for (size_t i = 0; i < COUNT_OF(rests); i++) {
         for (int side = BEFORE; side < SIDES; side++)
-            rests[i]->deviation[side] = diff->total.deviation[side] * share_on(diff, rests[i], side);
+            rests[i]->deviation[side] = diff->total.deviation[side] * sample_share_on(diff, rests[i], side);
         judge(diff, rests[i], diff->noise, 0);
     }
     return true;

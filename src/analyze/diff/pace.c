@@ -21,6 +21,14 @@ static bool can_witness(const struct diff_object *row)
            !row->contended[AFTER];
 }
 
+/* Divides it among the runs as their system time is divided. */
+static void add_kernel_time(const struct stallmap_profile *profile, double kernel, double *per_run)
+{
+    for (size_t run = 0; run < profile->inputs.count; run++)
+        per_run[run] += kernel * (double)(profile->inputs.items[run].totals.system_time + 1) /
+                        (double)(profile->totals.system_time + profile->inputs.count);
+}
+
 static bool keep_runs(struct stallmap_diff *diff, const struct table *matches)
 {
     VEC_EACH (row, &diff->objects) {
@@ -38,6 +46,9 @@ static bool keep_runs(struct stallmap_diff *diff, const struct table *matches)
             for (const struct input_weight *in = (*object)->spread.per_input; in && per_run; in = in->earlier)
                 per_run[in->input] += in->weight;
         }
+    VEC_EACH (row, &diff->objects)
+        for (int side = BEFORE; side < SIDES && diff->noise_measured && row->per_run[side]; side++)
+            add_kernel_time(diff->sides[side].profile, row->cost.kernel[side], row->per_run[side]);
     return true;
 }
 
@@ -54,6 +65,7 @@ static bool gather(struct stallmap_diff *diff, bool (*is_member)(const struct di
                 continue;
             control->members += side == BEFORE;
             sum_add(&control->cost.samples[side], row->cost.samples[side]);
+            control->cost.kernel[side] += row->cost.kernel[side];
             for (size_t run = 0; run < runs; run++)
                 control->per_run[side][run] += row->per_run[side][run];
         }
@@ -66,9 +78,9 @@ static double log_growth(const struct stallmap_diff *diff, const struct comparis
     return log1p(growth_of(diff, cost));
 }
 
-static double counting_variance(const struct comparison *cost)
+static double counting_variance(const struct stallmap_diff *diff, const struct comparison *cost)
 {
-    return 1 / (double)cost->samples[BEFORE].count + 1 / (double)cost->samples[AFTER].count;
+    return 1 / evidence_on(diff, cost, BEFORE) + 1 / evidence_on(diff, cost, AFTER);
 }
 
 static double stray_variance(double noise)
@@ -86,15 +98,20 @@ static bool live_alike(const struct stallmap_profile *profile, const struct obje
     return larger / 2 <= smaller || level == 1 || level == 2 || cache_level_for(profile, smaller) == 4;
 }
 
+static bool is_much_kernel(const struct diff_object *row)
+{
+    return 4 * row->cost.kernel[BEFORE] > weight_on(&row->cost, BEFORE);
+}
+
 static bool is_like_control(const struct stallmap_diff *diff, const struct diff_object *row,
                             const struct control *control)
 {
     double alike = 0;
     VEC_EACH (other, &diff->objects)
-        if (other->steady &&
+        if (other->steady && is_much_kernel(other) == is_much_kernel(row) &&
             live_alike(diff->sides[BEFORE].profile, row->object[BEFORE], other->object[BEFORE]))
-            alike += other->cost.samples[BEFORE].weight;
-    return 2 * alike >= control->cost.samples[BEFORE].weight;
+            alike += weight_on(&other->cost, BEFORE);
+    return 2 * alike >= weight_on(&control->cost, BEFORE);
 }
 
 /* How the object's ratio to the control varies from run to run, which the machine's speed does not touch. */
@@ -109,8 +126,8 @@ static struct estimate spread_against(const struct stallmap_diff *diff, const st
         size_t runs = diff->sides[side].runs;
         for (size_t run = 0; run < runs; run++)
             series_add(&residuals,
-                       (double)runs * (row->per_run[side][run] / row->cost.samples[side].weight -
-                                       control->per_run[side][run] / control->cost.samples[side].weight));
+                       (double)runs * (row->per_run[side][run] / weight_on(&row->cost, side) -
+                                       control->per_run[side][run] / weight_on(&control->cost, side)));
         sides[side] = mean_of(&residuals);
     }
     return difference_between(sides[BEFORE], sides[AFTER]);
@@ -160,8 +177,8 @@ static double margin_against(const struct stallmap_diff *diff, const struct diff
         return NAN;
     double risk = DIFF_RISK * fmax(share_on(diff, &row->cost, BEFORE), share_on(diff, &row->cost, AFTER));
     struct estimate stray = {0, stray_variance(diff->noise * (alike ? OWN_PART_OF_NOISE : 1)), INFINITY};
-    struct estimate counting = {0, counting_variance(&row->cost) + counting_variance(&control->cost),
-                                INFINITY};
+    struct estimate counting = {
+        0, counting_variance(diff, &row->cost) + counting_variance(diff, &control->cost), INFINITY};
     struct estimate spread = spread_against(diff, row, control);
     spread.value = 0;
     return expm1(fmax(interval_of(difference_between(stray, counting), risk).high,
@@ -175,8 +192,9 @@ bool find_pace(struct stallmap_diff *diff, const struct table *matches, double f
         return false;
     VEC_EACH (row, &diff->objects)
         if (can_witness(row))
-            row->variance = stray_variance(diff->noise * OWN_PART_OF_NOISE) +
-                            fmax(counting_variance(&row->cost), spread_against(diff, row, &control).variance);
+            row->variance =
+                stray_variance(diff->noise * OWN_PART_OF_NOISE) +
+                fmax(counting_variance(diff, &row->cost), spread_against(diff, row, &control).variance);
     double pace = likeliest_pace(diff, furthest);
     bool within_noise = false;
     VEC_EACH (row, &diff->objects) {
