@@ -96,9 +96,9 @@ static bool add_group(struct stallmap_profile *profile, const struct group_key *
 {
     if (!count)
         return true;
-    struct object_group group = {count > 1 ? key->kind : GROUP_OF_ONE, count > 1 ? key->owner : NULL,
-                                 arena_copy(&profile->arena, objects, count * sizeof(struct object *)), count,
-                                 0};
+    struct object_group group = {
+        count > 1 ? (enum group_kind)key->kind : GROUP_OF_ONE, count > 1 ? key->owner : NULL,
+        arena_copy(&profile->arena, objects, count * sizeof(struct object *)), count, 0};
     for (size_t i = 0; i < count; i++)
         group.weight += objects[i]->weight;
     return group.objects && vec_push(&profile->groups, group);
