@@ -440,5 +440,7 @@ int definitions_look_up(const struct definitions *defined, const struct sample_e
         .next_object = place->next_object ? defined->objects.items[place->next_object - 1] : NULL,
         .reading = place->variable ? defined->readings.items[place->variable - 1] : NULL,
     };
+    if (place->estimate && sample->object)
+        sample->object->scaled = true;
     return 0;
 }

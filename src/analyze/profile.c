@@ -259,6 +259,12 @@ static int end_input(struct stallmap_profile *profile, struct stallmap_error *er
     sum->system_time += own->system_time;
     sum->lost += own->lost;
     sum->throttled += own->throttled;
+    sum->overhead.budget_ppm = own->overhead.budget_ppm;
+    sum->overhead.program += own->overhead.program;
+    sum->overhead.timer += own->overhead.timer;
+    sum->overhead.probes += own->overhead.probes;
+    sum->overhead.tracker += own->overhead.tracker;
+    sum->overhead.recorder += own->overhead.recorder;
     definitions_free(&tally->defined);
     table_free(&tally->thread_objects);
     tally->first_time = 0;

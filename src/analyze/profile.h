@@ -172,6 +172,7 @@ struct object {
     const struct type *type;             /* NULL if unknown */
     uint64_t extent;                     /* the size of its largest block */
     bool named;
+    bool scaled;                      /* some of its time was in blocks that the tracker skipped */
     uint64_t allocated_bytes, blocks; /* the most that its site held at once; 0 if unknown */
     size_t number;                    /* in the order of definition */
     size_t position;                  /* in `objects`, once the profile is finished */

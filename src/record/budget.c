@@ -14,7 +14,7 @@
 
 /* The most that each may take of the budget. */
 #define TIMER_PART 0.5
-#define PROBE_PART 0.2
+#define PROBE_PART 0.3
 #define TRACKER_PART 0.3
 #define LEAST_TRACKER_PART 0.05
 
@@ -100,12 +100,11 @@ void budget_see_sample(struct overhead_budget *budget, const struct event *event
                        const struct sample_entry *sample)
 {
     const struct stallmap_sample *taken = &event->sample.taken;
-    if (taken->flags & SAMPLE_PROBED) {
-        budget->probe_cost += taken->flags & SAMPLE_PAGE_FAULT ? FAULT_SAMPLE_COST : budget->interrupt_cost;
-        return;
-    }
-    budget->timer_cost += budget->interrupt_cost;
-    if (taken->unit != STALLMAP_UNIT_CPU_TIME)
+    /* Page faults are sampled at a set rate, as time is. */
+    bool is_hit = taken->flags & (SAMPLE_CODE_HIT | SAMPLE_DATA_HIT);
+    *(is_hit ? &budget->probe_cost : &budget->timer_cost) +=
+        taken->flags & SAMPLE_PAGE_FAULT ? FAULT_SAMPLE_COST : budget->interrupt_cost;
+    if (taken->flags & SAMPLE_PROBED || taken->unit != STALLMAP_UNIT_CPU_TIME)
         return;
     double time = (double)taken->period;
     budget->samples++;

@@ -2,6 +2,8 @@
 #include "analyze/hardware.h"
 #include "render/render.h"
 
+#include <math.h>
+
 enum { USUAL_COLUMNS = 100, COLUMNS_MIN = 60, COLUMNS_MAX = 200 };
 
 size_t page_columns(uint32_t wanted)
@@ -99,14 +101,16 @@ size_t put_heading(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
     const struct totals_entry *totals = &profile->totals;
+    double overhead = estimated_overhead(profile);
     char line[2048];
-    snprintf(line, sizeof line, "stallmap: %.1f s, %s%s%s, %s %s%s", (double)totals->elapsed / (double)SECOND,
-             profile->inputs.count > 1
-                 ? counted(profile->inputs.count, profile->run.rank ? "rank" : "file").text
-                 : "",
-             profile->inputs.count > 1 ? ", " : "", counted(profile->sampled_threads, "thread").text,
-             counted(profile->samples.count + profile->time.kernel_samples, "sample").text,
-             method_text(profile).text, second_method_text(profile).text);
+    snprintf(
+        line, sizeof line, "stallmap: %.1f s, %s%s%s, %s %s%s%s", (double)totals->elapsed / (double)SECOND,
+        profile->inputs.count > 1 ? counted(profile->inputs.count, profile->run.rank ? "rank" : "file").text
+                                  : "",
+        profile->inputs.count > 1 ? ", " : "", counted(profile->sampled_threads, "thread").text,
+        counted(profile->samples.count + profile->time.kernel_samples, "sample").text,
+        method_text(profile).text, second_method_text(profile).text,
+        isnan(overhead) ? "" : phrase(", about %.0f%% overhead", fmax(1, 100 * overhead)).text);
     size_t lines = put_wrapped(page, 0, line);
     if (profile->options.focus)
         lines += put_wrapped(page, 0,

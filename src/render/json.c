@@ -135,12 +135,13 @@ static json_t *object_time_json(const struct stallmap_profile *profile, const st
 static json_t *holder_json(const struct page *page, const struct object *object)
 {
     struct short_text line = allocating_line(page, object);
-    return json_pack("{so so so so so so so so}", "pool", json_text(object->pool_name), "variable_type",
-                     json_text(object->variable_type), "source_line",
-                     json_text(*line.text ? line.text : NULL), "variable", json_text(object->variable),
-                     "owner", json_text(object->owner), "declared_in", json_text(object->declared_in),
-                     "allocated_bytes", object->blocks ? count_json(object->allocated_bytes) : json_null(),
-                     "blocks", unless_zero(object->blocks));
+    return json_pack("{sb so so so so so so so so}", "scaled", object->scaled, "pool",
+                     json_text(object->pool_name), "variable_type", json_text(object->variable_type),
+                     "source_line", json_text(*line.text ? line.text : NULL), "variable",
+                     json_text(object->variable), "owner", json_text(object->owner), "declared_in",
+                     json_text(object->declared_in), "allocated_bytes",
+                     object->blocks ? count_json(object->allocated_bytes) : json_null(), "blocks",
+                     unless_zero(object->blocks));
 }
 
 static json_t *object_json(const struct stallmap_profile *profile, const struct object *object)
@@ -351,6 +352,19 @@ static json_t *time_json(const struct stallmap_profile *profile, size_t objects)
                      "functions", functions_json(profile), "groups", groups_json(profile, objects));
 }
 
+static json_t *overhead_json(const struct stallmap_profile *profile)
+{
+    const struct overhead_totals *cost = &profile->totals.overhead;
+    double overhead = estimated_overhead(profile), program = (double)cost->program;
+    return isnan(overhead)
+               ? json_null()
+               : json_pack("{so sf sf sf sf sf}", "budget",
+                           json_measure(cost->budget_ppm ? cost->budget_ppm / 1e6 : NAN), "slowdown",
+                           1 + overhead, "timer", (double)cost->timer / program, "probes",
+                           (double)cost->probes / program, "tracker", (double)cost->tracker / program,
+                           "recorder", (double)cost->recorder / program);
+}
+
 json_t *report_json(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
@@ -372,6 +386,7 @@ json_t *report_json(const struct page *page)
                  json_pack("{ss? so ss}", "hardware_method",
                            hardware ? stallmap_method_name(hardware->method) : NULL, "hardware_samples",
                            unless_zero(profile->hardware.samples.count), "ranked_by", share_noun(profile)));
+    about = with(about, json_pack("{so}", "overhead", overhead_json(profile)));
     about = with(about, time_json(profile, json_array_size(objects)));
     return with(about,
                 json_pack("{so so so so so so s{so so so so} so so so}", "objects", objects, "sharing",

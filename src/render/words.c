@@ -212,8 +212,18 @@ bool is_approximate(const struct stallmap_profile *profile, const struct object 
     return samples_time(profile) && fraction_of(object->samples, object->writes) > 0.5;
 }
 
+double estimated_overhead(const struct stallmap_profile *profile)
+{
+    const struct overhead_totals *cost = &profile->totals.overhead;
+    double all = (double)cost->timer + (double)cost->probes + (double)cost->tracker + (double)cost->recorder;
+    /* The few samples of a brief run say too little. */
+    return cost->program < SECOND / 10 ? NAN : all / (double)cost->program;
+}
+
 bool has_rough_time(const struct stallmap_profile *profile, const struct object *object)
 {
+    if (object->scaled)
+        return true;
     return object->kernel_weight * 2 > object->weight ? profile->time.estimated
                                                       : is_approximate(profile, object);
 }

@@ -54,6 +54,8 @@ struct short_text input_text(const struct input *input);
 double huge_page_share(const struct object *object);
 double mean_latency(const struct object *object);
 /* Plain stores take most of its time, which a timer can only place roughly. */
+/* The share by which profiling slowed the program; NAN if unknown. */
+double estimated_overhead(const struct stallmap_profile *profile);
 bool is_approximate(const struct stallmap_profile *profile, const struct object *object);
 /* That, or most of its time is the kernel's and was estimated. */
 bool has_rough_time(const struct stallmap_profile *profile, const struct object *object);

@@ -6,7 +6,7 @@ import subprocess
 import time
 
 from harness import SOURCE, STALLMAP, Case, compiled, main
-from profiling import ProfileCase, share
+from profiling import ProfileCase, matching, share
 
 ALLOCATORS = ["jemalloc", "tcmalloc_minimal", "mimalloc"]
 
@@ -83,6 +83,40 @@ class Sources(ProfileCase):
     def test_reloading_a_plugin_uses_up_nothing(self):
         report = self.profile(*self.host_and_plugin("reloading"))
         self.assertEqual(report["objects"][0]["site"][0]["function"], "make_table", self.brief(report))
+
+
+class Budget(ProfileCase):
+    def test_skipped_blocks_are_scaled_to_their_own_sites(self):
+        report = self.profile(compiled("tracker/cases/many_small.c"))
+        hot, cold, unread = (sum(code["share"] for each in matching(report, site) for code in each["code"]
+                                 if code["function"] == "value_of") for site in ("new_hot", "new_cold", "new_unread"))
+        self.assertEqual(unread, 0)
+        self.assertAlmostEqual(hot / (hot + cold), 0.75, delta=0.15, msg=self.brief(report))
+        self.assertGreater(hot + cold, 0.3, self.brief(report))
+        self.assertTrue(self.found(report, "new_hot")["scaled"])
+        self.assertFalse(self.found(report, "hot")["scaled"])
+        self.assertAlmostEqual(self.found(report, "new_hot")["blocks"] / 2**20, 1, delta=0.1)
+        self.assertIn("small blocks followed", " ".join(report["notes"]))
+        self.assertRegex(self.stallmap("report").stdout, r"(?s)about \d+%\s+overhead.*~\d+%")
+
+    def test_unlimited_gives_nothing_up(self):
+        report = self.profile(compiled("workloads/churn.c"), scale=5,
+                              options=["--method", "timer", "--overhead", "unlimited"])
+        self.assertIsNone(report["overhead"]["budget"])
+        self.assertGreater(report["overhead"]["tracker"], 0.2)
+        self.assertNotIn("--overhead", " ".join(report["notes"]))
+
+    def test_timer_rests_for_a_small_budget_and_shares_hold(self):
+        report = self.profile(compiled("workloads/fields.c"), scale=50,
+                              options=["--method", "timer", "--overhead", "0.2"])
+        self.assertEqual(report["overhead"]["budget"], 0.002)
+        self.assertLess(report["samples"]["total"], 700 * report["user_seconds"])
+        self.assertGreater(share(report, "load_orders"), 0.5, self.brief(report))
+        self.assertIn("the timer ran", " ".join(report["notes"]))
+
+    def test_bad_budget(self):
+        for text in "0", "-1", "nan", "5x", "":
+            self.assert_refuses(["record", "--overhead", text, "true"], "--overhead", status=2)
 
 
 class WithoutPerf(Profiled):

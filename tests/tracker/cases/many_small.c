@@ -36,7 +36,7 @@ int main(void)
         cold[i] = new_cold();
     }
     unsigned long sum = 0;
-    for (unsigned long i = 0, x = 1; i < 8000000; i++, x = x * 6364136223846793005UL + 1 + (sum & 1))
+    for (unsigned long i = 0, x = 1; i < 4000000; i++, x = x * 6364136223846793005UL + 1 + (sum & 1))
         sum += value_of((x >> 30 & 3 ? hot : cold)[x >> 44]);
     return sum == 1;
 }
