@@ -123,6 +123,9 @@ bool fields_hardware_sums(struct tally *tally, const struct named_sample *sample
 
 void fields_count_hit(struct use *use, const struct named_sample *hit)
 {
+    /* A hit in a block that the tracker skipped has no offset, and so says nothing either way. */
+    if (!hit->reading && !hit->entry->place.extent)
+        return;
     struct spot spot = folded(spot_in_element(hit));
     use->hit_spots_differ |=
         !has_spot(hit) || (use->hit_spot_known && memcmp(&spot, &use->hit_spot, sizeof spot) != 0);
