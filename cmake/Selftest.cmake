@@ -4,8 +4,7 @@ add_glibc_stand_in(old-start libpthread.so.0 __libc_start_main pthread_create pt
 add_executable(selftest-workloads src/selftest/workloads.c)
 set_target_properties(selftest-workloads PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SKIP_BUILD_RPATH ON)
 target_compile_definitions(selftest-workloads PRIVATE _GNU_SOURCE)
-target_compile_options(selftest-workloads PRIVATE ${STRICT_WARNINGS} -O2 -g -fno-sanitize=all -fno-lto
-                       $<$<C_COMPILER_ID:GNU>:-fno-ipa-icf>)
+target_compile_options(selftest-workloads PRIVATE ${STRICT_WARNINGS} -O2 -g -fno-sanitize=all -fno-lto)
 target_link_options(selftest-workloads PRIVATE -fno-sanitize=all)
 target_link_libraries(selftest-workloads PRIVATE $<TARGET_FILE:old-start>)
 add_dependencies(selftest-workloads old-start)

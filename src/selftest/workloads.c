@@ -8,7 +8,11 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#ifdef __clang__
 #define APART __attribute__((noinline))
+#else
+#define APART __attribute__((noipa)) /* gcc would merge the functions that look alike */
+#endif
 
 enum { WORDS = 1 << 21, NODES = 1 << 18, STEPS = 2000, ROUNDS = 30, MILLISECOND = 1000000 };
 
@@ -41,7 +45,7 @@ static inline __attribute__((always_inline)) void *checked(void *block)
 {
     if (!block || block == MAP_FAILED)
         exit(1);
-    __asm__ volatile("" : : "r"(block) : "memory");
+    __asm__ volatile("" : "+r"(block) : : "memory");
     return block;
 }
 

@@ -48,7 +48,8 @@ static void note_registers(int signal, siginfo_t *info, void *context)
 static void replay(const struct seen *one, uint64_t error)
 {
     struct stallmap_sample sample = {.ip = one->ip, .pid = getpid(), .tid = gettid()};
-    struct event event = {EVENT_SAMPLE, sample.pid, sample.tid, .sample = {sample, &one->state}};
+    struct event event = {EVENT_SAMPLE, sample.pid, sample.tid,
+                          .sample = {.taken = sample, .state = &one->state}};
     locator.context = &sample;
     if ((!locator.pipeline && locator_start(&locator, true, NULL) < 0) ||
         pipeline_take(locator.pipeline, &event, NULL) < 0)

@@ -33,7 +33,7 @@ static bool has_its_turn(const struct event *event, const struct act *act)
         place = *other == event ? rivals : place;
         rivals += (*other)->attr.type == TYPE_IBS_OP && is_on(*other, act->cpu) && follows(*other, act->tid);
     }
-    return event->attr.type != TYPE_IBS_OP || rivals < 2 || kernel.acts % rivals == place;
+    return event->attr.type != TYPE_IBS_OP || kernel.acts % MAX(rivals, 1) == place;
 }
 
 static void write_mapping(struct event *event, const struct act *act, char *line)
