@@ -31,9 +31,10 @@ static bool has_its_turn(const struct event *event, const struct act *act)
     uint64_t rivals = 0, place = 0;
     VEC_EACH (other, &kernel.events) {
         place = *other == event ? rivals : place;
-        rivals += (*other)->attr.type == TYPE_IBS_OP && is_on(*other, act->cpu) && follows(*other, act->tid);
+        if ((*other)->attr.type == TYPE_IBS_OP && is_on(*other, act->cpu) && follows(*other, act->tid))
+            rivals++;
     }
-    return event->attr.type != TYPE_IBS_OP || kernel.acts % MAX(rivals, 1) == place;
+    return event->attr.type != TYPE_IBS_OP || !rivals || kernel.acts % rivals == place;
 }
 
 static void write_mapping(struct event *event, const struct act *act, char *line)
