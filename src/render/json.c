@@ -209,11 +209,13 @@ static json_t *advice_json(const struct stallmap_profile *profile, size_t rows)
     for (size_t i = 0; i < advice_shown(profile, rows); i++) {
         const struct advice *advice = &profile->advice.items[i];
         struct advice_text text = advice_text(profile, advice);
-        list = append(list, json_pack("{ss so so sf so so}", "kind", advice_kind_name(advice->kind),
-                                      "variable", json_text(advice->object ? advice->object->variable : NULL),
-                                      "object", json_text(advice->object ? advice->object->name : NULL),
-                                      "share", advice->share, "evidence", json_text(text.evidence), "remedy",
-                                      json_text(text.remedy)));
+        list = append(
+            list, json_pack("{ss so so sf so so}", "kind", advice_kind_name(advice->kind), "variable",
+                            json_text(advice->object ? advice->object->variable : NULL), "object",
+                            json_text(advice->object ? advice->object->name
+                                                     : phrase("[%s]", advice_kind_name(advice->kind)).text),
+                            "share", advice->share, "evidence", json_text(text.evidence), "remedy",
+                            json_text(text.remedy)));
     }
     return list;
 }
