@@ -52,9 +52,10 @@ def accuracy(label: str, command: Sequence[object], folder: Path) -> None:
     difference = max(abs(whole[name] - ours.get(name, 0)) for name in hottest)
     heap = [each for each in budgeted["objects"] if each["kind"] == "heap" or each["name"] in ("[heap]", "[anonymous]")]
     time = sum(each["share"] for each in heap)
-    with_site = f"{sum(each['share'] for each in heap if each['site']) / time:.0%}" if time else "none"
-    report(f"{label}, against unlimited", f"{100 * difference:.1f} points, {with_site} of heap time has a site, "
-           f"own estimate {budgeted['overhead']['slowdown']:.3f}x", "3 points, 90%")
+    with_site = f"{sum(each['share'] for each in heap if each['site']) / time:.0%}" if time else "all"
+    estimate = f"{budgeted['overhead']['slowdown']:.3f}x" if budgeted["overhead"] else "none"
+    report(f"{label}, against unlimited", f"{100 * difference:.1f} points, {with_site} of {time:.0%} heap time has a site, "
+           f"own estimate {estimate}", "3 points, 90%")
 
 
 def measure(folder: Path) -> None:

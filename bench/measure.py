@@ -54,15 +54,18 @@ def run(command: Sequence[object], folder: Path) -> Cost:
 
 
 def compare(label: str, ours: Callable[[], float], peer: Callable[[], float], rounds: int, target: str) -> Ratio:
-    """Prints ours over the peer's cost, beside the peer over itself. The order rotates each round."""
+    """Prints ours over the peer's cost, beside the peer over itself. The order rotates each round. Unless ROUNDS is
+    set, up to five times the rounds are run until that control's interval is within 3%."""
     costs: list[list[float]] = [[], [], []]
     jobs = [ours, peer, peer]
-    for turn in range(int(os.environ.get("ROUNDS", rounds))):
+    for turn in range(int(os.environ.get("ROUNDS", 5 * rounds))):
         for step in range(3):
             which = (turn + step) % 3
             costs[which].append(jobs[which]())
+        control = Ratio.of([first / second for first, second in zip(costs[1], costs[2])])
+        if "ROUNDS" not in os.environ and turn + 1 >= rounds and 0.97 <= control.low and control.high <= 1.03:
+            break
     ratio = Ratio.of([mine / ((first + second) / 2) for mine, first, second in zip(*costs)])
-    control = Ratio.of([first / second for first, second in zip(costs[1], costs[2])])
     report(label, f"{ratio}  control {control}", target)
     return ratio
 

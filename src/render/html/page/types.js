@@ -19,6 +19,7 @@
  * @typedef {object} Summary What the rows of an object and of a group both show.
  * @property {number} kernel_share
  * @property {boolean} approximate
+ * @property {boolean} scaled
  * @property {string} behaviour
  * @property {?string} latency
  * @property {?number} mean_latency

@@ -82,8 +82,8 @@ const patternText = ({pattern, stride}) => (stride && pattern === "strided" ? `s
 /** @param {Input} input */
 const inputText = input => (input.rank ? `rank ${input.rank}` : fileName(input.path ?? "this run"));
 
-/** @param {{share: number, approximate?: boolean}} row */
-const shareText = row => (row.approximate ? "~" : "") + percent(row.share);
+/** @param {{share: number, approximate?: boolean, scaled?: boolean}} row */
+const shareText = row => (row.approximate || row.scaled ? "~" : "") + percent(row.share);
 
 /** @param {number} share Of some data. @param {number} kernel The kernel's part of that. */
 const splitText = (share, kernel) =>
