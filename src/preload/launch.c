@@ -4,6 +4,8 @@
 #include "preload/start.h"
 #include "preload/thread.h"
 
+#include <dlfcn.h>
+
 /* What a new thread is to run, held until it has started. */
 struct launch {
     _Atomic bool taken;
@@ -38,11 +40,21 @@ static void *run_thread(void *pointer)
     return routine(argument);
 }
 
+/* Before glibc 2.34 the thread that serves timers is started through us. It waits for our signal, blocked. */
+static bool is_timer_helper(void *routine)
+{
+    Dl_info place;
+    return is_sampling() && sampling_is_blocked() && dladdr(routine, &place) &&
+           starts_with(file_name_of(place.dli_fname), "librt.");
+}
+
 /* NULL if the thread is to be started directly. It is then met at its first allocation, without its stack, as
  * are those that libc starts for itself. */
 static struct launch *prepare_launch(void *routine, void *argument)
 {
     meet_thread();
+    if (is_timer_helper(routine))
+        return NULL;
     for (size_t i = 0; resting_mode == MODE_TRACKING && i < COUNT_OF(launches); i++) {
         if (!launches[i].taken && !atomic_exchange(&launches[i].taken, true)) {
             launches[i].routine = routine;

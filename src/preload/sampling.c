@@ -54,6 +54,11 @@ void sampling_unblock(void)
     change_mask(SIG_UNBLOCK, SAMPLE_SIGNAL_BIT);
 }
 
+bool sampling_is_blocked(void)
+{
+    return change_mask(SIG_BLOCK, 0) & SAMPLE_SIGNAL_BIT;
+}
+
 static void delete_timer(_Atomic int *place)
 {
     int timer = atomic_exchange(place, 0);
@@ -189,7 +194,7 @@ void sampling_start_thread(void)
     while (self.tid == self.pid && timers_used)
         timers[--timers_used % COUNT_OF(timers)] = 0;
     /* A thread that blocks the signal is one of glibc's helpers, which waits for it itself. */
-    if (stopped || change_mask(SIG_BLOCK, 0) & SAMPLE_SIGNAL_BIT)
+    if (stopped || sampling_is_blocked())
         return;
     struct sigevent event = {
         .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL, .sigev_value.sival_ptr = &self};

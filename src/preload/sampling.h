@@ -8,6 +8,7 @@ void sampling_start_process(void);
 /* Also for the one thread of a forked child, which has lost its timer. */
 void sampling_start_thread(void);
 void sampling_unblock(void);
+bool sampling_is_blocked(void);
 /* Deletes the timers of all threads, for good. */
 void sampling_stop(void);
 

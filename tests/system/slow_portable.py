@@ -120,7 +120,7 @@ class OldGlibc(Root):
         if not (sysroot / "lib64/libc-2.28.so").exists():
             raise unittest.SkipTest("glibc 2.28 is absent (set STALLMAP_TEST_SYSROOT)")
         super().setUp()
-        for name in "ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libpthread.so.0":
+        for name in "ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1":
             self.put(sysroot / "lib64" / name, f"lib64/{name}")
         self.flags = "-O2", "-g", f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64", f"-L{sysroot}/lib64", "-Wl,--as-needed"
         self.add_folder("tmp")
@@ -143,6 +143,11 @@ class OldGlibc(Root):
         self.put(compiled("portable/fork_in_loader.c", *self.flags), "fork")
         hottest = self.profile("/fork", "signal", executable=["tmp"])["objects"][0]
         self.assertEqual([frame["function"] for frame in hottest["site"]][:2], ["child_table", "main"])
+
+    def test_timers_that_start_threads_fire(self):
+        self.put(compiled("awkward/signals.c", *self.flags, "-w", "-lrt"), "signals")
+        done = self.inside("record", "--method", "signal", "-o", "/work/run.rec", "/signals", "timer_threads", executable=["tmp"], status=3, timeout=60)
+        self.assertIn("all fired", done.stdout)
 
     def test_it_follows_threads(self):
         self.put(compiled("workloads/sharing.c", *self.flags), "sharing")
