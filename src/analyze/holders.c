@@ -72,7 +72,7 @@ bool label_objects(struct stallmap_profile *profile)
         struct object *object = *each;
         const struct label_use *use = table_find(&uses, &object->label);
         if (fits && object->variable && use->count > (object->samples.count > 0))
-            fits = (object->label = intern_format(&profile->pool, "%s (%s)", object->variable,
+            fits = (object->label = intern_format(&profile->pool, "%s from %s", object->variable,
                                                   outermost_part(object->name)));
     }
     table_free(&uses);

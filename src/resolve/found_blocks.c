@@ -60,7 +60,7 @@ void found_blocks_clear(struct found_blocks *blocks)
 
 static void take_survey(struct found_blocks *blocks, const struct accessor *accessor)
 {
-    if (accessor->time < blocks->survey_due || !naming_budget_allows(&blocks->budget, accessor->time))
+    if (accessor->time < blocks->survey_due || !naming_budget_allows(&blocks->budget, accessor->time, 1))
         return;
     uint64_t began = thread_cpu_time();
     blocks->finder = blocks->finder ?: holder_finder_new();

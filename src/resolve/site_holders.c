@@ -4,7 +4,10 @@
 #include "resolve/live_pointers.h"
 
 enum {
-    CHAINS_WHEN_HOT = 4, /* are followed whatever the budget says */
+    /* A hot object may have twice the budget. A leading one has its first chain followed in any case. */
+    CHAINS_WHEN_HOT = 4,
+    LEADING_SAMPLES = 8,
+    LEADING_SHARE_DIVISOR = 100,
     HOT_SAMPLES = 2,
     HOT_SHARE_DIVISOR = 400,
     SURVEYS_PER_OBJECT = 10,
@@ -132,10 +135,13 @@ struct holder site_holder(struct site_holders *holders, const struct accessor *a
     held->samples++;
     holders->samples++;
     bool hot = held->samples >= MAX(HOT_SAMPLES, holders->samples / HOT_SHARE_DIVISOR);
-    bool allowed = naming_budget_allows(&holders->budget, accessor->time);
+    bool allowed = naming_budget_allows(&holders->budget, accessor->time, 1);
+    bool urgent =
+        hot && held->chains < CHAINS_WHEN_HOT &&
+        (naming_budget_allows(&holders->budget, accessor->time, 2) ||
+         (!held->chains && held->samples >= MAX(LEADING_SAMPLES, holders->samples / LEADING_SHARE_DIVISOR)));
     struct followed_chain chain = {{call_link(&process->links, block->chain)->hash, object}};
-    bool follows = (allowed || (hot && held->chains < CHAINS_WHEN_HOT)) &&
-                   !TABLE_FIND(&holders->followed_chains, &chain.key);
+    bool follows = (allowed || urgent) && !TABLE_FIND(&holders->followed_chains, &chain.key);
     bool surveys = allowed && wants_survey(holders, accessor, held);
     if (!follows && !surveys)
         return held->chosen;

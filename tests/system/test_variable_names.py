@@ -31,8 +31,8 @@ class VariableNames(Case):
         recording = held(held(Recording(), [("load", 7)], 60, "buffer"), [("save", 9)], 40, "buffer")
         recording.save(self.folder / "stallmap.rec")
         folded = self.stallmap("report", "--format", "folded").stdout
-        self.assertIn("buffer (load:7)", folded)
-        self.assertIn("buffer (save:9)", folded)
+        self.assertIn("buffer from load:7", folded)
+        self.assertIn("buffer from save:9", folded)
 
     def test_two_blocks_of_one_site_differ(self):
         recording = Recording()

@@ -28,8 +28,12 @@ void allocating_frame_read(struct allocating_frame *frame, struct holder_finder 
 int compare_candidates(const struct name_candidate *a, const struct name_candidate *b, size_t count)
 {
     int order = COMPARE(!a->holder.expression, !b->holder.expression);
+    /* Of two plain pointers, an outer one is usually a cursor that the new block is handed to. */
+    uint64_t a_line = a->demerits[DEMERIT_OTHER_LINE], b_line = b->demerits[DEMERIT_OTHER_LINE];
+    bool by_line = a->is_plain && b->is_plain && a_line != b_line;
     for (size_t i = 0; !order && i < count; i++)
-        order = COMPARE(a->demerits[i], b->demerits[i]);
+        order = i == DEMERIT_SCOPE_DEPTH && by_line ? COMPARE(a_line, b_line)
+                                                    : COMPARE(a->demerits[i], b->demerits[i]);
     return order;
 }
 
@@ -73,28 +77,29 @@ static void consider(struct inspection *inspection, const struct root *root, con
     bool local = function.addr, made_call = made_the_call(inspection->frame, root);
     bool plain = local && last && !last->in_container && lead->route.count == 1 && !*last->path;
     bool inside = lead->aim == AIM_INSIDE && !(last && last->in_container);
-    const struct slot_layout *element =
-        layout_of_type(inspection->finder, root->binary, last ? last->target : (Dwarf_Die){0});
-    bool untyped = plain && element->size <= 1;
+    Dwarf_Die element = last ? last->target : (Dwarf_Die){0};
+    bool untyped = plain && layout_of_type(inspection->finder, root->binary, element)->size <= 1;
     if (inside && made_call && last && !last->marks_end)
         note_sharer(inspection->moment->sharers, (struct sharer){spelling.holder, element});
     bool in_wrapper = root->inline_depth && dwarf_hasattr_integrate(&function, DW_AT_type);
     if ((plain && inside) || (untyped && (in_wrapper || !made_call)))
         return;
     /* Members of an array's elements often just pass a pointer on, as to threads. */
-    bool owned = lead->route.count > 1 &&
+    bool owned = lead->route.count > 1 && (spelling.holder.borrowed || *spelling.holder.expression != '*') &&
                  (spelling.holder.borrowed || !lead->route.hops[1].indexed || !spelling.holder.owner_length);
     uint64_t line = die_number(&variable, DW_AT_decl_line, 0);
     struct name_candidate candidate = {
         spelling.holder,
         {
+            [DEMERIT_IN_UNION] = last && last->in_union,
             [DEMERIT_LOCAL] = local,
             [DEMERIT_ONLY_USES_IT] = !made_call,
             [DEMERIT_INLINE_DEPTH] = root->inline_depth,
             [DEMERIT_POINTS_TO_VARIABLE] = points_to_variable,
             [DEMERIT_POINTS_INSIDE] = inside,
             [DEMERIT_NO_OWNER] = local && !owned,
-            [DEMERIT_TEMPORARY_NAME] = plain && is_temporary_name(spelling.holder.expression),
+            [DEMERIT_TEMPORARY_NAME] = (plain && is_temporary_name(spelling.holder.expression)) ||
+                                       *spelling.holder.expression == '*',
             [DEMERIT_SCOPE_DEPTH] = root->scope_depth,
             [DEMERIT_OTHER_LINE] = local && !is_declared_at_call(inspection->frame, root, line),
             [DEMERIT_PAST_HEADER] = lead->aim != AIM_START,
@@ -107,6 +112,7 @@ static void consider(struct inspection *inspection, const struct root *root, con
         !last || last->in_container ? ""
         : *last->path               ? strrchr(last->path, '.') + 1
                                     : NULL,
+        plain,
         untyped,
     };
     if (compare_candidates(&candidate, inspection->best, DEMERITS) < 0) {
@@ -222,8 +228,8 @@ static void inspect_pointer(struct inspection *inspection, const struct root *ro
 
 static bool cannot_improve(const struct name_candidate *best, const struct root *root)
 {
-    return best->holder.expression && !best->demerits[DEMERIT_ONLY_USES_IT] &&
-           root->inline_depth > best->demerits[DEMERIT_INLINE_DEPTH];
+    return best->holder.expression && !best->demerits[DEMERIT_IN_UNION] &&
+           !best->demerits[DEMERIT_ONLY_USES_IT] && root->inline_depth > best->demerits[DEMERIT_INLINE_DEPTH];
 }
 
 static void inspect_local(struct inspection *inspection, const struct root_location *location, bool only_new)

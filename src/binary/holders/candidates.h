@@ -6,6 +6,7 @@
 
 /* What is held against a name, the weightiest first. */
 enum demerit {
+    DEMERIT_IN_UNION, /* such as an interpreter's value, which holds anything for a moment */
     DEMERIT_LOCAL,
     DEMERIT_ONLY_USES_IT, /* it belongs to an inlined function that did not allocate the block */
     DEMERIT_INLINE_DEPTH,
@@ -26,16 +27,17 @@ enum demerit {
 struct name_candidate {
     struct holder holder; /* its expression is NULL if there is none */
     uint64_t demerits[DEMERITS];
-    const struct slot_layout *element;
+    Dwarf_Die element;  /* the type that it points to */
     const char *member; /* the name of the pointer, if that is a member; "" within a container; else NULL */
-    bool is_untyped;    /* a plain pointer to void or bytes */
+    bool is_plain;      /* a local pointer */
+    bool is_untyped;    /* and to void or bytes */
 };
 
 /* Variables that point to the middle of the block, and so may have been given a part of it. */
 struct sharers {
     struct sharer {
         struct holder holder;
-        const struct slot_layout *element;
+        Dwarf_Die element;
     } items[HOLDERS_MAX];
     size_t count;
 };

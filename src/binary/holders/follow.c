@@ -1,9 +1,11 @@
 /* Follows a block outwards through the calls that allocated it, for as long as each function hands it to its
  * caller: as its result, or stored in something that the caller passed. The outermost name is the owner's. */
+#include "binary/accessed_type.h"
 #include "binary/holders/allocate_statement.h"
 #include "binary/holders/dataflow.h"
 #include "binary/holders/declared.h"
 #include "binary/holders/paths.h"
+#include "binary/types.h"
 
 enum { WORD = 8, LIFTED_MAX = 40000, TERMS_KEPT = 1 << 18 };
 
@@ -102,12 +104,14 @@ static struct handover follow_in(struct holder_finder *finder, struct function_c
 }
 
 /* A function that both keeps the block and returns it may be a pool, whose caller gets only a piece. It is a
- * wrapper that lists its blocks if the caller chose the size. False if no caller can name the block. */
+ * wrapper that lists its blocks if the caller chose the size, or gets the very links. False if no caller can
+ * name the block. */
 static bool choose_escapes(struct handover *handover)
 {
     struct fate *fate = &handover->fate;
     bool in_global = fate->name_count && !fate->names[0].demerits[DEMERIT_LOCAL];
-    if (returns_block(fate) && handover->size_registers) {
+    if (returns_block(fate) &&
+        (handover->size_registers || (fate->is_linked && fate->returned.lead.aim == AIM_START))) {
         fate->stored_count = 0;
         return true;
     }
@@ -118,7 +122,8 @@ static bool choose_escapes(struct handover *handover)
 
 static void take_names(struct holders *holders, const struct fate *fate)
 {
-    if (!fate->name_count || (returns_block(fate) && fate->names[0].is_untyped))
+    if (!fate->name_count || (returns_block(fate) && fate->names[0].is_untyped) ||
+        (holders->count && fate->names[0].demerits[DEMERIT_IN_UNION]))
         return;
     holders->too_many = fate->name_count > HOLDERS_MAX;
     holders->count = holders->too_many ? 0 : fate->name_count;
@@ -156,22 +161,24 @@ static bool keep_in_container(struct holder_finder *finder, struct binary *binar
 
 /* One block may be carved into several arrays. A second pointer of the same type is more often a cursor,
  * except into floating-point numbers. Gives ", y, z" for `mesh->x`. */
-static const char *other_parts(struct holder_finder *finder, const struct fate *fate)
+static const char *other_parts(struct holder_finder *finder, struct binary *binary, struct fate *fate)
 {
-    const struct name_candidate *first = fate->names;
+    struct name_candidate *first = fate->names;
+    bool is_shared = fate->name_count == 1 && fate->sharers.count && first->element.addr;
+    const struct type *element = is_shared ? type_from(binary, &first->element) : NULL;
     const char *list = "";
-    if (fate->name_count != 1 || !first->element || first->element->size <= 1)
-        return list;
     uint32_t owner = first->holder.owner_length;
-    for (const struct sharer *other = fate->sharers.items;
-         list && other < fate->sharers.items + fate->sharers.count; other++) {
-        const char *expression = other->holder.expression, *type = other->element->name;
-        bool is_part = strcmp(type, first->element->name) != 0
-                           ? other->element->size > 1 && !other->element->count == !first->element->count
-                           : owner && (strcmp(type, "double") == 0 || strcmp(type, "float") == 0);
-        if (is_part && other->holder.owner_length == owner &&
-            strncmp(expression, first->holder.expression, owner) == 0 &&
-            expression != first->holder.expression && !strpbrk(expression + owner, "[("))
+    for (size_t i = 0; list && type_is_telling(element) && i < fate->sharers.count; i++) {
+        struct sharer *other = &fate->sharers.items[i];
+        const struct type *type = other->element.addr ? type_from(binary, &other->element) : NULL;
+        const char *expression = other->holder.expression;
+        if (!type_is_telling(type) || other->holder.owner_length != owner ||
+            expression == first->holder.expression ||
+            strncmp(expression, first->holder.expression, owner) != 0 || strpbrk(expression + owner, "[("))
+            continue;
+        if (strcmp(type->name, element->name) != 0
+                ? !type->member_count == !element->member_count && !type_contains(element, type)
+                : owner && (strcmp(type->name, "double") == 0 || strcmp(type->name, "float") == 0))
             list = intern_format(&finder->texts, "%s, %s", list, expression + owner);
     }
     return list ?: "";
@@ -184,6 +191,8 @@ struct outward_walk {
     const char *other_parts;
     const char *member; /* that the block was stored in, as in struct name_candidate */
     unsigned nameless_frames;
+    bool
+        is_listed; /* a list of all such objects owns it, so the members that it is put in only refer to it */
     const struct function_code *inner; /* the function that was followed last */
 };
 
@@ -224,14 +233,17 @@ static bool follow_call(struct outward_walk *walk, struct allocating_call call)
         return true;
     bool only_stored = !returns_block(&handover->fate);
     *handover = follow_in(walk->finder, code, index, call, handover);
-    if (only_stored && !types_agree(walk, call))
+    const struct fate *fate = &handover->fate;
+    if ((only_stored && !types_agree(walk, call)) ||
+        (walk->is_listed && fate->name_count && fate->names[0].member))
         return false;
+    walk->is_listed |= fate->is_linked && fate->name_count && !handover->size_registers;
     walk->member = handover->fate.name_count ? handover->fate.names[0].member
                    : only_stored             ? walk->member
                                              : NULL;
     take_names(&walk->holders, &handover->fate);
     if (!*walk->other_parts)
-        walk->other_parts = other_parts(walk->finder, &handover->fate);
+        walk->other_parts = other_parts(walk->finder, call.binary, &handover->fate);
     return choose_escapes(handover);
 }
 

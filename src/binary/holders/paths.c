@@ -101,6 +101,12 @@ static void note_return(struct exploration *exploration, const struct block_path
     unsigned first = argument_register_at(exploration->code->binary->architecture, 0);
     exploration->fate->returns_first_argument |=
         path->machine.words[0] == term_value(exploration->finder, TERM_ENTRY, first);
+    VEC_EACH (store, &path->machine.stores) {
+        struct value_term former = term_of(exploration->finder, store->value);
+        exploration->fate->is_linked |=
+            value_base(store->address) == path->leads.items[0].base && former.kind == TERM_LOADED &&
+            machine_load(&path->machine, former.source) == path->leads.items[0].base;
+    }
     struct lead from;
     for (unsigned number = 0; number < result_registers(exploration); number++)
         for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count;

@@ -20,6 +20,7 @@ struct fate {
     size_t stored_count;
     struct sharers sharers;
     struct escape returned;
+    bool is_linked;              /* the block is made the head of a list */
     bool returns_first_argument; /* as for a struct that is returned in memory */
 };
 

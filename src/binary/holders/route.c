@@ -14,7 +14,7 @@ struct speller {
     size_t length, owner_length, indices;
     const char *separator; /* before the next member, where that is not the usual one */
     Dwarf_Die last_named;  /* the variable or member */
-    bool is_bare_this;
+    bool is_bare_this, is_indirect;
 };
 
 PRINTF_LIKE(2, 3) static void append(struct speller *speller, const char *format, ...)
@@ -98,7 +98,7 @@ static const struct pointer_slot *spell_within(struct speller *speller, const st
 
 /* Goes through the pointer `from` to the next one. */
 static const struct pointer_slot *spell_hop(struct speller *speller, const struct pointer_slot *from,
-                                            struct hop hop, bool from_parameter)
+                                            struct hop hop, bool from_root)
 {
     const struct slot_layout *layout = layout_of_type(speller->finder, speller->binary, from->target);
     if (!layout->size || (hop.offset < 0 && (!hop.indexed || has_array(layout))))
@@ -114,7 +114,8 @@ static const struct pointer_slot *spell_hop(struct speller *speller, const struc
         return spell_within(speller, layout, offset % layout->size,
                             hop.indexed && has_array(layout) && offset < layout->size);
     } else if (!layout->is_record && inner && inner->kind != SLOT_ARRAY) {
-        if (from->kind == SLOT_POINTER && speller->has_arrows && !from_parameter)
+        speller->is_indirect = from->kind == SLOT_POINTER && speller->has_arrows && from_root;
+        if (from->kind == SLOT_POINTER && speller->has_arrows && !from_root)
             append_index(speller, true, 0);
     }
     if (!speller->separator && from->kind == SLOT_POINTER && speller->has_arrows)
@@ -159,18 +160,20 @@ bool spell_route(struct holder_finder *finder, const struct root *root, const st
     const struct pointer_slot *slot = NULL;
     for (size_t i = 0; i < route->count && !(slot && slot->kind == SLOT_NODES); i++) {
         struct hop hop = route->hops[i];
-        slot = i ? spell_hop(&speller, slot, hop, parameter && i == 1)
+        slot = i ? spell_hop(&speller, slot, hop,
+                             i == 1 && route->count == 2 && !speller.owner_length && !speller.indices)
                  : spell_within(&speller, layout, (uint64_t)hop.offset, hop.indexed);
         if (!slot)
             return false;
     }
     if (speller.is_bare_this || speller.length >= sizeof speller.text)
         return false;
-    *spelling = (struct spelling){{.expression = intern(&finder->texts, speller.text),
-                                   .owner_length = (uint32_t)speller.owner_length,
-                                   .borrowed = parameter},
-                                  speller.last_named,
-                                  slot};
+    *spelling = (struct spelling){
+        {.expression = intern_format(&finder->texts, "%s%s", speller.is_indirect ? "*" : "", speller.text),
+         .owner_length = (uint32_t)speller.owner_length,
+         .borrowed = parameter},
+        speller.last_named,
+        slot};
     return spelling->holder.expression;
 }
 

@@ -167,6 +167,7 @@ static void blur_overlaps(struct slot_reader *reader)
         for (struct pointer_slot *other = reader->slots.items; other < slot; other++)
             if (other->offset < slot->offset + slot->size && slot->offset < other->offset + other->size) {
                 slot->path = other->path = "";
+                slot->in_union = other->in_union = !reader->library;
                 slot->target = other->target = (Dwarf_Die){0};
             }
 }

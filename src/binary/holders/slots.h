@@ -18,6 +18,7 @@ struct pointer_slot {
     uint64_t offset, size;
     const char *path; /* ".grid.cells", without a container's insides */
     bool in_container;
+    bool in_union;    /* with other pointers, so `path` ends at the union */
     bool marks_end;   /* it may point just past its block, and so at the next one */
     Dwarf_Die member; /* the last one in `path` */
     Dwarf_Die target; /* the type pointed to, or an array's element; zeroed if unknown */

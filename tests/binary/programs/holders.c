@@ -122,6 +122,22 @@ APART void branch(struct world *world, int which)
     }
 }
 
+APART struct listed *new_listed(void)
+{
+    struct listed *object = malloc(sizeof *object); // mine
+    object->next = all_blocks;
+    return all_blocks = object;
+}
+
+APART void append(struct listed **tail, long count)
+{
+    while (count--) {
+        *tail = xmalloc(sizeof **tail); // *tail
+        tail = &(*tail)->next;
+        KEEP(tail);
+    }
+}
+
 struct header {
     long count;
     const char *name;
@@ -168,6 +184,9 @@ int main(int argc, char **argv)
     fill(&filled, count); // filled
     struct header *object = new_list(count);
     KEEP(object);
+    struct listed *mine = new_listed();
+    append(&mine->next, count);
+    KEEP(mine);
     struct pool pool = {0};
     long *piece = carve(&pool, 16);        // pool.chunk
     double *now = malloc(count), *swapped; // now
