@@ -51,7 +51,8 @@ struct stallmap_record_status {
 struct stallmap_recorder;
 
 /* Sets everything up, and raises the caller's soft limit on open files. A command keeps the old limit, and is
- * held until stallmap_recorder_start. */
+ * held until stallmap_recorder_start. Reading a large binary later installs a handler for SIGBUS, which
+ * passes on every fault but its own. */
 STALLMAP_API int stallmap_recorder_open(const struct stallmap_record_options *options,
                                         struct stallmap_recorder **recorder, struct stallmap_error *error);
 /* Whatever still runs goes on unprofiled. */
