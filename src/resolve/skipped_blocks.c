@@ -32,6 +32,11 @@ struct site_credit {
     struct place last;
 };
 
+struct recursion_row {
+    uint64_t chain_hash;
+    bool decides_site;
+};
+
 /* The sites that skip blocks, among the followed blocks near an address. */
 struct neighbourhood {
     struct site sites[2 * NEIGHBOURS + LATEST_BLOCKS];
@@ -41,13 +46,15 @@ struct neighbourhood {
 struct skipped_blocks skipped_blocks_start(struct sites *sites)
 {
     return (struct skipped_blocks){sites, TABLE_OF(struct accessor_row, key),
-                                   TABLE_OF(struct site_credit, object)};
+                                   TABLE_OF(struct site_credit, object),
+                                   TABLE_OF(struct recursion_row, chain_hash)};
 }
 
 void skipped_blocks_clear(struct skipped_blocks *skipped)
 {
     table_free(&skipped->instructions);
     table_free(&skipped->credits);
+    table_free(&skipped->recursions);
 }
 
 void skipped_blocks_learn(struct skipped_blocks *skipped, const struct accessor *accessor,
@@ -94,7 +101,41 @@ static bool is_unanimous(const struct neighbourhood *around)
     return around->block_count >= NEIGHBOURS_TO_AGREE && around->site_count == 1;
 }
 
-static void look_around(struct sites *sites, const struct process *process, uint64_t address,
+/* The inner part of a chain up to where a call repeats, or else all of it. */
+static uint32_t before_recursion(const struct process *process, uint32_t chain)
+{
+    enum { DEPTH_MAX = 32 };
+    uint32_t parts[DEPTH_MAX];
+    uint64_t returns[DEPTH_MAX];
+    size_t depth = 0;
+    for (uint32_t part = chain; part && depth < DEPTH_MAX; part = call_link(&process->links, part)->inner) {
+        returns[depth] = call_link(&process->links, part)->return_address.address;
+        parts[depth++] = part;
+    }
+    for (size_t outer = depth; outer-- > 0;)
+        for (size_t inner = outer + 1; inner < depth; inner++)
+            if (returns[inner] == returns[outer])
+                return parts[outer];
+    return chain;
+}
+
+/* Each node of a tree that was built by recursion has a chain of its own, and describing them all would be
+ * slow. So the inner part stands for the rest, if the first such chain had the same site. */
+static struct site site_of_neighbour(struct skipped_blocks *skipped, const struct process *process,
+                                     uint32_t chain)
+{
+    uint32_t inner = before_recursion(process, chain);
+    bool added = false;
+    struct recursion_row *row =
+        inner != chain ? table_get(&skipped->recursions, &call_link(&process->links, inner)->hash, &added)
+                       : NULL;
+    if (row && added)
+        row->decides_site =
+            site_of(skipped->sites, process, inner).object == site_of(skipped->sites, process, chain).object;
+    return site_of(skipped->sites, process, row && row->decides_site ? inner : chain);
+}
+
+static void look_around(struct skipped_blocks *skipped, const struct process *process, uint64_t address,
                         struct neighbourhood *around)
 {
     struct heap_block blocks[2 * NEIGHBOURS + LATEST_BLOCKS];
@@ -107,7 +148,7 @@ static void look_around(struct sites *sites, const struct process *process, uint
          i++) {
         if (!blocks[i].skipped || !is_near(blocks[i].address, address))
             continue;
-        struct site site = site_of(sites, process, blocks[i].chain);
+        struct site site = site_of_neighbour(skipped, process, blocks[i].chain);
         around->block_count++;
         if (!has_site(around, site.object))
             around->sites[around->site_count++] = site;
@@ -193,7 +234,7 @@ bool skipped_blocks_estimate(struct skipped_blocks *skipped, const struct access
     if (!process->heap)
         return false;
     struct neighbourhood around;
-    look_around(skipped->sites, process, place->address, &around);
+    look_around(skipped, process, place->address, &around);
     struct accessor_row *row =
         table_find(&skipped->instructions, &(struct accessor_key){accessor->ip.binary, accessor->ip.address});
     uint32_t object = row ? by_instruction(row, &around, place) : 0;

@@ -10,7 +10,7 @@
 
 struct skipped_blocks {
     struct sites *sites;
-    struct table instructions, credits;
+    struct table instructions, credits, recursions;
 };
 
 struct skipped_blocks skipped_blocks_start(struct sites *sites);
