@@ -1,4 +1,4 @@
-"""What the worked fixes of docs/fixes.md gain."""
+"""What the worked fixes of examples/fixes gain."""
 
 from pathlib import Path
 

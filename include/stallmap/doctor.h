@@ -1,4 +1,4 @@
-/* Finds out what works on a machine, by trying it. See docs/doctor.md. */
+/* Finds out what works on a machine, by trying it. See docs/hardware.md. */
 #ifndef STALLMAP_DOCTOR_H
 #define STALLMAP_DOCTOR_H
 

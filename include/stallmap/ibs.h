@@ -1,4 +1,4 @@
-/* Reads and writes the dumps of the AMD IBS Toolkit, without its kernel module. See docs/ibs-toolkit.md. */
+/* Reads and writes the dumps of the AMD IBS Toolkit, without its kernel module. See docs/moving.md. */
 #ifndef STALLMAP_IBS_H
 #define STALLMAP_IBS_H
 

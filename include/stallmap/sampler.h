@@ -1,4 +1,4 @@
-/* Takes samples with their data addresses, by any method that perf_event_open offers. See docs/sampler.md. */
+/* Takes samples with their data addresses, by any method that perf_event_open offers. See docs/library.md. */
 #ifndef STALLMAP_SAMPLER_H
 #define STALLMAP_SAMPLER_H
 

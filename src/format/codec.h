@@ -1,4 +1,4 @@
-/* Turns entries into bytes and back. docs/recording-format.md describes the result. */
+/* Turns entries into bytes and back. docs/internals/architecture.md describes the result. */
 #ifndef FORMAT_CODEC_H
 #define FORMAT_CODEC_H
 

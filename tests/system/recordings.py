@@ -1,4 +1,4 @@
-"""Writes recordings from docs/recording.md alone, so that a test knows exactly what they hold."""
+"""Writes recordings without the library, by docs/internals/architecture.md, so that a test knows what they hold."""
 
 import random
 from struct import pack

@@ -1,4 +1,4 @@
-"""The worked fixes of docs/fixes.md: the advice is given, and the fixed program computes the same."""
+"""The worked fixes of examples/fixes: the advice is given, and the fixed program computes the same."""
 # Runs alone.
 
 from harness import compiled, main

@@ -81,7 +81,8 @@ class Installed(Case):
             return self.execute("bash", "-c", script, "-", BUILD / "stallmap", *words).stdout.split()
         self.assertEqual(complete("re"), ["record", "report"])
         self.assertEqual(complete("run", "--met"), ["--method"])
-        self.assertEqual(complete("report", "--by", "s"), ["sharing", "sample"])
+        self.assertEqual(complete("report", "--by", "s"), ["sharing", "sample", "stack"])
+        self.assertEqual(complete("report", "--format", "f"), ["folded"])
         self.assertEqual(complete("try", "--only", "h"), ["huge-pages"])
 
     def test_zsh_completion(self):
