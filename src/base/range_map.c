@@ -1,7 +1,5 @@
 #include "base/range_map.h"
 
-#include <stdatomic.h>
-
 enum { LEAF_MAX = 256 };
 
 /* The index of the first range that ends above `address`. The search has no branch to mispredict. */
@@ -33,18 +31,14 @@ const struct range *range_map_next(const struct range_map *map, uint64_t address
     return at < leaf->count ? &leaf->items[at] : NULL;
 }
 
-const struct range *range_map_find(const struct range_map *map, uint64_t address)
+const struct range *range_map_search(const struct range_map *map, uint64_t address)
 {
-    const struct range *_Atomic *recent = ((struct range_map *)map)->recent;
-    const struct range *latest = atomic_load_explicit(&recent[0], memory_order_relaxed),
-                       *range = atomic_load_explicit(&recent[1], memory_order_relaxed);
-    if (latest && latest->start <= address && address < latest->end)
-        return latest;
-    if (!range || address < range->start || range->end <= address)
-        range = range_map_next(map, address);
+    const struct range *range = range_map_next(map, address);
     if (!range || address < range->start)
         return NULL;
-    atomic_store_explicit(&recent[1], latest, memory_order_relaxed);
+    const struct range *_Atomic *recent = ((struct range_map *)map)->recent;
+    atomic_store_explicit(&recent[1], atomic_load_explicit(&recent[0], memory_order_relaxed),
+                          memory_order_relaxed);
     atomic_store_explicit(&recent[0], range, memory_order_relaxed);
     return range;
 }

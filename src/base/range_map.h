@@ -5,6 +5,7 @@
 
 #include "base/vec.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 
 struct range {
@@ -26,7 +27,8 @@ bool range_map_set(struct range_map *map, uint64_t start, uint64_t size, const v
 bool range_map_copy(struct range_map *copy, const struct range_map *map);
 void range_map_free(struct range_map *map);
 
-const struct range *range_map_find(const struct range_map *map, uint64_t address);
+/* As range_map_find, without a look at the recent ones. */
+const struct range *range_map_search(const struct range_map *map, uint64_t address);
 /* The first range that ends above `address`, or NULL. */
 const struct range *range_map_next(const struct range_map *map, uint64_t address);
 
@@ -34,6 +36,19 @@ const struct range *range_map_next(const struct range_map *map, uint64_t address
 #define RANGE_EACH(each, map)                                                                                \
     for (const struct range *each = range_map_next(map, 0); each; each = range_map_next(map, each->end))
 // NOLINTEND(bugprone-macro-parentheses)
+
+static inline const struct range *range_map_find(const struct range_map *map, uint64_t address)
+{
+    if (!map->count)
+        return NULL;
+    for (size_t i = 0; i < 2; i++) {
+        const struct range *range =
+            atomic_load_explicit(&((struct range_map *)map)->recent[i], memory_order_relaxed);
+        if (range && address - range->start < range->end - range->start)
+            return range;
+    }
+    return range_map_search(map, address);
+}
 
 static inline const void *range_map_value(const struct range_map *map, uint64_t address)
 {

@@ -248,23 +248,24 @@ static void resolve_anew(struct namer *namer, struct thread *thread, const struc
 void namer_resolve(struct namer *namer, struct thread *thread, const struct event *event,
                    struct resolved_sample *sample)
 {
-    struct stallmap_sample taken = event->sample.taken;
+    const struct stallmap_sample *taken = &event->sample.taken;
+    uint64_t ip = taken->ip;
     struct sample_entry *entry = &sample->entry;
     struct process *process = thread->process;
-    bool probed = taken.flags & SAMPLE_PROBED;
-    taken.method = taken.method ?: (uint8_t)namer->method;
+    bool probed = taken->flags & SAMPLE_PROBED;
+    enum stallmap_method method = taken->method ?: namer->method;
     begin_sample(event, thread_id(thread), sample);
-    entry->sampler = probed ? 0 : sampler_id(namer, taken.method, event);
-    if (taken.flags & STALLMAP_SAMPLE_KERNEL && namer->options.sees_kernel) {
+    entry->sampler = probed ? 0 : sampler_id(namer, method, event);
+    if (taken->flags & STALLMAP_SAMPLE_KERNEL && namer->options.sees_kernel) {
         entry->activity = ACTIVITY_OTHER_KERNEL;
         if (!event->sample.state) { /* a kernel thread, or one that is ending */
             entry->code = call_code_id(&namer->codes, process, SOMEWHERE_IN_KERNEL);
             return;
         }
-        taken.ip = event->sample.user_ip;
+        ip = event->sample.user_ip;
     }
-    process_cover(process, taken.ip, namer->processes->misses_mappings);
-    struct code_address code = code_at(process, taken.ip);
+    process_cover(process, ip, namer->processes->misses_mappings);
+    struct code_address code = code_at(process, ip);
     if (code.mapping)
         code.mapping->module->touches++;
     struct known_code *known = known_code_at(namer, code, event);
@@ -274,20 +275,23 @@ void namer_resolve(struct namer *namer, struct thread *thread, const struct even
         entry->activity = known->activity;
         struct accessor accessor = {
             .thread = thread, .time = event->time, .displacement = known->access.displacement};
-        locate_by_hardware(&namer->addresses, &accessor, &taken, sample);
+        locate_by_hardware(&namer->addresses, &accessor, taken, sample);
     } else {
         sample->access = (struct access){0};
-        resolve_anew(namer, thread, event, &taken, sample);
+        struct stallmap_sample in_program = *taken;
+        in_program.ip = ip;
+        in_program.method = (uint8_t)method;
+        resolve_anew(namer, thread, event, &in_program, sample);
         if (known && !awaits_hint(code) && entry->activity != ACTIVITY_PROFILER)
             *known =
                 (struct known_code){known->code, known->flags, entry->code, entry->activity, sample->access};
     }
     sample->instruction = sample->access.instruction;
-    entry->repeated = (taken.flags & SAMPLE_PROBED) == SAMPLE_PAGE_FAULT &&
-                      range_map_find(&process->released, taken.address);
-    if (!probed && !(taken.flags & STALLMAP_SAMPLE_KERNEL))
+    entry->repeated = (taken->flags & SAMPLE_PROBED) == SAMPLE_PAGE_FAULT &&
+                      range_map_find(&process->released, taken->address);
+    if (!probed && !(taken->flags & STALLMAP_SAMPLE_KERNEL))
         diagnose_at_sample(process,
-                           !(taken.flags & STALLMAP_SAMPLE_ADDRESS) && taken.method != STALLMAP_METHOD_EVENT,
+                           !(taken->flags & STALLMAP_SAMPLE_ADDRESS) && method != STALLMAP_METHOD_EVENT,
                            namer->processes->options.expects_tracker);
 }
 
