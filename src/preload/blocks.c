@@ -22,7 +22,8 @@ static OUT_OF_LINE bool report_links(uint32_t chain, unsigned *new_links)
     ++*new_links;
     if (!report_links(inner, new_links) || !report(REPORT_CALL, chain_return_address(chain), inner, chain))
         return false;
-    return link_is_reported[chain] = true;
+    link_is_reported[chain] = true;
+    return true;
 }
 
 uint32_t reported_chain(uintptr_t return_address, uintptr_t sp, uintptr_t fp, unsigned *new_links)
