@@ -154,6 +154,21 @@ static void a_load_reads_the_same_by_every_method(void **state)
     }
 }
 
+static void a_store_is_no_load_by_any_method(void **state)
+{
+    (void)state;
+    for (const struct standin_setup *setup = every_method; setup->machine; setup++) {
+        boot(*setup);
+        struct stallmap_sampler *sampler = started((struct stallmap_sampler_options){0});
+        struct act store = ours(ACT_STORE, 1);
+        store.cpu = 3;
+        perform(store);
+        assert_int_equal(read_all(sampler).last.flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE),
+                         STALLMAP_SAMPLE_WRITE);
+        stallmap_sampler_close(sampler);
+    }
+}
+
 static void counts_pauses_and_resets(void **state)
 {
     (void)state;
@@ -432,6 +447,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_load_reads_the_same_by_every_method),
+        cmocka_unit_test(a_store_is_no_load_by_any_method),
         cmocka_unit_test(counts_pauses_and_resets),
         cmocka_unit_test(wakes_at_the_threshold),
         cmocka_unit_test(a_full_buffer_is_reported_and_recovers),
