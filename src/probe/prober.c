@@ -10,6 +10,7 @@ size_t prober_arm(struct prober *prober, const struct breakpoint_request *reques
         return 0;
     bool own_in_the_way = breakpoints_in_thread(&prober->pool, request->tid);
     int status = breakpoints_arm(&prober->pool, request);
+    prober->armings += status > 0;
     if (status >= 0)
         return (size_t)status;
     if (status == -ESRCH)

@@ -8,8 +8,9 @@
 struct prober {
     struct processes *processes;
     struct breakpoints pool;
-    uint64_t delay;        /* by which the hardware holds all samples back, so that none can be fresher */
-    bool withheld;         /* nothing may be armed for now */
+    uint64_t delay; /* by which the hardware holds all samples back, so that none can be fresher */
+    bool withheld;  /* nothing may be armed for now */
+    uint64_t armings;
     unsigned threads_gone; /* before they could be armed */
 };
 

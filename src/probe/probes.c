@@ -63,6 +63,11 @@ int probes_drain(struct probes *probes, uint64_t until, const struct event_sink 
     return breakpoints_drain(&probes->prober.pool, until, sink, error);
 }
 
+uint64_t probes_armings(const struct probes *probes)
+{
+    return probes->prober.armings;
+}
+
 void probes_allow(struct probes *probes, bool allowed)
 {
     probes->prober.withheld = !allowed;

@@ -21,6 +21,8 @@ void probes_see(struct probes *probes, struct resolved_sample *sample);
 /* Delivers the hits so far as samples. */
 int probes_drain(struct probes *probes, uint64_t until, const struct event_sink *sink,
                  struct stallmap_error *error);
+/* How often a thread has been given breakpoints so far. */
+uint64_t probes_armings(const struct probes *probes);
 /* Whether new breakpoints may be set, as they may at first. */
 void probes_allow(struct probes *probes, bool allowed);
 /* Call after each batch of events, which were named up to `until`; UINT64_MAX ends the probing. Returns true

@@ -26,6 +26,9 @@
 #define INTERRUPT_COST 3000
 #define SWITCH_COST 300
 #define FAULT_SAMPLE_COST 1000
+/* While a thread has breakpoints, each switch sets the debug registers too. */
+#define ARMED_TIME (15 * MILLISECOND)
+#define ARMED_SWITCH_FACTOR 3
 /* To follow a block from start to end. Samples in the tracker correct the guess, within these bounds. */
 #define LEAST_BLOCK_COST 100.0
 #define MOST_BLOCK_COST 1000.0
@@ -154,9 +157,12 @@ static void limit_timer(struct overhead_budget *budget)
     source_thin_out(budget->options.source, budget->one_in);
 }
 
-bool budget_step(struct overhead_budget *budget, uint64_t now)
+bool budget_step(struct overhead_budget *budget, uint64_t now, uint64_t armings)
 {
     const struct budget_options *options = &budget->options;
+    budget->probe_cost += (double)((armings - budget->armings) * ARMED_TIME * ARMED_SWITCH_FACTOR) *
+                          budget->switch_rate * budget->switch_cost;
+    budget->armings = armings;
     if (now >= budget->review_due) {
         budget->review_due = now + REVIEW_INTERVAL;
         budget->recent_blocks *= FADING;

@@ -31,7 +31,7 @@ struct overhead_budget {
     double recent_tracker_cost, recent_blocks; /* these fade */
     double switch_rate;                        /* for each nanosecond that a thread runs */
     double waiting_rate;                       /* for a CPU, likewise */
-    uint64_t samples, review_due, recorder_time_before;
+    uint64_t samples, armings, review_due, recorder_time_before;
     uint32_t sampled_pid, sampled_tid;
     struct schedule_reading readings[64];
     unsigned one_in;
@@ -47,8 +47,9 @@ void budget_see_block(struct overhead_budget *budget, const struct event *alloca
 /* `sample` is what the event has resolved to. */
 void budget_see_sample(struct overhead_budget *budget, const struct event *event,
                        const struct sample_entry *sample);
-/* Adjusts the timer and the tracker now and then. Returns whether probes can be afforded. */
-bool budget_step(struct overhead_budget *budget, uint64_t now);
+/* Adjusts the timer and the tracker now and then. `armings` is from probes_armings. Returns whether more can
+ * be afforded. */
+bool budget_step(struct overhead_budget *budget, uint64_t now, uint64_t armings);
 /* Adds the estimate to `totals`, and with the final ones notes what was given up. */
 void budget_total(const struct overhead_budget *budget, struct journal *journal, struct totals_entry *totals);
 

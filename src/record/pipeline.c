@@ -231,7 +231,8 @@ int pipeline_step(struct pipeline *pipeline, uint64_t until, struct stallmap_err
     drain_thread_end(pipeline->drain_thread);
     TRY(status);
     if (pipeline->options.budget)
-        probes_allow(pipeline->probes, budget_step(pipeline->options.budget, monotonic_now()));
+        probes_allow(pipeline->probes, budget_step(pipeline->options.budget, monotonic_now(),
+                                                   probes_armings(pipeline->probes)));
     bool hurry = probes_step(pipeline->probes, until, delay);
     close_unused_binaries(pipeline, monotonic_now());
     TRY(journal_status(&pipeline->journal, error));
