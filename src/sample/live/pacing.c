@@ -4,7 +4,8 @@
 
 enum {
     FINE_ONE_IN = 4,
-    ENDS_FOR_FINE = 16, /* in one review: more than a shell's pipeline */
+    SLOW_SWITCHES_MAX = 6, /* a single one may have waited for a virtual CPU */
+    ENDS_FOR_FINE = 16,    /* in one review: more than a shell's pipeline */
     /* A thread loses half a period on average, which is a tenth of this many. */
     PERIODS_PER_THREAD = 5,
 };
@@ -37,7 +38,7 @@ static int run_timer(struct pacing *pacing, struct session *session, bool runnin
 {
     uint64_t began = monotonic_now(), cpu_began = thread_cpu_time();
     TRY(session_rest(session, pacing->fine ? ROLE_FINE_TIMER : ROLE_TIMER, !running, error));
-    pacing->too_slow |= thread_cpu_time() - cpu_began > SWITCH_COST_MAX;
+    pacing->slow_switches = thread_cpu_time() - cpu_began > SWITCH_COST_MAX ? pacing->slow_switches + 1 : 0;
     if (running) {
         pacing->rested = pacing->resting ? began - pacing->rest_began : 0;
         pacing->since = began;
@@ -64,7 +65,9 @@ int pacing_step(struct pacing *pacing, struct session *session, struct stallmap_
             return 0; /* the other one starts once this one's samples have been drained */
         }
     }
-    unsigned one_in = pacing->too_slow ? 1 : MAX(pacing->one_in, 1) * (pacing->fine ? FINE_ONE_IN : 1);
+    unsigned one_in = pacing->slow_switches >= SLOW_SWITCHES_MAX
+                          ? 1
+                          : MAX(pacing->one_in, 1) * (pacing->fine ? FINE_ONE_IN : 1);
     if (pacing->resting && now - pacing->rest_began >= (one_in - 1) * WINDOW)
         return run_timer(pacing, session, true, error);
     if (!pacing->resting && one_in > 1 && now - pacing->since >= WINDOW)

@@ -12,7 +12,7 @@
 struct pacing {
     unsigned one_in; /* the caller's wish: run for at most this part of the time */
     bool fine, resting;
-    bool too_slow;                      /* with many threads and CPUs, switching costs more than it saves */
+    unsigned slow_switches; /* in a row: with many threads and CPUs, switching costs more than it saves */
     uint64_t since, rested, rest_began; /* the latest window, the rest before it, and the one after */
     uint64_t review_due, ended_threads, sampled_time;
 };
