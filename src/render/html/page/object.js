@@ -27,7 +27,12 @@ function timeFigure(item) {
         IS_TIME && kernel >= item.share / 20 && kernel > 0
             ? splitText(item.share, kernel)
             : item.samples !== undefined &&
-              counted(item.samples, "sample") + (item.approximate ? ", mostly stores: approximate" : ""),
+              counted(item.samples, "sample") +
+                  (item.scaled
+                      ? ", scaled up for blocks that were not followed"
+                      : item.approximate
+                        ? ", mostly stores: approximate"
+                        : ""),
     ];
 }
 

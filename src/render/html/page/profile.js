@@ -25,13 +25,11 @@ const groupOfObject = new Map(groups.flatMap(group => group.objects.map(index =>
 /** "a < b < c < d" gives "a < … < d". The last call is the one that tells a site from the others. @param {string} name */
 const shortSite = name => name.replace(/ < .* < .* < /, " < … < ");
 
-/** Variables and threads' stacks can have one name, and then their site or thread follows. @param {AnyObject} object */
-function objectName({label, name, variable, tid}) {
-    if (variable && label === `${variable} (${name})`) return `${variable} (${name.split(" < ").at(-1)})`;
-    return tid && report.counts.threads > 1 && report.counts.files === 1
+/** Threads' stacks can have one name. @param {AnyObject} object */
+const objectName = ({label, tid}) =>
+    tid && report.counts.threads > 1 && report.counts.files === 1
         ? `${label} (thread ${tid})`
         : shortSite(label);
-}
 
 /** Null if it has no page. @param {?number} index */
 const objectHash = index => (report.objects[index ?? -1] ? `#object/${index}` : null);

@@ -62,6 +62,7 @@ function timeCard() {
         report.hardware_method !== report.method &&
             report.hardware_method &&
             `${countText(report.hardware_samples ?? 0)} by ${report.hardware_method}`,
+        report.overhead && `about ${Math.max(1, Math.round(100 * (report.overhead.slowdown - 1)))}% overhead`,
         lost > 0 && `${countText(lost)} lost`,
     ];
     const title =

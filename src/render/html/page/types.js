@@ -42,6 +42,7 @@
  * @property {number} samples
  * @property {?string} variable
  * @property {?string} owner
+ * @property {boolean} scaled
  * @property {?string} source_line
  * @property {?string} variable_type
  * @property {?number} allocated_bytes
@@ -121,6 +122,7 @@
  * @property {?number} cpu_seconds
  * @property {?number} page_faults
  * @property {?{event: ?string}} sampler
+ * @property {?{slowdown: number}} overhead
  * @property {?boolean} memory_bound
  * @property {?string} memory_speed
  * @property {?{on: string, share: number}} focus
