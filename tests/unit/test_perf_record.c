@@ -49,6 +49,7 @@ static void reads_a_sample_with_every_variable_part(void **unused)
                                      3,
                                      250,
                                      .level = STALLMAP_LEVEL_L2,
+                                     .method = STALLMAP_METHOD_EVENT,
                                      .flags = STALLMAP_SAMPLE_ADDRESS | STALLMAP_SAMPLE_READ |
                                               STALLMAP_SAMPLE_LATENCY};
     assert_memory_equal(&record.event.sample.taken, &wanted, sizeof wanted);
@@ -109,7 +110,7 @@ static void names_the_levels_of_each_vendor(void **unused)
         {hit | NUMBER(ANY_CACHE) | remote | hitm, STALLMAP_LEVEL_REMOTE_CACHE},
         {hit | NUMBER(RAM) | remote | hitm, STALLMAP_LEVEL_REMOTE_CACHE},
         {hit | NUMBER(RAM) | remote, STALLMAP_LEVEL_REMOTE_DRAM},
-        {hit | LEVEL(L3) | LEVEL(REM_CCE1), STALLMAP_LEVEL_PEER_CACHE},
+        {hit | LEVEL(L3) | LEVEL(REM_CCE1), STALLMAP_LEVEL_L3},
         {hit | LEVEL(REM_CCE1) | NUMBER(ANY_CACHE) | remote | same_node, STALLMAP_LEVEL_PEER_CACHE},
         {NUMBER(PMEM), STALLMAP_LEVEL_FAR_MEMORY},
         {hit | LEVEL(L2) | NUMBER(L2) | peer, STALLMAP_LEVEL_PEER_CACHE},
