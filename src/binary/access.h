@@ -29,6 +29,7 @@ struct access {
     bool read, write, locked; /* a prefetch neither reads nor writes */
     /* The address is an offset from the thread pointer, which the state did not have. */
     bool thread_relative;
+    bool repeated; /* one run of the instruction sweeps over many elements */
     /* A string copy also writes here. */
     bool has_destination;
     uint64_t destination;

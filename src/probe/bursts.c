@@ -93,7 +93,9 @@ void bursts_see_sample(struct bursts *bursts, struct resolved_sample *sample)
 {
     struct sample_entry *entry = &sample->entry;
     bursts->samples++;
-    if (!sample->instruction || (entry->finding != FINDING_EXACT && !lost_its_address(entry)))
+    /* A breakpoint would see where each sweep of a string instruction begins, and not how it goes on. */
+    if (!sample->instruction || sample->access.repeated ||
+        (entry->finding != FINDING_EXACT && !lost_its_address(entry)))
         return;
     if (bursts->targets.count >= TARGETS_MAX)
         table_free(&bursts->targets);

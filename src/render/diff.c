@@ -132,8 +132,8 @@ static void put_side(const struct stallmap_diff *diff, const struct page *page, 
             files == 1      ? ""
             : runs == files ? phrase(" and more, %zu runs", runs).text
                             : phrase(" and more, %zu ranks", files / runs).text,
-            count_text(profile->samples.count).text, stallmap_method_name(profile->run.method),
-            (double)profile->totals.elapsed / (double)SECOND,
+            count_text(profile->samples.count + profile->time.kernel_samples).text,
+            stallmap_method_name(profile->run.method), (double)profile->totals.elapsed / (double)SECOND,
             profile->totals.lost ? phrase(", %s lost", count_text(profile->totals.lost).text).text : "");
 }
 

@@ -54,9 +54,21 @@ static int write_table(const struct page *page, const struct view *view, enum st
     return sheet.out_of_memory ? fail_memory(error) : 0;
 }
 
+/* The summary and the stacks have the kernel's time too, so their shares differ from the other views'. */
+static void put_scope(const struct page *page, const struct view *view)
+{
+    const struct time_division *time = &page->profile->time;
+    double kernel = time_share(page->profile, time->parts[TIME_PAGE_FAULTS] + time->parts[TIME_KERNEL]);
+    if (view->draw != draw_summary && view->draw != draw_stacks &&
+        (time->kernel_samples || time->estimated) && kernel >= 0.05)
+        fprintf(page->out, "Shares here leave out the kernel's %s of the time.\n\n",
+                percent_text(kernel).text);
+}
+
 static int write_text(const struct page *page, const struct view *view, struct stallmap_error *error)
 {
     put_heading(page);
+    put_scope(page, view);
     if (view->draw)
         return view->draw(page) ? 0 : fail_memory(error);
     TRY(write_table(page, view, STALLMAP_FORMAT_TEXT, error));

@@ -136,6 +136,7 @@ static struct predecessor plan_access(struct planner *planner, uint32_t at,
 {
     struct predecessor candidate = {.access = describe_access(planner->routine, at, instruction),
                                     .string = instruction->string && finished};
+    candidate.access.repeated = instruction->repeated;
     if (!instruction->memory.size)
         return candidate;
     struct operand_values values = run_to(planner, at, *instruction, finished, 0);
