@@ -50,11 +50,27 @@ static inline void close_pointed_to(const int *fd)
         close(*fd);
 }
 
-static inline uint64_t monotonic_now(void)
+static inline uint64_t timespec_nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
+static inline uint64_t clock_now(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    clock_gettime(clock, &now);
+    return timespec_nanoseconds(now);
+}
+
+static inline uint64_t monotonic_now(void)
+{
+    return clock_now(CLOCK_MONOTONIC);
+}
+
+/* Unlike the time of day, this does not grow when others compete for the CPU. */
+static inline uint64_t thread_cpu_time(void)
+{
+    return clock_now(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static inline bool starts_with(const char *text, const char *prefix)

@@ -26,6 +26,15 @@
                   (memcpy((vec)->items + (vec)->count, source, (added) * sizeof *(vec)->items),              \
                    (vec)->count += (added), true)))
 
+/* For numbers and pointers. */
+#define vec_contains(vec, wanted)                                                                            \
+    ({                                                                                                       \
+        size_t at_ = 0;                                                                                      \
+        while (at_ < (vec)->count && (vec)->items[at_] != (wanted))                                          \
+            at_++;                                                                                           \
+        at_ < (vec)->count;                                                                                  \
+    })
+
 #define vec_sort(vec, compare)                                                                               \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 

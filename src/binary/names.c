@@ -3,22 +3,6 @@
 #include <libiberty/demangle.h>
 #include <stdio.h>
 
-bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (starts_with(text, prefixes[i]))
-            return true;
-    return false;
-}
-
-bool is_any(const char *text, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(text, words[i]) == 0)
-            return true;
-    return false;
-}
-
 size_t symbol_stem_length(const char *symbol)
 {
     static const char *const suffixes[] = {".cold", ".isra", ".part", ".constprop", ".lto_priv",

@@ -3,6 +3,7 @@
 #define BINARY_NAMES_H
 
 #include "base/intern.h"
+#include "base/strings.h"
 
 /* Demangled, and without version, parameters, hash or the suffix of a compiler's copy. */
 const char *readable_name(struct intern_pool *pool, const char *symbol);
@@ -16,10 +17,5 @@ bool is_library_code(const char *function, const char *file);
 bool is_runtime_library(const char *soname);
 /* For a raw symbol, which may be NULL. */
 bool is_allocator(const char *symbol);
-
-#define STARTS_WITH_ANY(text, prefixes) starts_with_any(text, prefixes, COUNT_OF(prefixes))
-#define IS_ANY(text, words) is_any(text, words, COUNT_OF(words))
-bool starts_with_any(const char *text, const char *const *prefixes, size_t count);
-bool is_any(const char *text, const char *const *words, size_t count);
 
 #endif

@@ -1,6 +1,5 @@
 #include "recording.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <math.h>
 #include <stallmap/record.h>

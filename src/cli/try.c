@@ -1,7 +1,6 @@
 #include "reporting.h"
 
 #include <errno.h>
-#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <stallmap/try.h>

@@ -12,14 +12,6 @@ enum term_source { CONSTANT, FROM_EVENT, FROM_METRIC, FROM_DURATION, FROM_SHARE 
 static int bind_metric(struct metrics *metrics, const struct metric_definition *definition, size_t *index,
                        struct stallmap_error *error);
 
-static bool is_under_way(const struct metrics *metrics, const struct metric_definition *definition)
-{
-    VEC_EACH (outer, &metrics->under_way)
-        if (*outer == definition)
-            return true;
-    return false;
-}
-
 static int find_definition(struct metrics *metrics, const char *name, const char *pmu,
                            const struct metric_definition **found, struct stallmap_error *error)
 {
@@ -118,21 +110,13 @@ static int bind_name(struct metrics *metrics, struct expression_term *term, cons
         return 0;
     const struct metric_definition *inner;
     TRY(find_definition(metrics, term->name, pmu, &inner, error));
-    if (inner && !is_under_way(metrics, inner)) {
+    if (inner && !vec_contains(&metrics->under_way, inner)) {
         term->source = FROM_METRIC;
         return bind_metric(metrics, inner, &term->index, error);
     }
     int status = bind_event(metrics, term->name, pmu, &term->index, error);
     return status == -ENOENT && inner ? fail(error, ELOOP, "%s is defined in terms of itself", term->name)
                                       : status;
-}
-
-static bool is_own(const struct metrics *metrics, const struct metric_definition *definition)
-{
-    VEC_EACH (own, &metrics->own)
-        if (*own == definition)
-            return true;
-    return false;
 }
 
 static int bind_terms(struct metrics *metrics, struct metric *metric, struct stallmap_error *error)
@@ -147,7 +131,7 @@ static int bind_terms(struct metrics *metrics, struct metric *metric, struct sta
                          : 0;
         /* A vendor's metric may use a PMU that this machine lacks. In the user's own, that is a typo. */
         if ((status == -ENOENT || status == -EINVAL || status == -EOPNOTSUPP) && term->source == FROM_EVENT &&
-            !is_own(metrics, metric->definition)) {
+            !vec_contains(&metrics->own, metric->definition)) {
             metric->missing =
                 status == -EOPNOTSUPP
                     ? intern(&metrics->strings, error->message)

@@ -3,8 +3,6 @@
 #include "base/sheet.h"
 #include "count/regions.h"
 
-#include <inttypes.h>
-
 enum { WIDEST_NAME = 48, DEEPEST_INDENT = 40, COUNT_COLUMNS = 15 };
 
 struct summary {

@@ -142,10 +142,7 @@ static bool is_wanted(const struct counter_set *set, const struct member *member
     if (member->event != NO_EVENT && set->states[member->event].absence)
         return false;
     const id_list *cpus = member->part.cpus;
-    for (size_t i = 0; i < cpus->count; i++)
-        if (cpus->items[i] == place.cpu)
-            return true;
-    return place.cpu < 0 || !cpus->count;
+    return place.cpu < 0 || !cpus->count || vec_contains(cpus, place.cpu);
 }
 
 static int add_counter(struct set_opening *opening, const struct member *member, struct counting_target place,
@@ -217,10 +214,7 @@ static bool package_is_counted(const struct counter_set *set, int cpu, id_list *
 {
     int package = (int)machine_read_number(set->machine, -1,
                                            "/sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu);
-    VEC_EACH (seen, packages)
-        if (*seen == package)
-            return true;
-    return !vec_push(packages, package);
+    return vec_contains(packages, package) || !vec_push(packages, package);
 }
 
 static int open_everywhere(struct set_opening *opening, struct member *members, size_t count)

@@ -1,9 +1,9 @@
 /* Tries each facility in the way that the commands use it. */
 #include "base/error.h"
+#include "base/strings.h"
 #include "doctor/findings.h"
 #include "machine/memory_speed.h"
 #include "machine/refusal.h"
-#include "machine/topology.h"
 #include "sample/live/session.h"
 #include "tracker/tracker.h"
 
@@ -85,10 +85,8 @@ static void try_method(struct stallmap_findings *findings, enum stallmap_method 
 static int predict_refusal(const struct stallmap_machine *machine, const char *what,
                            const struct perf_event_attr *attr, struct stallmap_error *error)
 {
-    static const char key[] = "\nCapEff:";
     AUTO_FREE char *status = machine_read(machine, "/proc/self/status");
-    const char *line = status ? strstr(status, key) : NULL;
-    uint64_t held = line ? strtoull(line + strlen(key), NULL, 16) : 0;
+    uint64_t held = number_after(status, "\nCapEff:", 16);
     int64_t paranoid = machine_read_number(machine, 0, "/proc/sys/kernel/perf_event_paranoid");
     int64_t most = held >> CAP_PERFMON & 1 || attr->exclude_kernel ? 2 : 1;
     return paranoid <= most || held >> CAP_SYS_ADMIN & 1

@@ -1,6 +1,7 @@
 /* Works out where code was loaded for a dump that the toolkit wrote. The loader's log gives the libraries.
  * Nothing gives a position-independent program, but sampled addresses lie where instructions begin, and as
  * a rule only one placement makes them all do so. */
+#include "base/strings.h"
 #include "import/ibs_code.h"
 
 #include <limits.h>
@@ -24,12 +25,6 @@ struct loader_log {
     char path[PATH_MAX];
 };
 
-static const char *after(const char *line, const char *marker)
-{
-    const char *found = strstr(line, marker);
-    return found ? found + strlen(marker) : NULL;
-}
-
 /* A path in a dump or a log is relative to where the program ran. */
 static struct code_file *file_named(struct ibs_code *code, const struct ibs_dump *dump, const char *name)
 {
@@ -48,8 +43,8 @@ static int read_log_line(struct ibs_code *code, const struct ibs_dump *dump, cha
         return 0;
     log->pid = log->pid ? log->pid : pid;
     text[strcspn(text, "\r\n")] = '\0';
-    const char *tried = after(text, "trying file="), *name = after(text, "file=");
-    const char *base = after(text, " base: "), *size = after(text, " size: ");
+    const char *tried = text_after(text, "trying file="), *name = text_after(text, "file=");
+    const char *base = text_after(text, " base: "), *size = text_after(text, " size: ");
     if (tried) {
         snprintf(log->path, sizeof log->path, "%s", tried);
     } else if (name && strstr(name, "generating link map")) {

@@ -24,13 +24,6 @@ struct memory_reader {
     double speed;
 };
 
-static uint64_t cpu_time_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
-}
-
 /* One load for each line leaves the memory as the only limit. Going by CPU time, as samples do, keeps other
  * programs from making the memory look slow. */
 static void *read_lines(void *context)
@@ -39,8 +32,8 @@ static void *read_lines(void *context)
     const volatile char *start = reader->start;
     if (reader->fills)
         memset(reader->start, 1, reader->size);
-    uint64_t began = cpu_time_now(), spent = 0, bytes = 0;
-    for (size_t size = reader->size; spent < READING_TIME; spent = cpu_time_now() - began, bytes += size)
+    uint64_t began = thread_cpu_time(), spent = 0, bytes = 0;
+    for (size_t size = reader->size; spent < READING_TIME; spent = thread_cpu_time() - began, bytes += size)
         for (size_t at = 0; at < size; at += LINE)
             (void)start[at];
     reader->speed = (double)bytes * (double)SECOND / (double)MAX(spent, 1);

@@ -1,6 +1,7 @@
 #include "machine/refusal.h"
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "base/text.h"
 #include "machine/files.h"
 
@@ -22,24 +23,18 @@ PRINTF_LIKE(1, 2) static struct short_text words(const char *format, ...)
     return result;
 }
 
-static uint64_t status_field(const char *status, const char *key, int base)
-{
-    const char *line = status ? strstr(status, key) : NULL;
-    return line ? strtoull(line + strlen(key), NULL, base) : 0;
-}
-
 static struct privileges read_privileges(const struct stallmap_machine *machine)
 {
     AUTO_FREE char *status = machine_read(machine, "/proc/self/status");
     AUTO_FREE char *users = machine_read(machine, "/proc/self/uid_map");
     /* Capabilities held in a nested user namespace do not count for performance events. */
-    uint64_t held = !users || strstr(users, " 4294967295") ? status_field(status, "\nCapEff:", 16) : 0;
+    uint64_t held = !users || strstr(users, " 4294967295") ? number_after(status, "\nCapEff:", 16) : 0;
     return (struct privileges){
         .paranoid = machine_read_number(machine, INT_MIN, "/proc/sys/kernel/perf_event_paranoid"),
         .admin = held >> CAP_SYS_ADMIN & 1,
         .monitor = (held >> CAP_SYS_ADMIN | held >> CAP_PERFMON) & 1,
         .may_trace = held >> CAP_SYS_PTRACE & 1,
-        .filtered = status_field(status, "\nSeccomp:", 10) != 0,
+        .filtered = number_after(status, "\nSeccomp:", 10) != 0,
     };
 }
 

@@ -1,5 +1,6 @@
 #include "machine/rights.h"
 
+#include "base/strings.h"
 #include "machine/files.h"
 
 #include <errno.h>
@@ -12,13 +13,6 @@
 
 enum { NO_GROUP = 65534 };
 
-/* What follows the label in /proc/PID/status; "" if it is absent. */
-static const char *status_field(const char *status, const char *label)
-{
-    const char *line = strstr(status, label);
-    return line ? line + strlen(label) : "";
-}
-
 struct user_rights rights_of_process(pid_t pid, const struct stat *program)
 {
     if (!pid)
@@ -26,13 +20,13 @@ struct user_rights rights_of_process(pid_t pid, const struct stat *program)
     AUTO_FREE char *status = machine_read(NULL, "/proc/%d/status", pid);
     AUTO_CLOSE int executable = machine_open_file(NULL, "/proc/%d/exe", pid);
     struct user_rights rights = {.user = program ? program->st_uid : geteuid(), .group = NO_GROUP};
-    uid_t user = status ? (uid_t)strtoul(status_field(status, "\nUid:"), NULL, 10) : 0;
+    uid_t user = (uid_t)number_after(status, "\nUid:", 10);
     struct stat file;
     if (status && (user != geteuid() || (fstat(executable, &file) == 0 && !(file.st_mode & S_ISUID)))) {
         rights.user = user;
-        rights.group = (gid_t)strtoul(status_field(status, "\nGid:"), NULL, 10);
+        rights.group = (gid_t)number_after(status, "\nGid:", 10);
         /* The next line begins with a letter, which ends the list. */
-        for (char *at = (char *)status_field(status, "\nGroups:"), *end; rights.group_count < GROUPS_KEPT;
+        for (char *at = (char *)text_after(status, "\nGroups:"), *end; at && rights.group_count < GROUPS_KEPT;
              at = end) {
             rights.groups[rights.group_count] = (gid_t)strtoul(at, &end, 10);
             if (end == at)

@@ -1,6 +1,7 @@
 #include "machine/topology.h"
 
 #include "base/error.h"
+#include "base/strings.h"
 
 #include <ctype.h>
 
@@ -119,9 +120,9 @@ static int read_node_cpus(const struct stallmap_machine *machine, int node, id_l
 /* Frees `meminfo`. A node's own list also names its offline CPUs. */
 static int add_node(struct topology *topology, int id, char *meminfo, const id_list *listed)
 {
-    const char *total = meminfo ? strstr(meminfo, "MemTotal:") : NULL;
+    const char *total = text_after(meminfo, "MemTotal:");
     struct topology_node node = {.id = id, .memory_known = total};
-    node.memory_bytes = total ? strtoull(total + strlen("MemTotal:"), NULL, 10) * 1024 : 0;
+    node.memory_bytes = total ? strtoull(total, NULL, 10) * 1024 : 0;
     free(meminfo);
     if (!vec_push(&topology->nodes, node))
         return -ENOMEM;

@@ -3,8 +3,6 @@
 #include "binary/jit_map.h"
 #include "process/process.h"
 
-#include <sys/uio.h>
-
 enum { FUNCTION_BYTES_MAX = 256 << 10 };
 
 static bool find_generated(struct process *process, uint64_t address, struct jit_function *function)
@@ -30,8 +28,7 @@ struct routine *generated_routine(struct process *process, uint64_t address)
     if (!find_generated(process, address, &function) || function.size > FUNCTION_BYTES_MAX)
         return NULL;
     AUTO_FREE uint8_t *bytes = malloc(function.size);
-    struct iovec ours = {bytes, function.size}, theirs = {(void *)function.start, function.size};
-    if (!bytes || process_vm_readv((pid_t)process->pid, &ours, 1, &theirs, 1, 0) != (ssize_t)function.size)
+    if (!bytes || !process_read(process, function.start, bytes, function.size))
         return NULL;
     return routine_decode(ARCHITECTURE_HOST, (struct code){function.start, bytes, function.size});
 }

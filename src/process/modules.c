@@ -1,6 +1,7 @@
 #include "process/modules.h"
 
 #include "base/error.h"
+#include "base/strings.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -58,10 +59,7 @@ static bool is_runtime(const char *name)
         "libmimalloc", "[vdso",   "libatomic",   "libstallmap-preload",
         "libgomp",     "libomp.", "libiomp",     "libgfortran",
     };
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (starts_with(name, prefixes[i]))
-            return true;
-    return false;
+    return STARTS_WITH_ANY(name, prefixes);
 }
 
 static enum mapping_kind kind_of(const struct mapping_event *event)
@@ -142,11 +140,6 @@ const struct mapping *modules_mapping(struct modules *modules, struct intern_poo
     return wanted.module ? intern_bytes(pool, &wanted, sizeof wanted) : NULL;
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 /* Whether the path still leads to the module's inode, as process `pid` or we see it. */
 static bool find_file(const struct module *module, uint32_t pid, struct stat *status)
 {
@@ -158,14 +151,12 @@ static bool find_file(const struct module *module, uint32_t pid, struct stat *st
 
 static uint64_t version_of(const struct stat *status)
 {
-    return hash_mix(nanoseconds(status->st_mtim), (uint64_t)status->st_size) | 1;
+    return hash_mix(timespec_nanoseconds(status->st_mtim), (uint64_t)status->st_size) | 1;
 }
 
 static bool changed_since(const struct stat *status, uint64_t time)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return nanoseconds(now) - nanoseconds(status->st_ctim) < monotonic_now() - time;
+    return clock_now(CLOCK_REALTIME) - timespec_nanoseconds(status->st_ctim) < monotonic_now() - time;
 }
 
 void modules_check_version(struct modules *modules, const struct event *event)

@@ -2,6 +2,8 @@
 
 #include "binary/jit_map.h"
 
+#include <sys/uio.h>
+
 enum {
     TLS_BLOCKS_MAX = 4096,
     RELEASED_SIZE_MIN = 8192, /* holds a whole page, wherever it lies */
@@ -309,4 +311,10 @@ struct binary_traits process_traits(struct process *process)
     }
     process->has_traits = true;
     return process->traits;
+}
+
+bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec ours = {bytes, size}, theirs = {(void *)address, size};
+    return process_vm_readv((pid_t)process->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }

@@ -91,6 +91,8 @@ struct linked_address link_code(const struct process *process, struct code_addre
 /* The binary whose loaded image holds a data address. */
 struct linked_address link_data(struct process *process, uint64_t address, const struct module **module);
 struct binary_traits process_traits(struct process *process);
+/* Copies memory out of the running process. False unless all of it could be read. */
+bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size);
 
 /* discovery.c: what /proc knows and no event has told. */
 

@@ -1,5 +1,4 @@
 /* Tables of who spent the time: source lines, threads, ranks and single samples. */
-#include "base/error.h"
 #include "render/render.h"
 
 #include <math.h>

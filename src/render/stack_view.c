@@ -1,4 +1,5 @@
 /* Who reaches each object: its time by the calls that led to it. */
+#include "base/strings.h"
 #include "render/render.h"
 
 #include <math.h>
@@ -19,10 +20,8 @@ struct call_route {
 static bool is_scaffolding(const struct frame *frame)
 {
     static const char *const prefixes[] = {"GOMP_", "gomp_", "libgomp", "__kmp", "libomp"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (starts_with(frame->function, prefixes[i]))
-            return true;
-    return frame->library || strcmp(frame->function, "_start") == 0;
+    return STARTS_WITH_ANY(frame->function, prefixes) || frame->library ||
+           strcmp(frame->function, "_start") == 0;
 }
 
 /* "helper < from_a:20 < main:31": the program's own frames, innermost first, in up to `columns`. */

@@ -1,5 +1,7 @@
 #include "resolve/activity.h"
 
+#include "base/strings.h"
+
 enum {
     FRAMES_SEARCHED = 10, /* allocators nest about six deep */
     INLINED_MAX = 16,
@@ -66,30 +68,21 @@ static enum purpose purpose_of_name(const char *name)
         name += starts_with(name, prefixes[i]) ? strlen(prefixes[i]) : 0;
         name += strspn(name, "_");
     }
-    for (size_t i = 0; i < COUNT_OF(allocating); i++)
-        if (starts_with(name, allocating[i]))
-            return PURPOSE_ALLOCATE;
+    if (STARTS_WITH_ANY(name, allocating))
+        return PURPOSE_ALLOCATE;
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strcmp(name, names[i].name) == 0)
             return names[i].purpose;
     return PURPOSE_OTHER;
 }
 
-static bool is_among(const struct module *module, const char *const *prefixes)
-{
-    while (*prefixes && !starts_with(module->name, *prefixes))
-        prefixes++;
-    return *prefixes;
-}
-
 static unsigned work_out(const struct module *module, struct linked_address code, enum question question)
 {
-    static const char *const allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc",
-                                             NULL};
-    static const char *const threading[] = {"libgomp", "libomp", "libiomp", "libtbb", "libopen-pal", NULL};
+    static const char *const allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc"};
+    static const char *const threading[] = {"libgomp", "libomp", "libiomp", "libtbb", "libopen-pal"};
     if (question == SPINS)
         return routine_spins_at(binary_routine(code.binary, code.address), code.address,
-                                is_among(module, threading) ? UINT32_MAX : SPIN_LOOP_BYTES);
+                                STARTS_WITH_ANY(module->name, threading) ? UINT32_MAX : SPIN_LOOP_BYTES);
     if (question == CALLEES_PURPOSE) {
         const char *imported = NULL;
         uint64_t jumps[4];
@@ -99,7 +92,7 @@ static unsigned work_out(const struct module *module, struct linked_address code
     struct frame frames[INLINED_MAX] = {0};
     size_t count = binary_frames(code.binary, code.address, frames, COUNT_OF(frames));
     enum purpose purpose = purpose_of_name(frames[count - 1].function);
-    return !purpose && is_among(module, allocators) ? PURPOSE_ALLOCATE : purpose;
+    return !purpose && STARTS_WITH_ANY(module->name, allocators) ? PURPOSE_ALLOCATE : purpose;
 }
 
 static unsigned ask(struct activities *activities, const struct process *process, struct code_address code,
@@ -124,13 +117,13 @@ static bool in_runtime(struct code_address code)
 /* The tracker reads the clock and asks the loader. What else it calls, it calls on the program's behalf. */
 static bool in_tracker(const struct backtrace *backtrace)
 {
-    static const char *const helpers[] = {"[vdso", "ld-", NULL};
+    static const char *const helpers[] = {"[vdso", "ld-"};
     bool in_helper = false;
     for (size_t i = 0; i < backtrace->count && in_runtime(backtrace->calls[i]); i++) {
         const struct module *module = backtrace->calls[i].mapping->module;
         if (module->tracker)
             return i == 0 || in_helper;
-        in_helper |= i == 0 && is_among(module, helpers);
+        in_helper |= i == 0 && STARTS_WITH_ANY(module->name, helpers);
     }
     return false;
 }

@@ -95,7 +95,7 @@ static bool still_points(const struct process *process, const struct kept_survey
                          const struct found_pointer *pointer, uint64_t size)
 {
     uint64_t value;
-    if (!read_live(process, pointer->held_at, &value, sizeof value) ||
+    if (!process_read(process, pointer->held_at, &value, sizeof value) ||
         block_size_at(process, pointer) != size)
         return false;
     size_t count;

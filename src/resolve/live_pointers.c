@@ -2,15 +2,7 @@
 
 #include "resolve/unwind.h"
 
-#include <sys/uio.h>
-
 enum { SURVEYED_FRAMES_MAX = 48, SURVEYED_BINARIES_MAX = 8 };
-
-bool read_live(const struct process *process, uint64_t address, void *bytes, size_t size)
-{
-    struct iovec ours = {bytes, size}, theirs = {(void *)address, size};
-    return process_vm_readv((pid_t)process->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
-}
 
 uint64_t malloc_block_size(const struct process *process, uint64_t address)
 {
@@ -27,21 +19,21 @@ uint64_t malloc_block_size(const struct process *process, uint64_t address)
         uint64_t previous_size, size;
     } header, next;
     uint64_t chunk = address - sizeof header;
-    if (address % ALIGNMENT || !read_live(process, chunk, &header, sizeof header))
+    if (address % ALIGNMENT || !process_read(process, chunk, &header, sizeof header))
         return 0;
     uint64_t size = header.size & ~(uint64_t)FLAGS;
     if (size < SMALLEST || size % ALIGNMENT || size >> SIZE_BITS)
         return 0;
     if (header.size & MAPPED)
         return (chunk - header.previous_size) % PAGE || (chunk + size) % PAGE ? 0 : size - sizeof header;
-    bool in_use = read_live(process, chunk + size, &next, sizeof next) && next.size & PREVIOUS_IN_USE &&
+    bool in_use = process_read(process, chunk + size, &next, sizeof next) && next.size & PREVIOUS_IN_USE &&
                   next.size > FLAGS && !(next.size & (MAPPED | ALIGNMENT / 2)) && !(next.size >> SIZE_BITS);
     return in_use ? size - sizeof next.size : 0;
 }
 
 static bool read_for_survey(void *process, uint64_t address, void *bytes, size_t size)
 {
-    return read_live(process, address, bytes, size);
+    return process_read(process, address, bytes, size);
 }
 
 static uint64_t block_size_for_survey(void *context, uint64_t address)

@@ -3,8 +3,6 @@
 #include "machine/files.h"
 #include "resolve/unwind.h"
 
-#include <sys/uio.h>
-
 enum { CALLERS_MAX = 16, INNER_FRAMES_BYTES = 32 << 10, SEARCHES_PER_WAIT = 32 };
 
 static bool find_in_frames(const struct process *process, uint64_t ip, const struct thread_state *state,
@@ -58,14 +56,13 @@ static bool find_in_waiting_thread(struct locals *locals, const struct thread *o
 
     uint8_t bytes[INNER_FRAMES_BYTES];
     size_t size = MIN(address - wait->stack_pointer, sizeof bytes);
-    struct iovec ours = {bytes, size}, theirs = {(void *)wait->stack_pointer, size};
     unsigned stack = stack_register(ARCHITECTURE_HOST);
     struct thread_state state = {.known = 1u << stack,
                                  .stack_address = wait->stack_pointer,
                                  .stack = bytes,
                                  .stack_size = (uint32_t)size};
     state.registers[stack] = wait->stack_pointer;
-    bool copied = process_vm_readv((pid_t)owner->process->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+    bool copied = process_read(owner->process, wait->stack_pointer, bytes, size);
     look_at_wait(owner, wait);
     if (time < wait->since)
         return false;

@@ -18,12 +18,4 @@ static inline bool naming_budget_allows(struct naming_budget *budget, uint64_t n
     return budget->spent / times < ADVANCE_MILLISECONDS * MILLISECOND + passed / SHARE_DIVISOR;
 }
 
-/* Unlike the time of day, this does not grow when others compete for the CPU. */
-static inline uint64_t thread_cpu_time(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
-}
-
 #endif

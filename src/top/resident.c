@@ -3,6 +3,7 @@
  * The kernel answers by walking the process's page tables, at some 15 ms a GiB. So an answer is kept until
  * the process faults or changes size, or pages migrate, and renewals get a small share of the time. */
 #include "base/error.h"
+#include "base/strings.h"
 #include "top/top.h"
 
 static const double SHARE_OF_TIME = 0.005;
@@ -21,21 +22,14 @@ static void add_mapping(const struct stallmap_top *top, const char *line, uint64
     }
 }
 
-static double own_cpu_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
-}
-
 /* False when out of memory. */
 static bool renew(const struct stallmap_top *top, struct top_process *process)
 {
     size_t nodes = top->topology.nodes.count;
-    double began = nodes > 1 ? own_cpu_time() : 0;
+    uint64_t began = nodes > 1 ? thread_cpu_time() : 0;
     AUTO_FREE char *text =
         nodes > 1 ? machine_read(top->options.machine, "/proc/%d/numa_maps", process->task.id) : NULL;
-    process->resident_cost = nodes > 1 ? own_cpu_time() - began : 0;
+    process->resident_cost = nodes > 1 ? (double)(thread_cpu_time() - began) : 0;
     process->cpu_time_then = process->task.cpu_time;
     free(process->resident_by_node);
     process->resident_by_node = text || nodes == 1 ? calloc(nodes, sizeof *process->resident_by_node) : NULL;
@@ -54,9 +48,8 @@ static bool renew(const struct stallmap_top *top, struct top_process *process)
 static bool pages_migrated(struct stallmap_top *top)
 {
     AUTO_FREE char *text = machine_read(top->options.machine, "/proc/vmstat");
-    const char *line = text ? strstr(text, "\npgmigrate_success ") : NULL;
     int64_t before = top->migrations;
-    top->migrations = line ? strtoll(strchr(line, ' '), NULL, 10) : 0;
+    top->migrations = (int64_t)number_after(text, "\npgmigrate_success ", 10);
     return top->migrations != before;
 }
 

@@ -72,7 +72,7 @@ static uint64_t read_cpu_clock(pid_t pid)
     struct timespec time;
     if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
         return UINT64_MAX;
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+    return timespec_nanoseconds(time);
 }
 
 static void take_stat_line(struct top_process *process, const struct stat_line *line)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/sized.h"
+#include "base/strings.h"
 #include "base/text.h"
 #include "events/platform.h"
 #include "machine/cpu.h"
@@ -21,9 +22,8 @@ static double nominal_hertz(const struct stallmap_machine *machine)
     if (kilohertz)
         return (double)kilohertz * 1e3;
     AUTO_FREE char *cpuinfo = machine_read(machine, "/proc/cpuinfo");
-    const char *line = cpuinfo ? strstr(cpuinfo, "\ncpu MHz") : NULL,
-               *colon = line ? strchr(line, ':') : NULL;
-    return colon ? (double)strtol(colon + 1, NULL, 10) * 1e6 : NAN;
+    const char *megahertz = text_after(text_after(cpuinfo, "\ncpu MHz"), ":");
+    return megahertz ? (double)strtol(megahertz, NULL, 10) * 1e6 : NAN;
 }
 
 static bool has_clusters(const struct stallmap_top *top)

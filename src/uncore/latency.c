@@ -99,14 +99,6 @@ static int measure_pair(struct exchange *exchange, int cpu, int other_cpu, doubl
     return 0;
 }
 
-static bool is_listed(const id_list *list, int id)
-{
-    VEC_EACH (item, list)
-        if (*item == id)
-            return true;
-    return false;
-}
-
 static int choose_cpus(const char *text, id_list *cpus, struct stallmap_error *error)
 {
     enum { MOST_IDS = 1 << 16 };
@@ -123,7 +115,7 @@ static int choose_cpus(const char *text, id_list *cpus, struct stallmap_error *e
         if (status == 0 && !CPU_ISSET_S((size_t)*cpu, size, allowed))
             status = fail(error, EINVAL, "CPU %d is offline, or this process may not use it", *cpu);
     for (int cpu = 0; status == 0 && cpu < MOST_IDS; cpu++)
-        if (CPU_ISSET_S((size_t)cpu, size, allowed) && (!text || is_listed(&wanted, cpu)) &&
+        if (CPU_ISSET_S((size_t)cpu, size, allowed) && (!text || vec_contains(&wanted, cpu)) &&
             !vec_push(cpus, cpu))
             status = fail_memory(error);
     vec_free(&wanted);

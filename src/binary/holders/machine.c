@@ -1,7 +1,6 @@
 #include "binary/holders/machine.h"
 
 #include "binary/decode/x86.h"
-#include "binary/expression.h"
 
 enum { WORD = 8, STORES_KEPT = 512, TERMS_MAX = 1 << 22, COPY_MAX = 1 << 16 };
 

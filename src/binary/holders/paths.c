@@ -1,7 +1,5 @@
 #include "binary/holders/paths.h"
 
-#include "binary/names.h"
-
 enum {
     WORD = 8,
     STEPS_MAX = 8000, /* on all paths together */

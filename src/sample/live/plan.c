@@ -153,7 +153,7 @@ bool plan_covers(const struct plan *plan, const struct planned_event *event, int
     const struct tuning *tuning = &plan->tuning;
     if (cpu < 0)
         return true;
-    if (event->cpus.count && !is_among(cpu, event->cpus.items, event->cpus.count))
+    if (event->cpus.count && !vec_contains(&event->cpus, cpu))
         return false;
     return !tuning->cpu_count || is_among(cpu, tuning->cpus, tuning->cpu_count) ||
            (event->role == ROLE_SIDEBAND && (event->attr.mmap || plan->filtered));
@@ -165,7 +165,7 @@ int plan_begin(const struct source_request *request, const struct tuning *tuning
     *plan = (struct plan){.request = *request, .tuning = *tuning, .method = method};
     TRY(topology_online_cpus(request->machine, &plan->cpus, error));
     for (size_t i = 0; i < tuning->cpu_count; i++)
-        if (!is_among(tuning->cpus[i], plan->cpus.items, plan->cpus.count))
+        if (!vec_contains(&plan->cpus, tuning->cpus[i]))
             return fail(error, EINVAL, "CPU %d is not online", tuning->cpus[i]);
     return add_sideband(plan, error);
 }

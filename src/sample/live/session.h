@@ -58,13 +58,6 @@ int session_open(struct session *session, struct stallmap_error *error);
 int session_map_rings(struct session *session, struct stallmap_error *error);
 void session_unmap_rings(struct session *session);
 
-static inline uint64_t thread_cpu_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 /* As an event_sink, with the bytes that the hardware wrote. */
 struct record_sink {
     int (*take)(void *context, const struct perf_record *record, struct stallmap_error *error);
