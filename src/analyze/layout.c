@@ -1,7 +1,6 @@
 #include "analyze/layout.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 
 enum { SEGMENTS_MAX = 4096 };
 
@@ -105,11 +104,8 @@ uint64_t fold_offset(const struct type *type, uint64_t offset)
 
 static void PRINTF_LIKE(2, 3) append(char text[static 256], const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
     size_t used = strlen(text);
-    vsnprintf(text + used, 256 - used, format, arguments);
-    va_end(arguments);
+    WITH_ARGUMENTS(format, vsnprintf(text + used, 256 - used, format, arguments));
 }
 
 const char *member_separator(const struct type *type)

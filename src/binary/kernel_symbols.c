@@ -1,7 +1,6 @@
 #include "binary/kernel_symbols.h"
 
 #include <limits.h>
-#include <stdio.h>
 
 static bool is_running(const struct kernel_symbols *symbols)
 {

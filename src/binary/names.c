@@ -1,7 +1,6 @@
 #include "binary/names.h"
 
 #include <libiberty/demangle.h>
-#include <stdio.h>
 
 size_t symbol_stem_length(const char *symbol)
 {

@@ -2,7 +2,6 @@
 #include "binary/types.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 bool type_peel(struct binary *binary, Dwarf_Die *die, const char **alias)
 {

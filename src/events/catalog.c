@@ -343,9 +343,7 @@ static struct metric_definition metric_of(struct stallmap_events *events, const 
                                        .expression = entry_text(fields, "MetricExpr"),
                                        .description = description_of(fields) ? description_of(fields) : "",
                                        .groups = entry_text(fields, "MetricGroup"),
-                                       .pmu = starts_with(pmu, "cpu_") ? pmu : "",
-                                       .threshold = entry_text(fields, "MetricThreshold"),
-                                       .constraint = entry_text(fields, "MetricConstraint")};
+                                       .pmu = starts_with(pmu, "cpu_") ? pmu : ""};
     metric.scale = entry_scale(fields, &metric.unit);
     return metric;
 }

@@ -59,7 +59,6 @@ struct metric_definition {
     const char *pmu;    /* "cpu_core" or "cpu_atom" where a hybrid CPU defines the name for each; else "" */
     const char *unit;   /* of the expression's value times `scale` */
     double scale;
-    const char *threshold, *constraint;
 };
 
 /* The metrics of this CPU in all catalogues. Each name comes once for each `pmu`. */

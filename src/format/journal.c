@@ -1,7 +1,5 @@
 #include "format/journal.h"
 
-#include <stdarg.h>
-
 enum { NOTES_MAX = 200 };
 
 struct journal journal_start(struct entry_sink sink)
@@ -31,19 +29,12 @@ static const char *text_of(struct journal *journal, const char *format, va_list 
 
 const char *journal_text(struct journal *journal, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *text = text_of(journal, format, arguments);
-    va_end(arguments);
-    return text;
+    return WITH_ARGUMENTS(format, text_of(journal, format, arguments));
 }
 
 void journal_note(struct journal *journal, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *text = text_of(journal, format, arguments);
-    va_end(arguments);
+    const char *text = WITH_ARGUMENTS(format, text_of(journal, format, arguments));
     bool added = false;
     if (journal->notes.count < NOTES_MAX &&
         journal_check(journal, table_get(&journal->notes, &text, &added)) && added)

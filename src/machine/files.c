@@ -6,7 +6,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <sys/resource.h>
 
 enum { LARGEST_ID = 1 << 20, LARGEST_FILE = 1 << 28 };

@@ -6,15 +6,11 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 
 struct short_text phrase(const char *format, ...)
 {
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     return printable(text);
 }
 

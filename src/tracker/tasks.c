@@ -5,7 +5,6 @@
 #include "preload/channel.h"
 
 #include <signal.h>
-#include <stdio.h>
 
 #define CHECK_INTERVAL (100 * MILLISECOND)
 #define SAMPLES_PER_NAME 128

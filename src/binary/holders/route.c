@@ -3,8 +3,6 @@
 #include "binary/types.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 struct speller {
     struct holder_finder *finder;
@@ -21,11 +19,9 @@ PRINTF_LIKE(2, 3) static void append(struct speller *speller, const char *format
 {
     if (speller->length >= sizeof speller->text)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    speller->length += (size_t)vsnprintf(speller->text + speller->length,
-                                         sizeof speller->text - speller->length, format, arguments);
-    va_end(arguments);
+    char *end = speller->text + speller->length;
+    size_t room = sizeof speller->text - speller->length;
+    speller->length += (size_t)WITH_ARGUMENTS(format, vsnprintf(end, room, format, arguments));
 }
 
 static void append_index(struct speller *speller, bool known, uint64_t index)
