@@ -55,13 +55,6 @@ static bool is_virtual_machine(void)
 #endif
 }
 
-static uint64_t own_cpu_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 static double allowed_so_far(const struct overhead_budget *budget)
 {
     return budget->options.share * MAX(budget->cpu_time, SHORTEST_RUN);
@@ -84,10 +77,10 @@ static void limit_tracker(const struct overhead_budget *budget)
 struct overhead_budget budget_start(struct budget_options options)
 {
     bool virtual = options.source && is_virtual_machine();
-    struct overhead_budget budget = {options,
-                                     .interrupt_cost = virtual ? VIRTUAL_INTERRUPT_COST : INTERRUPT_COST,
-                                     .switch_cost = virtual ? VIRTUAL_SWITCH_COST : SWITCH_COST,
-                                     .recorder_time_before = own_cpu_time(), .one_in = 1};
+    struct overhead_budget budget = {
+        options, .interrupt_cost = virtual ? VIRTUAL_INTERRUPT_COST : INTERRUPT_COST,
+        .switch_cost = virtual ? VIRTUAL_SWITCH_COST : SWITCH_COST,
+        .recorder_time_before = clock_now(CLOCK_PROCESS_CPUTIME_ID), .one_in = 1};
     if (options.share > 0 && options.tracker)
         limit_tracker(&budget);
     return budget;
@@ -188,7 +181,7 @@ static double recorder_cost(const struct overhead_budget *budget, const struct t
     cpu_set_t cpus;
     if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
         return 0;
-    double own = (double)(own_cpu_time() - budget->recorder_time_before);
+    double own = (double)(clock_now(CLOCK_PROCESS_CPUTIME_ID) - budget->recorder_time_before);
     double busy_cpus = (used + own) / (double)(totals->elapsed + 1);
     return own * MAX(0, MIN(2 * (busy_cpus - CPU_COUNT(&cpus)) + 1, 1));
 }

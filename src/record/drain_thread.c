@@ -3,17 +3,17 @@
 #include "base/error.h"
 #include "sample/event_queue.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 
-enum { IDLE_MS = 10, BUSY_MS = 1, HELD_BYTES_MAX = 256 << 20 };
+enum { HELD_BYTES_MAX = 256 << 20 };
 #define PATIENCE (10 * MILLISECOND)
 
 struct drain_thread {
     drain_function *drain;
     void *context;
     pthread_t handle;
+    pthread_cond_t stop;
     pthread_mutex_t lock; /* guards the rest */
     uint64_t since;       /* 0 unless the recorder is away */
     bool stopping;
@@ -25,16 +25,17 @@ static void *stand_by(void *context)
 {
     struct drain_thread *thread = context;
     struct event_sink sink = event_queue_input(thread->held);
-    for (bool stopping = false, needed = false; !stopping;) {
-        poll(NULL, 0, needed ? BUSY_MS : IDLE_MS);
-        pthread_mutex_lock(&thread->lock);
-        stopping = thread->stopping;
-        needed = thread->since && monotonic_now() - thread->since > PATIENCE && !thread->failure.code &&
-                 event_queue_bytes(thread->held) < HELD_BYTES_MAX;
+    pthread_mutex_lock(&thread->lock);
+    while (!thread->stopping) {
+        bool needed = thread->since && monotonic_now() - thread->since > PATIENCE && !thread->failure.code &&
+                      event_queue_bytes(thread->held) < HELD_BYTES_MAX;
         if (needed)
             thread->drain(thread->context, &sink, &thread->failure);
-        pthread_mutex_unlock(&thread->lock);
+        uint64_t until = monotonic_now() + (needed ? MILLISECOND : PATIENCE);
+        pthread_cond_clockwait(&thread->stop, &thread->lock, CLOCK_MONOTONIC,
+                               &(struct timespec){(time_t)(until / SECOND), (long)(until % SECOND)});
     }
+    pthread_mutex_unlock(&thread->lock);
     return NULL;
 }
 
@@ -43,8 +44,8 @@ struct drain_thread *drain_thread_new(drain_function *drain, void *context)
     struct drain_thread *thread = malloc(sizeof *thread);
     if (!thread)
         return NULL;
-    *thread =
-        (struct drain_thread){drain, context, .lock = PTHREAD_MUTEX_INITIALIZER, .held = event_queue_new()};
+    *thread = (struct drain_thread){drain, context, .stop = PTHREAD_COND_INITIALIZER,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER, .held = event_queue_new()};
     /* Signals are for the caller's threads. */
     sigset_t all, before;
     sigfillset(&all);
@@ -73,6 +74,7 @@ void drain_thread_free(struct drain_thread *thread)
     if (!thread)
         return;
     tell(thread, 0, true);
+    pthread_cond_signal(&thread->stop);
     pthread_join(thread->handle, NULL);
     event_queue_free(thread->held);
     free(thread);

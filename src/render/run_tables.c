@@ -160,14 +160,9 @@ void list_code(const struct stallmap_profile *profile, struct sheet *sheet)
 void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *sheet)
 {
     static const struct column columns[] = {
-        {"share", "share", 5},
-        {"samples", "samples", 8},
-        {"pid", "process", 7},
-        {"tid", "thread", 7},
-        {"name", "name", -15},
-        {"object_share", "of it", 5},
-        {"object", "waits for", FLEXIBLE},
-        {.key = "rank"},
+        {"share", "share", 5}, {"samples", "samples", 8},     {"pid", "process", 7},
+        {"tid", "thread", 7},  {"name", "name", -15},         {"object_share", "of it", 5},
+        {.key = "object"},     {NULL, "waits for", FLEXIBLE}, {.key = "rank"},
     };
     sheet_begin(sheet, columns);
     for (size_t i = 0; i < profile->sampled_threads && sheet_has_room(sheet); i++) {
@@ -180,6 +175,7 @@ void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *
         sheet_share(sheet, thread->hottest ? fraction_of(thread->samples, thread->hottest_samples) : NAN);
         sheet_object_index(sheet, thread->hottest);
         sheet_text(sheet, thread->hottest ? thread->hottest->name : NULL);
+        sheet_text(sheet, thread->hottest ? thread->hottest->label : NULL);
         sheet_text(sheet, profile->inputs.items[thread->input].rank);
     }
 }
