@@ -45,7 +45,8 @@ static void define_all(void)
     for (size_t i = 0; i < FIELDS; i++)
         members[i] = (struct member_entry){.name = names[i], .type = 1, .offset = 8 * i};
     add(ENTRY_TYPE, &(struct type_entry){.id = 1, .name = "long", .size = 8});
-    add(ENTRY_TYPE, &(struct type_entry){2, TYPE_STRUCT, "struct row", 64, 0, members, FIELDS});
+    add(ENTRY_TYPE,
+        &(struct type_entry){2, TYPE_STRUCT, "struct row", 64, .members = members, .member_count = FIELDS});
     add(ENTRY_VARIABLE, &(struct variable_entry){.id = 1, .type = 2});
     for (uint32_t id = 1; id <= OBJECTS; id++) {
         struct frame frame = {.function = "load", .file = "load.c", .line = id};

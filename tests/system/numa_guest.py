@@ -33,7 +33,7 @@ class Case(emulation.Case):
         print(f"remote shares: {remote['remote_share']} and {local['remote_share']}")
         self.assertGreaterEqual(remote["remote_share"], 0.95)
         self.assertLessEqual(local["remote_share"], 0.05)
-        self.assertEqual((remote["first_touch"]["function"], remote["first_touch"]["file"][-8:]), ("main", "remote.c"))
+        self.assertEqual((remote["first_touch"]["function"], remote["first_touch"]["file"][-8:]), ("table_on", "remote.c"))
         self.assertEqual([(node["cpu_list"], node["memory_only"]) for node in report["nodes"]],
                          [("0", False), ("1", False), ("", True)])
         self.assertEqual([(each["object"], each["remedy"]) for each in report["advice"] if each["kind"] == "remote"],

@@ -33,7 +33,7 @@ class OutOfReach(ServiceCase):
             self.assert_globals_but_no_sites(busy(flag), "statically")
         self.assert_notes(self.profile(*busy("-static"), options=METHODS[1]), "cannot sample", "statically")
         self.assertNotIn("hardly ran", self.stallmap("report").stdout)
-        self.assert_notes(self.profile("sh", "-c", f"{busy('-static')[0]} 0.2; true", options=METHODS[1]), "sampled only")
+        self.assert_notes(self.profile("sh", "-c", f"{busy('-static')[0]} 0.2; true", options=METHODS[1]), "samples stand for", "static")
 
     def test_sanitized(self):
         self.assert_globals_but_no_sites(busy("-fsanitize=address"), "sanitizer")
@@ -81,8 +81,9 @@ class Runtimes(ServiceCase):
         self.assert_notes(report, "generated code", "perf-PID.map")
 
     def test_the_trackers_own_time_is_shown_as_such(self):
-        names = [each["name"] for each in self.profile(busy()[0], 0, "allocate", 1000000)["objects"]]
-        self.assertEqual([name for name in names if "memfd" in name or "'s tracker" in name], ["[stallmap's tracker]"])
+        report = self.profile(busy()[0], 0, "allocate", 1000000, options=("--method", "timer", "--overhead", "unlimited"))
+        self.assertGreater(report["time"]["profiler"], 0.1)
+        self.assertEqual([each["name"] for each in report["objects"] if "memfd" in each["name"] or "stallmap" in each["name"]], [])
 
 
 class Limits(ServiceCase):

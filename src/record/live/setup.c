@@ -146,7 +146,8 @@ static int build_pipeline(struct stallmap_recorder *recorder, struct stallmap_er
     uint32_t flags = recorder->options.flags;
     bool attached = recorder->options.pid || flags & STALLMAP_RECORD_MACHINE;
     bool breakpoints = recorder->source && !(flags & STALLMAP_RECORD_NO_BREAKPOINTS);
-    double percent = recorder->options.overhead_percent ?: DEFAULT_OVERHEAD_PERCENT;
+    double wanted = recorder->options.overhead_percent,
+           percent = wanted != 0 ? wanted : DEFAULT_OVERHEAD_PERCENT;
     recorder->budget =
         budget_start((struct budget_options){isinf(percent) ? 0 : percent / 100, recorder->options.frequency,
                                              recorder->source, recorder->tracker});
