@@ -11,7 +11,7 @@
 #define obstack_chunk_alloc malloc
 #define obstack_chunk_free free
 
-enum { COUNT = 1 << 17, STEPS = 600000 };
+enum { COUNT = 1 << 17, STEPS = 2000000 };
 
 struct Order {
     long id;
@@ -92,7 +92,7 @@ template <class Allocate> static long one_by_one(Allocate allocate)
 static NOINLINE long sweep(const Order *orders)
 {
     long sum = 0;
-    for (long round = 0; round < 200; round++)
+    for (long round = 0; round < 2000; round++)
         for (long i = 0; i < COUNT; i++)
             sum += orders[i].total ^ round;
     return sum;
