@@ -50,11 +50,11 @@ class Remedies(Case):
         self.assertEqual(experiment["effect"], "2 of 4 blocks reused")
 
     def test_new_and_delete(self):
-        program = harness.compiled("remedies/operators.cc", "-O2", "-g", "-std=c++17")
         for allocator in "", "jemalloc":
             with self.subTest(allocator):
                 library = allocator and (ctypes.util.find_library(allocator) or self.skipTest(f"{allocator} is not installed"))
-                self.assert_faster(self.only("pool:*is_pooled*", program, env={"LD_PRELOAD": library}))
+                linked = ["-Wl,--no-as-needed", f"-l:{library}"] if library else []
+                self.assert_faster(self.only("pool:*is_pooled*", harness.compiled("remedies/operators.cc", "-O2", "-g", "-std=c++17", *linked)))
 
     def test_a_c_program_loads_a_plugin_with_its_own_cxx_runtime(self):
         plugins = [harness.compiled("awkward/plugin.cc", "-O2", "-g", "-shared", "-fPIC", f"-DNAME={name}") for name in ("first", "other")]
