@@ -25,7 +25,10 @@ class Guest(numa_guest.Case):
         self.assertIn("perf_event_paranoid is 3", " ".join(refused["notes"]))
 
     def test_a_run_that_ends_before_its_debug_information_is_read(self):
-        self.boot(["--step"], "SCALE=1 stallmap record -- remote 2>/dev/null; keep run.rec <stallmap.rec", "workloads/remote.c")
+        self.boot([], """
+            echo guest-run:step on; sleep 0.3; SCALE=1 stallmap record -- remote 2>/dev/null; echo guest-run:step off
+            keep run.rec <stallmap.rec
+            """, "workloads/remote.c")
         report = self.json("report", "run.rec")
         self.assertEqual([self.allocated_by(report, f"new_{which}_table")["remote_share"] for which in ("remote", "local")],
                          [1, 0], report["notes"])
