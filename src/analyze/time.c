@@ -92,8 +92,8 @@ void time_end_input(struct stallmap_profile *profile)
         path->new_faults = 0;
     }
 
-    if (!tally->faults && !tally->focus)
-        profile->time.faults += totals->page_faults;
+    if (totals->page_faults > tally->faults && !tally->focus) /* those that no sample stands for */
+        profile->time.faults += totals->page_faults - tally->faults;
     unseen->peak_resident += totals->peak_resident;
     if (!measured && input->primary && samples_time(profile)) {
         /* Scaling by the samples allows for a run that was sampled only in part. */

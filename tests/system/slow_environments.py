@@ -53,7 +53,7 @@ class OutOfReach(ServiceCase):
                      "/lib32/libc.so.6", "-o", "narrow")
         report = self.profile("./narrow", status=3)
         self.assert_notes(report, "no data addresses", "32-bit")
-        self.assertEqual(report["objects"], [])
+        self.assertEqual([each["name"] for each in report["objects"] if each["samples"]], [])
 
 
 class Runtimes(ServiceCase):

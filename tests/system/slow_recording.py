@@ -29,6 +29,10 @@ class Weights(ProfileCase):
                 self.assertEqual(len(notes), 1)
                 self.assertRegex(notes[0], f"threads .*: {remedy}")
 
+    def test_a_few_quick_faults_do_not_stand_for_many(self):
+        report = self.profile(doings(), "descend", 3, 16)
+        self.assertTrue(64 < report["page_faults"] < 1000, report["page_faults"])  # the table alone has 64 pages
+
 
 class Stacks(ProfileCase):
     def hottest_stack(self, *arguments, options):

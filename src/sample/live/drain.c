@@ -125,7 +125,7 @@ static int take_record(const struct drain *drain, const struct perf_event_header
     if (record.event.kind != EVENT_SAMPLE)
         return drain_deliver(drain, &record);
     if (planned->role == ROLE_PAGE_FAULTS)
-        complete_page_fault(&planned->attr, header, &record);
+        complete_page_fault(drain->channel, &planned->attr, header, &record);
     return complete_sample(&session->plan, planned->role, &record) ? drain_sample(drain, &record) : 0;
 }
 

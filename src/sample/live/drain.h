@@ -28,8 +28,8 @@ static inline int drain_deliver(const struct drain *drain, const struct perf_rec
 int drain_sample(const struct drain *drain, const struct perf_record *record);
 int drain_loss(const struct drain *drain, enum loss what, uint64_t count, uint64_t time);
 
-void complete_page_fault(const struct perf_event_attr *attr, const struct perf_event_header *header,
-                         struct perf_record *record);
+void complete_page_fault(struct channel *channel, const struct perf_event_attr *attr,
+                         const struct perf_event_header *header, struct perf_record *record);
 /* False for a sample to drop. */
 bool complete_ibs_sample(const struct plan *plan, bool fetch, struct perf_record *record);
 void complete_pebs_sample(bool store, struct perf_record *record);

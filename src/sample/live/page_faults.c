@@ -19,13 +19,19 @@ int plan_page_faults(struct plan *plan, struct stallmap_error *error)
     return 0;
 }
 
-void complete_page_fault(const struct perf_event_attr *attr, const struct perf_event_header *header,
-                         struct perf_record *record)
+void complete_page_fault(struct channel *channel, const struct perf_event_attr *attr,
+                         const struct perf_event_header *header, struct perf_record *record)
 {
+    /* A software event at a frequency reports the period that begins at the sample, not the one that ends. */
+    struct stallmap_sample *sample = &record->event.sample.taken;
+    struct fault_period *kept = &channel->fault_periods[sample->tid % COUNT_OF(channel->fault_periods)];
+    uint64_t ended = kept->tid == sample->tid ? kept->faults : 1;
+    *kept = (struct fault_period){sample->tid, sample->period};
+    sample->period = ended;
+
     /* The page size ends the record. A page that has one is being copied, or probed by NUMA balancing. */
     uint64_t page_size = 0;
     if (attr->sample_type & PERF_SAMPLE_DATA_PAGE_SIZE)
         memcpy(&page_size, (const char *)header + header->size - sizeof page_size, sizeof page_size);
-    record->event.sample.taken.flags =
-        STALLMAP_SAMPLE_ADDRESS | SAMPLE_PAGE_FAULT | (page_size ? SAMPLE_PAGE_PRESENT : 0);
+    sample->flags = STALLMAP_SAMPLE_ADDRESS | SAMPLE_PAGE_FAULT | (page_size ? SAMPLE_PAGE_PRESENT : 0);
 }

@@ -14,14 +14,21 @@ struct open_event {
 };
 
 /* All the events of one CPU share a ring. */
+/* How many page faults the kernel lets pass before a thread's next sample of one. */
+struct fault_period {
+    uint32_t tid;
+    uint64_t faults;
+};
+
 struct channel {
     int cpu; /* -1 if it follows one thread everywhere */
     int fd;  /* of the event that owns the ring; -1 if the CPU has none */
     bool needs_aux;
     struct ring ring;
     struct aux_reader *aux;
-    uint64_t samples, records;           /* that have been read: `records` counts all kinds */
-    uint64_t lost_samples, lost_records; /* that have been delivered: these are apart */
+    uint64_t samples, records;             /* that have been read: `records` counts all kinds */
+    uint64_t lost_samples, lost_records;   /* that have been delivered: these are apart */
+    struct fault_period fault_periods[64]; /* by thread id */
 };
 
 struct session {
