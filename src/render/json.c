@@ -112,10 +112,11 @@ static json_t *spread_json(const struct stallmap_profile *profile, const struct 
     const struct spread *spread = &object->spread;
     if (profile->inputs.count < 2)
         return json_null();
-    return json_pack("{so sf so so}", "least",
-                     count_json(spread->inputs < profile->inputs.count ? 0 : spread->least.count), "mean",
-                     (double)object->samples.count / (double)profile->inputs.count, "most",
-                     count_json(spread->most.count), "most_in", count_json(spread->most_in));
+    return json_pack(
+        "{so sf so so}", "least",
+        count_json(spread->inputs < profile->inputs.count ? 0 : evened_count(object, spread->least)), "mean",
+        (double)object->samples.count / (double)profile->inputs.count, "most",
+        count_json(evened_count(object, spread->most)), "most_in", count_json(spread->most_in));
 }
 
 static json_t *object_time_json(const struct stallmap_profile *profile, const struct object *object)

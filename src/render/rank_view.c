@@ -35,10 +35,12 @@ void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
         const struct object *object = profile->objects.items[i];
         double mean = mean_over_inputs(profile, object->samples);
         sheet_share(sheet, share_of(profile, object->samples));
-        sheet_count(sheet, object->spread.inputs < profile->inputs.count ? 0 : object->spread.least.count);
+        sheet_count(sheet, object->spread.inputs < profile->inputs.count
+                               ? 0
+                               : evened_count(object, object->spread.least));
         sheet_text(sheet, phrase("%.*f", mean < 10, mean).text);
         sheet_number(sheet, mean);
-        sheet_count(sheet, object->spread.most.count);
+        sheet_count(sheet, evened_count(object, object->spread.most));
         sheet_number(sheet, times_mean(profile, object->samples, object->spread.most));
         sheet_text(sheet, input_text(&profile->inputs.items[object->spread.most_in]).text);
         sheet_text(sheet, object->name);

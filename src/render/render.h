@@ -6,6 +6,8 @@
 #include "render/advice.h"
 #include "render/words.h"
 
+#include <math.h>
+
 /* Names repeat, so a JSON row also has its object's place in the report's list. */
 static inline void sheet_object_index(struct sheet *sheet, const struct object *object)
 {
@@ -19,6 +21,12 @@ struct page {
     size_t columns;
     bool hides_source;
 };
+
+/* Inputs can be sampled at different rates, so a part of an object is given in samples of its mean weight. */
+static inline uint64_t evened_count(const struct object *object, struct sample_sum part)
+{
+    return (uint64_t)llround(fraction_of(object->samples, part) * (double)object->samples.count);
+}
 
 /* allocating_line.c: "" unless the object has no variable, and its source file is as it was recorded. */
 struct short_text allocating_line(const struct page *page, const struct object *object);

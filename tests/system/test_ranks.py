@@ -21,8 +21,9 @@ class Launchers(ProfileCase):
         program = harness.compiled("programs/ranks.c", "-O2", "-g", "-l:libmpi.so.40")
         settings = {"plm": "isolated", "pml": "ob1", "osc": "pt2pt", "mtl": "^ofi,psm,psm2", "btl": f"self,{transport}",
                     "btl_tcp_if_include": "lo", "oob_tcp_if_include": "lo", "mpi_yield_when_idle": "1"}
+        # Ranks that yield switch so often that a budget would rest the timer for longer than their phases last.
         done = self.execute("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "4", harness.STALLMAP, *arguments,
-                            "--", program, env={f"OMPI_MCA_{name}": value for name, value in settings.items()})
+                            "--overhead", "unlimited", "--", program, env={f"OMPI_MCA_{name}": value for name, value in settings.items()})
         self.assertEqual(sorted(done.stdout.splitlines()), [f"rank {rank} finished" for rank in range(4)])
 
     def assert_rank_1_is_slow(self, *files):
@@ -73,6 +74,11 @@ class Merging(harness.Case):
         self.assertIn("rank 2 has 2.5 times the mean at halo", self.stallmap("report", "job.rec").stdout)
         self.job(4)
         self.assertNotIn("uneven", self.stallmap("report", "job.rec").stdout)
+
+    def test_ranks_sampled_at_different_rates_compare_by_time(self):
+        for rank, frequency in enumerate([1000, 250]):
+            Recording(rank=rank, ranks=2, frequency=frequency).data("halo", 200).save(self.folder / f"job.{rank}.rec")
+        self.assertEqual(self.json("report", "job.rec")["objects"][0]["spread"], {"least": 80, "mean": 200, "most": 320, "most_in": 1})
 
     def test_a_footprint_is_that_of_one_rank(self):
         self.job(16, fill=lambda recording, rank: recording.data([("main", 1)], 400 if rank else 3, size=16384))
