@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 
-from harness import BUILD
+from harness import BUILD, SOURCE, compiled
 
 
 def output(*command):
@@ -25,6 +25,14 @@ def instructions(path, what="-d", objdump="objdump"):
         elif match := re.match(r" *([0-9a-f]+):\t(.*)", line):
             rows.append((function, int(match[1], 16), match[2]))
     return [(name, address, after[1], text) for (name, address, text), after in zip(rows, rows[1:])]
+
+
+def trapping_program(name, *flags, compiler=None):
+    """Builds a program that stops at each allocation. Returns it, and the lines of its source."""
+    allocator = compiled("binary/programs/trapping_allocator.c", "-O2", "-c")
+    linked = ["-C", f"link-arg={allocator}"] if name.endswith(".rs") else [allocator]
+    program = compiled(f"binary/programs/{name}", *flags, *linked, compiler=compiler)
+    return program, (SOURCE / "tests/binary/programs" / name).read_text().splitlines()
 
 
 class Probe:

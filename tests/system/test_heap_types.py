@@ -4,17 +4,14 @@ import platform
 import re
 import unittest
 
-from harness import SOURCE, Case, compiled, main
-from probe import Probe
+from harness import Case, main
+from probe import Probe, trapping_program
 
 
 @unittest.skipUnless(platform.machine() == "x86_64", "the programs stop with x86's breakpoint instruction")
 class HeapTypes(Case):
     def check(self, name, *flags, compiler=None):
-        allocator = compiled("binary/programs/trapping_allocator.c", "-O2", "-c")
-        linked = ["-C", f"link-arg={allocator}"] if name.endswith(".rs") else [allocator]
-        program = compiled(f"binary/programs/{name}", *flags, *linked, compiler=compiler)
-        lines = (SOURCE / "tests/binary/programs" / name).read_text().splitlines()
+        program, lines = trapping_program(name, *flags, compiler=compiler)
         expected = {number: match[1] for number, line in enumerate(lines, 1)
                     if (match := re.search(r"[;)}] +// (.*)", line)) and "namespace" not in line}
         found = {}
