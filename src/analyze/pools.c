@@ -1,5 +1,6 @@
 /* Names the objects that are one type's part of a pool, or stand for a type whose site is not known. */
 #include "analyze/tally.h"
+#include "base/sheet.h"
 
 enum { POOLS_NOTED_MAX = 2 };
 #define SHARE_FOR_NOTE 0.05
@@ -46,8 +47,8 @@ static bool note_pool(struct stallmap_profile *profile, const struct object *poo
         &profile->notes,
         intern_format(
             &profile->pool,
-            "%s is a pool of %zu types, with %.0f%% of the samples. It is split by the type at each access.",
-            pool->name, types, 100 * share_of(profile, samples)));
+            "%s is a pool of %zu types, with %s of the samples. It is split by the type at each access.",
+            pool->name, types, percent_text(share_of(profile, samples)).text));
 }
 
 bool name_parts(struct stallmap_profile *profile)

@@ -5,13 +5,22 @@
 #include <wchar.h>
 
 enum { GAP = 2, FLEXIBLE_MIN = 12, FLEXIBLE_MAX = 90, LONGEST_TEXT = 1024 };
+#define ROUNDING_SLACK 1e-9
+
+/* printf would round a half to the even digit, or by the last bit of a quotient. */
+struct short_text decimal_text(double number, int decimals)
+{
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%.*f", decimals, number + copysign(ROUNDING_SLACK, number));
+    return result;
+}
 
 struct short_text percent_text(double fraction)
 {
     struct short_text result = {"<0.1%"};
-    if (fraction >= 0.0005 || fraction == 0)
-        snprintf(result.text, sizeof result.text, "%.*f%%", fraction > 0 && fraction < 0.0095,
-                 100 * fraction);
+    double percent = 100 * fraction + ROUNDING_SLACK;
+    if (percent >= 0.05 || fraction == 0)
+        snprintf(result.text, sizeof result.text, "%.*f%%", fraction > 0 && percent < 0.95, percent);
     return result;
 }
 
@@ -227,9 +236,7 @@ void sheet_share(struct sheet *sheet, double fraction)
 
 void sheet_number(struct sheet *sheet, double number)
 {
-    char readable[32];
-    snprintf(readable, sizeof readable, "%.*f", number < 10 ? 2 : number < 100, number);
-    put_real(sheet, number, readable, "%.6g");
+    put_real(sheet, number, decimal_text(number, number < 10 ? 2 : number < 100).text, "%.6g");
 }
 
 void sheet_hex(struct sheet *sheet, bool measured, uint64_t number)

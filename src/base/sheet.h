@@ -98,8 +98,9 @@ const char *sheet_string(struct sheet *sheet, const char *format, ...) PRINTF_LI
 void sheet_write_kept(struct sheet *sheet, const char *filter, FILE *out);
 void sheet_free(struct sheet *sheet);
 
-/* "46%", "0.4%", "<0.1%". */
-struct short_text percent_text(double fraction);
+/* Both round a half up. The HTML report must round alike: see render/html/page/words.js. */
+struct short_text decimal_text(double number, int decimals);
+struct short_text percent_text(double fraction); /* "46%", "0.4%", "<0.1%" */
 /* Writes untrusted text, cut or padded to `width` characters. */
 void put_padded(FILE *out, const char *untrusted, size_t width);
 /* The cells of a terminal that safe text takes, in this thread's locale. */

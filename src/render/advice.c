@@ -27,15 +27,14 @@ static void explain_sharing(const struct stallmap_profile *profile, const struct
     size_t threads = advice->sharing.line->thread_count;
     struct short_text others = threads > 2 ? phrase(", among %zu threads", threads) : phrase("%s", "");
     if (advice->kind == ADVICE_TRUE_SHARING) {
-        SAY(text->evidence, "True sharing, %.0f%% of %s: thread %u %s and thread %u %s %s%s.",
-            100 * advice->share, share_noun(profile), a->thread->tid, verb(a), b->thread->tid, verb(b),
-            side_text(a).text, others.text);
+        SAY(text->evidence, "True sharing, %s of %s: thread %u %s and thread %u %s %s%s.",
+            percent_text(advice->share).text, share_noun(profile), a->thread->tid, verb(a), b->thread->tid,
+            verb(b), side_text(a).text, others.text);
         SAY(text->remedy, "Padding will not help: give each thread its own, or touch it less often.");
         return;
     }
-    SAY(text->evidence,
-        "False sharing, %.0f%% of %s: %s (thread %u %s) and %s (thread %u %s) share a line%s.",
-        100 * advice->share, share_noun(profile), side_text(a).text, a->thread->tid, verb(a),
+    SAY(text->evidence, "False sharing, %s of %s: %s (thread %u %s) and %s (thread %u %s) share a line%s.",
+        percent_text(advice->share).text, share_noun(profile), side_text(a).text, a->thread->tid, verb(a),
         side_text(b).text, b->thread->tid, verb(b), others.text);
     uint64_t size = profile->run.line_size;
     if (a->object != b->object || a->offset - a->line_offset != b->offset - b->line_offset)
@@ -89,8 +88,8 @@ static void explain_remote(const struct stallmap_profile *profile, const struct 
     (void)profile;
     const struct object *object = advice->object;
 
-    SAY(text->evidence, "%s is %.0f%% remote, mostly node %u reading %snode %u.",
-        name_text(object->label).text, 100 * remote_share(object), advice->remote.from,
+    SAY(text->evidence, "%s is %s remote, mostly node %u reading %snode %u.", name_text(object->label).text,
+        percent_text(remote_share(object)).text, advice->remote.from,
         advice->remote.memory_only ? "memory-only " : "", advice->remote.to);
     if (advice->remote.placement == PLACE_AT_READER)
         SAY(text->remedy, "Node %u does the reading: bind it there.", advice->remote.from);

@@ -85,13 +85,13 @@ static struct short_text time_text(const struct stallmap_profile *profile)
     for (enum time_part part = 0; part < TIME_PARTS; part++)
         order[part] = part;
     qsort_r(order, TIME_PARTS, sizeof *order, by_part_weight, (void *)time->parts);
-    struct short_text text = phrase("%s %.*f s:", time->without_kernel ? "User CPU time" : "CPU time",
-                                    time->seconds < 0.995 ? 2 : 1, time->seconds);
+    struct short_text text = phrase("%s %s s:", time->without_kernel ? "User CPU time" : "CPU time",
+                                    decimal_text(time->seconds, time->seconds < 0.995 ? 2 : 1).text);
     bool marked = false;
     for (size_t i = 0; i < TIME_PARTS && time_share(profile, time->parts[order[i]]) >= 0.005; i++) {
         bool estimate = time->estimated && (order[i] == TIME_PAGE_FAULTS || order[i] == TIME_KERNEL);
-        text = phrase("%s%s %s%.0f%% %s", text.text, i ? "," : "", estimate ? "~" : "",
-                      MAX(1, 100 * time_share(profile, time->parts[order[i]])), words[order[i]]);
+        text = phrase("%s%s %s%s %s", text.text, i ? "," : "", estimate ? "~" : "",
+                      percent_text(time_share(profile, time->parts[order[i]])).text, words[order[i]]);
         marked |= estimate;
     }
     return phrase("%s%s", text.text, marked ? " (~ estimated)" : "");
@@ -104,13 +104,14 @@ size_t put_heading(const struct page *page)
     double overhead = estimated_overhead(profile);
     char line[2048];
     snprintf(
-        line, sizeof line, "stallmap: %.1f s, %s%s%s, %s %s%s%s", (double)totals->elapsed / (double)SECOND,
+        line, sizeof line, "stallmap: %s s, %s%s%s, %s %s%s%s",
+        decimal_text((double)totals->elapsed / (double)SECOND, 1).text,
         profile->inputs.count > 1 ? counted(profile->inputs.count, profile->run.rank ? "rank" : "file").text
                                   : "",
         profile->inputs.count > 1 ? ", " : "", counted(profile->sampled_threads, "thread").text,
         counted(profile->samples.count + profile->time.kernel_samples, "sample").text,
         method_text(profile).text, second_method_text(profile).text,
-        isnan(overhead) ? "" : phrase(", about %.0f%% overhead", fmax(1, 100 * overhead)).text);
+        isnan(overhead) ? "" : phrase(", about %s overhead", percent_text(fmax(0.01, overhead)).text).text);
     size_t lines = put_wrapped(page, 0, line);
     if (profile->options.focus)
         lines += put_wrapped(page, 0,

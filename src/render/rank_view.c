@@ -16,6 +16,11 @@ static double times_mean(const struct stallmap_profile *profile, struct sample_s
     return all.count ? one.weight / (all.weight / (double)profile->inputs.count) : NAN;
 }
 
+double imbalance_of(const struct stallmap_profile *profile, const struct object *object)
+{
+    return times_mean(profile, object->samples, object->spread.most);
+}
+
 void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
 {
     static const struct column columns[] = {
@@ -38,10 +43,10 @@ void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_count(sheet, object->spread.inputs < profile->inputs.count
                                ? 0
                                : evened_count(object, object->spread.least));
-        sheet_text(sheet, phrase("%.*f", mean < 10, mean).text);
+        sheet_text(sheet, decimal_text(mean, mean < 10).text);
         sheet_number(sheet, mean);
         sheet_count(sheet, evened_count(object, object->spread.most));
-        sheet_number(sheet, times_mean(profile, object->samples, object->spread.most));
+        sheet_number(sheet, imbalance_of(profile, object));
         sheet_text(sheet, input_text(&profile->inputs.items[object->spread.most_in]).text);
         sheet_text(sheet, object->name);
         sheet_text(sheet, object->label);
@@ -96,7 +101,7 @@ const struct object *most_uneven_object(const struct stallmap_profile *profile)
     double excess = 0.1;
     for (size_t i = 0; i < profile->sampled_objects; i++) {
         const struct object *object = profile->objects.items[i];
-        double over = times_mean(profile, object->samples, object->spread.most) - 1;
+        double over = imbalance_of(profile, object) - 1;
         if (object->named && over * share_of(profile, object->samples) > excess &&
             over > 0.25 + 4 / sqrt(mean_over_inputs(profile, object->samples))) {
             worst = object;
@@ -115,9 +120,9 @@ size_t put_imbalance(const struct page *page)
     if (page->out)
         putc('\n', page->out);
     return 1 + put_wrapped(page, 0,
-                           phrase("The ranks are uneven: %s has %.1f times the mean at %s (--by rank).",
+                           phrase("The ranks are uneven: %s has %s times the mean at %s (--by rank).",
                                   input_text(&profile->inputs.items[worst->spread.most_in]).text,
-                                  times_mean(profile, worst->samples, worst->spread.most),
+                                  decimal_text(imbalance_of(profile, worst), 1).text,
                                   printable_within(worst->label, 60).text)
                                .text);
 }

@@ -56,7 +56,9 @@ size_t put_notes(const struct page *page, size_t most);
 size_t put_imbalance(const struct page *page); /* rank_view.c */
 size_t put_wrapped(const struct page *page, size_t indent, const char *untrusted);
 
-/* rank_view.c. NULL if the ranks are even enough. */
+/* rank_view.c. How many times the mean the input with most of it has; NAN if it has no samples. */
+double imbalance_of(const struct stallmap_profile *profile, const struct object *object);
+/* NULL if the ranks are even enough. */
 const struct object *most_uneven_object(const struct stallmap_profile *profile);
 
 /* Views that are drawn for a terminal. They return false when out of memory. */

@@ -75,7 +75,10 @@ static void put_row(struct sheet *sheet, const struct experiment *experiment)
                                           : phrase("%s× (%s to %s)", ratio_text(shown->ratio).text,
                                                    ratio_text(shown->low).text, ratio_text(shown->high).text)
                                                 .text);
-    sheet_text(sheet, isnan(mebibytes) ? NULL : phrase("%+.*f MiB", fabs(mebibytes) < 10, mebibytes).text);
+    sheet_text(sheet, isnan(mebibytes) ? NULL
+                                       : phrase("%s%s MiB", mebibytes < 0 ? "" : "+",
+                                                decimal_text(mebibytes, fabs(mebibytes) < 10).text)
+                                             .text);
     sheet_text(sheet, stallmap_try_verdict_name(shown->verdict));
 }
 

@@ -196,9 +196,10 @@ static json_t *details_json(const struct stallmap_profile *profile, struct objec
     json_t *speed =
         json_text(object->bytes_per_second > 0 ? speed_text(object->bytes_per_second).text : NULL);
     return with(summary_json(profile, &alone),
-                json_pack("{so so so so so so si}", "label", json_text(object->label), "type",
-                          type_json(object), "speed", speed, "keywords", keywords_json(object),
-                          "level_shares", level_shares_json(&object->hardware), "layout",
+                json_pack("{so so so so so so so si}", "label", json_text(object->label), "imbalance",
+                          json_measure(imbalance_of(profile, object)), "type", type_json(object), "speed",
+                          speed, "keywords", keywords_json(object), "level_shares",
+                          level_shares_json(&object->hardware), "layout",
                           layout_json(profile, object, most_segments), "cache_level",
                           cache_level_for(profile, object->behaviour.footprint)));
 }

@@ -4,7 +4,8 @@
 
 /* With the page itself, under 5 MiB. */
 enum { DOCUMENT_BYTES_MAX = 4700 << 10, HALVINGS_MAX = 6 };
-#define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(6))
+/* With fewer digits, the page would round some figures twice, and so unlike the text. */
+#define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(13))
 
 struct output {
     FILE *out; /* NULL to only count */

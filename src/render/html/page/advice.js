@@ -43,9 +43,9 @@ function findingList(label, findings) {
 /** Without the verdict and share, which stand beside it. @param {Advice} advice */
 const evidenceText = ({evidence}) =>
     evidence
-        .replace(/^False sharing, \d+% of \w+: /, "")
-        .replace(/^True sharing, \d+% of \w+: t/, "T")
-        .replace(/, \d+% of the \w+\.$/, ".");
+        .replace(/^False sharing, \S+% of \w+: /, "")
+        .replace(/^True sharing, \S+% of \w+: t/, "T")
+        .replace(/, \S+% of the \w+\.$/, ".");
 
 /** Makes links of places such as "solver.c:12", and code of settings such as "NAME=value". @param {string} text */
 const markedUp = text =>

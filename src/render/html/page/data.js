@@ -138,7 +138,7 @@ const messageList = (messages, hue) =>
     );
 
 function unevenRanks() {
-    const {spread} = report.objects[report.uneven ?? -1] ?? {},
+    const {spread, imbalance} = report.objects[report.uneven ?? -1] ?? {},
         file = spread && report.files[spread.most_in];
     return (
         file &&
@@ -146,7 +146,7 @@ function unevenRanks() {
             "p.messages.hue-warning",
             {},
             html("a", {href: "#rank"}, "The ranks are uneven"),
-            `: ${inputText(file)} has ${(spread.most / spread.mean).toFixed(1)} times the mean at `,
+            `: ${inputText(file)} has ${decimalText(imbalance ?? 1, 1)} times the mean at `,
             objectLink(report.uneven),
             ".",
         )

@@ -8,10 +8,19 @@ const allExperiments = report.tried
     : [];
 
 /** @param {number} ratio */
-const ratioText = ratio => `${ratio.toFixed(2)}×`;
+const ratioDigits = ratio => (ratio >= 100 ? "over 99" : ratio.toFixed(ratio < 9.995 ? 2 : 0));
+
+/** @param {number} ratio */
+const ratioText = ratio => `${ratioDigits(ratio)}×`;
 
 /** @param {[number, number]} interval */
-const intervalText = ([low, high]) => `${low.toFixed(2)} to ${high.toFixed(2)}`;
+const intervalText = interval => interval.map(ratioDigits).join(" to ");
+
+/** @param {number} bytes */
+function memoryChangeText(bytes) {
+    const mebibytes = Math.round((10 * Math.abs(bytes)) / 2 ** 20) / 10;
+    return `${bytes < 0 && mebibytes ? "−" : "+"}${decimalText(mebibytes, Number(mebibytes < 10))} MiB`;
+}
 
 /** A link to the group that holds all of its objects, or else to the hottest. @param {Experiment} experiment */
 function triedLink({objects, variable, object}) {
@@ -62,14 +71,7 @@ function experimentTable(experiments) {
             value: each => each.ratio,
             cell: each => ratioBar(each, end),
         },
-        {
-            ...numberColumn(
-                "Peak memory",
-                each => each.peak_change_bytes,
-                bytes => (bytes < 0 ? "−" : "+") + sizeText(Math.abs(bytes)),
-            ),
-            minor: true,
-        },
+        {...numberColumn("Peak memory", each => each.peak_change_bytes, memoryChangeText), minor: true},
         {...numberColumn("Runs", each => each.runs), minor: true},
     ]);
 }

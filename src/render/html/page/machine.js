@@ -103,7 +103,7 @@ function hardwarePage() {
                         value: row => row.weight_share,
                         cell: row => shareBar(row.weight_share ?? 0),
                     },
-                    numberColumn("Mean cycles", row => row.mean_latency),
+                    numberColumn("Mean cycles", row => row.mean_latency, numberText),
                     {...objectColumn("Mostly"), minor: true},
                 ]),
             ),
@@ -145,11 +145,14 @@ function hardwarePage() {
                     numberColumn("Misses", row => row.misses),
                     numberColumn("TLB misses", row => row.tlb_misses),
                     numberColumn("Fetches", row => row.fetches),
-                    numberColumn("Mean cycles", row => row.mean_latency),
+                    numberColumn("Mean cycles", row => row.mean_latency, numberText),
                 ]),
             ),
     ];
 }
+
+/** @param {number} mean */
+const meanText = mean => (mean < 10 ? decimalText(mean, 1) : countText(mean));
 
 function ranksPage() {
     const rows = indexedObjects.flatMap(object => (object.spread ? [{...object, ...object.spread}] : []));
@@ -184,13 +187,9 @@ function ranksPage() {
                         }),
                 },
                 {...numberColumn("Least", row => row.least), minor: true},
-                {...numberColumn("Mean", row => row.mean), minor: true},
+                {...numberColumn("Mean", row => row.mean, meanText), minor: true},
                 {...numberColumn("Most", row => row.most), minor: true},
-                numberColumn(
-                    "Most ÷ mean",
-                    row => row.most / row.mean,
-                    ratio => ratio.toFixed(2),
-                ),
+                numberColumn("Most ÷ mean", row => row.imbalance, numberText),
                 {
                     title: "Most in",
                     value: row => report.files[row.most_in] && inputText(report.files[row.most_in]),

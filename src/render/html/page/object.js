@@ -82,7 +82,7 @@ function objectFigures(index) {
         ],
         [
             "Most ÷ mean of files",
-            spread && (spread.most / spread.mean).toFixed(2),
+            spread && object.imbalance !== null && numberText(object.imbalance),
             spread && `${countText(spread.least)} to ${countText(spread.most)} samples`,
         ],
     ]);

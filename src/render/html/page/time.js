@@ -56,18 +56,18 @@ function timeCard() {
     const {total, lost, kernel} = report.samples,
         {threads, files} = report.counts;
     const run = [
-        `${secondsText(report.elapsed_seconds)} elapsed`,
+        `${decimalText(report.elapsed_seconds, 1)} s elapsed`,
         counted(threads, "thread") + (files > 1 ? ` in ${countText(files)} files` : ""),
         `${counted(total + kernel, "sample")} by ${report.method}`,
         report.hardware_method !== report.method &&
             report.hardware_method &&
             `${countText(report.hardware_samples ?? 0)} by ${report.hardware_method}`,
-        report.overhead && `about ${Math.max(1, Math.round(100 * (report.overhead.slowdown - 1)))}% overhead`,
+        report.overhead && `about ${percent(Math.max(0.01, report.overhead.slowdown - 1))} overhead`,
         lost > 0 && `${countText(lost)} lost`,
     ];
     const title =
         report.time && report.cpu_seconds !== null
-            ? `${report.time.kernel === null ? "User CPU" : "CPU"} time ${secondsText(report.cpu_seconds)}`
+            ? `${report.time.kernel === null ? "User CPU" : "CPU"} time ${decimalText(report.cpu_seconds, report.cpu_seconds < 0.995 ? 2 : 1)} s`
             : capitalised(report.share_noun);
     return card(
         title,

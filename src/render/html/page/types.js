@@ -61,6 +61,7 @@
  * @property {?Record<string, number>} levels
  * @property {?number} tlb_misses
  * @property {?number} remote_share
+ * @property {?number} imbalance
  * @property {?(Frame & {tid: number})} first_touch
  * @property {?{least: number, mean: number, most: number, most_in: number}} spread
  *

@@ -25,10 +25,20 @@ function groupBy(items, keyOf) {
     return groups;
 }
 
+// Figures are rounded as in the text reports: see base/sheet.c.
+const ROUNDING_SLACK = 1e-9;
+
+/** @param {number} number @param {number} decimals */
+const decimalText = (number, decimals) => (number + Math.sign(number) * ROUNDING_SLACK).toFixed(decimals);
+
+/** @param {number} number */
+const numberText = number => decimalText(number, number < 10 ? 2 : Number(number < 100));
+
 /** @param {number} fraction */
 function percent(fraction) {
-    if (fraction > 0 && fraction < 0.0005) return "<0.1%";
-    return (100 * fraction).toFixed(fraction > 0 && fraction < 0.0995 ? 1 : 0) + "%";
+    const hundredths = 100 * fraction + ROUNDING_SLACK;
+    if (fraction > 0 && hundredths < 0.05) return "<0.1%";
+    return Math.max(hundredths, 0).toFixed(Number(fraction > 0 && hundredths < 0.95)) + "%";
 }
 
 /** @param {number} number */
