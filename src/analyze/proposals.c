@@ -86,6 +86,15 @@ static double advised_share(const struct stallmap_profile *profile, enum stallma
     return 0;
 }
 
+/* The advice counts only the samples whose address was found, and those without one may be as remote. */
+static double remote_stake(const struct stallmap_profile *profile, enum stallmap_remedy remedy,
+                           const struct object *object)
+{
+    const double *parts = profile->time.parts;
+    double share = advised_share(profile, remedy, object);
+    return parts[TIME_DATA] > 0 ? share * (1 + parts[TIME_UNKNOWN] / parts[TIME_DATA]) : share;
+}
+
 static bool outgrows_near_caches(const struct stallmap_profile *profile, const struct object *object)
 {
     uint64_t size = object->behaviour.footprint ? object->behaviour.footprint : object->allocated_bytes;
@@ -117,7 +126,7 @@ static double stake_in(const struct stallmap_profile *profile, enum stallmap_rem
                : outgrows_near_caches(profile, object) ? share
                                                        : share - at_data;
     default:
-        return advised_share(profile, remedy, object);
+        return remote_stake(profile, remedy, object);
     }
 }
 

@@ -43,8 +43,9 @@ static void add_object(struct writer *writer, uint32_t id, const struct made_up_
     }
 }
 
-/* Such as "bind a to 0; huge-pages a b; ". */
-static void assert_proposed(const struct made_up_object *objects, const char *expected)
+/* `expected` is such as "bind a to 0; huge-pages a b; ". `others` more samples have only the `finding`. */
+static void assert_proposed_among(const struct made_up_object *objects, uint32_t others, enum finding finding,
+                                  const char *expected)
 {
     char path[] = "/tmp/stallmap-XXXXXX", text[256] = "";
     close(mkstemp(path));
@@ -62,6 +63,10 @@ static void assert_proposed(const struct made_up_object *objects, const char *ex
         add(writer, ENTRY_THREAD, &(struct thread_entry){id, 1, id, "t"});
     for (uint32_t i = 0; objects[i].name; i++)
         add_object(writer, i + 1, &objects[i]);
+    for (uint32_t i = 0; i < others; i++)
+        add(writer, ENTRY_SAMPLE,
+            &(struct sample_entry){
+                .time = 10 * SECOND + i * MILLISECOND, .thread = 1, .code = 1, .finding = finding});
     assert_int_equal(writer_flush(writer, NULL), 0);
     writer_close(writer);
     struct stallmap_profile *profile;
@@ -85,6 +90,11 @@ static void assert_proposed(const struct made_up_object *objects, const char *ex
     assert_string_equal(text, expected);
 }
 
+static void assert_proposed(const struct made_up_object *objects, const char *expected)
+{
+    assert_proposed_among(objects, 0, FINDING_NO_ACCESS, expected);
+}
+
 static void remote_data_is_bound_to_its_reader_or_interleaved(void **state)
 {
     (void)state;
@@ -93,6 +103,16 @@ static void remote_data_is_bound_to_its_reader_or_interleaved(void **state)
                                               {"both", 1 << 20, 1, 3, false},
                                               {0}},
                     "bind far to 1; interleave both; ");
+}
+
+/* The remote objects have 3% and 1.5% of the time, which is too little if the rest is known to be computing.
+ */
+static void remote_data_is_tried_when_most_samples_lack_an_address(void **state)
+{
+    (void)state;
+    struct made_up_object objects[] = {{"far", 1 << 20, 1, 1, false}, {"both", 1 << 20, 1, 3, false}, {0}};
+    assert_proposed_among(objects, 12000, FINDING_IN_DOUBT, "bind far to 0; interleave both; ");
+    assert_proposed_among(objects, 12000, FINDING_NO_ACCESS, "");
 }
 
 static void huge_pages_are_tried_on_all_large_objects_and_on_each(void **state)
@@ -110,6 +130,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(remote_data_is_bound_to_its_reader_or_interleaved),
+        cmocka_unit_test(remote_data_is_tried_when_most_samples_lack_an_address),
         cmocka_unit_test(huge_pages_are_tried_on_all_large_objects_and_on_each),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
