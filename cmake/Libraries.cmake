@@ -13,6 +13,7 @@ function(add_objects target)
     file(GLOB_RECURSE found CONFIGURE_DEPENDS src/${folder}/*.c)
     list(APPEND sources ${found})
   endforeach()
+  list(FILTER sources EXCLUDE REGEX "/selftest/workloads\\.c$") # a program: see Selftest.cmake
   add_library(${target} OBJECT ${sources})
   target_include_directories(${target} PRIVATE include src)
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)

@@ -1,7 +1,7 @@
 # The program that `doctor --selftest` records. The library carries it, so that the answers and the program cannot
 # differ in version. Like the preloaded libraries it is never sanitized and needs only glibc 2.28.
 add_glibc_stand_in(old-start libpthread.so.0 __libc_start_main pthread_create pthread_join)
-add_executable(selftest-workloads src/selftest/workloads.c)
+add_executable(selftest-workloads src/doctor/selftest/workloads.c)
 set_target_properties(selftest-workloads PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SKIP_BUILD_RPATH ON)
 target_compile_definitions(selftest-workloads PRIVATE _GNU_SOURCE)
 target_compile_options(selftest-workloads PRIVATE ${STRICT_WARNINGS} -O2 -g -fno-sanitize=all -fno-lto)

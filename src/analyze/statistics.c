@@ -10,13 +10,6 @@
 
 enum { MOST_FREEDOM = 1000 }; /* from here on Student's distribution is as good as normal */
 
-void series_add(struct series *series, double value)
-{
-    double before = series->mean;
-    series->mean += (value - before) / (double)++series->count;
-    series->squares += (value - before) * (value - series->mean);
-}
-
 struct estimate mean_of(const struct series *series)
 {
     double count = (double)series->count;

@@ -2,13 +2,7 @@
 #ifndef ANALYZE_STATISTICS_H
 #define ANALYZE_STATISTICS_H
 
-#include <stddef.h>
-
-/* A running mean. A zeroed one is empty. */
-struct series {
-    size_t count;
-    double mean, squares; /* of the differences from the mean */
-};
+#include "base/series.h"
 
 struct estimate {
     double value;
@@ -20,7 +14,6 @@ struct interval {
     double low, high;
 };
 
-void series_add(struct series *series, double value);
 struct estimate mean_of(const struct series *series);
 /* `later` less `earlier`, which are independent. */
 struct estimate difference_between(struct estimate earlier, struct estimate later);

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#define PMUS "/sys/bus/event_source/devices"
-
 int place_of_cpu(const struct topology *topology, enum stallmap_stat_per per, int cpu)
 {
     if (per == STALLMAP_PER_CPU)
@@ -108,9 +106,9 @@ static double issue_slots(const struct stallmap_machine *machine)
 {
     name_list pmus = {0};
     int64_t slots = 0;
-    machine_list(machine, &pmus, PMUS);
+    machine_list(machine, &pmus, PMU_FOLDER);
     for (size_t i = 0; !slots && i < pmus.count; i++)
-        slots = machine_read_number(machine, 0, PMUS "/%s/caps/slots", pmus.items[i]);
+        slots = machine_read_number(machine, 0, PMU_FOLDER "/%s/caps/slots", pmus.items[i]);
     name_list_free(&pmus);
     return slots ? (double)slots : NAN;
 }

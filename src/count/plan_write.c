@@ -1,7 +1,7 @@
-#include "count/plan_write.h"
-
+/* What a dry run prints. */
 #include "base/error.h"
 #include "base/sheet.h"
+#include "count/set.h"
 
 static json_t *optional_id(int id)
 {

@@ -88,6 +88,10 @@ int set_require_all(const struct counter_set *set, struct stallmap_error *error)
 int set_switch(const struct counter_set *set, bool on, struct stallmap_error *error);
 void set_describe(const struct counter_set *set, size_t event, struct stallmap_counter_info *info);
 
+/* Writes a line, as text, JSON or CSV, for each descriptor of a set and each event that the machine lacks. */
+int set_write_plan(const struct counter_set *set, enum stallmap_format format, FILE *out,
+                   struct stallmap_error *error);
+
 /* Fills `members`, in the order of opening. */
 int set_plan(struct counter_set *set, const struct set_options *options, struct stallmap_error *error);
 bool part_needs_hardware(const struct event_part *part);

@@ -3,8 +3,7 @@
 
 #include "base/error.h"
 #include "base/sized.h"
-#include "count/plan_write.h"
-#include "count/tasks.h"
+#include "machine/tasks.h"
 
 enum { ATTACH_ATTEMPTS = 5 };
 

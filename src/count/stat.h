@@ -2,18 +2,14 @@
 #ifndef COUNT_STAT_H
 #define COUNT_STAT_H
 
+#include "base/series.h"
 #include "count/exits.h"
 #include "count/metrics.h"
 #include "count/reading.h"
 
-/* A value over several runs, by Welford's method. */
-struct running_variance {
-    double mean, squares;
-};
-
 struct stat_result {
     struct stallmap_stat_result shown;
-    struct running_variance spread;
+    struct series values; /* one for each run */
 };
 
 struct thread_name {
@@ -43,7 +39,7 @@ struct stallmap_stat {
     VEC(struct stat_result) results;
     size_t runs, intervals;
     double time; /* from the start to the end of the last interval */
-    struct running_variance seconds, user_seconds, system_seconds;
+    struct series seconds, user_seconds, system_seconds;
     struct intern_pool strings;
 };
 
@@ -51,7 +47,5 @@ struct stallmap_stat {
  * may be NULL. */
 int stat_collect(struct stallmap_stat *stat, const struct stallmap_command_result *ended,
                  struct stallmap_error *error);
-/* NAN with fewer than two runs. */
-double spread_deviation(struct running_variance spread, size_t runs);
 
 #endif

@@ -1,7 +1,7 @@
 /* Turns a run's readings into results for each place, and averages the runs. */
 #include "base/error.h"
 #include "count/stat.h"
-#include "count/tasks.h"
+#include "machine/tasks.h"
 
 #include <math.h>
 
@@ -14,20 +14,6 @@ struct collection {
     struct stallmap_stat_result *events; /* of the place at hand */
     size_t made;                         /* results so far */
 };
-
-static void spread_add(struct running_variance *spread, double value, size_t run)
-{
-    if (run == 1)
-        *spread = (struct running_variance){0};
-    double step = value - spread->mean;
-    spread->mean += step / (double)run;
-    spread->squares += step * (value - spread->mean);
-}
-
-double spread_deviation(struct running_variance spread, size_t runs)
-{
-    return runs > 1 ? sqrt(spread.squares / (double)(runs - 1)) : NAN;
-}
 
 static int place_of(const struct stallmap_stat *stat, const struct counter *counter)
 {
@@ -147,13 +133,13 @@ static int add_result(struct collection *collection, struct stallmap_stat_result
         collection->made < stat->results.count ? &stat->results.items[collection->made++] : NULL;
     if (!sum || sum->shown.place != place || sum->shown.name != fresh.name)
         return fail(error, EAGAIN, "the CPUs or events changed between runs");
-    spread_add(&sum->spread, fresh.value, stat->runs);
+    series_add(&sum->values, fresh.value);
     double share =
         sum->shown.counted_share + (fresh.counted_share - sum->shown.counted_share) / (double)stat->runs;
     if (fresh.status > sum->shown.status)
         sum->shown = fresh;
-    sum->shown.value = sum->spread.mean;
-    sum->shown.deviation = spread_deviation(sum->spread, stat->runs);
+    sum->shown.value = sum->values.mean;
+    sum->shown.deviation = series_deviation(&sum->values);
     sum->shown.counted_share = share;
     return 0;
 }
@@ -205,11 +191,13 @@ int stat_collect(struct stallmap_stat *stat, const struct stallmap_command_resul
         .stat = stat, .ended = ended, .seconds = (double)(now - stat->last_read) / 1e9};
     stat->last_read = now;
     stat->time = (double)(now - stat->began) / 1e9;
-    if (++stat->runs == 1)
+    if (++stat->runs == 1) {
         stat->results.count = 0;
-    spread_add(&stat->seconds, collection.seconds, stat->runs);
-    spread_add(&stat->user_seconds, ended ? ended->user_seconds : NAN, stat->runs);
-    spread_add(&stat->system_seconds, ended ? ended->system_seconds : NAN, stat->runs);
+        stat->seconds = stat->user_seconds = stat->system_seconds = (struct series){0};
+    }
+    series_add(&stat->seconds, collection.seconds);
+    series_add(&stat->user_seconds, ended ? ended->user_seconds : NAN);
+    series_add(&stat->system_seconds, ended ? ended->system_seconds : NAN);
     int status = make_results(&collection, error);
     vec_free(&collection.places);
     free(collection.tallies);

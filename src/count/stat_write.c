@@ -114,7 +114,7 @@ static void write_times(const struct stallmap_stat *stat, FILE *out)
 {
     fprintf(out, "\n%.6f s elapsed", stat->seconds.mean);
     if (stat->runs > 1)
-        fprintf(out, " +- %.1f%%", 100 * spread_deviation(stat->seconds, stat->runs) / stat->seconds.mean);
+        fprintf(out, " +- %.1f%%", 100 * series_deviation(&stat->seconds) / stat->seconds.mean);
     if (!isnan(stat->user_seconds.mean))
         fprintf(out, ", %.6f s user, %.6f s kernel", stat->user_seconds.mean, stat->system_seconds.mean);
     if (stat->runs > 1)

@@ -9,7 +9,7 @@
 #include <stallmap/doctor.h>
 #include <sys/stat.h>
 
-#define PMUS "/sys/bus/event_source/devices/*/"
+#define PMUS PMU_FOLDER "/*/"
 #define CPUS "/sys/devices/system/cpu/"
 #define NODES "/sys/devices/system/node/"
 

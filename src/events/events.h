@@ -65,4 +65,7 @@ struct metric_definition {
 int events_metrics(struct stallmap_events *events, const struct metric_definition **metrics, size_t *count,
                    struct stallmap_error *error);
 
+/* Such as "cycles"; NULL if the event has no name that all CPUs share. */
+const char *generic_event_name(uint32_t type, uint64_t config);
+
 #endif

@@ -1,5 +1,4 @@
 /* The names that mean the same on every CPU, raw codes, and breakpoints. */
-#include "events/generic.h"
 
 #include "events/resolver.h"
 

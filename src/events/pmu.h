@@ -4,8 +4,6 @@
 
 #include "events/events.h"
 
-#define PMU_FOLDER "/sys/bus/event_source/devices"
-
 /* Where a term's value goes. */
 struct pmu_field {
     const char *name;

@@ -1,6 +1,6 @@
 #include "import/perf_header.h"
 
-#include "events/generic.h"
+#include "events/events.h"
 
 #define PIPE_HEADER_SIZE 16
 #define OLD_HEADER_SIZE 72 /* without feature bits */

@@ -134,6 +134,27 @@ int id_list_parse(const char *text, id_list *ids)
     return 0;
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+    return COMPARE(*(const int *)a, *(const int *)b);
+}
+
+void id_list_normalise(id_list *ids)
+{
+    size_t kept = 0;
+    vec_sort(ids, compare_ids);
+    VEC_EACH (id, ids)
+        if (!kept || ids->items[kept - 1] != *id)
+            ids->items[kept++] = *id;
+    ids->count = kept;
+}
+
+size_t id_list_position(const id_list *ids, int id)
+{
+    const int *found = ids->count ? bsearch(&id, ids->items, ids->count, sizeof id, compare_ids) : NULL;
+    return found ? (size_t)(found - ids->items) : SIZE_MAX;
+}
+
 int machine_read_ids(const struct stallmap_machine *machine, id_list *ids, const char *path, ...)
 {
     AUTO_FREE char *text = read_and_close(OPEN_FORMATTED(machine, O_RDONLY, path));

@@ -8,6 +8,8 @@
 
 #include <stallmap/machine.h>
 
+#define PMU_FOLDER "/sys/bus/event_source/devices"
+
 typedef VEC(char *) name_list;
 typedef VEC(int) id_list;
 
@@ -33,6 +35,10 @@ void name_list_free(name_list *names);
 
 /* Appends the ids of a list such as "0-3,8"; -EINVAL if it is malformed or names an id above 2^20. */
 int id_list_parse(const char *text, id_list *ids);
+/* Sorts, and removes repeats. */
+void id_list_normalise(id_list *ids);
+/* The index of `id` in a sorted list, or SIZE_MAX. */
+size_t id_list_position(const id_list *ids, int id);
 
 /* Takes the result of a call that opens a descriptor. Moves it off 0, 1 and 2, which the host program may
  * have closed, and turns a failure into a negative errno value. */

@@ -9,8 +9,6 @@
 #include <linux/capability.h>
 #include <sys/resource.h>
 
-#define PMUS "/sys/bus/event_source/devices"
-
 struct privileges {
     int64_t paranoid; /* INT_MIN if the kernel has no such setting */
     bool admin, monitor, may_trace, filtered;
@@ -96,11 +94,11 @@ static struct short_text why_denied(const struct stallmap_machine *machine, int 
 bool machine_has_core_pmu(const struct stallmap_machine *machine)
 {
     name_list names = {0};
-    bool found = machine_has(machine, PMUS "/cpu");
+    bool found = machine_has(machine, PMU_FOLDER "/cpu");
     if (!found)
-        machine_list(machine, &names, PMUS);
+        machine_list(machine, &names, PMU_FOLDER);
     VEC_EACH (name, &names)
-        found |= machine_has(machine, PMUS "/%s/cpus", *name);
+        found |= machine_has(machine, PMU_FOLDER "/%s/cpus", *name);
     name_list_free(&names);
     return found;
 }

@@ -1,7 +1,6 @@
 #include "top/event_sampler.h"
 
 #include "base/error.h"
-#include "count/plan_write.h"
 #include "count/reading.h"
 #include "machine/gate.h"
 #include "machine/ring.h"

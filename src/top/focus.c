@@ -1,6 +1,6 @@
 /* Starts and stops what only one window needs. */
 #include "base/error.h"
-#include "count/tasks.h"
+#include "machine/tasks.h"
 #include "sample/perf_record.h"
 #include "top/top.h"
 

@@ -3,7 +3,7 @@
  * Events are sampled on every CPU if that is allowed, else on the threads of the busiest processes. Where
  * remote and local reads cannot be counted, watchers sample the busiest processes by timer. */
 #include "base/error.h"
-#include "count/tasks.h"
+#include "machine/tasks.h"
 #include "sample/perf_record.h"
 #include "top/top.h"
 

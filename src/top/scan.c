@@ -1,52 +1,13 @@
 /* Reads the processes, threads and nodes from /proc. A task that vanishes on the way is routine. */
 #include "base/error.h"
-#include "count/tasks.h"
+#include "machine/tasks.h"
 #include "top/top.h"
 
-enum { KERNEL_THREAD_FLAG = 0x00200000, SCANS_BETWEEN_READS = 16 };
+enum { SCANS_BETWEEN_READS = 16 };
 
-/* Numbered as in proc(5). */
-enum stat_field {
-    FIELD_STATE = 3,
-    FIELD_FLAGS = 9,
-    FIELD_MINOR_FAULTS = 10,
-    FIELD_MAJOR_FAULTS = 12,
-    FIELD_USER_TICKS = 14,
-    FIELD_SYSTEM_TICKS = 15,
-    FIELD_THREADS = 20,
-    FIELD_STARTED = 22,
-    FIELD_RESIDENT_PAGES = 24,
-    FIELDS,
-};
-
-struct stat_line {
-    char name[64];
-    bool zombie;
-    uint64_t fields[FIELDS];
-};
-
-static bool read_stat_line(int opened, struct stat_line *line)
+static uint64_t cpu_time_of(const struct task_stat *task)
 {
-    AUTO_CLOSE int fd = opened;
-    char text[1024];
-    ssize_t length = fd < 0 ? 0 : read(fd, text, sizeof text - 1);
-    text[MAX(length, 0)] = '\0';
-    /* The name can hold anything, so it ends at the last bracket. */
-    char *name = strchr(text, '('), *at = strrchr(text, ')');
-    if (!name || !at || at < name || strlen(at) < 3)
-        return false;
-    snprintf(line->name, sizeof line->name, "%.*s", (int)(at - name - 1), name + 1);
-    line->zombie = at[2] == 'Z' || at[2] == 'X';
-    at += 3;
-    for (int field = FIELD_STATE + 1; field < FIELDS; field++)
-        line->fields[field] = strtoull(at, &at, 10);
-    return true;
-}
-
-static uint64_t cpu_time_of(const struct stat_line *line)
-{
-    return (line->fields[FIELD_USER_TICKS] + line->fields[FIELD_SYSTEM_TICKS]) *
-           (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    return task->own.user_time + task->own.system_time;
 }
 
 /* A task that is new since the last scan has spent all its time since then. */
@@ -75,16 +36,15 @@ static uint64_t read_cpu_clock(pid_t pid)
     return timespec_nanoseconds(time);
 }
 
-static void take_stat_line(struct top_process *process, const struct stat_line *line)
+static void update_process(struct top_process *process, const struct task_stat *now)
 {
-    uint64_t faults = line->fields[FIELD_MINOR_FAULTS] + line->fields[FIELD_MAJOR_FAULTS];
-    uint64_t resident = line->fields[FIELD_RESIDENT_PAGES] * (uint64_t)getpagesize();
-    memcpy(process->task.name, line->name, sizeof line->name);
-    process->task.started = line->fields[FIELD_STARTED];
-    process->of_kernel = line->fields[FIELD_FLAGS] & KERNEL_THREAD_FLAG;
-    process->resident_stale |= faults != process->faults || resident != process->resident_bytes;
-    process->faults = faults;
-    process->resident_bytes = resident;
+    memcpy(process->task.name, now->name, sizeof now->name);
+    process->task.started = now->started;
+    process->of_kernel = now->of_kernel;
+    process->resident_stale |=
+        now->own.page_faults != process->faults || now->resident_bytes != process->resident_bytes;
+    process->faults = now->own.page_faults;
+    process->resident_bytes = now->resident_bytes;
 }
 
 /* A process that has not run cannot have changed, but for pages that the kernel took from it. */
@@ -95,16 +55,15 @@ static bool scan_process(struct stallmap_top *top, pid_t pid, double seconds)
     uint64_t cpu_time = live ? read_cpu_clock(pid) : UINT64_MAX;
     if (!process || cpu_time != process->task.cpu_time ||
         ((unsigned)pid + top->scans) % SCANS_BETWEEN_READS == 0) {
-        struct stat_line line;
-        if (!read_stat_line(machine_open_file(top->options.machine, "/proc/%d/stat", pid), &line) ||
-            (line.zombie && line.fields[FIELD_THREADS] <= 1))
+        struct task_stat now;
+        if (!process_stat(top->options.machine, pid, &now) || (now.zombie && now.threads <= 1))
             return true;
-        if (process && process->task.started != line.fields[FIELD_STARTED])
+        if (process && process->task.started != now.started)
             forget_process(top, process);
         if (!(process = table_get(&top->processes, &pid, NULL)))
             return false;
-        take_stat_line(process, &line);
-        cpu_time = cpu_time == UINT64_MAX ? cpu_time_of(&line) : cpu_time;
+        update_process(process, &now);
+        cpu_time = cpu_time == UINT64_MAX ? cpu_time_of(&now) : cpu_time;
     }
     advance_task(&process->task, cpu_time, live ? seconds : NAN, top->scans);
     return true;
@@ -137,18 +96,16 @@ int scan_threads(struct stallmap_top *top, double seconds, struct stallmap_error
     bool fits = list_threads(top->options.machine, top->focus.pid, &tids) != -ENOMEM;
     *threads = TABLE_OF(struct top_task, id);
     for (size_t i = 0; fits && i < tids.count; i++) {
-        struct stat_line line;
-        int fd =
-            machine_open_file(top->options.machine, "/proc/%d/task/%d/stat", top->focus.pid, tids.items[i]);
-        if (!read_stat_line(fd, &line) || line.zombie)
+        struct task_stat now;
+        if (!thread_stat(top->options.machine, top->focus.pid, tids.items[i], &now) || now.zombie)
             continue;
         const struct top_task *known = table_find(&before, &tids.items[i]);
         struct top_task *thread = table_get(threads, &tids.items[i], NULL);
         if (!(fits = thread))
             break;
         thread->cpu_time = known ? known->cpu_time : 0;
-        memcpy(thread->name, line.name, sizeof line.name);
-        advance_task(thread, cpu_time_of(&line), machine_is_live(top->options.machine) ? seconds : NAN,
+        memcpy(thread->name, now.name, sizeof now.name);
+        advance_task(thread, cpu_time_of(&now), machine_is_live(top->options.machine) ? seconds : NAN,
                      top->scans);
     }
     vec_free(&tids);

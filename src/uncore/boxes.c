@@ -1,7 +1,5 @@
 #include "uncore/boxes.h"
 
-#include "count/plan_write.h"
-
 #include <math.h>
 
 int boxes_open(struct boxes *boxes, const struct stallmap_machine *machine, const char *const *catalogs,

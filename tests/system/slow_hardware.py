@@ -68,7 +68,7 @@ class Words(Case):
 
 class Selftest(Case):
     def test_runs_the_workloads_by_hardware(self):
-        program = shutil.copy(standin.counted("src/selftest/workloads.c"), self.folder)
+        program = shutil.copy(standin.counted("src/doctor/selftest/workloads.c"), self.folder)
         done = self.live(MACHINES["spe"], "doctor", "--selftest", env={"STANDIN_WORKLOADS": program}, status=None)
         for name in ("spe", r"timer\+spe"):
             for workload in ("split", "reuse", "chase"):

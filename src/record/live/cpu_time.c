@@ -1,6 +1,6 @@
 #include "record/live/cpu_time.h"
 
-#include "machine/family.h"
+#include "machine/tasks.h"
 
 #include <inttypes.h>
 
@@ -18,14 +18,14 @@ bool cpu_time_read(pid_t pid, struct cpu_time *time)
 {
     if (!pid)
         return read_machine(time);
-    relative_list family = {0};
-    bool known = family_list(pid, &family) == 0 && family.count;
+    task_list tree = {0};
+    bool known = list_process_tree(pid, &tree) == 0 && tree.count;
     *time = (struct cpu_time){0};
-    VEC_EACH (relative, &family) {
-        time->user += relative->user_time;
-        time->system += relative->system_time;
-        time->page_faults += relative->page_faults;
+    VEC_EACH (task, &tree) {
+        time->user += task->own.user_time + task->children.user_time;
+        time->system += task->own.system_time + task->children.system_time;
+        time->page_faults += task->own.page_faults + task->children.page_faults;
     }
-    vec_free(&family);
+    vec_free(&tree);
     return known;
 }

@@ -4,8 +4,8 @@
 #include "format/writer.h"
 #include "machine/command.h"
 #include "machine/cpu.h"
-#include "machine/family.h"
 #include "machine/memory_speed.h"
+#include "machine/tasks.h"
 #include "record/input.h"
 #include "record/live/recorder.h"
 #include "sample/source.h"
@@ -170,12 +170,6 @@ static bool wait_for_end(struct stallmap_recorder *recorder)
     return false;
 }
 
-static bool process_has_ended(pid_t pid)
-{
-    struct relative process;
-    return relative_read(pid, &process) ? process.ended : errno != EMFILE;
-}
-
 int stallmap_recorder_step(struct stallmap_recorder *recorder, struct stallmap_error *error)
 {
     if (!recorder->begun)
@@ -185,7 +179,7 @@ int stallmap_recorder_step(struct stallmap_recorder *recorder, struct stallmap_e
         TRY(start_sampling(recorder, error));
     if (now >= recorder->flush_due) {
         TRY(flush(recorder, now, false, error));
-        if (recorder->options.pid && process_has_ended(recorder->options.pid))
+        if (recorder->options.pid && !task_is_alive(NULL, recorder->options.pid, true))
             return 0;
     }
     if (wait_for_end(recorder) || (now = monotonic_now()) >= recorder->sampling_until)

@@ -1,8 +1,8 @@
 #include "sample/live/session.h"
 
 #include "base/error.h"
-#include "machine/family.h"
 #include "machine/refusal.h"
+#include "machine/tasks.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -173,8 +173,8 @@ static int attach_round(struct session_opening *opening, struct table *seen)
 {
     const struct source_request *request = &opening->session->plan.request;
     size_t before = seen->count;
-    relative_list family = {0};
-    int status = request->with_descendants ? family_list(request->pid, &family) : 0;
+    task_list tree = {0};
+    int status = request->with_descendants ? list_process_tree(request->pid, &tree) : 0;
     if (status == -EMFILE)
         status = name_descriptor_limit(opening->session, seen->count, opening->error);
     else if (status < 0)
@@ -182,9 +182,9 @@ static int attach_round(struct session_opening *opening, struct table *seen)
             fail_errno(opening->error, -status, "cannot list the descendants of process %d", request->pid);
     else
         status = attach_new_threads(opening, request->pid, seen);
-    for (size_t i = 1; i < family.count && status == 0; i++)
-        status = attach_new_threads(opening, family.items[i].pid, seen);
-    vec_free(&family);
+    for (size_t i = 1; i < tree.count && status == 0; i++)
+        status = attach_new_threads(opening, tree.items[i].id, seen);
+    vec_free(&tree);
     return status < 0 ? status : (int)(seen->count - before);
 }
 

@@ -1,7 +1,7 @@
 /* Boots the stand-in before the command's main. STANDIN is "MACHINE KERNEL PARANOID", and the sysroot is
  * written to STANDIN_ROOT. With STANDIN_LOG set, the run is live. */
 #include "base/error.h"
-#include "doctor/selftest.h"
+#include "doctor/selftest/selftest.h"
 #include "live/log.h"
 #include "sample/live/session.h"
 #include "standin.h"

@@ -1,5 +1,5 @@
 #include "base/error.h"
-#include "doctor/selftest.h"
+#include "doctor/selftest/selftest.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -10,10 +10,10 @@
 /* loops.c: checks single samples of our own loops. False if the method did not open. */
 bool test_loops(struct stallmap_findings *findings, enum stallmap_method method);
 
-/* program.c: writes the program of src/selftest to a temporary file, for the caller to remove. */
+/* unpack.c: writes the program built from workloads.c to a temporary file, for the caller to remove. */
 int unpack_workloads(char path[PATH_MAX], struct stallmap_error *error);
 
-/* workloads.c: records that program and checks the profile. `name` is static. */
+/* profiles.c: records that program and checks the profile. `name` is static. */
 void test_workloads(struct stallmap_findings *findings, const char *program, enum stallmap_method method,
                     const char *name);
 

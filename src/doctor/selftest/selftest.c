@@ -1,4 +1,4 @@
-#include "doctor/selftest.h"
+#include "doctor/selftest/selftest.h"
 
 #include "base/error.h"
 #include "machine/files.h"

@@ -1,6 +1,6 @@
 /* Compares the core's and the uncore's counts with work of known size. */
 #include "base/error.h"
-#include "doctor/selftest.h"
+#include "doctor/selftest/selftest.h"
 #include "machine/topology.h"
 
 #include <math.h>

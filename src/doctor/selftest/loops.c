@@ -1,6 +1,6 @@
 /* Loops whose accesses are known, and what each method must say about them. */
 #include "base/error.h"
-#include "doctor/selftest.h"
+#include "doctor/selftest/selftest.h"
 #include "record/locator.h"
 #include "tracker/tracker.h"
 

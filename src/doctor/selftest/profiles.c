@@ -1,7 +1,7 @@
-/* Records the workloads of src/selftest as `stallmap run` would, and compares the profiles with the truth. */
+/* Records the program of workloads.c as `stallmap run` would, and compares the profiles with the truth. */
 #include "analyze/profile.h"
 #include "base/error.h"
-#include "doctor/selftest.h"
+#include "doctor/selftest/selftest.h"
 
 #include <math.h>
 #include <stallmap/record.h>

@@ -1,5 +1,6 @@
 /* The program that `doctor --selftest` records. Its argument names a workload, which divides its own CPU time
- * among its data in known parts. doctor/workloads.c knows these names and parts. */
+ * among its data in known parts. profiles.c knows these names and parts. It is built apart from the library.
+ */
 #include <malloc.h>
 #include <pthread.h>
 #include <stdint.h>
