@@ -21,6 +21,13 @@ struct short_text printable(const char *untrusted)
     return result;
 }
 
+struct short_text phrase(const char *format, ...)
+{
+    char text[1024];
+    FORMAT_INTO(text, format);
+    return printable(text);
+}
+
 static const char *skip_columns(const char *text, size_t columns)
 {
     for (; *text && (columns || continues_character(*text)); text++)
@@ -84,6 +91,35 @@ struct short_text count_text(uint64_t number)
         result.text[used++] = digits[i];
     }
     return result;
+}
+
+#define SPACES " \t\r\n"
+
+static size_t word_length(const char *text)
+{
+    const char *closing = *text == '`' ? strchr(text + 1, '`') : NULL;
+    size_t quoted = closing ? (size_t)(closing - text) : 0;
+    return quoted + strcspn(text + quoted, SPACES);
+}
+
+void write_wrapped(FILE *out, const char *untrusted, size_t column, size_t indent, size_t width)
+{
+    for (const char *at = untrusted + strspn(untrusted, SPACES); *at; at += strspn(at, SPACES)) {
+        AUTO_FREE char *raw = strndup(at, word_length(at));
+        AUTO_FREE char *word = raw ? printable_copy(raw) : NULL;
+        if (!word)
+            break;
+        if (column > indent && column + 1 + text_columns(word) > width) {
+            putc('\n', out);
+            column = 0;
+        }
+        size_t gap = column ? 1 : indent;
+        fprintf(out, "%*s%s", (int)gap, "", word);
+        column += gap + text_columns(word);
+        at += strlen(raw);
+    }
+    if (column)
+        putc('\n', out);
 }
 
 void csv_write_text(FILE *out, const char *untrusted)

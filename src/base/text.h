@@ -2,6 +2,8 @@
 #ifndef BASE_TEXT_H
 #define BASE_TEXT_H
 
+#include "base/util.h"
+
 #include <jansson.h>
 #include <locale.h>
 #include <stallmap/base.h>
@@ -12,6 +14,7 @@ struct short_text {
 };
 
 struct short_text printable(const char *untrusted);
+struct short_text phrase(const char *format, ...) PRINTF_LIKE(1, 2); /* formatted, then made printable */
 /* As printable, and abbreviated or cut in the middle with ".." to at most `columns` characters. */
 struct short_text printable_within(const char *untrusted, size_t columns);
 struct short_text size_text(uint64_t bytes);   /* "256 MiB" */
@@ -30,6 +33,10 @@ static inline size_t text_columns(const char *text)
         columns += !continues_character(*text);
     return columns;
 }
+
+/* Goes on from `column` of a line, breaks between words to stay within `width`, and ends the last line. A
+ * line that is begun here starts at `indent`. A command in backquotes stays on one line, ready to copy. */
+void write_wrapped(FILE *out, const char *untrusted, size_t column, size_t indent, size_t width);
 
 /* One CSV cell, quoted if need be. A cell that a spreadsheet would run as a formula gains a leading '. */
 void csv_write_text(FILE *out, const char *untrusted);

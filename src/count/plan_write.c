@@ -1,12 +1,8 @@
 /* What a dry run prints. */
 #include "base/error.h"
+#include "base/json_parts.h"
 #include "base/sheet.h"
 #include "count/set.h"
-
-static json_t *optional_id(int id)
-{
-    return id < 0 ? json_null() : json_integer(id);
-}
 
 static json_t *counter_json(const struct counter_set *set, const struct counter *counter, size_t group)
 {
@@ -17,27 +13,23 @@ static json_t *counter_json(const struct counter_set *set, const struct counter 
                      json_text(member->part.pmu), "type", (json_int_t)attr->type, "config",
                      json_hex(attr->config), "config1", json_hex(attr->config1), "config2",
                      json_hex(attr->config2), "thread",
-                     counter->thread ? optional_id(counter->thread) : json_string("command"), "cpu",
-                     optional_id(counter->cpu), "group", (json_int_t)group);
+                     counter->thread ? id_json(counter->thread) : json_string("command"), "cpu",
+                     id_json(counter->cpu), "group", (json_int_t)group);
 }
 
 static json_t *plan_json(const struct counter_set *set)
 {
     json_t *rows = json_array();
     size_t group = 0;
-    int failed = 0;
     VEC_EACH (counter, &set->counters) {
         group += counter->group_size > 0;
-        failed |= json_array_append_new(rows, counter_json(set, counter, group));
+        rows = append(rows, counter_json(set, counter, group));
     }
     for (size_t i = 0; i < set->events->count; i++)
         if (set->states[i].absence)
-            failed |= json_array_append_new(rows, json_pack("{so so}", "name",
-                                                            json_text(set->events->items[i].name), "note",
-                                                            json_text(set->states[i].why)));
-    if (failed)
-        json_decref(rows);
-    return failed ? NULL : rows;
+            rows = append(rows, json_pack("{so so}", "name", json_text(set->events->items[i].name), "note",
+                                          json_text(set->states[i].why)));
+    return rows;
 }
 
 static const struct column columns[] = {

@@ -1,5 +1,6 @@
 /* The summary of regions as text, JSON and CSV. */
 #include "base/error.h"
+#include "base/json_parts.h"
 #include "base/sheet.h"
 #include "count/regions.h"
 
@@ -90,25 +91,24 @@ static int add_json_row(const struct stallmap_region *region, void *context)
 {
     struct summary *summary = context;
     json_t *path = json_array(), *events = json_array();
-    int failed = 0;
     summary->path[region->depth] = region->name;
     for (unsigned i = 0; i <= region->depth; i++)
-        failed |= json_array_append_new(path, json_text(summary->path[i]));
+        path = append(path, json_text(summary->path[i]));
     for (size_t i = 0; i < region->event_count; i++) {
         const struct resolved_event *event = &summary->set->events->items[i];
         struct stallmap_count count = region->counts[i];
         json_t *value =
             count.status <= STALLMAP_ESTIMATED ? json_integer((json_int_t)count.value) : json_null();
-        failed |= json_array_append_new(
-            events, json_pack("{so so so ss}", "name", json_text(event->name), "value", value, "unit",
-                              json_text(event->unit), "status", stallmap_count_status_name(count.status)));
+        events = append(events, json_pack("{so so so ss}", "name", json_text(event->name), "value", value,
+                                          "unit", json_text(event->unit), "status",
+                                          stallmap_count_status_name(count.status)));
     }
-    failed |= json_array_append_new(
-        summary->rows,
-        json_pack("{so so so sI sf so}", "name", json_text(region->name), "path", path, "thread",
-                  region->thread ? json_integer(region->thread) : json_null(), "calls",
-                  (json_int_t)region->calls, "seconds", region->seconds, "events", events));
-    return failed ? -ENOMEM : 0;
+    summary->rows =
+        append(summary->rows,
+               json_pack("{so so so sI sf so}", "name", json_text(region->name), "path", path, "thread",
+                         region->thread ? json_integer(region->thread) : json_null(), "calls",
+                         (json_int_t)region->calls, "seconds", region->seconds, "events", events));
+    return 0;
 }
 
 static int write_json(struct stallmap_regions *regions, struct summary *summary, struct stallmap_error *error)

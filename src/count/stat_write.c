@@ -1,5 +1,6 @@
 /* The results of stat as text, JSON and CSV. */
 #include "base/error.h"
+#include "base/json_parts.h"
 #include "base/sheet.h"
 #include "count/stat.h"
 
@@ -22,30 +23,20 @@ static bool is_time(const struct stallmap_stat_result *result)
 
 static struct short_text value_text(const struct stallmap_stat_result *result)
 {
-    struct short_text cell;
     double value = is_time(result) ? result->value / 1e6 : result->value, size = fabs(value);
-    bool is_count = !result->is_metric && !*result->unit && (is_whole(result) || size >= 1000);
-    if (isnan(value)) {
-        snprintf(cell.text, sizeof cell.text, "%s", stallmap_count_status_name(result->status));
-    } else if (value < 0 || size >= 1e15 || (size > 0 && size < 0.1)) {
-        snprintf(cell.text, sizeof cell.text, "%.3g", value);
-    } else {
-        uint64_t hundredths = (uint64_t)llround(value * 100);
-        cell = count_text(is_count ? (uint64_t)llround(value) : hundredths / 100);
-        if (!is_count)
-            snprintf(cell.text + strlen(cell.text), 4, ".%02u", (unsigned)(hundredths % 100));
-    }
-    return cell;
+    if (isnan(value))
+        return printable(stallmap_count_status_name(result->status));
+    if (value < 0 || size >= 1e15 || (size > 0 && size < 0.1))
+        return phrase("%.3g", value);
+    if (!result->is_metric && !*result->unit && (is_whole(result) || size >= 1000))
+        return count_text((uint64_t)llround(value));
+    uint64_t hundredths = (uint64_t)llround(value * 100);
+    return phrase("%s.%02u", count_text(hundredths / 100).text, (unsigned)(hundredths % 100));
 }
 
 static struct short_text unit_text(const struct stallmap_stat_result *result)
 {
     return printable(isnan(result->value) ? "" : is_time(result) ? "ms" : result->unit);
-}
-
-static void write_padded(FILE *out, const char *text, size_t columns)
-{
-    fprintf(out, "%s%*s", text, (int)(columns - MIN(columns, text_columns(text))), "");
 }
 
 static void write_place(const struct stallmap_stat *stat, const struct stallmap_stat_result *result,
@@ -55,24 +46,20 @@ static void write_place(const struct stallmap_stat *stat, const struct stallmap_
         fprintf(out, "%9.3f s  ", stat->time);
     if (stat->per == STALLMAP_PER_TOTAL)
         return;
-    char id[16] = "-";
-    if (result->place >= 0)
-        snprintf(id, sizeof id, "%d", result->place);
+    struct short_text id = result->place < 0 ? phrase("-") : phrase("%d", result->place);
     if (stat->per != STALLMAP_PER_THREAD) {
-        fprintf(out, "%s %-4s", place_names[stat->per], id);
+        fprintf(out, "%s %-4s", place_names[stat->per], id.text);
         return;
     }
-    fprintf(out, "%8s ", id);
-    write_padded(out,
-                 printable_within(result->thread_name ? result->thread_name : "", THREAD_NAME_COLUMNS).text,
-                 THREAD_NAME_COLUMNS);
+    fprintf(out, "%8s ", id.text);
+    put_padded(out, result->thread_name ? result->thread_name : "", THREAD_NAME_COLUMNS);
 }
 
 static void write_remarks(const struct stallmap_stat_result *result, size_t padding, FILE *out)
 {
     bool varies = isfinite(result->deviation) && result->value != 0;
     if (varies || result->status == STALLMAP_ESTIMATED || result->user_only)
-        write_padded(out, "", padding);
+        fprintf(out, "%*s", (int)padding, "");
     if (varies)
         fprintf(out, "  +- %.1f%%", 100 * result->deviation / fabs(result->value));
     if (result->status == STALLMAP_ESTIMATED)
@@ -133,7 +120,7 @@ static int write_text(const struct stallmap_stat *stat, FILE *out, struct stallm
         struct short_text name = printable_within(result->shown.name, NAME_COLUMNS);
         write_place(stat, &result->shown, out);
         fprintf(out, "%*s ", VALUE_COLUMNS, value_text(&result->shown).text);
-        write_padded(out, unit_text(&result->shown).text, unit_columns + 1 + (unit_columns > 0));
+        put_padded(out, unit_text(&result->shown).text, unit_columns + 1 + (unit_columns > 0));
         fputs(name.text, out);
         write_remarks(&result->shown, name_columns - MIN(name_columns, text_columns(name.text)), out);
         putc('\n', out);
@@ -154,29 +141,24 @@ static json_t *result_json(const struct stallmap_stat *stat, const struct stallm
         json_measure(isnan(result->value) ? NAN : result->counted_share), "deviation",
         json_measure(result->deviation), "user_only", result->user_only, "note", json_text(result->note));
     if (stat->per != STALLMAP_PER_TOTAL)
-        json_object_set_new(object, place_names[stat->per],
-                            result->place < 0 ? json_null() : json_integer(result->place));
+        object = with_key(object, place_names[stat->per], id_json(result->place));
     if (stat->per == STALLMAP_PER_THREAD)
-        json_object_set_new(object, "thread_name", json_text(result->thread_name));
+        object = with_key(object, "thread_name", json_text(result->thread_name));
     return object;
 }
 
 static int write_json(const struct stallmap_stat *stat, FILE *out, struct stallmap_error *error)
 {
     json_t *events = json_array(), *metrics = json_array();
-    int failed = 0;
-    VEC_EACH (result, &stat->results)
-        failed |= json_array_append_new(result->shown.is_metric ? metrics : events,
-                                        result_json(stat, &result->shown));
+    VEC_EACH (result, &stat->results) {
+        json_t **list = result->shown.is_metric ? &metrics : &events;
+        *list = append(*list, result_json(stat, &result->shown));
+    }
     json_t *document =
         json_pack("{so so so so so so sI}", "events", events, "metrics", metrics, "time",
                   json_measure(stat->intervals ? stat->time : NAN), "seconds",
                   json_measure(stat->seconds.mean), "user_seconds", json_measure(stat->user_seconds.mean),
                   "system_seconds", json_measure(stat->system_seconds.mean), "runs", (json_int_t)stat->runs);
-    if (failed) {
-        json_decref(document);
-        return fail_memory(error);
-    }
     return json_write(document, stat->intervals > 0, out, error);
 }
 

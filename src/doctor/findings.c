@@ -1,6 +1,7 @@
 #include "doctor/findings.h"
 
 #include "base/error.h"
+#include "base/json_parts.h"
 #include "base/sized.h"
 #include "base/text.h"
 #include "machine/files.h"
@@ -110,36 +111,12 @@ static json_t *as_json(const struct stallmap_findings *findings)
 {
     json_t *checks = json_array();
     VEC_EACH (finding, &findings->list)
-        json_array_append_new(checks, json_pack("{s:s, s:s?, s:s, s:o}", "name", finding->name, "test",
-                                                finding->test, "status", verdict_word(finding), "detail",
-                                                json_text(finding->detail)));
+        checks =
+            append(checks, json_pack("{s:s, s:s?, s:s, s:o}", "name", finding->name, "test", finding->test,
+                                     "status", verdict_word(finding), "detail", json_text(finding->detail)));
     const struct check_result *best = best_method(findings, STALLMAP_METHOD_IBS);
     return json_pack("{s:o, s:o, s:s?, s:o}", "cpu", json_text(findings->cpu.id), "kernel",
                      json_text(findings->kernel), "method", best ? best->name : NULL, "checks", checks);
-}
-
-/* A command in backquotes stays on one line, ready to copy. */
-static size_t word_length(const char *text)
-{
-    size_t length = 0;
-    for (bool quoted = false; text[length] && (quoted || text[length] != ' '); length++)
-        quoted ^= text[length] == '`';
-    return length;
-}
-
-static void write_wrapped(const char *text, size_t column, FILE *out)
-{
-    while (*text) {
-        size_t length = word_length(text);
-        if (column >= DETAIL_COLUMN && column + 1 + length > LINE_WIDTH) {
-            column = DETAIL_COLUMN - 1;
-            fprintf(out, "\n%*s", (int)column, "");
-        }
-        fprintf(out, " %.*s", (int)length, text);
-        column += 1 + length;
-        text += length + strspn(text + length, " ");
-    }
-    fputc('\n', out);
 }
 
 static size_t count_verdicts(const struct check_result *first, const struct check_result *end,
@@ -214,7 +191,7 @@ static void write_text(const struct stallmap_findings *findings, FILE *out)
         int column = fprintf(out, "  %-12s %-8s", finding->name, verdict_word(finding));
         if (finding->test)
             column += fprintf(out, " %s:", finding->test);
-        write_wrapped(finding->detail, (size_t)MAX(column, 0), out);
+        write_wrapped(out, finding->detail, (size_t)MAX(column, 0), DETAIL_COLUMN, LINE_WIDTH);
     }
     fputc('\n', out);
     if (findings->selftest) {

@@ -1,4 +1,5 @@
 /* The public view of resolved events. */
+#include "base/json_parts.h"
 #include "base/sheet.h"
 #include "base/sized.h"
 #include "events/cha.h"
@@ -135,16 +136,13 @@ static json_t *settings_of(const struct perf_event_attr *attr)
     json_t *object = json_object();
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (settings[i].value)
-            json_object_set_new(object, settings[i].name,
-                                json_integer((json_int_t)MIN(settings[i].value, INT64_MAX)));
+            object = with_key(object, settings[i].name, count_json(settings[i].value));
     return object;
 }
 
 static json_t *json_of(const struct stallmap_encoding *encoding, const struct perf_event_attr *attr)
 {
-    json_t *cpus = encoding->cpu_count ? json_array() : json_null();
-    for (size_t i = 0; i < encoding->cpu_count; i++)
-        json_array_append_new(cpus, json_integer(encoding->cpus[i]));
+    json_t *cpus = encoding->cpu_count ? ids_json(encoding->cpus, encoding->cpu_count) : json_null();
     return json_pack("{so so so so so so ss sf so so so so so}", "name", json_text(encoding->name), "pmu",
                      json_text(encoding->pmu), "config", json_hex(encoding->config), "config1",
                      json_hex(encoding->config1), "config2", json_hex(encoding->config2), "type",
@@ -225,14 +223,12 @@ int stallmap_encodings_write(const struct stallmap_encodings *encodings, enum st
     const struct event_part *part;
     for (size_t i = 0; (part = part_at(encodings, i, &event)); i++) {
         struct stallmap_encoding encoding = encoding_of(event, part);
-        if (format == STALLMAP_FORMAT_TEXT) {
+        if (format == STALLMAP_FORMAT_TEXT)
             write_text(out, &encoding, &part->attr, part == event->parts.items);
-        } else if (format == STALLMAP_FORMAT_CSV) {
+        else if (format == STALLMAP_FORMAT_CSV)
             write_csv(out, &encoding, &part->attr);
-        } else if (json_array_append_new(array, json_of(&encoding, &part->attr)) != 0) {
-            json_decref(array);
-            return fail_memory(error);
-        }
+        else
+            array = append(array, json_of(&encoding, &part->attr));
     }
     return format == STALLMAP_FORMAT_JSON ? json_write(array, false, out, error) : output_finish(out, error);
 }

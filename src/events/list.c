@@ -1,4 +1,5 @@
 /* Searches every source of names, and writes what matches. */
+#include "base/json_parts.h"
 #include "base/sheet.h"
 #include "events/catalog.h"
 
@@ -76,26 +77,6 @@ struct list_writer {
     json_t *array;
 };
 
-static void write_wrapped(FILE *out, size_t indent, const char *text)
-{
-    size_t column = 0;
-    for (text += strspn(text, " \t\r\n"); *text; text += strspn(text, " \t\r\n")) {
-        char word[60];
-        size_t length = MIN(strcspn(text, " \t\r\n"), sizeof word - 1);
-        bool continues = column && !strchr(" \t\r\n", text[-1]);
-        snprintf(word, sizeof word, "%.*s", (int)length, text);
-        if (column && !continues && column + 1 + length > WIDTH) {
-            putc('\n', out);
-            column = 0;
-        }
-        column +=
-            (size_t)fprintf(out, "%*s%s", (int)(column ? !continues : indent), "", printable(word).text);
-        text += length;
-    }
-    if (column)
-        putc('\n', out);
-}
-
 static void write_traits(FILE *out, const struct stallmap_event_info *info)
 {
     fprintf(out, "[%s", info->is_metric ? "metric" : printable(info->pmu).text);
@@ -108,7 +89,7 @@ static void write_details(FILE *out, const struct stallmap_event_info *info)
     const char *const labelled[][2] = {
         {"counters", info->counters}, {"unit", info->unit}, {"groups", info->groups}};
     if (info->definition)
-        write_wrapped(out, INDENT, info->definition);
+        write_wrapped(out, info->definition, 0, INDENT, WIDTH);
     int written = 0;
     for (size_t i = 0; i < COUNT_OF(labelled); i++)
         if (labelled[i][1])
@@ -127,7 +108,7 @@ static int write_text(const struct stallmap_event_info *info, void *context)
     fprintf(writer->out, "%-44s ", printable(info->name).text);
     write_traits(writer->out, info);
     if (writer->detailed && info->description)
-        write_wrapped(writer->out, INDENT, info->description);
+        write_wrapped(writer->out, info->description, 0, INDENT, WIDTH);
     if (writer->detailed)
         write_details(writer->out, info);
     for (size_t i = 0; i < info->unit_mask_count; i++) {
@@ -135,7 +116,7 @@ static int write_text(const struct stallmap_event_info *info, void *context)
         fprintf(writer->out, "    :%s%s%s\n", mask->name, mask->is_default ? " [default]" : "",
                 mask->precise ? " [precise]" : "");
         if (writer->detailed && mask->description)
-            write_wrapped(writer->out, 2 * (size_t)INDENT, mask->description);
+            write_wrapped(writer->out, mask->description, 0, 2 * (size_t)INDENT, WIDTH);
     }
     return 0;
 }
@@ -146,9 +127,9 @@ static int write_json(const struct stallmap_event_info *info, void *context)
     json_t *masks = json_array();
     for (size_t i = 0; i < info->unit_mask_count; i++) {
         const struct stallmap_unit_mask *mask = &info->unit_masks[i];
-        json_array_append_new(masks, json_pack("{so so sb sb}", "name", json_text(mask->name), "description",
-                                               json_text(mask->description), "default", mask->is_default,
-                                               "precise", mask->precise));
+        masks = append(masks, json_pack("{so so sb sb}", "name", json_text(mask->name), "description",
+                                        json_text(mask->description), "default", mask->is_default, "precise",
+                                        mask->precise));
     }
     json_t *period = info->default_period ? json_integer((json_int_t)info->default_period) : json_null();
     json_t *entry =
@@ -158,7 +139,8 @@ static int write_json(const struct stallmap_event_info *info, void *context)
                   "unit", json_text(info->unit), "counters", json_text(info->counters), "groups",
                   json_text(info->groups), "period", period, "precise", info->precise, "data_address",
                   info->data_address, "deprecated", info->deprecated, "unit_masks", masks);
-    return json_array_append_new(writer->array, entry) ? -ENOMEM : 0;
+    writer->array = append(writer->array, entry);
+    return 0;
 }
 
 static void write_row(FILE *out, const struct stallmap_event_info *info,
@@ -199,7 +181,7 @@ int stallmap_events_write_list(struct stallmap_events *events, const char *patte
         if (status == 0)
             return json_write(writer.array, false, out, error);
         json_decref(writer.array);
-        return status == -ENOMEM ? fail_memory(error) : status;
+        return status;
     }
     if (format != STALLMAP_FORMAT_TEXT && format != STALLMAP_FORMAT_CSV)
         return fail(error, EINVAL, "events are listed as text, JSON or CSV");

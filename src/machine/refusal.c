@@ -14,13 +14,6 @@ struct privileges {
     bool admin, monitor, may_trace, filtered;
 };
 
-PRINTF_LIKE(1, 2) static struct short_text words(const char *format, ...)
-{
-    struct short_text result;
-    FORMAT_INTO(result.text, format);
-    return result;
-}
-
 static struct privileges read_privileges(const struct stallmap_machine *machine)
 {
     AUTO_FREE char *status = machine_read(machine, "/proc/self/status");
@@ -70,25 +63,27 @@ static struct short_text why_denied(const struct stallmap_machine *machine, int 
     const char *request;
     int needed = level_needed(attr, pid, &request);
     if (cause == EPERM && we.filtered)
-        return words(
+        return phrase(
             "a seccomp filter, such as a container's default profile, blocks perf_event_open; start the "
             "container with --cap-add PERFMON");
     if (cause == EPERM && attr->type == PERF_TYPE_BREAKPOINT && !we.admin)
-        return words("a breakpoint on a kernel address needs CAP_SYS_ADMIN");
+        return phrase("a breakpoint on a kernel address needs CAP_SYS_ADMIN");
     if (we.paranoid > 2 && !we.admin)
-        return words("kernel.perf_event_paranoid is %d, which forbids all performance events without "
-                     "CAP_SYS_ADMIN; run `sudo sysctl kernel.perf_event_paranoid=%d`",
-                     (int)we.paranoid, needed);
+        return phrase("kernel.perf_event_paranoid is %d, which forbids all performance events without "
+                      "CAP_SYS_ADMIN; run `sudo sysctl kernel.perf_event_paranoid=%d`",
+                      (int)we.paranoid, needed);
     if (we.paranoid > needed && !we.monitor)
-        return words("kernel.perf_event_paranoid is %d, which forbids %s; run `sudo sysctl "
-                     "kernel.perf_event_paranoid=%d` or grant CAP_PERFMON",
-                     (int)we.paranoid, request, needed);
+        return phrase("kernel.perf_event_paranoid is %d, which forbids %s; run `sudo sysctl "
+                      "kernel.perf_event_paranoid=%d` or grant CAP_PERFMON",
+                      (int)we.paranoid, request, needed);
     if (!we.monitor && !we.may_trace && fails_ptrace_check(machine, pid))
-        return words("process %d fails the ptrace check: it is another user's or has changed its privileges; "
-                     "run as its owner or grant CAP_PERFMON",
-                     pid);
-    return words("kernel.perf_event_paranoid allows it, so a security module or kernel lockdown refused; see "
-                 "the audit log");
+        return phrase(
+            "process %d fails the ptrace check: it is another user's or has changed its privileges; "
+            "run as its owner or grant CAP_PERFMON",
+            pid);
+    return phrase(
+        "kernel.perf_event_paranoid allows it, so a security module or kernel lockdown refused; see "
+        "the audit log");
 }
 
 bool machine_has_core_pmu(const struct stallmap_machine *machine)
@@ -109,8 +104,9 @@ static struct short_text why_absent(const struct stallmap_machine *machine,
     bool of_core =
         attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE || attr->type == PERF_TYPE_RAW;
     if (of_core && !machine_has_core_pmu(machine))
-        return words("this machine has no PMU, as is usual in a virtual machine; software events still work");
-    return words("the kernel has no such event on this machine");
+        return phrase(
+            "this machine has no PMU, as is usual in a virtual machine; software events still work");
+    return phrase("the kernel has no such event on this machine");
 }
 
 static struct short_text why_invalid(const struct stallmap_machine *machine,
@@ -118,21 +114,21 @@ static struct short_text why_invalid(const struct stallmap_machine *machine,
 {
     int64_t fastest = machine_read_number(machine, 0, "/proc/sys/kernel/perf_event_max_sample_rate");
     if (attr->freq && fastest > 0 && attr->sample_freq > (uint64_t)fastest)
-        return words(
+        return phrase(
             "%llu Hz is above kernel.perf_event_max_sample_rate, which is %lld; ask for less or raise it",
             attr->sample_freq, (long long)fastest);
     if (attr->type == PERF_TYPE_BREAKPOINT)
-        return words(
+        return phrase(
             "the CPU cannot watch this: the length must be 1, 2, 4 or 8, the address aligned to it, and "
             "x86 cannot watch reads alone");
-    return words("the kernel rejects the encoding, a modifier, or a group that cannot fit the counters");
+    return phrase("the kernel rejects the encoding, a modifier, or a group that cannot fit the counters");
 }
 
 static struct short_text why_out_of_descriptors(void)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    return words(
+    return phrase(
         "each event takes a descriptor for each thread or CPU, and the limit on open files is %llu; raise "
         "it with `ulimit -n`",
         (unsigned long long)limit.rlim_cur);
@@ -152,29 +148,30 @@ static struct short_text why_refused(const struct stallmap_machine *machine, int
     case EMFILE:
         return why_out_of_descriptors();
     case ENFILE:
-        return words("the machine is out of descriptors; raise fs.file-max");
+        return phrase("the machine is out of descriptors; raise fs.file-max");
     case ENOSYS:
-        return words(read_privileges(machine).filtered ? "a seccomp filter or a sandbox hides perf_event_open"
-                                                       : "this kernel was built without CONFIG_PERF_EVENTS");
+        return phrase(read_privileges(machine).filtered
+                          ? "a seccomp filter or a sandbox hides perf_event_open"
+                          : "this kernel was built without CONFIG_PERF_EVENTS");
     case EOPNOTSUPP:
-        return words(attr->precise_ip      ? "the PMU is not that precise; ask for fewer `p` modifiers"
-                     : attr->sample_period ? "the PMU can count this event but cannot interrupt on it"
-                                           : "the PMU lacks a feature that the event asks for");
+        return phrase(attr->precise_ip      ? "the PMU is not that precise; ask for fewer `p` modifiers"
+                      : attr->sample_period ? "the PMU can count this event but cannot interrupt on it"
+                                            : "the PMU lacks a feature that the event asks for");
     case ENOSPC:
-        return words("every breakpoint slot is taken; x86 has four, shared with debuggers");
+        return phrase("every breakpoint slot is taken; x86 has four, shared with debuggers");
     case EBUSY:
-        return words("another program holds the PMU exclusively");
+        return phrase("another program holds the PMU exclusively");
     case ENODEV:
-        return words("the CPU is offline or lacks this PMU");
+        return phrase("the CPU is offline or lacks this PMU");
     case ESRCH:
-        return words("there is no process or thread %d", pid);
+        return phrase("there is no process or thread %d", pid);
     case ENODATA:
-        return words("this CPU needs the event in a group led by mem-loads-aux");
+        return phrase("this CPU needs the event in a group led by mem-loads-aux");
     case E2BIG:
-        return words("the kernel is too old for one of the event's settings, or the group is too large");
+        return phrase("the kernel is too old for one of the event's settings, or the group is too large");
     default: {
         char reason[96];
-        return words("%s", strerror_r(cause, reason, sizeof reason));
+        return phrase("%s", strerror_r(cause, reason, sizeof reason));
     }
     }
 }

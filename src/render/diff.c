@@ -2,8 +2,8 @@
 #include "analyze/diff/diff.h"
 
 #include "base/error.h"
+#include "base/json_parts.h"
 #include "base/sized.h"
-#include "render/json_parts.h"
 #include "render/render.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The JSON report. Keys are only ever added: docs/json.md lists them. */
 #include "analyze/hardware.h"
-#include "render/json_parts.h"
+#include "base/json_parts.h"
 #include "render/render.h"
 
 #include <math.h>

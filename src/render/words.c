@@ -7,13 +7,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-struct short_text phrase(const char *format, ...)
-{
-    char text[1024];
-    FORMAT_INTO(text, format);
-    return printable(text);
-}
-
 struct short_text counted(uint64_t count, const char *noun)
 {
     return phrase("%s %s%s", count_text(count).text, noun, count == 1 ? "" : "s");

@@ -5,8 +5,6 @@
 #include "analyze/profile.h"
 #include "base/text.h"
 
-struct short_text phrase(const char *format, ...) PRINTF_LIKE(1, 2);
-
 struct short_text counted(uint64_t count, const char *noun); /* "2 threads" */
 struct short_text speed_text(double bytes_per_second);       /* "9.1 GB/s" */
 

@@ -1,5 +1,6 @@
 /* One interval as text or JSON. */
 #include "base/error.h"
+#include "base/json_parts.h"
 #include "base/text.h"
 #include "top/top.h"
 
@@ -8,9 +9,7 @@ static json_t *node_json(const struct stallmap_top *top, size_t index)
     const struct topology_node *node = &top->topology.nodes.items[index];
     const struct seen_events *seen = &top->nodes[index].seen;
     bool counted = top->counting == COUNTING_CPUS;
-    json_t *cpus = json_array();
-    VEC_EACH (cpu, &node->cpus)
-        json_array_append_new(cpus, json_integer(*cpu));
+    json_t *cpus = ids_json(node->cpus.items, node->cpus.count);
     return json_pack("{si so so so so so so}", "id", node->id, "cpus", cpus, "memory_bytes",
                      json_count(node->memory_known ? (double)node->memory_bytes : NAN), "cpu_percent",
                      json_measure(top->nodes[index].cpu_percent), "remote_share",
@@ -22,11 +21,9 @@ static json_t *node_json(const struct stallmap_top *top, size_t index)
 static json_t *resident_json(const struct stallmap_top *top, const struct top_process *process)
 {
     json_t *object = process->resident_by_node ? json_object() : json_null();
-    for (size_t i = 0; process->resident_by_node && i < top->topology.nodes.count; i++) {
-        char id[16];
-        snprintf(id, sizeof id, "%d", top->topology.nodes.items[i].id);
-        json_object_set_new(object, id, json_integer((json_int_t)process->resident_by_node[i]));
-    }
+    for (size_t i = 0; process->resident_by_node && i < top->topology.nodes.count; i++)
+        object = with_key(object, phrase("%d", top->topology.nodes.items[i].id).text,
+                          count_json(process->resident_by_node[i]));
     return object;
 }
 
@@ -45,13 +42,13 @@ static json_t *objects_json(struct stallmap_top *top)
     TABLE_EACH (struct data_row, row, &rows) {
         struct data_name data = watcher_data(focus_watcher(top), row->key.object, row->key.variable);
         const struct hit_sum *sum = &row->sum;
-        json_array_append_new(objects,
-                              json_pack("{so so so so sf so so so}", "name", json_text(data.name), "kind",
-                                        json_text(data.kind), "type", json_text(data.type), "area",
-                                        row->key.area ? json_hex(row->key.area->start) : json_null(), "share",
-                                        sum->samples / total, "samples", json_count(sum->samples),
-                                        "remote_share", json_measure(sum->remote / sum->placed), "latency_ns",
-                                        json_measure(latency_nanoseconds(top, sum))));
+        objects =
+            append(objects, json_pack("{so so so so sf so so so}", "name", json_text(data.name), "kind",
+                                      json_text(data.kind), "type", json_text(data.type), "area",
+                                      row->key.area ? json_hex(row->key.area->start) : json_null(), "share",
+                                      sum->samples / total, "samples", json_count(sum->samples),
+                                      "remote_share", json_measure(sum->remote / sum->placed), "latency_ns",
+                                      json_measure(latency_nanoseconds(top, sum))));
     }
     table_free(&rows);
     return objects;
@@ -67,16 +64,16 @@ static json_t *process_json(struct stallmap_top *top, const struct top_process *
                   json_measure(activity_remote_share(top, &process->seen, process->counted)),
                   "resident_by_node", resident_json(top, process));
     for (unsigned i = 0; process->counted && i < TOP_EVENTS; i++)
-        json_object_set_new(object, events[i], json_count(activity_event(top, &process->seen, true, i)));
+        object = with_key(object, events[i], json_count(activity_event(top, &process->seen, true, i)));
     if (process->resident_stale)
-        json_object_set_new(object, "resident_stale", json_true());
+        object = with_key(object, "resident_stale", json_true());
     if (process->seen.samples > 0)
-        json_object_set_new(object, "samples",
-                            json_pack("{so so so}", "total", json_count(process->seen.samples), "with_node",
-                                      json_count(process->seen.placed), "remote",
-                                      json_count(process->seen.remote)));
+        object =
+            with_key(object, "samples",
+                     json_pack("{so so so}", "total", json_count(process->seen.samples), "with_node",
+                               json_count(process->seen.placed), "remote", json_count(process->seen.remote)));
     if (process->task.id == top->focus.pid && focus_watcher(top))
-        json_object_set_new(object, "objects", objects_json(top));
+        object = with_key(object, "objects", objects_json(top));
     return object;
 }
 
@@ -91,30 +88,27 @@ static int by_load(const void *left, const void *right)
 static json_t *processes_json(struct stallmap_top *top)
 {
     VEC(const struct top_process *) sorted = {0};
-    json_t *list = json_array();
-    int failed = 0;
+    bool fits = true;
     TABLE_EACH (struct top_process, process, &top->processes)
-        failed |= !process->of_kernel && !vec_push(&sorted, process);
-    if (sorted.count)
-        qsort(sorted.items, sorted.count, sizeof(struct top_process *), by_load);
+        fits &= process->of_kernel || vec_push(&sorted, process);
+    vec_sort(&sorted, by_load);
+    json_t *list = fits ? json_array() : NULL;
     VEC_EACH (process, &sorted)
-        failed |= json_array_append_new(list, process_json(top, *process));
+        list = append(list, process_json(top, *process));
     vec_free(&sorted);
-    if (failed)
-        json_decref(list);
-    return failed ? NULL : list;
+    return list;
 }
 
 static int write_json(struct stallmap_top *top, FILE *out, struct stallmap_error *error)
 {
     json_t *nodes = json_array(), *notes = json_array();
     for (size_t i = 0; i < top->topology.nodes.count; i++)
-        json_array_append_new(nodes, node_json(top, i));
+        nodes = append(nodes, node_json(top, i));
     sheet_free(&top->sheet);
     add_source_notes(top);
     add_sample_notes(top);
     VEC_EACH (note, &top->sheet.notes)
-        json_array_append_new(notes, json_string(*note));
+        notes = append(notes, json_string(*note));
     json_t *document =
         json_pack("{so so so sI so}", "nodes", nodes, "processes", processes_json(top), "seconds",
                   json_measure(machine_is_live(top->options.machine) ? top->seconds : NAN), "lost",

@@ -148,18 +148,13 @@ void plan_file_close(struct plan_file *file)
     arena_free(&file->arena);
 }
 
-static struct short_text number_of_blocks(uint64_t count)
-{
-    return phrase("%s block%s", count_text(count).text, count == 1 ? "" : "s");
-}
-
 static bool placement_took_effect(const struct plan_outcome *outcome, const struct proposal *proposal,
                                   uint64_t placed, struct short_text *words)
 {
     if (!outcome->inspected) {
         *words = phrase(
             "the kernel accepted the request for %s, but the program ended before its pages could be seen",
-            number_of_blocks(placed).text);
+            counted(placed, "block").text);
         return true;
     }
     uint64_t huge = outcome->huge_bytes, bound = outcome->bound_bytes, nodes = outcome->nodes_in_use;
@@ -203,17 +198,17 @@ bool plan_took_effect(const struct plan_file *file, const struct experiment *exp
         *words = !matched ? phrase("no block came from the call chains that were profiled")
                  : outcome->refusal
                      ? phrase("the kernel refused: %s", strerror(outcome->refusal))
-                     : phrase("%s matched, but of no size that it suits", number_of_blocks(matched).text);
+                     : phrase("%s matched, but of no size that it suits", counted(matched, "block").text);
         return false;
     }
     if (experiment->part_count || remedy == STALLMAP_REMEDY_SEPARATE || remedy == STALLMAP_REMEDY_POOL) {
         *words =
-            phrase("%s %s", number_of_blocks(changed).text, experiment->part_count ? "changed" : "moved");
+            phrase("%s %s", counted(changed, "block").text, experiment->part_count ? "changed" : "moved");
         return true;
     }
     if (remedy != STALLMAP_REMEDY_KEEP)
         return placement_took_effect(outcome, &experiment->proposal, changed, words);
-    *words = reused ? phrase("%s of %s reused", count_text(reused).text, number_of_blocks(matched).text)
+    *words = reused ? phrase("%s of %s reused", count_text(reused).text, counted(matched, "block").text)
                     : phrase("no freed block was asked for again");
     return reused;
 }

@@ -1,7 +1,6 @@
 /* Runs the experiments in rounds. A round runs each of some experiments once, and their control, in random
  * order: so a machine that speeds up or slows down favours none of them. */
 #include "base/error.h"
-#include "render/words.h"
 #include "try/plan_file.h"
 
 #include <math.h>

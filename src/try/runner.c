@@ -251,11 +251,7 @@ int run_timed(struct command_runner *runner, char *const *environment, double mo
 
 struct short_text ending_text(int wait_status)
 {
-    struct short_text result;
-    if (WIFSIGNALED(wait_status))
-        snprintf(result.text, sizeof result.text, "signal %d (%s)", WTERMSIG(wait_status),
-                 strsignal(WTERMSIG(wait_status)));
-    else
-        snprintf(result.text, sizeof result.text, "status %d", WEXITSTATUS(wait_status));
-    return result;
+    return WIFSIGNALED(wait_status)
+               ? phrase("signal %d (%s)", WTERMSIG(wait_status), strsignal(WTERMSIG(wait_status)))
+               : phrase("status %d", WEXITSTATUS(wait_status));
 }

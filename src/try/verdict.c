@@ -1,8 +1,6 @@
 /* Says what an experiment's runs show. */
 #include "try/trial.h"
 
-#include "render/words.h"
-
 #include <math.h>
 
 /* Moving blocks shifts others too, which alone can change the time by this much. */

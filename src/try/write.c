@@ -2,8 +2,8 @@
 #include "try/trial.h"
 
 #include "base/error.h"
+#include "base/json_parts.h"
 #include "base/sized.h"
-#include "render/json_parts.h"
 #include "render/render.h"
 
 #include <math.h>
@@ -110,10 +110,7 @@ static void put_table(const struct stallmap_trial *trial, const struct page *pag
 PRINTF_LIKE(3, 4) static void put_sentences(const struct page *page, size_t indent, const char *format, ...)
 {
     char text[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     put_wrapped(page, indent, text);
 }
 

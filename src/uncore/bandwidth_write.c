@@ -1,3 +1,4 @@
+#include "base/json_parts.h"
 #include "base/sheet.h"
 #include "uncore/bandwidth.h"
 
@@ -79,32 +80,21 @@ static json_t *json_figures(const struct stallmap_traffic *traffic)
 
 static json_t *json_socket(const struct stallmap_bandwidth *bandwidth, const struct stallmap_traffic *sum)
 {
-    json_t *socket = json_figures(sum), *channels = json_array(), *links = json_array();
-    int failed = 0;
+    json_t *channels = json_array(), *links = json_array();
     VEC_EACH (row, &bandwidth->rows) {
-        if (row->traffic.socket != sum->socket || row->traffic.index < 0)
-            continue;
-        json_t *figures = json_figures(&row->traffic);
-        failed |= json_object_set_new(figures, "pmu", json_text(row->traffic.pmu));
-        failed |=
-            json_array_append_new(row->traffic.kind == STALLMAP_TRAFFIC_LINK ? links : channels, figures);
+        json_t **list = row->traffic.kind == STALLMAP_TRAFFIC_LINK ? &links : &channels;
+        if (row->traffic.socket == sum->socket && row->traffic.index >= 0)
+            *list = append(*list, with_key(json_figures(&row->traffic), "pmu", json_text(row->traffic.pmu)));
     }
-    failed |= json_object_set_new(socket, "channels", channels);
-    failed |= json_object_set_new(socket, "links", links);
-    if (failed)
-        json_decref(socket);
-    return failed ? NULL : socket;
+    return with(json_figures(sum), json_pack("{so so}", "channels", channels, "links", links));
 }
 
 static json_t *json_interval(const struct stallmap_bandwidth *bandwidth)
 {
     json_t *sockets = json_array();
-    VEC_EACH (row, &bandwidth->rows) {
-        if (row->traffic.index < 0 && json_array_append_new(sockets, json_socket(bandwidth, &row->traffic))) {
-            json_decref(sockets);
-            return NULL;
-        }
-    }
+    VEC_EACH (row, &bandwidth->rows)
+        if (row->traffic.index < 0)
+            sockets = append(sockets, json_socket(bandwidth, &row->traffic));
     return json_pack("{sf sf so so}", "time", bandwidth->elapsed, "seconds", bandwidth->boxes.seconds,
                      "sockets", sockets, "note", json_text(bandwidth->note));
 }

@@ -64,15 +64,9 @@ static void end_line(struct drawing *drawing)
     drawing->at = 0;
 }
 
-static void write_paragraph(struct drawing *drawing, const char *untrusted)
+static void write_paragraph(const struct drawing *drawing, const char *untrusted)
 {
-    char text[4096];
-    for (char *rest = stallmap_printable(untrusted, text, sizeof text), *word; (word = strsep(&rest, " "));) {
-        if (drawing->at && drawing->at + 1 + (int)strlen(word) >= WIDTH)
-            end_line(drawing);
-        put(drawing, drawing->at + (drawing->at > 0), word, NAN);
-    }
-    end_line(drawing);
+    write_wrapped(drawing->out, untrusted, 0, 0, WIDTH - 1);
 }
 
 static int left_edge(const struct drawing *drawing, int column)
@@ -98,14 +92,9 @@ static void put_link(struct drawing *drawing, int row, int tile_column, enum dir
 
 static struct short_text tile_name(const struct tile *tile)
 {
-    struct short_text name;
-    snprintf(name.text, sizeof name.text,
-             tile->kind == STALLMAP_TILE_IMC        ? "IMC"
-             : tile->kind == STALLMAP_TILE_DISABLED ? "x"
-             : tile->cpu == UNKNOWN                 ? "%d"
-                                                    : "%d/%d",
-             tile->cha, tile->cpu);
-    return name;
+    if (tile->kind != STALLMAP_TILE_CHA)
+        return phrase(tile->kind == STALLMAP_TILE_IMC ? "IMC" : "x");
+    return tile->cpu == UNKNOWN ? phrase("%d", tile->cha) : phrase("%d/%d", tile->cha, tile->cpu);
 }
 
 static void put_tile(struct drawing *drawing, const struct tile *tile, int line)

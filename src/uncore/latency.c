@@ -1,4 +1,5 @@
 /* Two threads pass a cache line back and forth, on each pair of CPUs in turn. */
+#include "base/json_parts.h"
 #include "base/sheet.h"
 #include "uncore/mesh.h"
 
@@ -176,20 +177,15 @@ double stallmap_latency_between(const struct stallmap_latency *latency, int cpu,
 
 static json_t *json_latency(const struct stallmap_latency *latency)
 {
-    json_t *cpus = json_array(), *rows = json_array();
-    const double *value = latency->nanoseconds;
-    int failed = 0;
-    VEC_EACH (cpu, &latency->cpus) {
+    json_t *rows = json_array();
+    size_t count = latency->cpus.count;
+    for (size_t from = 0; from < count; from++) {
         json_t *row = json_array();
-        for (size_t column = 0; column < latency->cpus.count; column++)
-            failed |= json_array_append_new(row, json_measure(round(*value++ * 10) / 10));
-        failed |= json_array_append_new(rows, row);
-        failed |= json_array_append_new(cpus, json_integer(*cpu));
+        for (size_t to = 0; to < count; to++)
+            row = append(row, json_measure(round(latency->nanoseconds[from * count + to] * 10) / 10));
+        rows = append(rows, row);
     }
-    json_t *document = json_pack("{so so}", "cpus", cpus, "latency_ns", rows);
-    if (failed)
-        json_decref(document);
-    return failed ? NULL : document;
+    return json_pack("{so so}", "cpus", ids_json(latency->cpus.items, count), "latency_ns", rows);
 }
 
 int stallmap_latency_write(const struct stallmap_latency *latency, enum stallmap_format format, FILE *out,

@@ -1,4 +1,5 @@
 /* The mesh as JSON, which is also how counts are saved, and as CSV. */
+#include "base/json_parts.h"
 #include "base/sheet.h"
 #include "base/sized.h"
 #include "uncore/mesh.h"
@@ -8,25 +9,11 @@
 
 enum { MOST_NOTES = 256 };
 
-static json_t *json_known(int number)
-{
-    return number == UNKNOWN ? json_null() : json_integer(number);
-}
-
-/* Takes the value. Frees the container, and returns NULL, when out of memory. */
-static json_t *with(json_t *container, const char *key, json_t *value)
-{
-    if ((key ? json_object_set_new(container, key, value) : json_array_append_new(container, value)) == 0)
-        return container;
-    json_decref(container);
-    return NULL;
-}
-
 static json_t *json_tile(const struct stallmap_mesh *mesh, const struct die *die, const struct tile *tile)
 {
-    json_t *object = json_pack("{so so ss so so}", "row", json_known(tile->row), "column",
-                               json_known(tile->column), "kind", tile_kind_names[tile->kind], "cha",
-                               json_known(tile->cha), "cpu", json_known(tile->cpu));
+    json_t *object =
+        json_pack("{so so ss so so}", "row", id_json(tile->row), "column", id_json(tile->column), "kind",
+                  tile_kind_names[tile->kind], "cha", id_json(tile->cha), "cpu", id_json(tile->cpu));
     if (mesh->seconds <= 0 || tile->kind != STALLMAP_TILE_CHA)
         return object;
     json_t *traffic = json_object(), *counts = json_object();
@@ -35,27 +22,28 @@ static json_t *json_tile(const struct stallmap_mesh *mesh, const struct die *die
             continue;
         json_t *arrivals = json_object();
         for (enum direction way = UP; way < DIRECTIONS; way++)
-            arrivals = with(arrivals, direction_names[way], json_count(tile_traffic(die, tile, ring, way)));
-        traffic = with(traffic, ring_names[ring], arrivals);
+            arrivals =
+                with_key(arrivals, direction_names[way], json_count(tile_traffic(die, tile, ring, way)));
+        traffic = with_key(traffic, ring_names[ring], arrivals);
     }
     for (size_t i = 0; i < mesh->measure_count; i++) {
         char key[4200];
         if (mesh->measures[i].counted)
-            counts = with(counts, stallmap_printable(mesh->measures[i].name, key, sizeof key),
-                          json_count(tile->counts[i]));
+            counts = with_key(counts, stallmap_printable(mesh->measures[i].name, key, sizeof key),
+                              json_count(tile->counts[i]));
     }
-    return with(with(object, "traffic", traffic), "counts", counts);
+    return with_key(with_key(object, "traffic", traffic), "counts", counts);
 }
 
 static json_t *json_die(const struct stallmap_mesh *mesh, const struct die *die)
 {
     json_t *tiles = json_array();
     VEC_EACH (tile, &die->tiles)
-        tiles = with(tiles, NULL, json_tile(mesh, die, tile));
+        tiles = append(tiles, json_tile(mesh, die, tile));
     return json_pack("{si so so so ss? ss? so}", "id", die->socket, "capid6",
                      die->capid6 ? json_hex(die->capid6) : json_null(), "rows",
-                     json_known(die->rows ? die->rows : UNKNOWN), "columns",
-                     json_known(die->rows ? die->columns : UNKNOWN), "mirrored",
+                     id_json(die->rows ? die->rows : UNKNOWN), "columns",
+                     id_json(die->rows ? die->columns : UNKNOWN), "mirrored",
                      die->rows ? mirrored_names[die->mirrored] : NULL, "mirroring",
                      die->rows ? certainty_names[die->mirroring] : NULL, "tiles", tiles);
 }
@@ -64,9 +52,9 @@ static json_t *json_mesh(const struct stallmap_mesh *mesh)
 {
     json_t *sockets = json_array(), *notes = json_array();
     VEC_EACH (die, &mesh->dies)
-        sockets = with(sockets, NULL, json_die(mesh, die));
+        sockets = append(sockets, json_die(mesh, die));
     VEC_EACH (note, &mesh->notes)
-        notes = with(notes, NULL, json_text(*note));
+        notes = append(notes, json_text(*note));
     return json_pack("{ss so sb so so}", "cpu", mesh->cpu.id, "seconds",
                      json_measure(mesh->seconds > 0 ? mesh->seconds : NAN), "estimated", mesh->estimated,
                      "sockets", sockets, "notes", notes);

@@ -3,7 +3,7 @@
 #ifndef RENDER_HTML_HTML_H
 #define RENDER_HTML_HTML_H
 
-#include "render/json_parts.h"
+#include "base/json_parts.h"
 #include "render/render.h"
 
 /* The most of each to embed. */

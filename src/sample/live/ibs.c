@@ -18,7 +18,7 @@ enum {
 /* Older kernels ignore the bits that they do not know, so only sysfs can tell. */
 static bool offers(const struct plan *plan, const char *pmu, const char *term)
 {
-    return machine_has(plan->request.machine, PMUS "/%s/format/%s", pmu, term);
+    return machine_has(plan->request.machine, PMU_FOLDER "/%s/format/%s", pmu, term);
 }
 
 static int add_sampler(struct plan *plan, enum event_role role, const char *terms,
@@ -62,7 +62,7 @@ static int explain_absence(const struct plan *plan, struct stallmap_error *error
 int plan_ibs(struct plan *plan, struct stallmap_error *error)
 {
     bool only_fetches = plan->tuning.flags & STALLMAP_SAMPLER_FETCHES;
-    if (!machine_has(plan->request.machine, PMUS "/ibs_op"))
+    if (!machine_has(plan->request.machine, PMU_FOLDER "/ibs_op"))
         return explain_absence(plan, error);
     plan->cpu = cpu_identify(plan->request.machine);
     plan_set_frequency(plan, USUAL_FREQUENCY, SAMPLE_SIZE);

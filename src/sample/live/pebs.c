@@ -17,12 +17,13 @@ static const char *const core_pmus[] = {"cpu", "cpu_core", "cpu_atom", "cpu_lowp
 
 static bool has_event(const struct plan *plan, const char *pmu, const char *event)
 {
-    return machine_has(plan->request.machine, PMUS "/%s/events/%s", pmu, event);
+    return machine_has(plan->request.machine, PMU_FOLDER "/%s/events/%s", pmu, event);
 }
 
 static unsigned precision_of(const struct plan *plan, const char *pmu)
 {
-    int64_t most = machine_read_number(plan->request.machine, PRECISION, PMUS "/%s/caps/max_precise", pmu);
+    int64_t most =
+        machine_read_number(plan->request.machine, PRECISION, PMU_FOLDER "/%s/caps/max_precise", pmu);
     return (unsigned)MAX(0, MIN(most, PRECISION));
 }
 
@@ -69,7 +70,7 @@ int plan_pebs(struct plan *plan, struct stallmap_error *error)
     bool has_pmu = false;
     plan_set_frequency(plan, USUAL_FREQUENCY, SAMPLE_SIZE);
     for (const char *const *pmu = core_pmus; pmu < core_pmus + COUNT_OF(core_pmus); pmu++) {
-        if (!machine_has(plan->request.machine, PMUS "/%s", *pmu))
+        if (!machine_has(plan->request.machine, PMU_FOLDER "/%s", *pmu))
             continue;
         has_pmu = true;
         if (has_event(plan, *pmu, "mem-loads") && precision_of(plan, *pmu))

@@ -9,8 +9,6 @@
 #include <linux/perf_event.h>
 #include <stallmap/sampler.h>
 
-#define PMUS "/sys/bus/event_source/devices"
-
 /* What the public sampler asks for beyond a source_request. A zeroed one suits the recorder. */
 struct tuning {
     bool samples_only; /* with a fixed period, and no more sideband than addresses need */

@@ -24,7 +24,7 @@ static int add_pmu(struct plan *plan, const char *pmu, struct stallmap_error *er
                          "%s/ts_enable=1,load_filter=1,store_filter=1,jitter=%d,min_latency=%u/", pmu,
                          !(tuning->flags & STALLMAP_SAMPLER_NO_JITTER),
                          MIN(plan->request.least_latency, MOST_LATENCY)));
-    int64_t least = machine_read_number(plan->request.machine, 0, PMUS "/%s/caps/min_interval", pmu);
+    int64_t least = machine_read_number(plan->request.machine, 0, PMU_FOLDER "/%s/caps/min_interval", pmu);
     event->period_step = PERIOD_STEP;
     event->least_period = (uint64_t)MAX(least, PERIOD_STEP);
     uint64_t usual = tuning->samples_only ? SAMPLER_PERIOD : STALLED_OPERATIONS / plan->frequency;
@@ -53,7 +53,7 @@ int plan_spe(struct plan *plan, struct stallmap_error *error)
     plan->ring_size = ring_size_for(plan->aux_size / 2);
     name_list pmus = {0};
     int status = 0;
-    machine_list(plan->request.machine, &pmus, PMUS);
+    machine_list(plan->request.machine, &pmus, PMU_FOLDER);
     VEC_EACH (pmu, &pmus)
         if (status == 0 && starts_with(*pmu, "arm_spe_"))
             status = add_pmu(plan, *pmu, error);

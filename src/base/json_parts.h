@@ -1,7 +1,7 @@
 /* Builds JSON values. Like json_pack, these take their values and give NULL if any is NULL, so one check at
  * the top is enough. */
-#ifndef RENDER_JSON_PARTS_H
-#define RENDER_JSON_PARTS_H
+#ifndef BASE_JSON_PARTS_H
+#define BASE_JSON_PARTS_H
 
 #include "base/util.h"
 
@@ -22,6 +22,28 @@ static inline json_t *with(json_t *object, json_t *more)
         return object;
     json_decref(object);
     return NULL;
+}
+
+static inline json_t *with_key(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+/* A negative id stands for "none" or "unknown". */
+static inline json_t *id_json(int id)
+{
+    return id < 0 ? json_null() : json_integer(id);
+}
+
+static inline json_t *ids_json(const int *ids, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        list = append(list, json_integer(ids[i]));
+    return list;
 }
 
 static inline json_t *count_json(uint64_t count)
