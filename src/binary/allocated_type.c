@@ -32,14 +32,6 @@ struct type_query {
     size_t kept_within; /* how many of the scopes at the call stored the block or handed it to a function */
 };
 
-static unsigned argument_register(const struct type_query *type_query, unsigned position)
-{
-    static const uint8_t x86[SIZE_ARGUMENTS] = {5, 4, 1};
-    return type_query->frame.binary->architecture == ARCHITECTURE_ARM64 ? position : x86[position];
-}
-
-enum { RESULT_REGISTER = 0 };
-
 static void note_type(struct type_query *type_query, const struct type *type, bool declared)
 {
     if (!type_is_telling(type) || !type->size)
@@ -196,8 +188,8 @@ static void forget_across_call(const struct type_query *type_query, struct trace
 static bool step_over_call(struct type_query *type_query, struct trace_path *path, struct outline outline)
 {
     struct destination callee = destination_of(type_query, outline);
-    uint64_t first = path->tracer.registers[argument_register(type_query, 0)];
-    uint64_t second = path->tracer.registers[argument_register(type_query, 1)];
+    uint64_t first = path->tracer.registers[argument_register(type_query->frame.binary->architecture, 0)];
+    uint64_t second = path->tracer.registers[argument_register(type_query->frame.binary->architecture, 1)];
     forget_across_call(type_query, &path->tracer);
     if (returns_first_argument(callee.import)) {
         path->tracer.registers[RESULT_REGISTER] = first;
@@ -251,7 +243,8 @@ static bool step(struct type_query *type_query, struct trace_path *path)
         break;
     case FLOW_JUMP:
         if (!inside && returns_first_argument(destination_of(type_query, outline).import))
-            note_return(type_query, tracer->registers[argument_register(type_query, 0)]);
+            note_return(type_query,
+                        tracer->registers[argument_register(type_query->frame.binary->architecture, 0)]);
         path->at = target;
         return inside;
     case FLOW_BRANCH: {
@@ -315,7 +308,8 @@ static void run_allocation(struct type_query *type_query, struct trace_path *pat
             tracer_step(tracer, &instruction);
     }
     for (unsigned i = 0; i < SIZE_ARGUMENTS; i++)
-        type_query->arguments[i] = tracer->registers[argument_register(type_query, i)];
+        type_query->arguments[i] =
+            tracer->registers[argument_register(type_query->frame.binary->architecture, i)];
     traced_frame_enter(&type_query->frame, tracer, routine->code.start + call);
     forget_across_call(type_query, tracer);
     if (strcmp(type_query->allocator, "posix_memalign") == 0) {
@@ -428,6 +422,23 @@ static struct block_fate follow_block(struct binary *binary, uint64_t call)
     return fate;
 }
 
+struct fate_row {
+    uint64_t call;
+    struct block_fate fate;
+};
+
+/* Thousands of chains may go through one wrapper. */
+static struct block_fate fate_of_block(struct binary *binary, uint64_t call)
+{
+    if (!binary->block_fates.row_size)
+        binary->block_fates = TABLE_OF(struct fate_row, call);
+    bool added;
+    struct fate_row *row = table_get(&binary->block_fates, &call, &added);
+    if (row && added)
+        row->fate = follow_block(binary, call);
+    return row ? row->fate : (struct block_fate){0};
+}
+
 const struct type *binary_allocated_type(struct binary *binary, uint64_t call, bool *passed_on)
 {
     const struct symbol *own = symbol_at(binary, SYMBOL_CODE, call);
@@ -435,12 +446,12 @@ const struct type *binary_allocated_type(struct binary *binary, uint64_t call, b
     const struct type *type = *passed_on ? NULL : binary_container_type(binary, call);
     if (type || *passed_on)
         return type;
-    struct block_fate fate = follow_block(binary, call);
+    struct block_fate fate = fate_of_block(binary, call);
     *passed_on = fate.passed_on;
-    return fate.type;
+    return debug_index(binary) ? fate.type : NULL; /* the file may have been rewritten since */
 }
 
 enum block_keeping binary_block_keeping(struct binary *binary, uint64_t call)
 {
-    return follow_block(binary, call).keeping;
+    return fate_of_block(binary, call).keeping;
 }

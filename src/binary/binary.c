@@ -187,6 +187,8 @@ void binary_close(struct binary *binary)
     vec_free(&binary->sections);
     table_free(&binary->exports);
     table_free(&binary->slots);
+    table_free(&binary->calls);
+    table_free(&binary->block_fates);
     table_free(&binary->types);
     intern_pool_free(&binary->names);
     arena_free(&binary->arena);
@@ -209,7 +211,7 @@ struct binary_traits binary_traits(const struct binary *binary)
     return (struct binary_traits){
         .executable = binary->executable,
         .is_static = binary->executable && !segment_of_type(binary, PT_INTERP),
-        .narrow = file->header.e_ident[EI_CLASS] == ELFCLASS32,
+        .is_32_bit = file->header.e_ident[EI_CLASS] == ELFCLASS32,
         .setuid = file->status.st_mode & (S_ISUID | S_ISGID),
         .go = elf_file_section(file, ".go.buildinfo"),
     };

@@ -31,8 +31,8 @@ enum architecture binary_architecture(const struct binary *binary);
 time_t binary_modified(const struct binary *binary);
 
 struct binary_traits {
-    bool executable;                    /* and not a library */
-    bool is_static, narrow, setuid, go; /* a narrow one has 32-bit addresses */
+    bool executable; /* and not a library */
+    bool is_static, is_32_bit, setuid, go;
 };
 
 struct binary_traits binary_traits(const struct binary *binary);
@@ -64,20 +64,20 @@ size_t binary_frames_from(struct binary *binary, uint64_t address, uint64_t call
 
 /* The functions that ran between the call returning to `return_address` and the allocator, or `callee`,
  * without leaving a frame, because they ended in a jump. `callee` is an address in the next inner frame if
- * that is in this binary, else 0. Gives the address of each one's jump, innermost first. If the call went to
- * another module, `imported` is set to the raw symbol it asked for; else to NULL. */
+ * that is in this binary, else 0. Gives the address of each one's jump, innermost first. */
 size_t binary_tail_calls(struct binary *binary, uint64_t return_address, uint64_t callee, uint64_t *jumps,
-                         size_t capacity, const char **imported);
-/* The raw symbol that the tail jump at `jump` asks another module for; NULL if it is no such jump. */
-const char *binary_jump_import(struct binary *binary, uint64_t jump);
+                         size_t capacity);
+/* The same for a call that is known to have entered `function`. */
+size_t binary_tail_calls_from(struct binary *binary, uint64_t function, uint64_t callee, uint64_t *jumps,
+                              size_t capacity);
+/* The raw symbol that `call` asks another module for, or NULL. It is the last byte of a call, or the first of
+ * a tail jump. */
+const char *binary_called_import(struct binary *binary, uint64_t call);
 /* Where the call returning to `return_address` went, if it was through a register that `state` has. */
 bool binary_called_pointer(struct binary *binary, uint64_t return_address, const struct thread_state *state,
                            uint64_t *target);
 /* The address of the function that this binary exports under a raw symbol name; 0 if none. */
 uint64_t binary_exported(struct binary *binary, const char *symbol);
-/* As binary_tail_calls, for a call that is known to have entered `function`. */
-size_t binary_tail_calls_from(struct binary *binary, uint64_t function, uint64_t callee, uint64_t *jumps,
-                              size_t capacity);
 
 /* Turns `state`, stopped at `ip`, into its caller's by the unwind tables, and gives the return address in
  * the process, which is 0 where the stack ends. For outer frames pass the return address less 1. */

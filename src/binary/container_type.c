@@ -52,7 +52,7 @@ static const struct type *element_type(struct binary *binary, Dwarf_Die *functio
 static bool calls_operator_new(struct binary *binary, uint64_t call)
 {
     struct transfer transfer;
-    return routine_call_before(binary_routine(binary, call), call + 1, &transfer) &&
+    return call_before(binary, call + 1, &transfer) &&
            is_allocator(named_destination(binary, transfer).import);
 }
 

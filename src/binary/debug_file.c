@@ -57,12 +57,10 @@ static PRINTF_LIKE(2, 3) bool try_path(struct debug_search *search, const char *
 
 static bool try_build_id(struct debug_search *search)
 {
-    enum { ID_MAX = 64 };
-    char digits[2 * ID_MAX + 1];
-    if (search->id.size < 2 || search->id.size > ID_MAX)
+    struct build_id_text text = build_id_text(search->id);
+    const char *digits = text.digits;
+    if (!*digits)
         return false;
-    for (size_t i = 0; i < search->id.size; i++)
-        snprintf(digits + 2 * i, 3, "%02x", search->id.bytes[i]);
     for (const char *at = getenv("NIX_DEBUG_INFO_DIRS"); at && *at; at += strspn(at, ":")) {
         int length = (int)strcspn(at, ":");
         if (try_path(search, "%.*s/.build-id/%.2s/%s.debug", length, at, digits, digits + 2))

@@ -5,15 +5,10 @@
 #define BINARY_ELF_FILE_H
 
 #include "base/cursor.h"
-#include "base/util.h"
+#include "binary/build_id.h"
 
 #include <gelf.h>
 #include <sys/stat.h>
-
-struct build_id {
-    const uint8_t *bytes;
-    size_t size;
-};
 
 /* A zeroed one is closed. */
 struct elf_file {

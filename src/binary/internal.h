@@ -7,27 +7,10 @@
 #include "base/vec.h"
 #include "binary/binary.h"
 #include "binary/elf_file.h"
+#include "binary/span.h"
 #include "machine/rights.h"
 
 #include <elfutils/libdw.h>
-
-/* The first member of whatever is looked up by address. */
-struct span {
-    uint64_t start, size;
-};
-
-static inline bool span_holds(struct span span, uint64_t address)
-{
-    return address - span.start < span.size;
-}
-
-int span_compare(const void *a, const void *b);
-/* How many of the sorted items start at or before `address`. */
-size_t spans_up_to(const void *items, size_t count, size_t item_size, uint64_t address);
-/* The item that holds `address` and starts nearest to it, or NULL. */
-void *spans_find(const void *items, size_t count, size_t item_size, uint64_t address);
-#define SPAN_AT(vec, address)                                                                                \
-    ((__typeof__((vec)->items))spans_find((vec)->items, (vec)->count, sizeof *(vec)->items, address))
 
 struct section {
     struct span span;
@@ -78,6 +61,8 @@ struct binary {
     Dwarf_CFI *cfi;
     struct table plain_rules;
 
+    struct table calls;        /* calls.c */
+    struct table block_fates;  /* allocated_type.c */
     struct debug_index *index; /* units.c */
     struct table types;        /* types.c */
 };
@@ -128,17 +113,20 @@ struct destination slot_destination(struct binary *binary, uint64_t slot);
 
 bool routine_bounds(struct binary *binary, uint64_t address, struct span *bounds);
 bool is_stub(const struct binary *binary, uint64_t address);
+void routines_free(struct binary *binary);
+
+/* calls.c */
+
+/* The call that returns to `return_address`. False if there is none or its target is in a register. */
+bool call_before(struct binary *binary, uint64_t return_address, struct transfer *call);
 /* Follows a call or jump through slots and PLT stubs. Zeroed if it cannot be followed. */
 struct destination transfer_destination(struct binary *binary, struct transfer transfer);
 /* The same, and `import` is set for a function of this binary too. */
 struct destination named_destination(struct binary *binary, struct transfer transfer);
-void routines_free(struct binary *binary);
 
 /* unwind.c */
 
 /* The unwind rules at `ip`, to be freed; NULL if there are none. */
 Dwarf_Frame *unwind_rules(struct binary *binary, uint64_t ip);
-/* A bit for each register that a call preserves. */
-uint32_t preserved_registers(enum architecture architecture);
 
 #endif

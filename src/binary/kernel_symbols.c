@@ -1,6 +1,7 @@
 #include "binary/kernel_symbols.h"
 
-#include <limits.h>
+#include "binary/build_id.h"
+#include "binary/span.h"
 
 static bool is_running(const struct kernel_symbols *symbols)
 {
@@ -15,12 +16,9 @@ static bool is_running(const struct kernel_symbols *symbols)
 
 static FILE *open_perfs_copy(const struct kernel_symbols *symbols)
 {
-    const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
-    char digits[2 * KERNEL_ID_SIZE + 1], path[PATH_MAX];
-    for (size_t i = 0; i < KERNEL_ID_SIZE; i++)
-        snprintf(digits + 2 * i, sizeof digits - 2 * i, "%02x", symbols->build_id[i]);
-    snprintf(path, sizeof path, "%s%s/[kernel.kallsyms]/%s/kallsyms", chosen ?: home ?: "", chosen ? "" : "/.debug", digits);
-    return symbols->has_build_id ? fopen(path, "re") : NULL;
+    struct build_id_text id = build_id_text((struct build_id){symbols->build_id, KERNEL_ID_SIZE});
+    AUTO_FREE char *path = perf_cache_path("[kernel.kallsyms]/%s/kallsyms", id.digits);
+    return path && symbols->has_build_id ? fopen(path, "re") : NULL;
 }
 
 static int by_address(const void *left, const void *right)
@@ -69,15 +67,9 @@ const char *kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address
     if (!symbols->loaded && !symbols->sorted.count)
         read_list(symbols, open_perfs_copy(symbols));
     symbols->loaded = true;
-    size_t low = 0, high = symbols->sorted.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (symbols->sorted.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct kernel_symbol *found = low ? &symbols->sorted.items[low - 1] : NULL;
+    const struct kernel_symbol *all = symbols->sorted.items;
+    size_t end = SPANS_UP_TO(&symbols->sorted, address);
+    const struct kernel_symbol *found = end ? &all[end - 1] : NULL;
     return found && address - found->address < FUNCTION_BYTES_MAX ? found->name : NULL;
 }
 

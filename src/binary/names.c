@@ -120,15 +120,25 @@ bool is_library_code(const char *function, const char *file)
     return function && is_library_function(function);
 }
 
-bool is_runtime_library(const char *soname)
+bool is_openmp_library(const char *name)
 {
-    static const char *const prefixes[] = {
-        "libc.so",      "libm.so",    "libpthread.so", "libdl.so",     "librt.so",
-        "ld-linux",     "libc.musl-", "libgcc_s.so",   "libstdc++.so", "libc++.so",
-        "libc++abi.so", "linux-vdso", "libjemalloc",   "libtcmalloc",  "libmimalloc",
-        "libgomp",      "libomp.",    "libiomp",       "libgfortran",
-    };
-    return STARTS_WITH_ANY(soname, prefixes);
+    static const char *const prefixes[] = {"libgomp", "libomp.", "libomp-", "libiomp"};
+    return STARTS_WITH_ANY(name, prefixes);
+}
+
+bool is_runtime_library(const char *name)
+{
+    /* Before glibc 2.34 its files had names such as libc-2.28.so. */
+    static const char *const system[] = {"libc.so",  "libc-2.",       "libc.musl-",    "libm.so",
+                                         "libm-2.",  "libpthread.so", "libpthread-2.", "libdl.so",
+                                         "libdl-2.", "librt.so",      "librt-2.",      "ld-linux",
+                                         "ld-2.",    "ld-musl-",      "linux-vdso",    "[vdso"};
+    static const char *const languages[] = {"libgcc_s",     "libatomic.so", "libstdc++", "libc++.so",
+                                            "libc++abi.so", "libgfortran",  "libstd-"};
+    static const char *const allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc",
+                                             "libstallmap-preload"};
+    return STARTS_WITH_ANY(name, system) || STARTS_WITH_ANY(name, languages) ||
+           STARTS_WITH_ANY(name, allocators) || is_openmp_library(name);
 }
 
 bool is_allocator(const char *symbol)

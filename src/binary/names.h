@@ -14,7 +14,9 @@ bool is_outlined(const char *symbol);
 
 /* Either may be NULL. */
 bool is_library_code(const char *function, const char *file);
-bool is_runtime_library(const char *soname);
+/* These take a soname or a file's name. */
+bool is_runtime_library(const char *name);
+bool is_openmp_library(const char *name);
 /* For a raw symbol, which may be NULL. */
 bool is_allocator(const char *symbol);
 

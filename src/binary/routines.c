@@ -152,26 +152,3 @@ void routines_free(struct binary *binary)
     table_free(&binary->routines);
     vec_free(&binary->unwind_entries);
 }
-
-struct destination transfer_destination(struct binary *binary, struct transfer transfer)
-{
-    if (transfer.through_slot)
-        return slot_destination(binary, transfer.target);
-    if (!is_stub(binary, transfer.target))
-        return (struct destination){.address = transfer.target};
-    struct routine *stub = binary_routine(binary, transfer.target);
-    struct transfer jump;
-    if (stub && routine_exits(stub, &jump, 1) && jump.through_slot)
-        return slot_destination(binary, jump.target);
-    return (struct destination){0};
-}
-
-struct destination named_destination(struct binary *binary, struct transfer transfer)
-{
-    struct destination destination = transfer_destination(binary, transfer);
-    const struct symbol *symbol =
-        destination.address ? symbol_starting_at(binary, destination.address) : NULL;
-    if (symbol && !destination.import)
-        destination.import = symbol->raw;
-    return destination;
-}

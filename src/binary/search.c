@@ -104,7 +104,7 @@ bool find_variable(struct binary *binary, uint64_t address, bool thread_local, D
     if (!found && !index->mentions_read)
         read_mentions(binary);
     const struct mention *mentions = index->mentions.items;
-    for (size_t end = spans_up_to(mentions, index->mentions.count, sizeof *mentions, address);
+    for (size_t end = SPANS_UP_TO(&index->mentions, address);
          !found && end && mentions[end - 1].span.start == address; end--) {
         unit_index(binary, mentions[end - 1].unit);
         found = table_find(&index->variables, &key);

@@ -1,4 +1,4 @@
-#include "binary/internal.h"
+#include "binary/span.h"
 
 int span_compare(const void *a, const void *b)
 {
@@ -15,7 +15,7 @@ size_t spans_up_to(const void *items, size_t count, size_t item_size, uint64_t a
     size_t low = 0;
     while (low < count) {
         size_t middle = low + (count - low) / 2;
-        if (span_of(items, item_size, middle)->start <= address)
+        if (*(const uint64_t *)((const char *)items + middle * item_size) <= address)
             low = middle + 1;
         else
             count = middle;

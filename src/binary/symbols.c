@@ -125,7 +125,7 @@ const struct symbol *symbol_starting_at(struct binary *binary, uint64_t address)
 {
     read_symbols(binary);
     const struct symbol *symbols = binary->symbols[SYMBOL_CODE].items;
-    size_t end = spans_up_to(symbols, binary->symbols[SYMBOL_CODE].count, sizeof *symbols, address);
+    size_t end = SPANS_UP_TO(&binary->symbols[SYMBOL_CODE], address);
     return end && symbols[end - 1].span.start == address ? &symbols[end - 1] : NULL;
 }
 
@@ -133,8 +133,8 @@ size_t symbol_aliases(const struct binary *binary, const struct symbol *function
                       const struct symbol **aliases)
 {
     const struct symbol *all = binary->aliases.items;
-    size_t first = spans_up_to(all, binary->aliases.count, sizeof *all, function->span.start - 1),
-           end = spans_up_to(all, binary->aliases.count, sizeof *all, function->span.start);
+    size_t first = SPANS_UP_TO(&binary->aliases, function->span.start - 1),
+           end = SPANS_UP_TO(&binary->aliases, function->span.start);
     *aliases = first < end ? &all[first] : NULL;
     return first < end ? end - first : 0;
 }

@@ -58,17 +58,6 @@ static void note_chain(struct jump_search *search)
     agreed->length = common;
 }
 
-static bool jumps_through_pointer(const struct routine *routine)
-{
-    for (uint32_t at = 0; at < routine->code.size; at = routine_next(routine, at)) {
-        struct outline outline = routine_outline(routine, at);
-        if (outline.flow == FLOW_JUMP && outline.target_kind != TARGET_DIRECT &&
-            outline.target_kind != TARGET_SLOT)
-            return true;
-    }
-    return false;
-}
-
 /* `part` is the function that ends the path, or a piece split from it. */
 static void follow_exits(struct jump_search *search, uint64_t part)
 {
@@ -98,7 +87,7 @@ static void follow_exits(struct jump_search *search, uint64_t part)
         }
     }
     if (!routine || search->visits > VISITS_MAX || count > EXITS_MAX || path->length == CHAIN_MAX ||
-        jumps_through_pointer(routine)) {
+        routine->jumps_through_pointer) {
         /* A switch jumps through a pointer too, so a known jump keeps its line. */
         bool known = last < search->agreed.length && search->agreed.functions[last] == path->functions[last];
         path->jumps[last] = known ? search->agreed.jumps[last] : path->functions[last];
@@ -128,40 +117,10 @@ size_t binary_tail_calls_from(struct binary *binary, uint64_t function, uint64_t
 }
 
 size_t binary_tail_calls(struct binary *binary, uint64_t return_address, uint64_t callee, uint64_t *jumps,
-                         size_t capacity, const char **imported)
+                         size_t capacity)
 {
-    *imported = NULL;
-    struct routine *caller = binary_routine(binary, return_address - 1);
     struct transfer call;
-    if (!caller || !routine_call_before(caller, return_address, &call))
-        return 0;
-    struct destination destination = transfer_destination(binary, call);
-    if (destination.address)
-        return binary_tail_calls_from(binary, destination.address, callee, jumps, capacity);
-    *imported = destination.import;
-    return 0;
-}
-
-const char *binary_jump_import(struct binary *binary, uint64_t jump)
-{
-    struct routine *routine = binary_routine(binary, jump);
-    for (size_t i = 0; routine && i < routine->exits.count; i++)
-        if (routine->exits.items[i].instruction == jump)
-            return transfer_destination(binary, routine->exits.items[i]).import;
-    return NULL;
-}
-
-bool binary_called_pointer(struct binary *binary, uint64_t return_address, const struct thread_state *state,
-                           uint64_t *target)
-{
-    const struct routine *routine = binary_routine(binary, return_address - 1);
-    uint32_t after;
-    if (!routine_locate(routine, return_address, &after) || !(routine->marks[after] & MARK_RETURNED_TO))
-        return false;
-    struct outline call = routine_outline(routine, routine_previous(routine, after));
-    if (call.flow != FLOW_CALL || call.target_kind != TARGET_REGISTER || call.target >= REGISTER_COUNT ||
-        !((state->known & preserved_registers(binary->architecture)) >> call.target & 1))
-        return false;
-    *target = state->registers[call.target];
-    return true;
+    uint64_t function =
+        call_before(binary, return_address, &call) ? transfer_destination(binary, call).address : 0;
+    return function ? binary_tail_calls_from(binary, function, callee, jumps, capacity) : 0;
 }

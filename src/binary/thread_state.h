@@ -16,10 +16,12 @@ enum architecture { ARCHITECTURE_OTHER, ARCHITECTURE_X86_64, ARCHITECTURE_ARM64 
 #define ARCHITECTURE_HOST ARCHITECTURE_OTHER
 #endif
 
+enum { REGISTER_COUNT = 32 };
+
 struct thread_state {
     /* In DWARF's numbering. x86-64: rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15. arm64: x0 to x30, sp.
      */
-    uint64_t registers[32];
+    uint64_t registers[REGISTER_COUNT];
     uint32_t known; /* a bit for each valid register */
     bool flags_known;
     uint64_t flags;
@@ -32,6 +34,25 @@ struct thread_state {
 static inline unsigned stack_register(enum architecture architecture)
 {
     return architecture == ARCHITECTURE_ARM64 ? 31 : 7;
+}
+
+enum { ARGUMENT_REGISTERS = 6, RESULT_REGISTER = 0 };
+
+static inline unsigned argument_register(enum architecture architecture, unsigned position)
+{
+    static const uint8_t x86[ARGUMENT_REGISTERS] = {5, 4, 1, 2, 8, 9};
+    return architecture == ARCHITECTURE_ARM64 ? position : x86[position];
+}
+
+/* A bit for each register that a call preserves: x19 to x29; or rbx, rbp and r12 to r15. */
+static inline uint32_t preserved_registers(enum architecture architecture)
+{
+    return architecture == ARCHITECTURE_ARM64 ? 0x3ff80000 : 0xf048;
+}
+
+static inline bool register_known(const struct thread_state *state, unsigned number)
+{
+    return state->known >> number & 1;
 }
 
 /* Reads 1 to 8 bytes from the copied stack. False if they are not in it. */

@@ -301,7 +301,7 @@ bool die_container(struct binary *binary, Dwarf_Die *die, Dwarf_Die *container)
         return false;
     const struct container *all = unit->containers.items;
     uintptr_t address = (uintptr_t)declaration.addr;
-    size_t at = spans_up_to(all, unit->containers.count, sizeof *all, address);
+    size_t at = SPANS_UP_TO(&unit->containers, address);
     while (at && !span_holds(all[at - 1].span, address))
         at = all[at - 1].parent;
     if (at)

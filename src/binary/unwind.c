@@ -20,14 +20,6 @@ Dwarf_Frame *unwind_rules(struct binary *binary, uint64_t ip)
     return NULL;
 }
 
-uint32_t preserved_registers(enum architecture architecture)
-{
-    /* x19 to x29; or rbx, rbp and r12 to r15. */
-    return architecture == ARCHITECTURE_ARM64 ? 0x3ff80000 : 0xf048;
-}
-
-enum { REGISTERS = 32 };
-
 /* Nearly all rules find the frame at a register plus a constant, and saved registers at constants from there.
  * Those are kept, since libdw takes microseconds to work one out. */
 struct plain_rules {
@@ -36,15 +28,16 @@ struct plain_rules {
     uint8_t base, link;
     int32_t frame_offset;
     uint32_t saved, untouched; /* a bit for each register */
-    int16_t offsets[REGISTERS];
+    int16_t offsets[REGISTER_COUNT];
 };
 
 static bool simplify(Dwarf_Frame *rules, uint32_t preserved, struct plain_rules *plain)
 {
     struct expression rule;
     unsigned link = (unsigned)dwarf_frame_info(rules, NULL, NULL, NULL);
-    if (link >= REGISTERS || dwarf_frame_cfa(rules, &rule.operations, &rule.count) != 0 || rule.count != 1 ||
-        rule.operations->atom != DW_OP_bregx || rule.operations->number >= REGISTERS ||
+    if (link >= REGISTER_COUNT || dwarf_frame_cfa(rules, &rule.operations, &rule.count) != 0 ||
+        rule.count != 1 || rule.operations->atom != DW_OP_bregx ||
+        rule.operations->number >= REGISTER_COUNT ||
         (int64_t)rule.operations->number2 != (int32_t)rule.operations->number2)
         return false;
     plain->link = (uint8_t)link;
@@ -76,7 +69,7 @@ static bool simplify(Dwarf_Frame *rules, uint32_t preserved, struct plain_rules 
 static bool apply_plain(const struct plain_rules *rules, unsigned stack, struct thread_state *state,
                         unsigned *link)
 {
-    if (!(state->known >> rules->base & 1))
+    if (!register_known(state, rules->base))
         return false;
     uint64_t frame = state->registers[rules->base] + (uint64_t)rules->frame_offset;
     state->known &= rules->untouched;
@@ -97,7 +90,7 @@ static bool apply_expressions(struct binary *binary, uint64_t ip, struct thread_
     struct activation activation = {.ip = ip, .state = &callee};
     activation_apply_rules(&activation, rules);
     if (!activation.has_frame_address ||
-        (*link = (unsigned)dwarf_frame_info(rules, NULL, NULL, NULL)) >= REGISTERS)
+        (*link = (unsigned)dwarf_frame_info(rules, NULL, NULL, NULL)) >= REGISTER_COUNT)
         return false;
     state->known &= preserved_registers(binary->architecture) | 1u << *link;
     for (uint32_t left = preserved_registers(binary->architecture) | 1u << *link; left; left &= left - 1) {
@@ -131,7 +124,7 @@ bool binary_unwind(struct binary *binary, uint64_t ip, struct thread_state *stat
     unsigned link, stack = stack_register(binary->architecture);
     if (!(rules->plain ? apply_plain(rules, stack, state, &link)
                        : apply_expressions(binary, ip, state, &link)) ||
-        !(state->known >> link & 1))
+        !register_known(state, link))
         return false;
     /* On Arm, without its authentication code. */
     *return_address = state->registers[link] &

@@ -4,7 +4,7 @@ enum { SAMPLES_FOR_NOTE = 20 };
 
 const char *why_tracker_stays_out(struct binary_traits traits)
 {
-    return traits.narrow      ? "the tracker cannot enter a 32-bit program"
+    return traits.is_32_bit   ? "the tracker cannot enter a 32-bit program"
            : traits.is_static ? "the tracker cannot enter a program that is linked statically"
            : traits.setuid    ? "the tracker cannot enter a setuid program"
                               : NULL;
@@ -29,7 +29,7 @@ void diagnose_at_sample(struct process *process, bool needs_registers, bool expe
     if (++process->samples != SAMPLES_FOR_NOTE)
         return;
     struct binary_traits traits = process_traits(process);
-    if (traits.narrow && needs_registers)
+    if (traits.is_32_bit && needs_registers)
         journal_note(process->modules->journal,
                      "%s has no data addresses or allocation sites: it is a 32-bit program.", process->name);
     else if (expects_tracker && traits.go)

@@ -1,7 +1,8 @@
 #include "process/modules.h"
 
 #include "base/error.h"
-#include "base/strings.h"
+#include "binary/build_id.h"
+#include "binary/names.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -48,18 +49,6 @@ bool modules_close_unused(struct modules *modules)
             module->in_use = false;
     }
     return closed;
-}
-
-static bool is_runtime(const char *name)
-{
-    static const char *const prefixes[] = {
-        "libc.so",     "libc-",   "libm.so",     "libm-",
-        "libpthread",  "ld-",     "libstdc++",   "libc++",
-        "libgcc_s",    "libstd-", "libjemalloc", "libtcmalloc",
-        "libmimalloc", "[vdso",   "libatomic",   "libstallmap-preload",
-        "libgomp",     "libomp.", "libiomp",     "libgfortran",
-    };
-    return STARTS_WITH_ANY(name, prefixes);
 }
 
 static enum mapping_kind kind_of(const struct mapping_event *event)
@@ -116,7 +105,7 @@ static struct module *module_of(struct modules *modules, const struct mapping_ev
         .path = wanted.key.path,
         .name = without_deleted(modules, name) ?: "",
         .identity = event->file,
-        .runtime = is_runtime(name),
+        .runtime = is_runtime_library(name),
         .tracker = starts_with(name, "libstallmap-preload") ||
                    strcmp(wanted.key.path, "/memfd:" TRACKER_BUFFER_NAME) == 0,
         .space = ++modules->last_space,
@@ -188,14 +177,11 @@ void modules_check_version(struct modules *modules, const struct event *event)
 /* perf keeps a copy of each binary that it sampled, and `perf archive` takes those to another machine. */
 static bool open_from_perf_cache(struct module *module, struct binary_request request)
 {
-    const char *chosen = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
-    if (!request.build_id_size || (!chosen && !home))
+    struct build_id_text id = build_id_text((struct build_id){request.build_id, request.build_id_size});
+    AUTO_FREE char *path =
+        *id.digits ? perf_cache_path(".build-id/%.2s/%s/elf", id.digits, id.digits + 2) : NULL;
+    if (!path)
         return false;
-    char digits[2 * BUILD_ID_MAX + 1], path[PATH_MAX];
-    for (size_t i = 0; i < request.build_id_size; i++)
-        snprintf(digits + 2 * i, sizeof digits - 2 * i, "%02x", request.build_id[i]);
-    snprintf(path, sizeof path, "%s%s/.build-id/%.2s/%s/elf", chosen ?: home, chosen ? "" : "/.debug", digits,
-             digits + 2);
     request.path = path;
     request.inode = 0;
     return binary_open(&request, &module->binary, NULL) == 0;

@@ -1,6 +1,6 @@
 #include "resolve/activity.h"
 
-#include "base/strings.h"
+#include "binary/names.h"
 
 enum {
     FRAMES_SEARCHED = 10, /* allocators nest about six deep */
@@ -79,16 +79,14 @@ static enum purpose purpose_of_name(const char *name)
 static unsigned work_out(const struct module *module, struct linked_address code, enum question question)
 {
     static const char *const allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc"};
-    static const char *const threading[] = {"libgomp", "libomp", "libiomp", "libtbb", "libopen-pal"};
+    static const char *const threading[] = {"libtbb", "libopen-pal"};
     if (question == SPINS)
         return routine_spins_at(binary_routine(code.binary, code.address), code.address,
-                                STARTS_WITH_ANY(module->name, threading) ? UINT32_MAX : SPIN_LOOP_BYTES);
-    if (question == CALLEES_PURPOSE) {
-        const char *imported = NULL;
-        uint64_t jumps[4];
-        binary_tail_calls(code.binary, code.address + 1, 0, jumps, COUNT_OF(jumps), &imported);
-        return purpose_of_name(imported);
-    }
+                                is_openmp_library(module->name) || STARTS_WITH_ANY(module->name, threading)
+                                    ? UINT32_MAX
+                                    : SPIN_LOOP_BYTES);
+    if (question == CALLEES_PURPOSE)
+        return purpose_of_name(binary_called_import(code.binary, code.address));
     struct frame frames[INLINED_MAX] = {0};
     size_t count = binary_frames(code.binary, code.address, frames, COUNT_OF(frames));
     enum purpose purpose = purpose_of_name(frames[count - 1].function);
@@ -155,9 +153,9 @@ enum activity user_activity(struct activities *activities, const struct process 
 static struct kernel_work system_call_work(enum purpose purpose, const struct process *process,
                                            const struct thread_state *state)
 {
-    static const unsigned x86[] = {5, 4, 1}, arm64[] = {0, 1, 2}; /* the registers of the first arguments */
-    const unsigned *argument = ARCHITECTURE_HOST == ARCHITECTURE_ARM64 ? arm64 : x86;
-    uint64_t first = state->registers[argument[0]], second = state->registers[argument[1]];
+    uint64_t first = state->registers[argument_register(ARCHITECTURE_HOST, 0)],
+             second = state->registers[argument_register(ARCHITECTURE_HOST, 1)],
+             third = state->registers[argument_register(ARCHITECTURE_HOST, 2)];
     const struct range *heap = range_map_find(&process->mappings, first);
     switch (purpose) {
     case PURPOSE_UNMAP:
@@ -165,7 +163,7 @@ static struct kernel_work system_call_work(enum purpose purpose, const struct pr
     case PURPOSE_BRK:
         return (struct kernel_work){ACTIVITY_RELEASING_PAGES, first, heap ? heap->end - first : 0};
     case PURPOSE_READ:
-        return (struct kernel_work){ACTIVITY_READING_FILE, second, state->registers[argument[2]]};
+        return (struct kernel_work){ACTIVITY_READING_FILE, second, third};
     default:
         return (struct kernel_work){.activity =
                                         purpose == PURPOSE_YIELD ? ACTIVITY_SPINNING : ACTIVITY_OTHER_KERNEL};

@@ -133,11 +133,9 @@ static void hint_at_debug_information(struct codes *codes, struct module *module
 static void name_by_import(const struct process *process, struct code_address caller, struct frames *frames)
 {
     struct linked_address linked = link_code(process, caller);
-    const char *imported = NULL;
-    uint64_t jumps[4];
-    if (linked.binary && frames->count == 1 && !frames->items[0].file &&
-        !(imported = binary_jump_import(linked.binary, linked.address)))
-        binary_tail_calls(linked.binary, linked.address + 1, 0, jumps, COUNT_OF(jumps), &imported);
+    const char *imported = linked.binary && frames->count == 1 && !frames->items[0].file
+                               ? binary_called_import(linked.binary, linked.address)
+                               : NULL;
     if (imported && !starts_with(imported, "_Z") && strstr(frames->items[0].function, "+0x"))
         frames->items[0].function = imported;
 }

@@ -62,9 +62,11 @@ static struct known_call follow_call(struct sites *sites, struct linked_address 
     struct known_call *known = table_get(&sites->known_calls, &wanted.key, &added);
     if (!journal_check(sites->journal, known))
         return wanted;
-    if (added)
+    if (added) {
         known->count = binary_tail_calls(call.binary, wanted.key.return_address, wanted.key.callee,
-                                         known->jumps, TAIL_CALLS_MAX, &known->imported);
+                                         known->jumps, TAIL_CALLS_MAX);
+        known->imported = binary_called_import(call.binary, call.address);
+    }
     return *known;
 }
 

@@ -35,7 +35,6 @@ static void add_tail_calls(const struct process *process, const struct stack_fra
     struct linked_address linked = caller->linked;
     uint64_t jumps[JUMPS_MAX], target;
     size_t count = 0;
-    const char *imported;
     if (!linked.binary || backtrace->count + JUMPS_MAX >= BACKTRACE_MAX)
         return;
     if (binary_called_pointer(linked.binary, linked.address + 1, &caller->state, &target)) {
@@ -45,7 +44,7 @@ static void add_tail_calls(const struct process *process, const struct stack_fra
         count =
             linked.binary ? binary_tail_calls_from(linked.binary, linked.address, 0, jumps, JUMPS_MAX) : 0;
     } else if (!caller->code.mapping->module->runtime) {
-        count = binary_tail_calls(linked.binary, linked.address + 1, 0, jumps, JUMPS_MAX, &imported);
+        count = binary_tail_calls(linked.binary, linked.address + 1, 0, jumps, JUMPS_MAX);
     }
     for (size_t i = 0; i < count; i++)
         backtrace->calls[backtrace->count++] = code_at(process, jumps[i] + linked.bias);

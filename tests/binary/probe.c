@@ -62,12 +62,12 @@ static json_t *frames_json(uint64_t address, uint64_t call)
 static json_t *tail_calls_json(uint64_t return_address, uint64_t callee)
 {
     uint64_t jumps[8];
-    const char *imported;
     json_t *list = json_array();
-    size_t count = binary_tail_calls(binary, return_address, callee, jumps, COUNT_OF(jumps), &imported);
+    size_t count = binary_tail_calls(binary, return_address, callee, jumps, COUNT_OF(jumps));
     for (size_t i = 0; i < count; i++)
         json_array_append_new(list, json_integer((json_int_t)jumps[i]));
-    return json_pack("{soso}", "jumps", list, "imported", json_text(imported));
+    return json_pack("{soso}", "jumps", list, "imported",
+                     json_text(binary_called_import(binary, return_address - 1)));
 }
 
 static json_t *callers_json(void)
@@ -89,9 +89,8 @@ static json_t *site_json(void)
     bool handed_block = true;
     json_t *frames = json_array();
     for (uint64_t at = ip, callee = 0, calls[8]; binary_unwind(binary, at, &frame, &at) && at; callee = at) {
-        const char *imported;
         at -= bias + 1;
-        size_t count = binary_tail_calls(binary, at + 1, callee, calls, COUNT_OF(calls) - 1, &imported);
+        size_t count = binary_tail_calls(binary, at + 1, callee, calls, COUNT_OF(calls) - 1);
         calls[count++] = at;
         for (size_t i = 0; i < count; i++) {
             json_array_append_new(frames, frames_json(calls[i], 0));
@@ -111,9 +110,8 @@ static json_t *holders_json(void)
     size_t count = 0;
     for (uint64_t at = ip, callee = 0, jumps[8];
          count + COUNT_OF(jumps) < COUNT_OF(calls) && binary_unwind(binary, at, &frame, &at); callee = at) {
-        const char *imported;
         at -= bias + 1;
-        size_t jump_count = binary_tail_calls(binary, at + 1, callee, jumps, COUNT_OF(jumps), &imported);
+        size_t jump_count = binary_tail_calls(binary, at + 1, callee, jumps, COUNT_OF(jumps));
         for (size_t i = 0; i <= jump_count; i++)
             calls[count++] = (struct allocating_call){binary, i < jump_count ? jumps[i] : at};
     }

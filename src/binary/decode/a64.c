@@ -47,6 +47,7 @@ static void outline_register_branch(struct code code, size_t at, struct outline 
     uint32_t word = a64_word(code, at);
     unsigned kind = field(word, 23, 21);
     outline->flow = kind == 0 ? FLOW_JUMP : kind == 1 ? FLOW_CALL : FLOW_END;
+    outline->returns = kind == 2;
     if (word == 0xd61f0220 && find_plt_slot(code, at, &outline->target)) {
         outline->target_kind = TARGET_SLOT;
     } else if (outline->flow != FLOW_END) {
@@ -57,7 +58,7 @@ static void outline_register_branch(struct code code, size_t at, struct outline 
 
 static struct outline direct(enum flow flow, uint64_t ip, int64_t words, uint16_t condition)
 {
-    return (struct outline){4, flow, TARGET_DIRECT, ip + (uint64_t)words * 4, condition};
+    return (struct outline){4, flow, TARGET_DIRECT, ip + (uint64_t)words * 4, condition, false};
 }
 
 static bool a64_outline(struct code code, size_t at, struct outline *outline)

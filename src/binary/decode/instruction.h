@@ -25,11 +25,28 @@ struct outline {
     enum target_kind target_kind;
     uint64_t target;    /* a code address, that of a pointer, or a register's number */
     uint16_t condition; /* of a branch, in the architecture's own terms */
+    bool returns;
 };
+
+static inline bool has_fixed_target(struct outline outline)
+{
+    return outline.target_kind == TARGET_DIRECT || outline.target_kind == TARGET_SLOT;
+}
+
+/* As through the table of a switch. */
+static inline bool jumps_through_pointer(struct outline outline)
+{
+    return outline.flow == FLOW_JUMP && !has_fixed_target(outline);
+}
+
+/* For an instruction at `ip` that has a fixed target. */
+static inline struct transfer transfer_of(struct outline outline, uint64_t ip)
+{
+    return (struct transfer){ip, outline.target, outline.target_kind == TARGET_SLOT};
+}
 
 /* Registers have DWARF's numbers. These stand in for the other things that instructions read and write. */
 enum {
-    REGISTER_COUNT = 32,
     PSEUDO_BIAS = REGISTER_COUNT,
     PSEUDO_THREAD_POINTER,
     PSEUDO_MEMORY,  /* the contents of the memory operand */
@@ -131,11 +148,6 @@ static inline uint64_t extend(uint64_t value, unsigned bits, bool is_signed)
 {
     unsigned spare = 64 - bits;
     return is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value << spare >> spare;
-}
-
-static inline bool register_known(const struct thread_state *state, unsigned number)
-{
-    return state->known >> number & 1;
 }
 
 #endif

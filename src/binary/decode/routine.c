@@ -22,8 +22,7 @@ static bool note_transfer(struct routine *routine, uint32_t at, const struct out
         routine->jump_registers |= 1u << outline->target;
         return true;
     }
-    return vec_push(&routine->exits, (struct transfer){routine->code.start + at, outline->target,
-                                                       outline->target_kind == TARGET_SLOT});
+    return vec_push(&routine->exits, transfer_of(*outline, routine->code.start + at));
 }
 
 /* After bytes that are not an instruction, only a branch target is a boundary that can be trusted. */
@@ -52,6 +51,7 @@ static bool find_instructions(struct routine *routine)
         marks[at] |= outline.flow == FLOW_LANDING ? MARK_START | MARK_ENTRY : MARK_START;
         if (outline.target_kind != TARGET_UNKNOWN && !note_transfer(routine, at, &outline))
             return false;
+        routine->jumps_through_pointer |= jumps_through_pointer(outline);
         bool unreached_padding = outline.flow == FLOW_PADDING && marks[at] == MARK_START;
         at += outline.length;
         if (outline.flow != FLOW_JUMP && outline.flow != FLOW_END && !unreached_padding)
@@ -199,9 +199,9 @@ bool routine_call_before(struct routine *routine, uint64_t return_address, struc
         return false;
     uint32_t at = routine_previous(routine, (uint32_t)after);
     struct outline outline = routine_outline(routine, at);
-    if (outline.target_kind != TARGET_DIRECT && outline.target_kind != TARGET_SLOT)
+    if (!has_fixed_target(outline))
         return false;
-    *call = (struct transfer){routine->code.start + at, outline.target, outline.target_kind == TARGET_SLOT};
+    *call = transfer_of(outline, routine->code.start + at);
     return true;
 }
 

@@ -26,6 +26,7 @@ struct routine {
     VEC(struct edge) edges; /* sorted by `to` */
     VEC(struct transfer) exits;
     uint32_t jump_registers; /* those that its indirect jumps go through */
+    bool jumps_through_pointer;
     struct table plans;
     struct arena arena; /* holds the code, the marks and what plans point to */
 };

@@ -61,7 +61,9 @@ static bool x86_outline(struct code code, size_t at, struct outline *outline)
     ZydisDecodedInstruction decoded;
     if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code.bytes + at, code.size - at, &decoded)))
         return false;
-    *outline = (struct outline){.length = decoded.length, .flow = flow_of(&decoded)};
+    *outline = (struct outline){.length = decoded.length,
+                                .flow = flow_of(&decoded),
+                                .returns = decoded.mnemonic == ZYDIS_MNEMONIC_RET};
     if (outline->flow == FLOW_BRANCH)
         outline->condition = condition_of(&decoded);
     if (outline->flow == FLOW_BRANCH || outline->flow == FLOW_JUMP || outline->flow == FLOW_CALL)

@@ -253,9 +253,8 @@ static void inspect_locals(struct inspection *inspection)
 {
     const struct moment *moment = inspection->moment;
     struct root_locations all = inspection->frame->locations;
-    size_t end = spans_up_to(all.items, all.count, sizeof *all.items,
-                             moment->moved ? MAX(moment->ip, moment->previous_ip) : moment->ip);
-    size_t first = moment->moved ? 0 : spans_up_to(all.items, all.count, sizeof *all.items, moment->ip - 1);
+    size_t end = SPANS_UP_TO(&all, moment->moved ? MAX(moment->ip, moment->previous_ip) : moment->ip);
+    size_t first = moment->moved ? 0 : SPANS_UP_TO(&all, moment->ip - 1);
     for (const struct root_location *location = all.items + first; location < all.items + end; location++) {
         if (location->code.start == moment->ip && (location->tracked || location->root->starts_set))
             inspect_local(inspection, location, false);

@@ -22,7 +22,7 @@ static bool returns_block(const struct fate *fate)
 
 static uint32_t argument_bit(const struct binary *binary, unsigned position)
 {
-    return 1u << argument_register_at(binary->architecture, position);
+    return 1u << argument_register(binary->architecture, position);
 }
 
 static struct handover allocator_handover(const struct binary *binary, const char *allocator)
@@ -30,7 +30,7 @@ static struct handover allocator_handover(const struct binary *binary, const cha
     struct handover handover = {.size_registers = argument_bit(binary, 0)};
     if (strcmp(allocator, "posix_memalign") == 0) {
         handover.fate.stored[handover.fate.stored_count++] =
-            (struct escape){true, argument_register_at(binary->architecture, 0), {.route.count = 1}};
+            (struct escape){true, argument_register(binary->architecture, 0), {.route.count = 1}};
         handover.size_registers = argument_bit(binary, 2);
         return handover;
     }
@@ -64,7 +64,7 @@ static void come_back(struct machine *machine, const struct operation_code *call
                       architecture == ARCHITECTURE_X86_64 && call->outline.flow == FLOW_CALL;
         lead_establish(machine, &stored->lead, machine->words[stored->register_number] - (pushed ? WORD : 0));
     }
-    uint64_t first = machine->words[argument_register_at(architecture, 0)];
+    uint64_t first = machine->words[argument_register(architecture, 0)];
     machine_pass_call(machine, call->ip);
     uint64_t *result = &machine->words[returned->register_number];
     if (returned->exists)
@@ -154,7 +154,7 @@ static bool keep_in_container(struct holder_finder *finder, struct binary *binar
     *handover = (struct handover){.fate.stored_count = 1};
     handover->fate.stored[0] =
         (struct escape){true,
-                        argument_register_at(binary->architecture, 0),
+                        argument_register(binary->architecture, 0),
                         {.route = {{{(int64_t)container->slots[0].offset, false}}, 1}}};
     return true;
 }
@@ -247,9 +247,19 @@ static bool follow_call(struct outward_walk *walk, struct allocating_call call)
     return choose_escapes(handover);
 }
 
+static bool has_debug_information(const struct allocating_call *calls, size_t count)
+{
+    for (size_t i = 0; i < count && calls[i].binary; i++)
+        if (debug_index(calls[i].binary))
+            return true;
+    return false;
+}
+
 struct holders holders_of_allocation(struct holder_finder *finder, const struct allocating_call *calls,
                                      size_t count)
 {
+    if (!has_debug_information(calls, count))
+        return (struct holders){0};
     if (finder->lifted_count > LIFTED_MAX || finder->terms.count > TERMS_KEPT)
         finder_drop_code(finder);
     struct outward_walk walk = {finder, .other_parts = ""};

@@ -173,7 +173,7 @@ static bool run_call(struct machine *machine, struct function_code *code, struct
         return false;
     uint64_t arguments[ARGUMENT_REGISTERS];
     for (unsigned i = 0; i < ARGUMENT_REGISTERS; i++)
-        arguments[i] = machine->words[argument_register_at(code->binary->architecture, i)];
+        arguments[i] = machine->words[argument_register(code->binary->architecture, i)];
     if (IS_ANY(symbol, copying) || IS_ANY(symbol, returning_target)) {
         if (IS_ANY(symbol, copying))
             machine_copy_memory(machine, arguments[0], arguments[1], arguments[2]);

@@ -16,12 +16,6 @@ uint64_t term_value(struct holder_finder *finder, enum value_kind kind, uint64_t
                 : 0;
 }
 
-unsigned argument_register_at(enum architecture architecture, unsigned position)
-{
-    static const uint8_t x86[ARGUMENT_REGISTERS] = {X86_RDI, X86_RSI, X86_RDX, X86_RCX, 8, 9};
-    return architecture == ARCHITECTURE_ARM64 ? position : x86[position];
-}
-
 static enum value_kind kind_of(const struct machine *machine, uint64_t value)
 {
     return (enum value_kind)term_of(machine->finder, value).kind;

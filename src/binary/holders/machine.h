@@ -84,7 +84,4 @@ void machine_forget(struct machine *machine, uint64_t address, uint64_t size);
 /* As memcpy. Does nothing unless `size` is a constant. */
 void machine_copy_memory(struct machine *machine, uint64_t to, uint64_t from, uint64_t size);
 
-enum { ARGUMENT_REGISTERS = 6 };
-unsigned argument_register_at(enum architecture architecture, unsigned position);
-
 #endif

@@ -96,7 +96,7 @@ static unsigned result_registers(const struct exploration *exploration)
 
 static void note_return(struct exploration *exploration, const struct block_path *path)
 {
-    unsigned first = argument_register_at(exploration->code->binary->architecture, 0);
+    unsigned first = argument_register(exploration->code->binary->architecture, 0);
     exploration->fate->returns_first_argument |=
         path->machine.words[0] == term_value(exploration->finder, TERM_ENTRY, first);
     VEC_EACH (store, &path->machine.stores) {
@@ -209,7 +209,7 @@ static bool is_handed_over(const struct exploration *exploration, const struct b
     struct lead from;
     for (unsigned i = 0; i < ARGUMENTS_LOOKED_AT && !has_owner; i++) {
         uint64_t argument =
-            path->machine.words[argument_register_at(exploration->code->binary->architecture, i)];
+            path->machine.words[argument_register(exploration->code->binary->architecture, i)];
         for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count;
              lead++)
             if (lead_from(exploration->finder, lead, argument, &from) &&
@@ -272,15 +272,15 @@ static void link_node(struct machine *machine, const char *symbol)
     bool tree = starts_with(symbol, "_ZSt29_Rb_tree_insert_and_rebalance");
     enum architecture architecture = machine->binary->architecture;
     if (tree || starts_with(symbol, "_ZNSt8__detail15_List_node_base7_M_hook"))
-        machine_store(machine, machine->words[argument_register_at(architecture, tree ? 3 : 1)] + LINK_OFFSET,
-                      machine->words[argument_register_at(architecture, tree)]);
+        machine_store(machine, machine->words[argument_register(architecture, tree ? 3 : 1)] + LINK_OFFSET,
+                      machine->words[argument_register(architecture, tree)]);
 }
 
 static bool step_over_call(struct exploration *exploration, struct block_path *path,
                            struct operation_code *call)
 {
     find_callee(exploration->finder, exploration->code, call);
-    uint64_t first = path->machine.words[argument_register_at(exploration->code->binary->architecture, 0)];
+    uint64_t first = path->machine.words[argument_register(exploration->code->binary->architecture, 0)];
     if (value_base(first) == path->leads.items[0].base && frees(call->destination.import ?: ""))
         return false;
     link_node(&path->machine, call->destination.import ?: "");

@@ -328,7 +328,7 @@ void survey_finish(struct survey *survey)
 const struct found_pointer *survey_pointers_up_to(const struct survey *survey, uint64_t address,
                                                   size_t *count)
 {
-    *count = spans_up_to(survey->sorted.items, survey->sorted.count, sizeof *survey->sorted.items, address);
+    *count = SPANS_UP_TO(&survey->sorted, address);
     return survey->sorted.items;
 }
 
