@@ -90,19 +90,18 @@ static bool lies_in_array(const struct type *type, uint64_t offset)
 static struct typed_access type_at(struct traced_frame *frame, uint64_t address)
 {
     struct access_search search = {.binary = frame->binary, .base = address};
-    struct origin origin = origin_of(&frame->origins, address);
-    for (; origin.kind == ORIGIN_INDEXED; origin = origin_of(&frame->origins, search.base)) {
-        search.base = origin.source + (uint64_t)offset_of(search.base);
+    struct value_term term = term_of(&frame->terms, address);
+    for (; term.kind == TERM_INDEXED; term = term_of(&frame->terms, search.base)) {
+        search.base = term.source + (uint64_t)value_offset(search.base);
         search.indexed = true;
     }
-    if (origin.kind != ORIGIN_UNKNOWN && origin.kind != ORIGIN_LOADED && origin.kind != ORIGIN_NUMBER)
+    if (term.kind == TERM_CONSTANT || term.kind == TERM_IMAGE || is_on_stack(frame, search.base))
         return search.best;
     VEC_EACH (pointer, &frame->pointers)
-        if (same_origin(pointer->value, search.base))
+        if (same_base(pointer->value, search.base))
             consider(&search, pointer->type, pointer->value);
-    if (!search.best.type && origin.kind == ORIGIN_LOADED)
-        consider(&search, traced_pointer_at(frame, origin.source),
-                 search.base - (uint64_t)offset_of(search.base));
+    if (!search.best.type && term.kind == TERM_LOADED)
+        consider(&search, traced_pointer_at(frame, term.source), value_base(search.base));
     return search.conflict ? (struct typed_access){0} : search.best;
 }
 
@@ -112,40 +111,36 @@ static struct typed_access type_by_one_register(struct traced_frame *frame, stru
     if (address.base.factor != 1 || address.index.factor != 1 || address.base.source >= REGISTER_COUNT ||
         address.index.source >= REGISTER_COUNT)
         return (struct typed_access){0};
-    const struct type *first = type_at(frame, frame->tracer->registers[address.base.source]).type,
-                      *second = type_at(frame, frame->tracer->registers[address.index.source]).type;
+    const struct type *first = type_at(frame, frame->tracer->words[address.base.source]).type,
+                      *second = type_at(frame, frame->tracer->words[address.index.source]).type;
     return (struct typed_access){.type = first && second ? NULL : first ?: second, .indexed = true, .rough = true};
 }
 
-/* Made-up values do not go stale, so a variable counts even if it has no location by the time of the access.
- */
-static struct typed_access trace(struct traced_frame *frame, uint32_t access, bool with_earlier_variables)
+/* Symbolic values do not go stale, so an earlier variable counts even if it has no location any more. */
+static struct typed_access trace(struct traced_frame *frame, uint32_t access,
+                                 const struct memory_operand *memory, bool with_earlier_variables)
 {
-    const struct routine *routine = frame->routine;
     struct tracer tracer;
-    struct instruction instruction;
     pointer_list earlier = {0};
-    uint32_t at = routine_look_back(routine, access, LOOK_BACK);
-    traced_frame_start(frame, &tracer, routine->code.start + at);
-    bool lifted;
-    for (unsigned step = 0; (lifted = routine->set->lift(routine->code, at, &instruction)) && at < access;
-         step++) {
+    uint32_t at = routine_look_back(frame->routine, access, LOOK_BACK);
+    traced_frame_start(frame, &tracer, at);
+    for (unsigned step = 0; at < access; step++, at = routine_next(frame->routine, at)) {
         if (with_earlier_variables && step % STEPS_BETWEEN_LOOKS == 0) {
-            traced_frame_enter(frame, &tracer, routine->code.start + at);
+            traced_frame_enter(frame, &tracer, at);
             (void)vec_append(&earlier, frame->pointers.items, frame->pointers.count);
         }
-        tracer_step(&tracer, &instruction);
-        at = routine_next(routine, at);
+        if (!traced_frame_step(frame, &tracer, at))
+            break;
     }
     struct typed_access found = {0};
-    if (lifted && instruction.memory.size && !instruction.string) {
-        traced_frame_enter(frame, &tracer, routine->code.start + access);
-        if (frame->scopes.count && vec_append(&frame->pointers, earlier.items, earlier.count))
-            found = type_at(frame, tracer_address(&tracer, &instruction.memory));
-        if (frame->scopes.count && !found.type && !found.bytes)
-            found = type_by_one_register(frame, instruction.memory.address);
+    traced_frame_enter(frame, &tracer, access);
+    if (at == access && frame->scopes.count && vec_append(&frame->pointers, earlier.items, earlier.count)) {
+        found = type_at(frame, tracer_address(&tracer, memory));
+        if (!found.type && !found.bytes)
+            found = type_by_one_register(frame, memory->address);
     }
     vec_free(&earlier);
+    vec_free(&tracer.stores);
     frame->tracer = NULL;
     return found;
 }
@@ -156,10 +151,12 @@ struct typed_access binary_accessed_type(struct binary *binary, uint64_t ip)
                                  .routine = unit_at(binary, ip) ? binary_routine(binary, ip) : NULL};
     struct typed_access found = {0};
     uint32_t at;
-    if (frame.routine && routine_locate(frame.routine, ip, &at)) {
-        found = trace(&frame, at, false);
+    struct instruction access;
+    if (routine_locate(frame.routine, ip, &at) && routine_lift(frame.routine, at, &access) &&
+        access.memory.size && !access.string) {
+        found = trace(&frame, at, &access.memory, false);
         if (!found.type)
-            found = trace(&frame, at, true);
+            found = trace(&frame, at, &access.memory, true);
     }
     traced_frame_free(&frame);
     found.inner_index =
@@ -174,8 +171,7 @@ bool binary_link_register(struct binary *binary, uint64_t ip, unsigned *number)
     const struct routine *routine = binary_routine(binary, ip);
     struct instruction load;
     uint32_t at;
-    if (!routine_locate(routine, ip, &at) || !routine->set->lift(routine->code, at, &load) ||
-        load.effect_count != 1)
+    if (!routine_locate(routine, ip, &at) || !routine_lift(routine, at, &load) || load.effect_count != 1)
         return false;
     const struct formula *address = &load.memory.address;
     const struct effect *effect = load.effects;

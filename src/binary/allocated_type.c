@@ -13,11 +13,14 @@ enum {
 struct trace_path {
     struct tracer tracer;
     uint32_t at;
+    uint64_t
+        stored_at; /* where the last instruction stored the block or a pointer into it; 0 if it did not */
 };
 
 struct type_query {
     struct traced_frame frame;
     struct scopes at_call;
+    uint64_t block;        /* its symbolic value */
     const char *allocator; /* its raw symbol; "" if that is unknown */
     uint64_t arguments[SIZE_ARGUMENTS];
     VEC(struct trace_path) pending;
@@ -32,369 +35,332 @@ struct type_query {
     size_t kept_within; /* how many of the scopes at the call stored the block or handed it to a function */
 };
 
-static void note_type(struct type_query *type_query, const struct type *type, bool declared)
+static void note_type(struct type_query *query, const struct type *type, bool declared)
 {
     if (!type_is_telling(type) || !type->size)
         return;
-    if (!type_query->type || type_holds(type, 0, type_query->type))
-        type_query->type = type;
-    else if (!type_holds(type_query->type, 0, type) && (declared || !type_query->declared))
-        type_query->conflict = true;
+    if (!query->type || type_holds(type, 0, query->type))
+        query->type = type;
+    else if (!type_holds(query->type, 0, type) && (declared || !query->declared))
+        query->conflict = true;
     if (declared)
-        type_query->step_limit = MIN(type_query->step_limit, type_query->steps + STEPS_ONCE_TYPED);
-    type_query->declared |= declared;
+        query->step_limit = MIN(query->step_limit, query->steps + STEPS_ONCE_TYPED);
+    query->declared |= declared;
 }
 
-static bool is_array_new(const struct type_query *type_query)
+static bool is_array_new(const struct type_query *query)
 {
-    return starts_with(type_query->allocator, "_Zna");
+    return starts_with(query->allocator, "_Zna");
 }
 
 /* A pointer of the type `pointer` was given `value`. */
-static void note_pointer(struct type_query *type_query, const struct type *pointer, uint64_t value,
-                         bool declared)
+static void note_pointer(struct type_query *query, const struct type *pointer, uint64_t value, bool declared)
 {
     enum { COUNT_SIZE = 8 };
-    uint64_t offset = value - type_query->frame.origins.block;
+    uint64_t offset = value - query->block;
     if (offset == 0) {
-        note_type(type_query, type_pointee(type_query->frame.binary, pointer), declared);
-    } else if (is_array_new(type_query) && declared && !type_query->counted &&
+        note_type(query, type_pointee(query->frame.binary, pointer), declared);
+    } else if (is_array_new(query) && declared && !query->counted &&
                (offset == COUNT_SIZE || offset == 2 * COUNT_SIZE)) {
-        const struct type *element = type_pointee(type_query->frame.binary, pointer);
+        const struct type *element = type_pointee(query->frame.binary, pointer);
         if (element && element->member_count && element->size)
-            type_query->counted = type_counted_array(type_query->frame.binary, element, offset);
+            query->counted = type_counted_array(query->frame.binary, element, offset);
     }
 }
 
 /* How many of the current scopes were open at the call. */
-static size_t shared_scopes(const struct type_query *type_query)
+static size_t shared_scopes(const struct type_query *query)
 {
     size_t count = 0;
-    while (count < MIN(type_query->frame.scopes.count, type_query->at_call.count) &&
-           type_query->frame.scopes.dies[count].addr == type_query->at_call.dies[count].addr)
+    while (count < MIN(query->frame.scopes.count, query->at_call.count) &&
+           query->frame.scopes.dies[count].addr == query->at_call.dies[count].addr)
         count++;
     return count;
 }
 
-static bool is_allocating_function(struct type_query *type_query, size_t scope)
+static bool is_allocating_function(struct type_query *query, size_t scope)
 {
-    for (size_t i = shared_scopes(type_query); i <= scope && i < type_query->frame.scopes.count; i++)
-        if (dwarf_tag(&type_query->frame.scopes.dies[i]) == DW_TAG_inlined_subroutine)
+    for (size_t i = shared_scopes(query); i <= scope && i < query->frame.scopes.count; i++)
+        if (dwarf_tag(&query->frame.scopes.dies[i]) == DW_TAG_inlined_subroutine)
             return false;
     return true;
 }
 
 /* A stack slot keeps its value after its variable has gone, and another may then have the slot for its whole
  * scope. Such a variable counts only just after the store. */
-static bool may_be_stale(const struct type_query *type_query, const struct held_pointer *pointer)
+static void note_variables(struct type_query *query, uint64_t stored_at)
 {
-    uint64_t start;
-    return !pointer->local->tracked &&
-           location_address(&type_query->frame.activation, pointer->local->location, &start) &&
-           start + pointer->offset != type_query->frame.tracer->stored_at;
-}
-
-static void note_variables(struct type_query *type_query)
-{
-    VEC_EACH (pointer, &type_query->frame.pointers)
-        if (!may_be_stale(type_query, pointer))
-            note_pointer(type_query, pointer->type, pointer->value,
-                         is_allocating_function(type_query, pointer->local->scope));
-}
-
-static void note_store(struct type_query *type_query, uint64_t address)
-{
-    if (origin_of(&type_query->frame.origins, address).kind != ORIGIN_STACK) {
-        type_query->kept_within = MAX(type_query->kept_within, shared_scopes(type_query));
-        type_query->stored = true;
+    VEC_EACH (pointer, &query->frame.pointers) {
+        const struct local *local = pointer->local;
+        uint64_t start;
+        if (local->tracked || !location_address(&query->frame.activation, local->location, &start) ||
+            start + pointer->offset == stored_at)
+            note_pointer(query, pointer->type, pointer->value, is_allocating_function(query, local->scope));
     }
-    if (type_query->frame.scopes.count)
-        note_pointer(type_query, traced_pointer_at(&type_query->frame, address),
-                     tracer_load(type_query->frame.tracer, address),
-                     is_allocating_function(type_query, type_query->frame.scopes.count));
 }
 
-static void note_return(struct type_query *type_query, uint64_t value)
+static void note_store(struct type_query *query, struct trace_path *path, struct stored_word store)
 {
-    if (!same_origin(value, type_query->frame.origins.block))
+    if (!same_base(store.value, query->block))
+        return;
+    path->stored_at = store.address;
+    if (!is_on_stack(&query->frame, store.address)) {
+        query->kept_within = MAX(query->kept_within, shared_scopes(query));
+        query->stored = true;
+    }
+    if (query->frame.scopes.count)
+        note_pointer(query, traced_pointer_at(&query->frame, store.address), store.value,
+                     is_allocating_function(query, query->frame.scopes.count));
+}
+
+static void note_return(struct type_query *query, uint64_t value)
+{
+    if (!same_base(value, query->block))
         return;
     const struct type *result =
-        type_query->at_call.count ? type_of(type_query->frame.binary, &type_query->at_call.dies[0]) : NULL;
+        query->at_call.count ? type_of(query->frame.binary, &query->at_call.dies[0]) : NULL;
     /* A larger struct is returned through memory. */
     const struct type *pointer =
         result && result->size <= 2 * sizeof value ? type_pointer_at(result, 0) : NULL;
-    if (type_query->at_call.count && !pointer)
+    if (query->at_call.count && !pointer)
         return; /* the register only happens to hold it */
-    type_query->returned |= value == type_query->frame.origins.block;
-    type_query->returned_inside |= value != type_query->frame.origins.block;
-    note_pointer(type_query, pointer, value, true);
+    query->returned |= value == query->block;
+    query->returned_inside |= value != query->block;
+    note_pointer(query, pointer, value, true);
 }
 
 /* A constructor either makes the object or, as that of a smart pointer does, is handed it. */
-static void note_method(struct type_query *type_query, uint64_t function, uint64_t first, uint64_t second)
+static void note_method(struct type_query *query, uint64_t function, uint64_t first, uint64_t second)
 {
-    struct binary *binary = type_query->frame.binary;
+    struct binary *binary = query->frame.binary;
     struct scopes callee;
     if (!function || !scopes_at(binary, function, &callee) || type_of(binary, &callee.dies[0]))
         return;
     unsigned position = 0;
-    DIE_EACH_CHILD(parameter, &callee.dies[0])
-    {
+    DIE_EACH_CHILD (parameter, &callee.dies[0]) {
         if (dwarf_tag(&parameter) != DW_TAG_formal_parameter)
             continue;
         if (position++) {
-            if (is_array_new(type_query))
-                note_pointer(type_query, type_of(binary, &parameter), second, true);
+            if (is_array_new(query))
+                note_pointer(query, type_of(binary, &parameter), second, true);
             return;
         }
         if (!dwarf_hasattr_integrate(&parameter, DW_AT_artificial))
             return;
-        note_pointer(type_query, type_of(binary, &parameter), first, false);
+        note_pointer(query, type_of(binary, &parameter), first, false);
     }
 }
 
-static struct destination destination_of(struct type_query *type_query, struct outline outline)
+static struct destination destination_of(struct type_query *query, struct outline outline)
 {
-    if (outline.target_kind != TARGET_DIRECT && outline.target_kind != TARGET_SLOT)
-        return (struct destination){0};
-    return named_destination(type_query->frame.binary,
-                             (struct transfer){0, outline.target, outline.target_kind == TARGET_SLOT});
-}
-
-static bool returns_first_argument(const char *symbol)
-{
-    static const char *const names[] = {"memset",       "memcpy",       "memmove",
-                                        "__memset_chk", "__memcpy_chk", "__memmove_chk"};
-    return symbol && IS_ANY(symbol, names);
-}
-
-static bool never_returns(const char *symbol)
-{
-    static const char *const names[] = {
-        "abort",          "exit",        "_exit",        "__assert_fail", "__stack_chk_fail",
-        "_Unwind_Resume", "__cxa_throw", "__cxa_rethrow"};
-    return symbol && (IS_ANY(symbol, names) || strstr(symbol, "__throw_"));
-}
-
-static void forget_across_call(const struct type_query *type_query, struct tracer *tracer)
-{
-    enum architecture architecture = type_query->frame.binary->architecture;
-    tracer_forget(tracer, ~(preserved_registers(architecture) | 1u << stack_register(architecture)));
-    tracer->block_tested = false;
-    tracer->stored_at = 0;
+    return has_fixed_target(outline) ? named_destination(query->frame.binary, transfer_of(outline, 0))
+                                     : (struct destination){0};
 }
 
 /* False if the path ends here. */
-static bool step_over_call(struct type_query *type_query, struct trace_path *path, struct outline outline)
+static bool step_over_call(struct type_query *query, struct trace_path *path, struct outline outline)
 {
-    struct destination callee = destination_of(type_query, outline);
-    uint64_t first = path->tracer.registers[argument_register(type_query->frame.binary->architecture, 0)];
-    uint64_t second = path->tracer.registers[argument_register(type_query->frame.binary->architecture, 1)];
-    forget_across_call(type_query, &path->tracer);
+    struct destination callee = destination_of(query, outline);
+    uint64_t first = tracer_argument(&path->tracer, 0);
+    uint64_t second = tracer_argument(&path->tracer, 1);
+    tracer_pass_call(&path->tracer, path->at);
     if (returns_first_argument(callee.import)) {
-        path->tracer.registers[RESULT_REGISTER] = first;
+        path->tracer.words[RESULT_REGISTER] = first;
         return true;
     }
-    type_query->kept_within = MAX(type_query->kept_within, shared_scopes(type_query));
-    if (first == type_query->frame.origins.block || same_origin(second, type_query->frame.origins.block))
-        note_method(type_query, callee.address, first, second);
+    query->kept_within = MAX(query->kept_within, shared_scopes(query));
+    if (first == query->block || same_base(second, query->block))
+        note_method(query, callee.address, first, second);
     /* What follows a call that does not return is padding, or code that others jump to. */
     uint32_t next = path->at + outline.length;
-    return !never_returns(callee.import) && next < type_query->frame.routine->code.size &&
-           !(type_query->frame.routine->marks[next] & MARK_TARGET) &&
-           routine_outline(type_query->frame.routine, next).flow != FLOW_PADDING;
-}
-
-/* The allocation succeeded. Where it failed, compilers use its result as any null pointer. */
-static enum answer branch_taken(const struct type_query *type_query, const struct tracer *tracer,
-                                struct outline outline)
-{
-    struct thread_state state = {.flags_known = tracer->block_tested};
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-        state.registers[number] = tracer->registers[number];
-        state.known |= (uint32_t)(tracer->registers[number] == type_query->frame.origins.block) << number;
-    }
-    return type_query->frame.routine->set->branch_taken(outline.condition, &state);
-}
-
-static bool is_return(struct routine *routine, uint32_t at)
-{
-    char text[64];
-    return routine_describe(routine, routine->code.start + at, text, sizeof text) && strstr(text, "ret");
+    return !never_returns(callee.import) && next < query->frame.routine->code.size &&
+           !(query->frame.routine->marks[next] & MARK_TARGET) &&
+           routine_outline(query->frame.routine, next).flow != FLOW_PADDING;
 }
 
 /* Runs one instruction. False if the path ends with it. */
-static bool step(struct type_query *type_query, struct trace_path *path)
+static bool step(struct type_query *query, struct trace_path *path)
 {
-    struct routine *routine = type_query->frame.routine;
+    const struct routine *routine = query->frame.routine;
     struct tracer *tracer = &path->tracer;
     struct outline outline = routine_outline(routine, path->at);
     uint32_t next = path->at + outline.length, target = 0;
     bool inside = outline.target_kind == TARGET_DIRECT && routine_locate(routine, outline.target, &target);
-    struct instruction instruction;
+    uint64_t stores_before = tracer->store_count;
+    path->stored_at = 0;
     switch (outline.flow) {
     case FLOW_END:
-        if (is_return(routine, path->at))
-            note_return(type_query, tracer->registers[RESULT_REGISTER]);
+        if (outline.returns)
+            note_return(query, tracer->words[RESULT_REGISTER]);
         return false;
     case FLOW_CALL:
-        if (!step_over_call(type_query, path, outline))
+        if (!step_over_call(query, path, outline))
             return false;
         break;
     case FLOW_JUMP:
-        if (!inside && returns_first_argument(destination_of(type_query, outline).import))
-            note_return(type_query,
-                        tracer->registers[argument_register(type_query->frame.binary->architecture, 0)]);
+        if (!inside && returns_first_argument(destination_of(query, outline).import))
+            note_return(query, tracer_argument(tracer, 0));
         path->at = target;
         return inside;
     case FLOW_BRANCH: {
-        enum answer taken = branch_taken(type_query, tracer, outline);
+        enum answer taken = tracer_branch_taken(tracer, routine, outline);
         if (taken == ANSWER_YES) {
             path->at = target;
             return inside;
         }
-        if (taken == ANSWER_UNKNOWN && inside && type_query->pending.count < FORKS_MAX)
-            (void)vec_push(&type_query->pending, (struct trace_path){*tracer, target});
+        if (taken == ANSWER_UNKNOWN && inside && query->pending.count < FORKS_MAX &&
+            vec_push(&query->pending, (struct trace_path){.at = target}))
+            tracer_copy(&query->pending.items[query->pending.count - 1].tracer, tracer);
         break;
     }
     default:
-        if (!routine->set->lift(routine->code, path->at, &instruction))
+        if (!traced_frame_step(&query->frame, tracer, path->at))
             return false;
-        tracer_step(tracer, &instruction);
-        if (tracer->stored_at)
-            note_store(type_query, tracer->stored_at);
+        for (size_t i = tracer_first_store_since(tracer, stores_before); i < tracer->stores.count; i++)
+            note_store(query, path, tracer->stores.items[i]);
     }
     path->at = next;
     return true;
 }
 
-static bool first_visit(struct type_query *type_query, uint32_t at)
+static bool first_visit(struct type_query *query, uint32_t at)
 {
-    for (size_t i = 0; i < type_query->steps; i++)
-        if (type_query->visited[i] == at)
+    for (size_t i = 0; i < query->steps; i++)
+        if (query->visited[i] == at)
             return false;
-    if (type_query->steps >= type_query->step_limit)
+    if (query->steps >= query->step_limit)
         return false;
-    type_query->visited[type_query->steps++] = at;
+    query->visited[query->steps++] = at;
     return true;
 }
 
-static void follow(struct type_query *type_query, struct trace_path *path)
+static bool has_block(const struct type_query *query, const struct tracer *tracer)
 {
-    const struct routine *routine = type_query->frame.routine;
+    for (unsigned i = 0; i < COUNT_OF(tracer->words); i++)
+        if (same_base(tracer->words[i], query->block))
+            return true;
+    VEC_EACH (store, &tracer->stores)
+        if (same_base(store->value, query->block))
+            return true;
+    return false;
+}
+
+/* Uses up `path`. */
+static void follow(struct type_query *query, struct trace_path *path)
+{
+    const struct routine *routine = query->frame.routine;
     while (path->at < routine->code.size && routine->marks[path->at] & MARK_START &&
-           tracer_has_block(&path->tracer) && first_visit(type_query, path->at)) {
-        traced_frame_enter(&type_query->frame, &path->tracer, routine->code.start + path->at);
-        note_variables(type_query);
-        if (!step(type_query, path))
-            return;
+           has_block(query, &path->tracer) && first_visit(query, path->at)) {
+        traced_frame_enter(&query->frame, &path->tracer, path->at);
+        note_variables(query, path->stored_at);
+        if (!step(query, path))
+            break;
     }
+    vec_free(&path->tracer.stores);
 }
 
 /* Runs the instructions that lead up to the call, and then the call. */
-static void run_allocation(struct type_query *type_query, struct trace_path *path, uint32_t call)
+static void run_allocation(struct type_query *query, struct trace_path *path, uint32_t call)
 {
-    const struct routine *routine = type_query->frame.routine;
+    const struct routine *routine = query->frame.routine;
     struct tracer *tracer = &path->tracer;
     uint32_t at = call;
     for (int i = 0;
          i < LOOK_BACK && (routine->marks[at] & ~MARK_RETURNED_TO) == (MARK_START | MARK_FALLEN_INTO); i++)
         at = routine_previous(routine, at);
-    traced_frame_start(&type_query->frame, tracer, routine->code.start + at);
-    for (struct instruction instruction; at < call; at = routine_next(routine, at)) {
+    traced_frame_start(&query->frame, tracer, at);
+    for (; at < call; at = routine_next(routine, at)) {
         if (routine_outline(routine, at).flow == FLOW_CALL)
-            forget_across_call(type_query, tracer);
-        else if (routine->set->lift(routine->code, at, &instruction))
-            tracer_step(tracer, &instruction);
+            tracer_pass_call(tracer, at);
+        else
+            traced_frame_step(&query->frame, tracer, at);
     }
     for (unsigned i = 0; i < SIZE_ARGUMENTS; i++)
-        type_query->arguments[i] =
-            tracer->registers[argument_register(type_query->frame.binary->architecture, i)];
-    traced_frame_enter(&type_query->frame, tracer, routine->code.start + call);
-    forget_across_call(type_query, tracer);
-    if (strcmp(type_query->allocator, "posix_memalign") == 0) {
-        tracer_store(tracer, type_query->arguments[0], type_query->frame.origins.block);
-        note_store(type_query, type_query->arguments[0]);
+        query->arguments[i] = tracer_argument(tracer, i);
+    traced_frame_enter(&query->frame, tracer, call);
+    tracer_pass_call(tracer, call);
+    if (strcmp(query->allocator, "posix_memalign") == 0) {
+        tracer_store(tracer, query->arguments[0], query->block);
+        note_store(query, path, (struct stored_word){query->arguments[0], query->block});
     } else {
-        tracer->registers[RESULT_REGISTER] = type_query->frame.origins.block;
+        tracer->words[RESULT_REGISTER] = query->block;
     }
     path->at = routine_next(routine, call);
 }
 
 /* An inlined function's result has no location. But if it neither stored the block nor called anything else,
  * the block can only be its result. */
-static void note_inlined_result(struct type_query *type_query)
+static void note_inlined_result(struct type_query *query)
 {
-    for (size_t i = type_query->at_call.count; !type_query->type && i-- > MAX(type_query->kept_within, 1);) {
-        if (dwarf_tag(&type_query->at_call.dies[i]) != DW_TAG_inlined_subroutine)
+    for (size_t i = query->at_call.count; !query->type && i-- > MAX(query->kept_within, 1);) {
+        if (dwarf_tag(&query->at_call.dies[i]) != DW_TAG_inlined_subroutine)
             continue;
-        const struct type *result = type_of(type_query->frame.binary, &type_query->at_call.dies[i]);
+        const struct type *result = type_of(query->frame.binary, &query->at_call.dies[i]);
         if (!type_is_pointer(result))
             return;
-        note_type(type_query, type_pointee(type_query->frame.binary, result), false);
+        note_type(query, type_pointee(query->frame.binary, result), false);
     }
 }
 
-static const struct type *conclude(const struct type_query *type_query)
+static const struct type *conclude(const struct type_query *query)
 {
-    const struct type *type = type_query->type;
-    if (type_query->counted && !type_query->declared)
-        return type_query->counted;
+    const struct type *type = query->type;
+    if (query->counted && !query->declared)
+        return query->counted;
     /* A function that returns the inside of the block typed only a header. */
-    if (!type || type_query->conflict || type_query->returned_inside)
+    if (!type || query->conflict || query->returned_inside)
         return NULL;
     /* `new T` makes one object: a smaller type is that of a base class. */
-    if (starts_with(type_query->allocator, "_Znw") && !type_is_open_ended(type) &&
-        origin_of(&type_query->frame.origins, type_query->arguments[0]).kind == ORIGIN_CONSTANT)
-        return type_query->arguments[0] == type->size ? type : NULL;
-    bool confirmed = type_query->declared;
+    if (starts_with(query->allocator, "_Znw") && !type_is_open_ended(type) &&
+        term_of(&query->frame.terms, query->arguments[0]).kind == TERM_CONSTANT)
+        return query->arguments[0] == type->size ? type : NULL;
+    bool confirmed = query->declared;
     for (unsigned i = 0; i < SIZE_ARGUMENTS; i++)
-        confirmed |= type_query->arguments[i] == type->size;
+        confirmed |= query->arguments[i] == type->size;
     return confirmed ? type : NULL;
 }
 
 /* A merged function does not know what it returns, but its caller does. */
-static void note_merged_result(struct type_query *type_query, uint64_t call, uint64_t callee)
+static void note_merged_result(struct type_query *query, uint64_t call, uint64_t callee)
 {
-    struct binary *binary = type_query->frame.binary;
+    struct binary *binary = query->frame.binary;
     Dwarf_Die called;
     if (callee && binary_is_merged(binary, callee) && called_function(binary, call, &called))
-        note_type(type_query, type_pointee(binary, type_of(binary, &called)), true);
+        note_type(query, type_pointee(binary, type_of(binary, &called)), true);
 }
 
-static void query_type(struct type_query *type_query, uint64_t call)
+static void query_type(struct type_query *query, uint64_t call)
 {
     uint32_t at;
-    while (!routine_locate(type_query->frame.routine, call, &at))
-        if (call-- <= type_query->frame.routine->code.start)
+    while (!routine_locate(query->frame.routine, call, &at))
+        if (call-- <= query->frame.routine->code.start)
             return;
-    struct outline outline = routine_outline(type_query->frame.routine, at);
-    type_query->allocator = destination_of(type_query, outline).import ?: "";
-    struct trace_path path;
-    run_allocation(type_query, &path, at);
+    struct outline outline = routine_outline(query->frame.routine, at);
+    struct destination allocator = destination_of(query, outline);
+    query->allocator = allocator.import ?: "";
+    struct trace_path path = {0};
+    run_allocation(query, &path, at);
     if (outline.flow != FLOW_CALL) {
-        note_return(type_query, type_query->frame.origins.block);
+        note_return(query, query->block);
+        vec_free(&path.tracer.stores);
         return;
     }
-    note_merged_result(type_query, call, destination_of(type_query, outline).address);
-    first_visit(type_query, at);
-    follow(type_query, &path);
-    while (type_query->pending.count) {
-        path = type_query->pending.items[--type_query->pending.count];
-        follow(type_query, &path);
+    note_merged_result(query, call, allocator.address);
+    first_visit(query, at);
+    follow(query, &path);
+    while (query->pending.count) {
+        path = query->pending.items[--query->pending.count];
+        follow(query, &path);
     }
-    note_inlined_result(type_query);
+    note_inlined_result(query);
 }
 
-static enum block_keeping keeping_of(const struct type_query *type_query)
+static enum block_keeping keeping_of(const struct type_query *query)
 {
     enum { CHUNK_SIZE_MIN = 1024 };
-    uint64_t size = type_query->arguments[0];
-    bool fixed =
-        size >= CHUNK_SIZE_MIN && origin_of(&type_query->frame.origins, size).kind == ORIGIN_CONSTANT;
-    return !type_query->stored              ? BLOCK_NOT_KEPT
-           : fixed && !type_query->returned ? BLOCK_KEPT_AS_CHUNK
-                                            : BLOCK_KEPT;
+    uint64_t size = query->arguments[0];
+    bool fixed = size >= CHUNK_SIZE_MIN && term_of(&query->frame.terms, size).kind == TERM_CONSTANT;
+    return !query->stored ? BLOCK_NOT_KEPT : fixed && !query->returned ? BLOCK_KEPT_AS_CHUNK : BLOCK_KEPT;
 }
 
 struct block_fate {
@@ -406,19 +372,16 @@ struct block_fate {
 static struct block_fate follow_block(struct binary *binary, uint64_t call)
 {
     struct routine *routine = binary_routine(binary, call);
-    AUTO_FREE struct type_query *type_query = routine ? calloc(1, sizeof *type_query) : NULL;
-    if (!type_query)
+    if (!routine)
         return (struct block_fate){0};
-    type_query->frame.binary = binary;
-    type_query->frame.routine = routine;
-    type_query->allocator = "";
-    type_query->step_limit = STEPS_MAX;
-    scopes_at(binary, call, &type_query->at_call);
-    query_type(type_query, call);
-    struct block_fate fate = {conclude(type_query), type_query->returned && !type_query->type,
-                              keeping_of(type_query)};
-    traced_frame_free(&type_query->frame);
-    vec_free(&type_query->pending);
+    struct type_query query = {
+        .frame = {.binary = binary, .routine = routine}, .allocator = "", .step_limit = STEPS_MAX};
+    query.block = term_value(&query.frame.terms, TERM_BLOCK, 0);
+    scopes_at(binary, call, &query.at_call);
+    query_type(&query, call);
+    struct block_fate fate = {conclude(&query), query.returned && !query.type, keeping_of(&query)};
+    traced_frame_free(&query.frame);
+    vec_free(&query.pending);
     return fate;
 }
 

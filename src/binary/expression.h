@@ -14,8 +14,8 @@ struct activation {
     uint64_t ip;
     const struct thread_state *state;
     /* Reads 8 bytes in place of the state's copy of the stack, unless NULL. */
-    bool (*read)(void *memory, uint64_t address, uint64_t *value);
-    void *memory;
+    bool (*read)(const void *memory, uint64_t address, uint64_t *value);
+    const void *memory;
     bool has_frame_address, has_frame_base;
     uint64_t frame_address; /* the stack pointer before the call, which DWARF calls the CFA */
     uint64_t frame_base;

@@ -29,10 +29,10 @@ static bool has_allocators_signature(Dwarf_Die *function)
         return false;
     Dwarf_Die declaration = *function;
     die_follow(function, DW_AT_abstract_origin, &declaration);
-    DIE_EACH_CHILD(child, &declaration)
-    if (dwarf_tag(&child) == DW_TAG_formal_parameter && peeled_type(&child, &type) &&
-        dwarf_tag(&type) == DW_TAG_base_type)
-        return true;
+    DIE_EACH_CHILD (child, &declaration)
+        if (dwarf_tag(&child) == DW_TAG_formal_parameter && peeled_type(&child, &type) &&
+            dwarf_tag(&type) == DW_TAG_base_type)
+            return true;
     return false;
 }
 

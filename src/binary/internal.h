@@ -12,6 +12,8 @@
 
 #include <elfutils/libdw.h>
 
+enum { WORD = 8 }; /* the size of a pointer, in the code that we can decode */
+
 struct section {
     struct span span;
     const char *name;

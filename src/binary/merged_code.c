@@ -88,9 +88,9 @@ static uint64_t pointed_size(Dwarf_Die *function)
 static uint64_t hash_children(Dwarf_Die *function)
 {
     uint64_t hash = 0;
-    DIE_EACH_CHILD(child, function)
-    if (dwarf_tag(&child) == DW_TAG_formal_parameter || dwarf_tag(&child) == DW_TAG_variable)
-        hash = hash_mix(hash, (uint64_t)dwarf_tag(&child));
+    DIE_EACH_CHILD (child, function)
+        if (dwarf_tag(&child) == DW_TAG_formal_parameter || dwarf_tag(&child) == DW_TAG_variable)
+            hash = hash_mix(hash, (uint64_t)dwarf_tag(&child));
     return hash;
 }
 

@@ -149,3 +149,28 @@ bool is_allocator(const char *symbol)
     };
     return symbol && (IS_ANY(symbol, names) || starts_with(symbol, "_Znw") || starts_with(symbol, "_Zna"));
 }
+
+bool never_returns(const char *symbol)
+{
+    static const char *const names[] = {
+        "abort",          "exit",          "_exit",
+        "__assert_fail",  "__cxa_throw",   "__stack_chk_fail",
+        "_Unwind_Resume", "__cxa_rethrow", "err",
+        "errx",           "longjmp",       "__cxa_throw_bad_array_new_length"};
+    static const char *const prefixes[] = {"_gfortran_os_error", "_gfortran_runtime_error", "_gfortran_stop",
+                                           "_gfortran_error_stop", "_ZN4core9panicking"};
+    return symbol &&
+           (IS_ANY(symbol, names) || STARTS_WITH_ANY(symbol, prefixes) || strstr(symbol, "__throw_"));
+}
+
+bool copies_memory(const char *symbol)
+{
+    static const char *const names[] = {"memcpy", "memmove", "__memcpy_chk", "__memmove_chk"};
+    return symbol && IS_ANY(symbol, names);
+}
+
+bool returns_first_argument(const char *symbol)
+{
+    static const char *const names[] = {"memset", "__memset_chk", "strcpy", "strncpy"};
+    return copies_memory(symbol) || (symbol && IS_ANY(symbol, names));
+}

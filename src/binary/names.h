@@ -17,7 +17,10 @@ bool is_library_code(const char *function, const char *file);
 /* These take a soname or a file's name. */
 bool is_runtime_library(const char *name);
 bool is_openmp_library(const char *name);
-/* For a raw symbol, which may be NULL. */
+/* These take a raw symbol, which may be NULL. */
 bool is_allocator(const char *symbol);
+bool never_returns(const char *symbol);
+bool copies_memory(const char *symbol);
+bool returns_first_argument(const char *symbol);
 
 #endif

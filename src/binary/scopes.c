@@ -3,8 +3,7 @@
 
 static bool enter_scope(struct binary *binary, struct scopes *scopes, uint64_t address)
 {
-    DIE_EACH_CHILD(child, &scopes->dies[scopes->count - 1])
-    {
+    DIE_EACH_CHILD (child, &scopes->dies[scopes->count - 1]) {
         int tag = dwarf_tag(&child);
         if ((tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block) ||
             dwarf_haspc(&child, address) <= 0)
@@ -53,8 +52,7 @@ bool called_function(struct binary *binary, uint64_t call, Dwarf_Die *callee)
     uint64_t nearest = UINT64_MAX;
     bool found = false;
     for (size_t i = 0; i < scopes.count; i++) {
-        DIE_EACH_CHILD(child, &scopes.dies[i])
-        {
+        DIE_EACH_CHILD (child, &scopes.dies[i]) {
             int tag = dwarf_tag(&child);
             uint64_t distance =
                 tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site ? distance_to_return(&child, call) : 0;

@@ -1,35 +1,36 @@
 #include "binary/traced_frame.h"
 
-/* The frame pointer points into that stack too, if the unwind rules use one. */
-void traced_frame_start(struct traced_frame *frame, struct tracer *tracer, uint64_t ip)
+void traced_frame_start(struct traced_frame *frame, struct tracer *tracer, uint32_t at)
 {
-    const struct instruction_set *set = frame->routine->set;
-    tracer_start(tracer, &frame->origins);
-    tracer->registers[set->stack_register] = new_value(&frame->origins, ORIGIN_STACK, 0);
-    struct thread_state state = {.known = 1u << set->stack_register};
-    struct activation activation = {.ip = ip, .state = &state};
-    AUTO_FREE Dwarf_Frame *rules = unwind_rules(frame->binary, ip);
+    tracer_start(tracer, &frame->terms, frame->binary);
+    struct thread_state state = {.known = 1u << frame->routine->set->stack_register};
+    struct activation activation = {.ip = frame->routine->code.start + at, .state = &state};
+    AUTO_FREE Dwarf_Frame *rules = unwind_rules(frame->binary, activation.ip);
     activation_apply_rules(&activation, rules);
-    if (!activation.has_frame_address)
-        tracer->registers[set->frame_register] = new_value(&frame->origins, ORIGIN_STACK, 0);
+    frame->has_frame_pointer = !activation.has_frame_address;
 }
 
-static bool read_traced(void *tracer, uint64_t address, uint64_t *value)
+bool traced_frame_step(struct traced_frame *frame, struct tracer *tracer, uint32_t at)
 {
-    *value = tracer_load(tracer, address);
+    struct lifted lifted;
+    if (!lift_for_tracer(frame->routine, at, &lifted))
+        return false;
+    /* A variable may hold a computed number as a pointer, so each instruction's are told apart. */
+    tracer->number = term_value(&frame->terms, TERM_NUMBER, at + 1);
+    tracer_step(tracer, &lifted, at);
     return true;
 }
 
-void traced_frame_enter(struct traced_frame *frame, struct tracer *tracer, uint64_t ip)
+void traced_frame_enter(struct traced_frame *frame, const struct tracer *tracer, uint32_t at)
 {
+    uint64_t ip = frame->routine->code.start + at;
     frame->tracer = tracer;
     frame->locals.count = frame->pointers.count = 0;
     if (!scopes_at(frame->binary, ip, &frame->scopes))
         return;
-    frame->state.known = UINT32_MAX;
-    memcpy(frame->state.registers, tracer->registers, sizeof tracer->registers);
+    frame->state = tracer_state(tracer);
     frame->activation = activation_at(frame->binary, &frame->scopes, ip, &frame->state);
-    frame->activation.read = read_traced;
+    frame->activation.read = tracer_read;
     frame->activation.memory = tracer;
     locals_at(&frame->scopes, ip, &frame->locals);
     local_pointers(frame->binary, &frame->activation, &frame->locals, &frame->pointers);
@@ -37,9 +38,17 @@ void traced_frame_enter(struct traced_frame *frame, struct tracer *tracer, uint6
 
 void traced_frame_free(struct traced_frame *frame)
 {
-    vec_free(&frame->origins.list);
+    table_free(&frame->terms);
     vec_free(&frame->locals);
     vec_free(&frame->pointers);
+}
+
+bool is_on_stack(const struct traced_frame *frame, uint64_t address)
+{
+    const struct instruction_set *set = frame->routine->set;
+    struct value_term term = term_of(&frame->terms, address);
+    return term.kind == TERM_ENTRY && (term.source == set->stack_register ||
+                                       (frame->has_frame_pointer && term.source == set->frame_register));
 }
 
 static bool has_inner_array_of_pointers(const struct type *type)
@@ -68,45 +77,37 @@ static const struct type *pointer_within(const struct type *type, uint64_t offse
 static const struct type *pointer_at(struct traced_frame *frame, uint64_t address, bool indexed,
                                      unsigned depth)
 {
-    enum { HOPS_MAX = 6 };
+    enum { DEPTH_MAX = 6 };
     struct binary *binary = frame->binary;
-    struct origin origin = origin_of(&frame->origins, address);
-    uint64_t offset = (uint64_t)offset_of(address);
+    struct value_term term = term_of(&frame->terms, address);
+    uint64_t offset = (uint64_t)value_offset(address);
     struct variable variable;
-    if (depth > HOPS_MAX)
+    if (depth > DEPTH_MAX)
         return NULL;
-    switch (origin.kind) {
-    case ORIGIN_CONSTANT:
-        return binary_global(binary, address, &variable)
-                   ? pointer_within(variable.type, address - variable.start, indexed)
+    if (term.kind == TERM_IMAGE)
+        return binary_global(binary, offset, &variable)
+                   ? pointer_within(variable.type, offset - variable.start, indexed)
                    : NULL;
-    case ORIGIN_STACK:
+    if (is_on_stack(frame, address))
         return local_at_address(binary, &frame->activation, &frame->locals, address, &variable)
                    ? pointer_within(variable.type, address - variable.start, indexed)
                    : NULL;
-    case ORIGIN_INDEXED:
-        return pointer_at(frame, origin.source + offset, true, depth + 1);
-    default:
-        break;
-    }
+    if (term.kind == TERM_INDEXED)
+        return pointer_at(frame, term.source + offset, true, depth + 1);
     const struct type *found = NULL;
     VEC_EACH (pointer, &frame->pointers)
-        if (!found && same_origin(pointer->value, address))
+        if (!found && same_base(pointer->value, address))
             found = pointer_within(type_pointee(binary, pointer->type), address - pointer->value, indexed);
-    if (!found && origin.kind == ORIGIN_LOADED)
-        found = pointer_within(type_pointee(binary, pointer_at(frame, origin.source, false, depth + 1)),
-                               offset, indexed);
+    if (!found && term.kind == TERM_LOADED)
+        return pointer_within(type_pointee(binary, pointer_at(frame, term.source, false, depth + 1)), offset,
+                              indexed);
     /* The pointer may have been stored in a field on the way here. */
-    for (size_t i = 0; !found && origin.kind == ORIGIN_UNKNOWN && i < frame->tracer->store_count; i++) {
-        const struct store *store = &frame->tracer->stores[i];
-        if (same_origin(store->value, address) && !same_origin(store->address, address) && depth < 2)
+    bool has_no_source = term.kind == TERM_ENTRY || term.kind == TERM_OPAQUE;
+    VEC_EACH (store, &frame->tracer->stores)
+        if (!found && has_no_source && depth < 2 && same_base(store->value, address) &&
+            !same_base(store->address, address))
             found = pointer_within(type_pointee(binary, pointer_at(frame, store->address, false, depth + 1)),
                                    address - store->value, indexed);
-    }
-    /* An index added to the address of a global array. */
-    if (!found && binary_global(binary, offset, &variable) && variable.type &&
-        variable.type->kind == TYPE_ARRAY)
-        found = pointer_within(variable.type, offset - variable.start, true);
     return found;
 }
 

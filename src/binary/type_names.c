@@ -121,8 +121,7 @@ static const char *dimensions_name(struct binary *binary, Dwarf_Die subrange, co
 static const char *fortran_array_name(struct binary *binary, Dwarf_Die *array, const char *element)
 {
     char shape[128] = "";
-    DIE_EACH_CHILD(subrange, array)
-    {
+    DIE_EACH_CHILD (subrange, array) {
         char *end = strchr(shape, 0);
         size_t room = (size_t)(shape + sizeof shape - end);
         uint64_t length = dimension_length(&subrange), first = (uint64_t)dimension_start(&subrange);

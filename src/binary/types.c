@@ -107,8 +107,8 @@ static const struct type *read_descriptor(struct binary *binary, Dwarf_Die *arra
     uint64_t size = reach_of(array, DW_AT_data_location);
     if (size != sizeof(uint64_t))
         return NULL;
-    DIE_EACH_CHILD(subrange, array)
-    size = MAX(size, MAX(reach_of(&subrange, DW_AT_upper_bound), reach_of(&subrange, DW_AT_byte_stride)));
+    DIE_EACH_CHILD (subrange, array)
+        size = MAX(size, MAX(reach_of(&subrange, DW_AT_upper_bound), reach_of(&subrange, DW_AT_byte_stride)));
     struct known_type *descriptor = new_type(binary, TYPE_SCALAR, type_name(binary, array), size);
     if (!descriptor)
         return NULL;
@@ -183,8 +183,7 @@ static void add_member(struct binary *binary, Dwarf_Die *die, const char *unname
 /* A Rust enum becomes a union of its tag and its variants. */
 static void add_variants(struct binary *binary, Dwarf_Die *part, member_list *members, unsigned depth)
 {
-    DIE_EACH_CHILD(child, part)
-    {
+    DIE_EACH_CHILD (child, part) {
         Dwarf_Die member;
         if (dwarf_tag(&child) == DW_TAG_member)
             add_member(binary, &child, "(tag)", members, depth);
@@ -233,8 +232,7 @@ static const struct type *read_record(struct binary *binary, Dwarf_Die *die, con
     if (!record)
         return NULL;
     member_list members = {0};
-    DIE_EACH_CHILD(child, die)
-    {
+    DIE_EACH_CHILD (child, die) {
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_member || tag == DW_TAG_inheritance) {
             add_member(binary, &child, "", &members, depth);
@@ -275,9 +273,9 @@ static bool find_stored_type(Dwarf_Die *storage, Dwarf_Die *stored)
     static const char *const wrappers[] = {"__aligned_membuf<", "__aligned_buffer<", "MaybeUninit<"};
     if (!STARTS_WITH_ANY(dwarf_diename(storage) ?: "", wrappers))
         return false;
-    DIE_EACH_CHILD(child, storage)
-    if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
-        return die_follow(&child, DW_AT_type, stored);
+    DIE_EACH_CHILD (child, storage)
+        if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
+            return die_follow(&child, DW_AT_type, stored);
     return false;
 }
 
@@ -421,8 +419,7 @@ bool type_is_open_ended(const struct type *type)
 
 static bool has_member_of_type(struct binary *binary, Dwarf_Die *record, const Dwarf_Die *wanted)
 {
-    DIE_EACH_CHILD(child, record)
-    {
+    DIE_EACH_CHILD (child, record) {
         int tag = dwarf_tag(&child);
         if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) || dwarf_hasattr(&child, DW_AT_declaration))
             continue;

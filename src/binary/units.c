@@ -230,8 +230,7 @@ static void index_children(struct binary *binary, struct unit *unit, Dwarf_Die *
     if (depth > NESTING_MAX)
         return;
     uintptr_t last = 0;
-    DIE_EACH_CHILD(child, parent)
-    {
+    DIE_EACH_CHILD (child, parent) {
         last = (uintptr_t)child.addr;
         int tag = dwarf_tag(&child);
         binary->damaged |= tag == DW_TAG_invalid;

@@ -8,8 +8,7 @@ static void describe_common_member(struct binary *binary, Dwarf_Die *block, uint
                                    struct variable *variable)
 {
     variable->type = NULL;
-    DIE_EACH_CHILD(member, block)
-    {
+    DIE_EACH_CHILD (member, block) {
         uint64_t start;
         bool thread_local;
         const struct type *type =
@@ -77,8 +76,7 @@ void locals_at(struct scopes *scopes, uint64_t ip, local_list *locals)
 {
     locals->count = 0;
     for (size_t i = 0; i < scopes->count; i++) {
-        DIE_EACH_CHILD(child, &scopes->dies[i])
-        {
+        DIE_EACH_CHILD (child, &scopes->dies[i]) {
             int tag = dwarf_tag(&child);
             Dwarf_Attribute attribute;
             struct expression location;
@@ -116,7 +114,7 @@ static const struct type *hidden_pointer(struct binary *binary, struct local *lo
 void local_pointers(struct binary *binary, const struct activation *activation, const local_list *locals,
                     pointer_list *pointers)
 {
-    enum { WORD = 8, WORDS_MAX = 16 };
+    enum { WORDS_MAX = 16 };
     pointers->count = 0;
     VEC_EACH (local, locals) {
         const struct type *type = type_of(binary, &local->die);

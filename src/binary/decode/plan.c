@@ -42,7 +42,7 @@ static void run(struct planner *planner, uint32_t from, uint32_t to)
     const struct routine *routine = planner->routine;
     for (uint32_t at = from; at < to; at = routine_next(routine, at)) {
         struct instruction instruction;
-        if (routine->set->lift(routine->code, at, &instruction))
+        if (routine_lift(routine, at, &instruction))
             symbolic_step(&planner->machine, &instruction);
         else
             planner->machine.exhausted = true;
@@ -171,10 +171,10 @@ static struct predecessor plan_finished(struct planner *planner, uint32_t at, en
         return plan_return(planner, at);
     if (flow == FLOW_BRANCH && routine_runs_straight_into(routine, at)) {
         uint32_t before = routine_previous(routine, at);
-        if (routine->set->lift(routine->code, before, &instruction) && instruction.may_fuse)
+        if (routine_lift(routine, before, &instruction) && instruction.may_fuse)
             return plan_access(planner, before, &instruction, true);
     }
-    if (!routine->set->lift(routine->code, at, &instruction))
+    if (!routine_lift(routine, at, &instruction))
         return (struct predecessor){.access.outcome = ACCESS_IN_DOUBT};
     return plan_access(planner, at, &instruction, true);
 }
@@ -199,7 +199,7 @@ static const struct evidence *find_evidence(struct planner *planner, uint32_t at
     struct evidence *evidence = arena_new(&routine->arena, struct evidence);
     struct instruction instruction;
     if (!evidence || outline->flow == FLOW_CALL || outline->flow == FLOW_KERNEL ||
-        !routine->set->lift(routine->code, at, &instruction))
+        !routine_lift(routine, at, &instruction))
         return evidence;
     *evidence = (struct evidence){
         .branches = outline->flow == FLOW_BRANCH, .taken = taken, .condition = outline->condition};
@@ -257,7 +257,7 @@ static const struct stall_plan *make_plan(struct routine *routine, uint32_t key)
     struct stall_plan *plan = planner ? table_get(&routine->plans, &key, NULL) : NULL;
     struct instruction instruction;
     uint32_t at = key / 2;
-    if (!plan || !routine->set->lift(routine->code, at, &instruction))
+    if (!plan || !routine_lift(routine, at, &instruction))
         return plan;
     planner->routine = routine;
     plan->on_repeat = instruction.repeated;

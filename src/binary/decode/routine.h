@@ -45,4 +45,9 @@ uint32_t routine_look_back(const struct routine *routine, uint32_t at, unsigned 
 uint32_t routine_next(const struct routine *routine, uint32_t at);
 struct outline routine_outline(const struct routine *routine, uint32_t at);
 
+static inline bool routine_lift(const struct routine *routine, uint32_t at, struct instruction *instruction)
+{
+    return routine->set->lift(routine->code, at, instruction);
+}
+
 #endif

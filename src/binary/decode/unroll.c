@@ -38,7 +38,7 @@ static void find_siblings(const struct routine *routine, uint32_t own_at, struct
     symbolic_start(machine, routine->set);
     for (unsigned steps = 0; steps < COUNT_OF(seen); steps++) {
         struct instruction instruction;
-        if (!routine->set->lift(routine->code, at, &instruction))
+        if (!routine_lift(routine, at, &instruction))
             break;
         struct seen_access access = {symbolic_address(machine, &instruction.memory), instruction.memory.size,
                                      instruction.memory.write};

@@ -131,7 +131,8 @@ static struct word_moves a64_word_moves(struct code code, size_t at)
     return moves;
 }
 
-struct word_moves word_moves_at(enum architecture architecture, struct code code, size_t at)
+struct word_moves word_moves_at(const struct routine *routine, uint32_t at)
 {
-    return architecture == ARCHITECTURE_ARM64 ? a64_word_moves(code, at) : x86_word_moves(code, at);
+    return routine->set == &x86_instructions ? x86_word_moves(routine->code, at)
+                                             : a64_word_moves(routine->code, at);
 }

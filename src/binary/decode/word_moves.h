@@ -3,7 +3,7 @@
 #ifndef BINARY_DECODE_WORD_MOVES_H
 #define BINARY_DECODE_WORD_MOVES_H
 
-#include "binary/decode/instruction.h"
+#include "binary/decode/routine.h"
 
 /* A word is in a general register, in a lane of a vector register, or in the memory operand. */
 enum {
@@ -22,6 +22,6 @@ struct word_moves {
     uint16_t vectors_written; /* a bit for each; lanes that no move sets are lost */
 };
 
-struct word_moves word_moves_at(enum architecture architecture, struct code code, size_t at);
+struct word_moves word_moves_at(const struct routine *routine, uint32_t at);
 
 #endif

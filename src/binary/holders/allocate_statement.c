@@ -79,21 +79,19 @@ static bool read_statement(const char *text, uint32_t number, struct allocated_a
     return end && end > line;
 }
 
-static bool allocates_on_line(struct holder_finder *finder, struct function_code *code, uint32_t index,
-                              uint32_t line)
+static bool allocates_on_line(struct function_code *code, uint32_t index, uint32_t line)
 {
     struct operation_code *operation = &code->operations[index];
     if (operation->outline.flow != FLOW_CALL)
         return false;
-    find_callee(finder, code, operation);
+    find_callee(code, operation);
     struct frame places[2];
     return strcmp(operation->destination.import ?: "", "malloc") == 0 &&
            binary_frames(code->binary, operation->ip, places, COUNT_OF(places)) && places[0].line == line;
 }
 
 /* How many of the statement's calls come after this one. Branches lead only to failures. */
-static size_t calls_after(struct holder_finder *finder, struct function_code *code, uint32_t index,
-                          uint32_t line)
+static size_t calls_after(struct function_code *code, uint32_t index, uint32_t line)
 {
     enum { STEPS_PER_ARRAY = 200 };
     size_t count = 0;
@@ -102,7 +100,7 @@ static size_t calls_after(struct holder_finder *finder, struct function_code *co
         if (operation->outline.flow == FLOW_END ||
             (operation->outline.flow == FLOW_JUMP && operation->target == NO_OPERATION))
             break;
-        if (allocates_on_line(finder, code, index, line)) {
+        if (allocates_on_line(code, index, line)) {
             count++;
             steps = 0;
         } else if (operation->outline.flow == FLOW_JUMP) {
@@ -113,14 +111,14 @@ static size_t calls_after(struct holder_finder *finder, struct function_code *co
 }
 
 /* Only if the code has one call for each array, and each leads to the next. */
-static bool position_of_call(struct holder_finder *finder, struct function_code *code, uint32_t index,
-                             uint32_t line, size_t count, size_t *position)
+static bool position_of_call(struct function_code *code, uint32_t index, uint32_t line, size_t count,
+                             size_t *position)
 {
     uint64_t taken = 0;
     for (uint32_t i = 0; i < code->count; i++) {
-        if (!allocates_on_line(finder, code, i, line))
+        if (!allocates_on_line(code, i, line))
             continue;
-        size_t after = count > 1 ? calls_after(finder, code, i, line) : 0;
+        size_t after = count > 1 ? calls_after(code, i, line) : 0;
         if (after >= count || (count > 1 && taken >> after & 1))
             return false;
         taken |= UINT64_C(1) << after;
@@ -134,8 +132,7 @@ static bool find_array(const struct allocating_frame *frame, const char *name, s
 {
     for (size_t i = frame->scopes.count; i--;) {
         Dwarf_Die scope = frame->scopes.dies[i];
-        DIE_EACH_CHILD(child, &scope)
-        {
+        DIE_EACH_CHILD (child, &scope) {
             const char *own = dwarf_tag(&child) == DW_TAG_variable ? dwarf_diename(&child) : NULL;
             if (own && !root->variable.addr && strncasecmp(own, name, length) == 0 && !own[length])
                 root->variable = child;
@@ -148,14 +145,14 @@ static bool find_array(const struct allocating_frame *frame, const char *name, s
     return root->variable.addr;
 }
 
-bool named_in_allocate(struct holder_finder *finder, const struct allocating_frame *frame,
-                       struct function_code *code, uint32_t index, struct holder *holder)
+bool named_in_allocate(const struct allocating_frame *frame, struct function_code *code, uint32_t index,
+                       struct holder *holder)
 {
     Dwarf_Die function = frame->scopes.dies[0];
     struct frame place = frame->places[0];
     struct source_file file;
     if (!frame->scopes.count || !is_fortran_entry(&function) || !place.file ||
-        !allocates_on_line(finder, code, index, place.line) ||
+        !allocates_on_line(code, index, place.line) ||
         source_file_read_for(frame->binary, place.file, &file) < 0)
         return false;
     AUTO_FREE char *text = file.text;
@@ -164,10 +161,10 @@ bool named_in_allocate(struct holder_finder *finder, const struct allocating_fra
     struct spelling spelling;
     size_t at = 0;
     if (file.modified > binary_modified(frame->binary) || !read_statement(text, place.line, &arrays) ||
-        !position_of_call(finder, code, index, place.line, arrays.count, &at) || at >= arrays.count ||
+        !position_of_call(code, index, place.line, arrays.count, &at) || at >= arrays.count ||
         !find_array(frame, arrays.items[at].text, arrays.items[at].length, &root))
         return false;
-    if (!spell_route(finder, &root, &(struct route){.count = 1}, &spelling))
+    if (!spell_route(frame->finder, &root, &(struct route){.count = 1}, &spelling))
         return false;
     *holder = holder_of(&root, &spelling);
     return true;

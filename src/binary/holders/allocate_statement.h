@@ -7,7 +7,7 @@
 #include "binary/holders/function_code.h"
 
 /* For the call to malloc at `index`. False unless the source is at hand, and older than the binary. */
-bool named_in_allocate(struct holder_finder *finder, const struct allocating_frame *frame,
-                       struct function_code *code, uint32_t index, struct holder *holder);
+bool named_in_allocate(const struct allocating_frame *frame, struct function_code *code, uint32_t index,
+                       struct holder *holder);
 
 #endif

@@ -2,12 +2,12 @@
 
 #include "binary/names.h"
 
-enum { WORD = 8, PIECES_MAX = 32 };
+enum { PIECES_MAX = 32 };
 
 struct inspection {
     const struct allocating_frame *frame;
     const struct moment *moment;
-    struct holder_finder *finder;
+    struct table *terms;
     struct name_candidate *best;
     struct thread_state state;
     struct activation activation; /* filled in when it is first needed */
@@ -16,7 +16,7 @@ struct inspection {
 void allocating_frame_read(struct allocating_frame *frame, struct holder_finder *finder,
                            struct allocating_call call)
 {
-    *frame = (struct allocating_frame){call.binary, call.address,
+    *frame = (struct allocating_frame){finder, call.binary, call.address,
                                        .locations = local_roots(finder, call.binary, call.address)};
     scopes_at(call.binary, call.address, &frame->scopes);
     if (!frame->scopes.count)
@@ -70,7 +70,7 @@ static void consider(struct inspection *inspection, const struct root *root, con
                      bool points_to_variable)
 {
     struct spelling spelling;
-    if (!spell_route(inspection->finder, root, &lead->route, &spelling))
+    if (!spell_route(inspection->frame->finder, root, &lead->route, &spelling))
         return;
     Dwarf_Die variable = root->variable, function = root->function;
     const struct pointer_slot *last = spelling.last;
@@ -78,7 +78,7 @@ static void consider(struct inspection *inspection, const struct root *root, con
     bool plain = local && last && !last->in_container && lead->route.count == 1 && !*last->path;
     bool inside = lead->aim == AIM_INSIDE && !(last && last->in_container);
     Dwarf_Die element = last ? last->target : (Dwarf_Die){0};
-    bool untyped = plain && layout_of_type(inspection->finder, root->binary, element)->size <= 1;
+    bool untyped = plain && layout_of_type(inspection->frame->finder, root->binary, element)->size <= 1;
     if (inside && made_call && last && !last->marks_end)
         note_sharer(inspection->moment->sharers, (struct sharer){spelling.holder, element});
     bool in_wrapper = root->inline_depth && dwarf_hasattr_integrate(&function, DW_AT_type);
@@ -151,28 +151,21 @@ static void inspect_global(struct inspection *inspection, struct lead lead, bool
     consider(inspection, &root, &lead, false);
 }
 
-static bool read_symbolic(void *machine, uint64_t address, uint64_t *value)
-{
-    *value = machine_load(machine, address);
-    return true;
-}
-
 static const struct activation *activation_of(struct inspection *inspection)
 {
     struct activation *activation = &inspection->activation;
     if (activation->state)
         return activation;
-    const struct machine *machine = inspection->moment->machine;
-    enum architecture architecture = machine->binary->architecture;
-    inspection->state.known = UINT32_MAX;
-    memcpy(inspection->state.registers, machine->words, sizeof inspection->state.registers);
+    const struct tracer *tracer = inspection->moment->tracer;
+    enum architecture architecture = tracer->binary->architecture;
+    inspection->state = tracer_state(tracer);
     *activation = (struct activation){
         .ip = inspection->moment->ip,
         .state = &inspection->state,
-        .read = read_symbolic,
-        .memory = (void *)machine,
+        .read = tracer_read,
+        .memory = tracer,
         .has_frame_address = true,
-        .frame_address = term_value(inspection->finder, TERM_ENTRY, stack_register(architecture)) +
+        .frame_address = term_value(inspection->terms, TERM_ENTRY, stack_register(architecture)) +
                          (architecture == ARCHITECTURE_X86_64 ? WORD : 0),
     };
     Dwarf_Die function = inspection->frame->scopes.dies[0];
@@ -195,7 +188,7 @@ static void inspect_in_memory(struct inspection *inspection, const struct root *
         consider(inspection, root, leads->items, false);
     struct lead from;
     for (const struct lead *lead = leads->items + 1; lead < leads->items + leads->count; lead++)
-        if ((lead->is_new || !only_new) && lead_from(inspection->finder, lead, address, &from) &&
+        if ((lead->is_new || !only_new) && lead_from(inspection->terms, lead, address, &from) &&
             from.route.hops[0].offset >= 0 && (uint64_t)from.route.hops[0].offset < layout->size &&
             (!only_new || is_in_use(inspection, root)))
             consider(inspection, root, &from, false);
@@ -203,7 +196,7 @@ static void inspect_in_memory(struct inspection *inspection, const struct root *
 
 static bool starts_in_variable(const struct inspection *inspection, const struct lead *lead)
 {
-    struct value_term term = term_of(inspection->finder, lead->base);
+    struct value_term term = term_of(inspection->terms, lead->base);
     return term.kind == TERM_IMAGE || term.kind == TERM_THREAD ||
            (term.kind == TERM_ENTRY &&
             term.source == stack_register(inspection->frame->binary->architecture));
@@ -215,12 +208,13 @@ static void inspect_pointer(struct inspection *inspection, const struct root *ro
     const struct leads *leads = inspection->moment->leads;
     struct lead from;
     for (const struct lead *lead = leads->items; lead < leads->items + leads->count; lead++) {
-        if (!lead_from(inspection->finder, lead, value, &from))
+        if (!lead_from(inspection->terms, lead, value, &from))
             continue;
         /* Many variables lie on the stack and in the image, and a pointer to one says nothing of the next. */
         bool to_variable = starts_in_variable(inspection, &from);
-        if ((!to_variable || (uint64_t)from.route.hops[0].offset <
-                                 layout_of_type(inspection->finder, root->binary, slot->target)->size) &&
+        if ((!to_variable ||
+             (uint64_t)from.route.hops[0].offset <
+                 layout_of_type(inspection->frame->finder, root->binary, slot->target)->size) &&
             lead_prepend(&from, (int64_t)slot->offset))
             consider(inspection, root, &from, to_variable);
     }
@@ -267,9 +261,9 @@ static void inspect_locals(struct inspection *inspection)
 static void inspect_earlier(const struct allocating_frame *frame, struct moment moment,
                             const struct earlier_state *earlier, struct name_candidate *best)
 {
-    moment.machine = &earlier->machine;
+    moment.tracer = &earlier->tracer;
     moment.ip = earlier->ip;
-    struct inspection inspection = {frame, &moment, moment.machine->finder, .best = best};
+    struct inspection inspection = {frame, &moment, moment.tracer->terms, .best = best};
     const struct root_location *end = frame->locations.items + frame->locations.count;
     for (const struct root_location *location = frame->locations.items;
          location < end && location->code.start <= moment.ip; location++)
@@ -280,12 +274,12 @@ static void inspect_earlier(const struct allocating_frame *frame, struct moment 
 void improve_candidate(const struct allocating_frame *frame, const struct moment *moment,
                        struct name_candidate *best)
 {
-    struct inspection inspection = {frame, moment, moment->machine->finder, .best = best};
+    struct inspection inspection = {frame, moment, moment->tracer->terms, .best = best};
     const struct leads *leads = moment->leads;
     bool has_new = false;
     for (const struct lead *lead = leads->items; moment->moved && lead < leads->items + leads->count;
          lead++) {
-        uint64_t kind = term_of(inspection.finder, lead->base).kind;
+        uint64_t kind = term_of(inspection.terms, lead->base).kind;
         has_new |= lead->is_new && lead->route.count;
         if (lead->is_new && (kind == TERM_IMAGE || kind == TERM_THREAD))
             inspect_global(&inspection, *lead, kind == TERM_THREAD);

@@ -44,6 +44,7 @@ struct sharers {
 
 /* The function that made an allocating call. */
 struct allocating_frame {
+    struct holder_finder *finder;
     struct binary *binary;
     uint64_t call;
     bool is_main;
@@ -54,16 +55,16 @@ struct allocating_frame {
     /* A variable that is not needed after the call may be known only up to one of these. */
     struct earlier_state {
         uint64_t ip;
-        struct machine machine;
+        struct tracer tracer;
     } at_entry, at_call;
 };
 
 void allocating_frame_read(struct allocating_frame *frame, struct holder_finder *finder,
                            struct allocating_call call);
 
-/* A machine that is about to run the instruction at `ip`. */
+/* A tracer that is about to run the instruction at `ip`. */
 struct moment {
-    const struct machine *machine;
+    const struct tracer *tracer;
     const struct leads *leads;
     uint64_t ip, previous_ip, step;
     struct sharers *sharers; /* is added to */

@@ -9,18 +9,18 @@ enum change { UNCHANGED, ADVANCED, REPLACED };
 /* A place where paths meet. */
 struct junction {
     bool reached, left; /* in this round */
-    struct machine state;
+    struct tracer state;
     uint8_t changes[FIRST_MEMORY_WORD];
     VEC(uint64_t) changed_addresses;
 };
 
 struct kept_state {
     uint32_t index;
-    struct machine state;
+    struct tracer state;
 };
 
 struct flow_solver {
-    struct holder_finder *finder;
+    struct table *terms;
     struct function_code *code;
     bool *needed;                /* a wanted instruction can be reached from it */
     struct junction **junctions; /* by instruction; NULL within a straight run */
@@ -37,17 +37,11 @@ static bool falls_through(const struct function_code *code, uint32_t index)
     return flow != FLOW_JUMP && flow != FLOW_END && index + 1 < code->count;
 }
 
-static bool jumps_by_table(const struct operation_code *operation)
-{
-    return operation->outline.flow == FLOW_JUMP && operation->outline.target_kind != TARGET_DIRECT &&
-           operation->outline.target_kind != TARGET_SLOT;
-}
-
 /* The `which`th instruction that can follow; NO_OPERATION past the last. */
 static uint32_t successor(const struct flow_solver *solver, uint32_t index, uint32_t which)
 {
     const struct operation_code *operation = &solver->code->operations[index];
-    if (jumps_by_table(operation))
+    if (jumps_through_pointer(operation->outline))
         return which < solver->cases.count ? solver->cases.items[which] : NO_OPERATION;
     if (operation->target != NO_OPERATION && !which--)
         return operation->target;
@@ -113,25 +107,25 @@ static bool order_junctions(struct flow_solver *solver)
 
 static bool is_number(const struct flow_solver *solver, uint64_t value)
 {
-    return term_of(solver->finder, value).kind <= TERM_NUMBER;
+    return term_of(solver->terms, value).kind <= TERM_NUMBER;
 }
 
-static bool has_store(const struct machine *machine, const struct stored_word *wanted)
+static bool has_store(const struct tracer *tracer, const struct stored_word *wanted)
 {
-    VEC_EACH (store, &machine->stores)
+    VEC_EACH (store, &tracer->stores)
         if (store->address == wanted->address)
             return store->value == wanted->value;
     return false;
 }
 
-static void merge(struct flow_solver *solver, uint32_t index, const struct machine *arriving)
+static void merge(struct flow_solver *solver, uint32_t index, const struct tracer *arriving)
 {
-    struct machine *state = &solver->junctions[index]->state;
+    struct tracer *state = &solver->junctions[index]->state;
     for (unsigned i = 0; i < FIRST_MEMORY_WORD; i++)
         if (state->words[i] != arriving->words[i])
             state->words[i] = is_number(solver, state->words[i]) && is_number(solver, arriving->words[i])
-                                  ? machine_indexed(state, state->words[i])
-                                  : machine_opaque(state, index, FIRST_MEMORY_WORD + i);
+                                  ? tracer_indexed(state, state->words[i])
+                                  : tracer_opaque(state, index, FIRST_MEMORY_WORD + i);
     size_t kept = 0;
     VEC_EACH (store, &state->stores)
         if (has_store(arriving, store))
@@ -145,13 +139,13 @@ static enum change change_of(const struct flow_solver *solver, uint64_t before, 
         return UNCHANGED;
     if (is_number(solver, before) && is_number(solver, after))
         return ADVANCED;
-    for (struct value_term term; value_base(before) != value_base(after); after = term.source)
-        if ((term = term_of(solver->finder, after)).kind != TERM_INDEXED)
+    for (struct value_term term; !same_base(before, after); after = term.source)
+        if ((term = term_of(solver->terms, after)).kind != TERM_INDEXED)
             return REPLACED;
     return ADVANCED;
 }
 
-static void note_changes(struct flow_solver *solver, struct junction *head, const struct machine *returning)
+static void note_changes(struct flow_solver *solver, struct junction *head, const struct tracer *returning)
 {
     unsigned stack = stack_register(solver->code->binary->architecture);
     for (unsigned i = 0; i < FIRST_MEMORY_WORD; i++) {
@@ -165,32 +159,32 @@ static void note_changes(struct flow_solver *solver, struct junction *head, cons
             solver->changed |= vec_push(&head->changed_addresses, store->address);
 }
 
-static void arrive(struct flow_solver *solver, uint32_t index, const struct machine *machine)
+static void arrive(struct flow_solver *solver, uint32_t index, const struct tracer *tracer)
 {
     struct junction *junction = solver->junctions[index];
     unsigned stack = stack_register(solver->code->binary->architecture);
     /* A jump that ends the function looks like one through a table, but has given up the frame. */
-    if (!junction || (junction->reached && junction->state.words[stack] != machine->words[stack]))
+    if (!junction || (junction->reached && junction->state.words[stack] != tracer->words[stack]))
         return;
     if (junction->left)
-        note_changes(solver, junction, machine);
+        note_changes(solver, junction, tracer);
     else if (junction->reached)
-        merge(solver, index, machine);
+        merge(solver, index, tracer);
     else
-        machine_copy(&junction->state, machine);
+        tracer_copy(&junction->state, tracer);
     junction->reached = true;
 }
 
 static void apply_changes(struct junction *junction, uint32_t index)
 {
-    struct machine *state = &junction->state;
+    struct tracer *state = &junction->state;
     for (unsigned i = 0; i < FIRST_MEMORY_WORD; i++)
         if (junction->changes[i] != UNCHANGED)
             state->words[i] = junction->changes[i] == ADVANCED
-                                  ? machine_indexed(state, state->words[i])
-                                  : machine_opaque(state, index, FIRST_MEMORY_WORD + i);
+                                  ? tracer_indexed(state, state->words[i])
+                                  : tracer_opaque(state, index, FIRST_MEMORY_WORD + i);
     VEC_EACH (address, &junction->changed_addresses)
-        machine_forget(state, *address, sizeof *address);
+        tracer_forget(state, *address, sizeof *address);
 }
 
 static void drop_kept(struct flow_solver *solver)
@@ -200,12 +194,12 @@ static void drop_kept(struct flow_solver *solver)
     solver->kept.count = 0;
 }
 
-static const struct machine *lasting_copy(struct holder_finder *finder, const struct machine *machine)
+static const struct tracer *lasting_copy(struct holder_finder *finder, const struct tracer *tracer)
 {
-    struct machine *copy = arena_copy(&finder->code_arena, machine, sizeof *machine);
-    size_t size = machine->stores.count * sizeof *machine->stores.items;
-    finder->lifted_count += (sizeof *machine + size) / sizeof(struct lifted);
-    if (copy && size && !(copy->stores.items = arena_copy(&finder->code_arena, machine->stores.items, size)))
+    struct tracer *copy = arena_copy(&finder->code_arena, tracer, sizeof *tracer);
+    size_t size = tracer->stores.count * sizeof *tracer->stores.items;
+    finder->code_bytes += sizeof *tracer + size;
+    if (copy && size && !(copy->stores.items = arena_copy(&finder->code_arena, tracer->stores.items, size)))
         return NULL;
     return copy;
 }
@@ -217,20 +211,20 @@ static void run_from(struct flow_solver *solver, uint32_t index)
     struct junction *junction = solver->junctions[index];
     apply_changes(junction, index);
     junction->left = true;
-    struct machine machine;
-    machine_copy(&machine, &junction->state);
+    struct tracer tracer;
+    tracer_copy(&tracer, &junction->state);
     for (bool goes_on = true; goes_on && solver->needed[index]; index++) {
         struct operation_code *operation = &code->operations[index];
         if (is_wanted(solver, index) && vec_push(&solver->kept, (struct kept_state){.index = index}))
-            machine_copy(&solver->kept.items[solver->kept.count - 1].state, &machine);
-        if (operation->outline.flow != FLOW_JUMP && !run_operation(&machine, code, operation))
+            tracer_copy(&solver->kept.items[solver->kept.count - 1].state, &tracer);
+        if (operation->outline.flow != FLOW_JUMP && !run_operation(&tracer, code, operation))
             break;
         goes_on = falls_through(code, index) && !starts_run(code, index + 1);
         for (uint32_t which = 0, next;
              !goes_on && (next = successor(solver, index, which++)) != NO_OPERATION;)
-            arrive(solver, next, &machine);
+            arrive(solver, next, &tracer);
     }
-    vec_free(&machine.stores);
+    vec_free(&tracer.stores);
 }
 
 static void run_round(struct flow_solver *solver)
@@ -241,7 +235,7 @@ static void run_round(struct flow_solver *solver)
         junction->reached = junction->left = false;
         vec_free(&junction->state.stores);
     }
-    machine_start(&solver->junctions[0]->state, solver->finder, solver->code->binary);
+    tracer_start(&solver->junctions[0]->state, solver->terms, solver->code->binary);
     solver->junctions[0]->reached = true;
     solver->changed = false;
     for (size_t i = solver->order.count; i--;)
@@ -262,14 +256,14 @@ static void solve(struct flow_solver *solver)
         run_round(solver);
     VEC_EACH (kept, &solver->kept)
         if (!solver->changed)
-            solver->code->operations[kept->index].before = lasting_copy(solver->finder, &kept->state);
+            solver->code->operations[kept->index].before = lasting_copy(solver->code->finder, &kept->state);
 }
 
-static void work_out(struct holder_finder *finder, struct function_code *code, uint32_t wanted)
+static void work_out(struct function_code *code, uint32_t wanted)
 {
     AUTO_FREE bool *needed = calloc(code->count, sizeof *needed);
     AUTO_FREE struct junction **junctions = calloc(code->count, sizeof *junctions);
-    struct flow_solver solver = {finder, code, needed, junctions, .wanted = wanted};
+    struct flow_solver solver = {&code->finder->terms, code, needed, junctions, .wanted = wanted};
     if (needed && junctions)
         solve(&solver);
     VEC_EACH (each, &solver.order) {
@@ -286,15 +280,14 @@ static void work_out(struct holder_finder *finder, struct function_code *code, u
 }
 
 /* A function that is asked about twice probably allocates many blocks, so then all its calls are done. */
-void state_before(struct holder_finder *finder, struct function_code *code, uint32_t index,
-                  struct machine *machine)
+void state_before(struct function_code *code, uint32_t index, struct tracer *tracer)
 {
     const struct operation_code *operation = &code->operations[index];
     if (!operation->before && !code->is_fragment && code->solutions < 2)
-        work_out(finder, code, code->solutions++ ? NO_OPERATION : index);
+        work_out(code, code->solutions++ ? NO_OPERATION : index);
     if (operation->before)
-        return machine_copy(machine, operation->before);
-    machine_start(machine, finder, code->binary);
+        return tracer_copy(tracer, operation->before);
+    tracer_start(tracer, &code->finder->terms, code->binary);
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
-        machine->words[i] = machine_opaque(machine, 0, i);
+        tracer->words[i] = tracer_opaque(tracer, 0, i);
 }

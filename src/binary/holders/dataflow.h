@@ -4,9 +4,8 @@
 
 #include "binary/holders/function_code.h"
 
-/* Sets `machine` to the state before the instruction `index`, in terms of the function's entry. Where that
+/* Sets `tracer` to the state before the instruction `index`, in terms of the function's entry. Where that
  * cannot be worked out, nothing is known. The caller frees its stores. */
-void state_before(struct holder_finder *finder, struct function_code *code, uint32_t index,
-                  struct machine *machine);
+void state_before(struct function_code *code, uint32_t index, struct tracer *tracer);
 
 #endif

@@ -28,8 +28,7 @@ static bool variable_on_line(const struct allocating_frame *frame, size_t first,
     bool any = false;
     for (size_t i = first; i < end; i++) {
         Dwarf_Die scope = frame->scopes.dies[i];
-        DIE_EACH_CHILD(child, &scope)
-        {
+        DIE_EACH_CHILD (child, &scope) {
             if (dwarf_tag(&child) != DW_TAG_variable || die_number(&child, DW_AT_decl_line, 0) != place.line)
                 continue;
             uint64_t column = die_number(&child, DW_AT_decl_column, 0);
@@ -50,8 +49,7 @@ static bool is_raw_pointer(const struct slot_layout *layout)
     return layout->count && !layout->is_record && layout->slots[0].kind == SLOT_POINTER;
 }
 
-bool declared_at_call(struct holder_finder *finder, const struct allocating_frame *frame, bool returned,
-                      struct holder *holder)
+bool declared_at_call(const struct allocating_frame *frame, bool returned, struct holder *holder)
 {
     const struct slot_layout *product = NULL; /* of the next inlined call inwards, if there is one */
     size_t end = frame->scopes.count, level = 0;
@@ -61,22 +59,24 @@ bool declared_at_call(struct holder_finder *finder, const struct allocating_fram
             continue;
         bool library = is_library_entry(frame->binary, &root.function);
         if (!library && variable_on_line(frame, i, end, frame->places[level], &root.variable)) {
-            const struct slot_layout *layout = layout_of_variable(finder, frame->binary, &root.variable);
+            const struct slot_layout *layout =
+                layout_of_variable(frame->finder, frame->binary, &root.variable);
             const struct pointer_slot *slot = only_slot(layout);
             bool gets_it = is_raw_pointer(layout) ? returned && (!product || is_raw_pointer(product))
                                                   : product && strcmp(product->name, layout->name) == 0;
             struct spelling spelling;
             if (!slot || !gets_it ||
-                !spell_route(finder, &root, &(struct route){{{(int64_t)slot->offset, false}}, 1}, &spelling))
+                !spell_route(frame->finder, &root, &(struct route){{{(int64_t)slot->offset, false}}, 1},
+                             &spelling))
                 return false;
             bool in_wrapper = is_raw_pointer(layout) && dwarf_hasattr_integrate(&root.function, DW_AT_type) &&
-                              layout_of_type(finder, frame->binary, slot->target)->size <= 1;
+                              layout_of_type(frame->finder, frame->binary, slot->target)->size <= 1;
             if (!in_wrapper) {
                 *holder = holder_of(&root, &spelling);
                 return true;
             }
         }
-        product = product_of(finder, frame->binary, root.function);
+        product = product_of(frame->finder, frame->binary, root.function);
         if (!library && !product->count)
             return false;
         end = i;

@@ -6,7 +6,6 @@
 #include "binary/holders/candidates.h"
 
 /* `returned` says that the frame's call gave the block itself as its result. */
-bool declared_at_call(struct holder_finder *finder, const struct allocating_frame *frame, bool returned,
-                      struct holder *holder);
+bool declared_at_call(const struct allocating_frame *frame, bool returned, struct holder *holder);
 
 #endif

@@ -10,7 +10,7 @@ void finder_drop_code(struct holder_finder *finder)
     arena_free(&finder->code_arena);
     table_free(&finder->functions);
     table_free(&finder->terms);
-    finder->lifted_count = 0;
+    finder->code_bytes = 0;
 }
 
 void holder_finder_free(struct holder_finder *finder)

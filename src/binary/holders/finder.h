@@ -14,7 +14,7 @@ struct holder_finder {
     /* Decoded functions are large, so these are dropped now and then. */
     struct arena code_arena;
     struct table functions, terms;
-    size_t lifted_count, accessor_allowance;
+    size_t code_bytes, accessor_allowance;
 };
 
 void finder_drop_code(struct holder_finder *finder);

@@ -7,7 +7,7 @@
 #include "binary/holders/paths.h"
 #include "binary/types.h"
 
-enum { WORD = 8, LIFTED_MAX = 40000, TERMS_KEPT = 1 << 18 };
+enum { CODE_BYTES_KEPT = 16 << 20, TERMS_KEPT = 1 << 18 };
 
 /* What a function did, as its caller has to know it. */
 struct handover {
@@ -42,61 +42,61 @@ static struct handover allocator_handover(const struct binary *binary, const cha
     return handover;
 }
 
-static uint32_t entry_registers(const struct machine *machine, uint32_t registers)
+static uint32_t entry_registers(const struct tracer *tracer, uint32_t registers)
 {
     uint32_t found = 0;
     for (; registers; registers &= registers - 1) {
-        struct value_term term = term_of(machine->finder, machine->words[__builtin_ctz(registers)]);
+        struct value_term term = term_of(tracer->terms, tracer->words[__builtin_ctz(registers)]);
         found |= term.kind == TERM_ENTRY ? 1u << term.source : 0;
     }
     return found;
 }
 
-static void come_back(struct machine *machine, const struct operation_code *call, const struct escape *stored,
+static void come_back(struct tracer *tracer, const struct operation_code *call, const struct escape *stored,
                       const struct fate *fate)
 {
     const struct escape *returned = &fate->returned;
-    enum architecture architecture = machine->binary->architecture;
-    machine->follows_block = true;
-    machine->context = call->ip;
+    enum architecture architecture = tracer->binary->architecture;
+    tracer->follows_block = true;
+    tracer->context = call->ip;
     if (stored) {
         bool pushed = stored->register_number == stack_register(architecture) &&
                       architecture == ARCHITECTURE_X86_64 && call->outline.flow == FLOW_CALL;
-        lead_establish(machine, &stored->lead, machine->words[stored->register_number] - (pushed ? WORD : 0));
+        lead_establish(tracer, &stored->lead, tracer->words[stored->register_number] - (pushed ? WORD : 0));
     }
-    uint64_t first = machine->words[argument_register(architecture, 0)];
-    machine_pass_call(machine, call->ip);
-    uint64_t *result = &machine->words[returned->register_number];
+    uint64_t first = tracer_argument(tracer, 0);
+    tracer_pass_call(tracer, call->ip);
+    uint64_t *result = &tracer->words[returned->register_number];
     if (returned->exists)
-        *result = lead_establish(machine, &returned->lead, *result);
+        *result = lead_establish(tracer, &returned->lead, *result);
     else if (fate->returns_first_argument)
-        machine->words[0] = first;
+        tracer->words[RESULT_REGISTER] = first;
 }
 
-static struct handover follow_in(struct holder_finder *finder, struct function_code *code, uint32_t index,
-                                 struct allocating_call call, const struct handover *inner)
+static struct handover follow_in(struct function_code *code, uint32_t index, struct allocating_call call,
+                                 const struct handover *inner)
 {
     struct allocating_frame frame;
-    allocating_frame_read(&frame, finder, call);
-    struct machine machine, *before = &frame.at_call.machine;
-    machine_start(&frame.at_entry.machine, finder, call.binary);
-    state_before(finder, code, index, before);
+    allocating_frame_read(&frame, code->finder, call);
+    struct tracer tracer, *before = &frame.at_call.tracer;
+    tracer_start(&frame.at_entry.tracer, &code->finder->terms, call.binary);
+    state_before(code, index, before);
     frame.at_entry.ip = code->operations[0].ip;
     frame.at_call.ip = code->operations[index].ip;
     struct handover handover = {.size_registers = entry_registers(before, inner->size_registers)};
     for (size_t i = 0; i < MAX(inner->fate.stored_count, 1); i++) {
-        machine_copy(&machine, before);
-        come_back(&machine, &code->operations[index],
-                  inner->fate.stored_count ? &inner->fate.stored[i] : NULL, &inner->fate);
-        follow_paths(&frame, code, index, &machine, &handover.fate);
+        tracer_copy(&tracer, before);
+        come_back(&tracer, &code->operations[index], inner->fate.stored_count ? &inner->fate.stored[i] : NULL,
+                  &inner->fate);
+        follow_paths(&frame, code, index, &tracer, &handover.fate);
     }
     vec_free(&before->stores);
     struct fate *fate = &handover.fate;
     bool only_used = !fate->name_count || fate->names[0].demerits[DEMERIT_ONLY_USES_IT];
     struct name_candidate declared = {.demerits[DEMERIT_LOCAL] = 1};
     if (only_used && !fate->stored_count && !fate->returned.exists &&
-        (named_in_allocate(finder, &frame, code, index, &declared.holder) ||
-         declared_at_call(finder, &frame, returns_block(&inner->fate), &declared.holder))) {
+        (named_in_allocate(&frame, code, index, &declared.holder) ||
+         declared_at_call(&frame, returns_block(&inner->fate), &declared.holder))) {
         fate->names[0] = declared;
         fate->name_count = 1;
     }
@@ -222,7 +222,7 @@ static bool follow_call(struct outward_walk *walk, struct allocating_call call)
     walk->inner = code;
     uint32_t index = operation_index(code, call.address);
     struct operation_code *operation = &code->operations[index];
-    find_callee(walk->finder, code, operation);
+    find_callee(code, operation);
     if (!inner)
         *handover = allocator_handover(call.binary, operation->destination.import ?: "");
     enum flow flow = operation->outline.flow;
@@ -232,7 +232,7 @@ static bool follow_call(struct outward_walk *walk, struct allocating_call call)
     if (!is_known_call) /* it ended in one of several jumps, which passes on the result */
         return true;
     bool only_stored = !returns_block(&handover->fate);
-    *handover = follow_in(walk->finder, code, index, call, handover);
+    *handover = follow_in(code, index, call, handover);
     const struct fate *fate = &handover->fate;
     if ((only_stored && !types_agree(walk, call)) ||
         (walk->is_listed && fate->name_count && fate->names[0].member))
@@ -260,7 +260,7 @@ struct holders holders_of_allocation(struct holder_finder *finder, const struct 
 {
     if (!has_debug_information(calls, count))
         return (struct holders){0};
-    if (finder->lifted_count > LIFTED_MAX || finder->terms.count > TERMS_KEPT)
+    if (finder->code_bytes > CODE_BYTES_KEPT || finder->terms.count > TERMS_KEPT)
         finder_drop_code(finder);
     struct outward_walk walk = {finder, .other_parts = ""};
     bool in_sight = true;

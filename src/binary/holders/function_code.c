@@ -2,7 +2,7 @@
 
 #include "binary/names.h"
 
-enum { WORD = 8, FUNCTION_BYTES_MAX = 256 << 10, ACCESSOR_OPERATIONS = 48, ACCESSOR_DEPTH = 10 };
+enum { FUNCTION_BYTES_MAX = 256 << 10, ACCESSOR_OPERATIONS = 48, ACCESSOR_DEPTH = 10 };
 
 struct function_row {
     const struct routine *routine;
@@ -17,13 +17,6 @@ uint32_t operation_index(const struct function_code *code, uint64_t address)
     return low;
 }
 
-static bool is_return(const struct function_code *code, const struct operation_code *operation)
-{
-    const uint8_t *bytes = routine_code_at(code->routine, operation->ip);
-    uint8_t last = bytes[operation->outline.length - 1];
-    return operation->outline.flow == FLOW_END && last == (code->routine->set->fixed_length ? 0xd6 : 0xc3);
-}
-
 static void link_operations(struct function_code *code)
 {
     code->is_straight = true;
@@ -35,8 +28,8 @@ static void link_operations(struct function_code *code)
         bool inside = jumps && outline.target_kind == TARGET_DIRECT &&
                       routine_locate(code->routine, outline.target, &at);
         operation->target = inside ? operation_index(code, outline.target) : NO_OPERATION;
-        operation->returns = is_return(code, operation);
-        code->can_return |= operation->returns || (jumps && !inside);
+
+        code->can_return |= outline.returns || (jumps && !inside);
         /* clang's unoptimised code has jumps to the next instruction. */
         code->is_straight &= outline.flow != FLOW_BRANCH && (!jumps || outline.target == operation[1].ip);
     }
@@ -53,8 +46,8 @@ static struct function_code *decode_function(struct holder_finder *finder, struc
     if (!code || !operation || !count)
         return NULL;
     const struct symbol *symbol = symbol_starting_at(binary, routine->code.start);
-    *code = (struct function_code){binary, routine, operation, count,
-                                   .is_fragment = symbol && strstr(symbol->raw, ".cold")};
+    *code = (struct function_code){finder,    binary, routine,
+                                   operation, count,  .is_fragment = symbol && strstr(symbol->raw, ".cold")};
     for (uint32_t at = 0; at < routine->code.size; at++) {
         uint8_t marks = routine->marks[at];
         if (!(marks & MARK_START))
@@ -66,7 +59,7 @@ static struct function_code *decode_function(struct holder_finder *finder, struc
         operation++;
     }
     link_operations(code);
-    finder->lifted_count += count / 4;
+    finder->code_bytes += count * sizeof *operation;
     return code;
 }
 
@@ -84,141 +77,124 @@ struct function_code *function_code_at(struct holder_finder *finder, struct bina
     return row ? row->code : NULL;
 }
 
-void find_callee(struct holder_finder *finder, struct function_code *code, struct operation_code *call)
+void find_callee(struct function_code *code, struct operation_code *call)
 {
     enum { CALLEE_BYTES_MAX = 2048 };
     struct outline outline = call->outline;
-    if (call->callee_sought || (outline.target_kind != TARGET_DIRECT && outline.target_kind != TARGET_SLOT))
+    if (call->callee_sought || !has_fixed_target(outline))
         return;
     call->callee_sought = true;
-    call->destination = named_destination(
-        code->binary, (struct transfer){call->ip, outline.target, outline.target_kind == TARGET_SLOT});
+    call->destination = named_destination(code->binary, transfer_of(outline, call->ip));
     struct span bounds;
     uint64_t address = call->destination.address;
     if (address && routine_bounds(code->binary, address, &bounds) && bounds.start == address &&
         bounds.size <= CALLEE_BYTES_MAX)
-        call->callee = function_code_at(finder, code->binary, address);
+        call->callee = function_code_at(code->finder, code->binary, address);
 }
 
-static const struct lifted *lift(struct holder_finder *finder, const struct function_code *code, uint64_t ip)
+static const struct lifted *lift(const struct function_code *code, uint64_t ip)
 {
-    const struct routine *routine = code->routine;
-    struct lifted *lifted = arena_new(&finder->code_arena, struct lifted);
-    if (!lifted || !routine->set->lift(routine->code, ip - routine->code.start, &lifted->instruction))
-        return NULL;
-    if (!lifted->instruction.effect_count || routine->set->fixed_length)
-        lifted->moves = word_moves_at(code->binary->architecture, routine->code, ip - routine->code.start);
-    finder->lifted_count++;
-    return lifted;
+    struct lifted *lifted = arena_new(&code->finder->code_arena, struct lifted);
+    code->finder->code_bytes += sizeof *lifted;
+    return lifted && lift_for_tracer(code->routine, (uint32_t)(ip - code->routine->code.start), lifted)
+               ? lifted
+               : NULL;
 }
 
-struct caller_state enter_callee(struct machine *machine, const struct operation_code *call)
+struct caller_state enter_callee(struct tracer *tracer, const struct operation_code *call)
 {
-    struct caller_state caller = {.context = machine->context};
-    memcpy(caller.registers, machine->words, sizeof caller.registers);
-    machine->context = hash_mix(machine->context + 1, call->ip);
-    if (machine->binary->architecture == ARCHITECTURE_X86_64)
-        machine->words[stack_register(ARCHITECTURE_X86_64)] -= WORD;
+    struct caller_state caller = {.context = tracer->context};
+    memcpy(caller.registers, tracer->words, sizeof caller.registers);
+    tracer->context = hash_mix(tracer->context + 1, call->ip);
+    if (tracer->binary->architecture == ARCHITECTURE_X86_64)
+        tracer->words[stack_register(ARCHITECTURE_X86_64)] -= WORD;
     return caller;
 }
 
-void leave_callee(struct machine *machine, const struct caller_state *caller)
+void leave_callee(struct tracer *tracer, const struct caller_state *caller)
 {
     enum { FRAME_MAX = 1 << 24 };
-    enum architecture architecture = machine->binary->architecture;
+    enum architecture architecture = tracer->binary->architecture;
     unsigned stack = stack_register(architecture);
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
         if (i == stack || preserved_registers(architecture) >> i & 1)
-            machine->words[i] = caller->registers[i];
-    machine->context = caller->context;
-    machine_forget(machine, machine->words[stack] - FRAME_MAX, FRAME_MAX);
+            tracer->words[i] = caller->registers[i];
+    tracer->context = caller->context;
+    tracer_forget(tracer, tracer->words[stack] - FRAME_MAX, FRAME_MAX);
 }
 
-static bool never_returns(const char *symbol)
-{
-    static const char *const names[] = {
-        "abort",          "exit",          "_exit",
-        "__assert_fail",  "__cxa_throw",   "__stack_chk_fail",
-        "_Unwind_Resume", "__cxa_rethrow", "err",
-        "errx",           "longjmp",       "__cxa_throw_bad_array_new_length"};
-    static const char *const prefixes[] = {"_gfortran_os_error", "_gfortran_runtime_error", "_gfortran_stop",
-                                           "_gfortran_error_stop", "_ZN4core9panicking"};
-    return IS_ANY(symbol, names) || STARTS_WITH_ANY(symbol, prefixes) || strstr(symbol, "__throw_");
-}
+static bool run_at_depth(struct tracer *tracer, struct function_code *code, struct operation_code *operation,
+                         unsigned depth);
 
-static bool run_at_depth(struct machine *machine, struct function_code *code,
-                         struct operation_code *operation, unsigned depth);
-
-static bool run_accessor(struct machine *machine, struct operation_code *call, unsigned depth)
+static bool run_accessor(struct tracer *tracer, struct operation_code *call, unsigned depth)
 {
-    struct caller_state caller = enter_callee(machine, call);
+    struct caller_state caller = enter_callee(tracer, call);
     bool goes_on = true;
     for (struct operation_code *operation = call->callee->operations;
-         goes_on && operation < call->callee->operations + call->callee->count && !operation->returns;
+         goes_on && operation < call->callee->operations + call->callee->count && !operation->outline.returns;
          operation++)
-        goes_on = run_at_depth(machine, call->callee, operation, depth + 1);
-    leave_callee(machine, &caller);
+        goes_on = run_at_depth(tracer, call->callee, operation, depth + 1);
+    leave_callee(tracer, &caller);
     return goes_on;
 }
 
-static bool run_call(struct machine *machine, struct function_code *code, struct operation_code *call,
+static bool run_call(struct tracer *tracer, struct function_code *code, struct operation_code *call,
                      unsigned depth)
 {
-    static const char *const copying[] = {"memcpy", "memmove", "__memcpy_chk", "__memmove_chk"};
-    static const char *const returning_target[] = {"memset", "__memset_chk", "strcpy", "strncpy"};
-    find_callee(machine->finder, code, call);
-    const char *symbol = call->destination.import ?: "";
+
+    find_callee(code, call);
+    const char *symbol = call->destination.import;
     const struct function_code *callee = call->callee;
     if (callee ? !callee->can_return : never_returns(symbol))
         return false;
     uint64_t arguments[ARGUMENT_REGISTERS];
     for (unsigned i = 0; i < ARGUMENT_REGISTERS; i++)
-        arguments[i] = machine->words[argument_register(code->binary->architecture, i)];
-    if (IS_ANY(symbol, copying) || IS_ANY(symbol, returning_target)) {
-        if (IS_ANY(symbol, copying))
-            machine_copy_memory(machine, arguments[0], arguments[1], arguments[2]);
-        machine_pass_call(machine, call->ip);
-        machine->words[0] = arguments[0];
+        arguments[i] = tracer_argument(tracer, i);
+    if (returns_first_argument(symbol)) {
+        if (copies_memory(symbol))
+            tracer_copy_memory(tracer, arguments[0], arguments[1], arguments[2]);
+        tracer_pass_call(tracer, call->ip);
+        tracer->words[RESULT_REGISTER] = arguments[0];
         return true;
     }
     if (callee && callee->is_straight && callee->count <= ACCESSOR_OPERATIONS && depth < ACCESSOR_DEPTH &&
-        callee != code && machine->finder->accessor_allowance) {
-        machine->finder->accessor_allowance--;
-        return run_accessor(machine, call, depth);
+        callee != code && code->finder->accessor_allowance) {
+        code->finder->accessor_allowance--;
+        return run_accessor(tracer, call, depth);
     }
     /* It may set a local pointer whose address it is given. */
-    uint64_t stack = value_base(machine->words[stack_register(code->binary->architecture)]);
+    uint64_t stack = value_base(tracer->words[stack_register(code->binary->architecture)]);
     for (unsigned i = 0; i < ARGUMENT_REGISTERS; i++)
-        if (value_base(arguments[i]) == stack && !machine->follows_block)
-            machine_forget(machine, arguments[i], WORD);
-    machine_pass_call(machine, call->ip);
+        if (value_base(arguments[i]) == stack && !tracer->follows_block)
+            tracer_forget(tracer, arguments[i], WORD);
+    tracer_pass_call(tracer, call->ip);
     return true;
 }
 
-static bool run_at_depth(struct machine *machine, struct function_code *code,
-                         struct operation_code *operation, unsigned depth)
+static bool run_at_depth(struct tracer *tracer, struct function_code *code, struct operation_code *operation,
+                         unsigned depth)
 {
     switch (operation->outline.flow) {
     case FLOW_END:
         return false;
     case FLOW_CALL:
-        return run_call(machine, code, operation, depth);
+        return run_call(tracer, code, operation, depth);
     case FLOW_JUMP:
-        return operation->target != NO_OPERATION || run_call(machine, code, operation, depth);
+        return operation->target != NO_OPERATION || run_call(tracer, code, operation, depth);
     case FLOW_ON:
     case FLOW_KERNEL:
-        operation->lifted = operation->lifted ?: lift(machine->finder, code, operation->ip);
+        operation->lifted = operation->lifted ?: lift(code, operation->ip);
         if (operation->lifted)
-            machine_step(machine, operation->lifted, operation->ip);
+            tracer_step(tracer, operation->lifted, operation->ip);
         return operation->lifted;
     default:
         return true;
     }
 }
 
-bool run_operation(struct machine *machine, struct function_code *code, struct operation_code *operation)
+bool run_operation(struct tracer *tracer, struct function_code *code, struct operation_code *operation)
 {
     enum { ACCESSORS_PER_CALL = 48 };
-    machine->finder->accessor_allowance = ACCESSORS_PER_CALL;
-    return run_at_depth(machine, code, operation, 0);
+    code->finder->accessor_allowance = ACCESSORS_PER_CALL;
+    return run_at_depth(tracer, code, operation, 0);
 }

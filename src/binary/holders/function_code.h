@@ -2,8 +2,8 @@
 #ifndef BINARY_HOLDERS_FUNCTION_CODE_H
 #define BINARY_HOLDERS_FUNCTION_CODE_H
 
-#include "binary/decode/routine.h"
-#include "binary/holders/machine.h"
+#include "binary/holders/finder.h"
+#include "binary/tracer.h"
 
 #define NO_OPERATION UINT32_MAX
 
@@ -11,17 +11,18 @@ struct operation_code {
     uint64_t ip;
     struct outline outline;
     uint32_t target; /* the index of where a jump or branch goes within the function, or NO_OPERATION */
-    bool is_target, returns;
+    bool is_target;
     bool is_case; /* nothing leads here, unless a jump through a table does */
     const struct lifted *lifted;
     /* Of a call, or a jump out of the function. */
     bool callee_sought;
     struct destination destination;
     struct function_code *callee;
-    const struct machine *before; /* once dataflow.c has worked it out */
+    const struct tracer *before; /* once dataflow.c has worked it out */
 };
 
 struct function_code {
+    struct holder_finder *finder;
     struct binary *binary;
     struct routine *routine;
     struct operation_code *operations;
@@ -36,17 +37,17 @@ struct function_code *function_code_at(struct holder_finder *finder, struct bina
 /* The index of the instruction that `address` is in. */
 uint32_t operation_index(const struct function_code *code, uint64_t address);
 /* Fills in `destination` and `callee`. */
-void find_callee(struct holder_finder *finder, struct function_code *code, struct operation_code *call);
+void find_callee(struct function_code *code, struct operation_code *call);
 
 /* Runs an instruction that goes on to the next. Of called functions it runs only the small ones without
  * branches, such as accessors. False if the call does not return. */
-bool run_operation(struct machine *machine, struct function_code *code, struct operation_code *operation);
+bool run_operation(struct tracer *tracer, struct function_code *code, struct operation_code *operation);
 
 /* Around running a callee's instructions. The first returns what the second needs. */
 struct caller_state {
     uint64_t context, registers[REGISTER_COUNT];
 };
-struct caller_state enter_callee(struct machine *machine, const struct operation_code *call);
-void leave_callee(struct machine *machine, const struct caller_state *caller);
+struct caller_state enter_callee(struct tracer *tracer, const struct operation_code *call);
+void leave_callee(struct tracer *tracer, const struct caller_state *caller);
 
 #endif

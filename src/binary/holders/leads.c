@@ -1,6 +1,6 @@
 #include "binary/holders/leads.h"
 
-enum { WORD = 8, HEADER_MAX = 128 };
+enum { HEADER_MAX = 128 };
 
 bool routes_equal(const struct route *a, const struct route *b)
 {
@@ -10,12 +10,10 @@ bool routes_equal(const struct route *a, const struct route *b)
     return a->count == b->count;
 }
 
-bool lead_from(const struct holder_finder *finder, const struct lead *lead, uint64_t value,
-               struct lead *result)
+bool lead_from(const struct table *terms, const struct lead *lead, uint64_t value, struct lead *result)
 {
     bool indexed = false;
-    for (struct value_term term;
-         !lead->route.count && (term = term_of(finder, value)).kind == TERM_INDEXED;) {
+    for (struct value_term term; !lead->route.count && (term = term_of(terms, value)).kind == TERM_INDEXED;) {
         value = term.source;
         indexed = true;
     }
@@ -42,13 +40,13 @@ bool lead_prepend(struct lead *lead, int64_t offset)
     return true;
 }
 
-bool leads_include(const struct holder_finder *finder, const struct leads *leads, uint64_t value)
+bool leads_include(const struct table *terms, const struct leads *leads, uint64_t value)
 {
     for (size_t i = 1; i < leads->count; i++)
         if (leads->items[i].base == value_base(value))
             return true;
     struct lead unused;
-    return lead_from(finder, leads->items, value, &unused);
+    return lead_from(terms, leads->items, value, &unused);
 }
 
 static bool has_lead(const struct leads *leads, const struct lead *wanted)
@@ -62,10 +60,9 @@ static bool has_lead(const struct leads *leads, const struct lead *wanted)
 
 /* `lead` starts from the word at `address`. A pointer in the block itself, or back to something that is
  * already on the way, adds nothing. */
-static void add_holding(const struct holder_finder *finder, struct leads *leads, struct lead lead,
-                        uint64_t address)
+static void add_holding(const struct table *terms, struct leads *leads, struct lead lead, uint64_t address)
 {
-    if (lead_from(finder, leads->items, address, &(struct lead){0}))
+    if (lead_from(terms, leads->items, address, &(struct lead){0}))
         return;
     lead.base = value_base(address);
     if (!lead_prepend(&lead, value_offset(address)) || leads->count == LEADS_MAX)
@@ -78,18 +75,18 @@ static void add_holding(const struct holder_finder *finder, struct leads *leads,
         leads->items[leads->count++] = lead;
 }
 
-static void extend_lead(struct leads *leads, struct lead lead, const struct machine *machine)
+static void extend_lead(struct leads *leads, struct lead lead, const struct tracer *tracer)
 {
-    struct value_term term = term_of(machine->finder, lead.base);
+    struct value_term term = term_of(tracer->terms, lead.base);
     if (term.kind == TERM_IMAGE || term.kind == TERM_THREAD || term.kind <= TERM_NUMBER ||
-        (term.kind == TERM_ENTRY && term.source == stack_register(machine->binary->architecture)))
+        (term.kind == TERM_ENTRY && term.source == stack_register(tracer->binary->architecture)))
         return;
-    if (term.kind == TERM_LOADED && machine_load(machine, term.source) == lead.base)
-        add_holding(machine->finder, leads, lead, term.source);
+    if (term.kind == TERM_LOADED && tracer_load(tracer, term.source) == lead.base)
+        add_holding(tracer->terms, leads, lead, term.source);
     struct lead from;
-    VEC_EACH (store, &machine->stores)
-        if (lead_from(machine->finder, &lead, store->value, &from))
-            add_holding(machine->finder, leads, from, store->address);
+    VEC_EACH (store, &tracer->stores)
+        if (lead_from(tracer->terms, &lead, store->value, &from))
+            add_holding(tracer->terms, leads, from, store->address);
     if (term.kind == TERM_INDEXED && leads->count < LEADS_MAX) {
         lead.base = value_base(term.source);
         lead.route.hops[0] = (struct hop){lead.route.hops[0].offset + value_offset(term.source), true};
@@ -98,30 +95,30 @@ static void extend_lead(struct leads *leads, struct lead lead, const struct mach
     }
 }
 
-void leads_update(struct leads *leads, const struct machine *machine)
+void leads_update(struct leads *leads, const struct tracer *tracer)
 {
     struct leads fresh;
-    fresh.items[0] = (struct lead){.base = term_value(machine->finder, TERM_BLOCK, 0)};
+    fresh.items[0] = (struct lead){.base = term_value(tracer->terms, TERM_BLOCK, 0)};
     fresh.count = 1;
     for (size_t i = 0; i < fresh.count; i++) {
-        extend_lead(&fresh, fresh.items[i], machine);
+        extend_lead(&fresh, fresh.items[i], tracer);
         fresh.items[i].is_new = !has_lead(leads, &fresh.items[i]);
     }
     memcpy(leads->items, fresh.items, fresh.count * sizeof *fresh.items);
     leads->count = fresh.count;
 }
 
-uint64_t lead_establish(struct machine *machine, const struct lead *lead, uint64_t value)
+uint64_t lead_establish(struct tracer *tracer, const struct lead *lead, uint64_t value)
 {
-    uint64_t block = term_value(machine->finder, TERM_BLOCK, 0), at = value;
-    block = lead->aim == AIM_INSIDE ? machine_indexed(machine, block) : block + (lead->aim ? WORD : 0);
+    uint64_t block = term_value(tracer->terms, TERM_BLOCK, 0), at = value;
+    block = lead->aim == AIM_INSIDE ? tracer_indexed(tracer, block) : block + (lead->aim ? WORD : 0);
     for (size_t i = 0; i < lead->route.count; i++) {
         at += (uint64_t)lead->route.hops[i].offset;
-        at = lead->route.hops[i].indexed ? machine_indexed(machine, at) : at;
+        at = lead->route.hops[i].indexed ? tracer_indexed(tracer, at) : at;
         if (i + 1 == lead->route.count)
-            machine_store(machine, at, block);
+            tracer_store(tracer, at, block);
         else
-            at = machine_load(machine, at);
+            at = tracer_load(tracer, at);
     }
     return lead->route.count ? value : block;
 }

@@ -1,9 +1,9 @@
-/* The values from which the followed block can be reached, by what a machine has stored and loaded. */
+/* The values from which the followed block can be reached, by what a tracer has stored and loaded. */
 #ifndef BINARY_HOLDERS_LEADS_H
 #define BINARY_HOLDERS_LEADS_H
 
-#include "binary/holders/machine.h"
 #include "binary/holders/route.h"
+#include "binary/tracer.h"
 
 /* Where in the block the last pointer of a route points. */
 enum aim { AIM_START, AIM_PAST_HEADER, AIM_INSIDE };
@@ -24,17 +24,16 @@ struct leads {
 };
 
 /* Replaces `leads`, which is zeroed the first time. */
-void leads_update(struct leads *leads, const struct machine *machine);
+void leads_update(struct leads *leads, const struct tracer *tracer);
 /* The same way, starting from `value`. False if that is not related to the lead's base. */
-bool lead_from(const struct holder_finder *finder, const struct lead *lead, uint64_t value,
-               struct lead *result);
+bool lead_from(const struct table *terms, const struct lead *lead, uint64_t value, struct lead *result);
 /* Puts a hop before a lead's route. False if it is full. */
 bool lead_prepend(struct lead *lead, int64_t offset);
-bool leads_include(const struct holder_finder *finder, const struct leads *leads, uint64_t value);
+bool leads_include(const struct table *terms, const struct leads *leads, uint64_t value);
 bool routes_equal(const struct route *a, const struct route *b);
 
-/* Makes the machine's memory such that the route leads from `value` to the block. Returns what stands for
+/* Makes the tracer's memory such that the route leads from `value` to the block. Returns what stands for
  * `value`, which is the block itself if the route is empty. */
-uint64_t lead_establish(struct machine *machine, const struct lead *lead, uint64_t value);
+uint64_t lead_establish(struct tracer *tracer, const struct lead *lead, uint64_t value);
 
 #endif

@@ -1,7 +1,6 @@
 #include "binary/holders/paths.h"
 
 enum {
-    WORD = 8,
     STEPS_MAX = 8000, /* on all paths together */
     CALLEE_STEPS_MAX = 600,
     ALL_CALLEE_STEPS_MAX = 8000,
@@ -12,7 +11,7 @@ enum {
 };
 
 struct block_path {
-    struct machine machine;
+    struct tracer tracer;
     struct leads leads;
     uint32_t index;
     uint64_t previous_ip, step, last_step;
@@ -28,7 +27,7 @@ struct visits {
 
 /* Of the allocating function, or of one that it hands the block to. */
 struct exploration {
-    struct holder_finder *finder;
+    struct table *terms;
     struct function_code *code;
     const struct allocating_frame *frame; /* NULL in a callee */
     struct fate *fate;
@@ -72,7 +71,7 @@ static bool steps_back(const struct route *route)
 static void note_escapes(const struct exploration *exploration, struct block_path *path)
 {
     for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count; lead++) {
-        struct value_term term = term_of(exploration->finder, lead->base);
+        struct value_term term = term_of(exploration->terms, lead->base);
         if (term.kind != TERM_ENTRY || steps_back(&lead->route))
             continue;
         /* Above the function's own frame lie arguments. */
@@ -90,7 +89,7 @@ static unsigned result_registers(const struct exploration *exploration)
     /* Where there are no variables, types may have been left out too. */
     if (!frame->scopes.count || (!frame->locations.count && !dwarf_hasattr_integrate(&function, DW_AT_type)))
         return 1;
-    uint64_t size = layout_of_variable(exploration->finder, frame->binary, &function)->size;
+    uint64_t size = layout_of_variable(frame->finder, frame->binary, &function)->size;
     return size < WORD ? 0 : size == WORD ? 1 : 2;
 }
 
@@ -98,20 +97,20 @@ static void note_return(struct exploration *exploration, const struct block_path
 {
     unsigned first = argument_register(exploration->code->binary->architecture, 0);
     exploration->fate->returns_first_argument |=
-        path->machine.words[0] == term_value(exploration->finder, TERM_ENTRY, first);
-    VEC_EACH (store, &path->machine.stores) {
-        struct value_term former = term_of(exploration->finder, store->value);
+        path->tracer.words[RESULT_REGISTER] == term_value(exploration->terms, TERM_ENTRY, first);
+    VEC_EACH (store, &path->tracer.stores) {
+        struct value_term former = term_of(exploration->terms, store->value);
         exploration->fate->is_linked |=
             value_base(store->address) == path->leads.items[0].base && former.kind == TERM_LOADED &&
-            machine_load(&path->machine, former.source) == path->leads.items[0].base;
+            tracer_load(&path->tracer, former.source) == path->leads.items[0].base;
     }
     struct lead from;
     for (unsigned number = 0; number < result_registers(exploration); number++)
         for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count;
              lead++)
-            if (term_of(exploration->finder, lead->base).kind != TERM_ENTRY &&
-                term_of(exploration->finder, lead->base).kind != TERM_IMAGE &&
-                lead_from(exploration->finder, lead, path->machine.words[number], &from))
+            if (term_of(exploration->terms, lead->base).kind != TERM_ENTRY &&
+                term_of(exploration->terms, lead->base).kind != TERM_IMAGE &&
+                lead_from(exploration->terms, lead, path->tracer.words[number], &from))
                 improve_escape(&exploration->fate->returned, number, &from);
 }
 
@@ -146,7 +145,7 @@ static uint32_t registers_with_leads(const struct exploration *exploration, cons
 {
     uint32_t found = 0;
     for (unsigned i = 0; i < REGISTER_COUNT; i++)
-        found |= (uint32_t)leads_include(exploration->finder, &path->leads, path->machine.words[i]) << i;
+        found |= (uint32_t)leads_include(exploration->terms, &path->leads, path->tracer.words[i]) << i;
     return found;
 }
 
@@ -155,7 +154,7 @@ static bool is_worth_visiting(struct exploration *exploration, const struct bloc
     uint64_t hash = registers_with_leads(exploration, path);
     bool in_lane = false;
     for (unsigned i = FIRST_LANE; i < FIRST_MEMORY_WORD; i++)
-        in_lane |= value_base(path->machine.words[i]) == path->leads.items[0].base;
+        in_lane |= value_base(path->tracer.words[i]) == path->leads.items[0].base;
     if (!hash && !in_lane && path->leads.count == 1)
         return false;
     for (const struct lead *lead = path->leads.items + 1; lead < path->leads.items + path->leads.count;
@@ -174,7 +173,7 @@ static bool is_worth_visiting(struct exploration *exploration, const struct bloc
 static void copy_path(struct block_path *copy, const struct block_path *path)
 {
     *copy = *path;
-    machine_copy(&copy->machine, &path->machine);
+    tracer_copy(&copy->tracer, &path->tracer);
 }
 
 static void fork_at(struct exploration *exploration, const struct block_path *path, uint32_t index)
@@ -187,32 +186,19 @@ static void fork_at(struct exploration *exploration, const struct block_path *pa
     fork->index = index;
 }
 
-/* The allocation succeeded. Where it failed, compilers use its result as any null pointer. */
-static enum answer is_taken(const struct exploration *exploration, const struct block_path *path,
-                            const struct operation_code *branch)
-{
-    struct thread_state state = {.flags_known = path->machine.block_tested};
-    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-        state.registers[number] = path->machine.words[number];
-        state.known |= (uint32_t)(state.registers[number] == path->leads.items[0].base) << number;
-    }
-    return exploration->code->routine->set->branch_taken(branch->outline.condition, &state);
-}
-
 static bool is_handed_over(const struct exploration *exploration, const struct block_path *path)
 {
     enum { ARGUMENTS_LOOKED_AT = 4 };
     bool has_owner =
         path->stored.exists || (path->name.holder.expression && !path->name.demerits[DEMERIT_NO_OWNER] &&
                                 !path->name.demerits[DEMERIT_INLINE_DEPTH]);
-    uint64_t stack = value_base(path->machine.words[own_stack_register(exploration)]);
+    uint64_t stack = value_base(path->tracer.words[own_stack_register(exploration)]);
     struct lead from;
     for (unsigned i = 0; i < ARGUMENTS_LOOKED_AT && !has_owner; i++) {
-        uint64_t argument =
-            path->machine.words[argument_register(exploration->code->binary->architecture, i)];
+        uint64_t argument = tracer_argument(&path->tracer, i);
         for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count;
              lead++)
-            if (lead_from(exploration->finder, lead, argument, &from) &&
+            if (lead_from(exploration->terms, lead, argument, &from) &&
                 (lead->base != stack || (uint64_t)from.route.hops[0].offset < PASSED_OBJECT_MAX))
                 return true;
     }
@@ -226,35 +212,35 @@ static bool run_callee(struct exploration *exploration, struct block_path *path,
 {
     size_t allowed = MIN(CALLEE_STEPS_MAX, exploration->callee_steps), left = allowed;
     struct block_path inner, exit;
-    struct exploration callee = {exploration->finder,
+    struct exploration callee = {exploration->terms,
                                  call->callee,
                                  .allocating_index = NO_OPERATION,
                                  .depth = exploration->depth + 1,
                                  .steps_left = exploration->frame ? &left : exploration->steps_left,
                                  .exit = &exit};
     copy_path(&inner, path);
-    struct caller_state caller = enter_callee(&inner.machine, call);
+    struct caller_state caller = enter_callee(&inner.tracer, call);
     inner.index = 0;
     explore(&callee, &inner);
     exploration->callee_steps -= allowed - left;
     if (!callee.exit_worth)
         return false;
-    vec_free(&path->machine.stores);
-    path->machine = exit.machine;
-    leave_callee(&path->machine, &caller);
+    vec_free(&path->tracer.stores);
+    path->tracer = exit.tracer;
+    leave_callee(&path->tracer, &caller);
     return true;
 }
 
 static void keep_exit(struct exploration *callee, const struct block_path *path)
 {
-    uint64_t stack = path->machine.words[own_stack_register(callee)];
-    size_t worth = leads_include(callee->finder, &path->leads, path->machine.words[0]);
+    uint64_t stack = path->tracer.words[own_stack_register(callee)];
+    size_t worth = leads_include(callee->terms, &path->leads, path->tracer.words[RESULT_REGISTER]);
     for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count; lead++)
         worth += lead->base != value_base(stack) || lead->route.hops[0].offset >= value_offset(stack);
     if (worth <= callee->exit_worth)
         return;
     if (callee->exit_worth)
-        vec_free(&callee->exit->machine.stores);
+        vec_free(&callee->exit->tracer.stores);
     copy_path(callee->exit, path);
     callee->exit_worth = worth;
 }
@@ -266,28 +252,27 @@ static bool frees(const char *symbol)
 }
 
 /* libstdc++ links the nodes of its maps and lists in its shared library, whose code is not at hand. */
-static void link_node(struct machine *machine, const char *symbol)
+static void link_node(struct tracer *tracer, const char *symbol)
 {
     enum { LINK_OFFSET = 8 };
     bool tree = starts_with(symbol, "_ZSt29_Rb_tree_insert_and_rebalance");
-    enum architecture architecture = machine->binary->architecture;
     if (tree || starts_with(symbol, "_ZNSt8__detail15_List_node_base7_M_hook"))
-        machine_store(machine, machine->words[argument_register(architecture, tree ? 3 : 1)] + LINK_OFFSET,
-                      machine->words[argument_register(architecture, tree)]);
+        tracer_store(tracer, tracer_argument(tracer, tree ? 3 : 1) + LINK_OFFSET,
+                     tracer_argument(tracer, tree));
 }
 
 static bool step_over_call(struct exploration *exploration, struct block_path *path,
                            struct operation_code *call)
 {
-    find_callee(exploration->finder, exploration->code, call);
-    uint64_t first = path->machine.words[argument_register(exploration->code->binary->architecture, 0)];
+    find_callee(exploration->code, call);
+    uint64_t first = tracer_argument(&path->tracer, 0);
     if (value_base(first) == path->leads.items[0].base && frees(call->destination.import ?: ""))
         return false;
-    link_node(&path->machine, call->destination.import ?: "");
+    link_node(&path->tracer, call->destination.import ?: "");
     if (call->callee && exploration->depth < CALLEE_DEPTH_MAX && is_handed_over(exploration, path) &&
         run_callee(exploration, path, call))
         return true;
-    return run_operation(&path->machine, exploration->code, call) &&
+    return run_operation(&path->tracer, exploration->code, call) &&
            (call->callee || call[1].outline.flow != FLOW_PADDING || call->outline.flow != FLOW_CALL);
 }
 
@@ -295,18 +280,17 @@ static bool step_over_call(struct exploration *exploration, struct block_path *p
 static bool note_moves(const struct exploration *exploration, struct block_path *path,
                        const struct operation_code *operation, uint64_t stores_before)
 {
-    const struct machine *machine = &path->machine;
+    const struct tracer *tracer = &path->tracer;
     bool stored = false, moved = false;
-    for (size_t i = 0; i < MIN(machine->store_count - stores_before, machine->stores.count); i++)
-        stored |= leads_include(exploration->finder, &path->leads,
-                                machine->stores.items[machine->stores.count - 1 - i].value);
+    for (size_t i = tracer_first_store_since(tracer, stores_before); i < tracer->stores.count; i++)
+        stored |= leads_include(exploration->terms, &path->leads, tracer->stores.items[i].value);
     for (size_t i = 0; i < path->leads.count; i++)
         path->leads.items[i].is_new = false;
     if (stored)
-        leads_update(&path->leads, machine);
+        leads_update(&path->leads, tracer);
     uint32_t written = operation->lifted ? operation->lifted->instruction.written : 0;
     for (written &= ~(1u << own_stack_register(exploration)); written && !moved; written &= written - 1)
-        moved = leads_include(exploration->finder, &path->leads, machine->words[__builtin_ctz(written)]);
+        moved = leads_include(exploration->terms, &path->leads, tracer->words[__builtin_ctz(written)]);
     return stored || moved;
 }
 
@@ -324,7 +308,7 @@ static bool take_jump(struct exploration *exploration, struct block_path *path, 
     path->index = jump->target;
     if (jump->target != NO_OPERATION)
         return true;
-    if (jump->outline.target_kind == TARGET_DIRECT || jump->outline.target_kind == TARGET_SLOT) {
+    if (has_fixed_target(jump->outline)) {
         if (step_over_call(exploration, path, jump))
             end_function(exploration, path);
         return false;
@@ -339,16 +323,17 @@ static bool take_jump(struct exploration *exploration, struct block_path *path, 
 static bool take_step(struct exploration *exploration, struct block_path *path)
 {
     struct operation_code *operation = &exploration->code->operations[path->index++];
-    uint64_t stores_before = path->machine.store_count;
+    uint64_t stores_before = path->tracer.store_count;
     bool goes_on = true;
     path->previous_ip = operation->ip;
     path->moved = false;
-    if (operation->returns) {
+    if (operation->outline.returns) {
         end_function(exploration, path);
         return false;
     }
     if (operation->outline.flow == FLOW_BRANCH) {
-        enum answer taken = is_taken(exploration, path, operation);
+        enum answer taken =
+            tracer_branch_taken(&path->tracer, exploration->code->routine, operation->outline);
         if (taken == ANSWER_UNKNOWN)
             fork_at(exploration, path, operation->target);
         path->index = taken == ANSWER_YES ? operation->target : path->index;
@@ -357,7 +342,7 @@ static bool take_step(struct exploration *exploration, struct block_path *path)
     } else {
         goes_on = operation->outline.flow == FLOW_CALL
                       ? step_over_call(exploration, path, operation)
-                      : run_operation(&path->machine, exploration->code, operation);
+                      : run_operation(&path->tracer, exploration->code, operation);
         path->moved = note_moves(exploration, path, operation, stores_before);
     }
     return goes_on;
@@ -379,7 +364,7 @@ static void look_around(struct exploration *exploration, struct block_path *path
 {
     if (!exploration->frame)
         return;
-    struct moment moment = {&path->machine,    &path->leads, ip,
+    struct moment moment = {&path->tracer,     &path->leads, ip,
                             path->previous_ip, path->step++, &exploration->fate->sharers,
                             path->moved};
     improve_candidate(exploration->frame, &moment, &path->name);
@@ -406,7 +391,7 @@ static void run_path(struct exploration *exploration, struct block_path *path)
         add_name(exploration->fate, &path->name);
         add_stored(exploration->fate, &path->stored);
     }
-    vec_free(&path->machine.stores);
+    vec_free(&path->tracer.stores);
 }
 
 /* Uses up `path`. */
@@ -424,10 +409,10 @@ static void explore(struct exploration *exploration, struct block_path *path)
 }
 
 void follow_paths(const struct allocating_frame *frame, struct function_code *code, uint32_t index,
-                  struct machine *machine, struct fate *fate)
+                  struct tracer *tracer, struct fate *fate)
 {
     size_t steps_left = STEPS_MAX;
-    struct exploration exploration = {machine->finder,
+    struct exploration exploration = {tracer->terms,
                                       code,
                                       frame,
                                       fate,
@@ -435,9 +420,9 @@ void follow_paths(const struct allocating_frame *frame, struct function_code *co
                                       .steps_left = &steps_left,
                                       .callee_steps = ALL_CALLEE_STEPS_MAX};
     const struct operation_code *call = &code->operations[index];
-    struct block_path path = {*machine, .index = index + 1, .previous_ip = call->ip, .last_step = STEPS_MAX,
+    struct block_path path = {*tracer, .index = index + 1, .previous_ip = call->ip, .last_step = STEPS_MAX,
                               .moved = true};
-    leads_update(&path.leads, machine);
+    leads_update(&path.leads, tracer);
     if (call->outline.flow != FLOW_CALL) {
         look_around(&exploration, &path, call->ip);
         note_return(&exploration, &path);

@@ -24,8 +24,8 @@ struct fate {
     bool returns_first_argument; /* as for a struct that is returned in memory */
 };
 
-/* Adds to `fate`. `machine` has just come back from the call at `index`, and is used up. */
+/* Adds to `fate`. `tracer` has just come back from the call at `index`, and is used up. */
 void follow_paths(const struct allocating_frame *frame, struct function_code *code, uint32_t index,
-                  struct machine *machine, struct fate *fate);
+                  struct tracer *tracer, struct fate *fate);
 
 #endif

@@ -80,8 +80,7 @@ static void read_scope(struct root_reader *reader, Dwarf_Die *scope, Dwarf_Die *
     }
     if (dwarf_hasattr(scope, DW_AT_low_pc) || dwarf_hasattr(scope, DW_AT_ranges))
         extent = scope;
-    DIE_EACH_CHILD(child, scope)
-    {
+    DIE_EACH_CHILD (child, scope) {
         int tag = dwarf_tag(&child);
         root.variable = child;
         if (tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine)

@@ -187,8 +187,7 @@ const struct slot_layout *class_of_method(struct holder_finder *finder, struct b
 {
     Dwarf_Die declared = *method;
     die_follow(&declared, DW_AT_abstract_origin, &declared); /* an inlined call may leave parameters out */
-    DIE_EACH_CHILD(child, &declared)
-    {
+    DIE_EACH_CHILD (child, &declared) {
         if (dwarf_tag(&child) != DW_TAG_formal_parameter)
             continue;
         const struct slot_layout *self = layout_of_variable(finder, binary, &child);

@@ -3,7 +3,7 @@
 #include "binary/names.h"
 #include "binary/types.h"
 
-enum { WORD = 8, SLOTS_MAX = 1024 };
+enum { SLOTS_MAX = 1024 };
 
 struct layout_row {
     const void *entry;
@@ -84,9 +84,9 @@ static void read_array(struct slot_reader *reader, Dwarf_Die *array)
     }
     const struct slot_layout *element = inner_layout(reader, array);
     uint64_t size = element->size;
-    DIE_EACH_CHILD(subrange, array)
-    if (__builtin_mul_overflow(size, dimension_length(&subrange), &size))
-        return;
+    DIE_EACH_CHILD (subrange, array)
+        if (__builtin_mul_overflow(size, dimension_length(&subrange), &size))
+            return;
     reader->layout.size = size;
     if (element->count && element->size)
         add_slot(reader, (struct pointer_slot){
@@ -150,8 +150,7 @@ static void read_member(struct slot_reader *reader, Dwarf_Die *member)
 
 static void read_members(struct slot_reader *reader, Dwarf_Die *parent, unsigned depth)
 {
-    DIE_EACH_CHILD(child, parent)
-    {
+    DIE_EACH_CHILD (child, parent) {
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_member || tag == DW_TAG_inheritance)
             read_member(reader, &child);
@@ -174,9 +173,9 @@ static void blur_overlaps(struct slot_reader *reader)
 
 static Dwarf_Die first_template_argument(Dwarf_Die *record)
 {
-    DIE_EACH_CHILD(child, record)
-    if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
-        return target_of(&child);
+    DIE_EACH_CHILD (child, record)
+        if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
+            return target_of(&child);
     return (Dwarf_Die){0};
 }
 

@@ -5,7 +5,6 @@
 #include "binary/variables.h"
 
 enum {
-    WORD = 8,
     SURVEY_HOPS_MAX = 4,
     READS_PER_GROUP = 512, /* for the globals, and for each frame */
     OBJECT_BYTES_MAX = 512 << 10,
