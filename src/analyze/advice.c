@@ -156,7 +156,7 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
         return true;
     VEC_EACH (earlier, &profile->advice) {
         if (scattered && earlier->kind == ADVICE_SCATTERED && earlier->object->group == object->group) {
-            earlier->share += time_share(profile, samples.weight);
+            earlier->share += cost_share(profile, object, samples);
             earlier->walk.others++;
             return true;
         }
@@ -313,7 +313,7 @@ static bool stays_in_cache(const struct stallmap_profile *profile, const struct 
                     : object->site_count        ? 0
                                                 : object->extent;
     int level = size ? cache_level_for(profile, size) : object->kind == STALLMAP_OBJECT_STACK;
-    return level == 1 || level == 2 || only_hits(profile, object);
+    return level == 1 || level == 2 || only_hits(profile, &object->hardware, &object->behaviour);
 }
 
 static double memory_share(const struct stallmap_profile *profile)
@@ -365,8 +365,8 @@ bool give_advice(struct stallmap_profile *profile)
                        matters(profile, profile->objects.items[i], profile->objects.items[i]->samples);
          i++) {
         const struct object *object = profile->objects.items[i];
-        bool misses =
-            cache_level_for(profile, object->behaviour.footprint) > 2 && !only_hits(profile, object);
+        bool misses = cache_level_for(profile, object->behaviour.footprint) > 2 &&
+                      !only_hits(profile, &object->hardware, &object->behaviour);
         if (!advise_on_nodes(profile, object) ||
             (misses && !(advise_on_field_order(profile, object) && advise_on_pattern(profile, object))))
             return false;

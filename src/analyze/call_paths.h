@@ -1,5 +1,4 @@
-/* The part of a profile that accounts for all CPU time: by call stack, by kind of work and by group of
- * objects. */
+/* The part of a profile that accounts for all CPU time: by call stack and by kind of work. */
 #ifndef ANALYZE_CALL_PATHS_H
 #define ANALYZE_CALL_PATHS_H
 
@@ -55,15 +54,6 @@ struct hot_function {
     double weight;
 };
 typedef VEC(struct hot_function) function_list;
-
-/* Objects that the summary shows as one row. */
-struct object_group {
-    enum group_kind { GROUP_OF_ONE, GROUP_MEMBERS, GROUP_SCRATCH, GROUP_STACKS } kind;
-    const char *owner; /* as in struct object; of scratch arrays, their function */
-    struct object **objects;
-    size_t count;
-    double weight;
-};
 
 /* Where all CPU time went, in the weights of the primary sampler. */
 struct time_division {

@@ -42,7 +42,7 @@ void definitions_start(struct tally *tally)
 void definitions_free(struct definitions *defined)
 {
     vec_free(&defined->threads);
-    vec_free(&defined->listed_threads);
+    vec_free(&defined->whole_threads);
     vec_free(&defined->locations);
     vec_free(&defined->types);
     vec_free(&defined->readings);
@@ -149,13 +149,13 @@ static int define_thread(struct stallmap_profile *profile, struct thread_entry e
             (!known->listed && !vec_push(&profile->threads, thread + 1)))
             return fail_memory(error);
         known->listed = known->listed ? known->listed : thread + 1;
-        if (!vec_push(&defined->listed_threads, known->listed))
+        if (!vec_push(&defined->whole_threads, known->listed))
             return fail_memory(error);
         thread[0] = thread[1] =
             (struct profile_thread){.pid = entry.pid, .tid = entry.tid, .input = profile->inputs.count - 1};
     }
     const char *name = intern(&profile->pool, entry.name ? entry.name : "");
-    defined->threads.items[entry.id - 1]->name = defined->listed_threads.items[entry.id - 1]->name = name;
+    defined->threads.items[entry.id - 1]->name = defined->whole_threads.items[entry.id - 1]->name = name;
     return name ? 0 : fail_memory(error);
 }
 
@@ -433,7 +433,7 @@ int definitions_look_up(const struct definitions *defined, const struct sample_e
         return undefined("variable", place->variable, error);
     *sample = (struct named_sample){
         .entry = entry,
-        .thread = defined->listed_threads.items[entry->thread - 1],
+        .thread = defined->whole_threads.items[entry->thread - 1],
         .stack = entry->stack ? defined->stacks.items[entry->stack - 1] : NULL,
         .location = defined->locations.items[entry->code - 1],
         .object = place->object ? defined->objects.items[place->object - 1] : NULL,

@@ -254,6 +254,32 @@ static int by_field_latency(const void *left, const void *right)
                                           : by_field_heat(a, b);
 }
 
+static int by_field_offset(const void *a, const void *b)
+{
+    return COMPARE((*(const struct field *const *)a)->offset, (*(const struct field *const *)b)->offset);
+}
+
+/* Of a struct, only its own fields count, and bytes that several of them have, as in a union, count once. */
+static uint64_t count_hot_bytes(const struct object *object)
+{
+    enum { HOT_FIELDS_MAX = 20 }; /* 1 / HOT_FIELD */
+    const struct type *element = struct_of(object);
+    const struct field *hot[HOT_FIELDS_MAX];
+    size_t count = 0;
+    VEC_EACH (field, &object->fields)
+        if (count < HOT_FIELDS_MAX && fraction_of(object->samples, field->samples) >= HOT_FIELD &&
+            (!element || is_field_within(object, field, 0, element->size)))
+            hot[count++] = field;
+    qsort(hot, count, sizeof(const struct field *), by_field_offset);
+    uint64_t bytes = 0, counted_to = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start = element ? MAX(hot[i]->offset, counted_to) : hot[i]->offset;
+        counted_to = MAX(start, hot[i]->offset + hot[i]->size);
+        bytes += counted_to - start;
+    }
+    return bytes;
+}
+
 bool fields_finish(struct stallmap_profile *profile)
 {
     struct tally *tally = profile->tally;
@@ -264,14 +290,13 @@ bool fields_finish(struct stallmap_profile *profile)
     TABLE_EACH (struct spot_row, row, &tally->spots)
         fits = fits && add_field(profile, &index, row);
     table_free(&index);
+    fits = fits && choose_types(tally);
     VEC_EACH (object, &profile->objects) {
         vec_sort(&(*object)->fields, profile->time.by_latency ? by_field_latency : by_field_heat);
         /* Leaves out those that only the second sampler saw. */
         while ((*object)->fields.count && !(*object)->fields.items[(*object)->fields.count - 1].samples.count)
             (*object)->fields.count--;
-        VEC_EACH (field, &(*object)->fields)
-            (*object)->hot_bytes +=
-                fraction_of((*object)->samples, field->samples) >= HOT_FIELD ? field->size : 0;
+        (*object)->hot_bytes = count_hot_bytes(*object);
     }
-    return fits && choose_types(tally);
+    return fits;
 }

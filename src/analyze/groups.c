@@ -91,17 +91,63 @@ static bool find_scratch(struct stallmap_profile *profile, struct table *groups,
     return true;
 }
 
+/* 0 if unknown. */
+static uint64_t size_of(const struct object *object)
+{
+    bool is_symbol = object->kind == STALLMAP_OBJECT_GLOBAL || object->kind == STALLMAP_OBJECT_TLS;
+    return object->allocated_bytes ? object->allocated_bytes : is_symbol ? object->extent : 0;
+}
+
+/* Arrays that each fit a cache need not fit it together. Those with too few samples for a footprint could use
+ * all of their size, so the group is said to fit only if it would even then. */
+static uint64_t footprint_of(const struct stallmap_profile *profile, struct object **objects, size_t count)
+{
+    uint64_t measured = 0, unmeasured = 0;
+    bool bounded = true;
+    for (size_t i = 0; i < count; i++) {
+        measured += objects[i]->behaviour.footprint;
+        if (!objects[i]->behaviour.footprint) {
+            unmeasured += size_of(objects[i]);
+            bounded &= size_of(objects[i]) > 0;
+        }
+    }
+    if (!measured || !fits_l2(profile, measured))
+        return measured;
+    return bounded && fits_l2(profile, measured + unmeasured) ? measured + unmeasured : 0;
+}
+
+struct object_group group_of(const struct stallmap_profile *profile, enum group_kind kind,
+                             struct object **objects, size_t count)
+{
+    struct object_group group = {count > 1 ? kind : GROUP_OF_ONE, .objects = objects, .count = count,
+                                 .behaviour = objects[0]->behaviour};
+    bool sized = true;
+    for (size_t i = 0; i < count; i++) {
+        group.weight += objects[i]->weight;
+        group.kernel_weight += objects[i]->kernel_weight;
+        group.faults += objects[i]->faults;
+        group.repeated_faults += objects[i]->repeated_faults;
+        group.bytes += size_of(objects[i]);
+        sized &= size_of(objects[i]) > 0;
+    }
+    if (!sized)
+        group.bytes = 0;
+    if (kind != GROUP_STACKS) /* each of which is in its own thread's cache */
+        group.behaviour.footprint = footprint_of(profile, objects, count);
+    return group;
+}
+
 static bool add_group(struct stallmap_profile *profile, const struct group_key *key, struct object **objects,
                       size_t count)
 {
     if (!count)
         return true;
-    struct object_group group = {
-        count > 1 ? (enum group_kind)key->kind : GROUP_OF_ONE, count > 1 ? key->owner : NULL,
-        arena_copy(&profile->arena, objects, count * sizeof(struct object *)), count, 0};
-    for (size_t i = 0; i < count; i++)
-        group.weight += objects[i]->weight;
-    return group.objects && vec_push(&profile->groups, group);
+    struct object **kept = arena_copy(&profile->arena, objects, count * sizeof(struct object *));
+    if (!kept)
+        return false;
+    struct object_group group = group_of(profile, (enum group_kind)key->kind, kept, count);
+    group.owner = count > 1 ? key->owner : NULL;
+    return vec_push(&profile->groups, group);
 }
 
 static bool fill_groups(struct stallmap_profile *profile, struct table *groups, const struct table *frames)
@@ -142,20 +188,4 @@ bool group_objects(struct stallmap_profile *profile)
         for (size_t i = 0; i < group->count; i++)
             group->objects[i]->group = group;
     return fits;
-}
-
-uint64_t group_bytes(const struct object_group *group)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < group->count; i++) {
-        const struct object *object = group->objects[i];
-        uint64_t own = object->allocated_bytes ? object->allocated_bytes
-                       : object->kind == STALLMAP_OBJECT_GLOBAL || object->kind == STALLMAP_OBJECT_TLS
-                           ? object->extent
-                           : 0;
-        if (!own)
-            return 0;
-        bytes += own;
-    }
-    return bytes;
 }

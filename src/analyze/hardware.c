@@ -154,12 +154,11 @@ struct data_source data_source_of(const struct hardware_sums *sums)
 }
 
 /* A large sweep hits too, where the prefetcher has gone ahead, and is still bound by memory. */
-bool only_hits(const struct stallmap_profile *profile, const struct object *object)
+bool only_hits(const struct stallmap_profile *profile, const struct hardware_sums *sums,
+               const struct behaviour *behaviour)
 {
-    enum pattern pattern = object->behaviour.pattern;
-    bool prefetched = cache_level_for(profile, object->behaviour.footprint) > 2 &&
-                      pattern != PATTERN_SCATTERED && pattern != PATTERN_CHASE;
-    return !prefetched && data_source_of(&object->hardware).only_hits;
+    bool prefetched = exceeds_l2(profile, behaviour->footprint) && !is_unordered(behaviour->pattern);
+    return !prefetched && data_source_of(sums).only_hits;
 }
 
 /* Where the timer finds much waiting for loads from large data, the hardware must see some too. */

@@ -14,7 +14,8 @@ struct data_source {
 
 struct data_source data_source_of(const struct hardware_sums *sums);
 /* The hardware shows that no layout would make its accesses quicker. */
-bool only_hits(const struct stallmap_profile *profile, const struct object *object);
+bool only_hits(const struct stallmap_profile *profile, const struct hardware_sums *sums,
+               const struct behaviour *behaviour);
 /* The sampler that gave the levels and latencies; NULL if none did. */
 const struct sampler *hardware_sampler(const struct stallmap_profile *profile);
 

@@ -11,6 +11,17 @@ const struct type *element_of(const struct type *type)
     return type;
 }
 
+const struct type *struct_of(const struct object *object)
+{
+    const struct type *element = object->type ? element_of(object->type) : NULL;
+    return element && element->member_count ? element : NULL;
+}
+
+bool is_field_within(const struct object *object, const struct field *field, uint64_t offset, uint64_t size)
+{
+    return field->reading && field->reading->type == object->type && field->offset - offset < size;
+}
+
 static uint64_t member_start(const struct type_member *member)
 {
     return member->offset + member->bit_offset / 8u;

@@ -7,6 +7,11 @@
 /* The struct or scalar that a type is an array of; the type itself if it is none. */
 const struct type *element_of(const struct type *type);
 
+/* The struct or union that an object is, or is an array of; NULL if it is neither. */
+const struct type *struct_of(const struct object *object);
+/* Whether a field is one of the object's own type, and begins in these bytes of it. */
+bool is_field_within(const struct object *object, const struct field *field, uint64_t offset, uint64_t size);
+
 /* It has no size, or ends in an array of unknown length, so a block holds one of it. */
 bool is_open_ended(const struct type *type);
 

@@ -24,8 +24,8 @@ struct hardware_sums {
 struct profile_thread {
     uint32_t pid, tid;
     const char *name;
-
     size_t input;
+    bool contends; /* it is on a contended line, where a watchpoint may have found it without any sample */
     struct sample_sum samples;
     const struct object *hottest; /* NULL if none of its samples has an object */
     struct sample_sum hottest_samples;
@@ -57,6 +57,16 @@ enum pattern {
     PATTERN_CHASE,
     PATTERNS
 };
+
+static inline bool is_sweep(enum pattern pattern)
+{
+    return pattern == PATTERN_SEQUENTIAL || pattern == PATTERN_STRIDED;
+}
+
+static inline bool is_unordered(enum pattern pattern)
+{
+    return pattern == PATTERN_SCATTERED || pattern == PATTERN_CHASE;
+}
 
 struct behaviour {
     enum pattern pattern;
@@ -213,6 +223,18 @@ static inline bool is_refaulted(const struct object *object)
     return object->repeated_share >= 0.5;
 }
 
+/* Objects that the summary shows as one row, with their figures added up. */
+struct object_group {
+    enum group_kind { GROUP_OF_ONE, GROUP_MEMBERS, GROUP_SCRATCH, GROUP_STACKS } kind;
+    const char *owner; /* as in struct object; of scratch arrays, their function */
+    struct object **objects;
+    size_t count;
+    double weight, kernel_weight;
+    uint64_t faults, repeated_faults;
+    uint64_t bytes;             /* the most that they hold; 0 if that is unknown of one */
+    struct behaviour behaviour; /* the hottest one's pattern, and the footprint of them all */
+};
+
 /* One thread's accesses to some bytes of a contended line. */
 struct side {
     const struct profile_thread *thread;
@@ -323,8 +345,8 @@ struct stallmap_profile {
     struct time_division time;
     VEC(struct location *) locations;
     VEC(struct profile_thread *) threads;
-    size_t sampled_threads;
-    VEC(struct use) uses; /* grouped by object */
+    size_t listed_threads; /* the first ones: those that have samples or contend */
+    VEC(struct use) uses;  /* grouped by object */
     VEC(struct contended_line) contended;
     VEC(struct thread_pair) pairs;
     VEC(struct advice) advice;
@@ -364,8 +386,9 @@ struct short_text side_text(const struct side *side);
 size_t first_telling_frame(const struct object *object);
 /* Little time goes to memory, and there is no advice on it. */
 bool memory_is_no_problem(const struct stallmap_profile *profile);
-/* What its objects hold at most; 0 if that is unknown of one. */
-uint64_t group_bytes(const struct object_group *group);
+/* Adds up the figures of some objects, hottest first. The result points to `objects`. */
+struct object_group group_of(const struct stallmap_profile *profile, enum group_kind kind,
+                             struct object **objects, size_t count);
 
 /* Whether a user's word or shell pattern is its name, its variable or a function of its site. */
 bool object_is_meant(const struct object *object, const char *pattern);
@@ -375,6 +398,18 @@ double remote_share(const struct object *object);
 double deviation_over_inputs(const struct stallmap_profile *profile, double sum, double squares);
 /* The smallest cache level, from 1, that holds `bytes`; 4 if none does; 0 if the caches are unknown. */
 int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes);
+
+/* Both are false if the caches are unknown. */
+static inline bool fits_l2(const struct stallmap_profile *profile, uint64_t bytes)
+{
+    int level = cache_level_for(profile, bytes);
+    return level == 1 || level == 2;
+}
+
+static inline bool exceeds_l2(const struct stallmap_profile *profile, uint64_t bytes)
+{
+    return cache_level_for(profile, bytes) > 2;
+}
 
 /* The recorder's kernel samples say what the kernel did for the program's code. They are outside `samples`.
  */

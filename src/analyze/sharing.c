@@ -28,7 +28,7 @@ struct latest_by_thread {
 /* Small, since every access passes through one. */
 struct waiting {
     uint64_t time, position, address, offset, extent;
-    const struct profile_thread *thread;
+    struct profile_thread *thread;
     const struct object *object;
     const struct location *location;
     const struct reading *reading;

@@ -12,7 +12,7 @@
 struct sharing_side {
     struct sharing_side_key {
         struct line_key line;
-        const struct profile_thread *thread;
+        struct profile_thread *thread;
         const struct object *object;
         const struct location *location;
         uint32_t line_offset;

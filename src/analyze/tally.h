@@ -12,7 +12,7 @@ struct defined_type {
 /* What the ids of the input in hand stand for. */
 struct definitions {
     /* As it was called at the time, and the one that has its samples from before and after any exec. */
-    VEC(struct profile_thread *) threads, listed_threads;
+    VEC(struct profile_thread *) threads, whole_threads;
     VEC(struct location *) locations;
     VEC(struct defined_type) types;
     VEC(const struct reading *) readings;

@@ -1,4 +1,4 @@
-/* Threads that take turns on one CPU never fight over a line, so a clean report of them proves nothing. */
+/* Lists the threads, and sees whether they ran side by side. */
 #include "analyze/tally.h"
 
 enum { TURNS_MIN = 8, SAMPLES_PER_TURN_MAX = 50 };
@@ -15,7 +15,8 @@ void threads_count(struct concurrency *seen, const struct named_sample *sample)
     seen->cpu = entry->cpu;
 }
 
-bool threads_finish(struct stallmap_profile *profile)
+/* Threads that take turns on one CPU never fight over a line, so a clean report of them proves nothing. */
+static bool note_one_cpu(struct stallmap_profile *profile)
 {
     const struct concurrency *seen = &profile->tally->concurrency;
     if (profile->contended.count ||
@@ -34,4 +35,22 @@ bool threads_finish(struct stallmap_profile *profile)
     memmove(notes->items + 1, notes->items, (notes->count - 1) * sizeof note);
     notes->items[0] = note;
     return true;
+}
+
+static int by_thread_heat(const void *left, const void *right)
+{
+    const struct profile_thread *a = *(struct profile_thread *const *)left,
+                                *b = *(struct profile_thread *const *)right;
+    if (a->samples.weight != b->samples.weight)
+        return compare_heat(a->samples, b->samples);
+    return !a->samples.count && a->contends != b->contends ? COMPARE(b->contends, a->contends)
+                                                           : COMPARE(a->tid, b->tid);
+}
+
+bool threads_finish(struct stallmap_profile *profile)
+{
+    vec_sort(&profile->threads, by_thread_heat);
+    VEC_EACH (thread, &profile->threads)
+        profile->listed_threads += (*thread)->samples.count || (*thread)->contends;
+    return note_one_cpu(profile);
 }

@@ -99,7 +99,9 @@ static int by_object_then_heat(const void *left, const void *right)
 {
     const struct use *a = left, *b = right;
     if (a->key.object != b->key.object)
-        return COMPARE((uintptr_t)a->key.object, (uintptr_t)b->key.object);
+        return !a->key.object   ? -1
+               : !b->key.object ? 1
+                                : COMPARE(a->key.object->number, b->key.object->number);
     return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
                                                   : compare_locations(a->key.location, b->key.location);
 }
@@ -109,14 +111,6 @@ static int by_location_heat(const void *left, const void *right)
     const struct location *a = *(struct location *const *)left, *b = *(struct location *const *)right;
     return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
                                                   : compare_locations(a, b);
-}
-
-static int by_thread_heat(const void *left, const void *right)
-{
-    const struct profile_thread *a = *(struct profile_thread *const *)left,
-                                *b = *(struct profile_thread *const *)right;
-    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
-                                                  : COMPARE(a->tid, b->tid);
 }
 
 bool uses_finish(struct stallmap_profile *profile)
@@ -132,8 +126,5 @@ bool uses_finish(struct stallmap_profile *profile)
             object->uses = use;
     }
     vec_sort(&profile->locations, by_location_heat);
-    vec_sort(&profile->threads, by_thread_heat);
-    VEC_EACH (thread, &profile->threads)
-        profile->sampled_threads += (*thread)->samples.count > 0;
     return true;
 }

@@ -232,6 +232,7 @@ static bool add_finding(struct line_case *line, enum verdict verdict, uint64_t m
         last->samples += seen->seen - seen->hits;
         last->hits += seen->hits;
         found.address = seen->address - seen->key.line_offset;
+        seen->key.thread->contends = true;
     }
     number_blocks(sides, found.side_count);
     qsort(sides, found.side_count, sizeof *sides, by_side_heat);

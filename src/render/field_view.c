@@ -105,10 +105,10 @@ static void list_segments(const struct page *page, const struct object *object, 
                           .text
                     : "(hole)");
     }
-    uint64_t hot = MIN(object->hot_bytes, sampled);
+
     fprintf(page->out,
             "  %" PRIu64 " bytes hot, %" PRIu64 " seldom sampled, %" PRIu64 " cold, %" PRIu64 " in holes%s\n",
-            hot, sampled - hot, cold, holes,
+            object->hot_bytes, sampled - MIN(sampled, object->hot_bytes), cold, holes,
             cold_rows > COLD_ROWS_MAX && !page->rows ? "; --top N lists every cold field" : "");
 }
 

@@ -108,7 +108,7 @@ size_t put_heading(const struct page *page)
         decimal_text((double)totals->elapsed / (double)SECOND, 1).text,
         profile->inputs.count > 1 ? counted(profile->inputs.count, profile->run.rank ? "rank" : "file").text
                                   : "",
-        profile->inputs.count > 1 ? ", " : "", counted(profile->sampled_threads, "thread").text,
+        profile->inputs.count > 1 ? ", " : "", counted(profile->listed_threads, "thread").text,
         counted(profile->samples.count + profile->time.kernel_samples, "sample").text,
         method_text(profile).text, second_method_text(profile).text,
         isnan(overhead) ? "" : phrase(", about %s overhead", percent_text(fmax(0.01, overhead)).text).text);

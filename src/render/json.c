@@ -307,7 +307,7 @@ static json_t *groups_json(const struct stallmap_profile *profile, size_t object
             list = append(list, json_pack("{so ss sf so so}", "name", json_text(group_text(group, 200).text),
                                           "kind", group_kind_name(group->kind), "time_share",
                                           time_share(profile, group->weight), "allocated_bytes",
-                                          unless_zero(group_bytes(group)), "objects", members));
+                                          unless_zero(group->bytes), "objects", members));
     }
     return list;
 }

@@ -89,7 +89,7 @@ static bool put_inputs(const struct page *page)
         sheet_number(&sheet,
                      input->totals.has_cpu_time ? (double)input->totals.system_time / (double)SECOND : NAN);
         sheet_share(&sheet, input->hottest ? fraction_of(input->samples, input->hottest_samples) : NAN);
-        sheet_text(&sheet, input->hottest ? input->hottest->name : NULL);
+        sheet_text(&sheet, input->hottest ? input->hottest->label : NULL);
     }
     return true;
 }

@@ -165,7 +165,7 @@ void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *
         {.key = "object"},     {NULL, "waits for", FLEXIBLE}, {.key = "rank"},
     };
     sheet_begin(sheet, columns);
-    for (size_t i = 0; i < profile->sampled_threads && sheet_has_room(sheet); i++) {
+    for (size_t i = 0; i < profile->listed_threads && sheet_has_room(sheet); i++) {
         const struct profile_thread *thread = profile->threads.items[i];
         sheet_share(sheet, share_of(profile, thread->samples));
         sheet_count(sheet, thread->samples.count);

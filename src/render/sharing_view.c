@@ -93,7 +93,7 @@ bool draw_sharing(const struct page *page)
         put_wrapped(page, 0,
                     phrase("No contended line was found among %s addressed samples and %s watchpoint hits%s.",
                            count_text(profile->with_address.count).text, count_text(profile->watch_hits).text,
-                           profile->watch_hits || profile->sampled_threads < 2
+                           profile->watch_hits || profile->listed_threads < 2
                                ? ""
                                : ", so a thread that is rarely sampled could be missed")
                         .text);

@@ -65,8 +65,7 @@ static struct short_text pattern_text(const struct stallmap_profile *profile,
                                       const struct object_group *group)
 {
     struct short_text kernel = kernel_work_text(profile, group);
-    struct object whole = group_as_object(group);
-    return *kernel.text ? kernel : character_text(profile, &whole);
+    return *kernel.text ? kernel : character_text(profile, group);
 }
 
 /* Where there is no room for both, the line says more than a mangled function. */

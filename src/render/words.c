@@ -88,7 +88,7 @@ struct short_text object_text(const struct stallmap_profile *profile, const stru
                                    : phrase("%s  in pool %s", contents.text,
                                             printable_within(object->pool_name, columns - used).text);
     }
-    if (object->thread && profile->sampled_threads > 1 && object->spread.inputs <= 1) {
+    if (object->thread && profile->listed_threads > 1 && object->spread.inputs <= 1) {
         bool is_variable = object->kind == STALLMAP_OBJECT_TLS && object->type;
         struct short_text suffix = phrase("%s (thread %u)", is_variable ? "  tls" : "", object->thread->tid);
         return phrase("%s%s", printable_within(object->name, MAX(columns, 32) - strlen(suffix.text)).text,
@@ -131,14 +131,15 @@ struct short_text data_source_text(const struct hardware_sums *sums)
 }
 
 /* What hardware measured says more than a footprint. */
-struct short_text character_text(const struct stallmap_profile *profile, const struct object *object)
+struct short_text character_text(const struct stallmap_profile *profile, const struct object_group *group)
 {
-    const struct behaviour *behaviour = &object->behaviour;
+    const struct object *object = group->objects[0];
+    const struct behaviour *behaviour = &group->behaviour;
     enum stallmap_level level = data_source_of(&object->hardware).level;
     struct short_text source = data_source_text(&object->hardware),
                       how = behaviour_text(profile,
                                            &(struct behaviour){behaviour->pattern, behaviour->stride, 0});
-    if (only_hits(profile, object))
+    if (only_hits(profile, &object->hardware, behaviour))
         return phrase("%s hits: not a cache problem", stallmap_level_name(level));
     if (object->bytes_per_second > 0 && level <= STALLMAP_LEVEL_L2)
         return phrase("%s, %s", how.text, speed_text(object->bytes_per_second).text);
@@ -306,7 +307,7 @@ struct short_text group_text(const struct object_group *group, size_t columns)
 
 struct short_text blocks_text(const struct object_group *group)
 {
-    uint64_t bytes = group_bytes(group), blocks = 0, each = group->objects[0]->extent;
+    uint64_t bytes = group->bytes, blocks = 0, each = group->objects[0]->extent;
     for (size_t i = 0; i < group->count; i++)
         blocks += MAX(group->objects[i]->blocks, 1);
     if (!bytes)
@@ -317,27 +318,19 @@ struct short_text blocks_text(const struct object_group *group)
                : size_text(bytes);
 }
 
-struct object group_as_object(const struct object_group *group)
-{
-    /* Arrays that each fit a cache need not fit it together. */
-    struct object whole = *group->objects[0];
-    for (size_t i = 1; i < group->count && group->kind != GROUP_STACKS; i++)
-        whole.behaviour.footprint += whole.behaviour.footprint ? group->objects[i]->behaviour.footprint : 0;
-    return whole;
-}
-
 struct short_text kernel_work_text(const struct stallmap_profile *profile, const struct object_group *group)
 {
-    double kernel = 0, faulting = 0, faults = 0, bytes = 0;
+    double kernel = group->kernel_weight, faulting = 0, bytes = 0;
     for (size_t i = 0; i < group->count; i++) {
         const struct object *object = group->objects[i];
-        kernel += object->kernel_weight;
+
         faulting += object->fault_weight + object->release_weight;
-        faults += (double)object->faults;
+
         bytes += (double)MAX(object->allocated_bytes, object->extent);
     }
     const struct object *first = group->objects[0];
-    double times = faults * (double)profile->run.page_size / fmax(bytes, 1) / (double)profile->inputs.count;
+    double times = (double)group->faults * (double)profile->run.page_size / fmax(bytes, 1) /
+                   (double)profile->inputs.count;
     if (kernel * 2 < group->weight && !(is_refaulted(first) && faulting * 4 > group->weight))
         return phrase("%s", "");
     if (faulting * 2 < kernel)

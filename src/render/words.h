@@ -11,8 +11,7 @@ struct short_text speed_text(double bytes_per_second);       /* "9.1 GB/s" */
 /* "mesh->{x, y, z}", "6 scratch arrays of hourglass()", "thread stacks", within `columns` where it can. */
 struct short_text group_text(const struct object_group *group, size_t columns);
 const char *group_kind_name(enum group_kind kind);
-/* Its hottest object, with the footprint of them all. */
-struct object group_as_object(const struct object_group *group);
+
 /* "184 MiB", or "6×8 MiB" for a few blocks of one size; "" if unknown. */
 struct short_text blocks_text(const struct object_group *group);
 /* "faulted in 900 times", "filled by the kernel"; "" unless that explains much of its time. */
@@ -25,8 +24,8 @@ struct short_text data_frame_text(const struct object *object);
 const char *part_marker(const struct call_path *path);
 /* Its key in JSON. */
 const char *time_part_name(enum time_part part);
-/* What stands in an object's pattern column: "sequential, 9 GB/s", "240 cycles, DRAM". */
-struct short_text character_text(const struct stallmap_profile *profile, const struct object *object);
+/* What stands in a group's pattern column: "sequential, 9 GB/s", "DRAM, 240 cycles". */
+struct short_text character_text(const struct stallmap_profile *profile, const struct object_group *group);
 enum { CHARACTER_WIDTH_MAX = 28 };
 /* "DRAM, 240 cycles", or "12% DRAM, 240 cycles" if most accesses are answered elsewhere. Empty if `sums` is
  * NULL or says nothing. */

@@ -121,7 +121,7 @@ static json_t *counts_json(const struct stallmap_profile *profile)
     return json_pack("{so so so so so so so so}", "proposals", count_json(count_proposals(profile)),
                      "objects", count_json(profile->listed_objects), "sharing",
                      count_json(profile->contended.count), "thread_pairs", count_json(profile->pairs.count),
-                     "threads", count_json(profile->sampled_threads), "files",
+                     "threads", count_json(profile->listed_threads), "files",
                      count_json(profile->inputs.count), "without_address",
                      count_json(profile->by_finding[FINDING_NO_ADDRESS].count), "line_undercount",
                      count_json(profile->line_undercount));

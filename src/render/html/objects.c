@@ -134,28 +134,23 @@ static json_t *hottest_json(const struct location *location)
 /* What the text summary says of a group, in the same words. */
 static json_t *summary_json(const struct stallmap_profile *profile, const struct object_group *group)
 {
-    const struct object whole = group_as_object(group), *first = &whole;
-    double kernel = 0;
-    uint64_t faults = 0, repeated = 0, bytes = group_bytes(group);
-    for (size_t i = 0; i < group->count; i++) {
-        kernel += group->objects[i]->kernel_weight;
-        faults += group->objects[i]->faults;
-        repeated += group->objects[i]->repeated_faults;
-    }
+    const struct object *first = group->objects[0];
     bool located = profile->time.faults_located;
-    struct short_text source =
-        only_hits(profile, first) ? character_text(profile, first) : data_source_text(&first->hardware);
+    struct short_text source = only_hits(profile, &first->hardware, &group->behaviour)
+                                   ? character_text(profile, group)
+                                   : data_source_text(&first->hardware);
     struct short_text behaviour = kernel_work_text(profile, group);
     if (!*behaviour.text)
         behaviour =
-            *source.text ? behaviour_text(profile, &first->behaviour) : character_text(profile, first);
-    return json_pack("{sf sf sb so so so so so so so so}", "share", time_share(profile, group->weight),
-                     "kernel_share", time_share(profile, kernel), "approximate",
-                     has_rough_time(profile, first), "behaviour", json_text(behaviour.text), "latency",
-                     unless_empty(source), "mean_latency", json_measure(mean_latency(first)), "size",
-                     unless_empty(blocks_text(group)), "held_bytes", bytes ? count_json(bytes) : json_null(),
-                     "page_faults", located ? count_json(faults) : json_null(), "repeated_page_faults",
-                     located ? count_json(repeated) : json_null(), "hottest", hottest_json(first->hottest));
+            *source.text ? behaviour_text(profile, &group->behaviour) : character_text(profile, group);
+    return json_pack(
+        "{sf sf sb so so so so so so so so}", "share", time_share(profile, group->weight), "kernel_share",
+        time_share(profile, group->kernel_weight), "approximate", has_rough_time(profile, first), "behaviour",
+        json_text(behaviour.text), "latency", unless_empty(source), "mean_latency",
+        json_measure(mean_latency(first)), "size", unless_empty(blocks_text(group)), "held_bytes",
+        group->bytes ? count_json(group->bytes) : json_null(), "page_faults",
+        located ? count_json(group->faults) : json_null(), "repeated_page_faults",
+        located ? count_json(group->repeated_faults) : json_null(), "hottest", hottest_json(first->hottest));
 }
 
 /* For the search: the library functions that were inlined where it is used, such as std::vector's. */
@@ -192,7 +187,7 @@ static json_t *level_shares_json(const struct hardware_sums *hardware)
 static json_t *details_json(const struct stallmap_profile *profile, struct object *object,
                             size_t most_segments)
 {
-    const struct object_group alone = {.objects = &object, .count = 1, .weight = object->weight};
+    const struct object_group alone = group_of(profile, GROUP_OF_ONE, &object, 1);
     json_t *speed =
         json_text(object->bytes_per_second > 0 ? speed_text(object->bytes_per_second).text : NULL);
     return with(summary_json(profile, &alone),

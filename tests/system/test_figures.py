@@ -1,0 +1,159 @@
+"""A figure is the same wherever it appears, in text and in the page's document, on recordings whose contents are known."""
+
+import re
+
+import harness
+from recordings import EXACT, READ, WRITE
+from shop import embedded, solver
+from weighted_runs import IBS, MEBIBYTE, OPERATIONS, SAMPLE, SAMPLER, THREAD, Run
+
+TYPE, VARIABLE, WATCH_HIT, HOLDER, ALLOCATED = 6, 7, 10, 18, 19
+SCALAR, STRUCT, UNION, ARRAY = range(4)
+LATENCY = 16
+
+
+class Case(harness.Case):
+    def save(self, run):
+        run.save(self.folder / "stallmap.rec")
+
+    def text(self, view="object", *arguments):
+        return self.stallmap("report", "--by", view, *arguments, env={"COLUMNS": "200"}).stdout
+
+    def document(self):
+        return embedded(self.text("object", "--format", "html"))
+
+
+class Threads(Case):
+    def assert_threads(self, tids):
+        self.assertIn(f", {len(tids)} threads, ", self.text())
+        rows = re.findall(r"(?m)^ *\S+% +\d+ +100 +(\d+) ", self.text("thread", "--top", 100))
+        self.assertEqual(sorted(map(int, rows)), tids)
+        document = self.document()
+        self.assertEqual((document["counts"]["threads"], sorted(row["tid"] for row in document["threads"])), (len(tids), tids))
+
+    def test_threads_that_only_a_watchpoint_saw_are_counted_and_listed(self):
+        """48 threads write one line. 29 of them are sampled, and two more threads are never seen."""
+        run = Run()
+        line = run.named("line")
+        for tid in range(102, 150):
+            run.define(THREAD, 100, tid, "worker")
+        for thread in range(1, 49):
+            for turn in range(40):
+                own = thread if turn % 2 else thread % 48 + 1
+                for kind in [WATCH_HIT, WATCH_HIT] + [SAMPLE] * (own <= 29):
+                    run.add(kind, 20_000, own, own, run.at("work"), EXACT, 0, WRITE, 1, 0, 0, 0, 4096 + own, own, 64, line)
+        self.save(run)
+        self.assertIn(", 48 threads, caught together", self.text("sharing"))
+        self.assertEqual([each["threads"] for each in self.document()["sharing"]], [48])
+        self.assert_threads(list(range(100, 148)))
+
+    def test_a_thread_that_execs_five_times_is_one(self):
+        run = Run().take(10, thread=2).take(10, thread=1)
+        for program in range(5):
+            run.take(10, thread=run.define(THREAD, 100, 100, f"step{program}"))
+        self.save(run)
+        self.assert_threads([100, 101])
+
+    def test_a_thread_that_reads_and_writes_a_field_writes(self):
+        run = Run()
+        counts = run.named("counts")
+        for turn in range(200):
+            run.take(1, counts, "store" if turn % 8 < 2 else "load", thread=1 + turn % 2, size=64, offset=turn % 2 * 8,
+                     flags=WRITE if turn % 8 < 2 else READ)
+        self.save(run)
+        self.assertEqual(re.findall(r"(?m)^ +(10\d)  (\w+) +counts\S* +\S+ +(\d+)", self.text("sharing")),
+                         [("100", "writes", "100"), ("101", "writes", "100")])
+        self.assertIn("(thread 100 writes) and counts+8 (thread 101 writes)", self.text())
+        self.assertEqual([(each["tid"], each["write"]) for each in self.document()["sharing"][0]["accesses"]], [(100, True), (101, True)])
+
+
+class Structs(Case):
+    def record(self, size, members, accesses, elements=1 << 20):
+        """`members` gives them for the ids of int and long. An access is an offset, a size and a number of samples."""
+        run = Run()
+        variable = run.define(VARIABLE, None, run.define(TYPE, STRUCT, "struct item", size, 0, members(
+            run, run.define(TYPE, SCALAR, "int", 4), run.define(TYPE, SCALAR, "long", 8))))
+        items = run.site(("load", 1))
+        for offset, width, count in accesses:
+            for _ in range(count):
+                at = run.random.randrange(elements) * size + offset
+                run.add(SAMPLE, 2_000_000, 1, 1, run.at("work"), EXACT, 0, READ, width, 0, 0, 0, (1 << 32) + at, at, 1 << 28, items, variable)
+        self.save(run)
+        return self.document()["objects"][0]
+
+    def test_seldom_sampled_fields_are_not_hot(self):
+        drawn = self.record(256, lambda run, _, long: [("price", long, 0), ("note", run.define(TYPE, SCALAR, "char[184]", 184), 8),
+                                                       ("quantity", long, 192)], [(0, 8, 500), (192, 8, 490), (8, 1, 10)])
+        self.assertIn("struct item uses 16 of its 256 bytes", self.text())
+        self.assertIn("16 bytes hot, 184 seldom sampled, 0 cold, 56 in holes", self.text("field"))
+        self.assertEqual(drawn["hot_bytes"], 16)
+
+    def test_the_bytes_of_a_union_are_hot_once(self):
+        drawn = self.record(16, lambda run, int_, long: [("as", run.define(TYPE, UNION, "union", 8, 0, [("small", int_, 0), ("large", long, 0)]), 0),
+                                                         ("next", long, 8)], [(0, 4, 50), (0, 8, 50)])
+        self.assertIn("8 bytes hot, 0 seldom sampled, 8 cold", self.text("field"))
+        self.assertEqual(drawn["hot_bytes"], 8)
+
+    def test_a_flexible_array_has_no_size(self):
+        def members(run, _, long):
+            pair = run.define(TYPE, STRUCT, "struct pair", 16, 0, [("key", long, 0), ("value", long, 8)])
+            return [("count", long, 0), ("pairs", run.define(TYPE, ARRAY, "struct pair[]", 0, pair), 8)]
+
+        drawn = self.record(8, members, [(0, 8, 20), (40, 8, 40), (48, 8, 40)], elements=1)
+        self.assertRegex(self.text("field"), r"\n +8 +open +80%  pairs .*\n  8 bytes hot, 0 seldom")
+        self.assertEqual([(row["field"], row["size"]) for row in self.json("report", "--by", "field")["layout"]], [("count", 8), ("pairs", None)])
+        self.assertEqual((drawn["hot_bytes"], [each["flexible"] for each in drawn["layout"]["segments"]]), (8, [False, True]))
+
+
+class Footprints(Case):
+    def member(self, run, name, size):
+        array = run.site((name, 1))
+        run.add(HOLDER, array, f"mesh->{name}", "mesh->", "main", "double *")
+        run.add(ALLOCATED, array, size, 1)
+        return array
+
+    def test_no_instruction_covers_more_than_its_object(self):
+        run = Run()
+        table = run.site(("load", 1))
+        for function, samples, size in ("often", 3000, 8 * MEBIBYTE), ("seldom", 600, 256 * MEBIBYTE):
+            run.take(samples, table, function, size=size).burst(table, [run.random.randrange(size) for _ in range(10)], size, function)
+        self.save(run)
+        [drawn] = self.document()["objects"]
+        self.assertEqual(max(each["footprint_bytes"] for each in drawn["code"]), drawn["footprint_bytes"])
+        self.assertLess(drawn["footprint_bytes"], 32 * MEBIBYTE)
+        size = re.search(r"Footprint about (\S+ MiB)", self.text("field"))[1]
+        self.assertRegex(self.text("field"), f"seldom .* scattered over {size}")
+        self.assertIn(f"scattered over {size}", self.text())
+        self.assertEqual(drawn["code"][1]["behaviour"], f"scattered over {size}")
+
+    def test_a_group_fits_a_cache_only_if_all_its_members_do_together(self):
+        """L2 has 1 MiB. Five samples are too few for a footprint."""
+        for kibibytes, samples, expected in [(400, [100] * 6, r"over 2\.\d MiB"), (400, [15] + [5] * 5, ""), (100, [15] + [5] * 5, "fits L2")]:
+            run = Run()
+            for n, count in enumerate(samples):
+                array = self.member(run, f"m{n}", kibibytes << 10)
+                for step in range(count):
+                    run.take(1, array, size=kibibytes << 10, offset=run.random.randrange(kibibytes << 7) * 8 if count == 100 else step % 3 * 4096)
+            self.save(run)
+            self.assertRegex(self.text(), rf"6×{kibibytes} KiB +{expected} +work")
+            self.assertRegex(self.document()["groups"][0]["behaviour"], f"^{expected}$")
+
+    def test_advice_on_a_group_has_the_groups_share_of_the_latency(self):
+        run, size = Run(method=IBS), 64 * MEBIBYTE
+        sampler = run.define(SAMPLER, IBS, OPERATIONS, None, 0)
+        for array, latency in (self.member(run, "x", size), 400), (self.member(run, "y", size), 400), (run.named("near"), 200):
+            for _ in range(1000):
+                at = run.random.randrange(size if latency == 400 else 64)
+                run.add(SAMPLE, 2_000_000, 1, 1, run.at("work"), EXACT, 0, READ | LATENCY, 8, latency, 0, 0, (array << 32) + at, at, size, array,
+                        0, 0, 0, 0, sampler, 1)
+            run.burst(array, [run.random.randrange(size) for _ in range(10)], size)
+        self.save(run)
+        self.assertRegex(self.text(), r"80%  mesh->\{x, y\}(?s:.*) and 1 other member, 80% of the latency")
+
+
+class Names(Case):
+    def test_a_file_waits_for_the_variable_that_the_other_rows_name(self):
+        self.assertRegex(self.text("rank", *(solver().save(self.folder / f"{n}.rec") for n in range(2))), r"0\.rec .*%  mesh->x\n")
+
+
+harness.main()
