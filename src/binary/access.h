@@ -46,6 +46,8 @@ struct routine;
 /* NULL when out of memory or for an architecture that cannot be decoded. The other calls accept NULL. */
 struct routine *routine_decode(enum architecture architecture, struct code code);
 void routine_free(struct routine *routine);
+/* Roughly the bytes that it holds, which grow with the instructions that it is asked about. */
+size_t routine_footprint(const struct routine *routine);
 
 /* The instruction that had just run when the thread stopped at `ip`: a timer sample on x86, or a watchpoint
  * hit there. An interrupted string instruction is still at `ip`, and is recognised; so is one that faulted.

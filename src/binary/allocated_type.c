@@ -386,17 +386,15 @@ static struct block_fate follow_block(struct binary *binary, uint64_t call)
 }
 
 struct fate_row {
-    uint64_t call;
+    uint64_t key; /* the call */
     struct block_fate fate;
 };
 
 /* Thousands of chains may go through one wrapper. */
 static struct block_fate fate_of_block(struct binary *binary, uint64_t call)
 {
-    if (!binary->block_fates.row_size)
-        binary->block_fates = TABLE_OF(struct fate_row, call);
     bool added;
-    struct fate_row *row = table_get(&binary->block_fates, &call, &added);
+    struct fate_row *row = CACHE_ROW(&binary->block_fates, struct fate_row, &call, &added);
     if (row && added)
         row->fate = follow_block(binary, call);
     return row ? row->fate : (struct block_fate){0};

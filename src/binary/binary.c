@@ -106,20 +106,22 @@ static const GElf_Phdr *segment_of_type(const struct binary *binary, uint32_t ty
 
 static void read_role(struct binary *binary)
 {
-    Elf_Scn *section = elf_file_section(&binary->file, ".dynamic");
-    Elf_Data *data = elf_getdata(section, NULL);
-    const char *soname = NULL;
+    Elf_Data *data = elf_getdata(elf_file_section(&binary->file, ".dynamic"), NULL);
+    uint64_t strings = 0, soname = 0;
     bool pie = false;
-    GElf_Shdr header;
     GElf_Dyn entry;
-    for (int i = 0; gelf_getshdr(section, &header) && gelf_getdyn(data, i, &entry) && entry.d_tag; i++) {
-        if (entry.d_tag == DT_SONAME)
-            soname = elf_strptr(binary->file.elf, header.sh_link, entry.d_un.d_val);
+    for (int i = 0; gelf_getdyn(data, i, &entry) && entry.d_tag; i++) {
+        strings = entry.d_tag == DT_STRTAB ? entry.d_un.d_ptr : strings;
+        soname = entry.d_tag == DT_SONAME ? entry.d_un.d_val : soname;
         pie |= entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE;
     }
     binary->executable =
         binary->file.header.e_type == ET_EXEC || pie || (!soname && segment_of_type(binary, PT_INTERP));
-    binary->runtime = soname && is_runtime_library(soname);
+    /* libelf would read all the strings, which can be megabytes. */
+    char prefix[24] = "";
+    binary->runtime = soname &&
+                      binary_read(binary, (struct span){strings + soname, sizeof prefix - 1}, prefix) &&
+                      is_runtime_library(prefix);
 }
 
 static enum architecture architecture_of(const GElf_Ehdr *header)
@@ -174,7 +176,8 @@ void binary_close(struct binary *binary)
 {
     if (!binary)
         return;
-    routines_free(binary);
+    binary_drop_routines(binary);
+    vec_free(&binary->unwind_entries);
     debug_index_free(binary->index);
     dwarf_cfi_end(binary->cfi);
     table_free(&binary->plain_rules);
@@ -188,6 +191,7 @@ void binary_close(struct binary *binary)
     table_free(&binary->exports);
     table_free(&binary->slots);
     table_free(&binary->calls);
+    table_free(&binary->jump_chains);
     table_free(&binary->block_fates);
     table_free(&binary->types);
     intern_pool_free(&binary->names);

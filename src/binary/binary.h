@@ -41,6 +41,9 @@ bool binary_bias(const struct binary *binary, uint64_t start, uint64_t file_offs
 /* All that it loads, zero-filled data included. */
 void binary_extent(const struct binary *binary, uint64_t *low, uint64_t *high);
 
+/* Quick, once it has been read. */
+bool binary_has_dwarf(struct binary *binary);
+
 enum debug_state { DEBUG_NONE, DEBUG_SYMBOLS, DEBUG_DAMAGED, DEBUG_FULL };
 enum debug_state binary_debug_state(struct binary *binary);
 /* If that state is not DEBUG_FULL although sound debug information exists: the reason and the remedy, in
@@ -49,6 +52,9 @@ const char *binary_debug_obstacle(const struct binary *binary);
 
 /* The decoded function around `address`, bounded by a symbol, unwind entry or PLT stub; NULL if none is. */
 struct routine *binary_routine(struct binary *binary, uint64_t address);
+/* Routines last only until they are dropped. They are decoded again when needed. */
+size_t binary_routine_bytes(const struct binary *binary);
+void binary_drop_routines(struct binary *binary);
 
 /* The functions at `address`, the innermost inlined one first. Returns at least 1. */
 size_t binary_frames(struct binary *binary, uint64_t address, struct frame *frames, size_t capacity);

@@ -3,7 +3,7 @@
 #include "binary/internal.h"
 
 struct decoded_call {
-    uint64_t return_address;
+    uint64_t key; /* the return address */
     bool found;
     struct transfer call;
 };
@@ -49,10 +49,8 @@ static bool direct_call_before(struct binary *binary, uint64_t return_address, s
 
 bool call_before(struct binary *binary, uint64_t return_address, struct transfer *call)
 {
-    if (!binary->calls.row_size)
-        binary->calls = TABLE_OF(struct decoded_call, return_address);
     bool added;
-    struct decoded_call *row = table_get(&binary->calls, &return_address, &added);
+    struct decoded_call *row = CACHE_ROW(&binary->calls, struct decoded_call, &return_address, &added);
     if (!row)
         return false;
     if (added)

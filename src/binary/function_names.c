@@ -3,7 +3,7 @@
 #include "binary/units.h"
 
 struct region_row {
-    const void *entry;
+    const void *key; /* its entry */
     const char *name;
 };
 
@@ -85,10 +85,8 @@ const char *function_name(struct binary *binary, Dwarf_Die *function)
 {
     if (!is_outlined(die_symbol(function)))
         return declared_name(binary, function);
-    struct table *known = &binary->index->region_names;
-    if (!known->row_size)
-        *known = TABLE_OF(struct region_row, entry);
-    struct region_row *row = table_get(known, &function->addr, NULL);
+    struct region_row *row =
+        LASTING_ROW(&binary->index->region_names, struct region_row, &function->addr, NULL);
     if (row && !row->name)
         row->name = region_name(binary, function);
     return row ? row->name : NULL;

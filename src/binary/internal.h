@@ -6,6 +6,7 @@
 #include "base/intern.h"
 #include "base/vec.h"
 #include "binary/binary.h"
+#include "binary/cache.h"
 #include "binary/elf_file.h"
 #include "binary/span.h"
 #include "machine/rights.h"
@@ -64,6 +65,7 @@ struct binary {
     struct table plain_rules;
 
     struct table calls;        /* calls.c */
+    struct table jump_chains;  /* tail_calls.c */
     struct table block_fates;  /* allocated_type.c */
     struct debug_index *index; /* units.c */
     struct table types;        /* types.c */
@@ -115,7 +117,6 @@ struct destination slot_destination(struct binary *binary, uint64_t slot);
 
 bool routine_bounds(struct binary *binary, uint64_t address, struct span *bounds);
 bool is_stub(const struct binary *binary, uint64_t address);
-void routines_free(struct binary *binary);
 
 /* calls.c */
 

@@ -5,7 +5,7 @@
 enum { ALIASES_EXAMINED_MAX = 16 };
 
 struct merge_row {
-    uint64_t start;
+    uint64_t key; /* the start of the code */
     const char *name;
 };
 
@@ -43,10 +43,8 @@ const char *merged_name(struct binary *binary, uint64_t address)
     struct debug_index *index = count ? debug_index(binary) : NULL;
     if (!index)
         return NULL;
-    if (!index->merges.row_size)
-        index->merges = TABLE_OF(struct merge_row, start);
     bool added;
-    struct merge_row *row = table_get(&index->merges, &symbol->span.start, &added);
+    struct merge_row *row = LASTING_ROW(&index->merges, struct merge_row, &symbol->span.start, &added);
     if (row && added)
         row->name = name_sharers(binary, symbol, aliases, count);
     return row ? row->name : NULL;

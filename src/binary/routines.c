@@ -6,7 +6,7 @@
 enum { ROUTINE_SIZE_MAX = 16 << 20 };
 
 struct routine_row {
-    uint64_t start;
+    uint64_t key; /* its start */
     struct routine *routine;
 };
 
@@ -118,37 +118,33 @@ bool routine_bounds(struct binary *binary, uint64_t address, struct span *bounds
     return found;
 }
 
-static uint8_t *routine_bytes(const struct binary *binary, struct span bounds)
-{
-    uint8_t *bytes = bounds.size <= ROUTINE_SIZE_MAX ? malloc(bounds.size) : NULL;
-    if (bytes && binary_read(binary, bounds, bytes))
-        return bytes;
-    free(bytes);
-    return NULL;
-}
-
 struct routine *binary_routine(struct binary *binary, uint64_t address)
 {
     struct span bounds;
     if (binary->architecture == ARCHITECTURE_OTHER || !routine_bounds(binary, address, &bounds))
         return NULL;
-    if (!binary->routines.row_size)
-        binary->routines = TABLE_OF(struct routine_row, start);
     bool added;
-    struct routine_row *row = table_get(&binary->routines, &bounds.start, &added);
+    struct routine_row *row = LASTING_ROW(&binary->routines, struct routine_row, &bounds.start, &added);
     if (row && added) {
-        AUTO_FREE uint8_t *bytes = routine_bytes(binary, bounds);
-        if (bytes)
+        AUTO_FREE uint8_t *bytes = bounds.size <= ROUTINE_SIZE_MAX ? malloc(bounds.size) : NULL;
+        if (bytes && binary_read(binary, bounds, bytes))
             row->routine =
                 routine_decode(binary->architecture, (struct code){bounds.start, bytes, bounds.size});
     }
     return row ? row->routine : NULL;
 }
 
-void routines_free(struct binary *binary)
+size_t binary_routine_bytes(const struct binary *binary)
+{
+    size_t bytes = 0;
+    TABLE_EACH (struct routine_row, row, &binary->routines)
+        bytes += routine_footprint(row->routine);
+    return bytes;
+}
+
+void binary_drop_routines(struct binary *binary)
 {
     TABLE_EACH (struct routine_row, row, &binary->routines)
         routine_free(row->routine);
     table_free(&binary->routines);
-    vec_free(&binary->unwind_entries);
 }

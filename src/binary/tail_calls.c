@@ -12,6 +12,14 @@ struct jump_chain {
     size_t length;
 };
 
+struct known_jumps {
+    struct jumps_key {
+        uint64_t function, goal;
+    } key;
+    uint64_t jumps[CHAIN_MAX]; /* innermost first */
+    size_t count;
+};
+
 struct jump_search {
     struct binary *binary;
     uint64_t goal;   /* where the inner frame's function starts; 0 for the allocator */
@@ -62,13 +70,12 @@ static void note_chain(struct jump_search *search)
 static void follow_exits(struct jump_search *search, uint64_t part)
 {
     struct jump_chain *path = &search->path;
-    struct routine *routine = binary_routine(search->binary, part);
-    struct transfer exits[EXITS_MAX];
-    size_t count = routine && search->visits++ < VISITS_MAX ? routine_exits(routine, exits, EXITS_MAX) : 0;
+    const struct routine *routine = binary_routine(search->binary, part);
+    size_t count = routine && search->visits++ < VISITS_MAX ? routine->exits.count : 0;
     size_t last = path->length - 1;
     for (size_t i = 0; i < MIN(count, EXITS_MAX); i++) {
-        struct destination next = named_destination(search->binary, exits[i]);
-        path->jumps[last] = exits[i].instruction;
+        struct destination next = named_destination(search->binary, routine->exits.items[i]);
+        path->jumps[last] = routine->exits.items[i].instruction;
         bool seen = false;
         for (size_t j = 0; j < last; j++)
             seen |= path->functions[j] == next.address;
@@ -95,24 +102,37 @@ static void follow_exits(struct jump_search *search, uint64_t part)
     }
 }
 
+static void find_chain(struct binary *binary, struct known_jumps *row)
+{
+    uint64_t function = row->key.function, goal = row->key.goal;
+    const struct symbol *symbol = symbol_at(binary, SYMBOL_CODE, function);
+    if (goal ? same_function(binary, function, goal) : symbol && is_allocator(symbol->raw))
+        return;
+    struct jump_search search = {0};
+    for (int pass = 0; pass < (goal ? 1 : 2) && !search.goal_found; pass++) {
+        search = (struct jump_search){binary, goal, .any_import = pass,
+                                      .path = {.functions = {function}, .length = 1}};
+        follow_exits(&search, function);
+    }
+    for (; search.goal_found && row->count < search.agreed.length; row->count++)
+        row->jumps[row->count] = search.agreed.jumps[search.agreed.length - 1 - row->count];
+}
+
 size_t binary_tail_calls_from(struct binary *binary, uint64_t function, uint64_t callee, uint64_t *jumps,
                               size_t capacity)
 {
     struct span goal = {0};
-    if (callee && (!routine_bounds(binary, callee, &goal) || same_function(binary, function, goal.start)))
+    if (callee && (!routine_bounds(binary, callee, &goal) || goal.start == function))
         return 0;
-    const struct symbol *symbol = symbol_at(binary, SYMBOL_CODE, function);
-    if (!callee && symbol && is_allocator(symbol->raw))
+    bool added;
+    struct jumps_key key = {function, goal.start};
+    struct known_jumps *row = CACHE_ROW(&binary->jump_chains, struct known_jumps, &key, &added);
+    if (!row)
         return 0;
-    struct jump_search search = {0};
-    for (int pass = 0; pass < (callee ? 1 : 2) && !search.goal_found; pass++) {
-        search = (struct jump_search){binary, goal.start, .any_import = pass,
-                                      .path = {.functions = {function}, .length = 1}};
-        follow_exits(&search, function);
-    }
-    size_t count = search.goal_found ? MIN(search.agreed.length, capacity) : 0;
-    for (size_t i = 0; i < count; i++)
-        jumps[i] = search.agreed.jumps[search.agreed.length - 1 - i];
+    if (added)
+        find_chain(binary, row);
+    size_t count = MIN(row->count, capacity);
+    memcpy(jumps, row->jumps, count * sizeof *jumps);
     return count;
 }
 

@@ -301,10 +301,9 @@ static const struct type *read_type(struct binary *binary, Dwarf_Die die, unsign
     if (depth > TYPE_DEPTH_MAX || !type_peel(binary, &die, &key.alias))
         return NULL;
     key.entry = die.addr;
-    if (!binary->types.row_size)
-        binary->types = TABLE_OF(struct type_cache_row, key);
+
     bool added;
-    struct type_cache_row *row = table_get(&binary->types, &key, &added);
+    struct type_cache_row *row = LASTING_ROW(&binary->types, struct type_cache_row, &key, &added);
     if (!row || !added)
         return row ? row->type : NULL;
     const struct type *type = read_new_type(binary, die, key.alias, depth);

@@ -125,15 +125,17 @@ struct debug_index *debug_index(struct binary *binary)
     return binary->index;
 }
 
+bool binary_has_dwarf(struct binary *binary)
+{
+    return debug_index(binary);
+}
+
 enum debug_state binary_debug_state(struct binary *binary)
 {
-    struct elf_file *file = debug_file(binary);
-    bool described = file && elf_file_section(file, ".debug_info");
-    if (described)
-        debug_index(binary);
-    if (described)
-        return binary->damaged || binary->obstacle ? DEBUG_DAMAGED : DEBUG_FULL;
-    return symbol_file(binary) ? DEBUG_SYMBOLS : DEBUG_NONE;
+    if (!elf_file_section(debug_file(binary), ".debug_info"))
+        return symbol_file(binary) ? DEBUG_SYMBOLS : DEBUG_NONE;
+    debug_index(binary); /* finds the damage */
+    return binary->damaged || binary->obstacle ? DEBUG_DAMAGED : DEBUG_FULL;
 }
 
 void debug_index_free(struct debug_index *index)

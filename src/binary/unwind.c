@@ -20,15 +20,17 @@ Dwarf_Frame *unwind_rules(struct binary *binary, uint64_t ip)
     return NULL;
 }
 
+enum { SAVED_MAX = 12 }; /* the preserved registers of arm64, and the link */
+
 /* Nearly all rules find the frame at a register plus a constant, and saved registers at constants from there.
  * Those are kept, since libdw takes microseconds to work one out. */
 struct plain_rules {
-    uint64_t ip;
-    bool known, plain, outermost;
+    uint64_t key; /* the instruction */
+    bool plain, outermost;
     uint8_t base, link;
     int32_t frame_offset;
-    uint32_t saved, untouched; /* a bit for each register */
-    int16_t offsets[REGISTER_COUNT];
+    uint32_t saved, untouched;  /* a bit for each register */
+    int16_t offsets[SAVED_MAX]; /* of the saved ones, in order */
 };
 
 static bool simplify(Dwarf_Frame *rules, uint32_t preserved, struct plain_rules *plain)
@@ -50,16 +52,17 @@ static bool simplify(Dwarf_Frame *rules, uint32_t preserved, struct plain_rules 
             return false;
         bool adds = rule.count == 2 && rule.operations[1].atom == DW_OP_plus_uconst;
         int64_t offset = adds ? (int64_t)rule.operations[1].number : 0;
-        if (!rule.count && number == (int)link && rule.operations)
+        if (!rule.count && number == (int)link && rule.operations) {
             plain->outermost = true;
-        else if (!rule.count)
+        } else if (!rule.count) {
             plain->untouched |= 1u << number;
-        else if (rule.operations->atom == DW_OP_call_frame_cfa && (adds || rule.count == 1) &&
-                 offset == (int16_t)offset)
+        } else if (rule.operations->atom == DW_OP_call_frame_cfa && (adds || rule.count == 1) &&
+                   offset == (int16_t)offset) {
+            plain->offsets[__builtin_popcount(plain->saved)] = (int16_t)offset;
             plain->saved |= 1u << number;
-        else
+        } else {
             return false;
-        plain->offsets[number] = (int16_t)offset;
+        }
     }
     return true;
 }
@@ -73,9 +76,10 @@ static bool apply_plain(const struct plain_rules *rules, unsigned stack, struct 
         return false;
     uint64_t frame = state->registers[rules->base] + (uint64_t)rules->frame_offset;
     state->known &= rules->untouched;
+    const int16_t *offset = rules->offsets;
     for (uint32_t left = rules->saved; left; left &= left - 1) {
         int number = __builtin_ctz(left);
-        if (thread_state_read(state, frame + (uint64_t)rules->offsets[number], 8, &state->registers[number]))
+        if (thread_state_read(state, frame + (uint64_t)*offset++, WORD, &state->registers[number]))
             state->known |= 1u << number;
     }
     state->registers[stack] = frame;
@@ -109,13 +113,13 @@ static bool apply_expressions(struct binary *binary, uint64_t ip, struct thread_
 
 bool binary_unwind(struct binary *binary, uint64_t ip, struct thread_state *state, uint64_t *return_address)
 {
-    if (!binary->plain_rules.row_size)
-        binary->plain_rules = TABLE_OF(struct plain_rules, ip);
-    struct plain_rules *rules =
-        binary->architecture == ARCHITECTURE_OTHER ? NULL : TABLE_GET(&binary->plain_rules, &ip);
-    if (rules && !rules->known) {
+    bool added;
+    struct plain_rules *rules = binary->architecture == ARCHITECTURE_OTHER
+                                    ? NULL
+                                    : CACHE_ROW(&binary->plain_rules, struct plain_rules, &ip, &added);
+    if (rules && added) {
         AUTO_FREE Dwarf_Frame *full = unwind_rules(binary, ip);
-        rules->known = true;
+
         rules->plain = full && simplify(full, preserved_registers(binary->architecture), rules);
     }
     *return_address = 0;

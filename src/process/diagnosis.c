@@ -49,12 +49,13 @@ void diagnose_at_end(const struct process *process)
         !process->traits.go)
         journal_note(process->modules->journal,
                      "%s has heap data with no site: %sit did not come from malloc, new or mmap, but for "
-                     "instance from "
-                     "an allocator's own call such as mi_malloc, or from a second libc loaded by dlmopen.",
+                     "instance from an allocator's own call such as mi_malloc, or from a second libc loaded "
+                     "by dlmopen.",
                      process->name,
                      process->skips_blocks ? "its blocks were skipped (raise --overhead), or " : "");
-    if (process->samples >= SAMPLES_FOR_NOTE && process->tracking == TRACKING_ABSENT && !process->traits.go &&
-        !why_tracker_stays_out(process->traits))
+    /* One without a name began while records were lost, and so did not inherit what its parent had. */
+    if (process->samples >= SAMPLES_FOR_NOTE && process->tracking == TRACKING_ABSENT && *process->name &&
+        !process->traits.go && !why_tracker_stays_out(process->traits))
         journal_note(
             process->modules->journal,
             "%s has no allocation sites: it was started without its environment, as another user or in a "

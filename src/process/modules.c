@@ -51,6 +51,18 @@ bool modules_close_unused(struct modules *modules)
     return closed;
 }
 
+bool modules_bound_routines(struct modules *modules, size_t bytes_max)
+{
+    size_t bytes = 0;
+    TABLE_EACH (struct module_row, row, &modules->by_identity)
+        if (row->module && row->module->binary)
+            bytes += binary_routine_bytes(row->module->binary);
+    TABLE_EACH (struct module_row, row, &modules->by_identity)
+        if (bytes > bytes_max && row->module && row->module->binary)
+            binary_drop_routines(row->module->binary);
+    return bytes > bytes_max;
+}
+
 static enum mapping_kind kind_of(const struct mapping_event *event)
 {
     const char *path = event->path;

@@ -70,6 +70,8 @@ void modules_open_binary(struct modules *modules, struct module *module, uint32_
                          const struct range *range);
 /* Closes the binaries of modules that are not in use, and clears that mark. True if it closed any. */
 bool modules_close_unused(struct modules *modules);
+/* Drops all decoded routines if they take more than that. True if it did. */
+bool modules_bound_routines(struct modules *modules, size_t bytes_max);
 /* Notes which of an import's sampled binaries are not on this machine. */
 void modules_note_absent(struct modules *modules);
 

@@ -2,6 +2,7 @@
 #ifndef PROCESS_PROCESS_H
 #define PROCESS_PROCESS_H
 
+#include "binary/cache.h"
 #include "process/call_links.h"
 #include "process/heap.h"
 #include "process/modules.h"
@@ -69,6 +70,11 @@ void process_forget_blocks(struct process *process);
 static inline struct code_address code_at(const struct process *process, uint64_t address)
 {
     return (struct code_address){range_map_value(&process->mappings, address), address};
+}
+
+static inline bool in_runtime(struct code_address code)
+{
+    return code.mapping && code.mapping->module->runtime;
 }
 
 /* What is left of the call of mmap that made `address`. */

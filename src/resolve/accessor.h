@@ -4,6 +4,12 @@
 
 #include "process/processes.h"
 
+/* What is learnt of instructions is kept by this. */
+struct instruction_key {
+    const struct binary *binary;
+    uint64_t address;
+};
+
 struct accessor {
     struct thread *thread;
     struct linked_address ip;         /* where `state` was taken */

@@ -4,7 +4,7 @@
 
 enum {
     FRAMES_SEARCHED = 10, /* allocators nest about six deep */
-    INLINED_MAX = 16,
+
     SPIN_LOOP_BYTES = 96, /* a longer loop in a program also does work; in a threading runtime it does not */
     RESUME_FLAG = 1 << 16,
 };
@@ -12,25 +12,16 @@ enum {
 enum purpose { PURPOSE_OTHER, PURPOSE_ALLOCATE, PURPOSE_UNMAP, PURPOSE_BRK, PURPOSE_READ, PURPOSE_YIELD };
 
 /* What is learnt of an instruction, each when it is first needed. */
-enum question { ITS_PURPOSE, CALLEES_PURPOSE, SPINS };
+enum property { OWN_PURPOSE, CALLEES_PURPOSE, SPINS, PROPERTIES };
 
-struct answer_row {
-    struct question_key {
+struct property_row {
+    struct property_key {
         const struct module *module;
-        uint64_t offset, question;
+        uint64_t offset;
     } key;
-    unsigned answer;
+    bool known[PROPERTIES];
+    uint8_t values[PROPERTIES];
 };
-
-struct activities activities_start(void)
-{
-    return (struct activities){TABLE_OF(struct answer_row, key)};
-}
-
-void activities_free(struct activities *activities)
-{
-    table_free(&activities->known);
-}
 
 static enum purpose purpose_of_name(const char *name)
 {
@@ -76,40 +67,34 @@ static enum purpose purpose_of_name(const char *name)
     return PURPOSE_OTHER;
 }
 
-static unsigned work_out(const struct module *module, struct linked_address code, enum question question)
+static unsigned find_property(const struct module *module, struct linked_address code, enum property property)
 {
     static const char *const allocators[] = {"libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc"};
     static const char *const threading[] = {"libtbb", "libopen-pal"};
-    if (question == SPINS)
+    if (property == SPINS) {
+        bool in_threading = is_openmp_library(module->name) || STARTS_WITH_ANY(module->name, threading);
         return routine_spins_at(binary_routine(code.binary, code.address), code.address,
-                                is_openmp_library(module->name) || STARTS_WITH_ANY(module->name, threading)
-                                    ? UINT32_MAX
-                                    : SPIN_LOOP_BYTES);
-    if (question == CALLEES_PURPOSE)
+                                in_threading ? UINT32_MAX : SPIN_LOOP_BYTES);
+    }
+    if (property == CALLEES_PURPOSE)
         return purpose_of_name(binary_called_import(code.binary, code.address));
-    struct frame frames[INLINED_MAX] = {0};
-    size_t count = binary_frames(code.binary, code.address, frames, COUNT_OF(frames));
-    enum purpose purpose = purpose_of_name(frames[count - 1].function);
+    enum purpose purpose = purpose_of_name(binary_function(code.binary, code.address));
     return !purpose && STARTS_WITH_ANY(module->name, allocators) ? PURPOSE_ALLOCATE : purpose;
 }
 
-static unsigned ask(struct activities *activities, const struct process *process, struct code_address code,
-                    enum question question)
+static unsigned property_of(struct table *cache, const struct process *process, struct code_address code,
+                            enum property property)
 {
     if (!code.mapping || code.mapping->kind != MAPPING_FILE)
         return 0;
-    struct question_key key = {code.mapping->module, code.address - code.mapping->base, question};
-    struct answer_row *row = TABLE_FIND(&activities->known, &key);
-    if (!row && (row = table_get(&activities->known, &key, NULL))) {
+    struct property_key key = {code.mapping->module, code.address - code.mapping->base};
+    struct property_row *row = CACHE_ROW(cache, struct property_row, &key, NULL);
+    if (row && !row->known[property]) {
         struct linked_address linked = link_code(process, code);
-        row->answer = linked.binary ? work_out(key.module, linked, question) : 0;
+        row->known[property] = true;
+        row->values[property] = linked.binary ? (uint8_t)find_property(key.module, linked, property) : 0;
     }
-    return row ? row->answer : 0;
-}
-
-static bool in_runtime(struct code_address code)
-{
-    return code.mapping && code.mapping->module->runtime;
+    return row ? row->values[property] : 0;
 }
 
 /* The tracker reads the clock and asks the loader. What else it calls, it calls on the program's behalf. */
@@ -127,76 +112,94 @@ static bool in_tracker(const struct backtrace *backtrace)
 }
 
 /* A stripped library does not name the function that another one jumped to, but the caller's import does. */
-static enum purpose purpose_at(struct activities *activities, const struct process *process,
+static enum purpose purpose_at(struct table *cache, const struct process *process,
                                const struct backtrace *backtrace, size_t depth)
 {
     const struct code_address *call = &backtrace->calls[depth];
-    enum purpose purpose = ask(activities, process, *call, ITS_PURPOSE);
+    enum purpose purpose = property_of(cache, process, *call, OWN_PURPOSE);
     return !purpose && depth && in_runtime(call[-1]) && !in_runtime(*call)
-               ? ask(activities, process, *call, CALLEES_PURPOSE)
+               ? property_of(cache, process, *call, CALLEES_PURPOSE)
                : purpose;
 }
 
-enum activity user_activity(struct activities *activities, const struct process *process,
-                            const struct backtrace *backtrace)
+static enum activity user_activity(struct table *cache, const struct process *process,
+                                   const struct backtrace *backtrace)
 {
-    if (in_tracker(backtrace))
-        return ACTIVITY_PROFILER;
+
     for (size_t i = 0; i < MIN(backtrace->count, FRAMES_SEARCHED); i++) {
-        enum purpose purpose = purpose_at(activities, process, backtrace, i);
+        enum purpose purpose = purpose_at(cache, process, backtrace, i);
         if (purpose == PURPOSE_ALLOCATE || purpose == PURPOSE_YIELD)
             return purpose == PURPOSE_YIELD ? ACTIVITY_SPINNING : ACTIVITY_ALLOCATOR;
     }
-    return ask(activities, process, backtrace->calls[0], SPINS) ? ACTIVITY_SPINNING : ACTIVITY_PROGRAM;
+    return property_of(cache, process, backtrace->calls[0], SPINS) ? ACTIVITY_SPINNING : ACTIVITY_PROGRAM;
 }
 
-static struct kernel_work system_call_work(enum purpose purpose, const struct process *process,
-                                           const struct thread_state *state)
+static struct work system_call_work(struct table *cache, const struct process *process,
+                                    const struct backtrace *backtrace, const struct thread_state *state)
 {
+    /* A call that can be cancelled is made by a helper, a frame or two within the function of its name. */
+    enum purpose purpose = PURPOSE_OTHER;
+    for (size_t i = 0; !purpose && i < MIN(backtrace->count, 3) && (!i || in_runtime(backtrace->calls[i]));
+         i++)
+        purpose = property_of(cache, process, backtrace->calls[i], OWN_PURPOSE);
     uint64_t first = state->registers[argument_register(ARCHITECTURE_HOST, 0)],
              second = state->registers[argument_register(ARCHITECTURE_HOST, 1)],
              third = state->registers[argument_register(ARCHITECTURE_HOST, 2)];
     const struct range *heap = range_map_find(&process->mappings, first);
     switch (purpose) {
     case PURPOSE_UNMAP:
-        return (struct kernel_work){ACTIVITY_RELEASING_PAGES, first, second};
+        return (struct work){ACTIVITY_RELEASING_PAGES, .address = first, .size = second};
     case PURPOSE_BRK:
-        return (struct kernel_work){ACTIVITY_RELEASING_PAGES, first, heap ? heap->end - first : 0};
+        return (struct work){ACTIVITY_RELEASING_PAGES, .address = first,
+                             .size = heap ? heap->end - first : 0};
     case PURPOSE_READ:
-        return (struct kernel_work){ACTIVITY_READING_FILE, second, third};
+        return (struct work){ACTIVITY_READING_FILE, .address = second, .size = third};
     default:
-        return (struct kernel_work){.activity =
-                                        purpose == PURPOSE_YIELD ? ACTIVITY_SPINNING : ACTIVITY_OTHER_KERNEL};
+        return (struct work){.activity =
+                                 purpose == PURPOSE_YIELD ? ACTIVITY_SPINNING : ACTIVITY_OTHER_KERNEL};
     }
 }
 
-bool returns_from_kernel(struct linked_address ip, const struct thread_state *state)
+enum kernel_entry { IN_USER_MODE, ENTERED_BY_CALL, ENTERED_BY_FAULT, ENTERED_OTHERWISE };
+
+static enum kernel_entry kernel_entry_of(const struct accessor *accessor, const struct stallmap_sample *taken)
 {
-    enum { REPEAT_PREFIX = 0xf3 }; /* an interrupt sets the flag too, in the middle of such an instruction */
+    enum { REPEAT_PREFIX = 0xf3 };
+    const struct thread_state *state = accessor->state;
+    bool in_kernel = taken->flags & STALLMAP_SAMPLE_KERNEL;
+    /* A signal that falls due in the kernel arrives when that returns. */
+    if (!state || (!in_kernel && taken->method != STALLMAP_METHOD_SIGNAL))
+        return IN_USER_MODE;
+    struct linked_address ip = accessor->ip;
     const struct routine *routine = ip.binary ? binary_routine(ip.binary, ip.address) : NULL;
     const uint8_t *instruction = routine_code_at(routine, ip.address);
-    return routine_follows_system_call(routine, ip.address) ||
-           (instruction && *instruction != REPEAT_PREFIX && state->flags_known && state->flags & RESUME_FLAG);
+    /* x86 sets this flag for a fault, and for an interrupt in the middle of a repeated instruction. */
+    bool resumes = state->flags_known && state->flags & RESUME_FLAG;
+    if (resumes && (in_kernel || (instruction && *instruction != REPEAT_PREFIX)))
+        return ENTERED_BY_FAULT;
+    if (routine_follows_system_call(routine, ip.address))
+        return ENTERED_BY_CALL;
+    /* Arm does not show the difference between a fault and an interrupt. */
+    return !in_kernel ? IN_USER_MODE : state->flags_known ? ENTERED_OTHERWISE : ENTERED_BY_FAULT;
 }
 
-struct kernel_work kernel_activity(struct activities *activities, const struct process *process,
-                                   const struct backtrace *backtrace, const struct thread_state *state)
+struct work work_of_sample(struct table *cache, const struct accessor *accessor,
+                           const struct stallmap_sample *taken, const struct backtrace *backtrace)
 {
+    const struct process *process = accessor->thread->process;
+    /* Another tool's sample in the kernel is named by the kernel's own code. */
+    if (taken->flags & STALLMAP_SAMPLE_KERNEL && !accessor->state)
+        return (struct work){ACTIVITY_PROGRAM, .by_instruction = true};
     if (in_tracker(backtrace))
-        return (struct kernel_work){.activity = ACTIVITY_PROFILER};
-    /* x86 sets this flag for a fault, and not for a system call or an interrupt. Arm shows no such
-     * difference. */
-    if (state->flags_known && state->flags & RESUME_FLAG)
-        return (struct kernel_work){.activity = ACTIVITY_PAGE_FAULT};
-    struct linked_address entry = link_code(process, backtrace->calls[0]);
-    if (!entry.binary ||
-        !routine_follows_system_call(binary_routine(entry.binary, entry.address), entry.address))
-        return (struct kernel_work){.activity =
-                                        state->flags_known ? ACTIVITY_OTHER_KERNEL : ACTIVITY_PAGE_FAULT};
-    /* A call that can be cancelled is made by a helper, a frame or two within the function of its name. */
-    enum purpose purpose = PURPOSE_OTHER;
-    for (size_t i = 0; !purpose && i < MIN(backtrace->count, 3) && (!i || in_runtime(backtrace->calls[i]));
-         i++)
-        purpose = ask(activities, process, backtrace->calls[i], ITS_PURPOSE);
-    return system_call_work(purpose, process, state);
+        return (struct work){.activity = ACTIVITY_PROFILER};
+    switch (kernel_entry_of(accessor, taken)) {
+    case IN_USER_MODE:
+        return (struct work){user_activity(cache, process, backtrace), .by_instruction = true};
+    case ENTERED_BY_FAULT:
+        return (struct work){ACTIVITY_PAGE_FAULT, .by_instruction = true};
+    case ENTERED_BY_CALL:
+        return system_call_work(cache, process, backtrace, accessor->state);
+    default:
+        return (struct work){.activity = ACTIVITY_OTHER_KERNEL};
+    }
 }

@@ -2,28 +2,19 @@
 #ifndef RESOLVE_ACTIVITY_H
 #define RESOLVE_ACTIVITY_H
 
+#include "resolve/accessor.h"
 #include "resolve/unwind.h"
 
-/* Remembers the part that each instruction's function plays. */
-struct activities {
-    struct table known;
-};
-
-struct activities activities_start(void);
-void activities_free(struct activities *activities);
-
-enum activity user_activity(struct activities *activities, const struct process *process,
-                            const struct backtrace *backtrace);
-
-struct kernel_work {
+struct work {
     enum activity activity;
-    uint64_t address, size; /* the memory that a system call was given; the size is 0 if there is none */
+    bool by_instruction; /* the time belongs to what the sampled instruction accessed */
+    uint64_t address,
+        size; /* or to the memory that a system call was given; the size is 0 if there is none */
 };
 
-/* A signal that falls due in the kernel arrives when that returns. Whether this one did. */
-bool returns_from_kernel(struct linked_address ip, const struct thread_state *state);
-/* `state` and `backtrace` are from where the thread entered the kernel. */
-struct kernel_work kernel_activity(struct activities *activities, const struct process *process,
-                                   const struct backtrace *backtrace, const struct thread_state *state);
+/* In the kernel, the accessor and `backtrace` are from where the thread entered it. `cache` is zeroed at
+ * first. */
+struct work work_of_sample(struct table *cache, const struct accessor *accessor,
+                           const struct stallmap_sample *taken, const struct backtrace *backtrace);
 
 #endif

@@ -77,7 +77,7 @@ void frames_append_from(struct codes *codes, const struct process *process, stru
         if (!added[i].function)
             added[i].function = journal_text(codes->journal, "%s+0x%" PRIx64, module_name(code),
                                              linked.binary ? linked.address : file_offset(code));
-        added[i].library |= code.mapping && code.mapping->module->runtime;
+        added[i].library |= in_runtime(code);
         if (codes->notes_sources && added[i].file && !added[i].library)
             note_source(codes, linked.binary, added[i].file);
     }
@@ -157,17 +157,8 @@ static struct code_row *find_code(struct codes *codes, struct code_address code,
 
 /* A call is given by an address within it, so it has no text. */
 static uint32_t define_code(struct codes *codes, struct process *process, struct code_address code,
-                            struct code_address caller, const char *generated, bool is_call)
+                            struct frames *frames, bool is_call)
 {
-    struct frames frames;
-    frames.count = 0;
-    frames_append_from(codes, process, code, caller, &frames);
-    if (generated)
-        frames.items[0].function = generated;
-    if (caller.mapping && all_in_runtime(&frames)) {
-        name_by_import(process, caller, &frames);
-        frames_append(codes, process, caller, &frames);
-    }
     struct linked_address linked = link_code(process, code);
     struct routine *routine =
         linked.binary && !is_call ? binary_routine(linked.binary, linked.address) : NULL;
@@ -178,8 +169,8 @@ static uint32_t define_code(struct codes *codes, struct process *process, struct
         .module = module_name(code),
         .offset = linked.binary ? linked.address : file_offset(code),
         .instruction = described ? instruction : NULL,
-        .frames = frames.items,
-        .frame_count = frames.count,
+        .frames = frames->items,
+        .frame_count = frames->count,
     };
     journal_add(codes->journal, ENTRY_CODE, &entry);
     return entry.id;
@@ -193,15 +184,29 @@ static struct code_row *plain_code(struct codes *codes, struct process *process,
     const char *generated = code.mapping && !has_file ? generated_name(process, code.address) : NULL;
     struct code_row *row = find_code(codes, code, (struct code_address){0}, generated);
     if (row && !row->id) {
-        row->id = define_code(codes, process, code, (struct code_address){0}, generated, is_call);
         struct frames frames;
         frames.count = 0;
         frames_append(codes, process, code, &frames);
+        frames.items[0].function = generated ?: frames.items[0].function;
+        row->id = define_code(codes, process, code, &frames, is_call);
         row->in_runtime = has_file && all_in_runtime(&frames);
         struct linked_address linked = link_code(process, code);
         row->merged = has_file && !row->in_runtime && binary_is_merged(linked.binary, linked.address);
     }
     return row;
+}
+
+static uint32_t define_called_code(struct codes *codes, struct process *process, struct code_address code,
+                                   struct code_address caller)
+{
+    struct frames frames;
+    frames.count = 0;
+    frames_append_from(codes, process, code, caller, &frames);
+    if (caller.mapping && all_in_runtime(&frames)) {
+        name_by_import(process, caller, &frames);
+        frames_append(codes, process, caller, &frames);
+    }
+    return define_code(codes, process, code, &frames, false);
 }
 
 /* The depth of the first call outside the runtime libraries; 0 if there is none. */
@@ -244,6 +249,6 @@ uint32_t code_id(struct codes *codes, struct process *process, struct code_addre
     if (!depth || !(row = find_code(codes, code, backtrace->calls[depth], NULL)))
         return alone;
     if (!row->id)
-        row->id = define_code(codes, process, code, backtrace->calls[depth], NULL, false);
+        row->id = define_called_code(codes, process, code, backtrace->calls[depth]);
     return row->id;
 }

@@ -4,10 +4,7 @@
 enum { LOOKS_MAX = 8, REPEATS_FOR_ARRAY = 2 };
 
 struct typed_access_row {
-    struct typed_access_key {
-        const struct binary *binary;
-        uint64_t address;
-    } key;
+    struct instruction_key key;
     bool seen, examined;
     uint8_t looks, repeats;
     struct typed_access access;
@@ -17,15 +14,10 @@ struct typed_access_row {
 };
 
 struct whole_row {
-    uint32_t object;
-    bool mixed; /* its blocks are of several types */
+    uint32_t key; /* the site's object */
+    bool mixed;   /* its blocks are of several types */
     const struct type *type;
 };
-
-struct elements elements_start(void)
-{
-    return (struct elements){TABLE_OF(struct typed_access_row, key), TABLE_OF(struct whole_row, object)};
-}
 
 void elements_clear(struct elements *elements)
 {
@@ -37,8 +29,9 @@ static struct typed_access_row *examine(struct elements *elements, const struct 
                                         bool at_once)
 {
     struct binary *binary = accessor->instruction ? accessor->ip.binary : NULL;
-    struct typed_access_key key = {binary, accessor->instruction - accessor->ip.bias};
-    struct typed_access_row *row = binary ? TABLE_GET(&elements->instructions, &key) : NULL;
+    struct instruction_key key = {binary, accessor->instruction - accessor->ip.bias};
+    struct typed_access_row *row =
+        binary ? CACHE_ROW(&elements->instructions, struct typed_access_row, &key, NULL) : NULL;
     if (!row)
         return NULL;
     if (!row->examined && (at_once || row->seen)) {
@@ -148,8 +141,8 @@ const struct type *whole_block_type(struct elements *elements, uint32_t object, 
     const struct type *type = element.type;
     bool is_whole =
         type && type->member_count && element.start == start && !element.array_start && size / 2 < type->size;
-    struct whole_row *row =
-        is_whole ? TABLE_GET(&elements->sites, &object) : TABLE_FIND(&elements->sites, &object);
+    struct whole_row *row = is_whole ? LASTING_ROW(&elements->sites, struct whole_row, &object, NULL)
+                                     : TABLE_FIND(&elements->sites, &object);
     if (!row)
         return NULL;
     if (is_whole && row->type && strcmp(type->name, row->type->name) != 0)

@@ -15,12 +15,11 @@ struct element {
     bool shifted; /* `start` is too high by the index of an array within it */
 };
 
-/* What each instruction accesses. */
+/* What each instruction accesses. A zeroed one is empty. */
 struct elements {
     struct table instructions, sites;
 };
 
-struct elements elements_start(void);
 /* Releases all that it holds, which points into binaries. It stays usable. */
 void elements_clear(struct elements *elements);
 

@@ -36,11 +36,6 @@ struct found_name {
     uint32_t object;
 };
 
-struct found_blocks found_blocks_start(struct dictionary *dictionary)
-{
-    return (struct found_blocks){dictionary, .names = TABLE_OF(struct found_name, key)};
-}
-
 static void drop_survey(struct found_blocks *blocks, size_t index)
 {
     struct kept_survey *kept = &blocks->surveys[index];
@@ -54,8 +49,6 @@ void found_blocks_clear(struct found_blocks *blocks)
     while (blocks->survey_count)
         drop_survey(blocks, 0);
     table_free(&blocks->names);
-    holder_finder_free(blocks->finder);
-    blocks->finder = NULL;
 }
 
 static void take_survey(struct found_blocks *blocks, const struct accessor *accessor)
@@ -63,9 +56,8 @@ static void take_survey(struct found_blocks *blocks, const struct accessor *acce
     if (accessor->time < blocks->survey_due || !naming_budget_allows(&blocks->budget, accessor->time, 1))
         return;
     uint64_t began = thread_cpu_time();
-    blocks->finder = blocks->finder ?: holder_finder_new();
-    struct survey *survey =
-        blocks->finder ? survey_process(blocks->finder, accessor, SURVEYED_POINTERS) : NULL;
+
+    struct survey *survey = survey_process(blocks->finder, accessor, SURVEYED_POINTERS);
     blocks->budget.spent += thread_cpu_time() - began;
     if (!journal_check(blocks->dictionary->journal, survey))
         return;
@@ -105,8 +97,8 @@ static bool still_points(const struct process *process, const struct kept_survey
 
 static struct found_name *name_of(struct found_blocks *blocks, struct holder holder)
 {
-    struct found_name *name =
-        TABLE_GET(&blocks->names, &(struct found_name_key){holder.expression, holder.function});
+    struct found_name_key key = {holder.expression, holder.function};
+    struct found_name *name = LASTING_ROW(&blocks->names, struct found_name, &key, NULL);
     journal_check(blocks->dictionary->journal, name);
     return name;
 }

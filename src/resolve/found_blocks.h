@@ -10,9 +10,10 @@
 
 enum { KEPT_SURVEYS = 8 };
 
+/* Zeroed but for the first two members at the start. */
 struct found_blocks {
     struct dictionary *dictionary;
-    struct holder_finder *finder; /* NULL until it is needed */
+    struct holder_finder *finder;
     struct naming_budget budget;
     struct kept_survey {
         struct survey *survey;
@@ -31,7 +32,6 @@ struct found_block {
     const struct type *element; /* NULL if unknown */
 };
 
-struct found_blocks found_blocks_start(struct dictionary *dictionary);
 /* Releases all that it holds, which points into binaries. It stays usable. */
 void found_blocks_clear(struct found_blocks *blocks);
 

@@ -5,7 +5,7 @@
 #include "resolve/addresses.h"
 #include "resolve/stacks.h"
 
-enum { KNOWN_CODES = 4096 };
+enum { KNOWN_CODES = 4096, ROUTINE_BYTES_MAX = 12 << 20, SAMPLES_BETWEEN_BOUNDS = 1024 };
 
 struct known_code {
     struct code_address code;
@@ -30,10 +30,11 @@ struct namer {
     struct places places;
     struct addresses addresses;
     struct stacks stacks;
-    struct activities activities;
+    struct table activities;
     struct table samplers;
     struct sampler_row latest_sampler;
     enum stallmap_method method;
+    uint64_t resolved;              /* samples that the cache below did not answer */
     struct known_code *known_codes; /* a direct-mapped cache, for imports */
 };
 
@@ -51,7 +52,7 @@ struct namer *namer_new(struct processes *processes, struct namer_options option
                       options.architecture == ARCHITECTURE_X86_64 ? SAMPLE_LANDS_AFTER
                                                                   : SAMPLE_LANDS_UNCLEAR},
         .stacks = stacks_start(&namer->codes),
-        .activities = activities_start(),
+
         .known_codes = processes->options.live ? NULL : calloc(KNOWN_CODES, sizeof *namer->known_codes),
     };
     namer->codes.kernel = options.kernel;
@@ -66,7 +67,7 @@ void namer_free(struct namer *namer)
     places_free(&namer->places);
     codes_free(&namer->codes);
     stacks_free(&namer->stacks);
-    activities_free(&namer->activities);
+    table_free(&namer->activities);
     table_free(&namer->samplers);
     free(namer->known_codes);
     free(namer);
@@ -156,11 +157,10 @@ static void begin_sample(const struct event *event, uint32_t thread, struct reso
 }
 
 /* Charges time in the kernel to the memory that the kernel worked on. */
-static void locate_kernel_work(struct namer *namer, struct accessor *accessor, struct kernel_work work,
+static void locate_kernel_work(struct namer *namer, struct accessor *accessor, struct work work,
                                struct sample_entry *entry)
 {
-    if (!work.size)
-        return;
+
     entry->place.address = work.address;
     accessor->activity = work.activity;
     if (work.activity == ACTIVITY_RELEASING_PAGES)
@@ -201,18 +201,11 @@ static void name_sample(struct namer *namer, struct accessor *accessor, const st
 {
     struct sample_entry *entry = &sample->entry;
     struct process *process = accessor->thread->process;
-    bool in_kernel =
-        accessor->state &&
-        (taken->flags & STALLMAP_SAMPLE_KERNEL ||
-         (taken->method == STALLMAP_METHOD_SIGNAL && returns_from_kernel(accessor->ip, accessor->state)));
-    struct kernel_work work =
-        in_kernel ? kernel_activity(&namer->activities, process, backtrace, accessor->state)
-                  : (struct kernel_work){.activity = user_activity(&namer->activities, process, backtrace)};
-    /* Another tool's sample in the kernel is named by the kernel's own code. */
-    entry->activity = taken->flags & STALLMAP_SAMPLE_KERNEL && !in_kernel ? ACTIVITY_PROGRAM : work.activity;
-    if (in_kernel && work.activity != ACTIVITY_PAGE_FAULT)
+    struct work work = work_of_sample(&namer->activities, accessor, taken, backtrace);
+    entry->activity = work.activity;
+    if (work.size)
         locate_kernel_work(namer, accessor, work, entry);
-    else if (entry->activity != ACTIVITY_PROFILER) /* our own time is never the program's data */
+    else if (work.by_instruction)
         locate(namer, accessor, taken, sample);
     size_t named_calls;
     struct code_address code = code_at(process, sample->access.instruction ?: taken->ip);
@@ -225,6 +218,9 @@ static void resolve_anew(struct namer *namer, struct thread *thread, const struc
                          const struct stallmap_sample *taken, struct resolved_sample *sample)
 {
     struct process *process = thread->process;
+    if (++namer->resolved % SAMPLES_BETWEEN_BOUNDS == 0 &&
+        modules_bound_routines(process->modules, ROUTINE_BYTES_MAX))
+        holder_finder_drop_code(&namer->places.finder);
     struct accessor accessor = {
         .thread = thread, .ip = link_code(process, code_at(process, taken->ip)), .time = event->time};
     struct thread_state state;

@@ -2,27 +2,19 @@
 
 enum { CALLS_MAX = 64 };
 
-struct origin_key {
-    uint64_t object, place; /* the hash of a chain, or an address */
+struct noted_origin {
+    struct {
+        uint64_t object, place; /* the hash of a chain, or an address */
+    } key;
 };
-
-struct origins_noted origins_start(struct journal *journal)
-{
-    return (struct origins_noted){
-        journal, {.row_size = sizeof(struct origin_key), .key_size = sizeof(struct origin_key)}};
-}
-
-void origins_clear(struct origins_noted *origins)
-{
-    table_free(&origins->keys);
-}
 
 static bool is_new(struct origins_noted *origins, uint32_t object, uint64_t place)
 {
     bool added = false;
+    struct noted_origin wanted = {{object, place}};
     return object &&
            journal_check(origins->journal,
-                         table_get(&origins->keys, &(struct origin_key){object, place}, &added)) &&
+                         LASTING_ROW(&origins->keys, struct noted_origin, &wanted.key, &added)) &&
            added;
 }
 

@@ -6,11 +6,8 @@
 
 struct origins_noted {
     struct journal *journal;
-    struct table keys;
+    struct table keys; /* zeroed at first */
 };
-
-struct origins_noted origins_start(struct journal *journal);
-void origins_clear(struct origins_noted *origins);
 
 /* The first `depth` calls of the chain, from the allocator outwards, are those that tell the site. */
 void note_site_origin(struct origins_noted *origins, uint32_t object, const struct process *process,

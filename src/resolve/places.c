@@ -17,10 +17,7 @@ enum {
 
 /* Evaluating the variables in scope is slow, so an instruction where it keeps failing is left alone. */
 struct pointer_search {
-    struct {
-        const struct binary *binary;
-        uint64_t address;
-    } key;
+    struct instruction_key key;
     uint32_t failures;
 };
 
@@ -37,13 +34,13 @@ void places_start(struct places *places, struct processes *processes, struct cod
                               .processes = processes,
                               .architecture = architecture,
                               .dictionary = dictionary_start(processes->journal),
-                              .sites = sites_start(codes, &places->dictionary),
+                              .sites = {processes->journal, codes, &places->dictionary, &places->finder,
+                                        .origins = {.journal = processes->journal}},
                               .holders = site_holders_start(&places->sites, may_survey(processes)),
-                              .found = found_blocks_start(&places->dictionary),
+                              .found = {.dictionary = &places->dictionary, .finder = &places->finder},
                               .skipped = skipped_blocks_start(&places->sites),
-                              .elements = elements_start(),
-                              .pools = pools_start(&places->dictionary),
-                              .pointer_searches = TABLE_OF(struct pointer_search, key)};
+
+                              .pools = pools_start(&places->dictionary)};
 }
 
 void places_forget_binaries(struct places *places)
@@ -51,6 +48,7 @@ void places_forget_binaries(struct places *places)
     dictionary_forget_types(&places->dictionary);
     sites_clear(&places->sites);
     found_blocks_clear(&places->found);
+    holder_finder_clear(&places->finder);
     skipped_blocks_clear(&places->skipped);
     elements_clear(&places->elements);
     pools_forget_types(&places->pools);
@@ -175,8 +173,8 @@ static const struct type *type_by_pointers(struct places *places, const struct a
 {
     if (!accessor->state || !accessor->ip.binary)
         return NULL;
-    struct pointer_search wanted = {.key = {accessor->ip.binary, accessor->ip.address}};
-    struct pointer_search *search = table_get(&places->pointer_searches, &wanted.key, NULL);
+    struct instruction_key key = {accessor->ip.binary, accessor->ip.address};
+    struct pointer_search *search = CACHE_ROW(&places->pointer_searches, struct pointer_search, &key, NULL);
     if (!journal_check(places->journal, search) || search->failures >= POINTER_SEARCH_TRIES)
         return NULL;
     const struct type *type = block ? binary_pointed_type(accessor->ip.binary, accessor->ip.address,

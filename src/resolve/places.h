@@ -14,6 +14,7 @@ struct places {
     struct processes *processes;
     enum architecture architecture;
     struct dictionary dictionary;
+    struct holder_finder finder;
     struct sites sites;
     struct site_holders holders;
     struct found_blocks found;

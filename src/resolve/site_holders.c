@@ -146,8 +146,7 @@ struct holder site_holder(struct site_holders *holders, const struct accessor *a
     if (!follows && !surveys)
         return held->chosen;
     uint64_t began = thread_cpu_time();
-    if (!sites_finder(holders->sites))
-        return held->chosen;
+
     if (follows && journal_check(journal, TABLE_GET(&holders->followed_chains, &chain.key)))
         follow_chain(holders, process, block->chain, held);
     if (surveys)

@@ -1,5 +1,7 @@
 #include "resolve/sites.h"
 
+#include "binary/names.h"
+
 enum {
     RETURNS_MAX = 32,
     TAIL_CALLS_MAX = 4,
@@ -17,111 +19,92 @@ struct calls {
     size_t count;
 };
 
-/* A server's workers, and each run of a compiler, allocate through the same chains and calls. */
+/* A server's workers, and each run of a compiler, allocate through the same chains. */
 struct known_site {
-    uint64_t chain_hash;
+    uint64_t key; /* the chain's hash */
     struct site site;
 };
 
-struct known_call {
-    struct {
-        const struct binary *binary;
-        uint64_t return_address, callee;
-    } key;
-    uint64_t jumps[TAIL_CALLS_MAX];
-    size_t count;
-    const char *imported;
-};
-
-struct sites sites_start(struct codes *codes, struct dictionary *dictionary)
-{
-    return (struct sites){codes->journal,
-                          codes,
-                          dictionary,
-                          TABLE_OF(struct known_site, chain_hash),
-                          TABLE_OF(struct known_call, key),
-                          origins_start(codes->journal),
-                          NULL};
-}
-
 void sites_clear(struct sites *sites)
 {
-    table_free(&sites->known_sites);
-    table_free(&sites->known_calls);
-    holder_finder_free(sites->finder);
-    sites->finder = NULL;
-    origins_clear(&sites->origins);
-}
-
-static struct known_call follow_call(struct sites *sites, struct linked_address call,
-                                     struct linked_address callee)
-{
-    struct known_call wanted = {
-        .key = {call.binary, call.address + 1, callee.binary == call.binary ? callee.address : 0}};
-    bool added = false;
-    struct known_call *known = table_get(&sites->known_calls, &wanted.key, &added);
-    if (!journal_check(sites->journal, known))
-        return wanted;
-    if (added) {
-        known->count = binary_tail_calls(call.binary, wanted.key.return_address, wanted.key.callee,
-                                         known->jumps, TAIL_CALLS_MAX);
-        known->imported = binary_called_import(call.binary, call.address);
-    }
-    return *known;
+    table_free(&sites->known);
+    table_free(&sites->origins.keys);
 }
 
 static void add_jumps(struct calls *calls, const struct process *process, const uint64_t *jumps, size_t count,
                       uint64_t bias)
 {
-    for (size_t i = 0; i < MIN(count, TAIL_CALLS_MAX); i++) {
+    for (size_t i = 0; i < count; i++) {
         calls->jumped[calls->count] = true;
         calls->items[calls->count++] = code_at(process, jumps[i] + bias);
     }
 }
 
-/* The wrapper that was called is in another module, and may itself have ended in a jump. */
+/* False if `module` does not export the function. */
+static bool add_jumps_of_export(const struct process *process, struct linked_address module,
+                                const char *symbol, struct linked_address callee, struct calls *calls)
+{
+    uint64_t function = module.binary ? binary_exported(module.binary, symbol) : 0, jumps[TAIL_CALLS_MAX];
+    if (!function)
+        return false;
+    size_t count = binary_tail_calls_from(
+        module.binary, function, callee.binary == module.binary ? callee.address : 0, jumps, TAIL_CALLS_MAX);
+    add_jumps(calls, process, jumps, count, module.bias);
+    return true;
+}
+
+/* The wrapper that was called is in another module, and may itself have ended in a jump. Reading the exports
+ * of every library is the last resort. */
 static void add_imported_jumps(const struct process *process, const char *symbol,
                                struct linked_address callee, struct calls *calls)
 {
-    RANGE_EACH (range, &process->mappings) {
-        const struct mapping *mapping = range->value;
-        if (!mapping->executable || mapping->module->runtime)
-            continue;
-        struct linked_address linked = link_code(process, (struct code_address){mapping, range->start});
-        uint64_t function = linked.binary ? binary_exported(linked.binary, symbol) : 0, jumps[TAIL_CALLS_MAX];
-        if (!function)
-            continue;
-        size_t count = binary_tail_calls_from(linked.binary, function,
-                                              callee.binary == linked.binary ? callee.address : 0, jumps,
-                                              TAIL_CALLS_MAX);
-        add_jumps(calls, process, jumps, count, linked.bias);
+    if (!symbol || is_allocator(symbol) || add_jumps_of_export(process, callee, symbol, callee, calls))
         return;
+
+    RANGE_EACH (range, &process->mappings) {
+        struct code_address code = {range->value, range->start};
+        if (code.mapping->executable && !in_runtime(code) &&
+            add_jumps_of_export(process, link_code(process, code), symbol, callee, calls))
+            return;
     }
 }
 
-static void list_calls(struct sites *sites, const struct process *process, uint32_t chain,
-                       struct calls *calls)
+static void list_calls(const struct process *process, uint32_t chain, struct calls *calls)
 {
     struct code_address returns[RETURNS_MAX];
     size_t depth = 0;
     for (; chain && depth < RETURNS_MAX; chain = call_link(&process->links, chain)->inner)
         returns[depth++] = call_link(&process->links, chain)->return_address;
     struct linked_address callee = {0};
+    calls->count = 0;
     while (depth--) {
         struct code_address call = {returns[depth].mapping, returns[depth].address - 1};
         if (!call.mapping)
             break;
         struct linked_address linked = link_code(process, call);
         if (linked.binary && !call.mapping->module->runtime) {
-            struct known_call known = follow_call(sites, linked, callee);
-            if (known.imported)
-                add_imported_jumps(process, known.imported, callee, calls);
-            add_jumps(calls, process, known.jumps, known.count, linked.bias);
+            add_imported_jumps(process, binary_called_import(linked.binary, linked.address), callee, calls);
+            uint64_t jumps[TAIL_CALLS_MAX];
+            size_t count =
+                binary_tail_calls(linked.binary, linked.address + 1,
+                                  callee.binary == linked.binary ? callee.address : 0, jumps, TAIL_CALLS_MAX);
+            add_jumps(calls, process, jumps, count, linked.bias);
         }
         calls->jumped[calls->count] = false;
         calls->items[calls->count++] = call;
         callee = linked;
     }
+}
+
+/* Otherwise following the block would take long, and find neither a type nor a variable. */
+static bool any_has_dwarf(const struct process *process, const struct calls *calls)
+{
+    for (size_t i = 0; i < calls->count; i++) {
+        struct binary *binary = link_code(process, calls->items[i]).binary;
+        if (binary && binary_has_dwarf(binary))
+            return true;
+    }
+    return false;
 }
 
 static bool repeats_a_function(const struct frame *kept, size_t count, const struct frame *frame)
@@ -251,7 +234,7 @@ static const struct type *allocated_type(const struct process *process, struct c
 static size_t follow_calls(struct sites *sites, const struct process *process, const struct calls *calls,
                            struct frames *frames, struct site *site)
 {
-    enum type_search search = FOLLOW_RESULT;
+    enum type_search search = any_has_dwarf(process, calls) ? FOLLOW_RESULT : SEARCH_OVER;
     struct site_frames kept = {.complete = false};
     bool saw_pool = false;
     size_t last_telling = calls->count - !!calls->count;
@@ -292,23 +275,18 @@ static size_t returns_up_to(const struct calls *calls, size_t last)
     return count;
 }
 
-struct holder_finder *sites_finder(struct sites *sites)
-{
-    journal_check(sites->journal, (sites->finder = sites->finder ?: holder_finder_new()));
-    return sites->finder;
-}
-
 static struct holders holders_through(struct sites *sites, const struct process *process,
                                       const struct calls *calls, size_t count)
 {
+    if (!any_has_dwarf(process, calls))
+        return (struct holders){0};
     struct allocating_call linked_calls[CALLS_FOLLOWED_MAX];
     count = MIN(count, COUNT_OF(linked_calls));
     for (size_t i = 0; i < count; i++) {
         struct linked_address linked = link_code(process, calls->items[i]);
         linked_calls[i] = (struct allocating_call){linked.binary, linked.address};
     }
-    return sites_finder(sites) ? holders_of_allocation(sites->finder, linked_calls, count)
-                               : (struct holders){0};
+    return holders_of_allocation(sites->finder, linked_calls, count);
 }
 
 /* The arrays of Fortran's `allocate(a(n), b(n))` have one line and column, so only their names differ. */
@@ -326,8 +304,7 @@ static const char *site_distinction(struct sites *sites, const struct process *p
 static struct site describe_site(struct sites *sites, const struct process *process, uint32_t chain)
 {
     struct calls calls;
-    calls.count = 0;
-    list_calls(sites, process, chain, &calls);
+    list_calls(process, chain, &calls);
     struct frames frames;
     frames.count = 0;
     struct site site = {.entry.pool = is_in_library_pool(process, &calls, &frames)};
@@ -365,7 +342,7 @@ struct site site_of(struct sites *sites, const struct process *process, uint32_t
         return (struct site){0};
     bool added = false;
     struct known_site *known =
-        table_get(&sites->known_sites, &call_link(&process->links, chain)->hash, &added);
+        LASTING_ROW(&sites->known, struct known_site, &call_link(&process->links, chain)->hash, &added);
     if (!journal_check(sites->journal, known))
         return (struct site){0};
     if (added)
@@ -376,7 +353,6 @@ struct site site_of(struct sites *sites, const struct process *process, uint32_t
 struct holders holders_of_chain(struct sites *sites, const struct process *process, uint32_t chain)
 {
     struct calls calls;
-    calls.count = 0;
-    list_calls(sites, process, chain, &calls);
+    list_calls(process, chain, &calls);
     return holders_through(sites, process, &calls, calls.count);
 }

@@ -17,18 +17,16 @@ struct sites {
     struct journal *journal;
     struct codes *codes;
     struct dictionary *dictionary;
-    struct table known_sites, known_calls;
+    struct holder_finder *finder;
     struct origins_noted origins;
-    struct holder_finder *finder; /* NULL until it is needed */
+    struct table known; /* zeroed at first */
 };
 
-struct sites sites_start(struct codes *codes, struct dictionary *dictionary);
 /* Releases all that it holds, which points into binaries. It stays usable. */
 void sites_clear(struct sites *sites);
 
 struct site site_of(struct sites *sites, const struct process *process, uint32_t chain);
-/* NULL when out of memory. */
-struct holder_finder *sites_finder(struct sites *sites);
+
 /* The variables that a chain's code gives its blocks to. */
 struct holders holders_of_chain(struct sites *sites, const struct process *process, uint32_t chain);
 

@@ -17,10 +17,7 @@ struct site_accesses {
 };
 
 struct accessor_row {
-    struct accessor_key {
-        const struct binary *binary;
-        uint64_t address;
-    } key;
+    struct instruction_key key;
     size_t count;
     struct site_accesses sites[SITES_PER_INSTRUCTION];
 };
@@ -62,8 +59,8 @@ void skipped_blocks_learn(struct skipped_blocks *skipped, const struct accessor 
 {
     if (!block->skipped || !accessor->ip.binary)
         return;
-    struct accessor_row *row = table_get(
-        &skipped->instructions, &(struct accessor_key){accessor->ip.binary, accessor->ip.address}, NULL);
+    struct instruction_key key = {accessor->ip.binary, accessor->ip.address};
+    struct accessor_row *row = CACHE_ROW(&skipped->instructions, struct accessor_row, &key, NULL);
     uint32_t object = site_of(skipped->sites, accessor->thread->process, block->chain).object;
     struct site_credit *credit = table_get(&skipped->credits, &object, NULL);
     if (!journal_check(skipped->sites->journal, row && credit))
@@ -235,8 +232,8 @@ bool skipped_blocks_estimate(struct skipped_blocks *skipped, const struct access
         return false;
     struct neighbourhood around;
     look_around(skipped, process, place->address, &around);
-    struct accessor_row *row =
-        table_find(&skipped->instructions, &(struct accessor_key){accessor->ip.binary, accessor->ip.address});
+    struct accessor_row *row = table_find(
+        &skipped->instructions, &(struct instruction_key){accessor->ip.binary, accessor->ip.address});
     uint32_t object = row ? by_instruction(row, &around, place) : 0;
     object = object ?: by_neighbours(&around, type, row, place);
     /* A known type is worth more than a guess at the site. */

@@ -115,12 +115,12 @@ static json_t *holders_json(void)
         for (size_t i = 0; i <= jump_count; i++)
             calls[count++] = (struct allocating_call){binary, i < jump_count ? jumps[i] : at};
     }
-    struct holder_finder *finder = holder_finder_new();
-    struct holders found = holders_of_allocation(finder, calls, count);
+    struct holder_finder finder = {0};
+    struct holders found = holders_of_allocation(&finder, calls, count);
     json_t *list = json_array();
     for (size_t i = 0; i < found.count; i++)
         json_array_append_new(list, json_text(found.items[i].expression));
-    holder_finder_free(finder);
+    holder_finder_clear(&finder);
     return list;
 }
 

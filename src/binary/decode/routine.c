@@ -87,15 +87,14 @@ struct routine *routine_decode(enum architecture architecture, struct code code)
 {
     if (architecture == ARCHITECTURE_OTHER || !code.size || code.size > ROUTINE_SIZE_LIMIT)
         return NULL;
-    struct routine *routine = calloc(1, sizeof *routine);
+    struct routine *routine = calloc(1, sizeof *routine + 2 * code.size + 1);
     if (!routine)
         return NULL;
     routine->set = architecture == ARCHITECTURE_ARM64 ? &a64_instructions : &x86_instructions;
     routine->plans = TABLE_OF(struct stall_plan, key);
     routine->code = code;
-    routine->code.bytes = arena_copy(&routine->arena, code.bytes, code.size);
-    routine->marks = arena_array(&routine->arena, code.size + 1, 1);
-    if (!routine->code.bytes || !routine->marks || !find_instructions(routine)) {
+    routine->code.bytes = memcpy(routine->marks + code.size + 1, code.bytes, code.size);
+    if (!find_instructions(routine)) {
         routine_free(routine);
         return NULL;
     }
@@ -113,6 +112,15 @@ void routine_free(struct routine *routine)
     table_free(&routine->plans);
     arena_free(&routine->arena);
     free(routine);
+}
+
+size_t routine_footprint(const struct routine *routine)
+{
+    enum { TYPICAL_PLAN_BYTES = 320 };
+    return routine ? sizeof *routine + 2 * routine->code.size +
+                         routine->edges.capacity * sizeof *routine->edges.items +
+                         routine->plans.count * TYPICAL_PLAN_BYTES
+                   : 0;
 }
 
 bool routine_locate(const struct routine *routine, uint64_t ip, uint32_t *at)

@@ -22,13 +22,14 @@ struct edge {
 struct routine {
     const struct instruction_set *set;
     struct code code;
-    uint8_t *marks;         /* for each byte, and one past the end */
+
     VEC(struct edge) edges; /* sorted by `to` */
     VEC(struct transfer) exits;
     uint32_t jump_registers; /* those that its indirect jumps go through */
     bool jumps_through_pointer;
     struct table plans;
-    struct arena arena; /* holds the code, the marks and what plans point to */
+    struct arena arena; /* holds what plans point to */
+    uint8_t marks[];    /* for each byte, and one past the end; the code follows */
 };
 
 /* False unless an instruction begins at `ip`. */

@@ -247,21 +247,12 @@ static bool follow_call(struct outward_walk *walk, struct allocating_call call)
     return choose_escapes(handover);
 }
 
-static bool has_debug_information(const struct allocating_call *calls, size_t count)
-{
-    for (size_t i = 0; i < count && calls[i].binary; i++)
-        if (debug_index(calls[i].binary))
-            return true;
-    return false;
-}
-
 struct holders holders_of_allocation(struct holder_finder *finder, const struct allocating_call *calls,
                                      size_t count)
 {
-    if (!has_debug_information(calls, count))
-        return (struct holders){0};
+
     if (finder->code_bytes > CODE_BYTES_KEPT || finder->terms.count > TERMS_KEPT)
-        finder_drop_code(finder);
+        holder_finder_drop_code(finder);
     struct outward_walk walk = {finder, .other_parts = ""};
     bool in_sight = true;
     for (const struct allocating_call *call = calls; call < calls + count && call->binary; call++) {
@@ -280,4 +271,21 @@ struct holders holders_of_allocation(struct holder_finder *finder, const struct 
         first->expression =
             intern_format(&finder->texts, "%s%s", first->expression, walk.other_parts) ?: first->expression;
     return walk.holders;
+}
+
+void holder_finder_drop_code(struct holder_finder *finder)
+{
+    arena_free(&finder->code_arena);
+    table_free(&finder->functions);
+    table_free(&finder->terms);
+    finder->code_bytes = 0;
+}
+
+void holder_finder_clear(struct holder_finder *finder)
+{
+    holder_finder_drop_code(finder);
+    table_free(&finder->layouts);
+    table_free(&finder->roots);
+    arena_free(&finder->arena);
+    intern_pool_free(&finder->texts);
 }

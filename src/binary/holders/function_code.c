@@ -5,7 +5,7 @@
 enum { FUNCTION_BYTES_MAX = 256 << 10, ACCESSOR_OPERATIONS = 48, ACCESSOR_DEPTH = 10 };
 
 struct function_row {
-    const struct routine *routine;
+    const struct routine *key; /* its routine */
     struct function_code *code;
 };
 
@@ -68,10 +68,8 @@ struct function_code *function_code_at(struct holder_finder *finder, struct bina
     struct routine *routine = binary_routine(binary, address);
     if (!routine || routine->code.size > FUNCTION_BYTES_MAX)
         return NULL;
-    if (!finder->functions.row_size)
-        finder->functions = TABLE_OF(struct function_row, routine);
     bool added;
-    struct function_row *row = table_get(&finder->functions, &routine, &added);
+    struct function_row *row = LASTING_ROW(&finder->functions, struct function_row, &routine, &added);
     if (row && added)
         row->code = decode_function(finder, binary, routine);
     return row ? row->code : NULL;

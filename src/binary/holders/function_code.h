@@ -2,7 +2,7 @@
 #ifndef BINARY_HOLDERS_FUNCTION_CODE_H
 #define BINARY_HOLDERS_FUNCTION_CODE_H
 
-#include "binary/holders/finder.h"
+#include "binary/holders/holders.h"
 #include "binary/tracer.h"
 
 #define NO_OPERATION UINT32_MAX

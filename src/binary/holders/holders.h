@@ -3,6 +3,7 @@
 #ifndef BINARY_HOLDERS_HOLDERS_H
 #define BINARY_HOLDERS_HOLDERS_H
 
+#include "base/intern.h"
 #include "binary/binary.h"
 
 /* Its strings last as long as the finder. */
@@ -14,11 +15,21 @@ struct holder {
     bool borrowed;         /* it starts from `this` or a parameter, so a caller knows a better name */
 };
 
-/* Keeps what has been read of binaries, so it must be freed before any of them is closed. */
-struct holder_finder;
+/* Keeps what has been read of binaries. A zeroed one is empty. Running out of memory costs names. */
+struct holder_finder {
+    struct intern_pool texts;
+    struct arena arena;
+    struct table layouts; /* slots.c */
+    struct table roots;   /* roots.c */
+    /* Decoded functions are large, so these are dropped now and then. */
+    struct arena code_arena;
+    struct table functions, terms;
+    size_t code_bytes, accessor_allowance;
+};
 
-struct holder_finder *holder_finder_new(void);
-void holder_finder_free(struct holder_finder *finder);
+/* Call these when a binary's routines were dropped, and when a binary was closed. */
+void holder_finder_drop_code(struct holder_finder *finder);
+void holder_finder_clear(struct holder_finder *finder);
 
 /* An address within a call, or within a jump that ends a function. */
 struct allocating_call {

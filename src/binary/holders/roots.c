@@ -1,7 +1,7 @@
 #include "binary/holders/roots.h"
 
 struct roots_row {
-    const void *function;
+    const void *key; /* the function's entry */
     struct root_locations locations;
 };
 
@@ -102,10 +102,8 @@ struct root_locations local_roots(struct holder_finder *finder, struct binary *b
     struct scopes scopes;
     if (!scopes_at(binary, address, &scopes))
         return (struct root_locations){0};
-    if (!finder->roots.row_size)
-        finder->roots = TABLE_OF(struct roots_row, function);
     bool added;
-    struct roots_row *row = table_get(&finder->roots, &scopes.dies[0].addr, &added);
+    struct roots_row *row = LASTING_ROW(&finder->roots, struct roots_row, &scopes.dies[0].addr, &added);
     if (!row || !added)
         return row ? row->locations : (struct root_locations){0};
     struct root_reader reader = {.finder = finder};

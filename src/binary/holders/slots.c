@@ -6,7 +6,7 @@
 enum { SLOTS_MAX = 1024 };
 
 struct layout_row {
-    const void *entry;
+    const void *key; /* the type's entry */
     const struct slot_layout *layout;
 };
 
@@ -277,10 +277,8 @@ static const struct slot_layout *read_layout(struct holder_finder *finder, struc
     const void *entry = type.addr;
     if (!entry || depth > TYPE_DEPTH_MAX)
         return &NO_LAYOUT;
-    if (!finder->layouts.row_size)
-        finder->layouts = TABLE_OF(struct layout_row, entry);
     bool added;
-    struct layout_row *row = table_get(&finder->layouts, &entry, &added);
+    struct layout_row *row = LASTING_ROW(&finder->layouts, struct layout_row, &entry, &added);
     if (!row || !added)
         return row ? row->layout : &NO_LAYOUT;
     row->layout = &NO_LAYOUT; /* ends the cycles of damaged input */

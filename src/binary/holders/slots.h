@@ -2,7 +2,7 @@
 #ifndef BINARY_HOLDERS_SLOTS_H
 #define BINARY_HOLDERS_SLOTS_H
 
-#include "binary/holders/finder.h"
+#include "binary/holders/holders.h"
 #include "binary/units.h"
 
 enum slot_kind {
