@@ -38,4 +38,13 @@ static inline uint64_t number_after(const char *text, const char *label, int bas
     return number ? strtoull(number, NULL, base) : 0;
 }
 
+/* Cuts `characters` off both ends, in place. */
+static inline char *trim(char *text, const char *characters)
+{
+    text += strspn(text, characters);
+    for (size_t length = strlen(text); length && strchr(characters, text[length - 1]);)
+        text[--length] = '\0';
+    return text;
+}
+
 #endif

@@ -128,4 +128,7 @@ ALWAYS_INLINE void table_prefetch(const struct table *table, const void *key, si
 #define TABLE_FIND(table, ...) table_find_sized(table, __VA_ARGS__, sizeof *(__VA_ARGS__))
 #define TABLE_GET(table, ...) table_get_sized(table, __VA_ARGS__, sizeof *(__VA_ARGS__))
 
+/* Before a declaration: the table is freed when the variable leaves its scope. */
+#define AUTO_TABLE __attribute__((cleanup(table_free)))
+
 #endif

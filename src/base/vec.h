@@ -47,4 +47,7 @@
 
 bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);
 
+/* Before a declaration: the array is freed when the variable leaves its scope. */
+#define AUTO_VEC AUTO_FREE
+
 #endif

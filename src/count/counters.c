@@ -31,15 +31,13 @@ static bool groups_run(struct counter_set *set)
 {
     bool doubtful = false;
     VEC_EACH (counter, &set->counters)
-        doubtful |= counter->takes_turns && counter->group_size > 1;
+        doubtful |= counter->may_multiplex && counter->group_size > 1;
     if (!doubtful)
         return true;
-    AUTO_FREE struct counter_reading *readings = calloc(set->counters.count, sizeof *readings);
-    if (!readings || set_switch(set, true, NULL) || set_switch(set, false, NULL) ||
-        set_read(set, readings, NULL))
+    if (set_switch(set, true, NULL) || set_switch(set, false, NULL) || set_read(set, set->now, NULL))
         return false;
     for (size_t i = 0; i < set->counters.count; i++)
-        if (set->counters.items[i].group_size > 1 && readings[i].missed && !readings[i].running)
+        if (set->counters.items[i].group_size > 1 && set->now[i].missed && !set->now[i].running)
             return false;
     return true;
 }
@@ -70,14 +68,7 @@ static int open_set(struct stallmap_counters *counters, const uint64_t *periods,
 {
     struct counter_set *set = &counters->set;
     TRY(thread_events_open(&counters->events, periods, set, error));
-    size_t count = set->counters.count;
-    free(counters->now);
-    counters->now = calloc(3 * count + 1, sizeof *counters->now);
-    if (!counters->now)
-        return fail_memory(error);
-    counters->at_reset = counters->now + count;
-    counters->spans = counters->at_reset + count;
-    counters->plain = count == set->events->count && set_require_all(set, NULL) == 0;
+    counters->plain = set->counters.count == set->events->count && set_require_all(set, NULL) == 0;
     VEC_EACH (counter, &set->counters)
         counters->plain &= counter->member->event != NO_EVENT && counter->member->part.scale == 1;
     /* A first read takes its page faults now, before they could be counted. */
@@ -100,18 +91,16 @@ int counters_reopen(struct stallmap_counters *counters, const uint64_t *periods,
 /* The kernel's own reset would keep the times, and what exited descendants had counted. */
 int stallmap_counters_reset(struct stallmap_counters *counters, struct stallmap_error *error)
 {
-    TRY(set_read(&counters->set, counters->now, error));
-    memcpy(counters->at_reset, counters->now, counters->set.counters.count * sizeof *counters->now);
-    return 0;
+    return set_read_interval(&counters->set, error);
 }
 
 static void estimate_counts(struct stallmap_counters *counters, struct stallmap_count *counts)
 {
     struct counter_set *set = &counters->set;
     for (size_t i = 0; i < set->counters.count; i++)
-        counters->spans[i] = reading_since(counters->now[i], counters->at_reset[i]);
+        set->spans[i] = reading_since(set->now[i], set->before[i]);
     memset(counters->tallies, 0, set->events->count * sizeof *counters->tallies);
-    set_tally(set, counters->spans, counters->tallies);
+    set_tally(set, set->spans, counters->tallies);
     for (size_t i = 0; i < set->events->count; i++)
         counts[i] = tally_count(&counters->tallies[i], &set->states[i]);
 }
@@ -124,10 +113,10 @@ int stallmap_counters_read(struct stallmap_counters *counters, struct stallmap_c
         return fail_without_set(error);
     if (capacity < set->events->count)
         return fail(error, ERANGE, "there are %zu events, and room for %zu", set->events->count, capacity);
-    TRY(set_read(set, counters->now, error));
+    TRY(set_read(set, set->now, error));
     bool exact = counters->plain;
     for (size_t i = 0; exact && i < set->counters.count; i++) {
-        struct counter_reading span = reading_since(counters->now[i], counters->at_reset[i]);
+        struct counter_reading span = reading_since(set->now[i], set->before[i]);
         counts[set->counters.items[i].member->event] =
             (struct stallmap_count){span.value, STALLMAP_COUNTED, 1};
         exact = !span.missed;

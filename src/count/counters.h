@@ -21,7 +21,6 @@ int thread_events_open(const struct thread_events *events, const uint64_t *perio
 
 struct stallmap_counters {
     struct counter_set set;
-    struct counter_reading *now, *at_reset, *spans;
     struct counter_tally *tallies;
     bool plain; /* each event is one counter, with no scale */
     volatile bool running;

@@ -30,7 +30,6 @@ void stallmap_counters_close(struct stallmap_counters *counters)
     overflows_free(counters->overflows);
     set_free(&counters->set);
     thread_events_free(&counters->events);
-    free(counters->now);
     free(counters->tallies);
     free(counters);
 }

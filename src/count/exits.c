@@ -9,7 +9,7 @@ enum { RING_BYTES = 32 * 1024, LONGEST_RECORD = 64 };
 struct descendant {
     pid_t thread;
     char name[16];
-    bool heard;
+    bool reported;
 };
 
 static int add_channel(struct exits *exits, int fd, size_t counter, struct stallmap_error *error)
@@ -65,7 +65,7 @@ void exits_close(struct exits *exits)
     vec_free(&exits->channels);
     vec_free(&exits->own_fds);
     vec_free(&exits->counts);
-    vec_free(&exits->namings);
+    vec_free(&exits->comm_changes);
     table_free(&exits->threads);
 }
 
@@ -75,21 +75,21 @@ static bool take_count(struct exits *exits, size_t counter, struct cursor record
     count.value = cursor_u64(&record);
     struct descendant *thread = table_get(&exits->threads, &count.thread, NULL);
     if (thread)
-        thread->heard = true;
+        thread->reported = true;
     return thread && (!count.value || vec_push(&exits->counts, count));
 }
 
-static bool take_naming(struct exits *exits, bool is_fork, struct cursor record)
+static bool take_comm_change(struct exits *exits, bool is_fork, struct cursor record)
 {
     struct cursor body = cursor_part(&record, record.left - MIN(record.left, sizeof(uint64_t)));
-    struct comm_change naming = {.time = cursor_u64(&record)};
+    struct comm_change change = {.time = cursor_u64(&record)};
     cursor_bytes(&body, is_fork ? sizeof(pid_t) : 0); /* the parent process */
-    naming.thread = (pid_t)cursor_u32(&body);
+    change.thread = (pid_t)cursor_u32(&body);
     if (is_fork)
-        naming.parent = (pid_t)cursor_u32(&body);
+        change.parent = (pid_t)cursor_u32(&body);
     else
-        snprintf(naming.name, sizeof naming.name, "%s", cursor_string(&body));
-    return vec_push(&exits->namings, naming);
+        snprintf(change.name, sizeof change.name, "%s", cursor_string(&body));
+    return vec_push(&exits->comm_changes, change);
 }
 
 /* False if something was lost. */
@@ -100,7 +100,7 @@ static bool take_record(struct exits *exits, size_t counter, const struct perf_e
     if (header->type == PERF_RECORD_READ)
         return take_count(exits, counter, record);
     if (header->type == PERF_RECORD_COMM || header->type == PERF_RECORD_FORK)
-        return take_naming(exits, header->type == PERF_RECORD_FORK, record);
+        return take_comm_change(exits, header->type == PERF_RECORD_FORK, record);
     return header->type != PERF_RECORD_LOST;
 }
 
@@ -122,13 +122,13 @@ static int by_time(const void *a, const void *b)
 void exits_finish(struct exits *exits)
 {
     exits_drain(exits);
-    vec_sort(&exits->namings, by_time);
-    VEC_EACH (naming, &exits->namings) {
-        struct descendant *thread = table_get(&exits->threads, &naming->thread, NULL);
-        const char *inherited = exits_thread_name(exits, naming->parent);
+    vec_sort(&exits->comm_changes, by_time);
+    VEC_EACH (change, &exits->comm_changes) {
+        struct descendant *thread = table_get(&exits->threads, &change->thread, NULL);
+        const char *inherited = exits_thread_name(exits, change->parent);
         if (thread)
-            memmove(thread->name, inherited ? inherited : naming->name, sizeof thread->name);
-        exits->incomplete |= !thread || (!thread->heard && thread->thread != exits->first_thread);
+            memmove(thread->name, inherited ? inherited : change->name, sizeof thread->name);
+        exits->incomplete |= !thread || (!thread->reported && thread->thread != exits->first_thread);
     }
 }
 

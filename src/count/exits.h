@@ -30,10 +30,10 @@ struct exits {
     VEC(struct exit_count) counts; /* those above 0 */
     VEC(struct exit_channel) channels;
     id_list own_fds;
-    VEC(struct comm_change) namings;
+    VEC(struct comm_change) comm_changes;
     struct table threads;
     pid_t first_thread;
-    bool incomplete; /* a descendant still runs, or went unheard */
+    bool incomplete; /* a descendant still runs, or its report was lost */
 };
 
 /* `set` was opened with report_exits on `thread` and each of `cpus`, since only such inherited events can

@@ -20,7 +20,7 @@ struct machine_share machine_share_of(const struct topology *topology, enum stal
     struct topology_unit {
         int key[4]; /* how deep it lies, then its socket, die and core */
     };
-    struct table seen = TABLE_OF(struct topology_unit, key);
+    AUTO_TABLE struct table seen = TABLE_OF(struct topology_unit, key);
     struct machine_share share = {0};
     double *counts[] = {&share.packages, &share.dies, &share.cores};
     VEC_EACH (cpu, &topology->cpus) {
@@ -34,7 +34,6 @@ struct machine_share machine_share_of(const struct topology *topology, enum stal
             *counts[depth] += table_get(&seen, part.key, &added) ? (double)added : NAN;
         }
     }
-    table_free(&seen);
     return share;
 }
 
@@ -60,11 +59,8 @@ static bool smt_is_on(const struct metrics *metrics)
 
 static double present_cpus(const struct stallmap_machine *machine)
 {
-    id_list cpus = {0};
-    int status = machine_read_ids(machine, &cpus, "/sys/devices/system/cpu/present");
-    double count = status ? NAN : (double)cpus.count;
-    vec_free(&cpus);
-    return count;
+    AUTO_VEC id_list cpus = {0};
+    return machine_read_ids(machine, &cpus, "/sys/devices/system/cpu/present") ? NAN : (double)cpus.count;
 }
 
 #if defined(__x86_64__)
@@ -104,12 +100,11 @@ static double tsc_frequency(void)
 
 static double issue_slots(const struct stallmap_machine *machine)
 {
-    name_list pmus = {0};
+    AUTO_NAMES name_list pmus = {0};
     int64_t slots = 0;
     machine_list(machine, &pmus, PMU_FOLDER);
     for (size_t i = 0; !slots && i < pmus.count; i++)
         slots = machine_read_number(machine, 0, PMU_FOLDER "/%s/caps/slots", pmus.items[i]);
-    name_list_free(&pmus);
     return slots ? (double)slots : NAN;
 }
 

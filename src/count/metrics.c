@@ -66,10 +66,8 @@ static int bind_event(struct metrics *metrics, const char *name, const char *pmu
             return fail_memory(error);
         event->name = qualified;
     }
-    if (find_event(events, event->name, index) && *index < last) {
-        vec_free(&event->parts);
-        events->count--;
-    }
+    if (find_event(events, event->name, index) && *index < last)
+        event_list_truncate(events, last);
     return 0;
 }
 
@@ -165,9 +163,9 @@ static int bind_metric(struct metrics *metrics, const struct metric_definition *
     expression_free(&metric.expression);
     if (!status)
         return fail_memory(error);
-    bool placed = starts_with(cause.message, "metric ");
-    return placed ? fail(error, -status, "%s", cause.message)
-                  : fail(error, -status, "metric %s: %s", definition->name, cause.message);
+    bool names_metric = starts_with(cause.message, "metric ");
+    return names_metric ? fail(error, -status, "%s", cause.message)
+                        : fail(error, -status, "metric %s: %s", definition->name, cause.message);
 }
 // NOLINTEND(misc-no-recursion)
 

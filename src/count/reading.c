@@ -47,6 +47,18 @@ int set_read(struct counter_set *set, struct counter_reading *readings, struct s
     return 0;
 }
 
+int set_read_interval(struct counter_set *set, struct stallmap_error *error)
+{
+    TRY(set_read(set, set->now, error));
+    for (size_t i = 0; i < set->counters.count; i++) {
+        set->spans[i] = reading_since(set->now[i], set->before[i]);
+        if (set->counters.items[i].member->part.snapshot)
+            set->spans[i].value = set->now[i].value;
+        set->before[i] = set->now[i];
+    }
+    return 0;
+}
+
 /* A time from a counter's page may be older than an earlier one from the kernel. */
 static double elapsed(uint64_t difference)
 {
@@ -73,7 +85,7 @@ void tally_add(struct counter_tally *tally, const struct counter_set *set, size_
     struct coverage time = set->coverage[source->family];
     double value = (double)span.value * source->member->part.scale;
     bool exact =
-        !source->takes_turns || time.running >= time.enabled * (source->divided ? COVERED_ENOUGH : 1);
+        !source->may_multiplex || time.running >= time.enabled * (source->divided ? COVERED_ENOUGH : 1);
     if (!exact && time.running > 0 && !source->member->part.snapshot)
         value *= time.enabled / time.running;
     tally->value += value;

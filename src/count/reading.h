@@ -18,6 +18,8 @@ struct counter_tally {
 };
 
 int set_read(struct counter_set *set, struct counter_reading *readings, struct stallmap_error *error);
+/* Fills the set's `spans` with what was counted since the last call. */
+int set_read_interval(struct counter_set *set, struct stallmap_error *error);
 
 static inline struct counter_reading reading_since(struct counter_reading now, struct counter_reading before)
 {

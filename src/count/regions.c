@@ -38,7 +38,6 @@ struct region_thread {
     uint64_t token;
     pthread_mutex_t lock; /* guards the sums and the set against a summary */
     struct counter_set set;
-    struct counter_reading *now;
     struct record *innermost;
     struct intern_pool names;
     struct table records;
@@ -71,7 +70,6 @@ static void free_thread(struct region_thread *thread)
     retire_thread(thread);
     set_free(&thread->set);
     pthread_mutex_destroy(&thread->lock);
-    free(thread->now);
     free(thread);
 }
 
@@ -79,11 +77,8 @@ static int start_thread(struct stallmap_regions *regions, struct region_thread *
                         struct stallmap_error *error)
 {
     TRY(thread_events_open(&regions->events, NULL, &thread->set, error));
-    thread->now = calloc(thread->set.counters.count + 1, sizeof *thread->now);
-    if (!thread->now)
-        return fail_memory(error);
     TRY(set_switch(&thread->set, true, error));
-    TRY(set_read(&thread->set, thread->now, error));
+    TRY(set_read(&thread->set, thread->set.now, error));
     return pthread_setspecific(regions->key, thread) == 0 ? 0 : fail_memory(error);
 }
 
@@ -197,7 +192,7 @@ static struct record *add_record(struct stallmap_regions *regions, struct region
     struct record *record = node && readings ? arena_new(&regions->arena, struct record) : NULL;
     if (record) {
         /* Writing now keeps the first touch of these pages out of the region. */
-        memcpy(readings, thread->now, count * sizeof *readings);
+        memcpy(readings, thread->set.now, count * sizeof *readings);
         *record = (struct record){.node = node,
                                   .thread = thread,
                                   .outer = thread->innermost,
@@ -237,7 +232,7 @@ int stallmap_region_end(struct stallmap_regions *regions, const char *name, stru
     struct record *record = thread ? thread->innermost : NULL;
     if (!record)
         return fail(error, EINVAL, "cannot end %s: this thread is in no region", name ? name : "a region");
-    TRY(set_read(&thread->set, thread->now, error));
+    TRY(set_read(&thread->set, thread->set.now, error));
     uint64_t ended = monotonic_now();
     if (name && strcmp(name, record->node->name) != 0)
         return fail(error, EINVAL, "cannot end %s: the innermost region is %s", name, record->node->name);
@@ -245,7 +240,7 @@ int stallmap_region_end(struct stallmap_regions *regions, const char *name, stru
     record->calls++;
     record->nanoseconds += ended - record->began;
     for (size_t i = 0; i < thread->set.counters.count; i++)
-        reading_add(&record->sums[i], reading_since(thread->now[i], record->at_begin[i]));
+        reading_add(&record->sums[i], reading_since(thread->set.now[i], record->at_begin[i]));
     pthread_mutex_unlock(&thread->lock);
     thread->innermost = record->outer;
     return 0;

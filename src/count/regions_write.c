@@ -45,18 +45,15 @@ static int write_text_row(const struct stallmap_region *region, void *context)
     struct short_text name = printable_within(named ? region->name : "", WIDEST_NAME);
     int padding = summary->name_columns - indent_of(region) - (int)text_columns(name.text);
     fprintf(summary->out, "%*s%s%*s", indent_of(region), "", name.text, MAX(padding, 0), "");
-    if (region->thread)
-        fprintf(summary->out, " %8d", region->thread);
-    else
-        fprintf(summary->out, " %8s", "all");
-    fprintf(summary->out, " %11s %11.6f", count_text(region->calls).text, region->seconds);
+    fprintf(summary->out, " %8s %11s %11.6f", region->thread ? phrase("%d", region->thread).text : "all",
+            count_text(region->calls).text, region->seconds);
     for (size_t i = 0; i < region->event_count; i++) {
         struct stallmap_count count = region->counts[i];
-        char cell[40];
-        snprintf(cell, sizeof cell, "%s%.30s", count.status == STALLMAP_ESTIMATED ? "~" : "",
-                 count.status <= STALLMAP_ESTIMATED ? count_text(count.value).text
-                                                    : stallmap_count_status_name(count.status));
-        fprintf(summary->out, "  %*s", count_columns(summary, i), cell);
+        struct short_text cell =
+            count.status <= STALLMAP_ESTIMATED
+                ? phrase("%s%s", count.status == STALLMAP_ESTIMATED ? "~" : "", count_text(count.value).text)
+                : printable(stallmap_count_status_name(count.status));
+        fprintf(summary->out, "  %*s", count_columns(summary, i), cell.text);
         summary->estimated |= count.status == STALLMAP_ESTIMATED;
     }
     putc('\n', summary->out);
@@ -97,8 +94,7 @@ static int add_json_row(const struct stallmap_region *region, void *context)
     for (size_t i = 0; i < region->event_count; i++) {
         const struct resolved_event *event = &summary->set->events->items[i];
         struct stallmap_count count = region->counts[i];
-        json_t *value =
-            count.status <= STALLMAP_ESTIMATED ? json_integer((json_int_t)count.value) : json_null();
+        json_t *value = count.status <= STALLMAP_ESTIMATED ? count_json(count.value) : json_null();
         events = append(events, json_pack("{so so so ss}", "name", json_text(event->name), "value", value,
                                           "unit", json_text(event->unit), "status",
                                           stallmap_count_status_name(count.status)));

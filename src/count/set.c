@@ -7,6 +7,7 @@
 #include "count/reading.h"
 #include "count/user_read.h"
 #include "machine/refusal.h"
+#include "machine/topology.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -126,12 +127,12 @@ static int open_with_fallbacks(struct set_opening *opening, struct member *membe
         else
             break;
     }
-    bool conceded = attr->exclude_kernel && !asked.exclude_kernel;
-    if (fd == -EINVAL && conceded && part_needs_hardware(&member->part) && leader_fd < 0) {
+    bool kernel_left_out = attr->exclude_kernel && !asked.exclude_kernel;
+    if (fd == -EINVAL && kernel_left_out && part_needs_hardware(&member->part) && leader_fd < 0) {
         *attr = asked; /* this PMU cannot tell the modes apart, so permission is what is lacking */
         return -EACCES;
     }
-    if (conceded && event && !is_clock(attr))
+    if (kernel_left_out && event && !is_clock(attr))
         opening->set->states[member->event].user_only = true;
     return fd;
 }
@@ -155,7 +156,7 @@ static int add_counter(struct set_opening *opening, const struct member *member,
         return fail_memory(opening->error);
     }
     set->counters.items[leader].group_size++;
-    set->counters.items[leader].takes_turns |= part_needs_hardware(&member->part);
+    set->counters.items[leader].may_multiplex |= part_needs_hardware(&member->part);
     return 0;
 }
 
@@ -184,9 +185,8 @@ static int open_group(struct set_opening *opening, struct member *members, size_
     /* The kernel refuses to read an inherited group as one while a descendant starts or exits. */
     bool reads_group = count > 1 && options->packing != PACK_NONE && !options->inherit;
     size_t leader = set->counters.count;
-    VEC(struct member *) ungrouped = {0};
-    int status = 0;
-    for (struct member *member = members; !status && member < members + count; member++) {
+    AUTO_VEC VEC(struct member *) ungrouped = {0};
+    for (struct member *member = members; member < members + count; member++) {
         if (!is_wanted(set, member, place))
             continue;
         int leader_fd = set->counters.count > leader ? set->counters.items[leader].fd : -1;
@@ -194,54 +194,45 @@ static int open_group(struct set_opening *opening, struct member *members, size_
                      ? -1
                      : open_with_fallbacks(opening, member, place, leader_fd, reads_group && leader_fd < 0);
         if (fd >= 0 || options->dry_run)
-            status = add_counter(opening, member, place, fd, leader);
-        else if (leader_fd >= 0 && (fd == -EINVAL || fd == -E2BIG))
-            status = vec_push(&ungrouped, member) ? 0 : fail_memory(opening->error);
-        else
-            status = note_refusal(opening, member, place, fd);
+            TRY(add_counter(opening, member, place, fd, leader));
+        else if (leader_fd < 0 || (fd != -EINVAL && fd != -E2BIG))
+            TRY(note_refusal(opening, member, place, fd));
+        else if (!vec_push(&ungrouped, member))
+            return fail_memory(opening->error);
     }
     for (size_t i = leader; i < set->counters.count; i++) {
-        set->counters.items[i].takes_turns = set->counters.items[leader].takes_turns;
+        set->counters.items[i].may_multiplex = set->counters.items[leader].may_multiplex;
         set->counters.items[i].reads_group = reads_group && i == leader;
     }
-    for (size_t i = 0; !status && i < ungrouped.count; i++)
-        status = open_ungrouped(opening, ungrouped.items[i], place);
-    vec_free(&ungrouped);
-    return status;
-}
-
-static bool package_is_counted(const struct counter_set *set, int cpu, id_list *packages)
-{
-    int package = (int)machine_read_number(set->machine, -1,
-                                           "/sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu);
-    return vec_contains(packages, package) || !vec_push(packages, package);
+    VEC_EACH (member, &ungrouped)
+        TRY(open_ungrouped(opening, *member, place));
+    return 0;
 }
 
 static int open_everywhere(struct set_opening *opening, struct member *members, size_t count)
 {
-    int any = -1, status = 0;
-    const id_list only_any = {.items = &any, .count = 1};
+    const id_list any = {.items = &(int){-1}, .count = 1};
     const id_list *threads = opening->options->threads, *cpus = opening->options->cpus;
-    bool per_package = members->part.per_package && !threads;
+    bool per_package = members->part.per_package && !members->part.uncore && !threads;
     for (size_t i = 0; i < count; i++) {
         if (members[i].part.uncore) {
             threads = NULL;
             cpus = members[i].part.cpus;
         }
     }
-    threads = threads ? threads : &only_any;
-    cpus = cpus ? cpus : &only_any;
-    id_list packages = {0};
-    for (size_t cpu = 0; cpu < cpus->count; cpu++) {
-        if (per_package && !members->part.uncore &&
-            package_is_counted(opening->set, cpus->items[cpu], &packages))
-            continue;
-        for (size_t thread = 0; !status && thread < threads->count; thread++)
-            status = open_group(opening, members, count,
-                                (struct counting_target){threads->items[thread], cpus->items[cpu]});
+    AUTO_VEC id_list packages = {0};
+    VEC_EACH (cpu, cpus ? cpus : &any) {
+        if (per_package) {
+            int package = topology_socket(opening->set->machine, *cpu);
+            if (vec_contains(&packages, package))
+                continue;
+            if (!vec_push(&packages, package))
+                return fail_memory(opening->error);
+        }
+        VEC_EACH (thread, threads ? threads : &any)
+            TRY(open_group(opening, members, count, (struct counting_target){*thread, *cpu}));
     }
-    vec_free(&packages);
-    return status;
+    return 0;
 }
 
 static int find_families(struct counter_set *set, struct stallmap_error *error)
@@ -253,9 +244,8 @@ static int find_families(struct counter_set *set, struct stallmap_error *error)
         } key;
         size_t first;
     };
-    struct table families = TABLE_OF(struct family, key);
-    int status = 0;
-    for (size_t i = 0; !status && i < set->counters.count; i++) {
+    AUTO_TABLE struct table families = TABLE_OF(struct family, key);
+    for (size_t i = 0; i < set->counters.count; i++) {
         struct counter *counter = &set->counters.items[i];
         const struct member *member = counter->member;
         bool by_core_type = member->part.hybrid && member->event != NO_EVENT, added;
@@ -266,17 +256,16 @@ static int find_families(struct counter_set *set, struct stallmap_error *error)
             .key = {by_core_type ? (const void *)&set->events->items[member->event] : member,
                     counter->thread}};
         struct family *family = table_get(&families, &wanted.key, &added);
-        if (!family) {
-            status = fail_memory(error);
-        } else if (added) {
+        if (!family)
+            return fail_memory(error);
+        if (added) {
             family->first = i;
         } else {
             counter->family = family->first;
             counter->divided = set->counters.items[family->first].divided = true;
         }
     }
-    table_free(&families);
-    return status;
+    return 0;
 }
 
 /* Without a page a counter is read by system call, so a failure here costs only speed. */
@@ -315,7 +304,12 @@ int set_open(struct counter_set *set, const struct stallmap_machine *machine, co
         map_pages(set);
     set->buffer = calloc(set->members.count + GROUP_READ_HEADER, sizeof *set->buffer);
     set->coverage = calloc(set->counters.count + 1, sizeof *set->coverage);
-    return set->buffer && set->coverage ? find_families(set, error) : fail_memory(error);
+    set->now = calloc(3 * set->counters.count + 1, sizeof *set->now);
+    if (!set->buffer || !set->coverage || !set->now)
+        return fail_memory(error);
+    set->before = set->now + set->counters.count;
+    set->spans = set->before + set->counters.count;
+    return find_families(set, error);
 }
 
 void set_close(struct counter_set *set)
@@ -338,6 +332,7 @@ void set_free(struct counter_set *set)
     for (size_t i = 0; set->states && i < set->events->count; i++)
         free(set->states[i].why);
     free(set->states);
+    free(set->now);
     free(set->buffer);
     free(set->coverage);
     vec_free(&set->members);

@@ -39,11 +39,11 @@ struct counter {
     int fd, cpu;
     pid_t thread; /* -1 for a whole CPU */
     const struct member *member;
-    size_t group_size; /* 0 unless it leads */
-    bool reads_group;  /* reading it gives the values of its whole group */
-    bool takes_turns;  /* its group needs hardware, which may be multiplexed */
-    bool divided;      /* its family has others */
-    size_t family;     /* the first of the counters among which CPUs or core types divide one thread's time */
+    size_t group_size;  /* 0 unless it leads */
+    bool reads_group;   /* reading it gives the values of its whole group */
+    bool may_multiplex; /* its group needs hardware counters */
+    bool divided;       /* its family has others */
+    size_t family; /* the first of the counters among which CPUs or core types divide one thread's time */
     const volatile struct perf_event_mmap_page *page;
 };
 
@@ -65,6 +65,8 @@ struct counter_set {
     struct event_state *states;
     VEC(struct member) members;
     VEC(struct counter) counters;
+    /* One for each counter: the latest reading, the one that counts begin from, and their difference. */
+    struct counter_reading *now, *before, *spans;
     uint64_t *buffer; /* for reading a group */
     struct coverage *coverage;
     uint64_t reader; /* the this_thread() that may use the pages, or 0 */

@@ -97,8 +97,6 @@ static void end_run(struct stallmap_stat *stat)
 {
     exits_close(&stat->exits);
     set_free(&stat->set);
-    free(stat->now);
-    stat->now = NULL;
     stat->running = false;
 }
 
@@ -147,12 +145,11 @@ static int find_threads(const struct stallmap_stat *stat, pid_t command, id_list
         if (status)
             return fail_errno(error, -status, "cannot list the threads of process %d", *process);
     }
-    id_list everyone = {0};
+    AUTO_VEC id_list everyone = {0};
     int status = stat->cpus.count ? list_processes(stat->machine, &everyone) : 0;
     VEC_EACH (process, &everyone)
         if (list_threads(stat->machine, *process, threads) == -ENOMEM)
             status = -ENOMEM;
-    vec_free(&everyone);
     id_list_normalise(threads);
     return status ? fail_errno(error, -status, "cannot list the processes") : 0;
 }
@@ -169,21 +166,17 @@ static bool has_new_thread(const id_list *before, const id_list *after)
 static int open_on_threads(struct stallmap_stat *stat, pid_t command, struct set_options options,
                            struct stallmap_error *error)
 {
-    id_list threads = {0}, again = {0};
-    int status = 0;
+    AUTO_VEC id_list threads = {0}, again = {0};
     options.threads = &threads;
-    for (int attempt = 0; !status && attempt < ATTACH_ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < ATTACH_ATTEMPTS; attempt++) {
         set_free(&stat->set);
-        status = find_threads(stat, command, &threads, error);
-        if (!status)
-            status = set_open(&stat->set, stat->machine, &stat->events, &options, error);
+        TRY(find_threads(stat, command, &threads, error));
+        TRY(set_open(&stat->set, stat->machine, &stat->events, &options, error));
         if (!stat->processes.count || find_threads(stat, command, &again, NULL) ||
             !has_new_thread(&threads, &again))
             break;
     }
-    vec_free(&threads);
-    vec_free(&again);
-    return status;
+    return 0;
 }
 
 static bool follows_exits(const struct stallmap_stat *stat)
@@ -236,13 +229,7 @@ static int note_thread_names(struct stallmap_stat *stat, struct stallmap_error *
 static int begin_run(struct stallmap_stat *stat, pid_t command, struct stallmap_error *error)
 {
     TRY(require_permission(&stat->set, error));
-    size_t count = stat->set.counters.count;
-    stat->now = calloc(3 * count + 1, sizeof *stat->now);
-    if (!stat->now)
-        return fail_memory(error);
-    stat->before = stat->now + count;
-    stat->spans = stat->before + count;
-    if (stat->per == STALLMAP_PER_THREAD && count)
+    if (stat->per == STALLMAP_PER_THREAD && stat->set.counters.count)
         TRY(counts_command(stat) ? exits_open(&stat->exits, &stat->set, command, &stat->online, error)
                                  : note_thread_names(stat, error));
     stat->intervals = 0;

@@ -31,7 +31,6 @@ struct stallmap_stat {
     /* The run under way. */
     bool running;
     struct counter_set set;
-    struct counter_reading *now, *before, *spans;
     struct exits exits;
     uint64_t began, last_read;
     struct table thread_names;

@@ -45,19 +45,14 @@ static void tally_places(struct collection *collection)
 {
     struct stallmap_stat *stat = collection->stat;
     const struct counter *counters = stat->set.counters.items;
-    for (size_t i = 0; i < stat->set.counters.count; i++) {
-        stat->spans[i] = reading_since(stat->now[i], stat->before[i]);
-        if (counters[i].member->part.snapshot)
-            stat->spans[i].value = stat->now[i].value;
-        stat->before[i] = stat->now[i];
-    }
-    set_cover(&stat->set, stat->spans);
+    struct counter_reading *spans = stat->set.spans;
+    set_cover(&stat->set, spans);
     VEC_EACH (exit, &stat->exits.counts) {
-        stat->spans[exit->counter].value -= MIN(exit->value, stat->spans[exit->counter].value);
+        spans[exit->counter].value -= MIN(exit->value, spans[exit->counter].value);
         add_span(collection, exit->thread, exit->counter, (struct counter_reading){.value = exit->value});
     }
     for (size_t i = 0; i < stat->set.counters.count; i++)
-        add_span(collection, place_of(stat, &counters[i]), i, stat->spans[i]);
+        add_span(collection, place_of(stat, &counters[i]), i, spans[i]);
 }
 
 static void take_clock(const struct collection *collection, enum resolved_kind kind,
@@ -186,7 +181,7 @@ int stat_collect(struct stallmap_stat *stat, const struct stallmap_command_resul
                  struct stallmap_error *error)
 {
     uint64_t now = monotonic_now();
-    TRY(set_read(&stat->set, stat->now, error));
+    TRY(set_read_interval(&stat->set, error));
     struct collection collection = {
         .stat = stat, .ended = ended, .seconds = (double)(now - stat->last_read) / 1e9};
     stat->last_read = now;

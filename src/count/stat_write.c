@@ -71,30 +71,32 @@ static void write_remarks(const struct stallmap_stat_result *result, size_t padd
 /* Each note once, after the names that it concerns. Notes are interned, and a name is one string. */
 static int write_notes(const struct stallmap_stat *stat, FILE *out, struct stallmap_error *error)
 {
-    struct event_note {
-        const char *key[2]; /* the note and the name */
+    struct named_note {
+        struct note_and_name {
+            const char *note, *name;
+        } key;
+        bool written;
     };
-    struct table mentions = TABLE_OF(struct event_note, key), written = mentions;
-    bool fits = true;
+    AUTO_TABLE struct table mentions = TABLE_OF(struct named_note, key);
     VEC_EACH (result, &stat->results)
-        if (result->shown.note)
-            fits &=
-                table_get(&mentions, (const char *[]){result->shown.note, result->shown.name}, NULL) != NULL;
-    TABLE_EACH (struct event_note, first, &mentions) {
-        bool added = false;
-        fits &= table_get(&written, (const char *[]){first->key[0], NULL}, &added) != NULL;
-        if (!added)
+        if (result->shown.note &&
+            !table_get(&mentions, &(struct note_and_name){result->shown.note, result->shown.name}, NULL))
+            return fail_memory(error);
+    if (mentions.count)
+        putc('\n', out);
+    TABLE_EACH (struct named_note, first, &mentions) {
+        if (first->written)
             continue;
-        fputs(written.count == 1 ? "\n" : "", out);
-        TABLE_EACH (struct event_note, mention, &mentions)
-            if (mention->key[0] == first->key[0])
-                fprintf(out, "%s%s", mention == first ? "" : ", ", printable(mention->key[1]).text);
+        TABLE_EACH (struct named_note, mention, &mentions) {
+            if (mention->key.note != first->key.note)
+                continue;
+            fprintf(out, "%s%s", mention == first ? "" : ", ", printable(mention->key.name).text);
+            mention->written = true;
+        }
         char note[2048];
-        fprintf(out, ":\n  %s\n", stallmap_printable(first->key[0], note, sizeof note));
+        fprintf(out, ":\n  %s\n", stallmap_printable(first->key.note, note, sizeof note));
     }
-    table_free(&mentions);
-    table_free(&written);
-    return fits ? 0 : fail_memory(error);
+    return 0;
 }
 
 static void write_times(const struct stallmap_stat *stat, FILE *out)

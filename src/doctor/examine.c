@@ -1,6 +1,5 @@
 /* Tries each facility in the way that the commands use it. */
 #include "base/error.h"
-#include "base/strings.h"
 #include "doctor/findings.h"
 #include "machine/memory_speed.h"
 #include "machine/refusal.h"
@@ -8,7 +7,6 @@
 #include "tracker/tracker.h"
 
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <linux/hw_breakpoint.h>
 #include <signal.h>
 #include <stallmap/command.h>
@@ -79,19 +77,6 @@ static void try_method(struct stallmap_findings *findings, enum stallmap_method 
                          ? error.message
                          : "it opened but gave no sample in two seconds, as when a hypervisor only pretends");
     source_close(source);
-}
-
-/* What the machine's files say of the permission to open `attr` on one's own process. */
-static int predict_refusal(const struct stallmap_machine *machine, const char *what,
-                           const struct perf_event_attr *attr, struct stallmap_error *error)
-{
-    AUTO_FREE char *status = machine_read(machine, "/proc/self/status");
-    uint64_t held = number_after(status, "\nCapEff:", 16);
-    int64_t paranoid = machine_read_number(machine, 0, "/proc/sys/kernel/perf_event_paranoid");
-    int64_t most = held >> CAP_PERFMON & 1 || attr->exclude_kernel ? 2 : 1;
-    return paranoid <= most || held >> CAP_SYS_ADMIN & 1
-               ? 0
-               : explain_refusal(machine, -EACCES, what, attr, 0, error);
 }
 
 static void predict_method(struct stallmap_findings *findings, enum stallmap_method method)

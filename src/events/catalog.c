@@ -1,8 +1,6 @@
 /* Reads catalogue files as they are needed, and looks names up in them. */
 #include "events/catalog.h"
 
-#include <ctype.h>
-
 enum { MOST_NAMESAKES = 256 };
 
 struct catalog_entry {
@@ -42,18 +40,6 @@ void catalogs_free(struct catalogs *catalogs)
     free(catalogs);
 }
 
-static const char *folded(struct stallmap_events *events, const char *name)
-{
-    char lower[LONGEST_EVENT + 1];
-    size_t length = strnlen(name, LONGEST_EVENT);
-    for (size_t i = 0; i < length; i++)
-        lower[i] = (char)tolower((unsigned char)name[i]);
-    lower[length] = '\0';
-    const char *key = intern(&events->strings, lower);
-    events->out_of_memory |= !key;
-    return key ? key : "";
-}
-
 /* Whether the machine has the revision of the PMU that the entry is for. */
 static bool is_compatible(struct stallmap_events *events, const struct catalog_file *file,
                           const json_t *fields)
@@ -73,7 +59,7 @@ static bool is_compatible(struct stallmap_events *events, const struct catalog_f
 static int add_named(struct stallmap_events *events, struct catalog_entry entry, struct stallmap_error *error)
 {
     struct catalogs *catalogs = events->catalogs;
-    const char *key = folded(events, entry.name);
+    const char *key = keep_lower(events, entry.name);
     if (!*key)
         return 0;
     if (catalogs->files.items[entry.file].kind == CATALOG_STANDARD)
@@ -96,7 +82,7 @@ static int add_entry(struct stallmap_events *events, size_t file_index, json_t *
     const struct catalog_file *file = &catalogs->files.items[file_index];
     const char *base_name = entry_text(fields, "ArchStdEvent");
     if (*base_name) {
-        json_t *base = json_object_get(catalogs->standard, folded(events, base_name));
+        json_t *base = json_object_get(catalogs->standard, keep_lower(events, base_name));
         if (!base)
             return fail(error, EINVAL, "%s: no file beside the map file defines the ArchStdEvent %s",
                         file->path, base_name);
@@ -117,9 +103,8 @@ static int add_entry(struct stallmap_events *events, size_t file_index, json_t *
 static int read_file(struct stallmap_events *events, size_t index, struct stallmap_error *error)
 {
     struct catalog_file *file = &events->catalogs->files.items[index];
-    AUTO_FREE char *text = catalog_read_text(file->path);
-    if (!text)
-        return fail_errno(error, errno, "cannot read %s", file->path);
+    AUTO_FREE char *text = NULL;
+    TRY(read_text_file(file->path, &text, error));
     json_error_t cause;
     file->document = json_loads(text, 0, &cause);
     if (!file->document)
@@ -190,7 +175,7 @@ bool catalogs_cover_cpu(struct stallmap_events *events)
 
 static const struct catalog_entry *first_named(struct stallmap_events *events, const char *name)
 {
-    const char *key = folded(events, name);
+    const char *key = keep_lower(events, name);
     const struct name_row *row = table_find(&events->catalogs->names, &key);
     return row && row->first ? &events->catalogs->entries.items[row->first - 1] : NULL;
 }

@@ -24,8 +24,6 @@ int catalog_files_find(struct stallmap_events *events, catalog_file_list *files,
                        struct stallmap_error *error);
 /* Fails unless the folder holds a map file somewhere. */
 int catalog_folder_check(const char *folder, struct stallmap_error *error);
-/* Without a byte order mark, to be freed; NULL with errno set on failure. */
-char *catalog_read_text(const char *path);
 /* Whether a POSIX extended expression matches all of `text`: 1, 0 or -EINVAL. */
 int matches_whole(const char *pattern, const char *text);
 

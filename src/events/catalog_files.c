@@ -1,6 +1,9 @@
 /* Finds map files in the layouts that catalogues come in, and the files that they give for a CPU. */
 #include "events/catalog.h"
 
+#include "base/strings.h"
+
+#include <limits.h>
 #include <regex.h>
 #include <sys/stat.h>
 
@@ -10,14 +13,6 @@ struct catalog_search {
     size_t catalog;
     struct stallmap_error *error;
 };
-
-char *catalog_read_text(const char *path)
-{
-    char *text = machine_read(NULL, "%s", path);
-    if (text && starts_with(text, "\xef\xbb\xbf"))
-        memmove(text, text + 3, strlen(text + 3) + 1);
-    return text;
-}
 
 int matches_whole(const char *pattern, const char *text)
 {
@@ -63,37 +58,30 @@ static int add_file(struct catalog_search *search, const char *path, enum catalo
 
 static int add_folder(struct catalog_search *search, const char *folder, enum catalog_kind kind)
 {
-    name_list names = {0};
-    int status = 0;
+    AUTO_NAMES name_list names = {0};
     machine_list(NULL, &names, "%s", folder);
     VEC_EACH (name, &names) {
-        if (status < 0 || !ends_in_json(*name) || strcmp(*name, "metricgroups.json") == 0)
-            continue;
         bool uncore = kind == CATALOG_CORE && starts_with(*name, "uncore-");
-        status = add_file(search, keep(search->events, "%s/%s", folder, *name),
-                          uncore ? CATALOG_UNCORE : kind, NULL);
+        if (ends_in_json(*name) && strcmp(*name, "metricgroups.json") != 0)
+            TRY(add_file(search, keep(search->events, "%s/%s", folder, *name), uncore ? CATALOG_UNCORE : kind,
+                         NULL));
     }
-    name_list_free(&names);
-    return status;
+    return 0;
 }
 
 /* VENDOR/PART/sys holds events of Arm interconnects, chosen by the PMU's identifier and not by the CPU. */
 static int add_system_folders(struct catalog_search *search, const char *root)
 {
-    name_list vendors = {0};
-    int status = 0;
+    AUTO_NAMES name_list vendors = {0};
     machine_list(NULL, &vendors, "%s", root);
     VEC_EACH (vendor, &vendors) {
-        name_list parts = {0};
+        AUTO_NAMES name_list parts = {0};
         machine_list(NULL, &parts, "%s/%s", root, *vendor);
         VEC_EACH (part, &parts)
-            if (status == 0)
-                status = add_folder(search, keep(search->events, "%s/%s/%s/sys", root, *vendor, *part),
-                                    CATALOG_UNCORE);
-        name_list_free(&parts);
+            TRY(add_folder(search, keep(search->events, "%s/%s/%s/sys", root, *vendor, *part),
+                           CATALOG_UNCORE));
     }
-    name_list_free(&vendors);
-    return status;
+    return 0;
 }
 
 static int add_kernel_row(struct catalog_search *search, const char *root, const char *folder)
@@ -129,28 +117,18 @@ static int add_perfmon_row(struct catalog_search *search, const char *root, cons
 
 enum { PATTERN, VERSION, FILE_NAME, TYPE, CORE_TYPE, NATIVE_MODEL, ROLE, COLUMNS };
 
-static char *next_cell(char **line)
-{
-    char *cell = strsep(line, ",");
-    cell += strspn(cell, " \t\"");
-    for (size_t length = strlen(cell); length && strchr(" \t\r\"", cell[length - 1]);)
-        cell[--length] = '\0';
-    return cell;
-}
-
 static int read_map(struct catalog_search *search, const char *root)
 {
     const char *path = keep(search->events, "%s/mapfile.csv", root);
-    AUTO_FREE char *text = catalog_read_text(path);
-    if (!text)
-        return fail_errno(search->error, errno, "cannot read %s", path);
+    AUTO_FREE char *text = NULL;
+    TRY(read_text_file(path, &text, search->error));
     search->catalog++;
     char *rest = text;
     for (size_t number = 1; rest; number++) {
         char *line = strsep(&rest, "\n");
         const char *cells[COLUMNS];
         for (size_t i = 0; i < COLUMNS; i++)
-            cells[i] = line ? next_cell(&line) : "";
+            cells[i] = line ? trim(strsep(&line, ","), " \t\r\"") : "";
         if (!*cells[PATTERN] || *cells[PATTERN] == '#')
             continue;
         if (!*cells[FILE_NAME] || !*cells[TYPE])
@@ -194,16 +172,15 @@ static int visit_folder(const char *folder, struct catalog_search *search)
     int found = visit_maps(folder, search);
     if (found)
         return found;
-    name_list names = {0};
+    AUTO_NAMES name_list names = {0};
     machine_list(NULL, &names, "%s", folder);
     VEC_EACH (name, &names) {
-        AUTO_FREE char *below = NULL;
-        if (found < 0 || asprintf(&below, "%s/%s", folder, *name) < 0)
-            break;
+        char below[PATH_MAX];
+        snprintf(below, sizeof below, "%s/%s", folder, *name);
         int more = visit_maps(below, search);
-        found = more < 0 ? more : found + more;
+        TRY(more);
+        found += more;
     }
-    name_list_free(&names);
     return found;
 }
 

@@ -221,7 +221,7 @@ void cha_settle_filters(struct lookup *lookup)
     }
 }
 
-bool cha_turn_admit(struct cha_turn *turn, const struct event_part *part)
+bool cha_group_admit(struct cha_group *group, const struct event_part *part)
 {
     if (!is_cha(part))
         return true;
@@ -231,12 +231,12 @@ bool cha_turn_admit(struct cha_turn *turn, const struct event_part *part)
     uint64_t mask = has_filter_registers(part) ? filter_bits_kept(part->attr.config)
                     : filter                   ? THREAD_BITS
                                                : 0;
-    if (turn->events == COUNTERS || (needs_first_counter && turn->first_counter_taken) ||
-        ((turn->filter ^ filter) & turn->filter_mask & mask))
+    if (group->events == COUNTERS || (needs_first_counter && group->first_counter_taken) ||
+        ((group->filter ^ filter) & group->filter_mask & mask))
         return false;
-    turn->events++;
-    turn->first_counter_taken |= needs_first_counter;
-    turn->filter |= filter & mask;
-    turn->filter_mask |= mask;
+    group->events++;
+    group->first_counter_taken |= needs_first_counter;
+    group->filter |= filter & mask;
+    group->filter_mask |= mask;
     return true;
 }

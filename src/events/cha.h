@@ -11,14 +11,14 @@ const struct term *cha_filter(const char *name);
  * kernel would drop. */
 void cha_settle_filters(struct lookup *lookup);
 
-/* The events that one CHA counts at the same time. A zeroed turn is empty. */
-struct cha_turn {
+/* The events that one CHA counts at the same time. A zeroed group is empty. */
+struct cha_group {
     unsigned events;
     bool first_counter_taken;
     uint64_t filter, filter_mask;
 };
 
 /* Adds the part if it fits. Parts for other PMUs always do. */
-bool cha_turn_admit(struct cha_turn *turn, const struct event_part *part);
+bool cha_group_admit(struct cha_group *group, const struct event_part *part);
 
 #endif

@@ -60,6 +60,14 @@ static int table_named(const char *name, const pfm_pmu_info_t **found, struct st
                 PFM_MIN_VERSION(pfm_get_version()), name, suggestions_text(&close));
 }
 
+static size_t length_without_number(const char *name)
+{
+    size_t length = strlen(name);
+    while (length && isdigit((unsigned char)name[length - 1]))
+        length--;
+    return length;
+}
+
 /* "uncore_cha_3" for skx_unc_cha3, or "uncore_cha" without the number. */
 static const char *uncore_pmu(struct stallmap_events *events, const char *table, bool numbered)
 {
@@ -71,9 +79,7 @@ static const char *uncore_pmu(struct stallmap_events *events, const char *table,
                : strstr(table, "_nb") ? "amd_nb"
                                       : "uncore";
     box += strlen("_unc_");
-    size_t length = strlen(box);
-    while (length && isdigit((unsigned char)box[length - 1]))
-        length--;
+    size_t length = length_without_number(box);
     const char *number = numbered ? box + length : "", *kind = keep(events, "%.*s", (int)length, box);
     for (size_t i = 0; i < COUNT_OF(renamed); i++)
         if (strcmp(kind, renamed[i][0]) == 0)
@@ -98,13 +104,19 @@ static const char *role_of(struct stallmap_events *events, const pfm_pmu_info_t 
     return table->type == PFM_PMU_TYPE_CORE ? "cpu" : "";
 }
 
+static const char *pmu_of(struct stallmap_events *events, const pfm_pmu_info_t *table, bool numbered)
+{
+    if (table->type == PFM_PMU_TYPE_UNCORE)
+        return uncore_pmu(events, table->name, numbered);
+    const char *role = role_of(events, table);
+    return role && *role ? role : "cpu";
+}
+
 /* The boxes of one kind have the same events, so the first stands for all. */
 static bool is_later_box(const pfm_pmu_info_t *table)
 {
-    size_t length = strlen(table->name);
-    while (length && isdigit((unsigned char)table->name[length - 1]))
-        length--;
-    return strstr(table->name, "_unc_") && strtol(table->name + length, NULL, 10) > 0;
+    return strstr(table->name, "_unc_") &&
+           strtol(table->name + length_without_number(table->name), NULL, 10) > 0;
 }
 
 struct known_event {
@@ -278,8 +290,7 @@ static int add_event(struct lookup *lookup, const struct known_event *event, boo
     struct stallmap_events *events = lookup->events;
     const pfm_pmu_info_t *table = event->table;
     bool uncore = table->type == PFM_PMU_TYPE_UNCORE;
-    const char *text, *role = role_of(events, table);
-    const char *pmu = uncore ? uncore_pmu(events, table->name, prefixed) : role && *role ? role : "cpu";
+    const char *text, *role = role_of(events, table), *pmu = pmu_of(events, table, prefixed);
     struct perf_event_attr attr = {0};
     if (!lookup_allows(lookup, pmu))
         return 0;
@@ -294,7 +305,8 @@ static int add_event(struct lookup *lookup, const struct known_event *event, boo
                                   keep(events, "config=%llu,config1=%llu,%s=%llu", attr.config, attr.config1,
                                        attr.freq ? "freq" : "period", attr.sample_period),
                                   1);
-    return status || lookup->event->parts.count ? (status < 0 ? status : 1)
+    TRY(status);
+    return status || lookup->event->parts.count ? 1
                                                 : lookup_missing(lookup, "this machine has no %s PMU", pmu);
 }
 
@@ -356,29 +368,23 @@ static int list_event(const struct listing *listing, const struct known_event *e
 {
     struct stallmap_events *events = listing->events;
     const pfm_pmu_info_t *table = event->table;
-    VEC(struct stallmap_unit_mask) masks = {0};
+    AUTO_VEC VEC(struct stallmap_unit_mask) masks = {0};
     VEC_EACH (attribute, &event->attributes) {
         struct stallmap_unit_mask mask = {attribute->name, attribute->desc, attribute->is_dfl,
                                           attribute->is_precise};
         if (attribute->type == PFM_ATTR_UMASK && !vec_push(&masks, mask))
             events->out_of_memory = true;
     }
-    const char *role = role_of(events, table);
-    int status = listing_offer(
-        listing,
-        (struct stallmap_event_info){
-            .name = prefixed ? keep(events, "%s::%s", table->name, event->info.name) : event->info.name,
-            .pmu = table->type == PFM_PMU_TYPE_UNCORE ? uncore_pmu(events, table->name, prefixed)
-                   : role && *role                    ? role
-                                                      : "cpu",
-            .source = "libpfm",
-            .description = event->info.desc,
-            .definition = keep(events, "code=0x%" PRIx64, event->info.code),
-            .unit_masks = masks.items,
-            .unit_mask_count = masks.count,
-            .precise = event->info.is_precise});
-    vec_free(&masks);
-    return status;
+    return listing_offer(listing, (struct stallmap_event_info){
+                                      .name = prefixed ? keep(events, "%s::%s", table->name, event->info.name)
+                                                       : event->info.name,
+                                      .pmu = pmu_of(events, table, prefixed),
+                                      .source = "libpfm",
+                                      .description = event->info.desc,
+                                      .definition = keep(events, "code=0x%" PRIx64, event->info.code),
+                                      .unit_masks = masks.items,
+                                      .unit_mask_count = masks.count,
+                                      .precise = event->info.is_precise});
 }
 
 static int list_table(const struct listing *listing, const pfm_pmu_info_t *table, bool prefixed)

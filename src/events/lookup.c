@@ -2,8 +2,6 @@
 #include "events/cha.h"
 #include "events/resolver.h"
 
-#include <fnmatch.h>
-
 static const struct name_source {
     const char *name;
     int (*find)(struct lookup *lookup, const char *name);
@@ -154,13 +152,10 @@ static int find_alias(struct lookup *lookup, const char *name)
 /* PMUs that some machines have, as opposed to typing errors. */
 static bool is_known_pmu(const char *name)
 {
-    static const char *const patterns[] = {"cpu_core", "cpu_atom",   "cpu_lowpower", "cstate_*",
-                                           "power",    "power_core", "msr",          "uncore_*",
-                                           "amd_*",    "ibs_*",      "arm_*",        "intel_*"};
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
+    static const char *const patterns[] = {
+        "cpu_core", "cpu_atom", "cpu_lowpower", "cstate_*", "power",   "power_core", "msr",
+        "uncore_*", "amd_*",    "ibs_*",        "arm_*",    "intel_*", NULL};
+    return matches_any(name, patterns);
 }
 
 static bool is_intel_box(const char *name)

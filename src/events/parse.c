@@ -85,16 +85,12 @@ static int resolve_pattern(struct event_parser *parser, const char *name, const 
         return 0;
     snprintf(copy, sizeof copy, "%s", name);
     const char *subsystem = strsep(&rest, ":"), *pattern = strsep(&rest, ":");
-    name_list names = {0};
-    int status = 0;
+    AUTO_NAMES name_list names = {0};
     tracepoints_match(parser->events, subsystem, pattern, &names);
     VEC_EACH (match, &names)
-        if (status == 0)
-            status = resolve_one(
-                parser, keep(parser->events, "%s%s%s", *match, rest ? ":" : "", rest ? rest : ""), inherited);
-    bool found = names.count;
-    name_list_free(&names);
-    return status < 0 ? status : found;
+        TRY(resolve_one(parser, keep(parser->events, "%s%s%s", *match, rest ? ":" : "", rest ? rest : ""),
+                        inherited));
+    return names.count > 0;
 }
 
 static int parse_event(struct event_parser *parser, const struct modifiers *inherited)
@@ -124,7 +120,7 @@ static unsigned last_group(const event_list *list, size_t before)
 struct kernel_group {
     const char *pmu;
     unsigned number;
-    struct cha_turn cha;
+    struct cha_group cha;
 };
 
 static bool is_software(const struct event_part *part)
@@ -145,32 +141,29 @@ static const char *host_of_software(const event_list *list, size_t first)
 }
 
 /* The kernel groups only events of one PMU, so a written group becomes one for each core type or box. CHA
- * events that cannot count together are divided further, and take turns. */
+ * events that cannot count together are divided further, and are multiplexed. */
 static int assign_groups(struct event_parser *parser, size_t first, unsigned *last)
 {
-    VEC(struct kernel_group) turns = {0};
+    AUTO_VEC VEC(struct kernel_group) groups = {0};
     event_list *list = parser->list;
     const char *host = host_of_software(list, first);
     for (struct resolved_event *event = list->items + first; event < list->items + list->count; event++) {
         VEC_EACH (part, &event->parts) {
             const char *pmu = is_software(part) ? host : part->pmu;
-            VEC_EACH (turn, &turns)
-                if (!part->group && strcmp(turn->pmu, pmu) == 0 && cha_turn_admit(&turn->cha, part))
-                    part->group = turn->number;
+            VEC_EACH (group, &groups)
+                if (!part->group && strcmp(group->pmu, pmu) == 0 && cha_group_admit(&group->cha, part))
+                    part->group = group->number;
             if (part->group) {
                 part->attr.pinned = part->attr.exclusive = 0; /* only a leader may be either */
                 continue;
             }
-            struct kernel_group turn = {.pmu = pmu, .number = ++*last};
-            cha_turn_admit(&turn.cha, part);
-            part->group = turn.number;
-            if (!vec_push(&turns, turn)) {
-                vec_free(&turns);
+            struct kernel_group group = {.pmu = pmu, .number = ++*last};
+            cha_group_admit(&group.cha, part);
+            part->group = group.number;
+            if (!vec_push(&groups, group))
                 return fail_memory(parser->error);
-            }
         }
     }
-    vec_free(&turns);
     return 0;
 }
 

@@ -37,6 +37,17 @@ struct event_part *lookup_add_part(struct lookup *lookup, const struct pmu *pmu)
     return vec_push(&event->parts, part) ? &event->parts.items[event->parts.count - 1] : NULL;
 }
 
+int lookup_add_attr(struct lookup *lookup, const char *pmu_name, struct perf_event_attr attr)
+{
+    struct event_part *part = lookup_add_part(lookup, NULL);
+    if (!part)
+        return fail_memory(lookup->error);
+    part->pmu = pmu_name;
+    part->attr = attr;
+    part->attr.size = sizeof attr;
+    return 1;
+}
+
 static int add_on_pmu(struct lookup *lookup, const struct pmu *pmu, const term_list *terms, double scale)
 {
     struct event_part *part = lookup_add_part(lookup, pmu);
@@ -63,8 +74,8 @@ int lookup_add_terms(struct lookup *lookup, const char *pmu_name, const char *te
     if (!lookup_allows(lookup, pmu_name))
         return 0;
     AUTO_FREE char *copy = strdup(text);
-    term_list terms = {0};
-    pmu_list named = {0};
+    AUTO_VEC term_list terms = {0};
+    AUTO_VEC pmu_list named = {0};
     int status = copy ? terms_split(copy, &terms, lookup->error) : fail_memory(lookup->error);
     if (!lookup->only.count)
         pmus_find(lookup->events, pmu_name, &named);
@@ -74,7 +85,5 @@ int lookup_add_terms(struct lookup *lookup, const char *pmu_name, const char *te
         if (!lookup->only.count || pmu_answers_to(*pmu, pmu_name))
             status = add_on_pmu(lookup, *pmu, &terms, scale);
     }
-    vec_free(&terms);
-    vec_free(&named);
     return status;
 }

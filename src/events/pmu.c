@@ -37,11 +37,10 @@ static struct pmu *add_pmu(struct stallmap_events *events, const char *name, boo
 const pmu_list *pmus_all(struct stallmap_events *events)
 {
     if (!events->pmus.listed && !events->foreign) {
-        name_list names = {0};
+        AUTO_NAMES name_list names = {0};
         machine_list(events->machine, &names, PMU_FOLDER);
         VEC_EACH (name, &names)
             add_pmu(events, *name, true);
-        name_list_free(&names);
     }
     events->pmus.listed = true;
     return &events->pmus.all;
@@ -71,7 +70,7 @@ void pmu_describe(struct stallmap_events *events, struct pmu *pmu)
     /* The samplers list the CPUs that have them, yet follow a thread. */
     pmu->uncore = !pmu->core && pmu->cpus.count && !starts_with(pmu->name, "arm_spe") &&
                   !starts_with(pmu->name, "ibs_");
-    name_list names = {0};
+    AUTO_NAMES name_list names = {0};
     machine_list(machine, &names, PMU_FOLDER "/%s/format", pmu->name);
     VEC_EACH (name, &names) {
         AUTO_FREE char *place = machine_read(machine, PMU_FOLDER "/%s/format/%s", pmu->name, *name);
@@ -81,7 +80,6 @@ void pmu_describe(struct stallmap_events *events, struct pmu *pmu)
     if (!names.count && (pmu->core || pmu->uncore))
         for (const struct pmu_field *field = pmu_model(events, pmu->name); field && field->name; field++)
             add_field(events, pmu, *field);
-    name_list_free(&names);
 }
 
 const name_list *pmu_aliases(struct stallmap_events *events, struct pmu *pmu)
@@ -185,20 +183,15 @@ static void find_in_sysfs(struct stallmap_events *events, const char *name, pmu_
 void pmus_find(struct stallmap_events *events, const char *name, pmu_list *found)
 {
     size_t before = found->count, length = strlen(name);
-    char lower[128];
     if (strncasecmp(name, "cpu", 3) == 0 || strncasecmp(name, "armv", 4) == 0)
         find_core(events, name, found);
     if (found->count == before)
         find_in_sysfs(events, name, found);
-    if (found->count > before || length >= sizeof lower || strpbrk(name, "*?["))
+    if (found->count > before || strpbrk(name, "*?["))
         return;
-    for (size_t i = 0; i <= length; i++)
-        lower[i] = (char)tolower((unsigned char)name[i]);
-    if (length > 2 && strcmp(lower + length - 2, "_0") == 0) { /* the only box of its kind has no number */
-        lower[length - 2] = '\0';
-        find_in_sysfs(events, lower, found);
-        lower[length - 2] = '_';
-    }
+    const char *lower = keep_lower(events, name);
+    if (length > 2 && strcmp(name + length - 2, "_0") == 0) /* the only box of its kind has no number */
+        find_in_sysfs(events, keep(events, "%.*s", (int)length - 2, lower), found);
     if (found->count == before && !starts_with(lower, "cpu") && !starts_with(lower, "armv") &&
         pmu_model(events, lower))
         push(events, found, model(events, lower, false));

@@ -18,22 +18,22 @@ static const char *pmu_of(const struct platform *row)
     return row->pmu ? row->pmu : "cpu";
 }
 
-static bool is_counted(const struct event_formula *recipe)
+static bool is_counted(const struct event_formula *formula)
 {
-    return recipe && recipe->codes[0].weight;
+    return formula && formula->codes[0].weight;
 }
 
-static int add_recipe(struct lookup *lookup, const struct platform *row, const struct event_formula *recipe)
+static int add_formula(struct lookup *lookup, const struct platform *row, const struct event_formula *formula)
 {
     int status = 0;
-    for (size_t i = 0; recipe->codes[i].weight; i++) {
+    for (size_t i = 0; formula->codes[i].weight; i++) {
         char terms[64];
-        snprintf(terms, sizeof terms, "config=%" PRIu64 ",config1=%" PRIu64, recipe->codes[i].config,
-                 recipe->codes[i].config1);
-        TRY(status = lookup_add_terms(lookup, pmu_of(row), terms, recipe->codes[i].weight));
+        snprintf(terms, sizeof terms, "config=%" PRIu64 ",config1=%" PRIu64, formula->codes[i].config,
+                 formula->codes[i].config1);
+        TRY(status = lookup_add_terms(lookup, pmu_of(row), terms, formula->codes[i].weight));
     }
     if (status && !lookup->event->note)
-        lookup->event->note = recipe->note;
+        lookup->event->note = formula->note;
     return 0;
 }
 
@@ -58,7 +58,7 @@ int portable_find(struct lookup *lookup, const char *name)
         return lookup_missing(lookup, "its code is not known for the CPU %s", cpu->id);
     for (const struct platform *row = first; row; row = platform_next(cpu, row)) {
         if (is_counted(row->events[which]))
-            TRY(add_recipe(lookup, row, row->events[which]));
+            TRY(add_formula(lookup, row, row->events[which]));
         else if (row->pmu && has_core_type(lookup, row->pmu))
             lookup->event->note =
                 keep(lookup->events, "work on %s is left out: it has no such event", row->pmu);
@@ -73,16 +73,16 @@ int portable_find(struct lookup *lookup, const char *name)
                           nearest ? nearest->note : "");
 }
 
-static const char *definition_of(struct stallmap_events *events, const struct event_formula *recipe)
+static const char *definition_of(struct stallmap_events *events, const struct event_formula *formula)
 {
     const char *text = "";
-    for (size_t i = 0; recipe->codes[i].weight; i++) {
+    for (size_t i = 0; formula->codes[i].weight; i++) {
         text = keep(events, "%s%s", text, i ? " + " : "");
-        if (recipe->codes[i].weight > 1)
-            text = keep(events, "%s%u * ", text, recipe->codes[i].weight);
-        text = keep(events, "%sconfig=0x%" PRIx64, text, recipe->codes[i].config);
-        if (recipe->codes[i].config1)
-            text = keep(events, "%s,config1=0x%" PRIx64, text, recipe->codes[i].config1);
+        if (formula->codes[i].weight > 1)
+            text = keep(events, "%s%u * ", text, formula->codes[i].weight);
+        text = keep(events, "%sconfig=0x%" PRIx64, text, formula->codes[i].config);
+        if (formula->codes[i].config1)
+            text = keep(events, "%s,config1=0x%" PRIx64, text, formula->codes[i].config1);
     }
     return text;
 }
@@ -92,8 +92,8 @@ int portable_list(const struct listing *listing)
     struct stallmap_events *events = listing->events;
     for (size_t which = 0; which < PORTABLE_EVENTS; which++) {
         for (const struct platform *row = NULL; (row = platform_next(events_cpu(events), row));) {
-            const struct event_formula *recipe = row->events[which];
-            if (!is_counted(recipe))
+            const struct event_formula *formula = row->events[which];
+            if (!is_counted(formula))
                 continue;
             const char *about = names[which][1];
             TRY(listing_offer(
@@ -102,8 +102,8 @@ int portable_list(const struct listing *listing)
                     .name = names[which][0],
                     .pmu = pmu_of(row),
                     .source = "portable",
-                    .description = recipe->note ? keep(events, "%s; %s", about, recipe->note) : about,
-                    .definition = definition_of(events, recipe),
+                    .description = formula->note ? keep(events, "%s; %s", about, formula->note) : about,
+                    .definition = definition_of(events, formula),
                     .precise = which >= MEM_LOADS,
                     .data_address = which >= MEM_LOADS}));
         }

@@ -26,10 +26,16 @@ struct stallmap_events {
 /* A string that lives as long as the handle. Without memory it is empty and `out_of_memory` is set. */
 const char *keep(struct stallmap_events *events, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* As keep, in lower case. */
+const char *keep_lower(struct stallmap_events *events, const char *text);
+
 static inline bool same_word(const char *a, const char *b)
 {
     return strcasecmp(a, b) == 0;
 }
+
+/* Takes shell patterns that end in NULL, and ignores letter case. */
+bool matches_any(const char *name, const char *const *patterns);
 
 /* What may follow any name. */
 struct modifiers {
@@ -60,6 +66,8 @@ struct lookup {
 bool lookup_allows(const struct lookup *lookup, const char *pmu_name);
 /* Adds a part for `pmu`, or for no PMU if that is NULL. NULL when out of memory. */
 struct event_part *lookup_add_part(struct lookup *lookup, const struct pmu *pmu);
+/* Adds a part for one of the kernel's own PMUs, such as "software". Returns 1 or an error. */
+int lookup_add_attr(struct lookup *lookup, const char *pmu_name, struct perf_event_attr attr);
 /* Adds a part with these terms on each allowed PMU of that name. Returns 1, 0 if none is allowed, or an
  * error. */
 int lookup_add_terms(struct lookup *lookup, const char *pmu_name, const char *terms, double scale);

@@ -1,15 +1,12 @@
-/* The names that the kernel gives: a PMU's events/ folder, and tracepoints. */
+/* The names that the kernel gives in a PMU's events/ folder. */
 #include "base/text.h"
 #include "events/resolver.h"
 
-#include <fnmatch.h>
 #include <math.h>
 
 static bool is_property(const char *file)
 {
-    const char *dot = strrchr(file, '.');
-    return dot && (same_word(dot, ".scale") || same_word(dot, ".unit") || same_word(dot, ".per-pkg") ||
-                   same_word(dot, ".snapshot"));
+    return matches_any(file, (const char *[]){"*.scale", "*.unit", "*.per-pkg", "*.snapshot", NULL});
 }
 
 static char *read_alias(const struct stallmap_events *events, const struct pmu *pmu, const char *alias,
@@ -101,11 +98,9 @@ int sysfs_find_absent(struct lookup *lookup, const char *name)
                                            "tx-start",
                                            "el-start",
                                            "cas_count_read",
-                                           "cas_count_write"};
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
-            return lookup_missing(lookup, "no PMU in sysfs defines it");
-    return 0;
+                                           "cas_count_write",
+                                           NULL};
+    return matches_any(name, patterns) ? lookup_missing(lookup, "no PMU in sysfs defines it") : 0;
 }
 
 int sysfs_list(const struct listing *listing)
@@ -135,80 +130,4 @@ int sysfs_list(const struct listing *listing)
         }
     }
     return 0;
-}
-
-const char *tracefs_folder(const struct stallmap_events *events)
-{
-    static const char *const folders[] = {"/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"};
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (machine_has(events->machine, "%s", folders[i]))
-            return folders[i];
-    return NULL;
-}
-
-static void match_in(struct stallmap_events *events, const char *folder, const char *subsystem,
-                     const char *pattern, name_list *names)
-{
-    name_list entries = {0};
-    machine_list(events->machine, &entries, "%s/%s", folder, subsystem);
-    VEC_EACH (entry, &entries) {
-        if (fnmatch(pattern, *entry, FNM_CASEFOLD) != 0 ||
-            !machine_has(events->machine, "%s/%s/%s/id", folder, subsystem, *entry))
-            continue;
-        events->out_of_memory |= !name_list_add(names, keep(events, "%s:%s", subsystem, *entry));
-    }
-    name_list_free(&entries);
-}
-
-void tracepoints_match(struct stallmap_events *events, const char *subsystem, const char *pattern,
-                       name_list *names)
-{
-    const char *folder = tracefs_folder(events);
-    name_list subsystems = {0};
-    if (folder)
-        machine_list(events->machine, &subsystems, "%s", folder);
-    VEC_EACH (entry, &subsystems)
-        if (fnmatch(subsystem, *entry, FNM_CASEFOLD) == 0)
-            match_in(events, folder, *entry, pattern, names);
-    name_list_free(&subsystems);
-}
-
-static int add_tracepoint(struct lookup *lookup, char *path)
-{
-    *strchr(path, ':') = '/';
-    int64_t id =
-        machine_read_number(lookup->events->machine, -1, "%s/%s/id", tracefs_folder(lookup->events), path);
-    if (id < 0)
-        return lookup_missing(lookup, "cannot read its id in %s, which usually takes root",
-                              tracefs_folder(lookup->events));
-    lookup->source = "tracefs";
-    struct event_part *part = lookup_add_part(lookup, NULL);
-    if (!part)
-        return fail_memory(lookup->error);
-    part->pmu = "tracepoint";
-    part->attr.type = PERF_TYPE_TRACEPOINT;
-    part->attr.config = (uint64_t)id;
-    return 1;
-}
-
-int tracepoint_find(struct lookup *lookup, const char *subsystem, const char *name)
-{
-    name_list names = {0};
-    tracepoints_match(lookup->events, subsystem, name, &names);
-    int status = names.count ? add_tracepoint(lookup, names.items[0]) : 0;
-    name_list_free(&names);
-    return status;
-}
-
-int tracepoint_list(const struct listing *listing)
-{
-    name_list names = {0};
-    int status = 0;
-    tracepoints_match(listing->events, "*", "*", &names);
-    VEC_EACH (name, &names)
-        if (status >= 0)
-            status = listing_offer(listing, (struct stallmap_event_info){
-                                                .name = *name, .pmu = "tracepoint", .source = "tracefs"});
-    name_list_free(&names);
-    return status;
 }

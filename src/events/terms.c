@@ -1,16 +1,10 @@
 /* Term lists such as "event=0xd1,umask=1,inv", and where their bits go. */
+#include "base/strings.h"
 #include "events/resolver.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
-static char *trimmed(char *text)
-{
-    text += strspn(text, " \t");
-    for (size_t length = strlen(text); length && isspace((unsigned char)text[length - 1]);)
-        text[--length] = '\0';
-    return text;
-}
+#define SPACES " \t\r\n"
 
 static char *unquoted(char *text)
 {
@@ -23,7 +17,7 @@ static char *unquoted(char *text)
 
 int terms_split(char *text, term_list *terms, struct stallmap_error *error)
 {
-    for (bool more = *trimmed(text); more;) {
+    for (bool more = *trim(text, SPACES); more;) {
         char *end = text;
         for (bool quoted = false; *end && (quoted || *end != ','); end++)
             quoted ^= *end == '\'';
@@ -32,7 +26,7 @@ int terms_split(char *text, term_list *terms, struct stallmap_error *error)
         char *value = strchr(text, '=');
         if (value)
             *value++ = '\0';
-        struct term term = {.key = trimmed(text), .value = value ? unquoted(trimmed(value)) : NULL};
+        struct term term = {.key = trim(text, SPACES), .value = value ? unquoted(trim(value, SPACES)) : NULL};
         if (!*term.key)
             return fail(error, EINVAL, "a term has no name");
         if (!vec_push(terms, term))
@@ -89,14 +83,13 @@ static uint64_t place_parse(const char *place, struct perf_event_attr *attr, __u
             : starts_with(place, "config1:") ? &attr->config1
             : starts_with(place, "config2:") ? &attr->config2
                                              : NULL;
-    id_list bits = {0};
+    AUTO_VEC id_list bits = {0};
     uint64_t mask = 0;
     bool valid = *word && id_list_parse(strchr(place, ':') + 1, &bits) == 0;
     VEC_EACH (bit, &bits) {
         valid &= *bit < 64;
         mask |= UINT64_C(1) << (*bit & 63);
     }
-    vec_free(&bits);
     return valid ? mask : 0;
 }
 

@@ -8,7 +8,7 @@
 #include <limits.h>
 #include <sys/resource.h>
 
-enum { LARGEST_ID = 1 << 20, LARGEST_FILE = 1 << 28 };
+enum { LARGEST_FILE = 1 << 28 };
 
 struct stallmap_machine {
     int root; /* -1 for the live machine */
@@ -64,13 +64,16 @@ static int open_path(const struct stallmap_machine *machine, int flags, const ch
 
 #define OPEN_FORMATTED(machine, flags, path) WITH_ARGUMENTS(path, open_path(machine, flags, path, arguments))
 
-static char *read_and_close(int opened)
+/* Takes the descriptor, or a negative errno value. NULL with errno set on failure. */
+static char *read_and_close(int opened, size_t *size)
 {
     AUTO_CLOSE int fd = opened;
     VEC(char) text = {0};
     int cause = fd < 0 ? -fd : 0;
     for (ssize_t length = 1; !cause && length > 0;) {
-        if (text.count > LARGEST_FILE || !vec_reserve(&text, text.count + 4096))
+        if (text.count > LARGEST_FILE)
+            cause = EFBIG;
+        else if (!vec_reserve(&text, text.count + 4096))
             cause = ENOMEM;
         else if ((length = read(fd, text.items + text.count, text.capacity - text.count - 1)) < 0)
             cause = errno;
@@ -82,11 +85,32 @@ static char *read_and_close(int opened)
         errno = cause;
         return NULL;
     }
-    /* Linux 5.15 ends its lists of CPUs with a null byte after the newline. */
-    while (text.count && (!text.items[text.count - 1] || isspace((unsigned char)text.items[text.count - 1])))
-        text.count--;
-    text.items[text.count] = '\0';
+    text.items[ *size = text.count] = '\0';
     return text.items;
+}
+
+static char *read_trimmed(int opened)
+{
+    size_t size;
+    char *text = read_and_close(opened, &size);
+    /* Linux 5.15 ends its lists of CPUs with a null byte after the newline. */
+    while (text && size && (!text[size - 1] || isspace((unsigned char)text[size - 1])))
+        text[--size] = '\0';
+    return text;
+}
+
+int read_text_file(const char *path, char **text, struct stallmap_error *error)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    size_t size, mark = strlen(byte_order_mark);
+    if (!(*text = read_and_close(fd < 0 ? -errno : fd, &size)))
+        return fail_errno(error, errno, "cannot read %s", path);
+    if (strlen(*text) != size)
+        return fail(error, EINVAL, "%s is not UTF-8 text", path);
+    if (starts_with(*text, byte_order_mark))
+        memmove(*text, *text + mark, size - mark + 1);
+    return 0;
 }
 
 int machine_open_file(const struct stallmap_machine *machine, const char *path, ...)
@@ -102,12 +126,12 @@ bool machine_has(const struct stallmap_machine *machine, const char *path, ...)
 
 char *machine_read(const struct stallmap_machine *machine, const char *path, ...)
 {
-    return read_and_close(OPEN_FORMATTED(machine, O_RDONLY, path));
+    return read_trimmed(OPEN_FORMATTED(machine, O_RDONLY, path));
 }
 
 int64_t machine_read_number(const struct stallmap_machine *machine, int64_t fallback, const char *path, ...)
 {
-    AUTO_FREE char *text = read_and_close(OPEN_FORMATTED(machine, O_RDONLY, path));
+    AUTO_FREE char *text = read_trimmed(OPEN_FORMATTED(machine, O_RDONLY, path));
     if (!text)
         return fallback;
     char *end;
@@ -115,49 +139,9 @@ int64_t machine_read_number(const struct stallmap_machine *machine, int64_t fall
     return end == text ? fallback : number;
 }
 
-int id_list_parse(const char *text, id_list *ids)
-{
-    while (*text) {
-        char *end;
-        if (!isdigit((unsigned char)*text))
-            return -EINVAL;
-        long first = strtol(text, &end, 10), last = first;
-        if (*end == '-' && isdigit((unsigned char)end[1]))
-            last = strtol(end + 1, &end, 10);
-        if (last < first || last > LARGEST_ID || ids->count > LARGEST_ID || (*end && *end != ','))
-            return -EINVAL;
-        for (long id = first; id <= last; id++)
-            if (!vec_push(ids, (int)id))
-                return -ENOMEM;
-        text = *end ? end + 1 : end;
-    }
-    return 0;
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    return COMPARE(*(const int *)a, *(const int *)b);
-}
-
-void id_list_normalise(id_list *ids)
-{
-    size_t kept = 0;
-    vec_sort(ids, compare_ids);
-    VEC_EACH (id, ids)
-        if (!kept || ids->items[kept - 1] != *id)
-            ids->items[kept++] = *id;
-    ids->count = kept;
-}
-
-size_t id_list_position(const id_list *ids, int id)
-{
-    const int *found = ids->count ? bsearch(&id, ids->items, ids->count, sizeof id, compare_ids) : NULL;
-    return found ? (size_t)(found - ids->items) : SIZE_MAX;
-}
-
 int machine_read_ids(const struct stallmap_machine *machine, id_list *ids, const char *path, ...)
 {
-    AUTO_FREE char *text = read_and_close(OPEN_FORMATTED(machine, O_RDONLY, path));
+    AUTO_FREE char *text = read_trimmed(OPEN_FORMATTED(machine, O_RDONLY, path));
     return text ? id_list_parse(text, ids) : -errno;
 }
 
@@ -166,22 +150,44 @@ static int compare_names(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+/* Takes the descriptor, or a negative errno value. NULL with errno set on failure. */
+static DIR *open_folder(int fd)
+{
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) {
+        close_pointed_to(&fd);
+        errno = fd < 0 ? -fd : ENOMEM;
+    }
+    return folder;
+}
+
 int machine_list(const struct stallmap_machine *machine, name_list *names, const char *path, ...)
 {
-    int fd = OPEN_FORMATTED(machine, O_RDONLY | O_DIRECTORY, path), status = 0;
-    if (fd < 0)
-        return fd;
-    DIR *folder = fdopendir(fd);
-    if (!folder) {
-        close(fd);
-        return -ENOMEM;
-    }
-    for (struct dirent *entry; !status && (entry = readdir(folder));)
-        if (entry->d_name[0] != '.' && !name_list_add(names, entry->d_name))
-            status = -ENOMEM;
+    DIR *folder = open_folder(OPEN_FORMATTED(machine, O_RDONLY | O_DIRECTORY, path));
+    if (!folder)
+        return -errno;
+    bool fits = true;
+    for (struct dirent *entry; fits && (entry = readdir(folder));)
+        fits = entry->d_name[0] == '.' || name_list_add(names, entry->d_name);
     closedir(folder);
     vec_sort(names, compare_names);
-    return status;
+    return fits ? 0 : -ENOMEM;
+}
+
+int machine_list_ids(const struct stallmap_machine *machine, id_list *ids, const char *prefix,
+                     const char *path, ...)
+{
+    DIR *folder = open_folder(OPEN_FORMATTED(machine, O_RDONLY | O_DIRECTORY, path));
+    if (!folder)
+        return -errno;
+    bool fits = true;
+    for (struct dirent *entry; fits && (entry = readdir(folder));) {
+        const char *digits = starts_with(entry->d_name, prefix) ? entry->d_name + strlen(prefix) : "";
+        long id = *digits && !digits[strspn(digits, "0123456789")] ? strtol(digits, NULL, 10) : -1;
+        fits = id < 0 || id > INT_MAX || vec_push(ids, (int)id);
+    }
+    closedir(folder);
+    return fits ? 0 : -ENOMEM;
 }
 
 bool name_list_add(name_list *names, const char *name)

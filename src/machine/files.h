@@ -3,15 +3,14 @@
 #ifndef MACHINE_FILES_H
 #define MACHINE_FILES_H
 
-#include "base/util.h"
-#include "base/vec.h"
+#include "base/id_list.h"
 
 #include <stallmap/machine.h>
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"
 
 typedef VEC(char *) name_list;
-typedef VEC(int) id_list;
+#define AUTO_NAMES __attribute__((cleanup(name_list_free)))
 
 bool machine_is_live(const struct stallmap_machine *machine);
 
@@ -29,16 +28,16 @@ int machine_read_ids(const struct stallmap_machine *machine, id_list *ids, const
 /* A folder's entries, with box_2 before box_10. Appends to `names`; returns 0 or a negative errno value. */
 int machine_list(const struct stallmap_machine *machine, name_list *names, const char *path, ...)
     PRINTF_LIKE(3, 4);
+/* The numbers of a folder's entries such as cpu0 and cpu12, in no order. Appends and returns likewise. */
+int machine_list_ids(const struct stallmap_machine *machine, id_list *ids, const char *prefix,
+                     const char *path, ...) PRINTF_LIKE(4, 5);
 /* Appends a copy. False when out of memory. */
 bool name_list_add(name_list *names, const char *name);
 void name_list_free(name_list *names);
 
-/* Appends the ids of a list such as "0-3,8"; -EINVAL if it is malformed or names an id above 2^20. */
-int id_list_parse(const char *text, id_list *ids);
-/* Sorts, and removes repeats. */
-void id_list_normalise(id_list *ids);
-/* The index of `id` in a sorted list, or SIZE_MAX. */
-size_t id_list_position(const id_list *ids, int id);
+/* A file of the user's, which may be a pipe. Sets `*text`, to be freed even after a failure, to all of it but
+ * a byte order mark. */
+int read_text_file(const char *path, char **text, struct stallmap_error *error);
 
 /* Takes the result of a call that opens a descriptor. Moves it off 0, 1 and 2, which the host program may
  * have closed, and turns a failure into a negative errno value. */

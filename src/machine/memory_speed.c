@@ -79,9 +79,9 @@ int memory_speed_measure(struct memory_speed *speed, struct stallmap_error *erro
         return fail_memory(error);
     madvise(memory, size, MADV_HUGEPAGE);
     *speed = (struct memory_speed){0};
+    bool filled = read_together(readers, count, memory, size, true) > 0;
     /* Other programs can only slow a round down, so the fastest counts. */
-    for (int round = read_together(readers, count, memory, size, true) ? 0 : ROUNDS; round < ROUNDS;
-         round++) {
+    for (int round = 0; filled && round < ROUNDS; round++) {
         uint64_t one = read_together(readers, 1, memory, size, false),
                  all = read_together(readers, count, memory, size, false);
         speed->one_thread = MAX(speed->one_thread, one);

@@ -88,14 +88,14 @@ static struct short_text why_denied(const struct stallmap_machine *machine, int 
 
 bool machine_has_core_pmu(const struct stallmap_machine *machine)
 {
-    name_list names = {0};
-    bool found = machine_has(machine, PMU_FOLDER "/cpu");
-    if (!found)
-        machine_list(machine, &names, PMU_FOLDER);
+    if (machine_has(machine, PMU_FOLDER "/cpu"))
+        return true;
+    AUTO_NAMES name_list names = {0};
+    machine_list(machine, &names, PMU_FOLDER);
     VEC_EACH (name, &names)
-        found |= machine_has(machine, PMU_FOLDER "/%s/cpus", *name);
-    name_list_free(&names);
-    return found;
+        if (machine_has(machine, PMU_FOLDER "/%s/cpus", *name))
+            return true;
+    return false;
 }
 
 static struct short_text why_absent(const struct stallmap_machine *machine,
@@ -184,4 +184,13 @@ int explain_refusal(const struct stallmap_machine *machine, int status, const ch
         error_describe(error, -status, 0, "cannot open %.600s (%s): %s", what, name ? name : "unknown errno",
                        why_refused(machine, -status, attr, pid).text);
     return status;
+}
+
+int predict_refusal(const struct stallmap_machine *machine, const char *what,
+                    const struct perf_event_attr *attr, struct stallmap_error *error)
+{
+    struct privileges we = read_privileges(machine);
+    const char *request;
+    bool allowed = we.admin || we.paranoid <= (we.monitor ? 2 : level_needed(attr, 0, &request));
+    return allowed ? 0 : explain_refusal(machine, -EACCES, what, attr, 0, error);
 }

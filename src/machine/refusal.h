@@ -11,6 +11,10 @@
 int explain_refusal(const struct stallmap_machine *machine, int status, const char *what,
                     const struct perf_event_attr *attr, pid_t pid, struct stallmap_error *error);
 
+/* Fails likewise if the machine's files say that `attr` could not be opened on one's own process. */
+int predict_refusal(const struct stallmap_machine *machine, const char *what,
+                    const struct perf_event_attr *attr, struct stallmap_error *error);
+
 /* Whether the CPU's own counters are there: false in most virtual machines. */
 bool machine_has_core_pmu(const struct stallmap_machine *machine);
 

@@ -1,8 +1,7 @@
 #include "machine/tasks.h"
 
-#include <ctype.h>
-#include <dirent.h>
-#include <errno.h>
+#include "base/error.h"
+
 #include <limits.h>
 
 enum { KERNEL_THREAD_FLAG = 0x00200000 };
@@ -90,47 +89,27 @@ int task_ids_parse(const char *text, id_list *ids)
     }
 }
 
-static int list_numbered(int folder, id_list *ids)
-{
-    AUTO_CLOSE int fd = folder;
-    if (fd < 0)
-        return fd;
-    _Alignas(struct dirent64) char entries[16384];
-    ssize_t length;
-    while ((length = getdents64(fd, entries, sizeof entries)) > 0) {
-        for (const char *at = entries; at < entries + length;) {
-            const struct dirent64 *entry = (const void *)at;
-            const char *name = at + offsetof(struct dirent64, d_name);
-            if (isdigit((unsigned char)*name) && !vec_push(ids, (int)strtol(name, NULL, 10)))
-                return -ENOMEM;
-            at += entry->d_reclen;
-        }
-    }
-    return length < 0 ? -errno : 0;
-}
-
 int list_processes(const struct stallmap_machine *machine, id_list *processes)
 {
-    return list_numbered(machine_open_file(machine, "/proc"), processes);
+    return machine_list_ids(machine, processes, "", "/proc");
 }
 
 int list_threads(const struct stallmap_machine *machine, pid_t process, id_list *threads)
 {
-    return list_numbered(machine_open_file(machine, "/proc/%d/task", process), threads);
+    return machine_list_ids(machine, threads, "", "/proc/%d/task", process);
 }
 
 /* /proc/PID/task/TID/children would be quicker, but many kernels are built without it. */
 static int list_others(pid_t pid, task_list *others)
 {
-    id_list ids = {0};
-    int status = list_processes(NULL, &ids);
+    AUTO_VEC id_list ids = {0};
+    TRY(list_processes(NULL, &ids));
     VEC_EACH (id, &ids) {
         struct task_stat other;
         if (*id != pid && *id != getpid() && process_stat(NULL, *id, &other) && !vec_push(others, other))
-            status = -ENOMEM;
+            return -ENOMEM;
     }
-    vec_free(&ids);
-    return status;
+    return 0;
 }
 
 int list_process_tree(pid_t pid, task_list *tree)
@@ -138,17 +117,17 @@ int list_process_tree(pid_t pid, task_list *tree)
     struct task_stat first;
     if (!process_stat(NULL, pid, &first))
         return errno == EMFILE ? -EMFILE : 0;
-    task_list others = {0};
+    AUTO_VEC task_list others = {0};
     size_t next = tree->count;
-    int status = vec_push(tree, first) ? list_others(pid, &others) : -ENOMEM;
-    for (; status == 0 && next < tree->count; next++) {
-        for (size_t i = others.count; status == 0 && i-- > 0;) {
+    TRY(vec_push(tree, first) ? list_others(pid, &others) : -ENOMEM);
+    for (; next < tree->count; next++) {
+        for (size_t i = others.count; i-- > 0;) {
             if (others.items[i].parent != tree->items[next].id)
                 continue;
-            status = vec_push(tree, others.items[i]) ? 0 : -ENOMEM;
+            if (!vec_push(tree, others.items[i]))
+                return -ENOMEM;
             others.items[i] = others.items[--others.count];
         }
     }
-    vec_free(&others);
-    return status;
+    return 0;
 }

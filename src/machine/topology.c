@@ -8,33 +8,16 @@
 #define CPUS "/sys/devices/system/cpu"
 #define NODES "/sys/devices/system/node"
 
-/* The numbers of a folder's entries such as cpu0 and cpu12, ascending. */
-static int numbered_entries(const struct stallmap_machine *machine, const char *folder, const char *prefix,
-                            id_list *ids)
-{
-    name_list names = {0};
-    int status = machine_list(machine, &names, "%s", folder);
-    VEC_EACH (name, &names) {
-        if (!starts_with(*name, prefix))
-            continue;
-        const char *digits = *name + strlen(prefix);
-        if (!status && *digits && !digits[strspn(digits, "0123456789")])
-            status = id_list_parse(digits, ids);
-    }
-    name_list_free(&names);
-    return status;
-}
-
 /* Old kernels have no list: each CPU that can go offline has a file that says whether it is. */
 static int online_cpus_one_by_one(const struct stallmap_machine *machine, id_list *cpus)
 {
-    id_list present = {0};
-    int status = numbered_entries(machine, CPUS, "cpu", &present);
+    AUTO_VEC id_list present = {0};
+    TRY(machine_list_ids(machine, &present, "cpu", CPUS));
+    id_list_normalise(&present);
     VEC_EACH (cpu, &present)
         if (machine_read_number(machine, 1, CPUS "/cpu%d/online", *cpu) && !vec_push(cpus, *cpu))
-            status = -ENOMEM;
-    vec_free(&present);
-    return status;
+            return -ENOMEM;
+    return 0;
 }
 
 int topology_online_cpus(const struct stallmap_machine *machine, id_list *cpus, struct stallmap_error *error)
@@ -71,23 +54,27 @@ static int place_of(const struct stallmap_machine *machine, int cpu, const char 
     return (int)machine_read_number(machine, -1, CPUS "/cpu%d/topology/%s", cpu, file);
 }
 
+int topology_socket(const struct stallmap_machine *machine, int cpu)
+{
+    return place_of(machine, cpu, "physical_package_id");
+}
+
 static int read_cpus(const struct stallmap_machine *machine, struct topology *topology,
                      struct stallmap_error *error)
 {
-    id_list online = {0};
-    int status = topology_online_cpus(machine, &online, error);
+    AUTO_VEC id_list online = {0};
+    TRY(topology_online_cpus(machine, &online, error));
     VEC_EACH (id, &online) {
         struct topology_cpu cpu = {.id = *id,
                                    .node = -1,
-                                   .socket = place_of(machine, *id, "physical_package_id"),
+                                   .socket = topology_socket(machine, *id),
                                    .die = place_of(machine, *id, "die_id"),
                                    .core = place_of(machine, *id, "core_id")};
         if (!vec_push(&topology->cpus, cpu))
-            status = fail_memory(error);
+            return fail_memory(error);
     }
-    vec_free(&online);
     vec_sort(&topology->cpus, compare_cpus);
-    return status;
+    return 0;
 }
 
 /* A mask such as "0000,55555555", whose last digit holds CPUs 0 to 3. */
@@ -117,13 +104,12 @@ static int read_node_cpus(const struct stallmap_machine *machine, int node, id_l
     return map ? parse_cpu_map(map, cpus) : 0;
 }
 
-/* Frees `meminfo`. A node's own list also names its offline CPUs. */
-static int add_node(struct topology *topology, int id, char *meminfo, const id_list *listed)
+/* A node's own list also names its offline CPUs. */
+static int add_node(struct topology *topology, int id, const char *meminfo, const id_list *listed)
 {
     const char *total = text_after(meminfo, "MemTotal:");
     struct topology_node node = {.id = id, .memory_known = total};
     node.memory_bytes = total ? strtoull(total, NULL, 10) * 1024 : 0;
-    free(meminfo);
     if (!vec_push(&topology->nodes, node))
         return -ENOMEM;
     id_list *members = &topology->nodes.items[topology->nodes.count - 1].cpus;
@@ -139,31 +125,26 @@ static int add_node(struct topology *topology, int id, char *meminfo, const id_l
 
 static int add_only_node(const struct stallmap_machine *machine, struct topology *topology)
 {
-    id_list cpus = {0};
-    int status = topology_online_cpus(machine, &cpus, NULL);
-    if (!status)
-        status = add_node(topology, 0, machine_read(machine, "/proc/meminfo"), &cpus);
-    vec_free(&cpus);
-    return status;
+    AUTO_VEC id_list cpus = {0};
+    AUTO_FREE char *meminfo = machine_read(machine, "/proc/meminfo");
+    TRY(topology_online_cpus(machine, &cpus, NULL));
+    return add_node(topology, 0, meminfo, &cpus);
 }
 
-static int read_nodes(const struct stallmap_machine *machine, struct topology *topology,
-                      struct stallmap_error *error)
+static int read_nodes(const struct stallmap_machine *machine, struct topology *topology)
 {
-    id_list ids = {0};
-    int status = numbered_entries(machine, NODES, "node", &ids);
-    if (!ids.count && (!status || status == -ENOENT))
-        status = add_only_node(machine, topology);
-    for (size_t i = 0; !status && i < ids.count; i++) {
-        int id = ids.items[i];
-        id_list cpus = {0};
-        status = read_node_cpus(machine, id, &cpus);
-        if (!status)
-            status = add_node(topology, id, machine_read(machine, NODES "/node%d/meminfo", id), &cpus);
-        vec_free(&cpus);
+    AUTO_VEC id_list ids = {0};
+    int status = machine_list_ids(machine, &ids, "node", NODES);
+    if (status && status != -ENOENT)
+        return status;
+    id_list_normalise(&ids);
+    VEC_EACH (id, &ids) {
+        AUTO_VEC id_list cpus = {0};
+        AUTO_FREE char *meminfo = machine_read(machine, NODES "/node%d/meminfo", *id);
+        TRY(read_node_cpus(machine, *id, &cpus));
+        TRY(add_node(topology, *id, meminfo, &cpus));
     }
-    vec_free(&ids);
-    return status ? fail_errno(error, -status, "cannot read the NUMA nodes from " NODES) : 0;
+    return ids.count ? 0 : add_only_node(machine, topology);
 }
 
 int topology_read(const struct stallmap_machine *machine, struct topology *topology,
@@ -171,8 +152,8 @@ int topology_read(const struct stallmap_machine *machine, struct topology *topol
 {
     *topology = (struct topology){0};
     int status = read_cpus(machine, topology, error);
-    if (!status)
-        status = read_nodes(machine, topology, error);
+    if (!status && (status = read_nodes(machine, topology)))
+        status = fail_errno(error, -status, "cannot read the NUMA nodes from " NODES);
     if (status)
         topology_free(topology);
     return status;
@@ -189,9 +170,8 @@ void topology_free(struct topology *topology)
 struct cache_sizes topology_caches(const struct stallmap_machine *machine)
 {
     struct cache_sizes sizes = {0};
-    id_list online = {0};
+    AUTO_VEC id_list online = {0};
     int cpu = topology_online_cpus(machine, &online, NULL) == 0 ? online.items[0] : 0;
-    vec_free(&online);
     for (int index = 0;; index++) {
         char folder[80];
         snprintf(folder, sizeof folder, CPUS "/cpu%d/cache/index%d", cpu, index);

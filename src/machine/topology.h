@@ -29,6 +29,7 @@ const struct topology_cpu *topology_cpu(const struct topology *topology, int id)
 
 /* Cheaper than the whole topology. */
 int topology_online_cpus(const struct stallmap_machine *machine, id_list *cpus, struct stallmap_error *error);
+int topology_socket(const struct stallmap_machine *machine, int cpu); /* -1 if unknown */
 
 /* The data caches of the first online CPU. 0 means unknown. */
 struct cache_sizes {

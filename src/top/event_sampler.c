@@ -12,7 +12,6 @@ struct event_sampler {
     id_list threads;
     struct counter_set set;
     struct ring *rings; /* one for each counter */
-    struct counter_reading *now, *before;
 };
 
 static int resolve(const struct event_sampler_request *request, event_list *events,
@@ -86,13 +85,9 @@ static int start(struct event_sampler *sampler, const struct event_sampler_reque
     if (!count)
         return explain_emptiness(sampler, request, error);
     sampler->rings = calloc(count, sizeof *sampler->rings);
-    sampler->now = calloc(2 * count, sizeof *sampler->now);
-    if (!sampler->rings || !sampler->now)
+    if (!sampler->rings || (request->threads &&
+                            !vec_append(&sampler->threads, request->threads->items, request->threads->count)))
         return fail_memory(error);
-    sampler->before = sampler->now + count;
-    for (size_t i = 0; request->threads && i < request->threads->count; i++)
-        if (!vec_push(&sampler->threads, request->threads->items[i]))
-            return fail_memory(error);
     for (size_t i = 0; i < count; i++) {
         int fd = sampler->set.counters.items[i].fd;
         int status = ring_map(&sampler->rings[i], fd,
@@ -125,7 +120,6 @@ void event_sampler_close(struct event_sampler *sampler)
     event_list_free(&sampler->events);
     vec_free(&sampler->threads);
     free(sampler->rings);
-    free(sampler->now);
     free(sampler);
 }
 
@@ -154,13 +148,9 @@ bool event_sampler_covers(const struct event_sampler *sampler, const id_list *th
 bool event_sampler_took_turns(struct event_sampler *sampler, double shares[TOP_EVENTS])
 {
     struct counter_tally tallies[TOP_EVENTS] = {0};
-    size_t count = sampler->set.counters.count;
-    if (set_read(&sampler->set, sampler->now, NULL) < 0)
+    if (set_read_interval(&sampler->set, NULL) < 0)
         return false;
-    for (size_t i = 0; i < count; i++)
-        sampler->before[i] = reading_since(sampler->now[i], sampler->before[i]);
-    set_tally(&sampler->set, sampler->before, tallies);
-    memcpy(sampler->before, sampler->now, count * sizeof *sampler->now);
+    set_tally(&sampler->set, sampler->set.spans, tallies);
     bool inexact = false;
     for (size_t i = 0; i < TOP_EVENTS; i++) {
         inexact |= tallies[i].inexact;

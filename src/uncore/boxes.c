@@ -1,5 +1,7 @@
 #include "uncore/boxes.h"
 
+#include "machine/topology.h"
+
 #include <math.h>
 
 int boxes_open(struct boxes *boxes, const struct stallmap_machine *machine, const char *const *catalogs,
@@ -17,7 +19,6 @@ void boxes_free(struct boxes *boxes)
     event_list_free(&boxes->events);
     stallmap_events_close(boxes->names);
     vec_free(&boxes->counts);
-    free(boxes->last);
 }
 
 int boxes_try(struct boxes *boxes, const char *text, struct stallmap_error *error)
@@ -67,13 +68,8 @@ int boxes_start(struct boxes *boxes, struct stallmap_error *error)
 {
     TRY(open_set(boxes, false, error));
     TRY(require_all(boxes, error));
-    size_t count = boxes->set.counters.count;
-    free(boxes->last);
-    boxes->last = calloc(3 * count + 1, sizeof *boxes->last);
-    if (!boxes->last || !vec_reserve(&boxes->counts, count))
+    if (!vec_reserve(&boxes->counts, boxes->set.counters.count))
         return fail_memory(error);
-    boxes->now = boxes->last + count;
-    boxes->spans = boxes->now + count;
     TRY(set_switch(&boxes->set, true, error));
     boxes->started = true;
     return 0;
@@ -82,7 +78,6 @@ int boxes_start(struct boxes *boxes, struct stallmap_error *error)
 void boxes_stop(struct boxes *boxes)
 {
     set_free(&boxes->set);
-    boxes->set = (struct counter_set){0};
     boxes->started = false;
 }
 
@@ -92,19 +87,18 @@ int boxes_read(struct boxes *boxes, bool since_start, struct stallmap_error *err
         return fail(error, EINVAL, "start the counters before reading them");
     struct counter_set *set = &boxes->set;
     size_t count = boxes->counts.count = set->counters.count;
-    TRY(set_read(set, boxes->now, error));
+    if (since_start)
+        memset(set->before, 0, count * sizeof *set->before);
+    TRY(set_read_interval(set, error));
     double nanoseconds = 0;
-    for (size_t i = 0; i < count; i++) {
-        boxes->spans[i] = since_start ? boxes->now[i] : reading_since(boxes->now[i], boxes->last[i]);
-        boxes->last[i] = boxes->now[i];
-        nanoseconds += (double)(boxes->spans[i].running + boxes->spans[i].missed);
-    }
+    for (size_t i = 0; i < count; i++)
+        nanoseconds += (double)(set->spans[i].running + set->spans[i].missed);
     boxes->seconds = count ? nanoseconds / (double)count / (double)SECOND : 0;
-    set_cover(set, boxes->spans);
+    set_cover(set, set->spans);
     for (size_t i = 0; i < count; i++) {
         const struct counter *counter = &set->counters.items[i];
         struct counter_tally tally = {0};
-        tally_add(&tally, set, i, boxes->spans[i]);
+        tally_add(&tally, set, i, set->spans[i]);
         boxes->counts.items[i] = (struct box_count){.event = counter->member->event,
                                                     .pmu = counter->member->part.pmu,
                                                     .cpu = counter->cpu,
@@ -122,7 +116,6 @@ int box_number(const char *pmu)
 
 int socket_of_cpu(const struct stallmap_machine *machine, int cpu)
 {
-    return (int)MAX(
-        machine_read_number(machine, 0, "/sys/devices/system/cpu/cpu%d/topology/physical_package_id", cpu),
-        0);
+    int socket = topology_socket(machine, cpu);
+    return MAX(socket, 0);
 }

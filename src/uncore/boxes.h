@@ -18,7 +18,6 @@ struct boxes {
     struct stallmap_events *names;
     event_list events;
     struct counter_set set;
-    struct counter_reading *last, *now, *spans;
     VEC(struct box_count) counts;
     double seconds;
     bool started;

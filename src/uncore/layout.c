@@ -242,7 +242,7 @@ static int read_layouts(struct layout_search *layout_search)
         return text ? layouts_parse(text, "", &layout_search->layouts, layout_search->error)
                     : fail_memory(layout_search->error);
     }
-    TRY(mesh_read_file(layout_search->name, &text, layout_search->error));
+    TRY(read_text_file(layout_search->name, &text, layout_search->error));
     return text[strspn(text, " \t\r\n")] == '{'
                ? layouts_from_saved(text, layout_search->name, &layout_search->layouts, layout_search->error)
                : layouts_parse(text, layout_search->name, &layout_search->layouts, layout_search->error);

@@ -1,8 +1,9 @@
 /* Reads a die's layout as people write it down: a grid of tiles. */
 #include "uncore/mesh.h"
 
+#include "base/strings.h"
+
 #include <ctype.h>
-#include <fcntl.h>
 #include <strings.h>
 
 #define BLANKS " \t\r\""
@@ -97,9 +98,7 @@ static int add_cell(struct layout_reader *reader, struct mesh_layout *layout, in
 static char *next_cell(char **line, bool delimited)
 {
     *line += strspn(*line, BLANKS);
-    char *cell = strsep(line, delimited ? ",;" : BLANKS);
-    for (size_t length = strlen(cell); length && strchr(BLANKS, cell[length - 1]);)
-        cell[--length] = '\0';
+    char *cell = trim(strsep(line, delimited ? ",;" : BLANKS), BLANKS);
     if (*line && !delimited && !(*line)[strspn(*line, BLANKS)])
         *line = NULL;
     return cell;
@@ -124,13 +123,7 @@ static int add_row(struct layout_reader *reader, struct mesh_layout *layout, cha
 /* The value of a line such as "socket 1", or NULL. */
 static char *setting(char *line, const char *key)
 {
-    if (strncasecmp(line, key, strlen(key)) != 0)
-        return NULL;
-    char *value = line + strlen(key) + strspn(line + strlen(key), BLANKS ",;:=");
-    size_t length = strlen(value);
-    while (length && strchr(BLANKS ",;:", value[length - 1]))
-        value[--length] = '\0';
-    return value;
+    return strncasecmp(line, key, strlen(key)) == 0 ? trim(line + strlen(key), BLANKS ",;:=") : NULL;
 }
 
 static int parse_line(struct layout_reader *reader, char *line)
@@ -172,27 +165,4 @@ int layouts_parse(char *text, const char *name, layout_list *layouts, struct sta
     VEC_EACH (layout, layouts)
         TRY(die_check(&layout->die, name, error));
     return layouts->count ? 0 : fail(error, EINVAL, "%s holds no grid", name);
-}
-
-int mesh_read_file(const char *path, char **text, struct stallmap_error *error)
-{
-    enum { LARGEST_FILE = 64 << 20 };
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    VEC(char) bytes = {0};
-    int cause = fd < 0 ? errno : 0;
-    for (ssize_t length = 1; !cause && length > 0; bytes.count += (size_t)MAX(length, 0)) {
-        if (bytes.count > LARGEST_FILE || !vec_reserve(&bytes, bytes.count + 65536))
-            cause = bytes.count > LARGEST_FILE ? EFBIG : ENOMEM;
-        else if ((length = read(fd, bytes.items + bytes.count, 65535)) < 0)
-            cause = errno;
-    }
-    *text = bytes.items;
-    if (cause || !*text)
-        return fail_errno(error, cause, "cannot read %s", path);
-    if (memchr(*text, 0, bytes.count))
-        return fail(error, EINVAL, "%s is not UTF-8 text", path);
-    (*text)[bytes.count] = '\0';
-    if (starts_with(*text, "\xef\xbb\xbf"))
-        memmove(*text, *text + 3, bytes.count - 2);
-    return 0;
 }

@@ -49,7 +49,7 @@ static int load(struct stallmap_mesh *mesh, const struct stallmap_mesh_options *
                 struct stallmap_error *error)
 {
     AUTO_FREE char *text = NULL;
-    TRY(mesh_read_file(options->saved_file, &text, error));
+    TRY(read_text_file(options->saved_file, &text, error));
     TRY(mesh_parse_saved(mesh, text, options->saved_file, error));
     if (!options->capid6 && !options->layout_file)
         return 0;

@@ -103,8 +103,6 @@ int mesh_arrange(struct stallmap_mesh *mesh, const char *capid6, const char *lay
 /* Learns from the counts which columns are mirrored. */
 void die_calibrate(struct die *die);
 
-/* The whole file without a byte order mark, to be freed. */
-int mesh_read_file(const char *path, char **text, struct stallmap_error *error);
 int mesh_parse_saved(struct stallmap_mesh *mesh, const char *text, const char *name,
                      struct stallmap_error *error);
 void mesh_draw(const struct stallmap_mesh *mesh, const struct stallmap_mesh_view *view, FILE *out);
