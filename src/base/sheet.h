@@ -91,7 +91,7 @@ void sheet_align(struct sheet *sheet, const char *text, int width);
 void sheet_column(struct sheet *sheet, const char *title, enum column_kind kind);
 void sheet_sort_by_last(struct sheet *sheet); /* the column that was added last */
 void sheet_row(struct sheet *sheet, uint64_t id);
-void sheet_note(struct sheet *sheet, const char *untrusted);
+void sheet_note(struct sheet *sheet, const char *format, ...) PRINTF_LIKE(2, 3); /* unless it is empty */
 /* The result is safe on a terminal, and lasts as long as the sheet. */
 const char *sheet_string(struct sheet *sheet, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Leaves the rows that match `filter`, which may be NULL, in order, and writes their heading and them. */

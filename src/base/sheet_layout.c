@@ -24,10 +24,11 @@ const char *sheet_string(struct sheet *sheet, const char *format, ...)
     return kept ? kept : "";
 }
 
-void sheet_note(struct sheet *sheet, const char *untrusted)
+void sheet_note(struct sheet *sheet, const char *format, ...)
 {
-    if (untrusted && *untrusted)
-        sheet->out_of_memory |= !vec_push(&sheet->notes, sheet_string(sheet, "%s", untrusted));
+    char text[LONGEST_TEXT];
+    if (FORMAT_INTO(text, format) > 0)
+        sheet->out_of_memory |= !vec_push(&sheet->notes, sheet_string(sheet, "%s", text));
 }
 
 void sheet_column(struct sheet *sheet, const char *title, enum column_kind kind)

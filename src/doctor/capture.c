@@ -92,14 +92,12 @@ static int copy_matches(struct capture *capture, size_t length, const char *patt
     snprintf(part, sizeof part, "%.*s", (int)(rest - pattern - 1), pattern + 1);
     if (!strpbrk(part, "*("))
         return descend(capture, length, part, rest);
-    name_list names = {0};
-    int status = 0;
+    AUTO_NAMES name_list names = {0};
     machine_list(capture->machine, &names, "%s", capture->path);
     VEC_EACH (name, &names)
-        if (status == 0 && fnmatch(part, *name, FNM_EXTMATCH) == 0)
-            status = descend(capture, length, *name, rest);
-    name_list_free(&names);
-    return status;
+        if (fnmatch(part, *name, FNM_EXTMATCH) == 0)
+            TRY(descend(capture, length, *name, rest));
+    return 0;
 }
 
 static bool is_empty(const char *folder)

@@ -15,11 +15,16 @@ enum { MOST_SLOTS = 16, WRITES = 10, SCATTER_SIZE = 32 << 20 };
 
 #define TIME_LIMIT (2 * SECOND)
 
-static int count_kind(void *counts, const struct event *event, struct stallmap_error *error)
+struct awaited_event {
+    enum event_kind kind;
+    bool came;
+};
+
+static int note_event(void *context, const struct event *event, struct stallmap_error *error)
 {
     (void)error;
-    ((unsigned *)counts)[event->kind == EVENT_SAMPLE] +=
-        event->kind == EVENT_SAMPLE || event->kind == EVENT_TRACKER_START;
+    struct awaited_event *awaited = context;
+    awaited->came |= event->kind == awaited->kind;
     return 0;
 }
 
@@ -38,15 +43,15 @@ static int await_sample(struct source *source, struct stallmap_error *error)
     AUTO_FREE char *memory = calloc(1, SCATTER_SIZE);
     if (!memory)
         return fail_memory(error);
-    unsigned counts[2] = {0};
+    struct awaited_event awaited = {.kind = EVENT_SAMPLE};
     uint32_t seed = 1;
-    for (uint64_t end = monotonic_now() + TIME_LIMIT; !counts[1] && monotonic_now() < end;) {
+    for (uint64_t end = monotonic_now() + TIME_LIMIT; !awaited.came && monotonic_now() < end;) {
         TRY(source_resume(source, error));
         keep_busy(memory, &seed);
         TRY(source_pause(source, error));
-        TRY(source_drain(source, &(struct event_sink){count_kind, counts}, error));
+        TRY(source_drain(source, &(struct event_sink){note_event, &awaited}, error));
     }
-    return counts[1] > 0;
+    return awaited.came;
 }
 
 static const char *what_it_gives(enum stallmap_method method)
@@ -108,21 +113,21 @@ static int await_tracker(struct tracker *tracker, bool sampling, struct stallmap
     struct stallmap_command *command;
     TRY(stallmap_command_prepare((char *[]){shell, flag, script, NULL}, tracker_environment(tracker),
                                  &command, error));
-    unsigned counts[2] = {0};
+    struct awaited_event awaited = {.kind = sampling ? EVENT_SAMPLE : EVENT_TRACKER_START};
     int status = stallmap_command_start(command, error);
     bool ended = status < 0;
     for (uint64_t end = monotonic_now() + TIME_LIMIT;
-         status == 0 && !ended && !counts[sampling] && monotonic_now() < end;) {
+         status == 0 && !ended && !awaited.came && monotonic_now() < end;) {
         struct tracker_progress progress;
         ended = stallmap_command_wait(command, 2, NULL);
-        status = tracker_drain(tracker, &(struct event_sink){count_kind, counts}, &progress, error);
+        status = tracker_drain(tracker, &(struct event_sink){note_event, &awaited}, &progress, error);
     }
     if (!ended) {
         kill(stallmap_command_pid(command), SIGKILL);
         stallmap_command_wait(command, -1, NULL);
     }
     stallmap_command_free(command);
-    return status < 0 ? status : counts[sampling] > 0;
+    return status < 0 ? status : awaited.came;
 }
 
 static void check_tracker(struct stallmap_findings *findings, bool sampling)

@@ -3,6 +3,7 @@
 #include "base/error.h"
 
 #include <limits.h>
+#include <sched.h>
 
 enum { KERNEL_THREAD_FLAG = 0x00200000 };
 
@@ -130,4 +131,13 @@ int list_process_tree(pid_t pid, task_list *tree)
         }
     }
     return 0;
+}
+
+bool pin_to_cpu(int cpu)
+{
+    size_t count = (size_t)cpu + 1, size = CPU_ALLOC_SIZE(count);
+    AUTO_FREE cpu_set_t *set = calloc(1, size);
+    if (set)
+        CPU_SET_S((size_t)cpu, size, set);
+    return set && sched_setaffinity(0, size, set) == 0;
 }

@@ -32,4 +32,7 @@ int list_process_tree(pid_t pid, task_list *tree);
 /* The ids of a list such as "812,813"; -EINVAL if it is malformed. */
 int task_ids_parse(const char *text, id_list *ids);
 
+/* Keeps the calling thread on one CPU. */
+bool pin_to_cpu(int cpu);
+
 #endif

@@ -40,8 +40,8 @@ static json_t *objects_json(struct stallmap_top *top)
     if (rows.count)
         qsort(rows.rows, rows.count, rows.row_size, by_samples);
     TABLE_EACH (struct data_row, row, &rows) {
-        struct data_name data = watcher_data(focus_watcher(top), row->key.object, row->key.variable);
-        const struct hit_sum *sum = &row->sum;
+        struct data_name data = data_sampler_name(focus_sampler(top), row->key.object, row->key.variable);
+        const struct access_sum *sum = &row->sum;
         objects =
             append(objects, json_pack("{so so so so sf so so so}", "name", json_text(data.name), "kind",
                                       json_text(data.kind), "type", json_text(data.type), "area",
@@ -72,7 +72,7 @@ static json_t *process_json(struct stallmap_top *top, const struct top_process *
             with_key(object, "samples",
                      json_pack("{so so so}", "total", json_count(process->seen.samples), "with_node",
                                json_count(process->seen.placed), "remote", json_count(process->seen.remote)));
-    if (process->task.id == top->focus.pid && focus_watcher(top))
+    if (process->task.id == top->focus.pid && focus_sampler(top))
         object = with_key(object, "objects", objects_json(top));
     return object;
 }

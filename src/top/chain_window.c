@@ -12,17 +12,17 @@ struct chain_row {
     size_t frame_count;
 };
 
-static bool is_wanted(const struct hit *hit, const struct stallmap_top_view *view, const struct area *area,
-                      bool by_event)
+static bool is_wanted(const struct data_sample *sample, const struct stallmap_top_view *view,
+                      const struct area *area, bool by_event)
 {
-    if (!hit->chain || (view->tid && hit->tid != view->tid))
+    if (!sample->chain || (view->tid && sample->tid != view->tid))
         return false;
     if (view->window == STALLMAP_TOP_AREA_CHAINS)
-        return area && hit->has_address && hit->address >= area->start && hit->address < area->end;
+        return area && sample->has_address && sample->address >= area->start && sample->address < area->end;
     if (by_event || view->event == STALLMAP_TOP_CYCLES)
         return true;
-    return view->event != STALLMAP_TOP_INSTRUCTIONS && hit->from >= 0 && hit->home >= 0 &&
-           (hit->from != hit->home) == (view->event == STALLMAP_TOP_REMOTE);
+    return view->event != STALLMAP_TOP_INSTRUCTIONS && is_placed(sample) &&
+           is_remote(sample) == (view->event == STALLMAP_TOP_REMOTE);
 }
 
 static int by_samples(const void *a, const void *b)
@@ -46,7 +46,7 @@ static bool merge_by_names(struct stallmap_top *top, struct table *chains, struc
     for (size_t i = 0, count = sort_and_limit(chains, MOST_NAMED); i < count; i++) {
         struct frame frames[MOST_FRAMES];
         const char *lines[MOST_FRAMES];
-        size_t depth = watcher_frames(focus_watcher(top), rows[i].key, frames, MOST_FRAMES);
+        size_t depth = data_sampler_frames(focus_sampler(top), rows[i].key, frames, MOST_FRAMES);
         for (size_t at = 0; at < depth; at++) {
             const struct frame *frame = &frames[at];
             lines[at] = frame->file ? intern_format(pool, "%s %s:%u", frame->function,
@@ -93,7 +93,7 @@ static void describe(struct stallmap_top *top, const struct stallmap_top_view *v
                               : (by_event ? events : samples)[view->event];
     top->page.title = sheet_string(sheet, "Call chains of %s: %s", task_title(top, view), subject);
     if (top->focus.chain_refusal.code)
-        sheet_note(sheet, top->focus.chain_refusal.message);
+        sheet_note(sheet, "%s", top->focus.chain_refusal.message);
     if (!by_event && view->window == STALLMAP_TOP_CHAINS && view->event == STALLMAP_TOP_INSTRUCTIONS)
         sheet_note(sheet, "Instructions cannot be counted here.");
     if (!by_event)
@@ -105,16 +105,16 @@ void fill_chains(struct stallmap_top *top, const struct stallmap_top_view *view)
     struct sheet *sheet = &top->sheet;
     const struct area *area = view->window == STALLMAP_TOP_AREA_CHAINS ? focus_area(top, view) : NULL;
     bool by_event = top->focus.chain_sampler;
-    struct table chains = TABLE_OF(struct chain_row, key), merged = chains;
+    AUTO_TABLE struct table chains = TABLE_OF(struct chain_row, key), merged = chains;
     struct intern_pool pool = {0};
     double total = 0;
     describe(top, view, by_event);
     sheet_column(sheet, "SHARE%", COLUMN_NUMBER);
     sheet_column(sheet, "CALL CHAIN", COLUMN_NAME);
-    VEC_EACH (hit, by_event ? &top->focus.event_hits : &top->focus.hits) {
-        if (!is_wanted(hit, view, area, by_event))
+    VEC_EACH (sample, by_event ? &top->focus.event_samples : &top->focus.samples) {
+        if (!is_wanted(sample, view, area, by_event))
             continue;
-        struct chain_row *row = table_get(&chains, &hit->chain, NULL);
+        struct chain_row *row = table_get(&chains, &sample->chain, NULL);
         if (row)
             row->samples++;
         sheet->out_of_memory |= !row;
@@ -122,7 +122,5 @@ void fill_chains(struct stallmap_top *top, const struct stallmap_top_view *view)
     }
     sheet->out_of_memory |= !merge_by_names(top, &chains, &pool, &merged);
     add_chain_rows(sheet, &merged, total);
-    table_free(&chains);
-    table_free(&merged);
     intern_pool_free(&pool);
 }

@@ -4,12 +4,12 @@
 #include <inttypes.h>
 
 /* A running process has no allocation sites, so its untyped blocks are told apart by their areas. */
-static struct data_key key_of(const struct stallmap_top *top, const struct hit *hit)
+static struct data_key key_of(const struct stallmap_top *top, const struct data_sample *sample)
 {
-    struct data_name data = watcher_data(focus_watcher(top), hit->object, hit->variable);
+    struct data_name data = data_sampler_name(focus_sampler(top), sample->object, sample->variable);
     bool nameless = !data.type && data.name && strcmp(data.name, "[anonymous]") == 0;
-    return (struct data_key){hit->object, data.type ? hit->variable : 0,
-                             nameless && hit->has_address ? area_at(&top->focus, hit->address) : NULL};
+    return (struct data_key){sample->object, data.type ? sample->variable : 0,
+                             nameless && sample->has_address ? area_at(&top->focus, sample->address) : NULL};
 }
 
 bool sum_data(struct stallmap_top *top, pid_t tid, struct table *rows, double *total)
@@ -21,36 +21,33 @@ bool sum_data(struct stallmap_top *top, pid_t tid, struct table *rows, double *t
         } key;
         uint32_t samples;
     };
-    struct table accesses = TABLE_OF(struct access_row, key);
-    bool fits = true;
+    AUTO_TABLE struct table accesses = TABLE_OF(struct access_row, key);
     *rows = TABLE_OF(struct data_row, key);
     *total = 0;
     read_areas(top, false);
-    VEC_EACH (hit, &top->focus.hits) {
-        *total += is_of_thread(hit, tid);
-        if (!hit->object || !is_of_thread(hit, tid))
+    VEC_EACH (sample, &top->focus.samples) {
+        *total += is_of_thread(sample, tid);
+        if (!sample->object || !is_of_thread(sample, tid))
             continue;
-        struct access_key key = {key_of(top, hit), hit->code};
+        struct access_key key = {key_of(top, sample), sample->code};
         struct access_row *access = table_get(&accesses, &key, NULL);
         struct data_row *row = table_get(rows, &key.data, NULL);
-        fits = access && row;
-        if (!fits)
-            break;
-        hit_sum_add(&row->sum, hit);
+        if (!access || !row)
+            return false;
+        access_sum_add(&row->sum, sample);
         if (++access->samples > row->hottest_samples) {
             row->hottest_samples = access->samples;
-            row->hottest_code = hit->code;
+            row->hottest_code = sample->code;
         }
     }
-    table_free(&accesses);
-    return fits;
+    return true;
 }
 
 /* A symbol or a path says what it is; "of THREAD" does not. */
 static void add_name_cells(struct stallmap_top *top, const struct data_key *key)
 {
     struct sheet *sheet = &top->sheet;
-    struct data_name data = watcher_data(focus_watcher(top), key->object, key->variable);
+    struct data_name data = data_sampler_name(focus_sampler(top), key->object, key->variable);
     if (key->area)
         sheet_text(sheet, sheet_string(sheet, "anonymous %" PRIx64, key->area->start));
     else if (data.name && starts_with(data.name, "of \""))
@@ -77,12 +74,12 @@ void fill_data(struct stallmap_top *top, const struct stallmap_top_view *view)
         sheet_row(sheet, key->area ? key->area->start : (uint64_t)key->object << 32 | key->variable);
         add_access_cells(top, row->sum, total);
         add_name_cells(top, key);
-        sheet_text(sheet, watcher_code(focus_watcher(top), row->hottest_code));
+        sheet_text(sheet, data_sampler_code(focus_sampler(top), row->hottest_code));
         rest -= row->sum.samples;
     }
     if (rest > 0) {
         sheet_row(sheet, 0);
-        add_access_cells(top, (struct hit_sum){.samples = rest}, total);
+        add_access_cells(top, (struct access_sum){.samples = rest}, total);
         sheet_text(sheet, "(none, or unknown)");
         sheet_text(sheet, "");
         sheet_text(sheet, "");

@@ -145,7 +145,7 @@ bool event_sampler_covers(const struct event_sampler *sampler, const id_list *th
             memcmp(threads->items, sampler->threads.items, threads->count * sizeof(int)) == 0);
 }
 
-bool event_sampler_took_turns(struct event_sampler *sampler, double shares[TOP_EVENTS])
+bool event_sampler_was_multiplexed(struct event_sampler *sampler, double shares[TOP_EVENTS])
 {
     struct counter_tally tallies[TOP_EVENTS] = {0};
     if (set_read_interval(&sampler->set, NULL) < 0)

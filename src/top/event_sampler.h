@@ -46,7 +46,7 @@ const char *event_sampler_caveat(const struct event_sampler *sampler, size_t eve
 /* Whether kernel mode had to be left out. */
 bool event_sampler_is_user_only(const struct event_sampler *sampler, size_t event);
 /* Whether events took turns on the counters since the last call, and if so for what share each had one. */
-bool event_sampler_took_turns(struct event_sampler *sampler, double shares[TOP_EVENTS]);
+bool event_sampler_was_multiplexed(struct event_sampler *sampler, double shares[TOP_EVENTS]);
 void event_sampler_drain(struct event_sampler *sampler,
                          void (*take)(void *context, const struct event_sample *record), void *context);
 

@@ -11,8 +11,8 @@ static void stop_chains(struct focus *focus)
     event_sampler_close(focus->chain_sampler);
     focus->chain_sampler = NULL;
     focus->chain_refusal.code = 0;
-    vec_free(&focus->event_hits);
-    vec_free(&focus->new_event_hits);
+    vec_free(&focus->event_samples);
+    vec_free(&focus->new_event_samples);
 }
 
 void focus_free(struct focus *focus)
@@ -20,8 +20,8 @@ void focus_free(struct focus *focus)
     stop_chains(focus);
     resctrl_close(&focus->resctrl);
     table_free(&focus->threads);
-    vec_free(&focus->hits);
-    vec_free(&focus->new_hits);
+    vec_free(&focus->samples);
+    vec_free(&focus->new_samples);
     vec_free(&focus->areas);
     free(focus->maps);
     *focus = (struct focus){.threads = TABLE_OF(struct top_task, id)};
@@ -31,15 +31,15 @@ static int choose_process(struct stallmap_top *top, pid_t pid, struct stallmap_e
 {
     struct top_process *before = find_process(top, top->focus.pid), *process = find_process(top, pid);
     if (before) {
-        watcher_close(before->watcher);
-        before->watcher = NULL;
+        data_sampler_close(before->data_sampler);
+        before->data_sampler = NULL;
     }
     focus_free(&top->focus);
     top->focus.pid = pid;
     if (!process)
         return 0;
     if (machine_is_live(top->options.machine))
-        measure_watch(top, process, &top->focus.refusal);
+        sample_data(top, process, &top->focus.refusal);
     else
         (void)fail(&top->focus.refusal, EROFS, "a saved machine cannot be sampled");
     top->pending = true;
@@ -50,14 +50,14 @@ static int choose_process(struct stallmap_top *top, pid_t pid, struct stallmap_e
 static void take_chain_record(void *context, const struct event_sample *record)
 {
     struct stallmap_top *top = context;
-    struct watcher *watcher = focus_watcher(top);
+    struct data_sampler *sampler = focus_sampler(top);
     struct perf_record parsed;
-    if (!watcher || !measure_parse_sample(top, record, &parsed))
+    if (!sampler || !measure_parse_sample(top, record, &parsed))
         return;
     const struct event *event = &parsed.event;
-    struct hit hit = {.tid = (pid_t)event->tid, .from = -1, .home = -1};
-    hit.chain = watcher_unwind(watcher, event->sample.taken.ip, event->sample.state);
-    focus_keep(top, &top->focus.new_event_hits, &hit);
+    struct data_sample sample = {.tid = (pid_t)event->tid, .from = -1, .home = -1};
+    sample.chain = data_sampler_unwind(sampler, event->sample.taken.ip, event->sample.state);
+    focus_keep(top, &top->focus.new_event_samples, &sample);
 }
 
 void focus_drain(struct stallmap_top *top)
@@ -75,17 +75,17 @@ static void list_view_threads(struct stallmap_top *top, const struct stallmap_to
 static void follow_chains(struct stallmap_top *top, const struct stallmap_top_view *view)
 {
     struct focus *focus = &top->focus;
-    bool wanted = view->window == STALLMAP_TOP_CHAINS && top->has_event[view->event] && focus_watcher(top);
+    bool wanted = view->window == STALLMAP_TOP_CHAINS && top->has_event[view->event] && focus_sampler(top);
     if (!wanted || focus->chain_event != view->event)
         stop_chains(focus);
     focus->chain_event = view->event;
     if (!wanted || focus->chain_refusal.code)
         return;
-    id_list threads = {0};
+    AUTO_VEC id_list threads = {0};
     list_view_threads(top, view, &threads);
     if (!focus->chain_sampler || !event_sampler_covers(focus->chain_sampler, &threads)) {
         struct event_sampler_request request = event_sampler_request_for(top);
-        /* A stack is far dearer than a count, and reads can be very frequent. */
+        /* A stack costs far more than a count, and reads can be very frequent. */
         for (size_t i = 0; i < TOP_EVENTS; i++)
             request.periods[i] *= i != view->event ? 0 : i <= STALLMAP_TOP_LOCAL ? CHAIN_PERIOD_FACTOR : 1;
         request.threads = &threads;
@@ -95,7 +95,6 @@ static void follow_chains(struct stallmap_top *top, const struct stallmap_top_vi
         event_sampler_close(focus->chain_sampler);
         event_sampler_open(&request, &focus->chain_sampler, &focus->chain_refusal);
     }
-    vec_free(&threads);
 }
 
 static void follow_resctrl(struct stallmap_top *top, const struct stallmap_top_view *view)
@@ -110,28 +109,33 @@ static void follow_resctrl(struct stallmap_top *top, const struct stallmap_top_v
     focus->resctrl_refusal.code = 0;
     if (!subject)
         return;
-    id_list threads = {0};
+    AUTO_VEC id_list threads = {0};
     list_view_threads(top, view, &threads);
     top->pending |=
         resctrl_open(&focus->resctrl, top->options.machine, &threads, &focus->resctrl_refusal) == 0;
-    vec_free(&threads);
+}
+
+static void stop_traffic(struct stallmap_top *top)
+{
+    stallmap_bandwidth_close(top->bandwidth);
+    top->bandwidth = NULL;
+}
+
+static int start_traffic(struct stallmap_top *top, struct stallmap_error *error)
+{
+    if (!machine_is_live(top->options.machine))
+        return fail(error, EROFS, "a saved machine cannot be measured");
+    TRY(stallmap_bandwidth_open(top->options.machine, &top->bandwidth, error));
+    TRY(stallmap_bandwidth_start(top->bandwidth, error));
+    top->pending = true;
+    return 0;
 }
 
 static void follow_traffic(struct stallmap_top *top, bool wanted)
 {
-    if (wanted && (top->bandwidth || top->bandwidth_refusal.code))
-        return;
-    int status = 0;
-    if (wanted && !machine_is_live(top->options.machine))
-        status = fail(&top->bandwidth_refusal, EROFS, "a saved machine cannot be measured");
-    else if (wanted && !(status = stallmap_bandwidth_open(top->options.machine, &top->bandwidth,
-                                                          &top->bandwidth_refusal)))
-        status = stallmap_bandwidth_start(top->bandwidth, &top->bandwidth_refusal);
-    top->pending |= wanted && !status;
-    if (!wanted || status) {
-        stallmap_bandwidth_close(top->bandwidth);
-        top->bandwidth = NULL;
-    }
+    bool tried = top->bandwidth || top->bandwidth_refusal.code;
+    if (!wanted || (!tried && start_traffic(top, &top->bandwidth_refusal) < 0))
+        stop_traffic(top);
 }
 
 int focus_follow_view(struct stallmap_top *top, const struct stallmap_top_view *view,
@@ -146,9 +150,9 @@ int focus_follow_view(struct stallmap_top *top, const struct stallmap_top_view *
     return top->out_of_memory ? fail_memory(error) : 0;
 }
 
-static void turn_over(hit_list *shown, hit_list *gathered)
+static void show_gathered(data_sample_list *shown, data_sample_list *gathered)
 {
-    hit_list spare = *shown;
+    data_sample_list spare = *shown;
     *shown = *gathered;
     *gathered = spare;
     gathered->count = 0;
@@ -157,11 +161,11 @@ static void turn_over(hit_list *shown, hit_list *gathered)
 int focus_end_interval(struct stallmap_top *top, struct stallmap_error *error)
 {
     struct focus *focus = &top->focus;
-    /* Hits refer to their watcher's names, and that ended with the process. */
-    if (!focus_watcher(top))
-        focus->new_hits.count = focus->new_event_hits.count = 0;
-    turn_over(&focus->hits, &focus->new_hits);
-    turn_over(&focus->event_hits, &focus->new_event_hits);
+    /* Samples refer to their data sampler's names, and that ended with the process. */
+    if (!focus_sampler(top))
+        focus->new_samples.count = focus->new_event_samples.count = 0;
+    show_gathered(&focus->samples, &focus->new_samples);
+    show_gathered(&focus->event_samples, &focus->new_event_samples);
     if (*focus->resctrl.group)
         resctrl_read(&focus->resctrl, top->options.machine);
     if (top->bandwidth)

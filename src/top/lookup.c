@@ -1,7 +1,7 @@
 /* Finds processes, nodes and samples among those that are known. */
 #include "top/top.h"
 
-enum { MOST_HITS = 1 << 20 };
+enum { MOST_SAMPLES = 1 << 20 };
 
 struct top_process *find_process(const struct stallmap_top *top, pid_t pid)
 {
@@ -16,24 +16,26 @@ size_t node_index(const struct stallmap_top *top, int node)
     return SIZE_MAX;
 }
 
-struct watcher *focus_watcher(const struct stallmap_top *top)
+struct data_sampler *focus_sampler(const struct stallmap_top *top)
 {
     const struct top_process *process = find_process(top, top->focus.pid);
-    return process && process->watcher && watcher_is_detailed(process->watcher) ? process->watcher : NULL;
+    return process && process->data_sampler && data_sampler_is_detailed(process->data_sampler)
+               ? process->data_sampler
+               : NULL;
 }
 
-void focus_keep(struct stallmap_top *top, hit_list *hits, const struct hit *hit)
+void focus_keep(struct stallmap_top *top, data_sample_list *samples, const struct data_sample *sample)
 {
-    if (hits->count == MOST_HITS)
+    if (samples->count == MOST_SAMPLES)
         top->new_lost++;
     else
-        top->out_of_memory |= !vec_push(hits, *hit);
+        top->out_of_memory |= !vec_push(samples, *sample);
 }
 
 double count_addressed(const struct stallmap_top *top, pid_t tid)
 {
     double count = 0;
-    VEC_EACH (hit, &top->focus.hits)
-        count += hit->has_address && is_of_thread(hit, tid);
+    VEC_EACH (sample, &top->focus.samples)
+        count += sample->has_address && is_of_thread(sample, tid);
     return count;
 }

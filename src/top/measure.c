@@ -1,13 +1,13 @@
 /* Decides what is measured, and sums the samples by process, thread and node.
  *
  * Events are sampled on every CPU if that is allowed, else on the threads of the busiest processes. Where
- * remote and local reads cannot be counted, watchers sample the busiest processes by timer. */
+ * remote and local reads cannot be counted, data samplers sample the busiest processes by timer. */
 #include "base/error.h"
 #include "machine/tasks.h"
 #include "sample/perf_record.h"
 #include "top/top.h"
 
-enum { MOST_SAMPLED = 32, MOST_WATCHED = 8, IDLE_INTERVALS_KEPT = 3 };
+enum { MOST_EVENT_SAMPLERS = 32, MOST_DATA_SAMPLERS = 8, IDLE_INTERVALS_KEPT = 3 };
 static const double BUSY_PERCENT = 2;
 
 /* By enum stallmap_top_precision. */
@@ -81,27 +81,26 @@ static void take_record(void *context, const struct event_sample *record)
         seen->events[record->event] += record->worth;
 }
 
-static void take_hit(void *context, pid_t pid, const struct hit *hit)
+static void take_sample(void *context, pid_t pid, const struct data_sample *sample)
 {
     struct stallmap_top *top = context;
-    struct seen_events *seen = activity_of(top, (struct activity_key){pid, hit->tid, hit->from});
-    bool placed = hit->from >= 0 && hit->home >= 0;
+    struct seen_events *seen = activity_of(top, (struct activity_key){pid, sample->tid, sample->from});
     if (seen)
         activity_add(seen, &(struct seen_events){
-                               .samples = 1, .placed = placed, .remote = placed && hit->from != hit->home});
+                               .samples = 1, .placed = is_placed(sample), .remote = is_remote(sample)});
     if (pid == top->focus.pid)
-        focus_keep(top, &top->focus.new_hits, hit);
+        focus_keep(top, &top->focus.new_samples, sample);
 }
 
 static void learn_events(struct stallmap_top *top, const struct event_sampler *sampler)
 {
     static const char *const names[] = {"RMA", "LMA", "Cycles", "Instructions"};
-    top->lacking.code = 0;
+    top->missing_events.code = 0;
     for (size_t i = TOP_EVENTS; i-- > 0;) {
         top->has_event[i] = !event_sampler_missing(sampler, i);
         top->user_only |= top->has_event[i] && event_sampler_is_user_only(sampler, i);
         if (!top->has_event[i])
-            (void)fail(&top->lacking, ENODEV, "%s: %s", names[i], event_sampler_missing(sampler, i));
+            (void)fail(&top->missing_events, ENODEV, "%s: %s", names[i], event_sampler_missing(sampler, i));
         else if (event_sampler_caveat(sampler, i))
             snprintf(top->caveats[i], sizeof top->caveats[i], "%s: %s.", names[i],
                      event_sampler_caveat(sampler, i));
@@ -110,20 +109,19 @@ static void learn_events(struct stallmap_top *top, const struct event_sampler *s
 
 void measure_start(struct stallmap_top *top)
 {
-    id_list cpus = {0};
+    AUTO_VEC id_list cpus = {0};
     struct event_sampler_request request = event_sampler_request_for(top);
     request.cpus = &cpus;
-    if (topology_online_cpus(top->options.machine, &cpus, &top->lacking) == 0 &&
-        event_sampler_open(&request, &top->cpu_sampler, &top->lacking) == 0) {
+    if (topology_online_cpus(top->options.machine, &cpus, &top->missing_events) == 0 &&
+        event_sampler_open(&request, &top->cpu_sampler, &top->missing_events) == 0) {
         top->counting = COUNTING_CPUS;
         learn_events(top, top->cpu_sampler);
     }
-    vec_free(&cpus);
     /* Being denied whole CPUs says nothing of what there is, so try on ourselves. */
     struct event_sampler *trial = NULL;
     request.cpus = NULL;
     request.threads = &(id_list){.items = &(int){0}, .count = 1};
-    if (!top->cpu_sampler && event_sampler_open(&request, &trial, &top->lacking) == 0) {
+    if (!top->cpu_sampler && event_sampler_open(&request, &trial, &top->missing_events) == 0) {
         top->counting = COUNTING_THREADS;
         learn_events(top, trial);
     }
@@ -137,22 +135,22 @@ int measure_drain(struct stallmap_top *top, struct stallmap_error *error)
         struct top_process *process = find_process(top, *pid);
         if (!process)
             continue;
-        event_sampler_drain(process->sampler, take_record, top);
-        if (process->watcher) {
-            TRY(watcher_drain(process->watcher, error));
-            top->new_lost += watcher_take_losses(process->watcher);
+        event_sampler_drain(process->event_sampler, take_record, top);
+        if (process->data_sampler) {
+            TRY(data_sampler_drain(process->data_sampler, error));
+            top->new_lost += data_sampler_take_losses(process->data_sampler);
         }
     }
     return 0;
 }
 
 /* An event that shared a counter missed samples in proportion. A `pid` of 0 stands for all. */
-static void make_up_for_turns(struct stallmap_top *top, struct event_sampler *sampler, pid_t pid)
+static void scale_multiplexed(struct stallmap_top *top, struct event_sampler *sampler, pid_t pid)
 {
     double shares[TOP_EVENTS];
-    if (!sampler || !event_sampler_took_turns(sampler, shares))
+    if (!sampler || !event_sampler_was_multiplexed(sampler, shares))
         return;
-    top->took_turns = true;
+    top->multiplexed = true;
     TABLE_EACH (struct activity_row, row, &top->activities)
         for (size_t i = 0; i < TOP_EVENTS && (!pid || row->key.pid == pid); i++)
             row->seen.events[i] = shares[i] > 0 ? row->seen.events[i] / shares[i] : NAN;
@@ -165,12 +163,12 @@ void measure_end_interval(struct stallmap_top *top)
     top->new_activities = TABLE_OF(struct activity_row, key);
     top->lost = top->new_lost;
     top->new_lost = 0;
-    top->took_turns = false;
-    make_up_for_turns(top, top->cpu_sampler, 0);
+    top->multiplexed = false;
+    scale_multiplexed(top, top->cpu_sampler, 0);
     TABLE_EACH (struct top_process, process, &top->processes) {
         process->seen = (struct seen_events){0};
-        process->counted = top->cpu_sampler || process->sampler;
-        make_up_for_turns(top, process->sampler, process->task.id);
+        process->counted = top->cpu_sampler || process->event_sampler;
+        scale_multiplexed(top, process->event_sampler, process->task.id);
     }
     TABLE_EACH (struct activity_row, row, &top->activities) {
         struct top_process *process = find_process(top, row->key.pid);
@@ -184,10 +182,10 @@ void measure_end_interval(struct stallmap_top *top)
 
 void measure_release(struct top_process *process)
 {
-    event_sampler_close(process->sampler);
-    watcher_close(process->watcher);
-    process->sampler = NULL;
-    process->watcher = NULL;
+    event_sampler_close(process->event_sampler);
+    data_sampler_close(process->data_sampler);
+    process->event_sampler = NULL;
+    process->data_sampler = NULL;
 }
 
 static void note_attached(struct stallmap_top *top, const struct top_process *process)
@@ -196,38 +194,37 @@ static void note_attached(struct stallmap_top *top, const struct top_process *pr
     id_list_normalise(&top->attached);
 }
 
-void measure_watch(struct stallmap_top *top, struct top_process *process, struct stallmap_error *refusal)
+void sample_data(struct stallmap_top *top, struct top_process *process, struct stallmap_error *refusal)
 {
-    struct watcher_request request = {.topology = &top->topology,
-                                      .pid = process->task.id,
-                                      .frequency = rates[top->options.precision].frequency,
-                                      .detailed = process->task.id == top->focus.pid,
-                                      .take = take_hit,
-                                      .context = top};
-    if (!process->watcher || watcher_is_detailed(process->watcher) != request.detailed) {
-        watcher_close(process->watcher);
-        process->refused |= watcher_open(&request, &process->watcher, refusal) < 0;
+    struct data_sampler_request request = {.topology = &top->topology,
+                                           .pid = process->task.id,
+                                           .frequency = rates[top->options.precision].frequency,
+                                           .detailed = process->task.id == top->focus.pid,
+                                           .take = take_sample,
+                                           .context = top};
+    if (!process->data_sampler || data_sampler_is_detailed(process->data_sampler) != request.detailed) {
+        data_sampler_close(process->data_sampler);
+        process->refused |= data_sampler_open(&request, &process->data_sampler, refusal) < 0;
     }
-    if (process->watcher)
+    if (process->data_sampler)
         note_attached(top, process);
 }
 
 static void sample_events(struct stallmap_top *top, struct top_process *process)
 {
-    id_list threads = {0};
+    AUTO_VEC id_list threads = {0};
     struct event_sampler_request request = event_sampler_request_for(top);
     request.threads = &threads;
     if (list_threads(top->options.machine, process->task.id, &threads) == 0 &&
-        !(process->sampler && event_sampler_covers(process->sampler, &threads))) {
-        event_sampler_close(process->sampler);
-        process->refused |= event_sampler_open(&request, &process->sampler, &top->refusal) < 0;
+        !(process->event_sampler && event_sampler_covers(process->event_sampler, &threads))) {
+        event_sampler_close(process->event_sampler);
+        process->refused |= event_sampler_open(&request, &process->event_sampler, &top->refusal) < 0;
     }
-    vec_free(&threads);
-    if (process->sampler)
+    if (process->event_sampler)
         note_attached(top, process);
 }
 
-/* One that is already measured keeps its place through a short rest. */
+/* One that is already measured keeps its place while it is briefly idle. */
 static bool is_candidate(const struct stallmap_top *top, struct top_process *process)
 {
     bool busy = process->task.cpu_percent >= BUSY_PERCENT;
@@ -236,52 +233,52 @@ static bool is_candidate(const struct stallmap_top *top, struct top_process *pro
         return true;
     if (process->refused || process->of_kernel || process->task.id == getpid())
         return false;
-    return busy || ((process->sampler || process->watcher) && process->idle_intervals < IDLE_INTERVALS_KEPT);
+    return busy || ((process->event_sampler || process->data_sampler) &&
+                    process->idle_intervals < IDLE_INTERVALS_KEPT);
 }
 
 /* Attaching costs more than staying, so those that are measured count double. */
-static double claim_of(const struct top_process *process)
+static double priority_of(const struct top_process *process)
 {
-    return process->task.cpu_percent * (process->sampler || process->watcher ? 2 : 1);
+    return process->task.cpu_percent * (process->event_sampler || process->data_sampler ? 2 : 1);
 }
 
-static int by_claim(const void *a, const void *b)
+static int by_priority(const void *a, const void *b)
 {
-    return COMPARE(claim_of(*(struct top_process *const *)b), claim_of(*(struct top_process *const *)a));
+    return COMPARE(priority_of(*(struct top_process *const *)b),
+                   priority_of(*(struct top_process *const *)a));
 }
 
 int measure_choose(struct stallmap_top *top, struct stallmap_error *error)
 {
-    size_t samplers = top->counting == COUNTING_THREADS ? MOST_SAMPLED : 0;
-    size_t watchers = top->topology.nodes.count > 1 && !reads_are_counted(top) ? MOST_WATCHED : 0;
-    VEC(struct top_process *) candidates = {0};
+    size_t event_samplers = top->counting == COUNTING_THREADS ? MOST_EVENT_SAMPLERS : 0;
+    size_t data_samplers = top->topology.nodes.count > 1 && !reads_are_counted(top) ? MOST_DATA_SAMPLERS : 0;
+    AUTO_VEC VEC(struct top_process *) candidates = {0};
     TABLE_EACH (struct top_process, process, &top->processes) {
         if (is_candidate(top, process))
             top->out_of_memory |= !vec_push(&candidates, process);
         else
             measure_release(process);
     }
-    if (candidates.count)
-        qsort(candidates.items, candidates.count, sizeof(struct top_process *), by_claim);
+    vec_sort(&candidates, by_priority);
     top->attached.count = 0;
     VEC_EACH (candidate, &candidates) {
         struct top_process *process = *candidate;
         bool focused = process->task.id == top->focus.pid;
-        if (samplers || (focused && top->counting == COUNTING_THREADS)) {
+        if (event_samplers || (focused && top->counting == COUNTING_THREADS)) {
             sample_events(top, process);
-            samplers -= samplers && process->sampler;
+            event_samplers -= event_samplers && process->event_sampler;
         } else {
-            event_sampler_close(process->sampler);
-            process->sampler = NULL;
+            event_sampler_close(process->event_sampler);
+            process->event_sampler = NULL;
         }
-        if (focused ? !top->focus.refusal.code : watchers > 0) {
-            measure_watch(top, process, focused ? &top->focus.refusal : &top->refusal);
-            watchers -= !focused && process->watcher;
+        if (focused ? !top->focus.refusal.code : data_samplers > 0) {
+            sample_data(top, process, focused ? &top->focus.refusal : &top->refusal);
+            data_samplers -= !focused && process->data_sampler;
         } else {
-            watcher_close(process->watcher);
-            process->watcher = NULL;
+            data_sampler_close(process->data_sampler);
+            process->data_sampler = NULL;
         }
     }
-    vec_free(&candidates);
     return top->out_of_memory ? fail_memory(error) : 0;
 }

@@ -7,17 +7,16 @@
 
 enum { MOST_PROBES = 1 << 16, PROBES_PER_CALL = 1024 };
 
-void hit_sum_add(struct hit_sum *sum, const struct hit *hit)
+void access_sum_add(struct access_sum *sum, const struct data_sample *sample)
 {
-    bool placed = hit->from >= 0 && hit->home >= 0;
     sum->samples++;
-    sum->placed += placed;
-    sum->remote += placed && hit->from != hit->home;
-    sum->timed += hit->has_latency;
-    sum->latency += hit->has_latency ? hit->latency : 0;
+    sum->placed += is_placed(sample);
+    sum->remote += is_remote(sample);
+    sum->timed += sample->has_latency;
+    sum->latency += sample->has_latency ? sample->latency : 0;
 }
 
-double latency_nanoseconds(const struct stallmap_top *top, const struct hit_sum *sum)
+double latency_nanoseconds(const struct stallmap_top *top, const struct access_sum *sum)
 {
     return sum->latency / sum->timed / top->hertz * 1e9;
 }
@@ -25,15 +24,15 @@ double latency_nanoseconds(const struct stallmap_top *top, const struct hit_sum 
 void add_access_columns(struct stallmap_top *top, const char *share_heading)
 {
     struct sheet *sheet = &top->sheet;
-    const struct watcher *watcher = focus_watcher(top);
-    bool has_latency = watcher && watcher_method(watcher) != STALLMAP_METHOD_TIMER;
+    const struct data_sampler *sampler = focus_sampler(top);
+    bool has_latency = sampler && data_sampler_method(sampler) != STALLMAP_METHOD_TIMER;
     sheet_column(sheet, share_heading, COLUMN_NUMBER);
     sheet_sort_by_last(sheet);
     sheet_column(sheet, "LAT(ns)", has_latency ? COLUMN_NUMBER : COLUMN_ABSENT);
     sheet_column(sheet, "REMOTE%", COLUMN_NUMBER);
 }
 
-void add_access_cells(struct stallmap_top *top, struct hit_sum sum, double total)
+void add_access_cells(struct stallmap_top *top, struct access_sum sum, double total)
 {
     sheet_decimal(&top->sheet, 100 * sum.samples / total, 1);
     sheet_decimal(&top->sheet, latency_nanoseconds(top, &sum), 0);
@@ -57,13 +56,13 @@ void fill_areas(struct stallmap_top *top, const struct stallmap_top_view *view)
     add_access_columns(top, "ACCESS%");
     sheet_column(sheet, "DESC", COLUMN_NAME);
     read_areas(top, view->keep_map);
-    AUTO_FREE struct hit_sum *sums = calloc(focus->areas.count + 1, sizeof *sums);
+    AUTO_FREE struct access_sum *sums = calloc(focus->areas.count + 1, sizeof *sums);
     sheet->out_of_memory |= !sums;
-    VEC_EACH (hit, &focus->hits) {
+    VEC_EACH (sample, &focus->samples) {
         const struct area *area =
-            hit->has_address && is_of_thread(hit, view->tid) ? area_at(focus, hit->address) : NULL;
+            sample->has_address && is_of_thread(sample, view->tid) ? area_at(focus, sample->address) : NULL;
         if (area && sums)
-            hit_sum_add(&sums[area - focus->areas.items], hit);
+            access_sum_add(&sums[area - focus->areas.items], sample);
     }
     double total = count_addressed(top, view->tid);
     for (size_t i = 0; sums && i < focus->areas.count; i++) {
@@ -79,7 +78,7 @@ void fill_areas(struct stallmap_top *top, const struct stallmap_top_view *view)
 struct probe {
     int node;   /* negative where no page is resident */
     size_t run; /* the first probe of the run that it is in */
-    struct hit_sum sum;
+    struct access_sum sum;
 };
 
 static int probe_nodes(pid_t pid, uint64_t start, uint64_t step, struct probe *probes, size_t count)
@@ -104,9 +103,10 @@ static void add_runs(struct stallmap_top *top, const struct stallmap_top_view *v
     /* Each run's samples gather in its first probe. */
     for (size_t i = 0; i < count; i++)
         probes[i].run = i && probes[i].node == probes[i - 1].node ? probes[i - 1].run : i;
-    VEC_EACH (hit, &top->focus.hits)
-        if (hit->has_address && is_of_thread(hit, view->tid) && area_at(&top->focus, hit->address) == area)
-            hit_sum_add(&probes[probes[(hit->address - area->start) / step].run].sum, hit);
+    VEC_EACH (sample, &top->focus.samples)
+        if (sample->has_address && is_of_thread(sample, view->tid) &&
+            area_at(&top->focus, sample->address) == area)
+            access_sum_add(&probes[probes[(sample->address - area->start) / step].run].sum, sample);
     double total = count_addressed(top, view->tid);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && probes[end].run == first)
@@ -134,12 +134,11 @@ void fill_area(struct stallmap_top *top, const struct stallmap_top_view *view)
         AUTO_FREE struct probe *probes = calloc(count, sizeof *probes);
         int status = probes ? probe_nodes(view->pid, area->start, step, probes, count) : -ENOMEM;
         if (status)
-            sheet_note(sheet, sheet_string(sheet, "The pages' nodes are unknown: move_pages gave \"%s\".",
-                                           strerror(-status)));
+            sheet_note(sheet, "The pages' nodes are unknown: move_pages gave \"%s\".", strerror(-status));
         else
             add_runs(top, view, area, step, probes, count);
         if (step > page)
-            sheet_note(sheet, sheet_string(sheet, "One page in %" PRIu64 " was looked up.", step / page));
+            sheet_note(sheet, "One page in %" PRIu64 " was looked up.", step / page);
     }
     add_sample_notes(top);
 }
@@ -153,10 +152,10 @@ void fill_homes(struct stallmap_top *top, const struct stallmap_top_view *view)
     add_access_columns(top, "ACCESS%");
     for (size_t i = 0; i <= top->topology.nodes.count; i++) {
         int node = i < top->topology.nodes.count ? top->topology.nodes.items[i].id : -1;
-        struct hit_sum sum = {0};
-        VEC_EACH (hit, &top->focus.hits)
-            if (hit->has_address && hit->home == node && is_of_thread(hit, view->tid))
-                hit_sum_add(&sum, hit);
+        struct access_sum sum = {0};
+        VEC_EACH (sample, &top->focus.samples)
+            if (sample->has_address && sample->home == node && is_of_thread(sample, view->tid))
+                access_sum_add(&sum, sample);
         if (node < 0 && sum.samples == 0)
             continue;
         sheet_row(sheet, (uint64_t)node);

@@ -82,8 +82,7 @@ static void add_traffic(struct stallmap_top *top, const struct topology_node *no
 {
     struct sheet *sheet = &top->sheet;
     if (top->bandwidth_refusal.code)
-        sheet_note(sheet,
-                   sheet_string(sheet, "No link or controller traffic: %s", top->bandwidth_refusal.message));
+        sheet_note(sheet, "No link or controller traffic: %s", top->bandwidth_refusal.message);
     if (!top->bandwidth || !node->cpus.count)
         return;
     int socket = topology_cpu(&top->topology, node->cpus.items[0])->socket;
@@ -100,7 +99,7 @@ static void add_traffic(struct stallmap_top *top, const struct topology_node *no
         if (isnan(traffic.in_bytes) && isnan(traffic.out_bytes))
             add_rate(sheet, subject, "in all", traffic.bytes, &traffic);
     }
-    sheet_note(sheet, sheet_string(sheet, "Traffic is that of all of socket %d.", socket));
+    sheet_note(sheet, "Traffic is that of all of socket %d.", socket);
 }
 
 void fill_node(struct stallmap_top *top, const struct stallmap_top_view *view)

@@ -11,9 +11,7 @@ static const double SHARE_OF_TIME = 0.005;
 /* A line holds "N0=12 N1=3", in pages, and then "kernelpagesize_kB=4". Paths have their spaces escaped. */
 static void add_mapping(const struct stallmap_top *top, const char *line, uint64_t *by_node)
 {
-    const char *page_size = strstr(line, " kernelpagesize_kB=");
-    uint64_t page =
-        page_size ? (uint64_t)strtoull(strchr(page_size, '=') + 1, NULL, 10) * 1024 : (uint64_t)getpagesize();
+    uint64_t page = number_after(line, " kernelpagesize_kB=", 10) * 1024 ?: (uint64_t)getpagesize();
     for (const char *at = line; (at = strstr(at, " N")); at++) {
         char *end;
         size_t node = node_index(top, (int)strtol(at + 2, &end, 10));
@@ -65,7 +63,7 @@ static int by_urgency(const void *a, const void *b, void *top)
                    urgency(top, *(struct top_process *const *)a));
 }
 
-/* Pages seldom move under a process that has not run, so a dear answer waits until it has earned its time. */
+/* Pages seldom move under a process that has not run, so a costly answer is renewed only as time allows. */
 static bool is_due(const struct stallmap_top *top, const struct top_process *process)
 {
     return process->task.cpu_time != process->cpu_time_then ||

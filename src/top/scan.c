@@ -71,46 +71,45 @@ static bool scan_process(struct stallmap_top *top, pid_t pid, double seconds)
 
 int scan_processes(struct stallmap_top *top, struct stallmap_error *error)
 {
-    id_list pids = {0};
+    AUTO_VEC id_list pids = {0};
     int status = top->options.pid ? (vec_push(&pids, top->options.pid) ? 0 : -ENOMEM)
                                   : list_processes(top->options.machine, &pids);
-    if (status == -ENOENT && !machine_is_live(top->options.machine))
-        status = 0;
+    if (status && (status != -ENOENT || machine_is_live(top->options.machine)))
+        return fail_errno(error, -status, "cannot list the processes in /proc");
     uint64_t now = monotonic_now();
     double seconds = top->scans++ ? (double)(now - top->scanned_at) / 1e9 : NAN;
     top->scanned_at = now;
-    for (size_t i = 0; !status && i < pids.count; i++)
-        status = scan_process(top, pids.items[i], seconds) ? 0 : -ENOMEM;
-    vec_free(&pids);
+    VEC_EACH (pid, &pids)
+        if (!scan_process(top, *pid, seconds))
+            return fail_memory(error);
     struct top_process *all = top->processes.rows;
-    for (size_t i = top->processes.count; !status && i-- > 0;)
+    for (size_t i = top->processes.count; i-- > 0;)
         if (all[i].task.scan != top->scans)
             forget_process(top, &all[i]);
-    return status ? fail_errno(error, -status, "cannot list the processes in /proc") : 0;
+    return 0;
 }
 
 int scan_threads(struct stallmap_top *top, double seconds, struct stallmap_error *error)
 {
-    struct table before = top->focus.threads, *threads = &top->focus.threads;
-    id_list tids = {0};
-    bool fits = list_threads(top->options.machine, top->focus.pid, &tids) != -ENOMEM;
-    *threads = TABLE_OF(struct top_task, id);
-    for (size_t i = 0; fits && i < tids.count; i++) {
+    const struct stallmap_machine *machine = top->options.machine;
+    AUTO_TABLE struct table before = top->focus.threads;
+    AUTO_VEC id_list tids = {0};
+    top->focus.threads = TABLE_OF(struct top_task, id);
+    if (list_threads(machine, top->focus.pid, &tids) == -ENOMEM)
+        return fail_memory(error);
+    VEC_EACH (tid, &tids) {
         struct task_stat now;
-        if (!thread_stat(top->options.machine, top->focus.pid, tids.items[i], &now) || now.zombie)
+        if (!thread_stat(machine, top->focus.pid, *tid, &now) || now.zombie)
             continue;
-        const struct top_task *known = table_find(&before, &tids.items[i]);
-        struct top_task *thread = table_get(threads, &tids.items[i], NULL);
-        if (!(fits = thread))
-            break;
+        const struct top_task *known = table_find(&before, tid);
+        struct top_task *thread = table_get(&top->focus.threads, tid, NULL);
+        if (!thread)
+            return fail_memory(error);
         thread->cpu_time = known ? known->cpu_time : 0;
         memcpy(thread->name, now.name, sizeof now.name);
-        advance_task(thread, cpu_time_of(&now), machine_is_live(top->options.machine) ? seconds : NAN,
-                     top->scans);
+        advance_task(thread, cpu_time_of(&now), machine_is_live(machine) ? seconds : NAN, top->scans);
     }
-    vec_free(&tids);
-    table_free(&before);
-    return fits ? 0 : fail_memory(error);
+    return 0;
 }
 
 /* A line such as "cpu3 user nice system idle iowait irq softirq steal". */

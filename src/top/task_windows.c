@@ -71,12 +71,16 @@ static void add_load_cells(struct stallmap_top *top, double cpu_percent, const s
     sheet_decimal(&top->sheet, 100 * activity_remote_share(top, seen, counted), 1);
 }
 
-const char *task_title(struct stallmap_top *top, const struct stallmap_top_view *view)
+/* The view's thread or process; NULL if it has ended. */
+static const struct top_task *task_of(const struct stallmap_top *top, const struct stallmap_top_view *view)
 {
     const struct top_process *process = find_process(top, view->pid);
-    const struct top_task *task = view->tid ? table_find(&top->focus.threads, &view->tid)
-                                  : process ? &process->task
-                                            : NULL;
+    return !process ? NULL : view->tid ? table_find(&top->focus.threads, &view->tid) : &process->task;
+}
+
+const char *task_title(struct stallmap_top *top, const struct stallmap_top_view *view)
+{
+    const struct top_task *task = task_of(top, view);
     return sheet_string(&top->sheet, task ? "%s %d \"%s\"" : "%s %d%s", view->tid ? "thread" : "process",
                         view->tid ? view->tid : view->pid, task ? task->name : "");
 }
@@ -132,12 +136,6 @@ static struct seen_events sum_activity(const struct stallmap_top *top, const str
     return sum;
 }
 
-static const struct top_task *task_of(const struct stallmap_top *top, const struct stallmap_top_view *view,
-                                      const struct top_process *process)
-{
-    return !process ? NULL : view->tid ? table_find(&top->focus.threads, &view->tid) : &process->task;
-}
-
 /* The kernel does not say where a task spent its time, so that is divided as its samples are. */
 static double time_share(const struct seen_events *part, const struct seen_events *whole)
 {
@@ -149,7 +147,7 @@ void fill_task(struct stallmap_top *top, const struct stallmap_top_view *view)
 {
     struct sheet *sheet = &top->sheet;
     const struct top_process *process = find_process(top, view->pid);
-    const struct top_task *task = task_of(top, view, process);
+    const struct top_task *task = task_of(top, view);
     struct seen_events whole = sum_activity(top, view, -1);
     top->page.title = sheet_string(sheet, "Nodes of %s", task_title(top, view));
     sheet_column(sheet, "NODE", COLUMN_ID);
@@ -169,7 +167,7 @@ void fill_task(struct stallmap_top *top, const struct stallmap_top_view *view)
         sheet_size(sheet, resident_on(process, i));
     }
     if (top->focus.refusal.code)
-        sheet_note(sheet, top->focus.refusal.message);
+        sheet_note(sheet, "%s", top->focus.refusal.message);
     add_source_notes(top);
 }
 
@@ -177,7 +175,7 @@ void fill_threads(struct stallmap_top *top, const struct stallmap_top_view *view
 {
     struct sheet *sheet = &top->sheet;
     const struct top_process *process = find_process(top, view->pid);
-    struct table sums = TABLE_OF(struct activity_row, key);
+    AUTO_TABLE struct table sums = TABLE_OF(struct activity_row, key);
     top->page.title =
         sheet_string(sheet, "Threads of %s", task_title(top, &(struct stallmap_top_view){.pid = view->pid}));
     sheet_column(sheet, "LWP", COLUMN_ID);
@@ -198,7 +196,6 @@ void fill_threads(struct stallmap_top *top, const struct stallmap_top_view *view
         add_activity_cells(top, EVERY_COLUMN, &seen, process && process->counted);
         add_load_cells(top, thread->cpu_percent, &seen, process && process->counted);
     }
-    table_free(&sums);
     add_source_notes(top);
 }
 
@@ -207,7 +204,7 @@ void fill_resctrl(struct stallmap_top *top, const struct stallmap_top_view *view
     struct sheet *sheet = &top->sheet;
     const struct resctrl *resctrl = &top->focus.resctrl;
     const struct top_process *process = find_process(top, view->pid);
-    const struct top_task *task = task_of(top, view, process);
+    const struct top_task *task = task_of(top, view);
     bool occupancy = view->window == STALLMAP_TOP_OCCUPANCY;
     top->page.title = sheet_string(sheet, "%s of %s", occupancy ? "Cache occupancy" : "Memory bandwidth",
                                    task_title(top, view));
@@ -219,9 +216,9 @@ void fill_resctrl(struct stallmap_top *top, const struct stallmap_top_view *view
         sheet_column(sheet, "LOCAL(MiB/s)", COLUMN_NUMBER);
     sheet_column(sheet, "CPU%", COLUMN_NUMBER);
     if (top->focus.resctrl_refusal.code)
-        sheet_note(sheet, top->focus.resctrl_refusal.message);
+        sheet_note(sheet, "%s", top->focus.resctrl_refusal.message);
     else if (!resctrl->ours)
-        sheet_note(sheet, sheet_string(sheet, "These figures are of all tasks in %s.", resctrl->group));
+        sheet_note(sheet, "These figures are of all tasks in %s.", resctrl->group);
     if (!task)
         return;
     struct seen_events seen = sum_activity(top, view, -1);

@@ -192,8 +192,7 @@ int stallmap_top_show(struct stallmap_top *top, const struct stallmap_top_view *
         sheet_note(sheet, "The thread has ended.");
     fillers[own.window](top, &own);
     if (top->lost)
-        sheet_note(sheet, sheet_string(sheet, "%s samples were lost; -s low takes fewer.",
-                                       count_text(top->lost).text));
+        sheet_note(sheet, "%s samples were lost; -s low takes fewer.", count_text(top->lost).text);
     long tenths = lround(top->seconds * 10);
     if (top->intervals && machine_is_live(top->options.machine))
         top->page.title =

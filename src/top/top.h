@@ -4,9 +4,9 @@
 
 #include "base/sheet.h"
 #include "base/table.h"
+#include "top/data_sampler.h"
 #include "top/event_sampler.h"
 #include "top/resctrl.h"
-#include "top/watcher.h"
 
 #include <math.h>
 #include <stallmap/bandwidth.h>
@@ -15,7 +15,7 @@
 /* What was seen in one interval. */
 struct seen_events {
     double events[TOP_EVENTS];
-    /* A watcher's samples: all, those whose two nodes are known, and those where they differ. */
+    /* A data sampler's samples: all, those whose two nodes are known, and those where they differ. */
     double samples, placed, remote;
 };
 
@@ -49,8 +49,8 @@ struct top_process {
     bool counted; /* a sampler covered it in the last interval */
     bool refused;
     unsigned idle_intervals;
-    struct event_sampler *sampler;
-    struct watcher *watcher;
+    struct event_sampler *event_sampler;
+    struct data_sampler *data_sampler;
 };
 
 struct top_node {
@@ -64,14 +64,14 @@ struct area {
     const char *name;
 };
 
-typedef VEC(struct hit) hit_list;
+typedef VEC(struct data_sample) data_sample_list;
 
 /* The one process that is being looked into. */
 struct focus {
     pid_t pid;            /* 0 for none */
     struct table threads; /* struct top_task */
     uint64_t threads_scanned_at;
-    hit_list hits, new_hits;
+    data_sample_list samples, new_samples;
     struct stallmap_error refusal;
 
     VEC(struct area) areas;
@@ -81,7 +81,7 @@ struct focus {
     /* Samples of one event with their stacks, while its call chains are shown. */
     struct event_sampler *chain_sampler;
     enum stallmap_top_event chain_event;
-    hit_list event_hits, new_event_hits;
+    data_sample_list event_samples, new_event_samples;
     struct stallmap_error chain_refusal;
 
     struct resctrl resctrl;
@@ -112,11 +112,12 @@ struct stallmap_top {
     bool user_only;                /* the events leave out kernel mode */
     char caveats[TOP_EVENTS][160]; /* how an event differs from its name */
     struct event_sampler *cpu_sampler;
-    id_list attached;                        /* the processes that have a sampler or a watcher */
+    id_list attached;                        /* the processes that have a sampler of either kind */
     struct table activities, new_activities; /* struct activity_row */
     uint64_t lost, new_lost;
-    bool took_turns, out_of_memory;
-    struct stallmap_error lacking, refusal; /* why events are missing; why a busy process is not measured */
+    bool multiplexed, out_of_memory;
+    struct stallmap_error missing_events,
+        refusal; /* why events are missing; why a busy process is not measured */
 
     struct focus focus;
     struct stallmap_bandwidth *bandwidth;
@@ -131,9 +132,9 @@ struct top_process *find_process(const struct stallmap_top *top, pid_t pid);
 /* SIZE_MAX if there is no such node. */
 size_t node_index(const struct stallmap_top *top, int node);
 /* NULL if the process has ended or cannot be sampled. */
-struct watcher *focus_watcher(const struct stallmap_top *top);
-/* Keeps a hit, up to a limit past which it counts as lost. */
-void focus_keep(struct stallmap_top *top, hit_list *hits, const struct hit *hit);
+struct data_sampler *focus_sampler(const struct stallmap_top *top);
+/* Keeps a sample, up to a limit past which it counts as lost. */
+void focus_keep(struct stallmap_top *top, data_sample_list *samples, const struct data_sample *sample);
 double count_addressed(const struct stallmap_top *top, pid_t tid);
 
 /* page.c: lays out the sheet as the view asks. */
@@ -153,9 +154,9 @@ void measure_start(struct stallmap_top *top);
 int measure_drain(struct stallmap_top *top, struct stallmap_error *error);
 /* Makes the interval's samples the shown ones. */
 void measure_end_interval(struct stallmap_top *top);
-/* Moves the samplers and watchers to the processes that are busy now. */
+/* Moves both kinds of sampler to the processes that are busy now. */
 int measure_choose(struct stallmap_top *top, struct stallmap_error *error);
-void measure_watch(struct stallmap_top *top, struct top_process *process, struct stallmap_error *refusal);
+void sample_data(struct stallmap_top *top, struct top_process *process, struct stallmap_error *refusal);
 /* False if the record is no sample. Losses are counted. */
 struct perf_record;
 bool measure_parse_sample(struct stallmap_top *top, const struct event_sample *record,
@@ -207,19 +208,30 @@ const struct area *area_at(const struct focus *focus, uint64_t address);
 const struct area *focus_area(struct stallmap_top *top, const struct stallmap_top_view *view);
 
 /* memory_windows.c */
-struct hit_sum {
+struct access_sum {
     double samples, placed, remote, latency, timed;
 };
-void hit_sum_add(struct hit_sum *sum, const struct hit *hit);
+void access_sum_add(struct access_sum *sum, const struct data_sample *sample);
 /* In nanoseconds. */
-double latency_nanoseconds(const struct stallmap_top *top, const struct hit_sum *sum);
+double latency_nanoseconds(const struct stallmap_top *top, const struct access_sum *sum);
 void add_access_columns(struct stallmap_top *top, const char *share_heading);
-void add_access_cells(struct stallmap_top *top, struct hit_sum sum, double total);
+void add_access_cells(struct stallmap_top *top, struct access_sum sum, double total);
+
+/* Whether the nodes of both the CPU and the page are known. */
+static inline bool is_placed(const struct data_sample *sample)
+{
+    return sample->from >= 0 && sample->home >= 0;
+}
+
+static inline bool is_remote(const struct data_sample *sample)
+{
+    return is_placed(sample) && sample->from != sample->home;
+}
 
 /* A `tid` of 0 stands for all threads. */
-static inline bool is_of_thread(const struct hit *hit, pid_t tid)
+static inline bool is_of_thread(const struct data_sample *sample, pid_t tid)
 {
-    return !tid || hit->tid == tid;
+    return !tid || sample->tid == tid;
 }
 
 /* data_window.c */
@@ -228,7 +240,7 @@ struct data_row {
         uint32_t object, variable;
         const struct area *area; /* only for memory that nothing else tells apart */
     } key;
-    struct hit_sum sum;
+    struct access_sum sum;
     uint32_t hottest_code, hottest_samples;
 };
 /* The focus's named data, or that of one thread. `total` counts samples without data too. */

@@ -17,7 +17,7 @@ struct round {
 };
 
 /* One run of a round. */
-struct turn {
+struct planned_run {
     struct arm *control;
     struct experiment *experiment; /* NULL for the control's own run */
 };
@@ -30,38 +30,38 @@ static double expected_seconds(const struct stallmap_trial *trial, const struct 
                                     : trial->first_seconds;
 }
 
-static size_t list_turns(const struct round *round, struct turn *turns)
+static size_t list_runs(const struct round *round, struct planned_run *runs)
 {
     size_t count = 0;
     for (size_t i = 0; i < round->count; i++) {
         struct arm *control = round->experiments[i]->control;
         bool has_control = false;
         for (size_t n = 0; n < count; n++)
-            has_control |= turns[n].control == control;
+            has_control |= runs[n].control == control;
         if (!has_control)
-            turns[count++] = (struct turn){control, NULL};
-        turns[count++] = (struct turn){control, round->experiments[i]};
+            runs[count++] = (struct planned_run){control, NULL};
+        runs[count++] = (struct planned_run){control, round->experiments[i]};
     }
     return count;
 }
 
-static struct arm *arm_of(struct turn turn)
+static struct arm *arm_of(struct planned_run planned)
 {
-    return turn.experiment ? &turn.experiment->arm : turn.control;
+    return planned.experiment ? &planned.experiment->arm : planned.control;
 }
 
 static double round_seconds(const struct stallmap_trial *trial, const struct round *round)
 {
-    struct turn turns[MOST_EXPERIMENTS + 3];
+    struct planned_run runs[MOST_EXPERIMENTS + 3];
     double seconds = 0;
-    for (size_t i = list_turns(round, turns); i-- > 0;)
-        seconds += expected_seconds(trial, arm_of(turns[i]), turns[i].control);
+    for (size_t i = list_runs(round, runs); i-- > 0;)
+        seconds += expected_seconds(trial, arm_of(runs[i]), runs[i].control);
     return seconds;
 }
 
 /* Lower goes first. Each experiment gets enough rounds for a verdict before another gets as many again, and
  * one that looks like a gain gets twice as many. */
-static size_t lateness(const struct experiment *experiment)
+static size_t queue_position(const struct experiment *experiment)
 {
     const struct series *ratios = &experiment->log_ratios;
     bool promising = ratios->mean < -2 * sqrt(mean_of(ratios).variance);
@@ -69,10 +69,10 @@ static size_t lateness(const struct experiment *experiment)
            (experiment->shown.verdict == STALLMAP_TRY_FASTER);
 }
 
-static int by_lateness(const void *left, const void *right)
+static int by_queue_position(const void *left, const void *right)
 {
     const struct experiment *a = *(struct experiment *const *)left, *b = *(struct experiment *const *)right;
-    int order = COMPARE(lateness(a), lateness(b));
+    int order = COMPARE(queue_position(a), queue_position(b));
     order = order ? order : COMPARE(b->part_count, a->part_count);
     return order ? order : COMPARE(a, b);
 }
@@ -105,7 +105,7 @@ static struct round choose_round(struct stallmap_trial *trial)
     }
     if (trial->together.part_count && !is_settled(&trial->together))
         round.experiments[round.count++] = &trial->together;
-    qsort(round.experiments, round.count, sizeof *round.experiments, by_lateness);
+    qsort(round.experiments, round.count, sizeof *round.experiments, by_queue_position);
     double left = seconds_left(&trial->runner);
     while (round.count > 1 && USUAL_ROUNDS * round_seconds(trial, &round) > left)
         round.count--;
@@ -146,43 +146,45 @@ static bool check_experiment(struct stallmap_trial *trial, struct experiment *ex
 
 /* A command that fails now and then need not cost what was measured. One that mostly fails cannot be tried.
  */
-static int set_control_aside(struct stallmap_trial *trial, const struct arm *control,
-                             const struct command_run *run, struct stallmap_error *error)
+static int discard_control_run(struct stallmap_trial *trial, const struct arm *control,
+                               const struct command_run *run, struct stallmap_error *error)
 {
     const char *note =
         arena_format(&trial->arena, "%s ended with %s at first, but with %s in run %zu, which had no remedy",
                      trial->command, ending_text(trial->wait_status).text, ending_text(run->wait_status).text,
                      trial->runner.progress.run);
-    if (note && ++trial->odd_controls > control->seconds.count / 2)
+    if (note && ++trial->discarded_controls > control->seconds.count / 2)
         return fail(error, ECHILD, "%s: it must be repeatable%s%s", note,
                     *run->last_error ? ". It said: " : "", run->last_error);
     note = note ? arena_format(&trial->arena, "%s. That run is left out.", note) : NULL;
     return note && vec_push(&trial->notes, note) ? 0 : fail_memory(error);
 }
 
-static int take_result(struct stallmap_trial *trial, struct turn turn, const struct command_run *run,
-                       const struct plan_file *plan, struct stallmap_error *error)
+static int take_result(struct stallmap_trial *trial, struct planned_run planned,
+                       const struct command_run *run, const struct plan_file *plan,
+                       struct stallmap_error *error)
 {
     if (!run->ended && trial->runner.stopped)
         return 0;
-    if (!turn.experiment && run->wait_status != trial->wait_status)
-        return set_control_aside(trial, turn.control, run, error);
-    if (turn.experiment && !check_experiment(trial, turn.experiment, run, plan))
+    if (!planned.experiment && run->wait_status != trial->wait_status)
+        return discard_control_run(trial, planned.control, run, error);
+    if (planned.experiment && !check_experiment(trial, planned.experiment, run, plan))
         return fail_memory(error);
-    return count_run(arm_of(turn), run, plan, error);
+    return count_run(arm_of(planned), run, plan, error);
 }
 
-static int take_turn(struct stallmap_trial *trial, struct turn turn, struct stallmap_error *error)
+static int make_run(struct stallmap_trial *trial, struct planned_run planned, struct stallmap_error *error)
 {
     struct plan_file plan;
     struct command_run run = {0};
-    double most_seconds =
-        turn.experiment ? HUNG_AFTER * (1 + expected_seconds(trial, turn.control, turn.control)) : INFINITY;
-    int status = plan_file_open(&plan, trial, turn.control, turn.experiment, error);
+    double most_seconds = planned.experiment
+                              ? HUNG_AFTER * (1 + expected_seconds(trial, planned.control, planned.control))
+                              : INFINITY;
+    int status = plan_file_open(&plan, trial, planned.control, planned.experiment, error);
     if (status == 0)
         status = run_timed(&trial->runner, plan.environment, most_seconds, &run, error);
     if (status == 0)
-        status = take_result(trial, turn, &run, &plan, error);
+        status = take_result(trial, planned, &run, &plan, error);
     transcript_free(&run.transcript);
     plan_file_close(&plan);
     return status;
@@ -191,14 +193,14 @@ static int take_turn(struct stallmap_trial *trial, struct turn turn, struct stal
 static int run_round(struct stallmap_trial *trial, const struct round *round, unsigned *seed,
                      struct stallmap_error *error)
 {
-    struct turn turns[MOST_EXPERIMENTS + 3];
-    size_t count = list_turns(round, turns);
+    struct planned_run runs[MOST_EXPERIMENTS + 3];
+    size_t count = list_runs(round, runs);
     for (size_t i = 0; i < count; i++)
-        arm_of(turns[i])->round_seconds = NAN;
+        arm_of(runs[i])->round_seconds = NAN;
     while (count && !trial->runner.stopped) {
-        struct turn *drawn = &turns[(size_t)rand_r(seed) % count];
-        TRY(take_turn(trial, *drawn, error));
-        *drawn = turns[--count];
+        struct planned_run *drawn = &runs[(size_t)rand_r(seed) % count];
+        TRY(make_run(trial, *drawn, error));
+        *drawn = runs[--count];
     }
     for (size_t i = 0; i < round->count; i++) {
         struct experiment *experiment = round->experiments[i];

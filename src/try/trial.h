@@ -49,7 +49,7 @@ struct stallmap_trial {
 
     /* A control matches the same call chains as its experiments. Another allocator needs none. */
     struct arm matching_control, plain_control;
-    size_t odd_controls; /* runs that ended otherwise than the first */
+    size_t discarded_controls; /* runs that ended otherwise than the first */
     struct experiment experiments[MOST_EXPERIMENTS], together;
     size_t experiment_count;
     const struct experiment *ranked[MOST_EXPERIMENTS];

@@ -78,7 +78,7 @@ bool judge_experiment(struct stallmap_trial *trial, struct experiment *experimen
     shown->reason = NULL;
     if (!judge_output(trial, experiment))
         return false;
-    if (!shown->verdict) {
+    if (shown->verdict == STALLMAP_TRY_UNCLEAR) {
         shown->runs = experiment->log_ratios.count;
         judge_time(trial, experiment);
     }

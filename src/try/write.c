@@ -133,9 +133,9 @@ static void put_explanation(const struct page *page, const struct experiment *ex
 
 static void put_unclear(const struct stallmap_trial *trial, const struct page *page)
 {
-    bool unclear = trial->together.part_count && !trial->together.shown.verdict;
+    bool unclear = trial->together.part_count && trial->together.shown.verdict == STALLMAP_TRY_UNCLEAR;
     EACH_EXPERIMENT (experiment, trial)
-        unclear |= !experiment->shown.verdict;
+        unclear |= experiment->shown.verdict == STALLMAP_TRY_UNCLEAR;
     if (!unclear)
         return;
     putc('\n', page->out);

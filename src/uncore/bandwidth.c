@@ -106,13 +106,13 @@ static struct traffic_row *find_row(struct stallmap_bandwidth *bandwidth, const 
     return NULL;
 }
 
-static struct traffic_row row_for(const struct traffic_event *traffic_event, const char *pmu, int cpu)
+static struct traffic_row row_for(const struct traffic_event *event, const char *pmu, int cpu)
 {
-    return (struct traffic_row){.traffic = {.kind = traffic_event->kind, .pmu = pmu},
+    return (struct traffic_row){.traffic = {.kind = event->kind, .pmu = pmu},
                                 .cpu = cpu,
                                 .box = box_number(pmu),
-                                .lane = traffic_event->lane,
-                                .hbm = traffic_event->hbm};
+                                .lane = event->lane,
+                                .hbm = event->hbm};
 }
 
 /* A socket's sum is a row with no CPU, box or lane but the socket's number. */
@@ -149,14 +149,14 @@ static int plan_rows(struct stallmap_bandwidth *bandwidth, const struct stallmap
                      struct stallmap_error *error)
 {
     for (size_t i = 0; i < bandwidth->traffic_events.count; i++) {
-        const struct traffic_event *traffic_event = &bandwidth->traffic_events.items[i];
+        const struct traffic_event *event = &bandwidth->traffic_events.items[i];
         VEC_EACH (part, &bandwidth->boxes.events.items[i].parts) {
             VEC_EACH (cpu, part->cpus) {
-                struct traffic_row row = row_for(traffic_event, part->pmu, *cpu);
+                struct traffic_row row = row_for(event, part->pmu, *cpu);
                 row.traffic.socket = socket_of_cpu(machine, *cpu);
-                if (!note_row(bandwidth, row, traffic_event->flow) ||
-                    (traffic_event->kind == STALLMAP_TRAFFIC_CHANNEL &&
-                     !note_row(bandwidth, sum_for(row.traffic.socket), traffic_event->flow)))
+                if (!note_row(bandwidth, row, event->flow) ||
+                    (event->kind == STALLMAP_TRAFFIC_CHANNEL &&
+                     !note_row(bandwidth, sum_for(row.traffic.socket), event->flow)))
                     return fail_memory(error);
             }
         }
@@ -193,9 +193,8 @@ static int plan(struct stallmap_bandwidth *bandwidth, const struct stallmap_mach
                 struct stallmap_error *error)
 {
     TRY(boxes_open(&bandwidth->boxes, machine, NULL, error));
-    int status =
-        choose_method(bandwidth, channel_methods, COUNT_OF(channel_methods), STALLMAP_TRAFFIC_CHANNEL, error);
-    TRY(status);
+    TRY(choose_method(bandwidth, channel_methods, COUNT_OF(channel_methods), STALLMAP_TRAFFIC_CHANNEL,
+                      error));
     TRY(choose_method(bandwidth, &hbm_method, 1, STALLMAP_TRAFFIC_CHANNEL, error));
     if (!bandwidth->traffic_events.count)
         return fail_without_counters(bandwidth, error);
@@ -236,12 +235,12 @@ int stallmap_bandwidth_write_plan(struct stallmap_bandwidth *bandwidth, enum sta
     return boxes_write_plan(&bandwidth->boxes, format, out, error);
 }
 
-static void add_count(struct traffic_row *row, const struct traffic_event *traffic_event,
+static void add_count(struct traffic_row *row, const struct traffic_event *event,
                       const struct box_count *count)
 {
-    double bytes = count->value * traffic_event->bytes;
-    row->traffic.in_bytes += traffic_event->flow == FLOW_IN ? bytes : 0;
-    row->traffic.out_bytes += traffic_event->flow == FLOW_OUT ? bytes : 0;
+    double bytes = count->value * event->bytes;
+    row->traffic.in_bytes += event->flow == FLOW_IN ? bytes : 0;
+    row->traffic.out_bytes += event->flow == FLOW_OUT ? bytes : 0;
     row->traffic.bytes += bytes;
     row->traffic.estimated |= count->estimated;
 }
@@ -260,15 +259,15 @@ int stallmap_bandwidth_read(struct stallmap_bandwidth *bandwidth, struct stallma
         row->traffic.estimated = false;
     }
     VEC_EACH (count, &bandwidth->boxes.counts) {
-        const struct traffic_event *traffic_event = &bandwidth->traffic_events.items[count->event];
-        struct traffic_row wanted = row_for(traffic_event, count->pmu, count->cpu),
+        const struct traffic_event *event = &bandwidth->traffic_events.items[count->event];
+        struct traffic_row wanted = row_for(event, count->pmu, count->cpu),
                            *row = find_row(bandwidth, &wanted);
         if (!row)
             continue;
-        add_count(row, traffic_event, count);
+        add_count(row, event, count);
         wanted = sum_for(row->traffic.socket);
-        if (traffic_event->kind == STALLMAP_TRAFFIC_CHANNEL && (row = find_row(bandwidth, &wanted)))
-            add_count(row, traffic_event, count);
+        if (event->kind == STALLMAP_TRAFFIC_CHANNEL && (row = find_row(bandwidth, &wanted)))
+            add_count(row, event, count);
     }
     return 0;
 }

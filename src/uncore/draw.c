@@ -82,12 +82,12 @@ static void put_link(struct drawing *drawing, int row, int tile_column, enum dir
     const struct tile *tile = die_at(drawing->die, row, tile_column);
     if (!drawing->has_ring || !tile || tile->kind != STALLMAP_TILE_CHA)
         return;
-    char label[sizeof(struct short_text) + 2];
     double count = tile_traffic(drawing->die, tile, drawing->ring, direction);
-    int length = snprintf(label, sizeof label, formats[direction], rate_text(drawing, count).text);
+    struct short_text label = phrase(formats[direction], rate_text(drawing, count).text);
+    if (direction == UP || direction == RIGHT)
+        column -= (int)strlen(label.text);
     if (count != 0)
-        put(drawing, direction == UP || direction == RIGHT ? column - length : column, label,
-            count / peak_of(drawing, drawing->ring * DIRECTIONS));
+        put(drawing, column, label.text, count / peak_of(drawing, drawing->ring * DIRECTIONS));
 }
 
 static struct short_text tile_name(const struct tile *tile)
@@ -106,10 +106,9 @@ static void put_tile(struct drawing *drawing, const struct tile *tile, int line)
         struct short_text name = tile_name(tile);
         put(drawing, edge + 1 + (inside - (int)strlen(name.text) + 1) / 2, name.text, NAN);
     } else if (tile->kind == STALLMAP_TILE_CHA && drawing->mesh->measures[measure].counted) {
-        char label[sizeof(struct short_text) + 64];
-        snprintf(label, sizeof label, "%c%*s", line == 1 ? 'L' : 'S', inside - 1,
-                 rate_text(drawing, tile->counts[measure]).text);
-        put(drawing, edge + 1, label, tile->counts[measure] / peak_of(drawing, measure));
+        struct short_text label = phrase("%c%*s", line == 1 ? 'L' : 'S', inside - 1,
+                                         rate_text(drawing, tile->counts[measure]).text);
+        put(drawing, edge + 1, label.text, tile->counts[measure] / peak_of(drawing, measure));
     }
     put(drawing, edge + inside + 1, line ? "|" : "]", NAN);
 }

@@ -1,11 +1,13 @@
 /* Two threads pass a cache line back and forth, on each pair of CPUs in turn. */
+#include "base/error.h"
 #include "base/json_parts.h"
 #include "base/sheet.h"
-#include "uncore/mesh.h"
+#include "machine/tasks.h"
 
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stallmap/mesh.h>
 #include <stdatomic.h>
 
 /* A line's address decides which slice of the cache mediates, so each batch uses another line. */
@@ -107,23 +109,20 @@ static int choose_cpus(const char *text, id_list *cpus, struct stallmap_error *e
     AUTO_FREE cpu_set_t *allowed = calloc(1, size);
     if (!allowed || sched_getaffinity(0, size, allowed) != 0)
         return fail_errno(error, errno, "cannot tell which CPUs this process may use");
-    id_list wanted = {0};
-    int status =
-        text && (id_list_parse(text, &wanted) < 0 || wanted.count > MOST_CPUS)
-            ? fail(error, EINVAL, "'%s' is not a list of up to %d CPUs, such as 0-3,8", text, MOST_CPUS)
-            : 0;
+    AUTO_VEC id_list wanted = {0};
+    if (text && (id_list_parse(text, &wanted) < 0 || wanted.count > MOST_CPUS))
+        return fail(error, EINVAL, "'%s' is not a list of up to %d CPUs, such as 0-3,8", text, MOST_CPUS);
     VEC_EACH (cpu, &wanted)
-        if (status == 0 && !CPU_ISSET_S((size_t)*cpu, size, allowed))
-            status = fail(error, EINVAL, "CPU %d is offline, or this process may not use it", *cpu);
-    for (int cpu = 0; status == 0 && cpu < MOST_IDS; cpu++)
+        if (!CPU_ISSET_S((size_t)*cpu, size, allowed))
+            return fail(error, EINVAL, "CPU %d is offline, or this process may not use it", *cpu);
+    for (int cpu = 0; cpu < MOST_IDS; cpu++)
         if (CPU_ISSET_S((size_t)cpu, size, allowed) && (!text || vec_contains(&wanted, cpu)) &&
             !vec_push(cpus, cpu))
-            status = fail_memory(error);
-    vec_free(&wanted);
-    if (status == 0 && cpus->count < 2)
+            return fail_memory(error);
+    if (cpus->count < 2)
         return fail(error, ENODEV,
                     "the latency between cores takes two CPUs, and this process has %zu to use", cpus->count);
-    return status;
+    return 0;
 }
 
 static int measure_all(struct stallmap_latency *latency, const char *cpus, struct stallmap_error *error)
@@ -167,11 +166,8 @@ void stallmap_latency_free(struct stallmap_latency *latency)
 
 double stallmap_latency_between(const struct stallmap_latency *latency, int cpu, int other_cpu)
 {
-    size_t count = latency->cpus.count, row = count, column = count;
-    for (size_t i = 0; i < count; i++) {
-        row = latency->cpus.items[i] == cpu ? i : row;
-        column = latency->cpus.items[i] == other_cpu ? i : column;
-    }
+    size_t count = latency->cpus.count;
+    size_t row = id_list_position(&latency->cpus, cpu), column = id_list_position(&latency->cpus, other_cpu);
     return row < count && column < count ? latency->nanoseconds[row * count + column] : NAN;
 }
 

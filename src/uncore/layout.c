@@ -60,28 +60,27 @@ static int take_capids(struct stallmap_mesh *mesh, const char *list, struct stal
 /* A package with two dies has two such devices, in the order of the dies. */
 static struct die *next_die_of(struct stallmap_mesh *mesh, const char *device)
 {
-    id_list cpus = {0};
+    AUTO_VEC id_list cpus = {0};
     machine_read_ids(mesh->machine, &cpus, PCI_DEVICES "/%s/local_cpulist", device);
     int socket = cpus.count ? socket_of_cpu(mesh->machine, cpus.items[0]) : UNKNOWN;
     bool one_socket = cpus.count;
     VEC_EACH (cpu, &cpus)
         one_socket = one_socket && socket_of_cpu(mesh->machine, *cpu) == socket;
-    vec_free(&cpus);
     VEC_EACH (die, &mesh->dies)
         if (one_socket && die->socket == socket && !die->capid6)
             return die;
     return NULL;
 }
 
-static void read_capids(struct layout_search *layout_search)
+static void read_capids(struct layout_search *search)
 {
-    struct stallmap_mesh *mesh = layout_search->mesh;
+    struct stallmap_mesh *mesh = search->mesh;
     enum uncore_design design = platform_uncore(&mesh->cpu);
     int64_t wanted = design == UNCORE_SKX   ? 0x2083
                      : design == UNCORE_ICX ? 0x345b
                      : design == UNCORE_SPR ? 0x325b
                                             : -1;
-    name_list devices = {0};
+    AUTO_NAMES name_list devices = {0};
     machine_list(mesh->machine, &devices, PCI_DEVICES);
     VEC_EACH (device, &devices) {
         if (machine_read_number(mesh->machine, 0, PCI_DEVICES "/%s/device", *device) != wanted ||
@@ -92,11 +91,10 @@ static void read_capids(struct layout_search *layout_search)
         size_t size = design == UNCORE_SKX ? 4 : 8; /* later dies go on in CAPID7 */
         struct die *die = next_die_of(mesh, *device);
         if (fd < 0 || pread(fd, &value, size, CAPID6_OFFSET) != (ssize_t)size)
-            layout_search->unreadable = true;
+            search->unreadable = true;
         else if (die)
             die->capid6 = design == UNCORE_SKX ? value & 0x0fffffff : value;
     }
-    name_list_free(&devices);
 }
 
 /* CHA k is the k-th enabled tile. */
@@ -138,39 +136,36 @@ static int carry_over(const struct die *die, struct die *placed, struct stallmap
 
 static int place(struct die *die, const struct mesh_layout *layout, struct stallmap_error *error)
 {
+    if (layout->by_capid && !die->capid6)
+        return fail(error, EINVAL, "the grid has CAPID bits, so give --capid6, or run as root");
+    AUTO_VEC tile_list tiles = {0};
+    VEC_EACH (tile, &layout->die.tiles) {
+        struct tile fresh = tile_new(tile->kind, tile->row, tile->column, tile->cha);
+        fresh.cpu = tile->cpu;
+        if (!vec_push(&tiles, fresh))
+            return fail_memory(error);
+    }
+    if (layout->by_capid)
+        TRY(number_tiles(&tiles, die->capid6, error));
     struct die placed = layout->die;
     placed.socket = die->socket;
     placed.cpu = die->cpu;
     placed.capid6 = die->capid6 ? die->capid6 : placed.capid6;
-    placed.tiles = (tile_list){0};
-    int status = 0;
-    VEC_EACH (tile, &layout->die.tiles) {
-        struct tile fresh = tile_new(tile->kind, tile->row, tile->column, tile->cha);
-        fresh.cpu = tile->cpu;
-        if (!vec_push(&placed.tiles, fresh))
-            status = fail_memory(error);
-    }
-    if (status == 0 && layout->by_capid)
-        status = die->capid6
-                     ? number_tiles(&placed.tiles, die->capid6, error)
-                     : fail(error, EINVAL, "the grid has CAPID bits, so give --capid6, or run as root");
-    if (status == 0)
-        status = carry_over(die, &placed, error);
-    vec_free(status ? &placed.tiles : &die->tiles);
-    if (status == 0) {
-        *die = placed;
-        die_calibrate(die);
-    }
-    return status;
+    placed.tiles = tiles;
+    TRY(carry_over(die, &placed, error));
+    tiles = die->tiles; /* to be freed in place of the new ones */
+    *die = placed;
+    die_calibrate(die);
+    return 0;
 }
 
-static int place_from_file(struct layout_search *layout_search, struct die *die)
+static int place_from_file(struct layout_search *search, struct die *die)
 {
-    struct stallmap_mesh *mesh = layout_search->mesh;
+    struct stallmap_mesh *mesh = search->mesh;
     size_t earlier = 0; /* dies of the same package */
     for (const struct die *other = mesh->dies.items; other < die; other++)
         earlier += other->socket == die->socket;
-    VEC_EACH (layout, &layout_search->layouts) {
+    VEC_EACH (layout, &search->layouts) {
         if (!layout->for_any_socket && (layout->die.socket != die->socket || earlier--))
             continue;
         /* Each socket has its own disabled tiles, so numbered tiles describe just one. */
@@ -178,41 +173,39 @@ static int place_from_file(struct layout_search *layout_search, struct die *die)
             break;
         struct stallmap_error cause;
         int status = place(die, layout, &cause);
-        return status ? fail(layout_search->error, -status, "%s: %s", layout_search->name, cause.message) : 0;
+        return status ? fail(search->error, -status, "%s: %s", search->name, cause.message) : 0;
     }
     if (!die->tiles.count)
-        return fail(layout_search->error, EINVAL,
-                    "%s has no grid for socket %d: begin one with \"socket %d\"", layout_search->name,
-                    die->socket, die->socket);
-    return mesh_note(mesh, layout_search->error,
+        return fail(search->error, EINVAL, "%s has no grid for socket %d: begin one with \"socket %d\"",
+                    search->name, die->socket, die->socket);
+    return mesh_note(mesh, search->error,
                      "The layout file has no grid for socket %d: begin one with \"socket %d\".", die->socket,
                      die->socket);
 }
 
 /* The smaller dies have the same model number, and their layouts are not known for certain. */
-static int place_built_in(struct layout_search *layout_search, struct die *die)
+static int place_built_in(struct layout_search *search, struct die *die)
 {
-    struct stallmap_mesh *mesh = layout_search->mesh;
+    struct stallmap_mesh *mesh = search->mesh;
     bool may_be_smaller = __builtin_popcountll(die->capid6) <= LARGEST_SMALLER_DIE;
     if (!die->capid6)
-        return mesh_note(mesh, layout_search->error,
-                         "%s, so the layout is unknown. Give --capid6 or --layout-file.",
-                         layout_search->unreadable ? "Only root may read CAPID6" : "CAPID6 was not found");
-    if (may_be_smaller && !layout_search->capid_given)
+        return mesh_note(mesh, search->error, "%s, so the layout is unknown. Give --capid6 or --layout-file.",
+                         search->unreadable ? "Only root may read CAPID6" : "CAPID6 was not found");
+    if (may_be_smaller && !search->capid_given)
         return mesh_note(
-            mesh, layout_search->error,
+            mesh, search->error,
             "With 18 CHAs or fewer, socket %d may be a smaller die than the one that is built in. "
             "If you know that it has 28 tiles, give its CAPID6, 0x%08" PRIx64 ", to --capid6.",
             die->socket, die->capid6);
     struct stallmap_error cause;
-    int status = place(die, layout_search->layouts.items, &cause);
-    if (status < 0 && layout_search->capid_given)
-        return fail(layout_search->error, -status, "%s", cause.message);
+    int status = place(die, search->layouts.items, &cause);
+    if (status < 0 && search->capid_given)
+        return fail(search->error, -status, "%s", cause.message);
     if (status < 0)
-        return mesh_note(mesh, layout_search->error, "CAPID6 0x%08" PRIx64 " is not used: %s.", die->capid6,
+        return mesh_note(mesh, search->error, "CAPID6 0x%08" PRIx64 " is not used: %s.", die->capid6,
                          cause.message);
     return may_be_smaller
-               ? mesh_note(mesh, layout_search->error,
+               ? mesh_note(mesh, search->error,
                            "This is the 28-tile die; a part with 18 CHAs or fewer may have a smaller one.")
                : 0;
 }
@@ -234,54 +227,51 @@ static int layouts_from_saved(const char *text, const char *path, layout_list *l
     return status;
 }
 
-static int read_layouts(struct layout_search *layout_search)
+static int read_layouts(struct layout_search *search)
 {
+    if (!search->name)
+        return layouts_parse(skylake_xcc, "", &search->layouts, search->error);
     AUTO_FREE char *text = NULL;
-    if (!layout_search->name) {
-        text = strdup(skylake_xcc);
-        return text ? layouts_parse(text, "", &layout_search->layouts, layout_search->error)
-                    : fail_memory(layout_search->error);
-    }
-    TRY(read_text_file(layout_search->name, &text, layout_search->error));
+    TRY(read_text_file(search->name, &text, search->error));
     return text[strspn(text, " \t\r\n")] == '{'
-               ? layouts_from_saved(text, layout_search->name, &layout_search->layouts, layout_search->error)
-               : layouts_parse(text, layout_search->name, &layout_search->layouts, layout_search->error);
+               ? layouts_from_saved(text, search->name, &search->layouts, search->error)
+               : layouts_parse(text, search->name, &search->layouts, search->error);
 }
 
-static int arrange(struct layout_search *layout_search, const char *capid6)
+static int arrange(struct layout_search *search, const char *capid6)
 {
-    struct stallmap_mesh *mesh = layout_search->mesh;
-    struct stallmap_error *error = layout_search->error;
+    struct stallmap_mesh *mesh = search->mesh;
+    struct stallmap_error *error = search->error;
     bool built_in = platform_uncore(&mesh->cpu) == UNCORE_SKX;
-    if (!built_in && !layout_search->name && (capid6 || !mesh->dies.count))
+    if (!built_in && !search->name && (capid6 || !mesh->dies.count))
         return fail(error, ENODEV,
                     "only the die of Skylake-SP and Cascade Lake (--cpu GenuineIntel-6-55-4) is built in; "
                     "for %s give --layout-file",
                     mesh->cpu.id);
-    if (!built_in && !layout_search->name)
+    if (!built_in && !search->name)
         return mesh_note(mesh, error, "The layout of this die is not known. Give --layout-file to draw it.");
-    TRY(read_layouts(layout_search));
+    TRY(read_layouts(search));
     if (capid6)
         TRY(take_capids(mesh, capid6, error));
     else if (mesh->on_machine)
-        read_capids(layout_search);
-    if (!mesh->dies.count && !layout_search->name)
+        read_capids(search);
+    if (!mesh->dies.count && !search->name)
         return fail(
             error, EINVAL,
             "each part has its own disabled tiles: give --capid6, which is 0x0fffffff for a full die");
-    for (size_t i = mesh->dies.count ? SIZE_MAX : 0; i < layout_search->layouts.count; i++)
-        TRY(add_empty_die(mesh, layout_search->layouts.items[i].die.socket, error));
+    if (!mesh->dies.count)
+        VEC_EACH (layout, &search->layouts)
+            TRY(add_empty_die(mesh, layout->die.socket, error));
     VEC_EACH (die, &mesh->dies)
-        TRY(layout_search->name ? place_from_file(layout_search, die) : place_built_in(layout_search, die));
+        TRY(search->name ? place_from_file(search, die) : place_built_in(search, die));
     return 0;
 }
 
 int mesh_arrange(struct stallmap_mesh *mesh, const char *capid6, const char *layout_file,
                  struct stallmap_error *error)
 {
-    struct layout_search layout_search = {
-        .mesh = mesh, .name = layout_file, .capid_given = capid6, .error = error};
-    int status = arrange(&layout_search, capid6);
-    layouts_free(&layout_search.layouts);
+    struct layout_search search = {.mesh = mesh, .name = layout_file, .capid_given = capid6, .error = error};
+    int status = arrange(&search, capid6);
+    layouts_free(&search.layouts);
     return status;
 }

@@ -49,10 +49,11 @@ static int begin_layout(struct layout_reader *reader, int socket)
     return vec_push(reader->layouts, layout) ? 0 : fail_memory(reader->error);
 }
 
-static bool is_any_of(const char *word, const char *const *choices)
+static bool is_empty_place(const char *word)
 {
-    for (; *choices; choices++)
-        if (strcasecmp(word, *choices) == 0)
+    static const char *const words[] = {"", ".", "-", "io", "upi", "pcie"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasecmp(word, words[i]) == 0)
             return true;
     return false;
 }
@@ -74,7 +75,7 @@ static bool parse_slice(const char *text, struct tile *tile, bool *is_bit)
 
 static int add_cell(struct layout_reader *reader, struct mesh_layout *layout, int column, const char *text)
 {
-    if (is_any_of(text, (const char *const[]){"", ".", "-", "io", "upi", "pcie", NULL}))
+    if (is_empty_place(text))
         return 0;
     if (column >= LONGEST_SIDE || layout->die.rows >= LONGEST_SIDE)
         return fail_line(reader, "a grid can have %d rows and columns at most", LONGEST_SIDE);
@@ -154,13 +155,16 @@ static int parse_line(struct layout_reader *reader, char *line)
     return fail_line(reader, "mirrored takes odd, even or none");
 }
 
-int layouts_parse(char *text, const char *name, layout_list *layouts, struct stallmap_error *error)
+int layouts_parse(const char *text, const char *name, layout_list *layouts, struct stallmap_error *error)
 {
     struct layout_reader reader = {.name = name, .layouts = layouts, .error = error};
     const char *line_end = strchr(text, '\n') ? "\n" : "\r";
-    while (text) {
+    AUTO_FREE char *copy = strdup(text);
+    if (!copy)
+        return fail_memory(error);
+    for (char *rest = copy; rest;) {
         reader.line++;
-        TRY(parse_line(&reader, strsep(&text, line_end)));
+        TRY(parse_line(&reader, strsep(&rest, line_end)));
     }
     VEC_EACH (layout, layouts)
         TRY(die_check(&layout->die, name, error));

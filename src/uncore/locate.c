@@ -1,12 +1,12 @@
 /* Finds each core's tile, by John McCalpin's method. While one core reads memory, data flows to it from both
  * memory controllers. A tile on the way has one busy input, and only the core's own has two. */
 #include "events/platform.h"
+#include "machine/tasks.h"
 #include "machine/topology.h"
 #include "uncore/mesh.h"
 
 #include <math.h>
 #include <pthread.h>
-#include <sched.h>
 #include <sys/mman.h>
 
 enum { LINE = 64, BYTES_PER_COUNT = 32, CONTROLLERS = 2, ATTEMPTS = 3 };
@@ -19,15 +19,6 @@ struct core_search {
     int status;
     struct stallmap_error *error;
 };
-
-bool pin_to_cpu(int cpu)
-{
-    size_t count = (size_t)cpu + 1, size = CPU_ALLOC_SIZE(count);
-    AUTO_FREE cpu_set_t *set = calloc(1, size);
-    if (set)
-        CPU_SET_S((size_t)cpu, size, set);
-    return set && sched_setaffinity(0, size, set) == 0;
-}
 
 /* So much larger than the caches that all but a few percent comes from DRAM. */
 static size_t probe_size(const struct stallmap_machine *machine)

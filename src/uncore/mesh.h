@@ -1,3 +1,4 @@
+/* The inside of stallmap_mesh. */
 #ifndef UNCORE_MESH_H
 #define UNCORE_MESH_H
 
@@ -66,48 +67,54 @@ struct stallmap_mesh {
     size_t measure_of_event[MOST_MEASURES];
 };
 
-struct tile tile_new(enum stallmap_tile_kind kind, int row, int column, int cha);
-struct tile *die_cha(const struct die *die, int cha);
-const struct tile *die_at(const struct die *die, int row, int column);
-size_t die_cha_count(const struct die *die);
-void dies_free(die_list *dies);
-/* Arrivals at the tile that travel in a true direction. */
-double tile_traffic(const struct die *die, const struct tile *tile, enum stallmap_ring ring,
-                    enum direction direction);
-bool ring_is_counted(const struct stallmap_mesh *mesh, enum stallmap_ring ring);
-
-int mesh_note(struct stallmap_mesh *mesh, struct stallmap_error *error, const char *format, ...)
-    PRINTF_LIKE(3, 4);
-/* Finds or adds a measure, and returns its number. */
-int mesh_measure(struct stallmap_mesh *mesh, const char *name, struct stallmap_error *error);
-int mesh_check_countable(const struct stallmap_mesh *mesh, struct stallmap_error *error);
-/* Chooses the events. */
-int mesh_plan(struct stallmap_mesh *mesh, bool data_ring_only, struct stallmap_error *error);
-
-/* Layouts. A grid may give CAPID bits, as `cha`, where `by_capid` is set. */
+/* A grid may give CAPID bits, as `cha`, where `by_capid` is set. */
 struct mesh_layout {
     struct die die;
     bool by_capid;
     bool for_any_socket;
 };
+
 typedef VEC(struct mesh_layout) layout_list;
 
-void layouts_free(layout_list *layouts);
-/* `name` is for messages. */
-int layouts_parse(char *text, const char *name, layout_list *layouts, struct stallmap_error *error);
-/* Checks that no place, CHA or CPU comes twice. */
+/* die.c */
+struct tile tile_new(enum stallmap_tile_kind kind, int row, int column, int cha);
+struct tile *die_cha(const struct die *die, int cha);
+const struct tile *die_at(const struct die *die, int row, int column);
+size_t die_cha_count(const struct die *die);
+void dies_free(die_list *dies);
+/* Checks that no place, CHA or CPU comes twice. Here and below, `name` is the file's, for messages. */
 int die_check(const struct die *die, const char *name, struct stallmap_error *error);
-/* Gives each die its layout, or a note on why it has none. Makes the dies if there are none yet. */
-int mesh_arrange(struct stallmap_mesh *mesh, const char *capid6, const char *layout_file,
-                 struct stallmap_error *error);
 /* Learns from the counts which columns are mirrored. */
 void die_calibrate(struct die *die);
+/* Arrivals at the tile that travel in a true direction. */
+double tile_traffic(const struct die *die, const struct tile *tile, enum stallmap_ring ring,
+                    enum direction direction);
 
+/* measures.c */
+bool ring_is_counted(const struct stallmap_mesh *mesh, enum stallmap_ring ring);
+int mesh_note(struct stallmap_mesh *mesh, struct stallmap_error *error, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+/* Finds or adds a measure, and returns its number. */
+int mesh_measure(struct stallmap_mesh *mesh, const char *name, struct stallmap_error *error);
+
+/* mesh.c */
+int mesh_check_countable(const struct stallmap_mesh *mesh, struct stallmap_error *error);
+/* Chooses the events. */
+int mesh_plan(struct stallmap_mesh *mesh, bool data_ring_only, struct stallmap_error *error);
+
+/* layout_file.c */
+int layouts_parse(const char *text, const char *name, layout_list *layouts, struct stallmap_error *error);
+void layouts_free(layout_list *layouts);
+
+/* layout.c: gives each die its layout, or a note on why it has none. Makes the dies if there are none yet. */
+int mesh_arrange(struct stallmap_mesh *mesh, const char *capid6, const char *layout_file,
+                 struct stallmap_error *error);
+
+/* saved.c */
 int mesh_parse_saved(struct stallmap_mesh *mesh, const char *text, const char *name,
                      struct stallmap_error *error);
-void mesh_draw(const struct stallmap_mesh *mesh, const struct stallmap_mesh_view *view, FILE *out);
 
-/* Keeps the calling thread on one CPU. */
-bool pin_to_cpu(int cpu);
+/* draw.c */
+void mesh_draw(const struct stallmap_mesh *mesh, const struct stallmap_mesh_view *view, FILE *out);
 
 #endif

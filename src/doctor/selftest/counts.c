@@ -1,6 +1,7 @@
 /* Compares the core's and the uncore's counts with work of known size. */
 #include "base/error.h"
 #include "doctor/selftest/selftest.h"
+#include "machine/tasks.h"
 #include "machine/topology.h"
 
 #include <math.h>
@@ -153,11 +154,8 @@ void test_uncore(struct stallmap_findings *findings)
     struct traffic_source source = {NULL, SMALLEST_ARRAY};
     for (uint64_t l3 = topology_caches(machine).level[2]; source.size < MIN(TIMES_L3 * l3, TRAFFIC);)
         source.size *= 2;
-    cpu_set_t allowed, here;
-    CPU_ZERO(&here);
-    CPU_SET((size_t)sched_getcpu(), &here);
-    bool pinned =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 && sched_setaffinity(0, sizeof here, &here) == 0;
+    cpu_set_t allowed;
+    bool pinned = sched_getaffinity(0, sizeof allowed, &allowed) == 0 && pin_to_cpu(MAX(sched_getcpu(), 0));
 
     struct stallmap_error error;
     struct stallmap_bandwidth *bandwidth = NULL;

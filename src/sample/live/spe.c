@@ -51,14 +51,11 @@ int plan_spe(struct plan *plan, struct stallmap_error *error)
     plan_set_frequency(plan, USUAL_FREQUENCY, 4 * (size_t)RECORD_SIZE);
     plan->aux_size = MAX(plan->ring_size, 2 * (size_t)getpagesize());
     plan->ring_size = ring_size_for(plan->aux_size / 2);
-    name_list pmus = {0};
-    int status = 0;
+    AUTO_NAMES name_list pmus = {0};
     machine_list(plan->request.machine, &pmus, PMU_FOLDER);
     VEC_EACH (pmu, &pmus)
-        if (status == 0 && starts_with(*pmu, "arm_spe_"))
-            status = add_pmu(plan, *pmu, error);
-    name_list_free(&pmus);
-    TRY(status);
+        if (starts_with(*pmu, "arm_spe_"))
+            TRY(add_pmu(plan, *pmu, error));
     if (plan->events.count == 1)
         return explain_absence(plan, error);
     plan->cpu = cpu_identify(plan->request.machine);
