@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <stallmap/command.h>
 #include <stallmap/machine.h>
+#include <time.h>
 
 enum exit_status {
     STATUS_OK = 0,
@@ -39,10 +40,12 @@ int cli_fail(int status, const struct stallmap_error *error);
 /* Says what is wrong with the command line and exits with STATUS_USAGE. */
 _Noreturn void cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+enum { EACH_OPERAND = 1 }; /* as the first option's letter: it takes the operands, in their order */
+
 /* An option, and where it goes: one of the pointers is set. */
 struct cli_option {
     const char *name; /* NULL if it has only a letter */
-    char letter;      /* 1, in the first option, stands for each operand */
+    char letter;
     bool *flag;
     uint32_t *bits; /* gains those of `most` */
     const char **text;
@@ -76,12 +79,14 @@ const struct stallmap_machine *cli_machine(const char *sysroot, int status);
 long long cli_integer(const char *option, const char *text, long long least, long long most);
 size_t cli_choice(const char *option, const char *text, const char *const *words, size_t count);
 
-/* Opens `path` for writing, or gives `fallback` if it is NULL. Says why and returns NULL on failure. */
+/* Opens `path` for writing; "-" is stdout, and NULL is `fallback`. Says why and returns NULL on failure. */
 FILE *cli_open_output(const char *path, FILE *fallback);
 /* Whether cli_open_output will work later, without emptying the file. Says why if not. */
 bool cli_can_write(const char *path);
 /* Says why and returns false if anything could not be written. */
 bool cli_close_output(FILE *out, const char *path);
+/* The same, after a library call that wrote to `out` gave `result`. */
+bool cli_finish_output(FILE *out, const char *path, int result, const struct stallmap_error *error);
 
 /* From now on no signal that can be caught ends us, except for our own faults. With a `child`, those that
  * were sent to us alone go on to it; with 0 they are only noted. Call it after the child is prepared. */
@@ -95,5 +100,12 @@ void cli_raise_descriptor_limit(void);
 int cli_start_status(const struct stallmap_error *error);
 /* Ends as the child ended: returns its status, or dies of its signal. */
 int cli_end_like(int wait_status);
+
+static inline double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
 
 #endif

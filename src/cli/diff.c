@@ -82,7 +82,7 @@ static void parse(struct diff_request *request, int argc, char **argv)
     const char *noise = NULL;
     bool sharing = false;
     const struct cli_option known[] = {
-        {NULL, 1, .take = take_path, .context = request},
+        {NULL, EACH_OPERAND, .take = take_path, .context = request},
         {"vs", .take = take_divider, .context = request, .value = VALUE_NONE},
         {"fail-on", .take = take_limits, .context = request},
         {"noise", .text = &noise},
@@ -94,8 +94,10 @@ static void parse(struct diff_request *request, int argc, char **argv)
     };
     cli_read_options(argc, argv, false, known);
     request->report.view = sharing ? STALLMAP_VIEW_SHARING : STALLMAP_VIEW_OBJECT;
-    if (noise && (request->options.noise = parse_percent("--noise", noise)) == 0)
-        request->options.noise = -1;
+    if (noise) {
+        double fraction = parse_percent("--noise", noise);
+        request->options.noise = fraction > 0 ? fraction : -1; /* to the library, 0 is the default */
+    }
     while (optind < argc)
         request->paths[request->path_count++] = argv[optind++];
     if (!request->before_count && request->path_count == 2)
@@ -115,9 +117,8 @@ static int check_and_write(struct diff_request *request, struct stallmap_diff *d
     if (!out)
         return STATUS_FAILED;
     request->report.columns = terminal_columns(out);
-    if (stallmap_diff_write(diff, &request->report, out, &error) < 0 && !ferror(out))
-        return cli_fail(STATUS_FAILED, &error);
-    if (!cli_close_output(out, request->output))
+    int result = stallmap_diff_write(diff, &request->report, out, &error);
+    if (!cli_finish_output(out, request->output, result, &error))
         return STATUS_FAILED;
     const char *message;
     for (size_t i = 0; (message = stallmap_diff_warning(diff, i)); i++)

@@ -60,8 +60,9 @@ static int examine(const struct stallmap_machine *machine, const struct doctor_r
         .struct_size = sizeof options, .machine = machine, .dry_run = request->dry_run ? stdout : NULL};
     struct stallmap_findings *findings;
     struct stallmap_error error;
-    if ((request->selftest ? stallmap_doctor_selftest : stallmap_doctor_examine)(&options, &findings,
-                                                                                 &error) < 0)
+    int result = request->selftest ? stallmap_doctor_selftest(&options, &findings, &error)
+                                   : stallmap_doctor_examine(&options, &findings, &error);
+    if (result < 0)
         return cli_fail(STATUS_FAILED, &error);
     int status = request->selftest && !passed(findings) ? STATUS_FAILED : STATUS_OK;
     if (request->dry_run)

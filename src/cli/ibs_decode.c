@@ -70,17 +70,14 @@ static int open_dump(struct decode_job *job, bool fetches, struct stallmap_ibs_d
 
 static int write_csv(const struct decode_job *job, bool annotate)
 {
-    const char *path = strcmp(job->out, "-") == 0 ? NULL : job->out;
-    FILE *out = cli_open_output(path, stdout);
+    FILE *out = cli_open_output(job->out, stdout);
     if (!out)
         return STATUS_FAILED;
     struct stallmap_error error;
     struct stallmap_ibs_csv_result result = {.struct_size = sizeof result};
-    int outcome = stallmap_ibs_dump_write_csv(job->dump, out, &result, &error);
-    if (!cli_close_output(out, path))
+    if (!cli_finish_output(out, job->out, stallmap_ibs_dump_write_csv(job->dump, out, &result, &error),
+                           &error))
         return STATUS_FAILED;
-    if (outcome < 0)
-        return cli_fail(STATUS_FAILED, &error);
     if (result.cut_at)
         cli_say("%s is cut off at byte %" PRIu64 "; the %" PRIu64 " samples before that were decoded",
                 job->in, result.cut_at, result.rows);

@@ -39,9 +39,8 @@ static void read_options(int argc, char **argv, struct ibs_request *request)
     options->op_period -= options->op_period % 16;
     options->fetch_period -= options->fetch_period % 16;
     options->buffer_size <<= 10;
-    options->wakeup_percent = percent < 0 ? 0
-                              : percent   ? (uint32_t)percent
-                                          : 1; /* to the library, 0 is the default */
+    if (percent >= 0) /* to the library, 0 is the default */
+        options->wakeup_percent = percent ? (uint32_t)percent : 1;
     options->dry_run = dry_run ? stdout : NULL;
     if (!request->options.op_path && !request->options.fetch_path)
         cli_usage_error("give -o FILE to sample ops, -f FILE to sample fetches, or both");

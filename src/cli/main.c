@@ -10,7 +10,7 @@ static int by_rank(const void *a, const void *b)
     return (*(const struct cli_command *const *)a)->rank - (*(const struct cli_command *const *)b)->rank;
 }
 
-static int print_help(FILE *out, int status)
+static void print_help(FILE *out)
 {
     size_t count = (size_t)(__stop_cli_commands - __start_cli_commands);
     qsort(__start_cli_commands, count, sizeof *__start_cli_commands, by_rank);
@@ -19,7 +19,6 @@ static int print_help(FILE *out, int status)
         fprintf(out, "  %-10s %s\n", __start_cli_commands[i]->name, __start_cli_commands[i]->summary);
     fputs("\nStart with `stallmap run -- ./program`. `stallmap COMMAND --help` lists a command's options.\n",
           out);
-    return status;
 }
 
 static const struct cli_command *find_command(const char *name)
@@ -27,24 +26,29 @@ static const struct cli_command *find_command(const char *name)
     for (const struct cli_command **command = __start_cli_commands; command != __stop_cli_commands; command++)
         if (strcmp((*command)->name, name) == 0)
             return *command;
+    if (strchr(name, '/'))
+        cli_usage_error("to profile a program, write `stallmap run -- %s`", name);
     cli_usage_error("there is no command '%s'", name);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 2)
-        return print_help(stderr, STATUS_USAGE);
-    if (strcmp(argv[1], "--version") == 0) {
-        printf("stallmap %s\n", stallmap_version());
-        return STATUS_OK;
-    }
-    if (strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
-        if (argc == 2)
-            return print_help(stdout, STATUS_OK);
-        fputs(find_command(argv[2])->help, stdout);
-        return STATUS_OK;
+    if (argc < 2) {
+        print_help(stderr);
+        return STATUS_USAGE;
     }
     cli_survive_size_limit();
-    cli_current = find_command(argv[1]);
-    return cli_current->run(argc - 1, argv + 1);
+    bool wants_help =
+        strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0;
+    if (!wants_help && strcmp(argv[1], "--version") != 0) {
+        cli_current = find_command(argv[1]);
+        return cli_current->run(argc - 1, argv + 1);
+    }
+    if (!wants_help)
+        printf("stallmap %s\n", stallmap_version());
+    else if (argc == 2)
+        print_help(stdout);
+    else
+        fputs(find_command(argv[2])->help, stdout);
+    return cli_close_output(stdout, NULL) ? STATUS_OK : STATUS_FAILED;
 }

@@ -1,4 +1,4 @@
-/* Reads option values. */
+/* Reads the command line. */
 #include "cli.h"
 
 #include <errno.h>
@@ -9,26 +9,6 @@
 enum { OPTIONS_MAX = 64, FIRST_LONG = 256 };
 
 const char *const cli_formats[] = {"text", "json", "csv", "html", "pprof", "folded"};
-
-static int next_option(int argc, char **argv, const char *short_options, const struct option *options)
-{
-    /* A leading colon makes getopt silent, and tells a missing value from an unknown option. */
-    char quiet[128];
-    int mode = (int)strspn(short_options, "+-");
-    snprintf(quiet, sizeof quiet, "%.*s:%s", mode, short_options, short_options + mode);
-    int option = getopt_long(argc, argv, quiet, options, NULL);
-    if (option == ':')
-        cli_usage_error("%s needs a value", argv[optind - 1]);
-    if (option != '?')
-        return option;
-    if (optopt == 'h' || strcmp(argv[optind - 1], "--help") == 0) {
-        fputs(cli_current->help, stdout);
-        exit(STATUS_OK);
-    }
-    if (optopt && strncmp(argv[optind - 1], "--", 2) != 0)
-        cli_usage_error("there is no option -%c", optopt);
-    cli_usage_error("there is no option %s", argv[optind - 1]);
-}
 
 long long cli_integer(const char *option, const char *text, long long least, long long most)
 {
@@ -91,28 +71,70 @@ static void take_value(const struct cli_option *option, const char *name)
     }
 }
 
+static int value_mode(const struct cli_option *option)
+{
+    if (option->flag || option->bits || option->value == VALUE_NONE)
+        return no_argument;
+    return option->value == VALUE_OPTIONAL ? optional_argument : required_argument;
+}
+
+/* getopt takes any unique beginning of a name, and tells an ambiguous one from an unknown one only by
+ * printing. */
+static _Noreturn void refuse_long_option(const char *word, const struct option *options)
+{
+    int length = (int)strcspn(word, "=");
+    const char *first = NULL;
+    for (; options->name; options++) {
+        if (strncmp(options->name, word + 2, (size_t)length - 2) != 0)
+            continue;
+        if (first)
+            cli_usage_error("%.*s could be --%s or --%s", length, word, first, options->name);
+        first = options->name;
+    }
+    cli_usage_error("there is no option %.*s", length, word);
+}
+
+/* `word` is the argument that getopt last finished. */
+static _Noreturn void refuse_option(const char *word, const struct option *options)
+{
+    if (optopt == 'h' || strcmp(word, "--help") == 0) {
+        fputs(cli_current->help, stdout);
+        exit(STATUS_OK);
+    }
+    if (optopt >= FIRST_LONG)
+        cli_usage_error("%.*s takes no value", (int)strcspn(word, "="), word);
+    if (optopt)
+        cli_usage_error("there is no option -%c", optopt);
+    refuse_long_option(word, options);
+}
+
 char **cli_read_options(int argc, char **argv, bool stop_at_operand, const struct cli_option *options)
 {
     struct option named[OPTIONS_MAX + 1] = {{0}}, *next = named;
-    char letters[2 * OPTIONS_MAX + 2] = {stop_at_operand ? '+' : '-'},
-                                   *end = letters + (stop_at_operand || options->letter == 1);
+    /* The colon makes getopt silent, and tells a missing value from an unknown option. */
+    char letters[2 * OPTIONS_MAX + 3];
+    char *end = stpcpy(letters, stop_at_operand ? "+:" : options->letter == EACH_OPERAND ? "-:" : ":");
     for (int i = 0; options[i].name || options[i].letter; i++) {
-        int value = options[i].flag || options[i].bits || options[i].value == VALUE_NONE ? no_argument
-                    : options[i].value                                                   ? optional_argument
-                                                                                         : required_argument;
         if (options[i].name)
-            *next++ = (struct option){options[i].name, value, NULL, FIRST_LONG + i};
-        if (options[i].letter > 1)
-            end += sprintf(end, "%c%.*s", options[i].letter, value, ":");
+            *next++ = (struct option){options[i].name, value_mode(&options[i]), NULL, FIRST_LONG + i};
+        if (options[i].letter > EACH_OPERAND)
+            end += sprintf(end, "%c%s", options[i].letter, value_mode(&options[i]) == no_argument ? "" : ":");
     }
-    *end = '\0';
-    for (int found; (found = next_option(argc, argv, letters, named)) != -1;) {
-        const struct cli_option *option = options + (found >= FIRST_LONG ? found - FIRST_LONG : 0);
-        while (found < FIRST_LONG && option->letter != found)
-            option++;
-        char name[64] = {'-', option->letter};
-        if (found >= FIRST_LONG)
+    for (int found; (found = getopt_long(argc, argv, letters, named, NULL)) != -1;) {
+        if (found == ':')
+            cli_usage_error("%s needs a value", argv[optind - 1]);
+        if (found == '?')
+            refuse_option(argv[optind - 1], named);
+        const struct cli_option *option = options;
+        char name[64];
+        if (found >= FIRST_LONG) {
+            option += found - FIRST_LONG;
             snprintf(name, sizeof name, "--%s", option->name);
+        } else {
+            while (option->letter != found)
+                option++;
+            snprintf(name, sizeof name, "-%c", found);
+        }
         take_value(option, name);
     }
     return argv + optind;

@@ -42,24 +42,34 @@ void cli_usage_error(const char *format, ...)
     exit(STATUS_USAGE);
 }
 
+static bool names_file(const char *path)
+{
+    return path && strcmp(path, "-") != 0;
+}
+
+static void say_write_failure(const char *path, int cause)
+{
+    cli_say("cannot write %s: %s", names_file(path) ? path : "the output", strerror(cause));
+}
+
 static FILE *open_file(const char *path, const char *mode)
 {
     FILE *out = fopen(path, mode);
     if (!out)
-        cli_say("cannot write %s: %s", path, strerror(errno));
+        say_write_failure(path, errno);
     return out;
 }
 
 FILE *cli_open_output(const char *path, FILE *fallback)
 {
-    return path ? open_file(path, "we") : fallback;
+    return names_file(path) ? open_file(path, "we") : path ? stdout : fallback;
 }
 
 bool cli_can_write(const char *path)
 {
     /* Opening and closing a named pipe would end its reader. */
     struct stat file;
-    if (!path || (stat(path, &file) == 0 && S_ISFIFO(file.st_mode)))
+    if (!names_file(path) || (stat(path, &file) == 0 && S_ISFIFO(file.st_mode)))
         return true;
     FILE *out = open_file(path, "ae");
     return out && fclose(out) == 0;
@@ -68,8 +78,21 @@ bool cli_can_write(const char *path)
 bool cli_close_output(FILE *out, const char *path)
 {
     bool failed = ferror(out);
-    failed |= (path ? fclose(out) : fflush(out)) != 0;
+    failed |= (names_file(path) ? fclose(out) : fflush(out)) != 0;
     if (failed)
-        cli_say("cannot write %s: %s", path ? path : "the output", strerror(errno));
+        say_write_failure(path, errno);
     return !failed;
+}
+
+bool cli_finish_output(FILE *out, const char *path, int result, const struct stallmap_error *error)
+{
+    if (result >= 0)
+        return cli_close_output(out, path);
+    if (ferror(out))
+        say_write_failure(path, error->code);
+    else
+        cli_say("%s", error->message);
+    if (names_file(path))
+        fclose(out);
+    return false;
 }

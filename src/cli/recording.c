@@ -123,9 +123,7 @@ static bool tell_result(struct record_request *job)
     }
     if (stallmap_profile_finish(job->profile, &job->error) < 0)
         return false;
-    const char *warning;
-    for (size_t i = 0; (warning = stallmap_profile_warning(job->profile, i)); i++)
-        cli_say("%s", warning);
+    say_warnings(job->profile);
     /* One write keeps the reports of several ranks apart. A closed stderr must not change the exit status. */
     char *text = NULL;
     size_t size = 0;
@@ -138,8 +136,7 @@ static bool tell_result(struct record_request *job)
     return written;
 }
 
-/* Returns an exit status; or, with `*ended` set, the command's wait status. */
-static int carry_out(struct record_request *job, bool *ended)
+static int carry_out(struct record_request *job, int *wait_status)
 {
     int own_failure = job->record.command && !job->record.dry_run ? STATUS_OWN_FAILURE : STATUS_FAILED;
     if (open_recorder(job) < 0)
@@ -156,10 +153,10 @@ static int carry_out(struct record_request *job, bool *ended)
     struct stallmap_command_result result = {.struct_size = sizeof result};
     if (command)
         stallmap_command_wait(command, -1, &result);
-    if (!recorded || !tell_result(job))
-        return recorded ? cli_fail(own_failure, &job->error) : own_failure;
-    *ended = command;
-    return result.wait_status;
+    *wait_status = result.wait_status;
+    if (!recorded)
+        return own_failure;
+    return tell_result(job) ? STATUS_OK : cli_fail(own_failure, &job->error);
 }
 
 int record_command(int argc, char **argv, bool then_report)
@@ -171,10 +168,9 @@ int record_command(int argc, char **argv, bool then_report)
     job.record.machine = cli_machine(job.sysroot, job.record.command ? STATUS_OWN_FAILURE : STATUS_FAILED);
     char *output = stallmap_output_name(job.output ? job.output : "stallmap.rec", stallmap_job_rank());
     job.record.output = output ? output : "";
-    bool ended = false;
-    int status = carry_out(&job, &ended);
+    int wait_status = 0, status = carry_out(&job, &wait_status);
     stallmap_recorder_close(job.recorder);
     stallmap_profile_free(job.profile);
     free(output);
-    return ended ? cli_end_like(status) : status;
+    return status ? status : cli_end_like(wait_status);
 }

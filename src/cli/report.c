@@ -41,15 +41,15 @@ static int write_report(char *const *paths, size_t count, struct stallmap_profil
     reading.view = options.view;
     struct stallmap_profile *profile = load_profile(paths, count, reading);
     FILE *out = profile ? cli_open_output(output, stdout) : NULL;
-    int status = STATUS_FAILED;
-    struct stallmap_error error;
-    options.columns = out ? terminal_columns(out) : 0;
-    if (out && stallmap_profile_write(profile, &options, out, &error) < 0 && !ferror(out))
-        cli_fail(status, &error);
-    else if (out && cli_close_output(out, output))
-        status = STATUS_OK;
+    bool written = false;
+    if (out) {
+        struct stallmap_error error;
+        options.columns = terminal_columns(out);
+        written =
+            cli_finish_output(out, output, stallmap_profile_write(profile, &options, out, &error), &error);
+    }
     stallmap_profile_free(profile);
-    return status;
+    return written ? STATUS_OK : STATUS_FAILED;
 }
 
 static const char *parse(int argc, char **argv, struct stallmap_profile_options *reading,

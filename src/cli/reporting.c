@@ -1,7 +1,5 @@
 #include "reporting.h"
 
-#include "timing.h"
-
 #include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -94,12 +92,19 @@ static int add_files(struct stallmap_profile *profile, char *const *paths, size_
     for (size_t i = 0; i < count; i++)
         progress->total += size_of(paths[i]);
     for (size_t i = 0; i < count; i++) {
-        if (stallmap_profile_add_file(profile, strcmp(paths[i], "-") == 0 ? "/dev/stdin" : paths[i], error) <
-            0)
+        const char *path = strcmp(paths[i], "-") == 0 ? "/dev/stdin" : paths[i];
+        if (stallmap_profile_add_file(profile, path, error) < 0)
             return -1;
         progress->finished += size_of(paths[i]);
     }
     return stallmap_profile_finish(profile, error);
+}
+
+void say_warnings(const struct stallmap_profile *profile)
+{
+    const char *warning;
+    for (size_t i = 0; (warning = stallmap_profile_warning(profile, i)); i++)
+        cli_say("%s", warning);
 }
 
 struct stallmap_profile *load_profile(char *const *paths, size_t count,
@@ -119,8 +124,6 @@ struct stallmap_profile *load_profile(char *const *paths, size_t count,
         stallmap_profile_free(profile);
         return NULL;
     }
-    const char *warning;
-    for (size_t i = 0; (warning = stallmap_profile_warning(profile, i)); i++)
-        cli_say("%s", warning);
+    say_warnings(profile);
     return profile;
 }

@@ -22,6 +22,7 @@
 void take_view(void *options);
 void take_rows(void *options);
 
+void say_warnings(const struct stallmap_profile *profile);
 /* Reads the files, "-" being stdin, with a progress bar on a terminal, and says any warnings. Says why and
  * returns NULL on failure. */
 struct stallmap_profile *load_profile(char *const *paths, size_t count,

@@ -1,4 +1,4 @@
-#include "timing.h"
+#include "cli.h"
 
 #include <math.h>
 #include <poll.h>
@@ -18,6 +18,7 @@ struct stat_request {
     double interval, duration;
     long long repeats;
     bool dry_run;
+    int failure; /* the exit status for one of our own */
     FILE *out;
 };
 
@@ -66,6 +67,7 @@ static void read_options(int argc, char **argv, struct stat_request *request)
     };
     char **operands = cli_read_options(argc, argv, true, options);
     request->command = *operands ? operands : NULL;
+    request->failure = request->command && !request->dry_run ? STATUS_OWN_FAILURE : STATUS_FAILED;
     if (all && !request->options.cpus)
         request->options.cpus = "all";
     check_request(request);
@@ -127,15 +129,15 @@ static bool open_output(struct stat_request *request)
 }
 
 /* Returns 0 or the exit status. */
-static int count_once(struct stat_request *request, struct stallmap_stat *stat, rlim_t descriptors,
+static int count_once(struct stat_request *request, struct stallmap_stat *stat,
                       struct stallmap_command_result *ended)
 {
     struct stallmap_error error;
     struct stallmap_command *command = NULL;
-    int failure = request->command ? STATUS_OWN_FAILURE : STATUS_FAILED, status = STATUS_OK;
+    int failure = request->failure, status = STATUS_OK;
     if (request->command && stallmap_command_prepare(request->command, NULL, &command, &error) < 0)
         return cli_fail(failure, &error);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors, descriptors});
+    cli_raise_descriptor_limit();
     cli_catch_signals(command ? stallmap_command_pid(command) : 0);
     bool counting = stallmap_stat_start(stat, command, &error) == 0;
     if (counting && command && stallmap_command_start(command, &error) < 0)
@@ -151,14 +153,13 @@ static int count_once(struct stat_request *request, struct stallmap_stat *stat, 
 
 static int count(struct stat_request *request, struct stallmap_stat *stat, int *wait_status)
 {
-    struct stallmap_error error;
     struct stallmap_command_result ended = {.struct_size = sizeof ended};
     struct inheritance inheritance;
     save_inheritance(&inheritance, request->repeats > 1);
     for (long long run = 0; run < request->repeats && !ended.wait_status && !cli_was_signalled(); run++) {
         if (run)
             restore_inheritance(&inheritance);
-        int status = count_once(request, stat, inheritance.descriptors.rlim_max, &ended);
+        int status = count_once(request, stat, &ended);
         if (status)
             return status;
         if (ended.wait_status && run + 1 < request->repeats)
@@ -166,27 +167,24 @@ static int count(struct stat_request *request, struct stallmap_stat *stat, int *
                     request->repeats);
     }
     *wait_status = ended.wait_status;
-    if (!open_output(request))
-        return request->command ? STATUS_OWN_FAILURE : STATUS_FAILED;
-    if (stallmap_stat_write(stat, request->format, request->out, &error) < 0)
-        return cli_fail(request->command ? STATUS_OWN_FAILURE : STATUS_FAILED, &error);
     return STATUS_OK;
 }
 
-static int carry_out(struct stat_request *request, struct stallmap_stat *stat, int failure, int *wait_status)
+static int carry_out(struct stat_request *request, struct stallmap_stat *stat, int *wait_status)
 {
-    struct stallmap_error error;
-    bool runs_command = request->command && !request->dry_run;
-    if (runs_command && !request->output)
+    if (request->command && !request->dry_run && !request->output)
         setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-    if (!cli_can_write(request->output) || (request->dry_run && !open_output(request)))
-        return failure;
-    int status = STATUS_OK;
-    if (!request->dry_run)
-        status = count(request, stat, wait_status);
-    else if (stallmap_stat_write_plan(stat, request->format, request->out, &error) < 0)
-        status = cli_fail(failure, &error);
-    return status ? status : cli_close_output(request->out, request->output) ? STATUS_OK : failure;
+    if (!cli_can_write(request->output))
+        return request->failure;
+    int status = request->dry_run ? STATUS_OK : count(request, stat, wait_status);
+    if (status)
+        return status;
+    if (!open_output(request))
+        return request->failure;
+    struct stallmap_error error;
+    int result = request->dry_run ? stallmap_stat_write_plan(stat, request->format, request->out, &error)
+                                  : stallmap_stat_write(stat, request->format, request->out, &error);
+    return cli_finish_output(request->out, request->output, result, &error) ? STATUS_OK : request->failure;
 }
 
 static int run_stat(int argc, char **argv)
@@ -199,16 +197,15 @@ static int run_stat(int argc, char **argv)
 
     struct stallmap_error error;
     struct stallmap_stat *stat = NULL;
-    int failure = request.command && !request.dry_run ? STATUS_OWN_FAILURE : STATUS_FAILED, wait_status = 0,
-        status;
     struct stallmap_events_options names = {.struct_size = sizeof names,
-                                            .machine = cli_machine(request.sysroot, failure),
-                                            .catalogs = *request.catalogs ? request.catalogs : NULL};
+                                            .machine = cli_machine(request.sysroot, request.failure),
+                                            .catalogs = request.catalogs};
+    int status, wait_status = 0;
     if (stallmap_events_open(&names, &request.options.names, &error) < 0 ||
         stallmap_stat_open(&request.options, &stat, &error) < 0)
-        status = cli_fail(failure, &error);
+        status = cli_fail(request.failure, &error);
     else
-        status = carry_out(&request, stat, failure, &wait_status);
+        status = carry_out(&request, stat, &wait_status);
     stallmap_stat_close(stat);
     stallmap_events_close(request.options.names);
     return status ? status : cli_end_like(wait_status);

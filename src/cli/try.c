@@ -45,18 +45,20 @@ static void take_request(void *context)
 
 static void parse(struct try_job *job, int argc, char **argv)
 {
+    static const char *const formats[] = {"text", "json", "html"};
+    unsigned format = 0;
     const struct cli_option options[] = {
         {"budget", .seconds = &job->options.budget_seconds, .least = 1},
         {"only", .take = take_request, .context = job},
-        {"format", FORMAT(job->report.format, STALLMAP_FORMAT_HTML)},
+        {"format", CHOICE(format, formats)},
         {"output", 'o', .text = &job->output},
         {0},
     };
     job->options.command = cli_read_options(argc, argv, true, options);
     if (!*job->options.command)
         cli_usage_error("name a command to try remedies on, after --");
-    if (job->report.format == STALLMAP_FORMAT_CSV)
-        cli_usage_error("--format takes text, json or html");
+    job->report.format =
+        (enum stallmap_format[]){STALLMAP_FORMAT_TEXT, STALLMAP_FORMAT_JSON, STALLMAP_FORMAT_HTML}[format];
     if (job->report.format == STALLMAP_FORMAT_HTML && !job->output && isatty(STDOUT_FILENO))
         cli_usage_error("HTML is not for a terminal: name a file with -o");
 }
@@ -127,10 +129,8 @@ static bool write_result(struct try_job *job, const struct stallmap_trial *trial
     if (!out)
         return false;
     job->report.columns = terminal_columns(out);
-    bool written = stallmap_trial_write(trial, &job->report, out, &error) == 0;
-    if (!written && !ferror(out))
-        cli_fail(STATUS_OWN_FAILURE, &error);
-    return cli_close_output(out, job->output) && written;
+    return cli_finish_output(out, job->output, stallmap_trial_write(trial, &job->report, out, &error),
+                             &error);
 }
 
 static int try_remedies(int argc, char **argv)

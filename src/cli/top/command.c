@@ -1,5 +1,5 @@
+#include "../cli.h"
 #include "../terminal.h"
-#include "../timing.h"
 #include "screen.h"
 
 #include <curses.h>
@@ -124,11 +124,11 @@ static int run_batch(struct top_session *session, struct stallmap_error *error)
 
 static int show(const struct top_session *session, struct screen *screen, struct stallmap_error *error)
 {
-    struct visited_window *stop = current_window(screen);
-    struct stallmap_top_view view = stop->view;
+    struct visited_window *current = current_window(screen);
+    struct stallmap_top_view view = current->view;
     view.struct_size = sizeof view;
     view.columns = (unsigned)COLS;
-    view.filter = *stop->filter ? stop->filter : NULL;
+    view.filter = *current->filter ? current->filter : NULL;
     int status = stallmap_top_show(session->top, &view, &screen->page, error);
     if (!status)
         screen_draw(screen);

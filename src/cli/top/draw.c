@@ -62,19 +62,20 @@ static int draw_notes(const struct stallmap_top_page *page, int y, int room)
     return used;
 }
 
-static void settle_choice(struct visited_window *stop, const struct stallmap_top_page *page, size_t visible)
+static void settle_choice(struct visited_window *current, const struct stallmap_top_page *page,
+                          size_t visible)
 {
-    for (size_t i = 0; stop->follows_id && i < page->row_count; i++)
-        if (page->rows[i].id == stop->chosen_id)
-            stop->row = i;
-    if (stop->row >= page->row_count)
-        stop->row = page->row_count - (page->row_count > 0);
-    if (stop->first_row + visible > page->row_count)
-        stop->first_row = page->row_count > visible ? page->row_count - visible : 0;
-    if (stop->row < stop->first_row)
-        stop->first_row = stop->row;
-    if (stop->row >= stop->first_row + visible)
-        stop->first_row = stop->row + 1 - visible;
+    for (size_t i = 0; current->follows_id && i < page->row_count; i++)
+        if (page->rows[i].id == current->chosen_id)
+            current->row = i;
+    if (current->row >= page->row_count)
+        current->row = page->row_count - (page->row_count > 0);
+    if (current->first_row + visible > page->row_count)
+        current->first_row = page->row_count > visible ? page->row_count - visible : 0;
+    if (current->row < current->first_row)
+        current->first_row = current->row;
+    if (current->row >= current->first_row + visible)
+        current->first_row = current->row + 1 - visible;
 }
 
 /* Where the line is short, the first hints give way to the last, which lead to the help. */
@@ -94,18 +95,19 @@ static void draw_footer(struct screen *screen)
 static void draw_page(struct screen *screen)
 {
     const struct stallmap_top_page *page = screen->page;
-    struct visited_window *stop = current_window(screen);
+    struct visited_window *current = current_window(screen);
     int notes = draw_notes(page, -1, LINES / 4), room = LINES - LINES_ABOVE - notes - 1;
     screen->visible_rows = room > 0 ? (size_t)room : 1;
-    settle_choice(stop, page, screen->visible_rows);
+    settle_choice(current, page, screen->visible_rows);
     draw_line(0, 0, page->title, A_BOLD, 0);
     int summary_at = COLS - (int)strlen(page->summary);
     if (summary_at > (int)strlen(page->title) + 1)
         draw_line(0, summary_at, page->summary, A_NORMAL, 0);
     draw_line(1, 0, page->heading, A_BOLD, HEADING_PAIR);
-    for (size_t i = stop->first_row; i < page->row_count && i < stop->first_row + screen->visible_rows; i++)
-        draw_line(LINES_ABOVE + (int)(i - stop->first_row), 0, page->rows[i].text,
-                  i == stop->row ? A_REVERSE : A_NORMAL, 0);
+    for (size_t i = current->first_row; i < page->row_count && i < current->first_row + screen->visible_rows;
+         i++)
+        draw_line(LINES_ABOVE + (int)(i - current->first_row), 0, page->rows[i].text,
+                  i == current->row ? A_REVERSE : A_NORMAL, 0);
     draw_notes(page, LINES - 1 - notes, notes);
     draw_footer(screen);
 }

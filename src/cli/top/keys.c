@@ -86,12 +86,12 @@ static bool task_window(int key, enum stallmap_top_window *window)
 
 static void take_process_list_key(struct screen *screen, int key, const uint64_t *id)
 {
-    struct visited_window *stop = current_window(screen);
+    struct visited_window *current = current_window(screen);
     enum stallmap_top_window window;
     if (key >= '1' && key <= '5') {
-        stop->view.sort_column = (unsigned)(FIRST_SORTED_COLUMN + key - '1');
-        stop->view.reverse = false;
-    } else if (key == 'i' && stop->view.window == STALLMAP_TOP_PROCESSES) {
+        current->view.sort_column = (unsigned)(FIRST_SORTED_COLUMN + key - '1');
+        current->view.reverse = false;
+    } else if (key == 'i' && current->view.window == STALLMAP_TOP_PROCESSES) {
         enter(screen, STALLMAP_TOP_PER_INSTRUCTION);
         memmove(current_window(screen)->filter, screen->history[screen->depth - 1].filter, LONGEST_FILTER);
     } else if (id && task_window(key, &window)) {
@@ -153,38 +153,38 @@ static void take_window_key(struct screen *screen, int key, const uint64_t *id)
 
 static bool take_movement_key(struct screen *screen, int key)
 {
-    struct visited_window *stop = current_window(screen);
+    struct visited_window *current = current_window(screen);
     size_t count = screen->page->row_count;
     size_t step = key == KEY_UP || key == KEY_DOWN    ? 1
                   : key == KEY_HOME || key == KEY_END ? count
                                                       : screen->visible_rows;
     if (key == KEY_UP || key == KEY_PPAGE || key == KEY_HOME)
-        stop->row -= step < stop->row ? step : stop->row;
+        current->row -= step < current->row ? step : current->row;
     else if (key == KEY_DOWN || key == KEY_NPAGE || key == KEY_END)
-        stop->row = stop->row + step < count ? stop->row + step : count - (count > 0);
+        current->row = current->row + step < count ? current->row + step : count - (count > 0);
     else
         return false;
-    stop->follows_id = count && key != KEY_HOME;
-    stop->chosen_id = count ? screen->page->rows[stop->row].id : 0;
+    current->follows_id = count && key != KEY_HOME;
+    current->chosen_id = count ? screen->page->rows[current->row].id : 0;
     return true;
 }
 
 static void take_filter_key(struct screen *screen, int key)
 {
-    struct visited_window *stop = current_window(screen);
-    size_t length = strlen(stop->filter);
+    struct visited_window *current = current_window(screen);
+    size_t length = strlen(current->filter);
     if (key == '\n' || key == ESCAPE) {
         screen->typing_filter = false;
         length = key == ESCAPE ? 0 : length;
     } else if (key == KEY_BACKSPACE || key == DELETE || key == '\b') {
-        while (length && (stop->filter[--length] & 0xc0) == 0x80)
+        while (length && (current->filter[--length] & 0xc0) == 0x80)
             ;
-    } else if (key >= ' ' && key <= 0xff && length + 1 < sizeof stop->filter) {
-        stop->filter[length++] = (char)key;
+    } else if (key >= ' ' && key <= 0xff && length + 1 < sizeof current->filter) {
+        current->filter[length++] = (char)key;
     }
-    stop->filter[length] = '\0';
-    stop->row = 0;
-    stop->follows_id = false;
+    current->filter[length] = '\0';
+    current->row = 0;
+    current->follows_id = false;
 }
 
 static void move_sort(struct screen *screen, bool right)
@@ -197,8 +197,8 @@ static void move_sort(struct screen *screen, bool right)
 
 static void take_general_key(struct screen *screen, int key)
 {
-    struct visited_window *stop = current_window(screen);
-    uint64_t id = stop->row < screen->page->row_count ? screen->page->rows[stop->row].id : 0;
+    struct visited_window *current = current_window(screen);
+    uint64_t id = current->row < screen->page->row_count ? screen->page->rows[current->row].id : 0;
     switch (key) {
     case 'q':
         screen->wants_quit = true;
@@ -208,8 +208,8 @@ static void take_general_key(struct screen *screen, int key)
         break;
     case ESCAPE:
     case 'b':
-        if (key == ESCAPE && *stop->filter)
-            *stop->filter = '\0';
+        if (key == ESCAPE && *current->filter)
+            *current->filter = '\0';
         else
             screen->depth -= screen->depth > 0;
         break;
@@ -217,7 +217,7 @@ static void take_general_key(struct screen *screen, int key)
         screen->wants_refresh = true;
         break;
     case 'n':
-        if (stop->view.window != STALLMAP_TOP_NODES)
+        if (current->view.window != STALLMAP_TOP_NODES)
             enter(screen, STALLMAP_TOP_NODES);
         break;
     case '?':
@@ -226,17 +226,17 @@ static void take_general_key(struct screen *screen, int key)
         break;
     case '/':
         screen->typing_filter = true;
-        *stop->filter = '\0';
+        *current->filter = '\0';
         break;
     case '<':
     case '>':
         move_sort(screen, key == '>');
         break;
     case '-':
-        stop->view.reverse = !stop->view.reverse;
+        current->view.reverse = !current->view.reverse;
         break;
     default:
-        take_window_key(screen, key, stop->row < screen->page->row_count ? &id : NULL);
+        take_window_key(screen, key, current->row < screen->page->row_count ? &id : NULL);
     }
 }
 

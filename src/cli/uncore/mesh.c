@@ -87,9 +87,10 @@ static void parse(int argc, char **argv, struct mesh_request *request)
         cli_usage_error("--interval, --count and -e are for counting");
     if (request->options.cpu && job != LAYOUT)
         cli_usage_error("--cpu goes with --layout");
-    if ((request->cpus && job != LATENCY) || (request->save && job == LATENCY))
-        cli_usage_error(request->cpus && job != LATENCY ? "--cpus goes with --latency"
-                                                        : "keep latencies with -o, not --save");
+    if (request->cpus && job != LATENCY)
+        cli_usage_error("--cpus goes with --latency");
+    if (request->save && job == LATENCY)
+        cli_usage_error("keep latencies with -o, not --save");
     if (watch->sysroot && job != LAYOUT && job != LOAD && !watch->dry_run)
         cli_usage_error("a saved machine cannot be measured: add --dry-run or --layout");
     watch_operands(watch, argv + optind);
@@ -139,17 +140,15 @@ static bool save(struct mesh_request *request)
 {
     struct stallmap_error error;
     struct stallmap_mesh_view view = {.struct_size = sizeof view, .format = STALLMAP_FORMAT_JSON};
-    /* A single reading is the whole run already. */
-    bool again = request->job == COUNT && !request->watch.command;
-    if (again && stallmap_mesh_read(request->mesh, true, &error) < 0)
-        return !cli_fail(STATUS_FAILED, &error);
-    FILE *out = cli_open_output(request->save, NULL);
-    if (out && stallmap_mesh_write(request->mesh, &view, out, &error) < 0) {
-        cli_say("cannot save to %s: %s", request->save, error.message);
-        fclose(out);
+    /* A command's one reading is the whole run already. */
+    if (request->job == COUNT && !request->watch.command &&
+        stallmap_mesh_read(request->mesh, true, &error) < 0) {
+        cli_say("%s", error.message);
         return false;
     }
-    return out && cli_close_output(out, request->save);
+    FILE *out = cli_open_output(request->save, NULL);
+    return out && cli_finish_output(out, request->save,
+                                    stallmap_mesh_write(request->mesh, &view, out, &error), &error);
 }
 
 static int show_live(struct mesh_request *request)

@@ -1,8 +1,8 @@
 /* The live view: a window onto the picture that the library draws. */
 #include "mesh_screen.h"
 
+#include "../cli.h"
 #include "../terminal.h"
-#include "../timing.h"
 
 #include <curses.h>
 #include <stdlib.h>

@@ -32,11 +32,7 @@ bool watch_open_output(struct watch *watch)
 
 int watch_finish(struct watch *watch, int result, const struct stallmap_error *error)
 {
-    if (result == 0)
-        return cli_close_output(watch->out, watch->output) ? STATUS_OK : watch_failure(watch);
-    if (watch->output)
-        fclose(watch->out);
-    return cli_fail(watch_failure(watch), error);
+    return cli_finish_output(watch->out, watch->output, result, error) ? STATUS_OK : watch_failure(watch);
 }
 
 static int report_intervals(struct watch *watch, struct stallmap_error *error)
