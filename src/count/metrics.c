@@ -178,6 +178,22 @@ static int show(struct metrics *metrics, const struct metric_definition *definit
     return 0;
 }
 
+/* "page-faults" is read as a subtraction, and the unknown event "page" would say little. */
+static int check_hyphens(struct metrics *metrics, const struct metric_definition *definition,
+                         struct stallmap_error *error)
+{
+    AUTO_FREE char *copy = strdup(definition->expression);
+    for (char *rest = copy, *word; (word = strsep(&rest, " \t\n+*/%()<>|&^,"));) {
+        event_list found = {0};
+        bool is_event = strchr(word, '-') && events_resolve(metrics->names, word, &found, NULL) == 0;
+        event_list_free(&found);
+        if (is_event)
+            return fail(error, EINVAL, "metric %s: a - subtracts, so write \\- within the name %s",
+                        definition->name, word);
+    }
+    return 0;
+}
+
 static int add_own(struct metrics *metrics, const char *request, const char *equals,
                    struct stallmap_error *error)
 {
@@ -192,7 +208,10 @@ static int add_own(struct metrics *metrics, const char *request, const char *equ
     const struct metric_definition *definition = arena_copy(&metrics->strings.arena, &wanted, sizeof wanted);
     if (!wanted.name || !wanted.expression || !definition || !vec_push(&metrics->own, definition))
         return fail_memory(error);
-    return show(metrics, definition, error);
+    int status = show(metrics, definition, error);
+    if (status == -ENOENT)
+        TRY(check_hyphens(metrics, definition, error));
+    return status;
 }
 
 static bool is_in_group(const struct metric_definition *definition, const char *name)

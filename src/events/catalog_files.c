@@ -11,6 +11,7 @@ struct catalog_search {
     struct stallmap_events *events;
     catalog_file_list *files;
     size_t catalog;
+    bool noted_absence;
     struct stallmap_error *error;
 };
 
@@ -49,11 +50,21 @@ static bool ends_in_json(const char *path)
     return length > 5 && same_word(path + length - 5, ".json");
 }
 
-/* A file that the map names may be absent: people unpack only the CPUs they have. */
+/* What the map names may be absent: people unpack only the CPUs they have. */
+static void note_absence(struct catalog_search *search, const char *path)
+{
+    if (!search->noted_absence)
+        search->events->catalog_gap = keep(search->events, "mapfile.csv names %s, which is missing", path);
+    search->noted_absence = true;
+}
+
 static int add_file(struct catalog_search *search, const char *path, enum catalog_kind kind, const char *pmu)
 {
     struct catalog_file file = {.path = path, .pmu = pmu, .catalog = search->catalog, .kind = kind};
-    return !machine_has(NULL, "%s", path) || vec_push(search->files, file) ? 0 : fail_memory(search->error);
+    if (machine_has(NULL, "%s", path))
+        return vec_push(search->files, file) ? 0 : fail_memory(search->error);
+    note_absence(search, path);
+    return 0;
 }
 
 static int add_folder(struct catalog_search *search, const char *folder, enum catalog_kind kind)
@@ -87,7 +98,10 @@ static int add_system_folders(struct catalog_search *search, const char *root)
 static int add_kernel_row(struct catalog_search *search, const char *root, const char *folder)
 {
     size_t before = search->files->count;
-    TRY(add_folder(search, keep(search->events, "%s/%s", root, folder), CATALOG_CORE));
+    const char *path = keep(search->events, "%s/%s", root, folder);
+    if (!machine_has(NULL, "%s", path))
+        note_absence(search, path);
+    TRY(add_folder(search, path, CATALOG_CORE));
     if (search->files->count == before || events_cpu(search->events)->vendor != VENDOR_ARM)
         return 0;
     TRY(add_folder(search, root, CATALOG_STANDARD));
@@ -123,6 +137,8 @@ static int read_map(struct catalog_search *search, const char *root)
     AUTO_FREE char *text = NULL;
     TRY(read_text_file(path, &text, search->error));
     search->catalog++;
+    if (!search->events->catalog_gap)
+        search->events->catalog_gap = keep(search->events, "%s has no row for it", path);
     char *rest = text;
     for (size_t number = 1; rest; number++) {
         char *line = strsep(&rest, "\n");

@@ -58,8 +58,12 @@ int fail_unknown_event(struct stallmap_events *events, const char *name, struct 
     if (*advice || catalogs_cover_cpu(events))
         return fail(error, ENOENT, "there is no event '%s'%s", name,
                     *advice ? advice : "; `stallmap list WORD` searches them");
-    bool lacks_stepping = cpu->vendor == VENDOR_INTEL && strcmp(strrchr(cpu->id, '-'), "-55") == 0;
+    if (cpu->vendor == VENDOR_INTEL && strcmp(strrchr(cpu->id, '-'), "-55") == 0)
+        advice = "add the stepping, which tells Skylake-SP from Cascade Lake";
+    else if (events->catalog_gap)
+        advice = events->catalog_gap;
+    else
+        advice = "give --catalog a copy of Intel's perfmon or the kernel's pmu-events";
     return fail(error, ENOENT, "there is no event '%s', and no catalogue has files for %s: %s", name, cpu->id,
-                lacks_stepping ? "add the stepping, which tells Skylake-SP from Cascade Lake"
-                               : "give --catalog a copy of Intel's perfmon or the kernel's pmu-events");
+                advice);
 }

@@ -19,6 +19,7 @@ struct stallmap_events {
     struct pmus pmus;
     struct catalogs *catalogs;
     name_list catalog_folders;
+    const char *catalog_gap; /* if no catalogue has files for the CPU: why not; NULL without any */
     struct intern_pool strings;
     bool out_of_memory;
 };

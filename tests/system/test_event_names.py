@@ -245,7 +245,10 @@ class Tables(harness.Case):
             self.assert_refuses(self.catalog(events), *words)
         self.assert_refuses(self.catalog("[]", "#\nGenuineIntel-6-(AF,v1,mine,core"), "mapfile.csv:2", "regular expression")
         self.assert_refuses(self.catalog("[]", "GenuineIntel-6-AF;v1;mine;core"), "mapfile.csv:1", "expected")
-        self.assert_refuses(self.catalog("[]", "GenuineIntel-6-A,v1,mine,core"), "no catalogue has files for GenuineIntel-6-AF-0")
+        self.assert_refuses(self.catalog("[]", "GenuineIntel-6-A,v1,mine,core"), "no catalogue has files for GenuineIntel-6-AF-0",
+                            "mapfile.csv has no row for it")
+        for absent in "other", "other/core.json":
+            self.assert_refuses(self.catalog("[]", f"GenuineIntel-6-AF,v1,{absent},core"), f"{absent}, which is missing")
 
 
 if __name__ == "__main__":

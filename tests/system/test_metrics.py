@@ -116,7 +116,8 @@ class Metrics(harness.Case):
 
     def test_mistakes_are_named(self):
         for request, words in [("x=1+", "metric x: expected"), ("x=fautls", "fautls"), ("x=#cores", "no #cores"),
-                               ("=1", "NAME=EXPRESSION"), ("nonesuch", "no metric")]:
+                               ("=1", "NAME=EXPRESSION"), ("nonesuch", "no metric"),
+                               ("x=(page-faults - 1)/2", r"write \- within the name page-faults")]:
             self.assert_refuses(["stat", "-M", request, "true"], words, status=125)
 
     def plan(self, cpu, request):
