@@ -40,10 +40,14 @@ def open_folder(folder: Path) -> Path:
     return folder
 
 
+def copy_for_anyone(folder: Path) -> Path:
+    """Servers run as an ordinary user, who may not reach the build."""
+    shutil.copy(BUILD / "libstallmap-preload.so", open_folder(folder))
+    return Path(shutil.copy(BUILD / "stallmap", folder))
+
+
 def measure(folder: Path) -> None:
-    open_folder(folder)
-    shutil.copy(BUILD / "libstallmap-preload.so", folder)
-    stallmap = Path(shutil.copy(BUILD / "stallmap", folder))
+    stallmap = copy_for_anyone(folder)
     parts = os.environ.get("PARTS", "redis postgres").split()
     for kind in (kind for kind in (Redis, Postgres) if kind.name in parts):
         plain = kind(open_folder(folder / kind.name))

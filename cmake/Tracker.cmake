@@ -16,13 +16,13 @@ add_glibc_stand_in(old-pthread libpthread.so.0 pthread_key_create pthread_getspe
 set(tracker_folder ${CMAKE_INSTALL_LIBDIR}/stallmap)
 
 # A library that is loaded into other people's programs, so it is never sanitized and needs only glibc 2.28. It relies
-# on tail calls to stay off their stacks, on its own frame pointers, and on a symbol table apart from its code.
+# on tail calls to stay off their stacks, and on a symbol table apart from its code.
 function(add_preloaded_library name)
   add_library(${name} MODULE ${ARGN} src/preload/compat/old_glibc.c)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SKIP_BUILD_RPATH ON)
   target_include_directories(${name} PRIVATE include src)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
-  target_compile_options(${name} PRIVATE ${STRICT_WARNINGS} -O2 -fno-sanitize=all -fno-omit-frame-pointer
+  target_compile_options(${name} PRIVATE ${STRICT_WARNINGS} -O2 -fno-sanitize=all
                          -fasynchronous-unwind-tables -fno-plt -fno-builtin-malloc)
   target_link_options(${name} PRIVATE -fno-sanitize=all
                       LINKER:-z,now,-z,defs,-z,separate-code,-Bsymbolic-functions,--as-needed)

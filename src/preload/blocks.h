@@ -3,31 +3,7 @@
 #define PRELOAD_BLOCKS_H
 
 #include "preload/report.h"
-
-/* There is a bit for each word of memory, set where a followed block starts. The bits of a region are mapped
- * when it gets its first such block. */
-enum { REGION_BITS = 28, REGIONS = 1 << (48 - REGION_BITS), BYTES_PER_BIT = 8 };
-
-extern _Atomic uint64_t *_Atomic block_starts[REGIONS] HIDDEN;
-
-/* NULL if no block has been followed in the region. */
-INLINE _Atomic uint64_t *start_word(uintptr_t address)
-{
-    _Atomic uint64_t *words =
-        atomic_load_explicit(&block_starts[(address >> REGION_BITS) % REGIONS], memory_order_relaxed);
-    return words ? words + address % (1 << REGION_BITS) / BYTES_PER_BIT / 64 : NULL;
-}
-
-INLINE uint64_t start_bit(uintptr_t address)
-{
-    return UINT64_C(1) << address / BYTES_PER_BIT % 64;
-}
-
-INLINE bool is_followed(const void *block)
-{
-    _Atomic uint64_t *word = start_word((uintptr_t)block);
-    return word && atomic_load_explicit(word, memory_order_relaxed) & start_bit((uintptr_t)block);
-}
+#include "preload/start_bits.h"
 
 /* Takes CALLER, after the allocator. `block` may be NULL, and is returned. Puts the thread in its resting
  * mode. */

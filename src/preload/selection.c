@@ -1,15 +1,17 @@
 #include "preload/selection.h"
 
 #include "preload/report.h"
+#include "preload/start_bits.h"
 
 enum {
     SELECTOR_BITS = 7,
     SELECTOR_PROBES = 8,
     LEVELS_PER_BIT = 8, /* so a place must come up that many times in a row before its odds are halved */
     TOP_LEVEL = MOST_WEIGHT_BITS * LEVELS_PER_BIT,
-    /* For blocks that make the heap grow. That ends with the memory, and they may be hot for the rest of the
-       run. */
-    TOP_GROWING_LEVEL = 4 * LEVELS_PER_BIT,
+    /* Blocks that make the heap grow may be hot for the rest of the run, and their page faults cost more than
+       following them. So one in 2^4 of those is followed, and one for each half a page. */
+    MOST_GROWING_BITS = 4,
+    GROWING_BYTES = 2048,
     GROWING_WITHIN = 64,
     BLOCKS_PER_LINK = 2, /* what a new link costs */
 };
@@ -52,23 +54,40 @@ static uint64_t debt_after_block(struct block_selector *selector, uint64_t now, 
     return MAX(until, now) - now;
 }
 
+static bool may_reach(int level, const struct allocating_place *place, const struct report *block)
+{
+    bool blocks_stay = place->last_block != block->address && is_followed((const void *)place->last_block);
+    bool growing =
+        blocks_stay && (self.selector->since_growth < GROWING_WITHIN || block->size > GROWING_BYTES);
+    int bits = level / LEVELS_PER_BIT;
+    return !growing || (bits <= MOST_GROWING_BITS && block->size << bits <= GROWING_BYTES);
+}
+
+/* A large program has thousands of places, and if each took its time they would never pay off the debt. */
+static int levels_to_rise(const struct allocating_place *place, uint64_t gap, uint64_t debt)
+{
+    if (place->level < LEVELS_PER_BIT)
+        return 1;
+    return debt > LONGEST_DEBT / 2 ? 4 : gap < debt / 16 ? 2 : 1;
+}
+
 /* A place that is followed again in less time than the thread is in debt gets longer odds. So the debt
  * settles where all busy places together use up the allowance, and rare ones keep every block. */
-void selection_follow(struct allocating_place *place, uint64_t now, unsigned new_links, bool blocks_stay)
+void selection_follow(struct allocating_place *place, const struct report *block, unsigned new_links)
 {
     struct block_selector *selector = self.selector;
-    uint64_t debt = debt_after_block(selector, now, new_links);
+    uint64_t now = block->time, debt = debt_after_block(selector, now, new_links);
     uint32_t microseconds = (uint32_t)(now / 1000);
     uint64_t gap = (uint64_t)(microseconds - place->last_followed) * 1000;
     place->last_followed = microseconds;
-    bool growing = blocks_stay && selector->since_growth < GROWING_WITHIN;
-    bool rises = gap < debt && !(growing && place->level > TOP_GROWING_LEVEL);
-    int step = gap < debt / 16 && place->level >= LEVELS_PER_BIT ? 2 : 1;
+    int step = levels_to_rise(place, gap, debt);
+    bool rises = gap < debt && may_reach(place->level + step, place, block);
+    place->last_block = block->address;
     int level = place->level + (rises ? step : gap > debt + LONGEST_SAVING ? -LEVELS_PER_BIT : -1);
     place->level = (uint8_t)MAX(0, MIN(level, TOP_LEVEL));
     if (place->level < LEVELS_PER_BIT)
         return;
     selector->random = selector->random * UINT64_C(6364136223846793005) + (now | 1);
     uint64_t choices = (UINT64_C(2) << selection_weight_bits(place)) - 1;
-    place->skips_left = (uint16_t)((selector->random >> 32) * choices >> 32);
+    selector->skips_left[place - selector->places] = (uint16_t)((selector->random >> 32) * choices >> 32);
 }

@@ -6,21 +6,22 @@
 #ifndef PRELOAD_SELECTION_H
 #define PRELOAD_SELECTION_H
 
+#include "preload/channel.h"
 #include "preload/state.h"
-#include "preload/tracking.h"
 
-enum { PLACE_BITS = 12 };
+/* A call's sizes lie side by side, from a position that its hash gives. */
+enum { CALL_BITS = 12, SIZE_STEP = 8, PLACES = (1 << CALL_BITS) + LARGEST_SKIPPED_BLOCK / SIZE_STEP };
 
 struct allocating_place {
-    uint16_t skips_left;
     uint8_t level;          /* see LEVELS_PER_BIT */
     uint32_t last_followed; /* in microseconds */
-    const void *last_block;
+    uintptr_t last_block;
 };
 
 /* One for each thread, as far as they go round. Threads that share one need no lock. */
 struct block_selector {
-    struct allocating_place places[1 << PLACE_BITS];
+    uint16_t skips_left[PLACES]; /* apart from the rest, since every call touches it */
+    struct allocating_place places[PLACES];
     _Atomic uintptr_t owner;
     uint64_t paid_until; /* the time by which the allowance will have covered the blocks followed so far */
     uint64_t random;
@@ -30,10 +31,9 @@ struct block_selector {
 
 struct block_selector *selector_for_thread(void);
 
-INLINE struct allocating_place *place_of(size_t size, uintptr_t return_address, uintptr_t sp)
+INLINE size_t place_of(size_t size, uintptr_t return_address, uintptr_t sp)
 {
-    uint64_t mixed = (return_address ^ sp << 16) + (size / 8 << 40);
-    return &self.selector->places[mixed * UINT64_C(0x9e3779b97f4a7c15) >> (64 - PLACE_BITS)];
+    return ((uint32_t)(return_address + (sp << 12)) * 0x9e3779b1 >> (32 - CALL_BITS)) + size / SIZE_STEP;
 }
 
 /* Whether the allocation about to be made goes unreported. */
@@ -41,11 +41,10 @@ INLINE bool is_skipped(size_t size, uintptr_t return_address, uintptr_t sp)
 {
     if (size > LARGEST_SKIPPED_BLOCK || self.mode != MODE_TRACKING)
         return false;
-    struct allocating_place *place = place_of(size, return_address, sp);
-    uint16_t left = place->skips_left;
+    uint16_t *skips_left = &self.selector->skips_left[place_of(size, return_address, sp)], left = *skips_left;
     if (UNLIKELY(!left))
         return false;
-    place->skips_left = left - 1;
+    *skips_left = left - 1;
     return true;
 }
 
@@ -55,9 +54,8 @@ INLINE bool is_skipped(size_t size, uintptr_t return_address, uintptr_t sp)
 
 /* The block that the place has followed now stands for 2 to the power of this. */
 unsigned selection_weight_bits(const struct allocating_place *place);
-/* Accounts for that block, and for the `new_links` in its chain, and decides how many to skip next.
- * `blocks_stay` if the one that it followed before is still allocated. */
-void selection_follow(struct allocating_place *place, uint64_t now, unsigned new_links, bool blocks_stay);
+/* Accounts for that block, and for the `new_links` in its chain, and decides how many to skip next. */
+void selection_follow(struct allocating_place *place, const struct report *block, unsigned new_links);
 
 INLINE void selection_count_free(void)
 {

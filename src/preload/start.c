@@ -6,6 +6,7 @@
 #include "preload/report.h"
 #include "preload/sampling.h"
 #include "preload/selection.h"
+#include "preload/start_bits.h"
 #include "preload/thread.h"
 #include "preload/thread_locals.h"
 
@@ -66,6 +67,7 @@ static void look_around(void)
     keep_tables_sparse();
     find_next_functions();
     find_runtime_modules();
+    choose_granule();
     self.mode = MODE_NEW;
 }
 

@@ -6,8 +6,8 @@
 
 enum {
     CHAIN_BITS = 18,
-    LARGEST_SKIPPED_BLOCK = 2048, /* larger ones are followed whatever that costs */
-    MOST_WEIGHT_BITS = 10,        /* of a site's smaller ones, at least one in 2^10 is */
+    LARGEST_SKIPPED_BLOCK = 16384, /* larger ones are followed whatever that costs */
+    MOST_WEIGHT_BITS = 10,         /* of a site's smaller ones, at least one in 2^10 is */
 };
 
 /* Whether a process reports its allocations, or why not. */

@@ -33,7 +33,7 @@
 #define LEAST_BLOCK_COST 100.0
 #define MOST_BLOCK_COST 1000.0
 #define GUESSED_BLOCKS 20000
-#define GROWTH_COST 100 /* to follow one of many in a row, while nothing is freed */
+#define GROWTH_COST 250 /* the same for one of many that stay, which are freed only later */
 
 #define SHORTEST_RUN ((double)SECOND) /* a shorter one may cost as much as this one */
 #define REVIEW_INTERVAL (50 * MILLISECOND)

@@ -91,9 +91,22 @@ static void child_random(void)
     pthread_join(other, NULL);
 }
 
+static void child_keep_pages(void)
+{
+    for (int i = 0; i < 2000; i++) {
+        struct held kept = {.size = 4096};
+        allocate(&kept, 3);
+        state_truth(&kept);
+        for (int brief = 0; brief < 50; brief++) {
+            void *volatile block = malloc(8192);
+            free(block);
+        }
+    }
+}
+
 static void child_repeat(void)
 {
-    for (int i = 0; i < 100000; i++) {
+    for (int i = 0; i < 1000000; i++) {
         void *volatile block = malloc(40);
         free(block);
     }
@@ -170,6 +183,7 @@ int main(int count, char **arguments)
         void (*run)(void);
     } children[] = {{"random", child_random},
                     {"repeat", child_repeat},
+                    {"pages", child_keep_pages},
                     {"flood", child_flood},
                     {"switch", child_switch_stacks},
                     {"fork", child_fork_three_ways},

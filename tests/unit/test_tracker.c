@@ -162,8 +162,17 @@ static void few_reports_stand_for_many_blocks(void **unused)
 {
     (void)unused;
     run_child_on_little("repeat");
-    assert_in_range(seen.counts[EVENT_ALLOCATE], 100, 2000);
-    assert_in_range(seen.estimated_blocks, 85000, 115000);
+    assert_in_range(seen.counts[EVENT_ALLOCATE], 500, 5000);
+    assert_in_range(seen.estimated_blocks, 900000, 1100000); /* five standard errors */
+}
+
+static void pages_that_stay_are_followed_and_brief_ones_skipped(void **unused)
+{
+    (void)unused;
+    run_child_on_little("pages");
+    assert_int_equal(seen.counts[EVENT_ARENA], 2000);
+    assert_int_equal(seen.unnamed_blocks, 0);
+    assert_in_range(seen.counts[EVENT_FREE], 8, 10000); /* of 100,000 */
 }
 
 static void a_failed_call_leaves_the_block_as_it_was(void **unused)
@@ -254,6 +263,7 @@ int main(void)
         cmocka_unit_test_prestate(every_live_byte_has_its_site, "libmimalloc.so.2"),
         cmocka_unit_test(a_skipped_block_has_no_site_and_a_large_one_is_never_skipped),
         cmocka_unit_test(few_reports_stand_for_many_blocks),
+        cmocka_unit_test(pages_that_stay_are_followed_and_brief_ones_skipped),
         cmocka_unit_test(a_failed_call_leaves_the_block_as_it_was),
         cmocka_unit_test(a_switched_stack_is_unwound),
         cmocka_unit_test(the_pid_is_right_after_any_fork),
