@@ -5,48 +5,6 @@
 
 enum { LOOK_BACK = 16, STEPS_BETWEEN_LOOKS = 4 };
 
-#define ANYWHERE UINT64_MAX
-
-/* Nested unions can offer very many ways down, so `visits` runs out. */
-static bool find_within(const struct type *outer, uint64_t offset, const struct type *inner, unsigned *visits)
-{
-    if (!*visits || (outer->size < inner->size && !type_is_open_ended(outer)))
-        return false;
-    --*visits;
-    /* Each unit has its own copy of a type, and scalars go by many names. */
-    bool both_scalars = offset == 0 && outer->kind == TYPE_SCALAR && inner->kind == TYPE_SCALAR;
-    if ((offset == 0 || offset == ANYWHERE) && outer->size == inner->size &&
-        (both_scalars || strcmp(outer->name, inner->name) == 0))
-        return true;
-    if (outer->element)
-        return find_within(outer->element, offset == ANYWHERE ? offset : offset % outer->element->size, inner,
-                           visits);
-    for (size_t i = 0; i < outer->member_count && outer->members[i].offset <= offset; i++) {
-        const struct type_member *member = &outer->members[i];
-        uint64_t within = offset == ANYWHERE ? offset : offset - member->offset;
-        if ((within == ANYWHERE || within < member->type->size || type_is_open_ended(member->type)) &&
-            find_within(member->type, within, inner, visits))
-            return true;
-    }
-    return false;
-}
-
-static bool holds_at(const struct type *outer, uint64_t offset, const struct type *inner)
-{
-    enum { VISITS_MAX = 4096 };
-    return find_within(outer, offset, inner, &(unsigned){VISITS_MAX});
-}
-
-bool type_may_hold(const struct type *outer, uint64_t offset, const struct type *inner)
-{
-    return holds_at(outer, outer->size && !type_is_open_ended(outer) ? offset % outer->size : offset, inner);
-}
-
-bool type_contains(const struct type *outer, const struct type *inner)
-{
-    return holds_at(outer, ANYWHERE, inner);
-}
-
 struct access_search {
     struct binary *binary;
     uint64_t base; /* the address without any index */
@@ -68,10 +26,10 @@ static void consider(struct access_search *search, const struct type *pointer, u
         return;
     struct typed_access *best = &search->best;
     if (!best->type || (type->member_count && !best->type->member_count) ||
-        (offset >= best->offset && holds_at(type, offset - best->offset, best->type)))
+        (offset >= best->offset && type_may_hold_at(type, offset - best->offset, best->type)))
         *best = (struct typed_access){.type = type, .offset = offset, .indexed = search->indexed};
     else if (type->member_count &&
-             (offset > best->offset || !holds_at(best->type, best->offset - offset, type)))
+             (offset > best->offset || !type_may_hold_at(best->type, best->offset - offset, type)))
         search->conflict = true;
 }
 

@@ -3,6 +3,7 @@
 #define BINARY_ACCESSED_TYPE_H
 
 #include "binary/binary.h"
+#include "binary/type_layout.h"
 
 struct typed_access {
     const struct type *type; /* NULL if it is not established */
@@ -19,9 +20,5 @@ struct typed_access binary_accessed_type(struct binary *binary, uint64_t ip);
 /* Whether the instruction replaces its base register with what it loads, as `node = node->next` does.
  */
 bool binary_link_register(struct binary *binary, uint64_t ip, unsigned *number);
-/* Whether an `inner` may lie at `offset` in an array of `outer`. Any member of a union will do. */
-bool type_may_hold(const struct type *outer, uint64_t offset, const struct type *inner);
-/* Whether `outer` is `inner` or has one anywhere. */
-bool type_contains(const struct type *outer, const struct type *inner);
 
 #endif

@@ -37,7 +37,7 @@ struct type_query {
 
 static void note_type(struct type_query *query, const struct type *type, bool declared)
 {
-    if (!type_is_telling(type) || !type->size)
+    if (!type_is_informative(type) || !type->size)
         return;
     if (!query->type || type_holds(type, 0, query->type))
         query->type = type;
@@ -391,7 +391,7 @@ struct fate_row {
 };
 
 /* Thousands of chains may go through one wrapper. */
-static struct block_fate fate_of_block(struct binary *binary, uint64_t call)
+static struct block_fate cached_fate(struct binary *binary, uint64_t call)
 {
     bool added;
     struct fate_row *row = CACHE_ROW(&binary->block_fates, struct fate_row, &call, &added);
@@ -407,12 +407,12 @@ const struct type *binary_allocated_type(struct binary *binary, uint64_t call, b
     const struct type *type = *passed_on ? NULL : binary_container_type(binary, call);
     if (type || *passed_on)
         return type;
-    struct block_fate fate = fate_of_block(binary, call);
+    struct block_fate fate = cached_fate(binary, call);
     *passed_on = fate.passed_on;
     return debug_index(binary) ? fate.type : NULL; /* the file may have been rewritten since */
 }
 
 enum block_keeping binary_block_keeping(struct binary *binary, uint64_t call)
 {
-    return fate_of_block(binary, call).keeping;
+    return cached_fate(binary, call).keeping;
 }

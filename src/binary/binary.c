@@ -156,6 +156,7 @@ static int load(struct binary *binary, const struct binary_request *request, str
         return fail_memory(error);
     read_role(binary);
     binary->architecture = architecture_of(&binary->file.header);
+    binary->address_size = gelf_fsize(binary->file.elf, ELF_T_ADDR, 1, EV_CURRENT);
     return 0;
 }
 

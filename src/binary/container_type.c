@@ -4,15 +4,7 @@
 
 static const struct type *first_argument(struct binary *binary, Dwarf_Die die)
 {
-    enum { REFERENCES_MAX = 4 };
-    for (int i = 0; i < REFERENCES_MAX; i++) {
-        DIE_EACH_CHILD (child, &die)
-            if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
-                return type_of(binary, &child);
-        if (!die_follow(&die, DW_AT_abstract_origin, &die) && !die_follow(&die, DW_AT_specification, &die))
-            break;
-    }
-    return NULL;
+    return die_template_argument(die, &die) ? type_from(binary, &die) : NULL;
 }
 
 /* Each of these allocates nothing but the container's own buffer. */

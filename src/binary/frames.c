@@ -16,21 +16,16 @@ static const char *symbol_name(struct binary *binary, uint64_t address)
     return symbol ? readable_name(&binary->names, symbol->raw) : NULL;
 }
 
-static bool peeled_type(Dwarf_Die *die, Dwarf_Die *type)
-{
-    return die_follow(die, DW_AT_type, type) && dwarf_peel_type(type, type) == 0;
-}
-
 static bool has_allocators_signature(Dwarf_Die *function)
 {
     Dwarf_Die type;
-    if (!peeled_type(function, &type) || dwarf_tag(&type) != DW_TAG_pointer_type ||
-        (peeled_type(&type, &type) && dwarf_bytesize(&type) != 1))
+    if (!die_peeled_type(function, &type) || dwarf_tag(&type) != DW_TAG_pointer_type ||
+        (die_peeled_type(&type, &type) && dwarf_bytesize(&type) != 1))
         return false;
     Dwarf_Die declaration = *function;
     die_follow(function, DW_AT_abstract_origin, &declaration);
     DIE_EACH_CHILD (child, &declaration)
-        if (dwarf_tag(&child) == DW_TAG_formal_parameter && peeled_type(&child, &type) &&
+        if (dwarf_tag(&child) == DW_TAG_formal_parameter && die_peeled_type(&child, &type) &&
             dwarf_tag(&type) == DW_TAG_base_type)
             return true;
     return false;

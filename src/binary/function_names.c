@@ -10,12 +10,8 @@ struct region_row {
 static const char *declared_name(struct binary *binary, Dwarf_Die *function)
 {
     const char *symbol = die_symbol(function);
-    if (starts_with(symbol, "_Z") || starts_with(symbol, "_R")) {
-        const char *name = readable_name(&binary->names, symbol);
-        if (name && !starts_with(name, "_Z") && !starts_with(name, "_R"))
-            return name;
-    }
-    return die_qualified_name(binary, function);
+    const char *name = is_mangled(symbol) ? readable_name(&binary->names, symbol) : NULL;
+    return name && !is_mangled(name) ? name : die_qualified_name(binary, function);
 }
 
 /* The innermost function at `address`; NULL within a region. */

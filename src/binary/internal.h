@@ -36,6 +36,7 @@ struct binary {
     pid_t pid;
     struct user_rights rights; /* for the paths that it names */
     enum architecture architecture;
+    size_t address_size;
     bool executable;
     bool runtime; /* the C or C++ run-time library, or an allocator */
     VEC(GElf_Phdr) segments;

@@ -13,7 +13,7 @@ struct merge_row {
  * them, and those of one function demangle alike. */
 static bool is_own_function(struct binary *binary, const struct symbol *symbol)
 {
-    if (starts_with(symbol->raw, "_Z") || starts_with(symbol->raw, "_R"))
+    if (is_mangled(symbol->raw))
         return true;
     AUTO_FREE char *stem = strndup(symbol->raw, symbol_stem_length(symbol->raw));
     Dwarf_Die definition;
@@ -75,9 +75,8 @@ static uint64_t pointed_size(Dwarf_Die *function)
 {
     Dwarf_Die type;
     Dwarf_Word size;
-    return die_follow(function, DW_AT_type, &type) && dwarf_peel_type(&type, &type) == 0 &&
-                   dwarf_tag(&type) == DW_TAG_pointer_type && die_follow(&type, DW_AT_type, &type) &&
-                   dwarf_aggregate_size(&type, &size) == 0
+    return die_peeled_type(function, &type) && dwarf_tag(&type) == DW_TAG_pointer_type &&
+                   die_follow(&type, DW_AT_type, &type) && dwarf_aggregate_size(&type, &size) == 0
                ? size
                : 0;
 }

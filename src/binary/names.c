@@ -33,6 +33,11 @@ static void remove_abi_tags(char *name)
         memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
+bool is_mangled(const char *symbol)
+{
+    return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
+}
+
 bool is_outlined(const char *symbol)
 {
     return strstr(symbol, "._omp_") || strstr(symbol, "._loopfn") || strstr(symbol, ".omp_") ||

@@ -9,6 +9,8 @@
 const char *readable_name(struct intern_pool *pool, const char *symbol);
 /* The length of a symbol without its version and the suffixes of a compiler's copies, such as ".cold". */
 size_t symbol_stem_length(const char *symbol);
+/* In the manner of C++ or Rust. */
+bool is_mangled(const char *symbol);
 /* Whether a compiler made the function from an OpenMP region of another. */
 bool is_outlined(const char *symbol);
 

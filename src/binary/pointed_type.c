@@ -57,7 +57,7 @@ const struct type *binary_pointed_type(struct binary *binary, uint64_t ip, const
     VEC_EACH (pointer, &frame.pointers) {
         const struct type *type =
             span_holds(block, pointer->value) ? type_pointee(binary, pointer->type) : NULL;
-        if (type && type_is_telling(type) && type->size > (best ? best->size : 0) &&
+        if (type && type_is_informative(type) && type->size > (best ? best->size : 0) &&
             describes_block(binary, pointer, type, block))
             best = type;
     }
@@ -68,7 +68,7 @@ const struct type *binary_pointed_type(struct binary *binary, uint64_t ip, const
         const struct type *type =
             span_holds(block, pointer->value) ? type_pointee(binary, pointer->type) : NULL;
         uint64_t offset = pointer->value - block_address;
-        if (type_is_telling(type) &&
+        if (type_is_informative(type) &&
             !type_holds(best, type_is_open_ended(best) ? offset : offset % best->size, type))
             return NULL;
     }
@@ -104,7 +104,7 @@ bool binary_pointer_below(struct binary *binary, uint64_t ip, const struct threa
             continue;
         const struct type *type = type_pointee(binary, pointer->type);
         uint64_t size =
-            type && type_is_telling(type) && !type->element && !type_is_open_ended(type) ? type->size : 0;
+            type && type_is_informative(type) && !type->element && !type_is_open_ended(type) ? type->size : 0;
         if (pointer->value > variable->start || size > variable->size)
             *variable =
                 (struct variable){dwarf_diename(&pointer->local->die), pointer->value, size, type, NULL};

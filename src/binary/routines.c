@@ -56,7 +56,7 @@ static void read_unwind_entries(struct binary *binary)
     GElf_Shdr header;
     if (!data || !data->d_buf || !gelf_getshdr(section, &header) || !elf_file_intact(&binary->file))
         return;
-    size_t address_size = gelf_fsize(binary->file.elf, ELF_T_ADDR, 1, EV_CURRENT);
+    size_t address_size = binary->address_size;
     struct table formats = TABLE_OF(struct entry_format, common_entry);
     Dwarf_CFI_Entry entry;
     for (Dwarf_Off at = 0, next;

@@ -33,9 +33,9 @@ static void note_mention(struct binary *binary, struct unit *unit, uint64_t addr
 }
 
 /* A variable's location is its length, an operation, the address, and for thread-local data one more byte. */
-static void scan_locations(struct binary *binary, struct unit *unit, struct cursor bytes, size_t address_size,
-                           bool thread_local)
+static void scan_locations(struct binary *binary, struct unit *unit, struct cursor bytes, bool thread_local)
 {
+    size_t address_size = binary->address_size;
     uint8_t length = (uint8_t)(address_size + 1 + thread_local);
     uint8_t operation = !thread_local ? DW_OP_addr : address_size == 8 ? DW_OP_const8u : DW_OP_const4u;
     typedef uint8_t block __attribute__((vector_size(16)));
@@ -78,17 +78,16 @@ static void read_mentions(struct binary *binary)
     struct cursor entries = debug_section(binary, ".debug_info"),
                   table = debug_section(binary, ".debug_addr");
     struct elf_file *file = debug_file(binary);
-    size_t address_size = gelf_fsize(binary->file.elf, ELF_T_ADDR, 1, EV_CURRENT);
     for (size_t i = 0; i < index->units.count; i++) {
         struct unit *unit = index->units.items[i];
         if (unit->indexed)
             continue;
         elf_file_touch(file, unit->bytes.size);
-        scan_locations(binary, unit, part_of(entries, unit->bytes), address_size, false);
+        scan_locations(binary, unit, part_of(entries, unit->bytes), false);
         if (binary->symbols[SYMBOL_THREAD_LOCAL].count)
-            scan_locations(binary, unit, part_of(entries, unit->bytes), address_size, true);
+            scan_locations(binary, unit, part_of(entries, unit->bytes), true);
         for (struct cursor addresses = addresses_of(index, i, table); addresses.left;)
-            note_mention(binary, unit, cursor_number(&addresses, address_size));
+            note_mention(binary, unit, cursor_number(&addresses, binary->address_size));
     }
     vec_sort(&index->mentions, span_compare);
     index->mentions_read = true;

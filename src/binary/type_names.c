@@ -178,8 +178,7 @@ static const char *name_within(struct binary *binary, Dwarf_Die die, unsigned de
         name = dimensions_name(binary, subrange, target_name(binary, die, depth), 0);
     } else if (tag == DW_TAG_subroutine_type) {
         name = "function";
-    } else if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
-               tag == DW_TAG_rvalue_reference_type) {
+    } else if (is_pointer_tag(tag)) {
         const char *target = target_name(binary, die, depth);
         name = intern_format(&binary->names, "%s%s%s", target,
                              *target && target[strlen(target) - 1] == '*' ? "" : " ",

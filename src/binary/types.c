@@ -251,11 +251,8 @@ static const struct type *read_record(struct binary *binary, Dwarf_Die *die, con
 static const struct type *read_scalar(struct binary *binary, Dwarf_Die *die, const char *name)
 {
     int tag = dwarf_tag(die);
-    bool pointer =
-        tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type;
-    uint64_t usual = pointer || tag == DW_TAG_ptr_to_member_type
-                         ? gelf_fsize(binary->file.elf, ELF_T_ADDR, 1, EV_CURRENT)
-                         : 0;
+    bool pointer = is_pointer_tag(tag);
+    uint64_t usual = pointer || tag == DW_TAG_ptr_to_member_type ? binary->address_size : 0;
     uint64_t size = die_number(die, DW_AT_byte_size, usual);
     struct known_type *scalar = size ? new_type(binary, TYPE_SCALAR, name, size) : NULL;
     if (!scalar)
@@ -271,12 +268,7 @@ static const struct type *read_scalar(struct binary *binary, Dwarf_Die *die, con
 static bool find_stored_type(Dwarf_Die *storage, Dwarf_Die *stored)
 {
     static const char *const wrappers[] = {"__aligned_membuf<", "__aligned_buffer<", "MaybeUninit<"};
-    if (!STARTS_WITH_ANY(dwarf_diename(storage) ?: "", wrappers))
-        return false;
-    DIE_EACH_CHILD (child, storage)
-        if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
-            return die_follow(&child, DW_AT_type, stored);
-    return false;
+    return STARTS_WITH_ANY(dwarf_diename(storage) ?: "", wrappers) && die_template_argument(*storage, stored);
 }
 
 static const struct type *read_new_type(struct binary *binary, Dwarf_Die die, const char *alias,
@@ -368,52 +360,6 @@ const struct type *type_pointee(struct binary *binary, const struct type *type)
         return NULL;
     Dwarf_Die pointer = known(type)->die;
     return known(type)->target ?: type_of(binary, &pointer);
-}
-
-/* The element or member that holds `*offset`, which becomes an offset within that. NULL if several do. */
-static const struct type *step_inside(const struct type *type, uint64_t *offset)
-{
-    if (type->kind == TYPE_ARRAY) {
-        *offset %= type->element->size;
-        return type->element;
-    }
-    const struct type_member *found = NULL;
-    for (const struct type_member *member = type->members; member < type->members + type->member_count;
-         member++) {
-        bool empty = member->type->kind == TYPE_STRUCT && !member->type->member_count;
-        if (member->offset > *offset || empty ||
-            (member->type->size && *offset - member->offset >= member->type->size))
-            continue;
-        if (found && type->kind == TYPE_UNION)
-            return NULL;
-        found = member;
-    }
-    if (found)
-        *offset -= found->offset;
-    return found ? found->type : NULL;
-}
-
-const struct type *type_pointer_at(const struct type *type, uint64_t offset)
-{
-    while (type && type->kind != TYPE_SCALAR)
-        type = step_inside(type, &offset);
-    return offset == 0 && type_is_pointer(type) ? type : NULL;
-}
-
-bool type_holds(const struct type *outer, uint64_t offset, const struct type *inner)
-{
-    /* Each unit has its own copy of a type. */
-    for (; outer; outer = outer->kind == TYPE_SCALAR ? NULL : step_inside(outer, &offset))
-        if (offset == 0 && outer->size == inner->size && strcmp(outer->name, inner->name) == 0)
-            return true;
-    return false;
-}
-
-bool type_is_open_ended(const struct type *type)
-{
-    while (type->kind == TYPE_STRUCT && type->member_count)
-        type = type->members[type->member_count - 1].type;
-    return type->kind == TYPE_ARRAY && !type->size;
 }
 
 static bool has_member_of_type(struct binary *binary, Dwarf_Die *record, const Dwarf_Die *wanted)

@@ -2,6 +2,7 @@
 #ifndef BINARY_TYPES_H
 #define BINARY_TYPES_H
 
+#include "binary/type_layout.h"
 #include "binary/units.h"
 
 /* NULL for void, a function, or a struct that is defined nowhere. */
@@ -24,11 +25,9 @@ const struct type *type_pointee(struct binary *binary, const struct type *type);
 bool type_has_pointers(const struct type *type);
 /* The one pointer that starts at `offset` within a type, or NULL. */
 const struct type *type_pointer_at(const struct type *type, uint64_t offset);
-/* Whether `outer` is `inner`, or has one at `offset`. */
-bool type_holds(const struct type *outer, uint64_t offset, const struct type *inner);
 
 /* Whether a pointer to it says what lies there, as one to void or char does not. */
-static inline bool type_is_telling(const struct type *type)
+static inline bool type_is_informative(const struct type *type)
 {
     if (!type)
         return false;
@@ -37,8 +36,6 @@ static inline bool type_is_telling(const struct type *type)
     return type->size > 1;
 }
 
-/* Whether it ends in an array of unknown length. */
-bool type_is_open_ended(const struct type *type);
 /* Whether a struct in the unit that defines this one has it as a member or base class. */
 bool type_is_embedded(struct binary *binary, const struct type *type);
 

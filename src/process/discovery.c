@@ -48,7 +48,7 @@ void process_discover(struct process *process)
         const char *label = journal_text(process->modules->journal, "[%s at 0x%" PRIx64 "]",
                                          size_text(event.size).text, event.start);
         journal_check(process->modules->journal,
-                      range_map_set(&process->large_finds, event.start, event.size, label));
+                      range_map_set(&process->large_mappings, event.start, event.size, label));
     }
 }
 

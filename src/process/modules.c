@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "binary/build_id.h"
+#include "binary/cache.h"
 #include "binary/names.h"
 
 #include <limits.h>
@@ -16,14 +17,6 @@ struct module_row {
     } key;
     struct module *module;
 };
-
-struct modules modules_start(struct journal *journal, bool live, bool without_debug_files)
-{
-    return (struct modules){.journal = journal,
-                            .live = live,
-                            .without_debug_files = without_debug_files,
-                            .by_identity = TABLE_OF(struct module_row, key)};
-}
 
 void modules_free(struct modules *modules)
 {
@@ -106,20 +99,21 @@ static struct module_key key_of(struct modules *modules, const struct mapping_ev
 
 static struct module *module_of(struct modules *modules, const struct mapping_event *event)
 {
-    struct module_row wanted = {key_of(modules, event), NULL};
-    struct module_row *row = wanted.key.path ? table_get(&modules->by_identity, &wanted.key, NULL) : NULL;
+    struct module_key key = key_of(modules, event);
+    struct module_row *row =
+        key.path ? LASTING_ROW(&modules->by_identity, struct module_row, &key, NULL) : NULL;
     if (!row || row->module)
         return row ? row->module : NULL;
     if (!(row->module = arena_new(&modules->arena, struct module)))
         return NULL;
     const char *name = file_name_of(event->path);
     *row->module = (struct module){
-        .path = wanted.key.path,
+        .path = key.path,
         .name = without_deleted(modules, name) ?: "",
         .identity = event->file,
         .runtime = is_runtime_library(name),
-        .tracker = starts_with(name, "libstallmap-preload") ||
-                   strcmp(wanted.key.path, "/memfd:" TRACKER_BUFFER_NAME) == 0,
+        .tracker =
+            starts_with(name, "libstallmap-preload") || strcmp(key.path, "/memfd:" TRACKER_BUFFER_NAME) == 0,
         .space = ++modules->last_space,
     };
     return row->module;
@@ -132,7 +126,7 @@ const struct mapping *modules_mapping(struct modules *modules, struct intern_poo
     memset(&wanted, 0, sizeof wanted); /* its padding is interned too */
     wanted.kind = kind_of(event);
     wanted.executable = event->executable;
-    bool backed = wanted.kind == MAPPING_FILE || wanted.kind == MAPPING_SHARED_ANONYMOUS;
+    bool backed = is_backed(&wanted);
     wanted.shared = event->shared && backed;
     wanted.base = backed                           ? event->start - event->file_offset
                   : wanted.kind == MAPPING_SPECIAL ? event->start
@@ -175,7 +169,7 @@ void modules_check_version(struct modules *modules, const struct event *event)
     if (module->version && module->version != version) {
         struct module_key current = key_of(modules, map), former = current;
         former.replaced = module;
-        struct module_row *row = table_get(&modules->by_identity, &former, NULL);
+        struct module_row *row = LASTING_ROW(&modules->by_identity, struct module_row, &former, NULL);
         if (!journal_check(modules->journal, row))
             return;
         row->module = module;

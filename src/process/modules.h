@@ -45,6 +45,18 @@ struct mapping {
     uint64_t base; /* the address at which file offset 0 would be */
 };
 
+static inline bool is_backed(const struct mapping *mapping)
+{
+    return mapping->kind == MAPPING_FILE || mapping->kind == MAPPING_SHARED_ANONYMOUS;
+}
+
+/* Where malloc gets its memory. `mapping` may be NULL. */
+static inline bool is_private_heap(const struct mapping *mapping)
+{
+    return mapping && (mapping->kind == MAPPING_ANONYMOUS || mapping->kind == MAPPING_BRK);
+}
+
+/* The members from `by_identity` on are zeroed at the start. */
 struct modules {
     struct journal *journal;
     bool live;       /* the processes exist now, on this machine */
@@ -56,7 +68,6 @@ struct modules {
     uint32_t last_space;
 };
 
-struct modules modules_start(struct journal *journal, bool live, bool without_debug_files);
 void modules_free(struct modules *modules);
 
 /* Call before an EVENT_MAP is applied. A file that was overwritten, or whose inode was given to its

@@ -41,7 +41,7 @@ void process_clear(struct process *process)
     range_map_free(&process->late_tls);
     jit_map_close(process->generated);
     range_map_free(&process->arenas);
-    range_map_free(&process->large_finds);
+    range_map_free(&process->large_mappings);
     *process = (struct process){.modules = process->modules,
                                 .pid = process->pid,
                                 .space = ++process->modules->last_space,
@@ -62,7 +62,7 @@ void process_inherit(struct process *child, struct process *parent)
                       range_map_copy(&child->mmap_calls, &parent->mmap_calls) &&
                       range_map_copy(&child->arenas, &parent->arenas) &&
                       range_map_copy(&child->late_tls, &parent->late_tls) &&
-                      range_map_copy(&child->large_finds, &parent->large_finds) &&
+                      range_map_copy(&child->large_mappings, &parent->large_mappings) &&
                       call_links_share(&child->links, &parent->links) &&
                       vec_append(&child->tls_blocks, parent->tls_blocks.items, parent->tls_blocks.count) &&
                       (!parent->heap || (child->heap = heap_copy(parent->heap))));
@@ -73,36 +73,36 @@ static bool note_release(struct process *process, struct heap_block block)
     if (process->released.count > RELEASED_RANGES_MAX)
         range_map_free(&process->released);
     return block.size < RELEASED_SIZE_MIN ||
-           range_map_set(&process->released, block.address, block.size, (void *)((uintptr_t)block.chain + 1));
+           range_map_set(&process->released, block.address, block.size, chain_as_value(block.chain));
+}
+
+static bool apply_mapping(struct process *process, const struct mapping *mapping, uint64_t start,
+                          uint64_t size)
+{
+    bool fits = true;
+    uint64_t end = start + size;
+    const struct range *former = range_map_find(&process->mappings, start);
+    const struct mapping *before = former ? former->value : NULL;
+    /* The kernel also reports a change of protection, and merged neighbours, as a new mapping. Only another
+     * file in its place shows that an earlier mmap is gone. */
+    if (is_backed(mapping) && (!before || before->module != mapping->module))
+        fits &= range_map_set(&process->mmap_calls, start, size, NULL);
+    const struct range *large = range_map_find(&process->large_mappings, start);
+    if (large && (mapping->kind != MAPPING_ANONYMOUS || large->start < start || large->end > end))
+        fits &= range_map_set(&process->large_mappings, start, size, NULL);
+    /* The kernel tells only of the heap's growth. If that ends short of an earlier one, it had shrunk. */
+    if (mapping->kind == MAPPING_BRK && former && former->end > end &&
+        !range_map_find(&process->released, end))
+        fits &= note_release(process, (struct heap_block){.address = end, .size = former->end - end});
+    process->images_stale |= mapping->executable || (before && before->executable);
+    return range_map_set(&process->mappings, start, size, mapping) && fits;
 }
 
 void process_map(struct process *process, const struct mapping_event *event)
 {
     const struct mapping *mapping = modules_mapping(process->modules, pool_of(process), event);
-    if (!journal_check(process->modules->journal, mapping))
-        return;
-    /* The kernel also reports a change of protection, and merged neighbours, as a new mapping. Only another
-     * file in its place shows that an earlier mmap is gone. */
-    const struct mapping *before = range_map_value(&process->mappings, event->start);
-    bool backed = mapping->kind == MAPPING_FILE || mapping->kind == MAPPING_SHARED_ANONYMOUS;
-    if (backed && (!before || before->module != mapping->module))
-        journal_check(process->modules->journal,
-                      range_map_set(&process->mmap_calls, event->start, event->size, NULL));
-    const struct range *find = range_map_find(&process->large_finds, event->start);
-    if (find && (mapping->kind != MAPPING_ANONYMOUS || find->start < event->start ||
-                 find->end > event->start + event->size))
-        journal_check(process->modules->journal,
-                      range_map_set(&process->large_finds, event->start, event->size, NULL));
-    /* The kernel tells only of the heap's growth. If that ends short of an earlier one, it had shrunk. */
-    const struct range *heap =
-        mapping->kind == MAPPING_BRK ? range_map_find(&process->mappings, event->start) : NULL;
-    uint64_t end = event->start + event->size;
-    if (heap && heap->end > end && !range_map_find(&process->released, end))
-        journal_check(process->modules->journal,
-                      note_release(process, (struct heap_block){.address = end, .size = heap->end - end}));
-    process->images_stale |= event->executable || (before && before->executable);
     journal_check(process->modules->journal,
-                  range_map_set(&process->mappings, event->start, event->size, mapping));
+                  mapping && apply_mapping(process, mapping, event->start, event->size));
 }
 
 void process_forget_blocks(struct process *process)
@@ -135,7 +135,7 @@ static void count_mapped(struct process *process, struct heap_block block, bool 
     for (const struct range *range = range_map_next(calls, block.address); range && range->start < end;
          range = range_map_next(calls, range->end)) {
         uint64_t overlap = MIN(range->end, end) - MAX(range->start, block.address);
-        holdings_add(holdings, (uint32_t)((uintptr_t)range->value - 1), -(int64_t)overlap,
+        holdings_add(holdings, chain_of_range(range), -(int64_t)overlap,
                      -(int64_t)(overlap == range->end - range->start));
     }
     if (is_new)
@@ -160,7 +160,7 @@ static bool apply_block(struct process *process, const struct event *event)
         !note_release(process, (struct heap_block){
                                    .address = block.address, .size = block.size, .chain = mapped.chain}))
         return false;
-    const void *kept = event->kind == EVENT_MMAP_CALL ? (void *)((uintptr_t)block.chain + 1) : NULL;
+    const void *kept = event->kind == EVENT_MMAP_CALL ? chain_as_value(block.chain) : NULL;
     count_mapped(process, block, kept);
     /* The kernel reports no unmapping of its own. */
     return (kept || (range_map_set(&process->mappings, block.address, block.size, NULL) &&
@@ -300,16 +300,13 @@ struct binary_traits process_traits(struct process *process)
 {
     if (process->has_traits)
         return process->traits;
+    process->has_traits = true;
     RANGE_EACH (range, &process->mappings) {
         struct code_address code = {range->value, range->start};
-        struct binary *binary =
-            code.mapping && code.mapping->executable ? link_code(process, code).binary : NULL;
-        if (binary && (process->has_traits = binary_traits(binary).executable)) {
-            process->traits = binary_traits(binary);
-            break;
-        }
+        struct binary *binary = code.mapping->executable ? link_code(process, code).binary : NULL;
+        if (binary && binary_traits(binary).executable)
+            return process->traits = binary_traits(binary);
     }
-    process->has_traits = true;
     return process->traits;
 }
 

@@ -44,18 +44,18 @@ struct process {
     struct range_map mappings; /* struct mapping */
     struct range_map images;   /* the executable mapping of the binary whose data lies there */
     bool images_stale;
-    struct range_map mmap_calls; /* their chain + 1 in place of the pointer */
+    struct range_map mmap_calls; /* chains */
     struct range_map stacks;     /* a thread id in place of the pointer */
     struct heap *heap;
     bool skips_blocks; /* so `heap` lacks some small ones */
-    /* Where large blocks and mappings were lately given back: their chain + 1 in place of the pointer. */
+    /* Where large blocks and mappings were lately given back, with their chains. */
     struct range_map released;
     struct call_links links;
     VEC(struct tls_block) tls_blocks;
     struct range_map late_tls; /* struct late_tls_block */
     struct jit_map *generated;
-    struct range_map arenas;      /* struct named_arena */
-    struct range_map large_finds; /* names for the large anonymous mappings that were there before us */
+    struct range_map arenas;         /* struct named_arena */
+    struct range_map large_mappings; /* names for the large anonymous mappings that were there before us */
     uint64_t discover_due;
 };
 
@@ -77,14 +77,24 @@ static inline bool in_runtime(struct code_address code)
     return code.mapping && code.mapping->module->runtime;
 }
 
+/* Some maps hold a chain in place of the pointer, which must not be NULL. */
+static inline const void *chain_as_value(uint32_t chain)
+{
+    return (void *)((uintptr_t)chain + 1);
+}
+
+static inline uint32_t chain_of_range(const struct range *range)
+{
+    return (uint32_t)((uintptr_t)range->value - 1);
+}
+
 /* What is left of the call of mmap that made `address`. */
 static inline bool mapped_block(const struct process *process, uint64_t address, struct heap_block *block)
 {
     const struct range *range = range_map_find(&process->mmap_calls, address);
     if (range)
-        *block = (struct heap_block){.address = range->start,
-                                     .size = range->end - range->start,
-                                     .chain = (uint32_t)((uintptr_t)range->value - 1)};
+        *block = (struct heap_block){
+            .address = range->start, .size = range->end - range->start, .chain = chain_of_range(range)};
     return range;
 }
 

@@ -13,11 +13,10 @@ void processes_start(struct processes *processes, struct journal *journal, struc
     *processes =
         (struct processes){.options = options,
                            .journal = journal,
-                           .modules = modules_start(journal, options.live, options.without_debug_files),
+                           .modules = {journal, options.live, options.ended_by, options.frees_mappings,
+                                       .without_debug_files = options.without_debug_files},
                            .by_pid = TABLE_OF(struct process_row, pid),
                            .threads = TABLE_OF(struct thread, tid)};
-    processes->modules.frees_mappings = options.frees_mappings;
-    processes->modules.ended_by = options.ended_by;
 }
 
 void processes_free(struct processes *processes)

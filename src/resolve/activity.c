@@ -125,7 +125,6 @@ static enum purpose purpose_at(struct table *cache, const struct process *proces
 static enum activity user_activity(struct table *cache, const struct process *process,
                                    const struct backtrace *backtrace)
 {
-
     for (size_t i = 0; i < MIN(backtrace->count, FRAMES_SEARCHED); i++) {
         enum purpose purpose = purpose_at(cache, process, backtrace, i);
         if (purpose == PURPOSE_ALLOCATE || purpose == PURPOSE_YIELD)

@@ -1,8 +1,7 @@
 #include "resolve/addresses.h"
 
 #include "process/diagnosis.h"
-
-#include <sys/uio.h>
+#include "resolve/place_types.h"
 
 enum { WATCHED_BYTES = 8 };
 
@@ -75,7 +74,7 @@ struct place find_place(const struct addresses *addresses, const struct accessor
     return place;
 }
 
-static struct accessor making(const struct accessor *accessor, const struct access *access)
+static struct accessor accessor_of(const struct accessor *accessor, const struct access *access)
 {
     struct accessor own = *accessor;
     own.instruction = access->outcome >= ACCESS_OVERWRITTEN ? access->instruction : 0;
@@ -93,8 +92,8 @@ static uint32_t object_of_next_node(const struct addresses *addresses, const str
         return 0;
     const struct process *process = accessor->thread->process;
     uint64_t next = accessor->state->registers[number];
-    struct iovec ours = {&next, sizeof next}, theirs = {(void *)access->address, sizeof next};
-    if (access->outcome == ACCESS_EXACT && process_vm_readv((pid_t)process->pid, &ours, 1, &theirs, 1, 0) < 0)
+
+    if (access->outcome == ACCESS_EXACT && !process_read(process, access->address, &next, sizeof next))
         return 0;
     next += (uint64_t)access->displacement;
     return range_map_find(&process->mappings, next) ? find_place(addresses, accessor, next).object : 0;
@@ -129,7 +128,7 @@ void locate_by_registers(const struct addresses *addresses, const struct accesso
         return;
     entry->flags |= direction_flags(access);
     entry->size = access->size;
-    struct accessor own = making(accessor, access);
+    struct accessor own = accessor_of(accessor, access);
     if (access->thread_relative) {
         entry->finding = FINDING_BASE_ONLY;
         entry->place.object = thread_object(addresses->places, STALLMAP_OBJECT_TLS, NULL, accessor->thread);
@@ -164,7 +163,7 @@ void locate_by_hardware(const struct addresses *addresses, const struct accessor
         return;
     }
     entry->finding = FINDING_EXACT;
-    struct accessor own = making(accessor, &sample->access);
+    struct accessor own = accessor_of(accessor, &sample->access);
     own.base_only = false;
     entry->place = find_place(addresses, &own, taken->address);
     if (sample->access.outcome < ACCESS_OVERWRITTEN)

@@ -16,14 +16,8 @@ struct code_row {
 };
 
 struct source_row {
-    const char *path;
+    const char *key; /* its path, interned */
 };
-
-struct codes codes_start(struct journal *journal, bool notes_sources)
-{
-    return (struct codes){journal, NULL, notes_sources, TABLE_OF(struct code_row, key),
-                          TABLE_OF(struct source_row, path)};
-}
 
 void codes_free(struct codes *codes)
 {
@@ -47,9 +41,8 @@ static void note_source(struct codes *codes, const struct binary *binary, const 
 {
     bool added;
     struct source_file file;
-    if (!journal_check(codes->journal,
-                       table_get(&codes->sources,
-                                 &(struct source_row){journal_text(codes->journal, "%s", path)}, &added)) ||
+    const char *key = journal_text(codes->journal, "%s", path);
+    if (!journal_check(codes->journal, LASTING_ROW(&codes->sources, struct source_row, &key, &added)) ||
         !added || source_file_read_for(binary, path, &file) < 0)
         return;
     free(file.text);
@@ -151,7 +144,7 @@ static struct code_row *find_code(struct codes *codes, struct code_address code,
                                   .offset = file_offset(code),
                                   .caller_offset = file_offset(caller),
                               }};
-    struct code_row *row = TABLE_GET(&codes->known, &wanted.key);
+    struct code_row *row = LASTING_ROW(&codes->known, struct code_row, &wanted.key, NULL);
     return journal_check(codes->journal, row) ? row : NULL;
 }
 
@@ -215,7 +208,7 @@ static size_t find_caller(struct codes *codes, struct process *process, const st
     for (size_t depth = 1; depth < backtrace->count; depth++) {
         struct code_address call = backtrace->calls[depth];
         const struct code_row *row =
-            !call.mapping || call.mapping->module->runtime ? NULL : plain_code(codes, process, call, true);
+            !call.mapping || in_runtime(call) ? NULL : plain_code(codes, process, call, true);
         if (row && !row->in_runtime)
             return depth;
     }

@@ -9,10 +9,9 @@ struct codes {
     struct journal *journal;
     struct kernel_symbols *kernel; /* may be NULL */
     bool notes_sources;            /* adds an ENTRY_SOURCE for each source file that it names */
-    struct table known, sources;
+    struct table known, sources;   /* zeroed at first */
 };
 
-struct codes codes_start(struct journal *journal, bool notes_sources);
 void codes_free(struct codes *codes);
 
 /* A live recording holds no kernel addresses, which would give away its layout. */

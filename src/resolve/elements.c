@@ -132,7 +132,7 @@ struct element element_at(struct elements *elements, const struct accessor *acce
 bool element_fits(struct element element, const struct type *outer, uint64_t start)
 {
     return element.shifted ? type_contains(outer, element.type)
-                           : type_may_hold(outer, element.start - start, element.type);
+                           : array_may_hold_at(outer, element.start - start, element.type);
 }
 
 const struct type *whole_block_type(struct elements *elements, uint32_t object, uint64_t start, uint64_t size,

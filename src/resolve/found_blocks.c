@@ -22,7 +22,7 @@ struct checked_pointer {
     uint32_t number;
     uint64_t start, size; /* of its block; no size if it has none, or no longer has */
     uint64_t checked_at;
-    bool is_fleeting;
+    bool is_transient;
     struct holder holder;
     const struct type *element;
 };
@@ -135,7 +135,7 @@ static const struct checked_pointer *pointer_around(struct found_blocks *blocks,
             return NULL;
         if (added && survey_name(kept->survey, pointer, &checked->holder, &checked->element)) {
             checked->start = pointer->value;
-            checked->is_fleeting = pointer->is_fleeting;
+            checked->is_transient = pointer->is_transient;
             checked->size = block_size_at(accessor->thread->process, pointer);
         }
         if (address - checked->start >= checked->size) {
@@ -146,7 +146,7 @@ static const struct checked_pointer *pointer_around(struct found_blocks *blocks,
         if (inner && checked->element && checked->element->member_count &&
             !type_contains(checked->element, inner))
             return NULL;
-        if (pointer->is_fleeting)
+        if (pointer->is_transient)
             return is_in_frames(kept->survey, pointer, accessor) ? checked : NULL;
         if (accessor->time <= kept->time)
             return NULL;
@@ -170,7 +170,7 @@ bool find_block(struct found_blocks *blocks, const struct accessor *accessor, ui
     struct found_name *name = best ? name_of(blocks, best->holder) : NULL;
     if (!name && accessor->state && accessor->ip.binary)
         take_survey(blocks, accessor);
-    if (!name || (!best->is_fleeting && name->checks <= CHECKS_PER_CHANGE * name->changes))
+    if (!name || (!best->is_transient && name->checks <= CHECKS_PER_CHANGE * name->changes))
         return false;
     blocks->survey_interval = 0;
     /* The allocator rounds sizes up, so a struct that is followed by others shows only in a large block. */
@@ -190,7 +190,7 @@ uint32_t found_object(struct found_blocks *blocks, const struct found_block *blo
         return name ? name->object : 0;
     object.kind = STALLMAP_OBJECT_HEAP;
     object.named = true;
-    object.holds = journal_text(journal, "%s", block->holder.expression);
+    object.holds = kept_text(journal, block->holder.expression);
     name->object = object_id(blocks->dictionary, object, (uintptr_t)object.holds);
     struct holder holder = block->holder;
     holder.expression = object.holds;

@@ -1,11 +1,8 @@
 #include "resolve/holder_set.h"
 
-#include <ctype.h>
+#include "base/vec.h"
 
-static const char *kept(struct journal *journal, const char *text)
-{
-    return text ? journal_text(journal, "%s", text) : NULL;
-}
+#include <ctype.h>
 
 static struct holder without_numbers(struct journal *journal, struct holder holder)
 {
@@ -36,11 +33,11 @@ static bool stands_for(struct holder general, struct holder holder)
 
 void holder_set_add(struct holder_set *set, struct journal *journal, struct holder holder)
 {
-    holder.expression = journal_text(journal, "%s", holder.expression);
-    holder.function = kept(journal, holder.function);
-    holder.type = kept(journal, holder.type);
+    holder.expression = kept_text(journal, holder.expression);
+    holder.function = kept_text(journal, holder.function);
+    holder.type = kept_text(journal, holder.type);
     struct holder general = without_numbers(journal, holder);
-    for (struct holder *known = set->items; known < set->items + set->count; known++) {
+    VEC_EACH (known, set) {
         if (stands_for(*known, holder) || stands_for(holder, *known)) {
             *known = known->borrowed ? *known : holder;
             return;

@@ -2,8 +2,7 @@
 #ifndef RESOLVE_HOLDER_SET_H
 #define RESOLVE_HOLDER_SET_H
 
-#include "binary/holders/holders.h"
-#include "format/journal.h"
+#include "resolve/dictionary.h"
 
 /* Zeroed, it is empty. Its strings are the journal's. */
 struct holder_set {

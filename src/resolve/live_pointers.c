@@ -49,8 +49,7 @@ static bool may_be_heap(void *context, uint64_t address)
 {
     const struct process *process = context;
     const struct mapping *mapping = range_map_value(&process->mappings, address);
-    return mapping && (mapping->kind == MAPPING_ANONYMOUS || mapping->kind == MAPPING_BRK ||
-                       mapping->kind == MAPPING_SHARED_ANONYMOUS);
+    return is_private_heap(mapping) || (mapping && mapping->kind == MAPPING_SHARED_ANONYMOUS);
 }
 
 /* Only binaries whose code is on the stack are asked: opening every library would take too long. */
@@ -81,7 +80,7 @@ struct survey *survey_process(struct holder_finder *finder, const struct accesso
         unwind_start(process, accessor->ip.address + accessor->ip.bias, accessor->state);
     size_t count = 0;
     for (int depth = 0; depth < SURVEYED_FRAMES_MAX && frame.linked.binary; depth++) {
-        if (!frame.code.mapping->module->runtime)
+        if (!in_runtime(frame.code))
             frames[count++] = frame;
         if (!unwind_step(process, &frame))
             break;

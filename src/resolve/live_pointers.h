@@ -8,7 +8,7 @@
 /* From the globals and the accessor's frames. NULL when out of memory. */
 struct survey *survey_process(struct holder_finder *finder, const struct accessor *accessor, size_t capacity);
 
-/* Whether one of the accessor's frames shows a fleeting pointer as the survey found it. */
+/* Whether one of the accessor's frames shows a transient pointer as the survey found it. */
 bool is_in_frames(struct survey *survey, const struct found_pointer *pointer,
                   const struct accessor *accessor);
 

@@ -11,7 +11,7 @@ static bool find_in_frames(const struct process *process, uint64_t ip, const str
     struct stack_frame frame = unwind_start(process, ip, state);
     for (int depth = 0; depth < CALLERS_MAX && frame.linked.binary; depth++) {
         unsigned stack = stack_register(binary_architecture(frame.linked.binary));
-        if (!frame.code.mapping->module->runtime &&
+        if (!in_runtime(frame.code) &&
             binary_local(frame.linked.binary, frame.linked.address, &frame.state, address, local))
             return true;
         if (!unwind_step(process, &frame) || frame.state.registers[stack] > address)

@@ -29,9 +29,7 @@ struct namer {
     struct codes codes;
     struct places places;
     struct addresses addresses;
-    struct stacks stacks;
-    struct table activities;
-    struct table samplers;
+    struct table stacks, activities, samplers;
     struct sampler_row latest_sampler;
     enum stallmap_method method;
     uint64_t resolved;              /* samples that the cache below did not answer */
@@ -46,16 +44,15 @@ struct namer *namer_new(struct processes *processes, struct namer_options option
     *namer = (struct namer){
         .options = options,
         .processes = processes,
-        .codes = codes_start(processes->journal, options.notes_sources),
+        .codes = {processes->journal, options.kernel, .notes_sources = options.notes_sources},
         .samplers = TABLE_OF(struct sampler_row, key),
         .addresses = {&namer->places, options.addresses_only,
                       options.architecture == ARCHITECTURE_X86_64 ? SAMPLE_LANDS_AFTER
                                                                   : SAMPLE_LANDS_UNCLEAR},
-        .stacks = stacks_start(&namer->codes),
 
         .known_codes = processes->options.live ? NULL : calloc(KNOWN_CODES, sizeof *namer->known_codes),
     };
-    namer->codes.kernel = options.kernel;
+
     places_start(&namer->places, processes, &namer->codes, options.architecture);
     return namer;
 }
@@ -66,7 +63,7 @@ void namer_free(struct namer *namer)
         return;
     places_free(&namer->places);
     codes_free(&namer->codes);
-    stacks_free(&namer->stacks);
+    table_free(&namer->stacks);
     table_free(&namer->activities);
     table_free(&namer->samplers);
     free(namer->known_codes);
@@ -78,7 +75,7 @@ void namer_forget_binaries(struct namer *namer)
     places_forget_binaries(&namer->places);
 }
 
-/* An x86 core stops after the instruction that held it up. Arm cores are designed by many hands. */
+/* An x86 core stops after the instruction that held it up. Arm cores differ, so there it is measured. */
 void namer_begin(struct namer *namer, enum stallmap_method method)
 {
     namer->method = method;
@@ -160,7 +157,6 @@ static void begin_sample(const struct event *event, uint32_t thread, struct reso
 static void locate_kernel_work(struct namer *namer, struct accessor *accessor, struct work work,
                                struct sample_entry *entry)
 {
-
     entry->place.address = work.address;
     accessor->activity = work.activity;
     if (work.activity == ACTIVITY_RELEASING_PAGES)
@@ -211,7 +207,7 @@ static void name_sample(struct namer *namer, struct accessor *accessor, const st
     struct code_address code = code_at(process, sample->access.instruction ?: taken->ip);
     entry->code = code_id(&namer->codes, process, code, backtrace, &named_calls);
     if (namer->options.stacks && !(taken->flags & SAMPLE_PROBED))
-        entry->stack = stack_id(&namer->stacks, process, backtrace, named_calls);
+        entry->stack = stack_id(&namer->stacks, &namer->codes, process, backtrace, named_calls);
 }
 
 static void resolve_anew(struct namer *namer, struct thread *thread, const struct event *event,

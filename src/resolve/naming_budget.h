@@ -9,13 +9,14 @@ struct naming_budget {
     uint64_t first_time, spent;
 };
 
-/* A short run gets its names from the advance. Work that matters more may go on to `times` the budget. */
+/* Some time is granted at once, so that a short run gets names. Work that matters more may use `times` the
+ * budget. */
 static inline bool naming_budget_allows(struct naming_budget *budget, uint64_t now, uint64_t times)
 {
-    enum { SHARE_DIVISOR = 250, ADVANCE_MILLISECONDS = 35 };
+    enum { SHARE_DIVISOR = 250, INITIAL_MILLISECONDS = 35 };
     budget->first_time = budget->first_time ?: now;
     uint64_t passed = now - MIN(now, budget->first_time);
-    return budget->spent / times < ADVANCE_MILLISECONDS * MILLISECOND + passed / SHARE_DIVISOR;
+    return budget->spent / times < INITIAL_MILLISECONDS * MILLISECOND + passed / SHARE_DIVISOR;
 }
 
 #endif

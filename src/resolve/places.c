@@ -1,6 +1,7 @@
 #include "resolve/places.h"
 
 #include "process/diagnosis.h"
+#include "resolve/place_types.h"
 
 #include <inttypes.h>
 
@@ -11,14 +12,6 @@ enum {
      * soon, is taken for the stack. */
     NEAR_STACK_POINTER = 1024,
     STACK_IN_USE_MAX = 1 << 20,
-    POINTER_SEARCH_TRIES = 4,
-    BLOCK_HEADER_MAX = 256,
-};
-
-/* Evaluating the variables in scope is slow, so an instruction where it keeps failing is left alone. */
-struct pointer_search {
-    struct instruction_key key;
-    uint32_t failures;
 };
 
 /* Only programs that the user chose have their memory searched for pointers. */
@@ -40,7 +33,7 @@ void places_start(struct places *places, struct processes *processes, struct cod
                               .found = {.dictionary = &places->dictionary, .finder = &places->finder},
                               .skipped = skipped_blocks_start(&places->sites),
 
-                              .pools = pools_start(&places->dictionary)};
+                              .pools = {.dictionary = &places->dictionary}};
 }
 
 void places_forget_binaries(struct places *places)
@@ -64,24 +57,11 @@ void places_free(struct places *places)
     dictionary_free(&places->dictionary);
 }
 
-static void place_within(struct place *place, uint64_t start, uint64_t size)
-{
-    place->offset = place->address - start;
-    place->extent = size;
-}
-
-/* An object outlasts the binary that named it. */
-static const char *kept(struct places *places, const char *name)
-{
-    const char *copy = intern(&places->journal->pool, name);
-    return journal_check(places->journal, copy) ? copy : "";
-}
-
 uint32_t thread_object(struct places *places, enum stallmap_object_kind kind, const char *name,
                        struct thread *owner)
 {
     struct object_entry object = {
-        .kind = kind, .named = true, .name = name ? kept(places, name) : NULL, .thread = thread_id(owner)};
+        .kind = kind, .named = true, .name = kept_text(places->journal, name), .thread = thread_id(owner)};
     return object_id(&places->dictionary, object, 0);
 }
 
@@ -124,7 +104,7 @@ static bool place_thread_local(struct places *places, struct thread *owner, stru
     return true;
 }
 
-static bool place_on_stack(struct places *places, const struct accessor *accessor, struct thread *owner,
+static void place_on_stack(struct places *places, const struct accessor *accessor, struct thread *owner,
                            struct place *place)
 {
     place->object = thread_object(places, STALLMAP_OBJECT_STACK, NULL, owner);
@@ -133,114 +113,6 @@ static bool place_on_stack(struct places *places, const struct accessor *accesso
         place->variable = variable_id(&places->dictionary, local.name, local.type);
         place_within(place, local.start, local.size);
     }
-    return true;
-}
-
-static bool ends_in_flexible_array(const struct type *type)
-{
-    const struct type *last = type->member_count ? type->members[type->member_count - 1].type : NULL;
-    return last && last->kind == TYPE_ARRAY && !last->size;
-}
-
-static bool fills_block(const struct type *type, uint64_t size, uint64_t offset)
-{
-    if (!type || !type->size || size < type->size)
-        return false;
-    uint64_t spare = size % type->size;
-    bool rounded_up = size % 4096 == 0 || (size % 64 == 0 && spare < 64);
-    return !spare || ends_in_flexible_array(type) || (rounded_up && offset < size - spare);
-}
-
-/* As in `table[i].field`, where nothing is known of the block. A large one begins where its mapping does, and
- * the instruction adds the field's offset. */
-static const struct type *type_of_mapped_array(const struct accessor *accessor, struct place *place)
-{
-    const struct range *range = range_map_find(&accessor->thread->process->mappings, place->address);
-    struct variable first;
-    if (!range ||
-        !binary_pointer_below(accessor->ip.binary, accessor->ip.address, accessor->state, place->address,
-                              &first) ||
-        !first.type->member_count || first.start - range->start > BLOCK_HEADER_MAX ||
-        (place->address - first.start) % first.size != (uint64_t)accessor->displacement)
-        return NULL;
-    place_within(place, first.start, range->end - first.start);
-    return first.type;
-}
-
-/* Where the allocation did not tell the type, the pointers in scope at the access may. */
-static const struct type *type_by_pointers(struct places *places, const struct accessor *accessor,
-                                           const struct heap_block *block, struct place *place)
-{
-    if (!accessor->state || !accessor->ip.binary)
-        return NULL;
-    struct instruction_key key = {accessor->ip.binary, accessor->ip.address};
-    struct pointer_search *search = CACHE_ROW(&places->pointer_searches, struct pointer_search, &key, NULL);
-    if (!journal_check(places->journal, search) || search->failures >= POINTER_SEARCH_TRIES)
-        return NULL;
-    const struct type *type = block ? binary_pointed_type(accessor->ip.binary, accessor->ip.address,
-                                                          accessor->state, block->address, block->size)
-                                    : NULL;
-    struct variable pointee;
-    if (!type || !fills_block(type, block->size, place->offset)) {
-        type = NULL;
-        if (binary_pointee(accessor->ip.binary, accessor->ip.address, accessor->state, place->address,
-                           &pointee)) {
-            type = pointee.type;
-            place_within(place, pointee.start, pointee.size);
-        } else if (!block) {
-            type = type_of_mapped_array(accessor, place);
-        }
-    }
-    search->failures = type ? 0 : search->failures + 1;
-    return type;
-}
-
-static const struct type *place_in_element(struct place *place, struct element element, uint64_t end)
-{
-    if (element.array_start)
-        place_within(place, element.array_start, end - element.array_start);
-    else if (element.type)
-        place_within(place, element.start, element.type->size);
-    return element.type;
-}
-
-/* The allocation says what a block is an array of, unless the access knows better. */
-static const struct type *type_in_block(struct places *places, const struct accessor *accessor,
-                                        const struct site *site, const struct heap_block *block,
-                                        struct place *place)
-{
-    const struct type *declared = fills_block(site->type, block->size, place->offset) ? site->type : NULL;
-    uint64_t end = block->address + block->size;
-    struct element element =
-        element_at(&places->elements, accessor, place->address, block->address, end, declared);
-    const struct type *whole =
-        site->entry.pool || (declared && declared->size > block->size / 2)
-            ? NULL
-            : whole_block_type(&places->elements, site->object, block->address, block->size, element);
-    if (whole && place->offset < whole->size)
-        return whole;
-    bool agrees = declared && (!element.type || element_fits(element, declared, block->address));
-    bool is_header = declared && ends_in_flexible_array(declared);
-    if (agrees && element.type && !is_header)
-        element =
-            (struct element){.type = declared,
-                             .start = place->address - place->offset % declared->size,
-                             .array_start = block->address,
-                             .array_name = element.array_start == block->address ? element.array_name : NULL};
-    uint32_t part =
-        agrees && element.type && is_header
-            ? 0
-            : pool_part(&places->pools, site, block, is_header ? NULL : declared, place->address, &element);
-    if (part) {
-        place->object = part;
-        return place_in_element(place, element, end);
-    }
-    if (agrees || (declared && !element.type->member_count && !is_header))
-        return declared;
-    const struct type *type = declared ? NULL : type_by_pointers(places, accessor, block, place);
-    return type && (!element.type || type_contains(type, element.type))
-               ? type
-               : place_in_element(place, element, end);
 }
 
 /* A part of a pool goes by its own array. Failing that, a block that was allocated with a type and is read as
@@ -283,7 +155,7 @@ static bool place_in_image(struct places *places, const struct accessor *accesso
     struct variable global;
     if (!linked.binary || !binary_global(linked.binary, linked.address, &global))
         return false;
-    const char *name = global.name ? kept(places, global.name)
+    const char *name = global.name ? kept_text(places->journal, global.name)
                                    : journal_text(places->journal, "%s+0x%" PRIx64 " (%s)", module->name,
                                                   global.start, global.section);
     struct object_entry object = {
@@ -317,7 +189,7 @@ static const char *mapping_name(struct places *places, const struct mapping *map
 {
     const char *path = mapping->module->path;
     if (starts_with(path, "/memfd:"))
-        return kept(places, path + 1);
+        return kept_text(places->journal, path + 1);
     if (starts_with(path, "/SYSV") && mapping->shared)
         return journal_text(places->journal, "[System V segment %" PRIu64 "]",
                             mapping->module->identity.inode);
@@ -354,8 +226,7 @@ static void place_in_mapping(struct places *places, const struct accessor *acces
         .named = mapping->kind == MAPPING_FILE || starts_with(mapping->module->path, "[anon"),
     };
     struct found_block found = {0};
-    if (may_survey(places->processes) && !process->heap &&
-        (mapping->kind == MAPPING_ANONYMOUS || mapping->kind == MAPPING_BRK) &&
+    if (may_survey(places->processes) && !process->heap && is_private_heap(mapping) &&
         find_block(&places->found, accessor, place->address, &found))
         place_within(place, found.address, found.size);
     const struct type *type = found.size ? found.element : type_by_pointers(places, accessor, NULL, place);
@@ -371,7 +242,7 @@ static void place_in_mapping(struct places *places, const struct accessor *acces
         object.name = journal_text(places->journal, "%s in %s", type->name, object.name);
         object.kind = STALLMAP_OBJECT_HEAP;
     } else if (mapping->kind == MAPPING_ANONYMOUS) {
-        object.name = range_map_value(&process->large_finds, place->address) ?: object.name;
+        object.name = range_map_value(&process->large_mappings, place->address) ?: object.name;
     }
     if (places->processes->options.whole_machine && !object.named && !mapping->shared && *process->name)
         object.name = journal_text(places->journal, "%s of \"%s\"", object.name, process->name);
@@ -402,7 +273,9 @@ static bool place_by_owner(struct places *places, const struct accessor *accesso
     /* A thread's own data lies at the top of its stack, but the first thread's lies apart. */
     if (place_thread_local(places, owner ? owner : accessor->thread, place))
         return true;
-    return owner && place_on_stack(places, accessor, owner, place);
+    if (owner)
+        place_on_stack(places, accessor, owner, place);
+    return owner;
 }
 
 static bool place_in_late_tls(struct places *places, struct process *process, struct place *place)
@@ -432,8 +305,7 @@ static bool place_between_blocks(struct places *places, const struct accessor *a
                                  const struct mapping *mapping, struct place *place)
 {
     struct process *process = accessor->thread->process;
-    if (process->tracking != TRACKING_HEAP || !mapping ||
-        (mapping->kind != MAPPING_ANONYMOUS && mapping->kind != MAPPING_BRK))
+    if (process->tracking != TRACKING_HEAP || !is_private_heap(mapping))
         return false;
     if (accessor->activity == ACTIVITY_ALLOCATOR) {
         struct object_entry object = {
@@ -499,13 +371,5 @@ void name_released(struct places *places, const struct process *process, uint64_
             chosen = range;
     }
     if (chosen)
-        place->object = site_of(&places->sites, process, (uint32_t)((uintptr_t)chosen->value - 1)).object;
-}
-
-void type_lost_place(struct places *places, const struct accessor *accessor, struct place *place)
-{
-    struct typed_access access = accessed_type(&places->elements, accessor);
-    place->variable = variable_id(&places->dictionary, NULL, access.type);
-    place->offset = access.offset;
-    place->extent = access.type ? access.type->size : 0;
+        place->object = site_of(&places->sites, process, chain_of_range(chosen)).object;
 }

@@ -37,8 +37,7 @@ void name_place(struct places *places, const struct accessor *accessor, struct p
 /* Names one of the blocks that were lately freed in the `size` bytes from the place, chosen by its size. */
 void name_released(struct places *places, const struct process *process, uint64_t size, uint64_t seed,
                    struct place *place);
-/* For an access whose address is lost: the type and the offset in it, as far as the code tells. */
-void type_lost_place(struct places *places, const struct accessor *accessor, struct place *place);
+
 /* A thread's own data or stack, or with a `name`, one of its thread-local variables. */
 uint32_t thread_object(struct places *places, enum stallmap_object_kind kind, const char *name,
                        struct thread *owner);

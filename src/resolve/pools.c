@@ -21,16 +21,11 @@ struct pool_part {
 };
 
 struct pool {
-    uint32_t object;
+    uint32_t key; /* the site's object */
     bool split;
     uint32_t rest; /* the object for accesses of no known type */
     VEC(struct pool_part) parts;
 };
-
-struct pools pools_start(struct dictionary *dictionary)
-{
-    return (struct pools){dictionary, TABLE_OF(struct pool, object)};
-}
 
 void pools_free(struct pools *pools)
 {
@@ -55,11 +50,6 @@ static uint32_t part_object(struct pools *pools, const struct site *site, const 
     return object_id(pools->dictionary, object, hash_mix((uintptr_t)holds, site->object));
 }
 
-static const char *kept_name(struct pools *pools, const struct type *type)
-{
-    return journal_text(pools->dictionary->journal, "%s", type->name);
-}
-
 static struct pool_part *part_for(struct pools *pools, struct pool *pool, const struct site *site,
                                   const struct type *type)
 {
@@ -74,7 +64,7 @@ static struct pool_part *part_for(struct pools *pools, struct pool *pool, const 
     }
     if (pool->parts.count == PARTS_MAX)
         return NULL;
-    struct pool_part part = {.name = kept_name(pools, type), .type = type};
+    struct pool_part part = {.name = kept_text(pools->dictionary->journal, type->name), .type = type};
     part.object = pool->split ? part_object(pools, site, part.name) : site->object;
     return journal_check(pools->dictionary->journal, vec_push(&pool->parts, part))
                ? &pool->parts.items[pool->parts.count - 1]
@@ -88,7 +78,7 @@ static void widen(struct pools *pools, struct pool_part *part, uint64_t block, s
     uint64_t low = element.array_start ?: element.start;
     if (element.array_name && element.start != element.array_start && !part->variable &&
         !part->several_arrays) {
-        part->variable = journal_text(pools->dictionary->journal, "%s", element.array_name);
+        part->variable = kept_text(pools->dictionary->journal, element.array_name);
         part->array_start = element.array_start;
     }
     part->several_arrays |= part->variable && (element.array_start ? element.array_start != part->array_start
@@ -127,8 +117,9 @@ static bool is_second_type(struct pools *pools, struct pool_part *first, const s
     if (strcmp(first->name, element.type->name) == 0)
         return false;
     if (first->type && first->type->member_count && type_contains(element.type, first->type)) {
-        *first = (struct pool_part){
-            .name = kept_name(pools, element.type), .type = element.type, .object = first->object};
+        *first = (struct pool_part){.name = kept_text(pools->dictionary->journal, element.type->name),
+                                    .type = element.type,
+                                    .object = first->object};
         return false;
     }
     if (declared && declared == first->type)
@@ -162,8 +153,9 @@ uint32_t pool_part(struct pools *pools, const struct site *site, const struct he
     bool counts = element->type && block->size >= POOL_SIZE_MIN &&
                   block->size / ELEMENTS_MIN >= element->type->size && !element->shifted &&
                   (element->start != block->address || element->array_start);
-    struct pool *pool = counts || site->entry.pool ? TABLE_GET(&pools->by_object, &site->object)
-                                                   : TABLE_FIND(&pools->by_object, &site->object);
+    struct pool *pool = counts || site->entry.pool
+                            ? LASTING_ROW(&pools->by_object, struct pool, &site->object, NULL)
+                            : TABLE_FIND(&pools->by_object, &site->object);
     if (!pool)
         return 0;
     pool->split |= site->entry.pool;

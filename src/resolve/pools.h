@@ -10,10 +10,9 @@
 
 struct pools {
     struct dictionary *dictionary;
-    struct table by_object;
+    struct table by_object; /* zeroed at first */
 };
 
-struct pools pools_start(struct dictionary *dictionary);
 void pools_free(struct pools *pools);
 /* Call when binaries were closed. */
 void pools_forget_types(struct pools *pools);

@@ -82,7 +82,7 @@ static void list_calls(const struct process *process, uint32_t chain, struct cal
         if (!call.mapping)
             break;
         struct linked_address linked = link_code(process, call);
-        if (linked.binary && !call.mapping->module->runtime) {
+        if (linked.binary && !in_runtime(call)) {
             add_imported_jumps(process, binary_called_import(linked.binary, linked.address), callee, calls);
             uint64_t jumps[TAIL_CALLS_MAX];
             size_t count =
@@ -123,8 +123,8 @@ struct site_frames {
 
 static void keep_frame(struct sites *sites, const struct frame *frame, struct frame *kept)
 {
-    kept->function = journal_text(sites->journal, "%s", frame->function);
-    kept->file = frame->file ? journal_text(sites->journal, "%s", frame->file) : NULL;
+    kept->function = kept_text(sites->journal, frame->function);
+    kept->file = kept_text(sites->journal, frame->file);
     kept->line = frame->line;
     kept->column = frame->column;
     kept->library = frame->library;
@@ -159,7 +159,7 @@ static bool is_library_pool(const char *function)
             (strstr(function, "buffer_resource") || strstr(function, "pool_resource")));
 }
 
-static bool speaks_of_pools(const char *function)
+static bool has_pool_word(const char *function)
 {
     static const char *const words[] = {"arena", "pool", "chunk", "slab", "obstack", "region", "zone"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
@@ -178,7 +178,7 @@ static size_t end_of_pool_site(struct linked_address call, const struct frames *
     bool spoken = *seen, found = false;
     for (; end < frames->count && !found; end++) {
         const struct frame *frame = &frames->items[end];
-        spoken |= !frame->library && speaks_of_pools(frame->function);
+        spoken |= !frame->library && has_pool_word(frame->function);
         found = spoken && frame->allocator && !frame->library;
     }
     *seen = spoken && !passes_block_on;
@@ -237,10 +237,10 @@ static size_t follow_calls(struct sites *sites, const struct process *process, c
     enum type_search search = any_has_dwarf(process, calls) ? FOLLOW_RESULT : SEARCH_OVER;
     struct site_frames kept = {.complete = false};
     bool saw_pool = false;
-    size_t last_telling = calls->count - !!calls->count;
+    size_t last_needed = calls->count - !!calls->count;
     for (size_t i = 0; i < calls->count && !kept.complete; i++) {
         struct code_address call = calls->items[i];
-        if (!call.mapping || call.mapping->module->runtime) {
+        if (!call.mapping || in_runtime(call)) {
             /* operator new returns its block, but fopen and getline keep theirs. */
             if (search == FOLLOW_RESULT && call.mapping && starts_with(call.mapping->module->name, "libc."))
                 search = SEARCH_OVER;
@@ -260,9 +260,9 @@ static size_t follow_calls(struct sites *sites, const struct process *process, c
         }
         size_t before = kept.count;
         choose_frames(sites, frames, false, &kept);
-        last_telling = kept.count > before ? i : last_telling;
+        last_needed = kept.count > before ? i : last_needed;
     }
-    return last_telling;
+    return last_needed;
 }
 
 /* How many return addresses it takes to know the calls up to `last`. A jump is known from the call after it.
@@ -297,8 +297,7 @@ static const char *site_distinction(struct sites *sites, const struct process *p
     const char *text = ending && strncasecmp(ending, ".f", 2) == 0
                            ? holders_through(sites, process, calls, MIN(calls->count, 1)).nearest.expression
                            : NULL;
-    text = text ?: type ? type->name : NULL;
-    return text ? journal_text(sites->journal, "%s", text) : NULL;
+    return kept_text(sites->journal, text ?: type ? type->name : NULL);
 }
 
 static struct site describe_site(struct sites *sites, const struct process *process, uint32_t chain)
@@ -309,7 +308,7 @@ static struct site describe_site(struct sites *sites, const struct process *proc
     frames.count = 0;
     struct site site = {.entry.pool = is_in_library_pool(process, &calls, &frames)};
     bool with_library = site.entry.pool;
-    size_t last_telling =
+    size_t last_needed =
         site.entry.pool ? calls.count - 1 : follow_calls(sites, process, &calls, &frames, &site);
     struct site_frames kept;
     choose_frames(sites, &frames, with_library, &kept);
@@ -332,7 +331,7 @@ static struct site describe_site(struct sites *sites, const struct process *proc
     site.entry = object;
     if (kept.count && journal_check(sites->journal, interned))
         site.object = object_id(sites->dictionary, object, (uintptr_t)object.holds);
-    note_site_origin(&sites->origins, site.object, process, chain, returns_up_to(&calls, last_telling));
+    note_site_origin(&sites->origins, site.object, process, chain, returns_up_to(&calls, last_needed));
     return site;
 }
 

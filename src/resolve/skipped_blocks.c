@@ -161,7 +161,7 @@ static bool may_be_here(const struct neighbourhood *around, uint32_t object, con
            (!is_unanimous(around) && last->space == place->space && is_near(last->address, place->address));
 }
 
-/* These give the site's object, or 0. This one deals an instruction's accesses in turn to the sites that it
+/* These give the site's object, or 0. This one gives an instruction's accesses in turn to the sites that it
  * was seen to use, in proportion to their weights. */
 static uint32_t by_instruction(struct accessor_row *row, const struct neighbourhood *around,
                                struct place *place)

@@ -11,29 +11,18 @@ struct call_row {
     uint32_t id;
 };
 
-struct stacks stacks_start(struct codes *codes)
+uint32_t stack_id(struct table *known, struct codes *codes, struct process *process,
+                  const struct backtrace *backtrace, size_t first)
 {
-    return (struct stacks){codes, TABLE_OF(struct call_row, key)};
-}
+    struct journal *journal = codes->journal;
 
-void stacks_free(struct stacks *stacks)
-{
-    table_free(&stacks->calls);
-}
-
-uint32_t stack_id(struct stacks *stacks, struct process *process, const struct backtrace *backtrace,
-                  size_t first)
-{
-    struct journal *journal = stacks->codes->journal;
-    if (stacks->calls.count > CALLS_KEPT_MAX)
-        table_free(&stacks->calls);
     uint32_t id = 0;
     for (size_t i = backtrace->count; i-- > first;) {
         struct code_address call = backtrace->calls[i];
         if (call.mapping && call.mapping->module->tracker)
             continue;
-        struct call_key key = {id, call_code_id(stacks->codes, process, call), !id && backtrace->cut};
-        struct call_row *row = TABLE_GET(&stacks->calls, &key);
+        struct call_key key = {id, call_code_id(codes, process, call), !id && backtrace->cut};
+        struct call_row *row = cache_row(known, TABLE_OF(struct call_row, key), CALLS_KEPT_MAX, &key, NULL);
         if (!journal_check(journal, row && key.code))
             return 0;
         if (!row->id) {

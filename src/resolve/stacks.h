@@ -4,16 +4,9 @@
 
 #include "resolve/codes.h"
 
-struct stacks {
-    struct codes *codes;
-    struct table calls;
-};
-
-struct stacks stacks_start(struct codes *codes);
-void stacks_free(struct stacks *stacks);
-
-/* For the calls from `first` outwards, without those in the tracker; 0 if there are none. */
-uint32_t stack_id(struct stacks *stacks, struct process *process, const struct backtrace *backtrace,
-                  size_t first);
+/* For the calls from `first` outwards, without those in the tracker; 0 if there are none. `known` is zeroed
+ * at first. */
+uint32_t stack_id(struct table *known, struct codes *codes, struct process *process,
+                  const struct backtrace *backtrace, size_t first);
 
 #endif

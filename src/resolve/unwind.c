@@ -43,7 +43,7 @@ static void add_tail_calls(const struct process *process, const struct stack_fra
                                                                   : (struct linked_address){0};
         count =
             linked.binary ? binary_tail_calls_from(linked.binary, linked.address, 0, jumps, JUMPS_MAX) : 0;
-    } else if (!caller->code.mapping->module->runtime) {
+    } else if (!in_runtime(caller->code)) {
         count = binary_tail_calls(linked.binary, linked.address + 1, 0, jumps, JUMPS_MAX);
     }
     for (size_t i = 0; i < count; i++)

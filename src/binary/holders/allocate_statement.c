@@ -151,7 +151,7 @@ bool named_in_allocate(const struct allocating_frame *frame, struct function_cod
     Dwarf_Die function = frame->scopes.dies[0];
     struct frame place = frame->places[0];
     struct source_file file;
-    if (!frame->scopes.count || !is_fortran_entry(&function) || !place.file ||
+    if (!frame->scopes.count || die_language(&function) != LANGUAGE_FORTRAN || !place.file ||
         !allocates_on_line(code, index, place.line) ||
         source_file_read_for(frame->binary, place.file, &file) < 0)
         return false;

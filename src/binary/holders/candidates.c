@@ -6,7 +6,7 @@ enum { PIECES_MAX = 32 };
 
 struct inspection {
     const struct allocating_frame *frame;
-    const struct moment *moment;
+    const struct program_point *point;
     struct table *terms;
     struct name_candidate *best;
     struct thread_state state;
@@ -29,11 +29,11 @@ int compare_candidates(const struct name_candidate *a, const struct name_candida
 {
     int order = COMPARE(!a->holder.expression, !b->holder.expression);
     /* Of two plain pointers, an outer one is usually a cursor that the new block is handed to. */
-    uint64_t a_line = a->demerits[DEMERIT_OTHER_LINE], b_line = b->demerits[DEMERIT_OTHER_LINE];
+    uint64_t a_line = a->penalties[PENALTY_OTHER_LINE], b_line = b->penalties[PENALTY_OTHER_LINE];
     bool by_line = a->is_plain && b->is_plain && a_line != b_line;
     for (size_t i = 0; !order && i < count; i++)
-        order = i == DEMERIT_SCOPE_DEPTH && by_line ? COMPARE(a_line, b_line)
-                                                    : COMPARE(a->demerits[i], b->demerits[i]);
+        order = i == PENALTY_SCOPE_DEPTH && by_line ? COMPARE(a_line, b_line)
+                                                    : COMPARE(a->penalties[i], b->penalties[i]);
     return order;
 }
 
@@ -80,7 +80,7 @@ static void consider(struct inspection *inspection, const struct root *root, con
     Dwarf_Die element = last ? last->target : (Dwarf_Die){0};
     bool untyped = plain && layout_of_type(inspection->frame->finder, root->binary, element)->size <= 1;
     if (inside && made_call && last && !last->marks_end)
-        note_sharer(inspection->moment->sharers, (struct sharer){spelling.holder, element});
+        note_sharer(inspection->point->sharers, (struct sharer){spelling.holder, element});
     bool in_wrapper = root->inline_depth && dwarf_hasattr_integrate(&function, DW_AT_type);
     if ((plain && inside) || (untyped && (in_wrapper || !made_call)))
         return;
@@ -91,22 +91,22 @@ static void consider(struct inspection *inspection, const struct root *root, con
     struct name_candidate candidate = {
         spelling.holder,
         {
-            [DEMERIT_IN_UNION] = last && last->in_union,
-            [DEMERIT_LOCAL] = local,
-            [DEMERIT_ONLY_USES_IT] = !made_call,
-            [DEMERIT_INLINE_DEPTH] = root->inline_depth,
-            [DEMERIT_POINTS_TO_VARIABLE] = points_to_variable,
-            [DEMERIT_POINTS_INSIDE] = inside,
-            [DEMERIT_NO_OWNER] = local && !owned,
-            [DEMERIT_TEMPORARY_NAME] = (plain && is_temporary_name(spelling.holder.expression)) ||
+            [PENALTY_IN_UNION] = last && last->in_union,
+            [PENALTY_LOCAL] = local,
+            [PENALTY_ONLY_USES_IT] = !made_call,
+            [PENALTY_INLINE_DEPTH] = root->inline_depth,
+            [PENALTY_POINTS_TO_VARIABLE] = points_to_variable,
+            [PENALTY_POINTS_INSIDE] = inside,
+            [PENALTY_NO_OWNER] = local && !owned,
+            [PENALTY_TEMPORARY_NAME] = (plain && is_temporary_name(spelling.holder.expression)) ||
                                        *spelling.holder.expression == '*',
-            [DEMERIT_SCOPE_DEPTH] = root->scope_depth,
-            [DEMERIT_OTHER_LINE] = local && !is_declared_at_call(inspection->frame, root, line),
-            [DEMERIT_PAST_HEADER] = lead->aim != AIM_START,
+            [PENALTY_SCOPE_DEPTH] = root->scope_depth,
+            [PENALTY_OTHER_LINE] = local && !is_declared_at_call(inspection->frame, root, line),
+            [PENALTY_PAST_HEADER] = lead->aim != AIM_START,
             /* Compilers store to globals in any order. */
-            [DEMERIT_LATER] = local ? inspection->moment->step : 0,
-            [DEMERIT_HOPS] = lead->route.count,
-            [DEMERIT_DECLARED_LATER] = line << 16 | die_number(&variable, DW_AT_decl_column, 0),
+            [PENALTY_LATER] = local ? inspection->point->step : 0,
+            [PENALTY_HOPS] = lead->route.count,
+            [PENALTY_DECLARED_LATER] = line << 16 | die_number(&variable, DW_AT_decl_column, 0),
         },
         element,
         !last || last->in_container ? ""
@@ -115,7 +115,7 @@ static void consider(struct inspection *inspection, const struct root *root, con
         plain,
         untyped,
     };
-    if (compare_candidates(&candidate, inspection->best, DEMERITS) < 0) {
+    if (compare_candidates(&candidate, inspection->best, PENALTIES) < 0) {
         candidate.holder = holder_of(root, &spelling);
         *inspection->best = candidate;
     }
@@ -156,11 +156,11 @@ static const struct activation *activation_of(struct inspection *inspection)
     struct activation *activation = &inspection->activation;
     if (activation->state)
         return activation;
-    const struct tracer *tracer = inspection->moment->tracer;
+    const struct tracer *tracer = inspection->point->tracer;
     enum architecture architecture = tracer->binary->architecture;
     inspection->state = tracer_state(tracer);
     *activation = (struct activation){
-        .ip = inspection->moment->ip,
+        .ip = inspection->point->ip,
         .state = &inspection->state,
         .read = tracer_read,
         .memory = tracer,
@@ -175,14 +175,14 @@ static const struct activation *activation_of(struct inspection *inspection)
 
 static bool is_in_use(const struct inspection *inspection, const struct root *root)
 {
-    return is_declared_by(root, inspection->moment->previous_ip) ||
-           is_declared_by(root, inspection->moment->ip);
+    return is_declared_by(root, inspection->point->previous_ip) ||
+           is_declared_by(root, inspection->point->ip);
 }
 
 static void inspect_in_memory(struct inspection *inspection, const struct root *root, uint64_t address,
                               bool only_new)
 {
-    const struct leads *leads = inspection->moment->leads;
+    const struct leads *leads = inspection->point->leads;
     const struct slot_layout *layout = root->layout;
     if (address == leads->items[0].base && !layout->count)
         consider(inspection, root, leads->items, false);
@@ -205,9 +205,9 @@ static bool starts_in_variable(const struct inspection *inspection, const struct
 static void inspect_pointer(struct inspection *inspection, const struct root *root,
                             const struct pointer_slot *slot, uint64_t value)
 {
-    const struct leads *leads = inspection->moment->leads;
+    const struct leads *leads = inspection->point->leads;
     struct lead from;
-    for (const struct lead *lead = leads->items; lead < leads->items + leads->count; lead++) {
+    VEC_EACH (lead, leads) {
         if (!lead_from(inspection->terms, lead, value, &from))
             continue;
         /* Many variables lie on the stack and in the image, and a pointer to one says nothing of the next. */
@@ -222,8 +222,9 @@ static void inspect_pointer(struct inspection *inspection, const struct root *ro
 
 static bool cannot_improve(const struct name_candidate *best, const struct root *root)
 {
-    return best->holder.expression && !best->demerits[DEMERIT_IN_UNION] &&
-           !best->demerits[DEMERIT_ONLY_USES_IT] && root->inline_depth > best->demerits[DEMERIT_INLINE_DEPTH];
+    return best->holder.expression && !best->penalties[PENALTY_IN_UNION] &&
+           !best->penalties[PENALTY_ONLY_USES_IT] &&
+           root->inline_depth > best->penalties[PENALTY_INLINE_DEPTH];
 }
 
 static void inspect_local(struct inspection *inspection, const struct root_location *location, bool only_new)
@@ -245,40 +246,39 @@ static void inspect_local(struct inspection *inspection, const struct root_locat
  */
 static void inspect_locals(struct inspection *inspection)
 {
-    const struct moment *moment = inspection->moment;
+    const struct program_point *point = inspection->point;
     struct root_locations all = inspection->frame->locations;
-    size_t end = SPANS_UP_TO(&all, moment->moved ? MAX(moment->ip, moment->previous_ip) : moment->ip);
-    size_t first = moment->moved ? 0 : SPANS_UP_TO(&all, moment->ip - 1);
+    size_t end = SPANS_UP_TO(&all, point->moved ? MAX(point->ip, point->previous_ip) : point->ip);
+    size_t first = point->moved ? 0 : SPANS_UP_TO(&all, point->ip - 1);
     for (const struct root_location *location = all.items + first; location < all.items + end; location++) {
-        if (location->code.start == moment->ip && (location->tracked || location->root->starts_set))
+        if (location->code.start == point->ip && (location->tracked || location->root->starts_set))
             inspect_local(inspection, location, false);
-        else if (moment->moved && (span_holds(location->code, moment->ip) ||
-                                   (!location->tracked && span_holds(location->code, moment->previous_ip))))
+        else if (point->moved && (span_holds(location->code, point->ip) ||
+                                  (!location->tracked && span_holds(location->code, point->previous_ip))))
             inspect_local(inspection, location, !location->tracked);
     }
 }
 
-static void inspect_earlier(const struct allocating_frame *frame, struct moment moment,
+static void inspect_earlier(const struct allocating_frame *frame, struct program_point point,
                             const struct earlier_state *earlier, struct name_candidate *best)
 {
-    moment.tracer = &earlier->tracer;
-    moment.ip = earlier->ip;
-    struct inspection inspection = {frame, &moment, moment.tracer->terms, .best = best};
+    point.tracer = &earlier->tracer;
+    point.ip = earlier->ip;
+    struct inspection inspection = {frame, &point, point.tracer->terms, .best = best};
     const struct root_location *end = frame->locations.items + frame->locations.count;
     for (const struct root_location *location = frame->locations.items;
-         location < end && location->code.start <= moment.ip; location++)
-        if (location->tracked && span_holds(location->code, moment.ip))
+         location < end && location->code.start <= point.ip; location++)
+        if (location->tracked && span_holds(location->code, point.ip))
             inspect_local(&inspection, location, true);
 }
 
-void improve_candidate(const struct allocating_frame *frame, const struct moment *moment,
+void improve_candidate(const struct allocating_frame *frame, const struct program_point *point,
                        struct name_candidate *best)
 {
-    struct inspection inspection = {frame, moment, moment->tracer->terms, .best = best};
-    const struct leads *leads = moment->leads;
+    struct inspection inspection = {frame, point, point->tracer->terms, .best = best};
+    const struct leads *leads = point->leads;
     bool has_new = false;
-    for (const struct lead *lead = leads->items; moment->moved && lead < leads->items + leads->count;
-         lead++) {
+    for (const struct lead *lead = leads->items; point->moved && lead < leads->items + leads->count; lead++) {
         uint64_t kind = term_of(inspection.terms, lead->base).kind;
         has_new |= lead->is_new && lead->route.count;
         if (lead->is_new && (kind == TERM_IMAGE || kind == TERM_THREAD))
@@ -288,7 +288,7 @@ void improve_candidate(const struct allocating_frame *frame, const struct moment
         return;
     inspect_locals(&inspection);
     if (has_new) {
-        inspect_earlier(frame, *moment, &frame->at_call, best);
-        inspect_earlier(frame, *moment, &frame->at_entry, best);
+        inspect_earlier(frame, *point, &frame->at_call, best);
+        inspect_earlier(frame, *point, &frame->at_entry, best);
     }
 }

@@ -4,29 +4,29 @@
 
 #include "binary/holders/leads.h"
 
-/* What is held against a name, the weightiest first. */
-enum demerit {
-    DEMERIT_IN_UNION, /* such as an interpreter's value, which holds anything for a moment */
-    DEMERIT_LOCAL,
-    DEMERIT_ONLY_USES_IT, /* it belongs to an inlined function that did not allocate the block */
-    DEMERIT_INLINE_DEPTH,
-    DEMERIT_POINTS_TO_VARIABLE, /* which has a name of its own */
-    DEMERIT_POINTS_INSIDE,
-    DEMERIT_NO_OWNER, /* it is no member of another object */
-    DEMERIT_TEMPORARY_NAME,
-    DEMERIT_SCOPE_DEPTH,
-    DEMERITS_OF_KIND, /* names that are equal so far are alternatives if they lie on different paths */
-    DEMERIT_OTHER_LINE = DEMERITS_OF_KIND, /* than the allocating one declares it */
-    DEMERIT_PAST_HEADER,
-    DEMERIT_LATER,
-    DEMERIT_HOPS,
-    DEMERIT_DECLARED_LATER,
-    DEMERITS
+/* What counts against a name, the most important first. */
+enum penalty {
+    PENALTY_IN_UNION, /* such as an interpreter's value, which holds anything for a moment */
+    PENALTY_LOCAL,
+    PENALTY_ONLY_USES_IT, /* it belongs to an inlined function that did not allocate the block */
+    PENALTY_INLINE_DEPTH,
+    PENALTY_POINTS_TO_VARIABLE, /* which has a name of its own */
+    PENALTY_POINTS_INSIDE,
+    PENALTY_NO_OWNER, /* it is no member of another object */
+    PENALTY_TEMPORARY_NAME,
+    PENALTY_SCOPE_DEPTH,
+    PENALTIES_OF_KIND, /* names that are equal so far are alternatives if they lie on different paths */
+    PENALTY_OTHER_LINE = PENALTIES_OF_KIND, /* than the allocating one declares it */
+    PENALTY_PAST_HEADER,
+    PENALTY_LATER,
+    PENALTY_HOPS,
+    PENALTY_DECLARED_LATER,
+    PENALTIES
 };
 
 struct name_candidate {
     struct holder holder; /* its expression is NULL if there is none */
-    uint64_t demerits[DEMERITS];
+    uint64_t penalties[PENALTIES];
     Dwarf_Die element;  /* the type that it points to */
     const char *member; /* the name of the pointer, if that is a member; "" within a container; else NULL */
     bool is_plain;      /* a local pointer */
@@ -63,7 +63,7 @@ void allocating_frame_read(struct allocating_frame *frame, struct holder_finder 
                            struct allocating_call call);
 
 /* A tracer that is about to run the instruction at `ip`. */
-struct moment {
+struct program_point {
     const struct tracer *tracer;
     const struct leads *leads;
     uint64_t ip, previous_ip, step;
@@ -71,10 +71,10 @@ struct moment {
     bool moved;              /* the last instruction copied something that leads to the block */
 };
 
-/* Replaces `best` with any better name that the moment shows. */
-void improve_candidate(const struct allocating_frame *frame, const struct moment *moment,
+/* Replaces `best` with any better name that the point shows. */
+void improve_candidate(const struct allocating_frame *frame, const struct program_point *point,
                        struct name_candidate *best);
-/* By the first `count` demerits. Negative if `a` is better; no name is the worst. */
+/* By the first `count` penalties. Negative if `a` is better; no name is the worst. */
 int compare_candidates(const struct name_candidate *a, const struct name_candidate *b, size_t count);
 
 #endif

@@ -259,7 +259,7 @@ static void solve(struct flow_solver *solver)
             solver->code->operations[kept->index].before = lasting_copy(solver->code->finder, &kept->state);
 }
 
-static void work_out(struct function_code *code, uint32_t wanted)
+static void solve_for(struct function_code *code, uint32_t wanted)
 {
     AUTO_FREE bool *needed = calloc(code->count, sizeof *needed);
     AUTO_FREE struct junction **junctions = calloc(code->count, sizeof *junctions);
@@ -284,7 +284,7 @@ void state_before(struct function_code *code, uint32_t index, struct tracer *tra
 {
     const struct operation_code *operation = &code->operations[index];
     if (!operation->before && !code->is_fragment && code->solutions < 2)
-        work_out(code, code->solutions++ ? NO_OPERATION : index);
+        solve_for(code, code->solutions++ ? NO_OPERATION : index);
     if (operation->before)
         return tracer_copy(tracer, operation->before);
     tracer_start(tracer, &code->finder->terms, code->binary);

@@ -1,6 +1,6 @@
 /* Follows a block outwards through the calls that allocated it, for as long as each function hands it to its
  * caller: as its result, or stored in something that the caller passed. The outermost name is the owner's. */
-#include "binary/accessed_type.h"
+
 #include "binary/holders/allocate_statement.h"
 #include "binary/holders/dataflow.h"
 #include "binary/holders/declared.h"
@@ -52,8 +52,8 @@ static uint32_t entry_registers(const struct tracer *tracer, uint32_t registers)
     return found;
 }
 
-static void come_back(struct tracer *tracer, const struct operation_code *call, const struct escape *stored,
-                      const struct fate *fate)
+static void return_from_call(struct tracer *tracer, const struct operation_code *call,
+                             const struct escape *stored, const struct fate *fate)
 {
     const struct escape *returned = &fate->returned;
     enum architecture architecture = tracer->binary->architecture;
@@ -86,14 +86,14 @@ static struct handover follow_in(struct function_code *code, uint32_t index, str
     struct handover handover = {.size_registers = entry_registers(before, inner->size_registers)};
     for (size_t i = 0; i < MAX(inner->fate.stored_count, 1); i++) {
         tracer_copy(&tracer, before);
-        come_back(&tracer, &code->operations[index], inner->fate.stored_count ? &inner->fate.stored[i] : NULL,
-                  &inner->fate);
+        return_from_call(&tracer, &code->operations[index],
+                         inner->fate.stored_count ? &inner->fate.stored[i] : NULL, &inner->fate);
         follow_paths(&frame, code, index, &tracer, &handover.fate);
     }
     vec_free(&before->stores);
     struct fate *fate = &handover.fate;
-    bool only_used = !fate->name_count || fate->names[0].demerits[DEMERIT_ONLY_USES_IT];
-    struct name_candidate declared = {.demerits[DEMERIT_LOCAL] = 1};
+    bool only_used = !fate->name_count || fate->names[0].penalties[PENALTY_ONLY_USES_IT];
+    struct name_candidate declared = {.penalties[PENALTY_LOCAL] = 1};
     if (only_used && !fate->stored_count && !fate->returned.exists &&
         (named_in_allocate(&frame, code, index, &declared.holder) ||
          declared_at_call(&frame, returns_block(&inner->fate), &declared.holder))) {
@@ -109,7 +109,7 @@ static struct handover follow_in(struct function_code *code, uint32_t index, str
 static bool choose_escapes(struct handover *handover)
 {
     struct fate *fate = &handover->fate;
-    bool in_global = fate->name_count && !fate->names[0].demerits[DEMERIT_LOCAL];
+    bool in_global = fate->name_count && !fate->names[0].penalties[PENALTY_LOCAL];
     if (returns_block(fate) &&
         (handover->size_registers || (fate->is_linked && fate->returned.lead.aim == AIM_START))) {
         fate->stored_count = 0;
@@ -123,7 +123,7 @@ static bool choose_escapes(struct handover *handover)
 static void take_names(struct holders *holders, const struct fate *fate)
 {
     if (!fate->name_count || (returns_block(fate) && fate->names[0].is_untyped) ||
-        (holders->count && fate->names[0].demerits[DEMERIT_IN_UNION]))
+        (holders->count && fate->names[0].penalties[PENALTY_IN_UNION]))
         return;
     holders->too_many = fate->name_count > HOLDERS_MAX;
     holders->count = holders->too_many ? 0 : fate->name_count;
@@ -168,11 +168,11 @@ static const char *other_parts(struct holder_finder *finder, struct binary *bina
     const struct type *element = is_shared ? type_from(binary, &first->element) : NULL;
     const char *list = "";
     uint32_t owner = first->holder.owner_length;
-    for (size_t i = 0; list && type_is_telling(element) && i < fate->sharers.count; i++) {
+    for (size_t i = 0; list && type_is_informative(element) && i < fate->sharers.count; i++) {
         struct sharer *other = &fate->sharers.items[i];
         const struct type *type = other->element.addr ? type_from(binary, &other->element) : NULL;
         const char *expression = other->holder.expression;
-        if (!type_is_telling(type) || other->holder.owner_length != owner ||
+        if (!type_is_informative(type) || other->holder.owner_length != owner ||
             expression == first->holder.expression ||
             strncmp(expression, first->holder.expression, owner) != 0 || strpbrk(expression + owner, "[("))
             continue;
@@ -250,20 +250,19 @@ static bool follow_call(struct outward_walk *walk, struct allocating_call call)
 struct holders holders_of_allocation(struct holder_finder *finder, const struct allocating_call *calls,
                                      size_t count)
 {
-
     if (finder->code_bytes > CODE_BYTES_KEPT || finder->terms.count > TERMS_KEPT)
         holder_finder_drop_code(finder);
     struct outward_walk walk = {finder, .other_parts = ""};
-    bool in_sight = true;
+    bool is_followed = true;
     for (const struct allocating_call *call = calls; call < calls + count && call->binary; call++) {
-        in_sight = in_sight && follow_call(&walk, *call);
+        is_followed = is_followed && follow_call(&walk, *call);
         struct scopes scopes;
         bool library =
             scopes_at(call->binary, call->address, &scopes) && is_library_entry(call->binary, scopes.dies);
         if (library && !walk.holders.count &&
             keep_in_container(finder, call->binary, scopes.dies, &walk.handover))
-            in_sight = (walk.inner = function_code_at(finder, call->binary, call->address));
-        if (!in_sight && !library)
+            is_followed = (walk.inner = function_code_at(finder, call->binary, call->address));
+        if (!is_followed && !library)
             break;
     }
     struct holder *first = walk.holders.items;

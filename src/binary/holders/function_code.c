@@ -139,7 +139,6 @@ static bool run_accessor(struct tracer *tracer, struct operation_code *call, uns
 static bool run_call(struct tracer *tracer, struct function_code *code, struct operation_code *call,
                      unsigned depth)
 {
-
     find_callee(code, call);
     const char *symbol = call->destination.import;
     const struct function_code *callee = call->callee;

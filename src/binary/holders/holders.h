@@ -1,5 +1,9 @@
 /* Names heap blocks by the expressions that hold them, such as `mesh->heights`: from the code that allocated
- * them (follow.c), or from the pointers of the running program (survey.h). */
+ * them (follow.c), or from the pointers of the running program (survey.h).
+ *
+ * For each function in a chain of calls, dataflow.c finds the tracer's state at the call, and paths.c runs on
+ * from there. After each instruction leads.c lists the values from which the block can be reached,
+ * candidates.c ranks the variables that have those values, and route.c writes the best as an expression. */
 #ifndef BINARY_HOLDERS_HOLDERS_H
 #define BINARY_HOLDERS_HOLDERS_H
 

@@ -51,7 +51,7 @@ bool leads_include(const struct table *terms, const struct leads *leads, uint64_
 
 static bool has_lead(const struct leads *leads, const struct lead *wanted)
 {
-    for (const struct lead *lead = leads->items; lead < leads->items + leads->count; lead++)
+    VEC_EACH (lead, leads)
         if (lead->base == wanted->base && lead->aim == wanted->aim &&
             routes_equal(&lead->route, &wanted->route))
             return true;
@@ -67,7 +67,7 @@ static void add_holding(const struct table *terms, struct leads *leads, struct l
     lead.base = value_base(address);
     if (!lead_prepend(&lead, value_offset(address)) || leads->count == LEADS_MAX)
         return;
-    for (const struct lead *known = leads->items; known < leads->items + leads->count; known++)
+    VEC_EACH (known, leads)
         if (known->base == lead.base && known->route.count < lead.route.count &&
             (!known->route.count || known->route.hops[0].offset == lead.route.hops[0].offset))
             return;

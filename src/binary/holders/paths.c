@@ -70,7 +70,7 @@ static bool steps_back(const struct route *route)
 
 static void note_escapes(const struct exploration *exploration, struct block_path *path)
 {
-    for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count; lead++) {
+    VEC_EACH (lead, &path->leads) {
         struct value_term term = term_of(exploration->terms, lead->base);
         if (term.kind != TERM_ENTRY || steps_back(&lead->route))
             continue;
@@ -106,8 +106,7 @@ static void note_return(struct exploration *exploration, const struct block_path
     }
     struct lead from;
     for (unsigned number = 0; number < result_registers(exploration); number++)
-        for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count;
-             lead++)
+        VEC_EACH (lead, &path->leads)
             if (term_of(exploration->terms, lead->base).kind != TERM_ENTRY &&
                 term_of(exploration->terms, lead->base).kind != TERM_IMAGE &&
                 lead_from(exploration->terms, lead, path->tracer.words[number], &from))
@@ -116,7 +115,7 @@ static void note_return(struct exploration *exploration, const struct block_path
 
 static void add_name(struct fate *fate, const struct name_candidate *name)
 {
-    int order = fate->name_count ? compare_candidates(name, fate->names, DEMERITS_OF_KIND) : -1;
+    int order = fate->name_count ? compare_candidates(name, fate->names, PENALTIES_OF_KIND) : -1;
     if (!name->holder.expression || order > 0)
         return;
     fate->name_count = order < 0 ? 0 : fate->name_count;
@@ -149,7 +148,7 @@ static uint32_t registers_with_leads(const struct exploration *exploration, cons
     return found;
 }
 
-static bool is_worth_visiting(struct exploration *exploration, const struct block_path *path)
+static bool is_new_visit(struct exploration *exploration, const struct block_path *path)
 {
     uint64_t hash = registers_with_leads(exploration, path);
     bool in_lane = false;
@@ -190,14 +189,13 @@ static bool is_handed_over(const struct exploration *exploration, const struct b
 {
     enum { ARGUMENTS_LOOKED_AT = 4 };
     bool has_owner =
-        path->stored.exists || (path->name.holder.expression && !path->name.demerits[DEMERIT_NO_OWNER] &&
-                                !path->name.demerits[DEMERIT_INLINE_DEPTH]);
+        path->stored.exists || (path->name.holder.expression && !path->name.penalties[PENALTY_NO_OWNER] &&
+                                !path->name.penalties[PENALTY_INLINE_DEPTH]);
     uint64_t stack = value_base(path->tracer.words[own_stack_register(exploration)]);
     struct lead from;
     for (unsigned i = 0; i < ARGUMENTS_LOOKED_AT && !has_owner; i++) {
         uint64_t argument = tracer_argument(&path->tracer, i);
-        for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count;
-             lead++)
+        VEC_EACH (lead, &path->leads)
             if (lead_from(exploration->terms, lead, argument, &from) &&
                 (lead->base != stack || (uint64_t)from.route.hops[0].offset < PASSED_OBJECT_MAX))
                 return true;
@@ -235,7 +233,7 @@ static void keep_exit(struct exploration *callee, const struct block_path *path)
 {
     uint64_t stack = path->tracer.words[own_stack_register(callee)];
     size_t worth = leads_include(callee->terms, &path->leads, path->tracer.words[RESULT_REGISTER]);
-    for (const struct lead *lead = path->leads.items; lead < path->leads.items + path->leads.count; lead++)
+    VEC_EACH (lead, &path->leads)
         worth += lead->base != value_base(stack) || lead->route.hops[0].offset >= value_offset(stack);
     if (worth <= callee->exit_worth)
         return;
@@ -349,28 +347,28 @@ static bool take_step(struct exploration *exploration, struct block_path *path)
 }
 
 /* How much further a path is worth following. Once the block has an owner, only a return can follow. */
-static uint64_t patience(const struct exploration *exploration, const struct block_path *path)
+static uint64_t steps_worth_taking(const struct exploration *exploration, const struct block_path *path)
 {
     enum { ONCE_OWNED = 150, ONCE_NAMED = 600 };
     const struct name_candidate *name = &path->name;
-    if (path->stored.exists || (name->holder.expression && !name->demerits[DEMERIT_LOCAL]))
+    if (path->stored.exists || (name->holder.expression && !name->penalties[PENALTY_LOCAL]))
         return ONCE_OWNED;
     if (!name->holder.expression || !exploration->frame->is_main)
         return STEPS_MAX;
-    return name->demerits[DEMERIT_INLINE_DEPTH] ? ONCE_NAMED : ONCE_OWNED;
+    return name->penalties[PENALTY_INLINE_DEPTH] ? ONCE_NAMED : ONCE_OWNED;
 }
 
-static void look_around(struct exploration *exploration, struct block_path *path, uint64_t ip)
+static void inspect_point(struct exploration *exploration, struct block_path *path, uint64_t ip)
 {
     if (!exploration->frame)
         return;
-    struct moment moment = {&path->tracer,     &path->leads, ip,
-                            path->previous_ip, path->step++, &exploration->fate->sharers,
-                            path->moved};
-    improve_candidate(exploration->frame, &moment, &path->name);
+    struct program_point point = {&path->tracer,     &path->leads, ip,
+                                  path->previous_ip, path->step++, &exploration->fate->sharers,
+                                  path->moved};
+    improve_candidate(exploration->frame, &point, &path->name);
     if (path->moved)
         note_escapes(exploration, path);
-    path->last_step = MIN(path->last_step, path->step + patience(exploration, path));
+    path->last_step = MIN(path->last_step, path->step + steps_worth_taking(exploration, path));
 }
 
 static void run_path(struct exploration *exploration, struct block_path *path)
@@ -378,10 +376,10 @@ static void run_path(struct exploration *exploration, struct block_path *path)
     const struct function_code *code = exploration->code;
     while (path->index < code->count) {
         const struct operation_code *operation = &code->operations[path->index];
-        look_around(exploration, path, operation->ip);
+        inspect_point(exploration, path, operation->ip);
         if (!*exploration->steps_left || path->step > path->last_step ||
             path->index == exploration->allocating_index ||
-            ((operation->is_target || operation->is_case) && !is_worth_visiting(exploration, path)))
+            ((operation->is_target || operation->is_case) && !is_new_visit(exploration, path)))
             break;
         --*exploration->steps_left;
         if (!take_step(exploration, path))
@@ -424,7 +422,7 @@ void follow_paths(const struct allocating_frame *frame, struct function_code *co
                               .moved = true};
     leads_update(&path.leads, tracer);
     if (call->outline.flow != FLOW_CALL) {
-        look_around(&exploration, &path, call->ip);
+        inspect_point(&exploration, &path, call->ip);
         note_return(&exploration, &path);
         path.index = NO_OPERATION;
     }

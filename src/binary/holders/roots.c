@@ -48,7 +48,7 @@ static void read_variable(struct root_reader *reader, struct root root, Dwarf_Di
     root.lasts = is_main(&root.function);
     root.starts_set = die_language(&root.variable) == LANGUAGE_RUST;
     /* Fortran's automatic arrays are blocks themselves. */
-    if (!root.layout->count && !is_fortran_entry(&root.variable))
+    if (!root.layout->count && die_language(&root.variable) != LANGUAGE_FORTRAN)
         return;
     struct root_location location = {.root = arena_copy(&reader->finder->arena, &root, sizeof root)};
     struct expression *expression = &location.expression;

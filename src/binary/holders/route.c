@@ -122,9 +122,9 @@ static const struct pointer_slot *spell_hop(struct speller *speller, const struc
 
 static bool is_this(Dwarf_Die *variable)
 {
-    return strcmp(dwarf_diename(variable) ?: "", die_language(variable) == LANGUAGE_RUST ? "self" : "this") ==
-               0 &&
-           dwarf_tag(variable) == DW_TAG_formal_parameter && !is_fortran_entry(variable);
+    enum language language = die_language(variable);
+    return language != LANGUAGE_FORTRAN && dwarf_tag(variable) == DW_TAG_formal_parameter &&
+           strcmp(dwarf_diename(variable) ?: "", language == LANGUAGE_RUST ? "self" : "this") == 0;
 }
 
 static void spell_root(struct speller *speller, struct root root, const struct slot_layout *layout)
@@ -147,7 +147,7 @@ bool spell_route(struct holder_finder *finder, const struct root *root, const st
                  struct spelling *spelling)
 {
     Dwarf_Die variable = root->variable;
-    struct speller speller = {finder, root->binary, .fortran = is_fortran_entry(&variable),
+    struct speller speller = {finder, root->binary, .fortran = die_language(&variable) == LANGUAGE_FORTRAN,
                               .last_named = variable};
     speller.has_arrows = !speller.fortran && die_language(&variable) != LANGUAGE_RUST;
     const struct slot_layout *layout = layout_of_variable(finder, root->binary, &variable);

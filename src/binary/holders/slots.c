@@ -40,14 +40,6 @@ bool is_library_entry(struct binary *binary, Dwarf_Die *die)
     return language == LANGUAGE_RUST ? IS_ANY(name, rust) : IS_ANY(name, cxx);
 }
 
-bool is_fortran_entry(Dwarf_Die *die)
-{
-    Dwarf_Die root;
-    int language = dwarf_srclang(dwarf_diecu(die, &root, NULL, NULL));
-    return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 || language == DW_LANG_Fortran95 ||
-           language == DW_LANG_Fortran03 || language == DW_LANG_Fortran08;
-}
-
 static const struct slot_layout *read_layout(struct holder_finder *finder, struct binary *binary,
                                              Dwarf_Die type, unsigned depth);
 
@@ -118,7 +110,7 @@ static const char *written_name(const struct slot_reader *reader, Dwarf_Die *mem
 {
     const char *name = dwarf_diename(member);
     if (!name || (reader->library && strcmp(name, "first") != 0 && strcmp(name, "second") != 0) ||
-        (name[0] == '_' && is_fortran_entry(member)))
+        (name[0] == '_' && die_language(member) == LANGUAGE_FORTRAN))
         return NULL;
     /* Rust's tuples, and what gcc's lambdas capture. */
     return starts_with(name, "__") && die_language(member) != LANGUAGE_C ? name + 2 : name;
@@ -160,7 +152,7 @@ static void read_members(struct slot_reader *reader, Dwarf_Die *parent, unsigned
 }
 
 /* Which member of a union is in use is not known, so pointers that overlap go by the union's own name. */
-static void blur_overlaps(struct slot_reader *reader)
+static void unname_overlaps(struct slot_reader *reader)
 {
     VEC_EACH (slot, &reader->slots)
         for (struct pointer_slot *other = reader->slots.items; other < slot; other++)
@@ -169,14 +161,6 @@ static void blur_overlaps(struct slot_reader *reader)
                 slot->in_union = other->in_union = !reader->library;
                 slot->target = other->target = (Dwarf_Die){0};
             }
-}
-
-static Dwarf_Die first_template_argument(Dwarf_Die *record)
-{
-    DIE_EACH_CHILD (child, record)
-        if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
-            return target_of(&child);
-    return (Dwarf_Die){0};
 }
 
 static void mark_library_container(struct slot_reader *reader, Dwarf_Die *record)
@@ -197,7 +181,7 @@ static void mark_library_container(struct slot_reader *reader, Dwarf_Die *record
             slot->target = (Dwarf_Die){0};
         }
         if (starts_with(name, "Vec<")) /* its pointer is to bytes */
-            slot->target = first_template_argument(record);
+            die_template_argument(*record, &slot->target);
     }
 }
 
@@ -241,7 +225,7 @@ static void read_record(struct slot_reader *reader, Dwarf_Die record)
     read_members(reader, &record, 0);
     enum language language = die_language(&record);
     if (dwarf_tag(&record) == DW_TAG_union_type || (language == LANGUAGE_RUST && !reader->library))
-        blur_overlaps(reader);
+        unname_overlaps(reader);
     if (reader->library)
         mark_library_container(reader, &record);
     else if (language == LANGUAGE_CXX)
@@ -255,8 +239,7 @@ static const struct slot_layout *read_new_layout(struct slot_reader *reader, Dwa
         read_record(reader, *type);
     } else if (tag == DW_TAG_array_type) {
         read_array(reader, type);
-    } else if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
-               tag == DW_TAG_rvalue_reference_type) {
+    } else if (is_pointer_tag(tag)) {
         add_pointer(reader, tag == DW_TAG_pointer_type ? SLOT_POINTER : SLOT_REFERENCE, target_of(type));
         reader->layout.size = WORD;
     } else {

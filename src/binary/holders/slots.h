@@ -39,6 +39,5 @@ const struct slot_layout *layout_of_variable(struct holder_finder *finder, struc
 
 /* Whether it is declared in a namespace of the language's own library. */
 bool is_library_entry(struct binary *binary, Dwarf_Die *die);
-bool is_fortran_entry(Dwarf_Die *die);
 
 #endif

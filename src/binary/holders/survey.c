@@ -88,7 +88,7 @@ static void add_node(struct survey *survey, struct survey_node node)
 {
     node.pointer.number = (uint32_t)survey->nodes.count;
     node.pointer.in_container = node.slot->in_container;
-    node.pointer.is_fleeting =
+    node.pointer.is_transient =
         node.hops == 1 && (!node.pointer.held_at || !survey->roots.items[node.root].lasts);
     if (node.pointer.value && survey->nodes.count < survey->capacity && !node.slot->marks_end)
         (void)vec_push(&survey->nodes, node);

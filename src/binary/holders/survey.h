@@ -19,7 +19,7 @@ struct found_pointer {
     uint64_t end;     /* of the elements, if its container tells; else 0 */
     uint32_t number;  /* lower ones were found first, and are likelier to be owners */
     bool in_container;
-    bool is_fleeting; /* it lies in a register, or in a variable of a function that may soon return */
+    bool is_transient; /* it lies in a register, or in a variable of a function that may soon return */
 };
 
 struct survey;
@@ -38,7 +38,7 @@ void survey_finish(struct survey *survey);
 /* The pointers with values up to `address`, ascending. Of equal ones, only the first found is there. */
 const struct found_pointer *survey_pointers_up_to(const struct survey *survey, uint64_t address,
                                                   size_t *count);
-/* For a fleeting pointer: whether this frame has the same variable, with the same value. */
+/* For a transient pointer: whether this frame has the same variable, with the same value. */
 bool survey_confirm(struct survey *survey, const struct found_pointer *pointer, struct binary *binary,
                     uint64_t ip, const struct thread_state *state);
 /* `element` is what it points to, or NULL. */
