@@ -21,7 +21,7 @@ __attribute__((noinline)) Wide *new_aligned()
 
 __attribute__((noinline)) uint64_t probe(const uint64_t *words, uint64_t state)
 {
-    for (int i = 0; i < 1500000; i++) {
+    for (int i = 0; i < 600000; i++) {
         state = state * 6364136223846793005u + 1442695040888963407u;
         state += words[(state >> 33) % WORDS];
     }

@@ -11,7 +11,7 @@
 #define obstack_chunk_alloc malloc
 #define obstack_chunk_free free
 
-enum { COUNT = 1 << 17, STEPS = 2000000 };
+enum { COUNT = 1 << 17, STEPS = 1000000 };
 
 struct Order {
     long id;

@@ -39,6 +39,20 @@ def data(name):
     return DATA / name
 
 
+def alone(cases):
+    """Marks a class or a case that ctest must not run beside another test. See cmake/Tests.cmake."""
+    cases.runs_alone = True
+    return cases
+
+
+def memory_folder():
+    """/dev/shm, unless it is as small or as restricted as in a container."""
+    if os.access("/dev/shm", os.W_OK):
+        disk = os.statvfs("/dev/shm")
+        if disk.f_bavail * disk.f_frsize > 1 << 30 and not disk.f_flag & os.ST_NOEXEC:
+            return "/dev/shm"
+
+
 @functools.cache
 def headers():
     return b"".join(file.read_bytes() for folder in ("tests", "include") for file in sorted((SOURCE / folder).rglob("*.h")))
@@ -47,7 +61,7 @@ def headers():
 def compiled(source, *flags, compiler=None):
     """Builds a file below tests/, by default with -O2 -g, and keeps the result until a source or header changes."""
     path = SOURCE / "tests" / source
-    compiler = compiler or {".c": "gcc", ".cc": "g++", ".rs": "rustc"}[path.suffix]
+    compiler = compiler or {".c": "gcc", ".cc": "g++", ".rs": "rustc", ".f90": "gfortran"}[path.suffix]
     need(compiler)
     usual = ["-O", "-g"] if path.suffix == ".rs" else ["-O2", "-g"]
     command = [compiler, str(path), *map(str, flags or usual)] + ([] if path.suffix == ".rs" else ["-pthread"])
@@ -60,7 +74,8 @@ def compiled(source, *flags, compiler=None):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
             with tempfile.TemporaryDirectory(dir=program.parent) as folder:
-                subprocess.run([*command, "-o", f"{folder}/{path.stem}"], check=True)
+                modules = [f"-J{folder}"] if path.suffix == ".f90" else []
+                subprocess.run([*command, *modules, "-o", f"{folder}/{path.stem}"], check=True)
                 for made in Path(folder).iterdir():
                     made.rename(program.parent / made.name)
     return program
@@ -69,8 +84,11 @@ def compiled(source, *flags, compiler=None):
 class Case(unittest.TestCase):
     """Each test runs its commands in a fresh folder, self.folder."""
 
+    # For tests that make many folders, each of which a disk can take milliseconds to remove.
+    in_memory = False
+
     def setUp(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="stallmap-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="stallmap-", dir=memory_folder() if self.in_memory else None))
         self.addCleanup(shutil.rmtree, self.folder, ignore_errors=True)
 
     def execute(self, *command, status=0, env=None, **options):
@@ -105,6 +123,13 @@ class Case(unittest.TestCase):
             self.assertIn(word, lines[0])
 
 
+class Loader(unittest.TestLoader):
+    def getTestCaseNames(self, case):
+        def company(name):
+            return "alone" if hasattr(case, "runs_alone") or hasattr(getattr(case, name), "runs_alone") else "together"
+        return [name for name in super().getTestCaseNames(case) if os.environ.get("STALLMAP_CASES") in (None, company(name))]
+
+
 class Result(unittest.TextTestResult):
     """Ends with a line for each case in cmocka's form, for scripts/run-tests. A case is as bad as its worst subtest."""
 
@@ -130,4 +155,4 @@ class Runner(unittest.TextTestRunner):
     resultclass = Result
 
 
-main = functools.partial(unittest.main, testRunner=Runner)
+main = functools.partial(unittest.main, testRunner=Runner, testLoader=Loader())

@@ -1,8 +1,10 @@
 """Helpers for tests that profile a program and look at the report."""
 
+import csv
 import ctypes
 import functools
 import json
+import math
 import os
 import platform
 import struct
@@ -12,6 +14,9 @@ from harness import STALLMAP, Case
 
 BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")]
 ROUNDS = int(os.environ.get("ROUNDS", 1))
+TIMER, SIGNAL = METHODS = ("--method", "timer"), ("--method", "signal")
+# Three times the samples, for a program that a fast machine finishes with too few. The budget grows by their cost.
+DENSE = (*TIMER, "-F", "3001", "--overhead", "8")
 
 
 @functools.cache
@@ -41,6 +46,12 @@ def need_timer():
         raise unittest.SkipTest("the expected shares were established on x86-64")
 
 
+def need_restricted_user():
+    with open("/proc/sys/kernel/perf_event_paranoid") as setting:
+        if os.getuid() != 0 or setting.read() != "2\n":
+            raise unittest.SkipTest("this needs root, to become another user, and kernel.perf_event_paranoid at 2")
+
+
 def need_two_cpus():
     if len(os.sched_getaffinity(0)) < 2:
         raise unittest.SkipTest("threads cannot contend on one CPU")
@@ -56,14 +67,29 @@ def share(report, name):
     return sum(each["share"] for each in matching(report, name))
 
 
+def standard_error(share, samples):
+    return math.sqrt(share * (1 - share) / samples)
+
+
+def printed_shares(output):
+    """What a workload that times itself prints."""
+    return {name: float(share) for name, share in map(str.split, output.splitlines())}
+
+
 class ProfileCase(Case):
-    def profile(self, *command, options=("--method", "timer"), scale=None, launcher=(), **more):
+    options = TIMER
+
+    def profile(self, *command, options=None, scale=None, launcher=(), env=None, **more):
         """Records a command and returns the JSON report. Its output is left in self.output."""
+        options = self.options if options is None else options
         if "timer" in options:
             need_timer()
-        env = {"SCALE": str(scale)} if scale else None
+        env = {**(env or {}), **({"SCALE": str(scale)} if scale else {})}
         self.output = self.execute(*launcher, STALLMAP, "record", *options, "--", *command, env=env, **more).stdout
         return self.json("report")
+
+    def samples(self):
+        return list(csv.DictReader(self.stallmap("report", "--by", "sample", "--format", "csv").stdout.splitlines()))
 
     def found(self, report, name):
         self.assertTrue(matching(report, name), f"no {name} in {self.brief(report)}")

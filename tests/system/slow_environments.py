@@ -1,17 +1,14 @@
 """Other runtimes, tight limits and overload: stallmap answers, or says why it cannot."""
-# Runs alone.
 
 import os
-import platform
 import shutil
 import signal
 from pathlib import Path
 
-from harness import BUILD, SOURCE, STALLMAP, compiled, main, need
-from profiling import matching, share
+from harness import SOURCE, STALLMAP, alone, compiled, main
+from profiling import DENSE, METHODS, SIGNAL, matching, share
+from runtimes import program_in_go, program_of_32_bits
 from services import ServiceCase, service, wait_until
-
-METHODS = [("--method", "timer"), ("--method", "signal")]
 
 
 def busy(*flags):
@@ -31,9 +28,9 @@ class OutOfReach(ServiceCase):
     def test_static(self):
         for flag in "-static", "-static-pie":
             self.assert_globals_but_no_sites(busy(flag), "statically")
-        self.assert_notes(self.profile(*busy("-static"), options=METHODS[1]), "cannot sample", "statically")
+        self.assert_notes(self.profile(*busy("-static"), options=SIGNAL), "cannot sample", "statically")
         self.assertNotIn("hardly ran", self.stallmap("report").stdout)
-        self.assert_notes(self.profile("sh", "-c", f"{busy('-static')[0]} 0.2; true", options=METHODS[1]), "samples stand for", "static")
+        self.assert_notes(self.profile("sh", "-c", f"{busy('-static')[0]} 0.2; true", options=SIGNAL), "samples stand for", "static")
 
     def test_sanitized(self):
         self.assert_globals_but_no_sites(busy("-fsanitize=address"), "sanitizer")
@@ -47,27 +44,20 @@ class OutOfReach(ServiceCase):
         self.assert_globals_but_no_sites(["env", "-i", *busy()], "without its environment")
 
     def test_32_bit(self):
-        if platform.machine() != "x86_64" or not Path("/lib32/libc.so.6").exists():
-            self.skipTest("no 32-bit libc (libc6-i386)")
-        self.execute("gcc", "-m32", "-nostdlib", "-no-pie", "-DSTEPS=300000000", SOURCE / "tests/awkward/narrow.c",
-                     "/lib32/libc.so.6", "-o", "narrow")
-        report = self.profile("./narrow", status=3)
+        report = self.profile(program_of_32_bits(self, "-DSTEPS=300000000"), status=3)
         self.assert_notes(report, "no data addresses", "32-bit")
         self.assertEqual([each["name"] for each in report["objects"] if each["samples"]], [])
 
 
 class Runtimes(ServiceCase):
     def test_go(self):
-        need("go")
-        self.execute("go", "build", "-o", "routines", SOURCE / "tests/awkward/routines.go",
-                     env={"CGO_ENABLED": "1", "CC": "gcc", "GOCACHE": str(BUILD / "go-cache")})
-        report = self.profile("./routines", status=3)
+        report = self.profile(program_in_go(self), status=3)
         self.assert_notes(report, "Go's own heap")
         self.assertFalse(matching(report, "x_cgo_mmap"))
         self.assertTrue([code for each in report["objects"] for code in each["code"] if "runtime." in code["function"]])
 
     def test_rust(self):
-        report = self.profile(compiled("awkward/threads.rs"), status=3)
+        report = self.profile(compiled("awkward/threads.rs"), options=DENSE, status=3)
         self.assertEqual(Path(report["objects"][0]["site"][0]["file"]).name, "threads.rs")
 
     def test_generated_code(self):
@@ -113,6 +103,7 @@ class Limits(ServiceCase):
     def test_the_command_keeps_its_limit(self):
         self.assertEqual(self.execute("prlimit", "--nofile=100:", STALLMAP, "record", "sh", "-c", "ulimit -n").stdout, "100\n")
 
+    @alone
     def test_no_locked_memory(self):
         self.assert_works_under("prlimit", "--memlock=0")
 
@@ -120,6 +111,7 @@ class Limits(ServiceCase):
         self.assert_works_under("taskset", "-c", max(os.sched_getaffinity(0)))
 
 
+@alone
 class Overload(ServiceCase):
     def test_the_kernels_losses_are_counted_and_names_recover(self):
         # Without locked memory of its own the recorder has small rings.

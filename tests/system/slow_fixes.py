@@ -1,7 +1,6 @@
 """The worked fixes of examples/fixes: the advice is given, and the fixed program computes the same."""
-# Runs alone.
 
-from harness import compiled, main
+from harness import alone, compiled, main
 from profiling import ProfileCase, need_two_cpus
 
 
@@ -18,6 +17,7 @@ class Fixes(ProfileCase):
         self.assertEqual(results[0][0], results[1][0])
         return results[0][1], results[1][1]
 
+    @alone
     def test_false_sharing(self):
         need_two_cpus()
         before, after = self.advice_before_and_after("false_sharing")

@@ -4,22 +4,54 @@ workloads, which time themselves; its misses all come from DRAM, in 240 cycles."
 import shutil
 
 import harness
+import profiling
 import standin
-from whole_runs import MACHINES, Case, called
+
+MACHINES = {"ibs": "zen4 6.14 2", "pebs": "sapphire-rapids 6.1 2", "spe": "neoverse 6.1 2"}
+WAYS = [(setup, hardware, method) for hardware, setup in MACHINES.items() for method in (hardware, "auto")]
+# At the usual rates a run has as few as 100 loads among its samples.
+DENSE = "-F", 12007, "--no-stacks", "--overhead", 20
+
+
+def called(report, name):
+    [found] = [each for each in report["objects"] if name in [each["name"], *(frame["function"] for frame in each["site"][:1])]]
+    return found
+
+
+class Case(standin.Case):
+    def setUp(self):
+        super().setUp()
+        profiling.need_timer()
+
+    def record(self, setup, method, source, *arguments, scale, options=(), env=None):
+        done = self.live(setup, "record", "--method", method, *options, "--", standin.counted(source), *arguments,
+                         env={"SCALE": str(scale), **(env or {})})
+        return self.json("report"), done.stdout
+
+    def reports(self, workload, *arguments, scale, options=DENSE, ways=WAYS):
+        for setup, hardware, method in ways:
+            report, output = self.record(setup, method, f"tests/workloads/{workload}.c", *arguments, scale=scale, options=options)
+            self.assertEqual((report["method"], report["hardware_method"], report["ranked_by"]),
+                             ("timer", hardware, "time") if method == "auto" else (hardware, hardware, "latency"))
+            self.assertNotIn("disagree", " ".join(report["notes"]))
+            yield f"{hardware} by {method}", report, output
 
 
 class Workloads(Case):
     def assert_shares(self, way, report, key, truth):
         objects = {name: called(report, name) for name in truth}
         total = sum(each[key] for each in objects.values())
+        samples = sum(each["samples" if key == "share" else "hardware_samples"] for each in objects.values())
+        self.assertGreater(samples, 100, (way, key))
         for name, share in truth.items():
-            self.assertAlmostEqual(objects[name][key] / total, share, delta=0.12, msg=(way, key, name))
+            margin = 0.06 + 4 * profiling.standard_error(share, samples)
+            self.assertAlmostEqual(objects[name][key] / total, share, delta=margin, msg=(way, key, name))
 
     def check_shares(self, workload, accesses, **options):
         for way, report, output in self.reports(workload, **options):
             self.assert_shares(way, report, "latency_share", accesses)
             if report["method"] == "timer":
-                self.assert_shares(way, report, "share", {name: float(share) for name, share in map(str.split, output.splitlines())})
+                self.assert_shares(way, report, "share", profiling.printed_shares(output))
             hottest = report["objects"][0]
             self.assertEqual((hottest["source"], hottest["source_latency"]), ("DRAM", 240), way)
             self.assertGreater(hottest["tlb_misses"], 0, way)
@@ -36,8 +68,8 @@ class Workloads(Case):
         self.check_shares("reuse", {"new_request": 0.8, "new_response": 0.2}, scale=25)
 
     def test_chase(self):
-        """Building the list takes more operations than walking it."""
-        for way, report, _ in self.reports("chase", scale=20):
+        """Building the list takes many operations in little time, so its few samples weigh much."""
+        for way, report, _ in self.reports("chase", scale=40):
             nodes = report["objects"][0]
             self.assertEqual((nodes["site"][0]["function"], nodes["fields"][0]["name"]), ("new_node", "next"), way)
             self.assertEqual((nodes["fields"][0]["source"], nodes["fields"][0]["source_latency"]), ("DRAM", 240), way)
@@ -49,9 +81,20 @@ class Workloads(Case):
                 self.assertNotIn("of the time", text)
 
 
+@harness.alone
+class Sharing(Case):
+    def test_sharing(self):
+        profiling.need_two_cpus()
+        for way, report, _ in self.reports("sharing", "false", scale=25, options=()):
+            self.assertTrue(report["sharing"], way)
+            line = report["sharing"][0]
+            self.assertEqual((line["verdict"], {access["field"] for access in line["accesses"]}), ("false", {"hits", "misses"}), way)
+            self.assertEqual(bool(called(report, "stats")["hitm"]), "spe" not in way, way)  # Neoverse V1 does not tell
+
+
 class Words(Case):
     def test_hits_are_no_cache_problem(self):
-        self.record(MACHINES["spe"], "auto", "tests/workloads/sharing.c", "padded", scale=400)
+        self.record(MACHINES["spe"], "auto", "tests/workloads/sharing.c", "padded", scale=50)
         self.assertIn("L1 hits: not a cache problem", self.stallmap("report").stdout)
 
     def test_silent_hardware_leaves_the_timers_report(self):

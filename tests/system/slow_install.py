@@ -32,7 +32,7 @@ class Installed(Case):
         for name in "profile.c", "count.c":
             shutil.copy(SOURCE / "examples" / name, project)
         self.execute("cmake", "-S", project, "-B", project / "build", *flags)
-        self.execute("cmake", "--build", project / "build", f"-j{os.cpu_count()}", timeout=550)
+        self.execute("nice", "cmake", "--build", project / "build", f"-j{os.cpu_count()}", timeout=550)
         self.assert_names_heap_data(project / "build/profile")
         return project / "build"
 

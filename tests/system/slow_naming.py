@@ -2,8 +2,8 @@
 
 import re
 
-from harness import BUILD, compiled, main, need
-from profiling import ProfileCase, need_timer, share
+from harness import compiled, main, need
+from profiling import DENSE, SIGNAL, ProfileCase, need_timer, share
 
 MIB = 1 << 20
 
@@ -18,6 +18,8 @@ def field_shares(report):
 
 
 class NamingCase(ProfileCase):
+    options = DENSE
+
     def setUp(self):
         super().setUp()
         need_timer()
@@ -36,13 +38,16 @@ class Pools(NamingCase):
             with self.subTest(kind):
                 report = self.profile(compiled("programs/pools.cc", level, "-g", "-std=c++17", compiler=compiler), kind)
                 self.assert_halves(report, ("Order", "total"), ("Customer", "visits"), 0.12)
-                parts = [each for each in report["objects"] if each["type"] in ("Order", "Customer")]
+                # An obstack's first chunk has a site of its own, and now and then a sample.
+                parts = [each for each in report["objects"] if each["type"] in ("Order", "Customer") and each["share"] > 0.01]
                 self.assertEqual(sorted(re.sub(r":\d+", "", each["name"]) for each in parts), [f"Customer in {site}", f"Order in {site}"])
                 self.assertEqual({each["pool"].split(":")[0] for each in parts}, {site.split(":")[0]})
                 self.assertRegex(" ".join(report["notes"]), r"is a pool of \d types")
 
-    def test_two_arrays_in_one_block(self):
-        report = self.profile(compiled("workloads/owners.cc"), scale=30)
+    def test_two_arrays_in_one_block_among_other_variables(self):
+        report = self.profile(compiled("workloads/owners.cc"))
+        self.assertEqual({each["variable"] for each in report["objects"] if each["variable"] and each["share"] > 0.03},
+                         {"weights", "mesh->heights", "mesh->density", "mesh->pressure", "contribution", "sessions", "routes"})
         self.assert_halves(report, ("Session", "requests"), ("Route", "hits"), 0.05)
         self.assertEqual({each["variable"] for each in report["objects"] if each["pool"] and each["type"]}, {"sessions", "routes"})
 
@@ -63,9 +68,9 @@ class Lists(NamingCase):
         self.assertLess(share(report, "new_other_list"), 0.1)
 
     def test_an_unknown_site_keeps_its_type_field_and_pattern(self):
-        for method, arguments in ("timer", ["woven"]), ("signal", []):
-            with self.subTest(method):
-                report = self.profile(compiled("programs/lists.c"), *arguments, options=("--method", method))
+        for options, arguments in (DENSE, ["woven"]), (SIGNAL, []):
+            with self.subTest(options):
+                report = self.profile(compiled("programs/lists.c"), *arguments, options=options)
                 first = report["objects"][0]
                 self.assertEqual((first["kind"], first["type"], first["fields"][0]["name"], first["pattern"]),
                                  ("unknown", "struct node", "next", "chase"), self.brief(report))
@@ -90,7 +95,8 @@ class WrongAnswers(NamingCase):
     def test_a_program_that_is_overwritten_between_runs(self):
         for name in "first", "second":
             (self.folder / f"{name}.c").write_text(
-                f"volatile long {name}_table[8];\nint main(void) {{ for (long i = 0; i < 200000000; i++) {name}_table[i & 1]++; }}\n")
+                f"#include <time.h>\nvolatile long {name}_table[8];\n"
+                f"int main(void) {{ while (clock() < 150000) for (int i = 0; i < 100000; i++) {name}_table[i & 1]++; }}\n")
             self.execute("gcc", "-O2", "-g", "-Wl,--build-id=none", f"{name}.c", "-o", name)
         for replace in "cp second prog", "rm prog; cp -p second prog":
             with self.subTest(replace):
@@ -104,7 +110,7 @@ class WrongAnswers(NamingCase):
         self.assertGreater(first["footprint_bytes"] or 128 * MIB, 8 * MIB)
 
     def test_fortran(self):
-        report = self.profile(compiled("programs/grid.f90", "-O2", "-g", f"-J{BUILD}", compiler="gfortran"))
+        report = self.profile(compiled("programs/grid.f90"))
         first = report["objects"][0]
         self.assertEqual((first["type"], first["fields"][0]["name"], first["code"][0]["function"]), ("type(cell)", "temp", "grid::sweep"))
         self.assertRegex(self.stallmap("report").stdout, r"(?s)cells  type\(cell\)\(:\).*%temp")

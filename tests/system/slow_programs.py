@@ -1,10 +1,9 @@
 """Programs other than the workloads: every kind of memory, awkward types, other languages, real commands."""
-# Runs alone.
 
 import shlex
 
-from harness import SOURCE, compiled, main, need
-from profiling import ProfileCase, matching, need_two_cpus, share
+from harness import SOURCE, alone, compiled, main, need
+from profiling import DENSE, ProfileCase, matching, need_two_cpus, share
 
 KIB = 1 << 10
 
@@ -61,12 +60,13 @@ class Containers(ProfileCase):
             self.assertRegex(each["name"], r"^two_on_a_line:\d+:\d+$")
         self.assertLessEqual({each["name"] for each in pair},
                              {row["object"] for row in self.json("report", "--by", "sample")["raw_samples"]})
-        nodes, = [each for each in matching(report, "look_up") if each["type"].startswith("std::__detail::_Hash_node<")]
+        nodes, = [each for each in matching(report, "look_up") if (each["type"] or "").startswith("std::__detail::_Hash_node<")]
         self.assertIn("_M_storage.second.score", [field["name"] for field in nodes["fields"]])
         self.assertGreater(len(matching(report, "look_up")), 1)  # the buckets
         self.assertNotIn("field-order", [advice["kind"] for advice in report["advice"]])
 
 
+@alone
 class Contention(ProfileCase):
     def setUp(self):
         super().setUp()
@@ -140,10 +140,10 @@ class RealPrograms(ProfileCase):
                     files = ("head.txt.xz", "head.txt.zst", "sorted.txt")
                     return [hash((self.folder / name).read_bytes()) for name in files if (self.folder / name).exists()]
                 plain = self.execute(*shlex.split(command)).stdout, results()
-                samples = self.profile(*shlex.split(command))["samples"]
+                samples = self.profile(*shlex.split(command), options=DENSE)["samples"]
                 self.assertEqual((self.output, results()), plain)
                 print(command, samples, flush=True)
-                # A quarter of the input misses the caches less, so fewer samples land on memory: sqlite3 has 60 to 70%.
+                # A quarter of the input misses the caches less, so fewer samples land on memory: sqlite3 has 58 to 70%.
                 self.assertGreaterEqual(samples["with_address"], 0.5 * samples["total"])
                 self.assertGreaterEqual(samples["named"], 0.95 * samples["with_address"])
 

@@ -4,9 +4,7 @@ import os
 import unittest
 
 from harness import compiled, main
-from profiling import ProfileCase, share
-
-METHODS = [("--method", "timer"), ("--method", "signal")]
+from profiling import METHODS, SIGNAL, TIMER, ProfileCase, share
 
 
 def doings():
@@ -23,7 +21,7 @@ class Weights(ProfileCase):
         self.assertAlmostEqual(threads / (threads + rest), float(self.output), delta=0.1, msg=self.brief(report))
 
     def test_a_rate_that_misses_them_gets_the_cause_and_a_remedy(self):
-        for options, remedy in (METHODS[1], "use --method timer"), ((*METHODS[0], "-F", "100"), "raise --frequency"):
+        for options, remedy in (SIGNAL, "use --method timer"), ((*TIMER, "-F", "100"), "raise --frequency"):
             with self.subTest(options):
                 notes = self.shortfalls(self.profile(doings(), "short-threads", options=options))
                 self.assertEqual(len(notes), 1)
@@ -56,7 +54,7 @@ class Stacks(ProfileCase):
                 self.assertNotIn("main", stack)
 
     def test_they_can_be_turned_off(self):
-        self.assertNotIn("descend", self.hottest_stack(5, 16, options=(*METHODS[0], "--no-stacks")))
+        self.assertNotIn("descend", self.hottest_stack(5, 16, options=(*TIMER, "--no-stacks")))
 
 
 class Activities(ProfileCase):
@@ -66,7 +64,7 @@ class Activities(ProfileCase):
                 self.assertGreater(self.profile(doings(), "spin", options=options)["time"]["spinning"], 0.7)
 
     def test_the_allocator_and_the_tracker_are_told_apart(self):
-        untracked = self.profile(doings(), "allocate", options=(*METHODS[0], "--no-heap"))["time"]
+        untracked = self.profile(doings(), "allocate", options=(*TIMER, "--no-heap"))["time"]
         self.assertGreater(untracked["allocator"], 0.5)
         self.assertLess(untracked["profiler"], 0.03)
         report = self.profile(doings(), "allocate")

@@ -14,7 +14,7 @@ class Servers(ServiceCase):
         if not server.installed():
             self.skipTest(f"{server.name} is not installed")
         with server.running([self.tool, "record", "--method=timer", "-o", "launched.rec", "--"]):
-            recorder = self.attach("-p", server.pid)
+            recorder = self.attach("-F", 2003, "-p", server.pid)
             self.assertGreater(server.throughput(1), 0)
             attached = self.detach(recorder)
         self.assertNotRegex(server.log.read_text(), "ERROR|FATAL|PANIC|BUG REPORT")

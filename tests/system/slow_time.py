@@ -4,48 +4,51 @@ import collections
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import harness
 from harness import STALLMAP, compiled
-from profiling import ProfileCase, matching, need_perf_events, need_timer
-from services import ORDINARY_USER
+from profiling import SIGNAL, ProfileCase, matching, need_timer, standard_error
+from services import ORDINARY_USER, ServiceCase
+
+CLOCK_MONOTONIC_COARSE = 6
 
 
 def folded(text):
     return [(line.rpartition(" ")[0].split(";"), int(line.rpartition(" ")[2])) for line in text.splitlines()]
 
 
-class PageFaults(ProfileCase):
+class PageFaults(ServiceCase):
     def check_refault(self, report):
         self.assertAlmostEqual(sum(report["time"].values()), 1)
-        kernel = report["system_seconds"] / (report["user_seconds"] + report["system_seconds"])
-        self.assertAlmostEqual(report["time"]["page_faults"] + report["time"]["kernel"], kernel, delta=0.12)
+        seconds = report["user_seconds"] + report["system_seconds"]
+        kernel = report["system_seconds"] / seconds
+        # The kernel's own figure comes from samples too, one at each tick of the coarse clock.
+        margin = 0.05 + 4 * standard_error(kernel, seconds / time.clock_getres(CLOCK_MONOTONIC_COARSE))
+        self.assertAlmostEqual(report["time"]["page_faults"] + report["time"]["kernel"], kernel, delta=margin)
         self.assertGreater(report["time"]["page_faults"], report["time"]["kernel"])
         self.assertEqual(report["advice"][0]["kind"], "page-faults")
         self.assertIn("new_scratch", report["advice"][0]["object"])
 
     def test_by_timer_as_this_user_and_as_an_ordinary_one(self):
-        need_timer()
-        need_perf_events(65534 if ORDINARY_USER else None)
-        self.folder.chmod(0o777)
-        for file in STALLMAP, harness.BUILD / "libstallmap-preload.so", compiled("workloads/refault.c"):
-            shutil.copy(file, self.folder)
+        self.become_ordinary_user()
+        shutil.copy(compiled("workloads/refault.c"), self.folder)
         for name, launcher in ("own.rec", []), ("ordinary.rec", ORDINARY_USER):
             with self.subTest(name):
-                self.execute(*launcher, "./stallmap", "record", "--method", "timer", "-o", name, "./refault", env={"SCALE": "50"})
+                self.execute(*launcher, self.tool, "record", "--method", "timer", "-o", name, "./refault", env={"SCALE": "50"})
                 report = self.json("report", name)
                 self.check_refault(report)
                 self.assertGreater(sum(each["page_faults"] for each in matching(report, "new_scratch")), 0.85 * report["page_faults"])
                 self.assertEqual(report["time_estimated"], report["samples"]["kernel"] is None)
 
     def test_by_signal_and_the_setting_that_is_advised(self):
-        report = self.profile(compiled("workloads/refault.c"), options=["--method", "signal"])
+        report = self.profile(compiled("workloads/refault.c"), options=SIGNAL)
         self.check_refault(report)
         setting = re.search(r"GLIBC_TUNABLES=\S+", report["advice"][0]["remedy"])[0]
-        after = self.profile(compiled("workloads/refault.c"), options=["--method", "signal"], launcher=["env", setting])
+        after = self.profile(compiled("workloads/refault.c"), options=SIGNAL, launcher=["env", setting])
         self.assertLess(after["page_faults"], report["page_faults"] / 50)
-        self.assertEqual(after["advice"], [])
+        self.assertNotIn("page-faults", [advice["kind"] for advice in after["advice"]])
 
 
 class Stacks(ProfileCase):

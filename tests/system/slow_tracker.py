@@ -1,29 +1,18 @@
 """Heap names with other allocators and plugins, the signal method's answers, marks, and a recorder that goes away."""
 
 import ctypes.util
+import math
 import signal
 import subprocess
 import time
 
-from harness import SOURCE, STALLMAP, Case, compiled, main
-from profiling import ProfileCase, matching, share
+from harness import SOURCE, STALLMAP, Case, alone, compiled, main
+from profiling import DENSE, SIGNAL, TIMER, ProfileCase, matching, need_two_cpus, printed_shares, share
 
 ALLOCATORS = ["jemalloc", "tcmalloc_minimal", "mimalloc"]
 
 
-def share_of_site(report, function):
-    return sum(entry["share"] for entry in report["objects"]
-               if any(function in (frame["function"] or "") for frame in entry["site"] or []))
-
-
-class Profiled(Case):
-    def profile(self, *command, method="timer", status=3, launcher=(), env=None):
-        self.output = self.execute(*launcher, STALLMAP, "record", "--method", method, "--", *command,
-                                   status=status, env=env).stdout
-        return self.json("report")
-
-
-class Names(Profiled):
+class Names(ProfileCase):
     def test_new_is_named_and_can_throw_under_each_allocator(self):
         for allocator in ["stdc++", *ALLOCATORS]:
             for linked in [False, True]:
@@ -33,19 +22,19 @@ class Names(Profiled):
                     # mimalloc's new aborts instead of throwing.
                     command = [compiled("awkward/objects.cc", "-O2", "-g", *flags), *["throw"][allocator == "mimalloc":]]
                     env = {} if linked else {"LD_PRELOAD": library}
-                    report = self.profile(*command, env=env)
+                    report = self.profile(*command, options=DENSE, env=env, status=3)
                     self.assertEqual(self.output, self.execute(*command, env=env, status=3).stdout)
-                    self.assertGreater(share_of_site(report, "new_plain"), 0.15)
-                    self.assertGreater(share_of_site(report, "new_aligned"), 0.15)
+                    self.assertGreater(share(report, "new_plain"), 0.15)
+                    self.assertGreater(share(report, "new_aligned"), 0.15)
 
     def test_library_in_the_place_of_a_closed_one_has_its_own_names(self):
         plugins = [compiled("awkward/plugin.cc", "-O2", "-g", "-shared", "-fPIC", f"-DNAME={name}")
                    for name in ["first", "other"]]
-        for method in ["timer", "signal"]:
-            with self.subTest(method=method):
-                report = self.profile(compiled("awkward/host.c"), *plugins, *plugins, method=method)
-                self.assertGreater(share_of_site(report, "new_first"), 0.2)
-                self.assertGreater(share_of_site(report, "new_other"), 0.2)
+        for options in DENSE, SIGNAL:
+            with self.subTest(options):
+                report = self.profile(compiled("awkward/host.c"), *plugins, *plugins, options=options, status=3)
+                self.assertGreater(share(report, "new_first"), 0.2)
+                self.assertGreater(share(report, "new_other"), 0.2)
 
 
 class Sources(ProfileCase):
@@ -57,11 +46,11 @@ class Sources(ProfileCase):
 
     def test_plugin_that_looks_in_libc_first(self):
         report = self.profile(*self.host_and_plugin("plugin_blocks"))
-        self.assertGreater(share_of_site(report, "work"), 0.5, self.brief(report))
+        self.assertGreater(share(report, "work"), 0.5, self.brief(report))
 
     def test_plugin_with_a_libc_of_its_own_gets_a_note(self):
         report = self.profile(*self.host_and_plugin("plugin_blocks"), "dlmopen")
-        self.assertLess(share_of_site(report, "main"), 0.1, self.brief(report))
+        self.assertLess(share(report, "main"), 0.1, self.brief(report))
         self.assertIn("dlmopen", " ".join(report["notes"]))
 
     def test_allocators_own_call_gets_a_note(self):
@@ -70,14 +59,14 @@ class Sources(ProfileCase):
         self.assertIn("mi_malloc", " ".join(report["notes"]), self.brief(report))
 
     def test_thread_local_data_of_a_library_loaded_later(self):
-        for alignment, method in (8, "timer"), (4096, "signal"):
+        for alignment, options in (8, TIMER), (4096, SIGNAL):
             command = self.host_and_plugin("late_tls", f"-DALIGNMENT={alignment}")
-            hottest = self.profile(*command, options=["--method", method])["objects"][0]
+            hottest = self.profile(*command, options=options)["objects"][0]
             self.assertEqual((hottest["kind"], hottest["fields"][0]["name"]), ("tls", "hits"), hottest)
             self.assertIn("cache", hottest["name"])
 
     def test_block_that_grew_unseen_is_not_unmapped(self):
-        report = self.profile(compiled("tracker/cases/grown.c"), options=["--method", "timer", "--no-heap"])
+        report = self.profile(compiled("tracker/cases/grown.c"), options=(*TIMER, "--no-heap"))
         self.assertLess(share(report, "[unmapped]"), 0.03, self.brief(report))
 
     def test_reloading_a_plugin_uses_up_nothing(self):
@@ -87,7 +76,8 @@ class Sources(ProfileCase):
 
 class Budget(ProfileCase):
     def test_skipped_blocks_are_scaled_to_their_own_sites(self):
-        report = self.profile(compiled("tracker/cases/many_small.c"))
+        # Only one in 16 of the samples is at a block that was followed.
+        report = self.profile(compiled("tracker/cases/many_small.c"), options=(*TIMER, "-F", "10007", "--no-stacks"))
         hot, cold, unread = (sum(code["share"] for each in matching(report, site) for code in each["code"]
                                  if code["function"] == "value_of") for site in ("new_hot", "new_cold", "new_unread"))
         self.assertEqual(unread, 0)
@@ -100,18 +90,16 @@ class Budget(ProfileCase):
         self.assertRegex(self.stallmap("report").stdout, r"(?s)about \d+%\s+overhead.*~\d+%")
 
     def test_unlimited_gives_nothing_up(self):
-        report = self.profile(compiled("workloads/churn.c"), scale=5,
-                              options=["--method", "timer", "--overhead", "unlimited"])
+        report = self.profile(compiled("workloads/churn.c"), scale=5, options=(*TIMER, "--overhead", "unlimited"))
         self.assertIsNone(report["overhead"]["budget"])
         self.assertGreater(report["overhead"]["tracker"], 0.2)
         self.assertNotIn("--overhead", " ".join(report["notes"]))
 
     def test_timer_rests_for_a_small_budget_and_shares_hold(self):
-        report = self.profile(compiled("workloads/fields.c"), scale=50,
-                              options=["--method", "timer", "--overhead", "0.2"])
+        report = self.profile(compiled("programs/busy.c"), 1, options=(*TIMER, "--overhead", "0.2"))
         self.assertEqual(report["overhead"]["budget"], 0.002)
         self.assertLess(report["samples"]["total"], 700 * report["user_seconds"])
-        self.assertGreater(share(report, "load_orders"), 0.5, self.brief(report))
+        self.assertGreater(share(report, "table"), 0.5, self.brief(report))
         self.assertIn("the timer ran", " ".join(report["notes"]))
 
     def test_bad_budget(self):
@@ -119,39 +107,40 @@ class Budget(ProfileCase):
             self.assert_refuses(["record", "--overhead", text, "true"], "--overhead", status=2)
 
 
-class WithoutPerf(Profiled):
-    def profile_workload(self, name, *arguments):
-        report = self.profile(compiled(f"workloads/{name}.c"), *arguments, method="auto", status=0,
+class WithoutPerf(ProfileCase):
+    def profile_workload(self, name, *arguments, scale=None):
+        report = self.profile(compiled(f"workloads/{name}.c"), *arguments, options=(), scale=scale,
                               launcher=[compiled("awkward/no_perf.c")])
         self.assertEqual(report["method"], "signal")
         return report
 
     def test_reused_addresses(self):
-        report = self.profile_workload("reuse")
-        truth = {name: float(share) for name, share in map(str.split, self.output.splitlines())}
-        for name, share in truth.items():
-            self.assertAlmostEqual(share_of_site(report, name), share, delta=0.08, msg=name)
+        report = self.profile_workload("reuse", scale=60)
+        for name, printed in printed_shares(self.output).items():
+            self.assertAlmostEqual(share(report, name), printed, delta=0.08, msg=name)
 
     def test_split(self):
         report = self.profile_workload("split")
-        truth = {name: float(share) for name, share in map(str.split, self.output.splitlines())}
         # Signals also sample the page faults of its set-up, which it does not time. Unnamed samples in probe count.
-        rows = [row for row in self.json("report", "--by", "sample")["raw_samples"] if row["function"] == "probe"]
+        rows = [row for row in self.samples() if row["function"] == "probe"]
         self.assertGreater(len(rows), 100, report["samples"])
-        for name, share in truth.items():
-            self.assertAlmostEqual(sum(name in (row["object"] or "") for row in rows) / len(rows), share, delta=0.06, msg=name)
+        # Each of a table's 100 turns gains or loses a sample at its ends, with a variance of 1/6.
+        margin = max(0.06, 5 * math.sqrt(100 / 6) / len(rows))
+        for name, printed in printed_shares(self.output).items():
+            self.assertAlmostEqual(sum(name in row["object"] for row in rows) / len(rows), printed, delta=margin, msg=name)
 
+    @alone
     def test_false_sharing(self):
+        need_two_cpus()
         report = self.profile_workload("sharing", "false")
         self.assertEqual([line["verdict"] for line in report["sharing"]], ["false"])
 
 
-class Marks(Profiled):
+class Marks(ProfileCase):
     def arena_share(self, *flags):
         program = compiled("awkward/marked.c", "-O2", "-g", f"-I{SOURCE}/include", *flags)
         self.assertEqual(self.execute(program, status=3).stdout, "errno 0\n")
-        return sum(entry["share"] for entry in self.profile(program)["objects"]
-                   if entry["name"] == "request pool")
+        return share(self.profile(program, status=3), "request pool")
 
     def test_arena_has_its_name(self):
         self.assertAlmostEqual(self.arena_share("-fno-pic", "-no-pie"), 0.45, delta=0.15)
@@ -165,7 +154,7 @@ class AbsentRecorder(Case):
         """Returns the recorder once the program, which reports more than the rings hold, has finished."""
         script = f"echo started; read go; {compiled('workloads/churn.c')}; echo finished"
         recorder = subprocess.Popen(
-            ["env", "SCALE=20", STALLMAP, "record", "--", "sh", "-c", f"sleep 0.1; {script}"], cwd=self.folder,
+            ["env", "SCALE=5", STALLMAP, "record", "--overhead", "unlimited", "sh", "-c", f"sleep 0.1; {script}"], cwd=self.folder,
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         self.addCleanup(recorder.communicate)
         self.addCleanup(recorder.kill)

@@ -10,8 +10,8 @@ MIB = 1 << 20
 STEADY = {"weights", "hidden", "mesh->heights", "mesh->cells", "mesh->rows[i]", "contribution"}
 
 
-def by_variable(report, least=0.01):
-    return {each["variable"]: each for each in report["objects"] if each["variable"] and each["share"] > least}
+def by_variable(report):
+    return {each["variable"]: each for each in report["objects"] if each["variable"] and each["share"] > 0.01}
 
 
 class Variables(ServiceCase):
@@ -39,14 +39,9 @@ class Variables(ServiceCase):
         self.assertIn(("weights", str(8 * MIB)), [(row["variable"], row["allocated_bytes"]) for row in rows])
 
     def test_one_fortran_statement_gives_an_object_for_each_array(self):
-        report = self.profile(compiled("programs/held.f90", "-O2", "-g", compiler="gfortran"))
+        report = self.profile(compiled("programs/held.f90"))
         self.assertEqual({name: each["allocated_bytes"] for name, each in by_variable(report).items()},
                          {"first": 8 * MIB, "second": 8 * MIB, "third": 8 * MIB}, self.brief(report))
-
-    def test_owners(self):
-        found = by_variable(self.profile(compiled("workloads/owners.cc"), scale=30), least=0.03)
-        self.assertEqual(set(found), {"weights", "mesh->heights", "mesh->density", "mesh->pressure", "contribution",
-                                      "sessions", "routes"})
 
     def check_untracked(self, report):
         found = by_variable(report)

@@ -1,16 +1,13 @@
 """The workloads' known answers, from gcc and clang at -O0 and -O2. ROUNDS=10 repeats each ten times."""
-# Runs alone.
 
-import csv
-
-from harness import compiled, main
-from profiling import BUILDS, ROUNDS, ProfileCase, matching, need_two_cpus, share
+from harness import alone, compiled, main
+from profiling import BUILDS, DENSE, ROUNDS, ProfileCase, matching, need_two_cpus, printed_shares, share
 
 KIB, MIB = 1 << 10, 1 << 20
 
 
 class EveryBuild(ProfileCase):
-    def check(self, workload, arguments, scale, judge):
+    def check(self, workload, arguments, scale, judge, options=None):
         for turn in range(ROUNDS):
             for index, (compiler, level) in enumerate(BUILDS):
                 placement = ("-pie", "-fPIE") if (turn + index + index // 2) % 2 else ("-no-pie", "-fno-PIE")
@@ -18,27 +15,27 @@ class EveryBuild(ProfileCase):
                     program = compiled(f"workloads/{workload}.c", level, "-g", "-fomit-frame-pointer", *placement,
                                        compiler=compiler)
                     self.optimised = level != "-O0"
-                    judge(self.profile(program, *arguments, scale=scale))
+                    judge(self.profile(program, *arguments, scale=scale, options=options))
 
 
 class Objects(EveryBuild):
-    def samples(self):
-        return csv.DictReader(self.stallmap("report", "--by", "sample", "--format", "csv").stdout.splitlines())
-
-    def assert_printed_shares(self, report):
-        """The program printed "name share" lines. Each is compared with the object's share of all samples."""
-        for name, printed in map(str.split, self.output.splitlines()):
+    def assert_printed_shares(self, report, untimed=()):
+        """Each is compared with the object's share of all samples, less those of a set-up that the program did not time."""
+        total = report["samples"]["total"]
+        for name, printed in printed_shares(self.output).items():
             found = sum(each["share"] for each in report["objects"] if each["name"].split(":")[0] == name)
+            found = (found * total - sum(row["object"].split(":")[0] == name for row in untimed)) / (total - len(untimed))
             # Unoptimised, up to a tenth of what the program timed is spent on the loop's locals.
-            least = float(printed) * (1 if self.optimised else 0.9) - 0.03
-            self.assertTrue(least <= found <= float(printed) + 0.03, f"{name}: {printed}, {self.brief(report)}")
+            least = printed * (1 if self.optimised else 0.9) - 0.03
+            self.assertGreaterEqual(found, least, f"{name}: {self.brief(report)}")
+            self.assertLessEqual(found, printed + 0.03, f"{name}: {self.brief(report)}")
 
     def test_split(self):
         def judge(report):
-            self.assert_printed_shares(report)
+            self.assert_printed_shares(report, [row for row in self.samples() if row["function"] not in ("probe", "next_random")])
             self.assertEqual(self.found(report, "global_table")["kind"], "global")
             self.assertEqual(self.found(report, "new_heap_table")["code"][0]["function"], "probe")
-        self.check("split", [], 100, judge)
+        self.check("split", [], 50, judge, DENSE)
 
     def test_reuse(self):
         self.check("reuse", [], 70, self.assert_printed_shares)
@@ -67,7 +64,7 @@ class Objects(EveryBuild):
             for field in hot.values():
                 self.assertAlmostEqual(field["share"] / orders["share"], 0.5, delta=0.15)
             self.assertIn("Placing .price beside .quantity would touch 1.", [a["remedy"] for a in report["advice"]])
-        self.check("fields", [], 20, judge)
+        self.check("fields", [], 20, judge, DENSE)
 
     def test_patterns(self):
         def judge(report):
@@ -96,7 +93,7 @@ class Objects(EveryBuild):
         self.check("compute", [], 60, judge)
 
     def test_stripped_program(self):
-        report = self.profile(compiled("workloads/split.c", "-O2", "-s"), scale=20)
+        report = self.profile(compiled("workloads/split.c", "-O2", "-s"), scale=20, options=DENSE)
         heap, table, mapped = report["objects"][:3]
         self.assertEqual([heap["kind"], table["kind"], mapped["kind"]], ["heap", "global", "heap"])
         for each in heap, table, mapped:
@@ -104,12 +101,13 @@ class Objects(EveryBuild):
         self.assertIn("-g", " ".join(report["notes"]))
 
     def test_offsets_stand_in_for_fields(self):
-        report = self.profile(compiled("workloads/fields.c", "-O2"), scale=10)
+        report = self.profile(compiled("workloads/fields.c", "-O2"), scale=20, options=DENSE)
         orders = self.found(report, "load_orders")
         self.assertIsNone(orders["type"])
         self.assertEqual({field["offset"] for field in orders["fields"][:2]}, {8, 192})
 
 
+@alone
 class Sharing(EveryBuild):
     def setUp(self):
         super().setUp()

@@ -13,6 +13,8 @@ import harness
 class Case(harness.Case):
     """A setup is "MACHINE KERNEL PARANOID", such as "zen4 6.14 2"."""
 
+    in_memory = True
+
     def sysroot(self, setup):
         return self.folder / setup.replace(" ", "_")
 

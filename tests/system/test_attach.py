@@ -1,5 +1,4 @@
 """record -p and -a, --delay and --duration, and binaries that are not where they were."""
-# Runs alone.
 
 import os
 import re
@@ -10,7 +9,7 @@ import time
 from pathlib import Path
 
 from debuginfod import serve
-from harness import STALLMAP, compiled, main
+from harness import STALLMAP, alone, compiled, main
 from profiling import matching, need_perf_events, need_two_cpus, share
 from services import ORDINARY_USER, ServiceCase, need_namespaces, open_files, service, wait_until
 
@@ -32,6 +31,7 @@ class Process(ServiceCase):
         self.assertIn("latecomer", [thread["name"] for thread in self.json("report", "--by", "thread")["threads"]])
         self.assert_notes(report, "already running", "no allocation sites")
 
+    @alone
     def test_a_worker_that_was_there_shares_one_object(self):
         need_two_cpus()
         server = self.start()
@@ -79,6 +79,7 @@ class Process(ServiceCase):
         self.assertFalse((self.folder / "stallmap.rec").exists())
 
 
+@alone
 class Machine(ServiceCase):
     def test_unrelated_processes_share_one_object(self):
         # In a pid namespace, as in a container, so that whatever else runs here is left alone.
@@ -108,8 +109,8 @@ class Window(ServiceCase):
     def test_delay_and_duration(self):
         for method in "timer", "signal", "attached":
             with self.subTest(method=method):
-                # Each phase takes a tenth of the time that it has.
-                window = "--delay", 1.5, "--duration", 1.5
+                # Each phase takes under a tenth of the time that it has.
+                window = "--delay", 2, "--duration", 2
                 if method == "attached":
                     server = self.start()
                     recorder = self.attach(*window, "-p", server.pid)
@@ -117,7 +118,7 @@ class Window(ServiceCase):
                     recorder = server = self.start(STALLMAP, "record", "--method", method, *window, service())
                 latest_start = time.monotonic()
                 self.ask(server, "memfd early")
-                time.sleep(max(0, latest_start + 1.6 - time.monotonic()))
+                time.sleep(max(0, latest_start + 2.1 - time.monotonic()))
                 self.ask(server, "global")
                 wait_until(lambda: not self.stallmap("report").stderr)
                 self.ask(server, "memfd late")

@@ -1,11 +1,11 @@
 """Programs do exactly what they do unprofiled, under both methods that work without a PMU."""
 
 import os
-import platform
 import shutil
 from pathlib import Path
 
-from harness import BUILD, SOURCE, STALLMAP, Case, compiled, main, need
+from harness import BUILD, STALLMAP, Case, compiled, main, need
+from runtimes import program_in_go, program_of_32_bits
 
 METHODS = ["timer", "signal"]
 
@@ -61,11 +61,7 @@ class Unchanged(Case):
                               compiled("awkward/objects.cc", "-O1", "-fsanitize=address"))
 
     def test_32_bit_program(self):
-        if platform.machine() != "x86_64" or not Path("/lib32/libc.so.6").exists():
-            self.skipTest("no 32-bit libc (libc6-i386)")
-        self.execute("gcc", "-m32", "-nostdlib", "-no-pie", SOURCE / "tests/awkward/narrow.c", "/lib32/libc.so.6",
-                     "-o", "narrow")
-        self.assert_unchanged("./narrow")
+        self.assert_unchanged(program_of_32_bits(self))
 
     def test_static_program(self):
         self.assert_unchanged(compiled("awkward/processes.c", "-O2", "-w", "-static"), "fork_without_exec")
@@ -74,10 +70,7 @@ class Unchanged(Case):
         self.assert_unchanged(compiled("awkward/threads.rs"))
 
     def test_go(self):
-        need("go")
-        self.execute("go", "build", "-o", "routines", SOURCE / "tests/awkward/routines.go",
-                     env={"CGO_ENABLED": "1", "CC": "gcc", "GOCACHE": str(BUILD / "go-cache")})
-        self.assert_unchanged("./routines")
+        self.assert_unchanged(program_in_go(self))
 
     def test_javascript(self):
         need("node")

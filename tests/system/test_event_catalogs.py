@@ -53,11 +53,13 @@ def vendor_codes(entry):
 
 
 class Catalogs(harness.Case):
+    in_memory = True
+
     @classmethod
     def setUpClass(cls):
         harness.need("tar", "zstd")
         archives = sorted(harness.data("catalogs").glob("*.tar.zst"))
-        cls.root = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        cls.root = Path(cls.enterClassContext(tempfile.TemporaryDirectory(dir=harness.memory_folder())))
         for archive in archives:
             subprocess.run(["tar", "xf", archive, "-C", cls.root], check=True)
 

@@ -4,7 +4,7 @@ import platform
 import re
 import unittest
 
-from harness import BUILD, Case, main
+from harness import Case, main
 from probe import Probe, trapping_program
 
 
@@ -51,7 +51,7 @@ class Holders(Case):
     def test_fortran(self):
         for level in ("-O0", "-O2"):
             with self.subTest(level=level):
-                self.check("holders.f90", level, "-g", f"-J{BUILD}", compiler="gfortran")
+                self.check("holders.f90", level, "-g")
 
 
 if __name__ == "__main__":

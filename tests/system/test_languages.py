@@ -5,7 +5,7 @@ import re
 import subprocess
 import unittest
 
-from harness import BUILD, SOURCE, Case, compiled, main, need
+from harness import SOURCE, Case, compiled, main, need
 from probe import Probe, instructions, symbols
 
 PROGRAMS = SOURCE / "tests/binary/programs"
@@ -49,7 +49,7 @@ class OpenMP(Case):
 
 class Fortran(Case):
     def program(self, level="-O2"):
-        return compiled("binary/programs/modules.f90", level, "-g", "-fopenmp", f"-J{BUILD}", compiler="gfortran")
+        return compiled("binary/programs/modules.f90", level, "-g", "-fopenmp")
 
     def test_variables_and_types(self):
         known = symbols(self.program())

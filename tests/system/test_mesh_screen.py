@@ -9,6 +9,8 @@ import uncore
 
 
 class Screen(screens.Case):
+    in_memory = True
+
     def setUp(self):
         super().setUp()
         self.server = uncore.Server(self.folder / "root", uncore.SKX, sockets=2)

@@ -111,7 +111,8 @@ class Reports(ProfileCase):
         super().setUp()
         need_timer()
         command, before = busy(0.15), sum(os.times()[2:4])
-        self.stallmap("record", "--method", "timer", "--", *command)
+        # At a given rate the timer never rests, so all samples weigh the same.
+        self.stallmap("record", "--method", "timer", "-F", 1009, "--", *command)
         self.cpu_seconds = sum(os.times()[2:4]) - before
         self.recording = (self.folder / "stallmap.rec").read_bytes()
 

@@ -11,7 +11,7 @@ import subprocess
 
 import harness
 import pmus
-from profiling import need_perf_events
+from profiling import need_perf_events, need_restricted_user
 
 SLACK = 12  # page faults that a thread takes in starting and ending
 
@@ -139,9 +139,7 @@ class Running(StatCase):
         self.assertAlmostEqual(result["events"][0]["value"] / 1e9 / result["seconds"], 1, delta=0.5)
 
     def test_an_ordinary_user(self):
-        with open("/proc/sys/kernel/perf_event_paranoid") as setting:
-            if os.getuid() != 0 or setting.read() != "2\n":
-                self.skipTest("this needs root, to become another user, and kernel.perf_event_paranoid at 2")
+        need_restricted_user()
         self.folder.chmod(0o777)
         user = {"user": 65534, "executable": shutil.copy(harness.STALLMAP, self.folder)}
         faults, switches = self.stat("-e", "page-faults,context-switches", "/bin/true", **user)["events"]

@@ -9,6 +9,7 @@ import time
 
 import harness
 import pmus
+from profiling import need_restricted_user
 from top_case import NODES, SOFTWARE_EVENTS, TopCase
 
 
@@ -30,6 +31,8 @@ def nodes_of(root):
 
 
 class Saved(TopCase):
+    in_memory = True
+
     def test_every_full_machine(self):
         harness.need("tar", "zstd", "bzip2")
         for archive in harness.data("sysfs").glob("*.tar.*"):
@@ -96,9 +99,7 @@ class Live(TopCase):
         self.check_counts()
 
     def test_an_ordinary_user_counts_its_own(self):
-        with open("/proc/sys/kernel/perf_event_paranoid") as setting:
-            if os.getuid() != 0 or setting.read() != "2\n":
-                self.skipTest("this needs root, to become another user, and kernel.perf_event_paranoid at 2")
+        need_restricted_user()
         self.folder.chmod(0o777)
         self.program = shutil.copy(self.program, self.folder)
         document = self.check_counts(user=65534, executable=shutil.copy(harness.STALLMAP, self.folder))

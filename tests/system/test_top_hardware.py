@@ -122,7 +122,7 @@ class Counted(uncore.Case, screens.Case):
     def test_resctrl_bandwidth_is_a_rate(self):
         server = self.server()
         group = server.root / "sys/fs/resctrl/batch/mon_groups/jobs/mon_data/mon_L3_00"
-        pmus.write(server.root, {f"proc/{PID}/cpu_resctrl_groups": "res:/batch\nmon:jobs"})
+        pmus.write(server.root, {f"proc/{tid}/cpu_resctrl_groups": "res:/batch\nmon:jobs" for tid in (PID, TID)})
         (server.root / "sys/fs/resctrl/mon_groups").mkdir(parents=True)
         pmus.write(group, {"llc_occupancy": 5 << 20})
         ended, began = threading.Event(), time.monotonic()

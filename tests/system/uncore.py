@@ -90,5 +90,7 @@ class Die:
 
 
 class Case(harness.Case):
+    in_memory = True
+
     def standin(self, server, *arguments, env=None, **options):
         return self.execute(STANDIN, *arguments, env={**server.environment(), **(env or {})}, **options)

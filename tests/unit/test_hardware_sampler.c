@@ -47,7 +47,8 @@ static int clean_up(void **state)
 static void boot(struct standin_setup setup)
 {
     assert_int_equal(clean_up(NULL), 0);
-    strcpy(folder, "/tmp/stallmap-sysroot-XXXXXX");
+    /* A disk can take milliseconds to remove each of the thousands of folders. */
+    sprintf(folder, "%s/stallmap-sysroot-XXXXXX", access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp");
     assert_non_null(mkdtemp(folder));
     standin_boot(&setup, folder);
 }

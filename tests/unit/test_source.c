@@ -1,4 +1,5 @@
 /* The timer source against the real kernel. */
+/* Runs alone: one case needs the locked memory that all of a user's processes share. */
 #include "unit/unit.h"
 
 #include "base/error.h"
@@ -78,7 +79,7 @@ static void spin(uint64_t milliseconds)
 
 static struct tally tally_of_command(bool start_paused)
 {
-    char *arguments[] = {"sh", "-c", "(i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done); :", NULL};
+    char *arguments[] = {"sh", "-c", "(i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done); :", NULL};
     struct stallmap_command *command;
     assert_int_equal(stallmap_command_prepare(arguments, NULL, &command, NULL), 0);
     struct source *source = opened((struct source_request){

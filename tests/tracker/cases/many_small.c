@@ -1,6 +1,7 @@
 /* More small blocks than a budget allows: hot and cold ones of one size lie side by side, and one function
  * reads both, three times as often the hot ones. A third site is never read. */
 #include <stdlib.h>
+#include <time.h>
 
 #define NOINLINE __attribute__((noinline, noipa))
 
@@ -36,7 +37,9 @@ int main(void)
         cold[i] = new_cold();
     }
     unsigned long sum = 0;
-    for (unsigned long i = 0, x = 1; i < 4000000; i++, x = x * 6364136223846793005UL + 1 + (sum & 1))
+    clock_t end = clock() + CLOCKS_PER_SEC;
+    for (unsigned long i = 0, x = 1; i % 10000 || clock() < end;
+         i++, x = x * 6364136223846793005UL + 1 + (sum & 1))
         sum += value_of((x >> 30 & 3 ? hot : cold)[x >> 44]);
     return sum == 1;
 }
