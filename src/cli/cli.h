@@ -81,6 +81,10 @@ size_t cli_choice(const char *option, const char *text, const char *const *words
 
 /* Opens `path` for writing; "-" is stdout, and NULL is `fallback`. Says why and returns NULL on failure. */
 FILE *cli_open_output(const char *path, FILE *fallback);
+/* Whether both name one regular file. Either may be NULL. */
+bool cli_same_file(const char *a, const char *b);
+/* Exits with a usage error if -o names the input. Either may be NULL. */
+void cli_protect_input(const char *input, const char *output);
 /* Whether cli_open_output will work later, without emptying the file. Says why if not. */
 bool cli_can_write(const char *path);
 /* Says why and returns false if anything could not be written. */

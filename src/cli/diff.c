@@ -104,7 +104,8 @@ static void parse(struct diff_request *request, int argc, char **argv)
         request->before_count = 1;
     if (!request->before_count || request->before_count == request->path_count)
         cli_usage_error("name two recordings, or put --vs between the earlier ones and the later ones");
-    refuse_to_overwrite(request->output, request->paths, request->path_count);
+    for (size_t i = 0; i < request->path_count; i++)
+        cli_protect_input(request->paths[i], request->output);
 }
 
 static int check_and_write(struct diff_request *request, struct stallmap_diff *diff)

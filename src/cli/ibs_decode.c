@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stallmap/ibs.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct decode_job {
     const char *kind, *in_option, *out_option;
@@ -32,27 +31,19 @@ static void read_options(int argc, char **argv, struct decode_job *jobs,
         cli_usage_error("--library_map and --program need --annotate");
 }
 
-static bool same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    if (!a || !b)
-        return false;
-    if (stat(a, &first) != 0 || stat(b, &second) != 0)
-        return strcmp(a, b) == 0;
-    return S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 static void check_files(const struct decode_job *jobs)
 {
     for (const struct decode_job *job = jobs; job < jobs + 2; job++) {
         if (!job->in != !job->out)
             cli_usage_error("%s and %s go together", job->in_option, job->out_option);
-        if (same_file(job->out, jobs[0].in) || same_file(job->out, jobs[1].in))
+        if (cli_same_file(job->out, jobs[0].in) || cli_same_file(job->out, jobs[1].in))
             cli_usage_error("%s would overwrite the dump %s", job->out_option, job->out);
     }
     if (!jobs[0].in && !jobs[1].in)
         cli_usage_error("give -i DUMP -o CSV for ops, or -f DUMP -g CSV for fetches");
-    if (same_file(jobs[0].out, jobs[1].out))
+    /* The outputs may not exist yet. */
+    bool same_name = jobs[0].out && jobs[1].out && strcmp(jobs[0].out, jobs[1].out) == 0;
+    if (same_name || cli_same_file(jobs[0].out, jobs[1].out))
         cli_usage_error("ops and fetches cannot share the file %s", jobs[0].out);
 }
 

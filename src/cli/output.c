@@ -65,6 +65,19 @@ FILE *cli_open_output(const char *path, FILE *fallback)
     return names_file(path) ? open_file(path, "we") : path ? stdout : fallback;
 }
 
+bool cli_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return names_file(a) && names_file(b) && stat(a, &first) == 0 && stat(b, &second) == 0 &&
+           S_ISREG(first.st_mode) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+void cli_protect_input(const char *input, const char *output)
+{
+    if (cli_same_file(input, output))
+        cli_usage_error("-o would overwrite the input %s", input);
+}
+
 bool cli_can_write(const char *path)
 {
     /* Opening and closing a named pipe would end its reader. */

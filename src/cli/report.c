@@ -87,7 +87,8 @@ static int report(int argc, char **argv)
     char usual[] = "stallmap.rec", *only[] = {usual};
     char **paths = optind < argc ? argv + optind : only;
     size_t count = optind < argc ? (size_t)(argc - optind) : 1;
-    refuse_to_overwrite(output, paths, count);
+    for (size_t i = 0; i < count; i++)
+        cli_protect_input(paths[i], output);
 
     struct stallmap_mesh_options saved = {.struct_size = sizeof saved,
                                           .saved_file = take_mesh_file(paths, &count)};

@@ -26,16 +26,6 @@ void take_rows(void *options)
         (size_t)cli_integer("--top", optarg, 0, INT_MAX) ?: SIZE_MAX;
 }
 
-void refuse_to_overwrite(const char *output, char *const *paths, size_t count)
-{
-    struct stat out, in;
-    if (!output || stat(output, &out) != 0 || !S_ISREG(out.st_mode))
-        return;
-    for (size_t i = 0; i < count; i++)
-        if (stat(paths[i], &in) == 0 && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
-            cli_usage_error("-o would overwrite the input %s", paths[i]);
-}
-
 uint32_t terminal_columns(FILE *out)
 {
     struct winsize size;

@@ -28,9 +28,6 @@ void say_warnings(const struct stallmap_profile *profile);
 struct stallmap_profile *load_profile(char *const *paths, size_t count,
                                       struct stallmap_profile_options options);
 
-/* Exits with a usage error if `output`, which may be NULL, is one of the files. */
-void refuse_to_overwrite(const char *output, char *const *paths, size_t count);
-
 /* The width of the terminal behind `out`; else $COLUMNS, or 0. */
 uint32_t terminal_columns(FILE *out);
 

@@ -22,6 +22,12 @@ class Options(Case):
         self.assertEqual(json.loads(done.stdout)["events"][0]["name"], "page-faults")
         self.assertFalse((self.folder / "-").exists())
 
+    def test_a_saved_mesh_is_not_overwritten_by_its_picture(self):
+        self.stallmap("mesh", "--layout", "--cpu", "GenuineIntel-6-55-4", "--capid6", "0x0fffffff", "--save", "die.json")
+        for options in ["--load"], ["--layout", "--layout-file"]:
+            self.assert_refuses(["mesh", *options, "die.json", "-o", "./die.json"], "overwrite the input die.json", status=2)
+        self.assertIn("28 CHAs", self.stallmap("mesh", "--load", "die.json").stdout)
+
     def test_a_failed_write_names_its_file(self):
         self.assert_refuses(["stat", "-e", "page-faults", "-o", "/dev/full", "true"], "/dev/full: No space", status=125)
         self.assertIn("No space", self.execute("sh", "-c", f"{STALLMAP} --version >/dev/full", status=1).stderr)

@@ -93,6 +93,8 @@ static void parse(int argc, char **argv, struct mesh_request *request)
         cli_usage_error("keep latencies with -o, not --save");
     if (watch->sysroot && job != LAYOUT && job != LOAD && !watch->dry_run)
         cli_usage_error("a saved machine cannot be measured: add --dry-run or --layout");
+    cli_protect_input(request->options.saved_file, watch->output);
+    cli_protect_input(request->options.layout_file, watch->output);
     watch_operands(watch, argv + optind);
     if (!request->options.rings || job == LOCATE)
         request->options.rings = 1 << STALLMAP_RING_BL;
