@@ -36,18 +36,19 @@ static const struct column columns[] = {
     {.key = "name"},    {.key = "pmu"},    {.key = "type"}, {.key = "config"}, {.key = "config1"},
     {.key = "config2"}, {.key = "thread"}, {.key = "cpu"},  {.key = "group"},  {.key = "note"}};
 
-/* Text has KEY=VALUE for the cells that are there. */
+/* Text has the name, then KEY=VALUE for the cells that are there. */
 static void write_row(const json_t *row, struct sheet *sheet)
 {
     for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
         const json_t *value = json_object_get(row, column->key);
-        char digits[24];
-        snprintf(digits, sizeof digits, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-        const char *text = json_is_integer(value) ? digits : json_string_value(value);
+        struct short_text digits = phrase("%lld", json_integer_value(value));
+        const char *text = json_is_integer(value) ? digits.text : json_string_value(value);
         if (sheet->format == STALLMAP_FORMAT_CSV)
             sheet_text(sheet, text);
+        else if (column == columns)
+            fputs(text, sheet->out);
         else if (text)
-            fprintf(sheet->out, column == columns ? "%.0s%s" : "  %s=%s", column->key, text);
+            fprintf(sheet->out, "  %s=%s", column->key, text);
     }
     if (sheet->format == STALLMAP_FORMAT_TEXT)
         sheet_end_row(sheet);

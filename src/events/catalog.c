@@ -122,16 +122,16 @@ static int read_file(struct stallmap_events *events, size_t index, struct stallm
 }
 
 /* A file that is absent or unreadable is a broken catalogue, never an unknown name. */
-static int check(const struct catalogs *catalogs, struct stallmap_error *error)
+static int earlier_failure(const struct catalogs *catalogs, struct stallmap_error *error)
 {
     int code = catalogs->failure.code;
     return code ? fail(error, code == ENOENT ? EINVAL : code, "%s", catalogs->failure.message) : 0;
 }
 
-static int prepare(struct stallmap_events *events, struct stallmap_error *error)
+static int find_files(struct stallmap_events *events, struct stallmap_error *error)
 {
     if (events->catalogs)
-        return check(events->catalogs, error);
+        return earlier_failure(events->catalogs, error);
     struct catalogs *catalogs = calloc(1, sizeof *catalogs);
     if (!catalogs || !(catalogs->standard = json_object())) {
         free(catalogs);
@@ -140,7 +140,7 @@ static int prepare(struct stallmap_events *events, struct stallmap_error *error)
     events->catalogs = catalogs;
     catalogs->names = TABLE_OF(struct name_row, key);
     catalog_files_find(events, &catalogs->files, &catalogs->failure);
-    return check(catalogs, error);
+    return earlier_failure(catalogs, error);
 }
 
 /* Reads one catalogue's files, up to a kind. */
@@ -152,7 +152,7 @@ static int read_catalog(struct stallmap_events *events, size_t catalog, enum cat
         VEC_EACH (file, &catalogs->files)
             if (!catalogs->failure.code && file->catalog == catalog && file->kind == kind && !file->document)
                 read_file(events, (size_t)(file - catalogs->files.items), &catalogs->failure);
-    return check(catalogs, error);
+    return earlier_failure(catalogs, error);
 }
 
 static size_t last_catalog(const struct catalogs *catalogs)
@@ -162,7 +162,7 @@ static size_t last_catalog(const struct catalogs *catalogs)
 
 static int read_all(struct stallmap_events *events, struct stallmap_error *error)
 {
-    TRY(prepare(events, error));
+    TRY(find_files(events, error));
     for (size_t catalog = 1; catalog <= last_catalog(events->catalogs); catalog++)
         TRY(read_catalog(events, catalog, CATALOG_METRICS, error));
     return 0;
@@ -170,7 +170,7 @@ static int read_all(struct stallmap_events *events, struct stallmap_error *error
 
 bool catalogs_cover_cpu(struct stallmap_events *events)
 {
-    return prepare(events, NULL) == 0 && events->catalogs->files.count;
+    return find_files(events, NULL) == 0 && events->catalogs->files.count;
 }
 
 static const struct catalog_entry *first_named(struct stallmap_events *events, const char *name)
@@ -253,23 +253,26 @@ static int find_in(struct lookup *lookup, size_t catalog, const char *name)
     return known != NULL;
 }
 
-int catalog_find(struct lookup *lookup, const char *name)
+/* The first catalogue that knows the name answers. */
+static int find_up_to(struct lookup *lookup, const char *name, enum catalog_kind last)
 {
-    struct stallmap_events *events = lookup->events;
-    TRY(prepare(events, lookup->error));
-    /* Intel's uncore events all begin so, which spares other names the big files. */
-    bool uncore = strncasecmp(name, "unc_", 4) == 0 || events_cpu(events)->vendor != VENDOR_INTEL;
     int status = 0;
-    for (size_t catalog = 1; !status && catalog <= last_catalog(events->catalogs); catalog++) {
-        TRY(read_catalog(events, catalog, uncore ? CATALOG_UNCORE : CATALOG_CORE, lookup->error));
-        status = find_in(lookup, catalog, name);
-    }
-    /* The kernel's tables add a few names of their own, such as LLC_MISSES.MEM_READ. */
-    for (size_t catalog = 1; !status && !uncore && catalog <= last_catalog(events->catalogs); catalog++) {
-        TRY(read_catalog(events, catalog, CATALOG_UNCORE, lookup->error));
+    for (size_t catalog = 1; !status && catalog <= last_catalog(lookup->events->catalogs); catalog++) {
+        TRY(read_catalog(lookup->events, catalog, last, lookup->error));
         status = find_in(lookup, catalog, name);
     }
     return status;
+}
+
+int catalog_find(struct lookup *lookup, const char *name)
+{
+    TRY(find_files(lookup->events, lookup->error));
+    /* Intel's uncore files are large, and nearly all their names begin with UNC_. The kernel's tables add a
+     * few of their own, such as LLC_MISSES.MEM_READ. */
+    bool likely_core =
+        events_cpu(lookup->events)->vendor == VENDOR_INTEL && strncasecmp(name, "unc_", 4) != 0;
+    int status = likely_core ? find_up_to(lookup, name, CATALOG_CORE) : 0;
+    return status ? status : find_up_to(lookup, name, CATALOG_UNCORE);
 }
 
 static const char *text_or_null(const json_t *fields, const char *key)

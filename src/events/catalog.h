@@ -7,7 +7,7 @@
 #include <jansson.h>
 
 /* Files are read a kind at a time, so that a core event does not cost megabytes of uncore tables. */
-enum catalog_kind { CATALOG_STANDARD, CATALOG_CORE, CATALOG_UNCORE, CATALOG_METRICS, CATALOG_KINDS };
+enum catalog_kind { CATALOG_STANDARD, CATALOG_CORE, CATALOG_UNCORE, CATALOG_METRICS };
 
 struct catalog_file {
     const char *path;

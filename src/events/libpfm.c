@@ -172,21 +172,19 @@ static const char *unit_masks_of(struct stallmap_events *events, const struct kn
 
 static int fail_unknown_word(struct lookup *lookup, const struct known_event *event, const char *word)
 {
-    struct suggestions close = {.wanted = word};
-    VEC_EACH (attribute, &event->attributes)
-        suggestions_offer(&close, attribute->name);
     if (strncasecmp(word, "precise", 7) == 0)
         return fail(lookup->error, EINVAL, "%s does not support precise sampling", event->info.name);
     if (strchr(word, '=') || !word[1])
         return fail(lookup->error, EINVAL, "%s::%s does not take the modifier '%s'", event->table->name,
                     event->info.name, word);
-    const char *masks = unit_masks_of(lookup->events, event);
-    return fail(lookup->error, ENOENT, "%s::%s has no unit mask '%s'%s%s", event->table->name,
-                event->info.name, word,
-                close.count ? suggestions_text(&close)
-                : *masks    ? "; it has "
-                            : "",
-                close.count ? "" : masks);
+    struct suggestions close = {.wanted = word};
+    VEC_EACH (attribute, &event->attributes)
+        suggestions_offer(&close, attribute->name);
+    const char *advice = suggestions_text(&close), *masks = unit_masks_of(lookup->events, event);
+    if (!*advice && *masks)
+        advice = keep(lookup->events, "; it has %s", masks);
+    return fail(lookup->error, ENOENT, "%s::%s has no unit mask '%s'%s", event->table->name, event->info.name,
+                word, advice);
 }
 
 static int fail_encoding(struct lookup *lookup, const struct known_event *event, int code)
@@ -333,6 +331,25 @@ static int fail_unknown_in(struct lookup *lookup, const pfm_pmu_info_t *table, c
                 suggestions_text(&close));
 }
 
+/* Searches this CPU's own core tables, or its others. The first that knows the name answers, and on a hybrid
+ * CPU each core type does. */
+static int find_in_tables(struct lookup *lookup, const char *written, bool of_core)
+{
+    int found = 0;
+    VEC_EACH (table, &tables) {
+        const char *role = is_later_box(table) ? NULL : role_of(lookup->events, table);
+        bool own_core = role && *role && strcmp(table->name, "ix86arch") != 0;
+        /* The generic table's short names are our own generic ones. */
+        bool repeats = table->type == PFM_PMU_TYPE_OS_GENERIC && strncasecmp(written, "PERF_COUNT_", 11) != 0;
+        if (!role || repeats || own_core != of_core || (found && !starts_with(role, "cpu_")))
+            continue;
+        int status = find_in_table(lookup, table, false, written);
+        TRY(status);
+        found |= status;
+    }
+    return found;
+}
+
 int libpfm_find(struct lookup *lookup, const char *table_name, const char *written)
 {
     need_libpfm();
@@ -345,23 +362,8 @@ int libpfm_find(struct lookup *lookup, const char *table_name, const char *writt
                       : fail_unknown_in(lookup, table,
                                         keep(lookup->events, "%.*s", (int)strcspn(written, ":."), written));
     }
-    /* Each core type answers, and otherwise the first table that knows the name. */
-    int found = 0;
-    for (int pass = 0; pass < 2 && !found; pass++) {
-        VEC_EACH (table, &tables) {
-            const char *role = is_later_box(table) ? NULL : role_of(lookup->events, table);
-            bool own_core = role && *role && strcmp(table->name, "ix86arch") != 0;
-            /* The generic table's short names are our own generic ones. */
-            bool repeats =
-                table->type == PFM_PMU_TYPE_OS_GENERIC && strncasecmp(written, "PERF_COUNT_", 11) != 0;
-            if (!role || repeats || own_core == pass || (found && !starts_with(role, "cpu_")))
-                continue;
-            int status = find_in_table(lookup, table, false, written);
-            TRY(status);
-            found |= status;
-        }
-    }
-    return found;
+    int found = find_in_tables(lookup, written, true);
+    return found ? found : find_in_tables(lookup, written, false);
 }
 
 static int list_event(const struct listing *listing, const struct known_event *event, bool prefixed)

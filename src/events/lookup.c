@@ -110,8 +110,9 @@ static int find_tracepoint(struct lookup *lookup, const char *subsystem, char *s
 /* A name spelled with a dot is first the vendor's; with a colon it is first libpfm's. */
 static int find_plain(struct lookup *lookup, char *text)
 {
-    char head[LONGEST_EVENT + 1], *colon = strchr(text, ':'), *after = colon ? colon + 1 : NULL,
-                                  *rest = after;
+    char head[LONGEST_EVENT + 1];
+    char *colon = strchr(text, ':'), *after = colon ? colon + 1 : NULL;
+    char *rest = after; /* the modifiers, once the name is found */
     snprintf(head, sizeof head, "%.*s", (int)strcspn(text, ":"), text);
     bool two_names = after && has_second_name(after);
     lookup->libpfm_style = two_names || strchr(text, '=');
@@ -158,15 +159,11 @@ static bool is_known_pmu(const char *name)
     return matches_any(name, patterns);
 }
 
-static bool is_intel_box(const char *name)
+static bool is_intel_box(struct stallmap_events *events, const char *name)
 {
     static const char *const boxes[] = {"cha",  "imc",  "upi",  "iio", "irp", "m2m", "m3upi", "m2pcie", "pcu",
-                                        "ubox", "cbox", "sbox", "qpi", "ha",  "arb", "clock", "b2cmi"};
-    size_t length = strcspn(name, "_");
-    for (size_t i = 0; i < COUNT_OF(boxes); i++)
-        if (strlen(boxes[i]) == length && strncasecmp(name, boxes[i], length) == 0)
-            return true;
-    return false;
+                                        "ubox", "cbox", "sbox", "qpi", "ha",  "arb", "clock", "b2cmi",  NULL};
+    return matches_any(keep(events, "%.*s", (int)strcspn(name, "_"), name), boxes);
 }
 
 static bool is_event_name(const struct lookup *lookup, const struct term *term)
@@ -205,7 +202,7 @@ static int find_with_terms(struct lookup *lookup, const char *head)
 {
     struct stallmap_events *events = lookup->events;
     pmus_find(events, head, &lookup->only);
-    if (!lookup->only.count && is_intel_box(head)) {
+    if (!lookup->only.count && is_intel_box(events, head)) {
         head = keep(events, "uncore_%s", head);
         pmus_find(events, head, &lookup->only);
     }

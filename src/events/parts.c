@@ -9,12 +9,12 @@ bool lookup_allows(const struct lookup *lookup, const char *pmu_name)
     return !lookup->only.count;
 }
 
-const struct term *lookup_term(const struct lookup *lookup, const char *key)
+static bool user_gave_term(const struct lookup *lookup, const char *key)
 {
     VEC_EACH (term, &lookup->terms)
         if (same_word(term->key, key))
-            return term;
-    return NULL;
+            return true;
+    return false;
 }
 
 struct event_part *lookup_add_part(struct lookup *lookup, const struct pmu *pmu)
@@ -56,7 +56,7 @@ static int add_on_pmu(struct lookup *lookup, const struct pmu *pmu, const term_l
     part->scale = scale;
     VEC_EACH (term, terms) {
         if (term->value && strcmp(term->value, "?") == 0) {
-            if (!lookup_term(lookup, term->key))
+            if (!user_gave_term(lookup, term->key))
                 return fail(lookup->error, EINVAL, "it needs a value for the term %s", term->key);
         } else if (!pmu_has_term(pmu, term->key)) {
             vec_free(&lookup->event->parts);

@@ -74,7 +74,6 @@ int lookup_add_attr(struct lookup *lookup, const char *pmu_name, struct perf_eve
 int lookup_add_terms(struct lookup *lookup, const char *pmu_name, const char *terms, double scale);
 /* Notes that the name is known but that this machine lacks it, and yields 1. */
 #define lookup_missing(lookup, ...) ((lookup)->event->missing = keep((lookup)->events, __VA_ARGS__), 1)
-const struct term *lookup_term(const struct lookup *lookup, const char *key);
 
 /* Resolves one event, such as "cycles:u" or "cpu/event=1/k", cutting `text` up. */
 int lookup_event(struct lookup *lookup, char *text);

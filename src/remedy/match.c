@@ -14,7 +14,7 @@ struct loaded_call {
 
 static struct loaded_call loaded_calls[PLAN_CALLS];
 
-bool is_file(const char *path, const struct plan_module *module)
+static bool is_file(const char *path, const struct plan_module *module)
 {
     struct stat file;
     return stat(*path ? path : "/proc/self/exe", &file) == 0 && file.st_ino == module->inode &&

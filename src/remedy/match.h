@@ -9,7 +9,6 @@
  * work, and always gets NULL. */
 const struct plan_site *match_site(uintptr_t return_address, uintptr_t sp, uintptr_t fp);
 
-bool is_file(const char *path, const struct plan_module *module);
 /* How far from its linked addresses the module is loaded. False if it is not loaded. */
 bool find_load_bias(const struct plan_module *module, uintptr_t *bias);
 

@@ -64,21 +64,27 @@ static struct short_text ratio_text(double ratio)
     return ratio >= 100 ? phrase("over 99") : phrase("%.*f", ratio < 9.995 ? 2 : 0, ratio);
 }
 
+static struct short_text time_text(const struct stallmap_experiment *shown)
+{
+    if (isnan(shown->low))
+        return phrase("%s×", ratio_text(shown->ratio).text);
+    return phrase("%s× (%s to %s)", ratio_text(shown->ratio).text, ratio_text(shown->low).text,
+                  ratio_text(shown->high).text);
+}
+
+static struct short_text memory_text(double change_bytes)
+{
+    double mebibytes = round(change_bytes / (1 << 20) * 10) / 10 + 0.0; /* the sum turns -0 into 0 */
+    return phrase("%s%s MiB", mebibytes < 0 ? "" : "+", decimal_text(mebibytes, fabs(mebibytes) < 10).text);
+}
+
 static void put_row(struct sheet *sheet, const struct experiment *experiment)
 {
     const struct stallmap_experiment *shown = &experiment->shown;
-    double mebibytes = round(shown->peak_change_bytes / (1 << 20) * 10) / 10 + 0.0;
     sheet_text(sheet, experiment->title);
     sheet_text(sheet, *experiment->label ? experiment->label : NULL);
-    sheet_text(sheet, isnan(shown->ratio) ? NULL
-                      : isnan(shown->low) ? phrase("%s×", ratio_text(shown->ratio).text).text
-                                          : phrase("%s× (%s to %s)", ratio_text(shown->ratio).text,
-                                                   ratio_text(shown->low).text, ratio_text(shown->high).text)
-                                                .text);
-    sheet_text(sheet, isnan(mebibytes) ? NULL
-                                       : phrase("%s%s MiB", mebibytes < 0 ? "" : "+",
-                                                decimal_text(mebibytes, fabs(mebibytes) < 10).text)
-                                             .text);
+    sheet_text(sheet, isnan(shown->ratio) ? NULL : time_text(shown).text);
+    sheet_text(sheet, isnan(shown->peak_change_bytes) ? NULL : memory_text(shown->peak_change_bytes).text);
     sheet_text(sheet, stallmap_try_verdict_name(shown->verdict));
 }
 
@@ -133,18 +139,20 @@ static void put_explanation(const struct page *page, const struct experiment *ex
 
 static void put_unclear(const struct stallmap_trial *trial, const struct page *page)
 {
+    static const char *const reasons[] = {
+        [STOP_NONE] =
+            "The runs vary too much to settle what is unclear. A quieter machine or a longer run would help.",
+        [STOP_BUDGET] =
+            "The budget ran out: what is unclear needs more runs. Raise --budget, or choose one with --only.",
+        [STOP_INTERRUPTED] = "Interrupted: what is unclear needs more runs.",
+    };
     bool unclear = trial->together.part_count && trial->together.shown.verdict == STALLMAP_TRY_UNCLEAR;
     EACH_EXPERIMENT (experiment, trial)
         unclear |= experiment->shown.verdict == STALLMAP_TRY_UNCLEAR;
     if (!unclear)
         return;
     putc('\n', page->out);
-    put_wrapped(page, 0,
-                trial->runner.stopped == STOP_INTERRUPTED ? "Interrupted: what is unclear needs more runs."
-                : trial->runner.stopped == STOP_BUDGET    ? "The budget ran out: what is unclear needs more "
-                                                            "runs. Raise --budget, or choose one with --only."
-                                                       : "The runs vary too much to settle what is unclear. "
-                                                         "A quieter machine or a longer run would help.");
+    put_wrapped(page, 0, reasons[trial->runner.stopped]);
 }
 
 static void draw_trial(const struct stallmap_trial *trial, const struct page *page)
