@@ -5,8 +5,6 @@
 #include "analyze/tally.h"
 #include "binary/names.h"
 
-#include <math.h>
-
 enum {
     SAMPLES_MIN = 10,
     SAMPLES_FOR_VERDICT = 50,
@@ -16,16 +14,8 @@ enum {
     LINES_MAX = 64, /* of a struct whose fields are worth moving */
 };
 #define SHARE_MIN 0.01
-/* Some of these are in every program, so it takes more before they are worth a change. */
-#define COMMON_SHARE_MIN 0.05
-#define MEMORY_MATTERS 0.15
-#define NEAR_LIMIT 0.7 /* of the bandwidth that was measured */
 
-static double cost_share(const struct stallmap_profile *profile, const struct object *object,
-                         struct sample_sum samples)
-{
-    return time_share(profile, cost_of(profile, object, samples));
-}
+#define NEAR_LIMIT 0.7 /* of the bandwidth that was measured */
 
 static bool matters(const struct stallmap_profile *profile, const struct object *object,
                     struct sample_sum samples)
@@ -37,14 +27,14 @@ static bool matters(const struct stallmap_profile *profile, const struct object 
 static const struct side *opposite(const struct contended_line *line, const struct side *first)
 {
     const struct side *any = NULL;
-    for (const struct side *side = line->sides; side < line->sides + line->side_count; side++) {
+    ARRAY_EACH (side, line->sides, line->side_count) {
         bool same_bytes = side->line_offset < first->line_offset + MAX(first->size, 1u) &&
                           first->line_offset < side->line_offset + MAX(side->size, 1u);
         if (side->thread == first->thread || same_bytes == line->is_false)
             continue;
         if (side->write || first->write)
             return side;
-        any = any ? any : side;
+        any = any ?: side;
     }
     return any && !line->hitm ? NULL : any;
 }
@@ -84,7 +74,7 @@ static bool advise_on_sharing(struct stallmap_profile *profile)
             NULL);
         if (!(fits = problem))
             break;
-        problem->hottest = problem->hottest ? problem->hottest : line;
+        problem->hottest = problem->hottest ?: line;
         sum_add(&problem->samples, line->samples);
     }
     TABLE_EACH (struct problem, problem, &problems)
@@ -97,7 +87,7 @@ static bool advise_on_sharing(struct stallmap_profile *profile)
 
 static bool advise_on_field_order(struct stallmap_profile *profile, const struct object *object)
 {
-    const struct type *element = object->type ? element_of(object->type) : NULL;
+    const struct type *element = struct_of(object);
     uint64_t line_size = profile->run.line_size, lines = 0;
     struct sample_sum samples = {0};
     if (!element || element->kind != TYPE_STRUCT || element->size <= line_size ||
@@ -106,13 +96,13 @@ static bool advise_on_field_order(struct stallmap_profile *profile, const struct
     const struct field *first = NULL, *apart = NULL;
     size_t hot = 0;
     VEC_EACH (field, &object->fields) {
-        if (!field->typed || field->reading->type != object->type || field->offset >= element->size ||
+        if (!field->typed || !is_field_within(object, field, 0, element->size) ||
             fraction_of(object->samples, sum_minus(field->samples, field->writes)) < HOT_FIELD)
             continue;
         hot++;
         sum_add(&samples, field->samples);
         lines |= UINT64_C(1) << field->offset / line_size;
-        first = first ? first : field;
+        first = first ?: field;
         if (!apart && field->offset / line_size != first->offset / line_size)
             apart = field;
     }
@@ -126,16 +116,24 @@ static bool advise_on_field_order(struct stallmap_profile *profile, const struct
                                     .order = {lower, upper, hot, touched, needed}});
 }
 
+static bool was_advised_to_reorder(const struct stallmap_profile *profile, const struct object *object)
+{
+    VEC_EACH (advice, &profile->advice)
+        if (advice->object == object && advice->kind == ADVICE_FIELD_ORDER)
+            return true;
+    return false;
+}
+
 static bool advise_on_pattern(struct stallmap_profile *profile, const struct object *object)
 {
     const struct behaviour *behaviour = &object->behaviour;
     const struct use *hottest = NULL;
     struct sample_sum samples = {0};
     uint64_t line_size = profile->run.line_size;
-    for (const struct use *use = object->uses; use < object->uses + object->use_count; use++) {
+    ARRAY_EACH (use, object->uses, object->use_count) {
         if (use->behaviour.pattern != behaviour->pattern)
             continue;
-        hottest = hottest ? hottest : use;
+        hottest = hottest ?: use;
         sum_add(&samples, sum_minus(use->samples, use->writes));
     }
     if (!hottest || !matters(profile, object, samples))
@@ -144,28 +142,24 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
     uint64_t used = MAX(object->hot_bytes, hottest->size);
     bool wastes_lines = behaviour->pattern == PATTERN_STRIDED && behaviour->stride >= line_size && used &&
                         used * 4 <= line_size;
+    struct advice advice = {wastes_lines ? ADVICE_STRIDE : ADVICE_POINTER_CHASE, object,
+                            cost_share(profile, object, samples), .walk = {hottest, used, 0}};
+    if (wastes_lines || behaviour->pattern == PATTERN_CHASE)
+        return vec_push(&profile->advice, advice);
     /* Fewer lines for each element is the nearer remedy for the same time. */
-    bool reordered = profile->advice.count &&
-                     profile->advice.items[profile->advice.count - 1].object == object &&
-                     profile->advice.items[profile->advice.count - 1].kind == ADVICE_FIELD_ORDER;
-    bool scattered =
-        behaviour->pattern == PATTERN_SCATTERED && !reordered &&
-        behaviour->footprint >= TIMES_L2 * profile->run.cache_sizes[1] &&
-        time_share(profile, MIN(cost_of(profile, object, samples), object->weight)) >= COMMON_SHARE_MIN;
-    if (behaviour->pattern != PATTERN_CHASE && !wastes_lines && !scattered)
+    if (behaviour->pattern != PATTERN_SCATTERED || was_advised_to_reorder(profile, object) ||
+        behaviour->footprint < TIMES_L2 * profile->run.cache_sizes[1] ||
+        fmin(advice.share, time_share(profile, object->weight)) < COMMON_SHARE_MIN)
         return true;
     VEC_EACH (earlier, &profile->advice) {
-        if (scattered && earlier->kind == ADVICE_SCATTERED && earlier->object->group == object->group) {
-            earlier->share += cost_share(profile, object, samples);
+        if (earlier->kind == ADVICE_SCATTERED && earlier->object->group == object->group) {
+            earlier->share += advice.share;
             earlier->walk.others++;
             return true;
         }
     }
-    return vec_push(&profile->advice, (struct advice){wastes_lines ? ADVICE_STRIDE
-                                                      : scattered  ? ADVICE_SCATTERED
-                                                                   : ADVICE_POINTER_CHASE,
-                                                      object, cost_share(profile, object, samples),
-                                                      .walk = {hottest, used, 0}});
+    advice.kind = ADVICE_SCATTERED;
+    return vec_push(&profile->advice, advice);
 }
 
 static bool is_memory_only(const struct stallmap_profile *profile, uint32_t node)
@@ -233,7 +227,7 @@ static bool advise_on_faults(struct stallmap_profile *profile)
             const struct object *object = group->objects[i];
             if (!is_refaulted(object) || object->kind != STALLMAP_OBJECT_HEAP || !object->named)
                 continue;
-            hottest = hottest ? hottest : object;
+            hottest = hottest ?: object;
             weight += refault_weight(object);
             advice.faults.count += object->repeated_faults;
             advice.faults.objects++;
@@ -282,7 +276,7 @@ static bool advise_on_bandwidth(struct stallmap_profile *profile)
             advice.sweep.objects++;
             advice.sweep.bytes_per_second +=
                 (objects[i]->bytes_per_second > 0 ? objects[i] : object)->bytes_per_second;
-            advice.share += time_share(profile, objects[i]->weight - objects[i]->kernel_weight);
+            advice.share += time_share(profile, data_weight(objects[i]));
         }
         if (advice.sweep.bytes_per_second >= NEAR_LIMIT * limit && advice.share >= COMMON_SHARE_MIN &&
             !vec_push(&profile->advice, advice))
@@ -308,12 +302,9 @@ static bool advise_on_activity(struct stallmap_profile *profile, enum advice_kin
 /* Time at data that stays in L1 or L2 is not a miss, so no layout would save it. */
 static bool stays_in_cache(const struct stallmap_profile *profile, const struct object *object)
 {
-    uint64_t size = object->behaviour.footprint ? object->behaviour.footprint
-                    : object->allocated_bytes   ? object->allocated_bytes
-                    : object->site_count        ? 0
-                                                : object->extent;
-    int level = size ? cache_level_for(profile, size) : object->kind == STALLMAP_OBJECT_STACK;
-    return level == 1 || level == 2 || only_hits(profile, &object->hardware, &object->behaviour);
+    uint64_t size = object->behaviour.footprint ?: object->allocated_bytes ?: object->site_count ? 0 : object->extent;
+    bool fits = size ? fits_l2(profile, size) : object->kind == STALLMAP_OBJECT_STACK;
+    return fits || only_hits(profile, &object->hardware, &object->behaviour);
 }
 
 static double memory_share(const struct stallmap_profile *profile)
@@ -326,11 +317,11 @@ static double memory_share(const struct stallmap_profile *profile)
     uint64_t cached = 0;
     VEC_EACH (each, &profile->objects) {
         const struct object *object = *each;
-        bool stays = stays_in_cache(profile, object) &&
-                     (!object->behaviour.footprint ||
-                      cache_level_for(profile, cached + object->behaviour.footprint) <= 2);
+        bool stays =
+            stays_in_cache(profile, object) &&
+            (!object->behaviour.footprint || !exceeds_l2(profile, cached + object->behaviour.footprint));
         cached += stays ? object->behaviour.footprint : 0;
-        weight += object->release_weight - (stays ? object->weight - object->kernel_weight : 0);
+        weight += object->release_weight - (stays ? data_weight(object) : 0);
     }
     VEC_EACH (line, &profile->contended)
         weight += stays_in_cache(profile, line->sides->object) ? line->samples.weight : 0;
@@ -340,14 +331,6 @@ static double memory_share(const struct stallmap_profile *profile)
     return share < MEMORY_MATTERS && time_share(profile, unplaced) > MEMORY_MATTERS ? NAN : share;
 }
 
-bool memory_is_no_problem(const struct stallmap_profile *profile)
-{
-    VEC_EACH (advice, &profile->advice)
-        if (advice->kind != ADVICE_SPINNING && advice->share >= COMMON_SHARE_MIN)
-            return false;
-    return profile->time.memory_share < MEMORY_MATTERS;
-}
-
 static int by_cost(const void *a, const void *b)
 {
     return COMPARE(((const struct advice *)b)->share, ((const struct advice *)a)->share);
@@ -355,17 +338,16 @@ static int by_cost(const void *a, const void *b)
 
 bool give_advice(struct stallmap_profile *profile)
 {
-
     profile->time.memory_share = memory_share(profile);
     if (!advise_on_sharing(profile) || !advise_on_faults(profile) || !advise_on_bandwidth(profile) ||
         !advise_on_activity(profile, ADVICE_ALLOCATOR, TIME_ALLOCATOR) ||
         !advise_on_activity(profile, ADVICE_SPINNING, TIME_SPINNING))
         return false;
-    for (size_t i = 0; i < profile->sampled_objects &&
-                       matters(profile, profile->objects.items[i], profile->objects.items[i]->samples);
-         i++) {
+    for (size_t i = 0; i < profile->sampled_objects; i++) {
         const struct object *object = profile->objects.items[i];
-        bool misses = cache_level_for(profile, object->behaviour.footprint) > 2 &&
+        if (!matters(profile, object, object->samples))
+            break;
+        bool misses = exceeds_l2(profile, object->behaviour.footprint) &&
                       !only_hits(profile, &object->hardware, &object->behaviour);
         if (!advise_on_nodes(profile, object) ||
             (misses && !(advise_on_field_order(profile, object) && advise_on_pattern(profile, object))))

@@ -5,6 +5,11 @@
 
 #include "analyze/call_paths.h"
 
+/* Shares of CPU time. Some costs are in every program, so it takes this much before they are worth a change.
+ */
+#define COMMON_SHARE_MIN 0.05
+#define MEMORY_MATTERS 0.15
+
 enum advice_kind {
     ADVICE_FALSE_SHARING,
     ADVICE_TRUE_SHARING,

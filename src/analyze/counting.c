@@ -110,8 +110,7 @@ bool counting_add(struct sample_counter *counting, const struct named_sample *sa
     } else {
         count_chunk(counting, chunk);
         /* A live recorder stays one thread. */
-        if (++counting->filled_here == CHUNKS_BEFORE_THREAD &&
-            profile->inputs.items[profile->inputs.count - 1].path)
+        if (++counting->filled_here == CHUNKS_BEFORE_THREAD && current_input(profile)->path)
             start_thread(counting);
     }
     return !counting->out_of_memory;

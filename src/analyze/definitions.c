@@ -1,6 +1,5 @@
 /* Checks an input's definitions, and merges them with those of earlier inputs. */
 #include "analyze/tally.h"
-#include "base/error.h"
 #include "machine/files.h"
 
 enum { USUAL_PAGE_SIZE = 4096, USUAL_LINE_SIZE = 64, LINE_SIZE_MAX = 256, NODE_ID_MAX = 1 << 16 };
@@ -29,7 +28,7 @@ struct thread_id {
         uint32_t pid, tid;
         uint64_t input;
     } key;
-    struct profile_thread *listed;
+    struct profile_thread *whole;
 };
 
 void definitions_start(struct tally *tally)
@@ -42,7 +41,7 @@ void definitions_start(struct tally *tally)
 void definitions_free(struct definitions *defined)
 {
     vec_free(&defined->threads);
-    vec_free(&defined->whole_threads);
+
     vec_free(&defined->locations);
     vec_free(&defined->types);
     vec_free(&defined->readings);
@@ -51,11 +50,6 @@ void definitions_free(struct definitions *defined)
     vec_free(&defined->samplers);
     vec_free(&defined->cpu_nodes);
     *defined = (struct definitions){0};
-}
-
-static int undefined(const char *what, uint32_t id, struct stallmap_error *error)
-{
-    return fail(error, EBADMSG, "%s %u is used before it is defined, or defined out of order", what, id);
 }
 
 /* Replaces a string by the profile's copy. */
@@ -120,11 +114,11 @@ static int define_run(struct stallmap_profile *profile, struct run_entry run, st
     run.nodes = nodes;
     if (run.line_size < USUAL_LINE_SIZE / 2 || run.line_size > LINE_SIZE_MAX || !powerof2(run.line_size))
         run.line_size = USUAL_LINE_SIZE;
-    run.page_size = run.page_size ? run.page_size : USUAL_PAGE_SIZE;
+    run.page_size = run.page_size ?: USUAL_PAGE_SIZE;
     if (!stallmap_method_name(run.method))
         run.method = STALLMAP_METHOD_EVENT;
     samplers_begin_input(&profile->tally->defined, &run);
-    struct input *input = &profile->inputs.items[profile->inputs.count - 1];
+    struct input *input = current_input(profile);
     input->rank = run.rank;
     input->host = run.host;
     input->job_size = run.job_size;
@@ -133,30 +127,32 @@ static int define_run(struct stallmap_profile *profile, struct run_entry run, st
     return 0;
 }
 
-static int define_thread(struct stallmap_profile *profile, struct thread_entry entry,
+static bool add_thread(struct stallmap_profile *profile, const struct thread_entry *entry)
+{
+    struct profile_thread thread = {.pid = entry->pid, .tid = entry->tid, .input = profile->inputs.count - 1};
+    struct thread_id *known =
+        TABLE_GET(&profile->tally->thread_ids, &(struct thread_id_key){thread.pid, thread.tid, thread.input});
+    if (!known)
+        return false;
+    if (!known->whole && !((known->whole = arena_copy(&profile->arena, &thread, sizeof thread)) &&
+                           vec_push(&profile->threads, known->whole)))
+        return false;
+    struct defined_thread defined = {arena_copy(&profile->arena, &thread, sizeof thread), known->whole};
+    return defined.named && vec_push(&profile->tally->defined.threads, defined);
+}
+
+static int define_thread(struct stallmap_profile *profile, const struct thread_entry *entry,
                          struct stallmap_error *error)
 {
     struct definitions *defined = &profile->tally->defined;
-    if (!entry.id || entry.id > defined->threads.count + 1)
-        return undefined("thread", entry.id, error);
-    if (entry.id > defined->threads.count) {
-        struct profile_thread *thread = arena_array(
-            &profile->arena, 2, sizeof *thread); /* the second is the listed one, if that is new */
-        struct thread_id *known =
-            TABLE_GET(&profile->tally->thread_ids,
-                      &(struct thread_id_key){entry.pid, entry.tid, profile->inputs.count});
-        if (!thread || !known || !vec_push(&defined->threads, thread) ||
-            (!known->listed && !vec_push(&profile->threads, thread + 1)))
-            return fail_memory(error);
-        known->listed = known->listed ? known->listed : thread + 1;
-        if (!vec_push(&defined->whole_threads, known->listed))
-            return fail_memory(error);
-        thread[0] = thread[1] =
-            (struct profile_thread){.pid = entry.pid, .tid = entry.tid, .input = profile->inputs.count - 1};
-    }
-    const char *name = intern(&profile->pool, entry.name ? entry.name : "");
-    defined->threads.items[entry.id - 1]->name = defined->whole_threads.items[entry.id - 1]->name = name;
-    return name ? 0 : fail_memory(error);
+    if (!entry->id || entry->id > defined->threads.count + 1)
+        return undefined("thread", entry->id, error);
+    const char *name = intern(&profile->pool, entry->name ?: "");
+    if (!name || (entry->id > defined->threads.count && !add_thread(profile, entry)))
+        return fail_memory(error);
+    struct defined_thread *thread = &defined->threads.items[entry->id - 1];
+    thread->named->name = thread->whole->name = name;
+    return 0;
 }
 
 /* "memset" for __memset_avx2_unaligned_erms. */
@@ -167,7 +163,7 @@ static const char *without_variant(struct stallmap_profile *profile, const char 
     const char *plain =
         has_variants ? intern_format(&profile->pool, "%.*s", (int)strcspn(function + 2, "_"), function + 2)
                      : NULL;
-    return plain ? plain : function;
+    return plain ?: function;
 }
 
 static struct location *new_location(struct stallmap_profile *profile, struct code_entry entry)
@@ -178,7 +174,7 @@ static struct location *new_location(struct stallmap_profile *profile, struct co
     size_t own = 0;
     while (own < entry.frame_count && entry.frames[own].library)
         own++;
-    own %= entry.frame_count;
+    own = own < entry.frame_count ? own : 0;
     *location = (struct location){
         .module = entry.module,
         .instruction = entry.instruction,
@@ -252,7 +248,7 @@ static int define_type(struct stallmap_profile *profile, const struct type_entry
         members[i].offset = member->offset;
         members[i].bit_offset = (uint16_t)member->bit_offset;
         members[i].bit_size = (uint16_t)member->bit_size;
-        if (!(members[i].name = intern(&profile->pool, member->name ? member->name : "")))
+        if (!(members[i].name = intern(&profile->pool, member->name ?: "")))
             return fail_memory(error);
     }
     struct type type;
@@ -262,7 +258,7 @@ static int define_type(struct stallmap_profile *profile, const struct type_entry
     type.kind = type.element                                              ? TYPE_ARRAY
                 : entry->kind == TYPE_STRUCT || entry->kind == TYPE_UNION ? entry->kind
                                                                           : TYPE_SCALAR;
-    type.name = intern(&profile->pool, entry->name ? entry->name : "?");
+    type.name = intern(&profile->pool, entry->name ?: "?");
     type.size = entry->size;
     type.fortran = entry->fortran;
     type.first_index = (int64_t)entry->first_index;
@@ -287,13 +283,18 @@ static int define_variable(struct stallmap_profile *profile, const struct variab
     return kept && vec_push(&defined->readings, kept) ? 0 : fail_memory(error);
 }
 
+/* Gives the row's object, which is a copy of `wanted` if the row is new. NULL when out of memory. */
 static struct object *object_for(struct stallmap_profile *profile, struct merged_object *row,
                                  const struct object *wanted)
 {
-    if (!row || row->object || !(row->object = arena_copy(&profile->arena, wanted, sizeof *wanted)))
-        return row ? row->object : NULL;
-    row->object->number = profile->objects.count;
-    return vec_push(&profile->objects, row->object) ? row->object : NULL;
+    if (!row)
+        return NULL;
+    if (!row->object && (row->object = arena_copy(&profile->arena, wanted, sizeof *wanted))) {
+        row->object->number = profile->objects.count;
+        if (!vec_push(&profile->objects, row->object))
+            return NULL;
+    }
+    return row->object;
 }
 
 static struct object *merge_object(struct stallmap_profile *profile, const struct object *wanted)
@@ -331,18 +332,17 @@ static int define_object(struct stallmap_profile *profile, const struct object_e
         .named = entry->named,
         .name = entry->name,
         .module = entry->module,
-        .thread = entry->thread ? defined->threads.items[entry->thread - 1] : NULL,
+        .thread = entry->thread ? defined->threads.items[entry->thread - 1].named : NULL,
         .site = keep_frames(profile, entry->site, entry->site_count),
         .site_count = entry->site_count,
         .holds = entry->holds,
         .name_from = entry->name_from <= entry->site_count ? entry->name_from : 0,
     };
-    struct object *object = wanted.site && keep(profile, &wanted.name) && keep(profile, &wanted.module) &&
-                                    keep(profile, &wanted.holds)
-                                ? merge_object(profile, &wanted)
-                                : NULL;
-    struct object *whole = entry->whole ? defined->objects.items[entry->whole - 1] : object;
+    bool kept = wanted.site && keep(profile, &wanted.name) && keep(profile, &wanted.module) &&
+                keep(profile, &wanted.holds);
+    struct object *object = kept ? merge_object(profile, &wanted) : NULL;
     if (object && entry->pool) {
+        struct object *whole = entry->whole ? defined->objects.items[entry->whole - 1] : object;
         whole->pool = whole->pool ?: whole;
         object->pool = whole->pool;
     }
@@ -382,6 +382,47 @@ static bool define_source(struct stallmap_profile *profile, struct source_entry 
     return true;
 }
 
+static bool keep_unless_empty(struct stallmap_profile *profile, const char **kept, const char *text)
+{
+    *kept = text && *text ? text : NULL;
+    return keep(profile, kept);
+}
+
+/* NULL if there is none. Entries that only add to an object are then passed over. */
+static struct object *defined_object(const struct stallmap_profile *profile, uint32_t id)
+{
+    const struct definitions *defined = &profile->tally->defined;
+    return id && id <= defined->objects.count ? defined->objects.items[id - 1] : NULL;
+}
+
+static bool take_holder(struct stallmap_profile *profile, const struct holder_entry *entry)
+{
+    struct object *object = defined_object(profile, entry->object);
+    bool has_owner = entry->variable && entry->owner && starts_with(entry->variable, entry->owner);
+    return !object || (keep_unless_empty(profile, &object->variable, entry->variable) &&
+                       keep_unless_empty(profile, &object->owner, has_owner ? entry->owner : NULL) &&
+                       keep_unless_empty(profile, &object->declared_in, entry->declared_in) &&
+                       keep_unless_empty(profile, &object->variable_type, entry->type));
+}
+
+static void take_allocated(struct stallmap_profile *profile, const struct allocated_entry *entry)
+{
+    struct object *object = defined_object(profile, entry->object);
+    if (object && entry->bytes >= object->allocated_bytes) {
+        object->allocated_bytes = entry->bytes;
+        object->blocks = entry->blocks;
+    }
+}
+
+static void take_huge_pages(struct stallmap_profile *profile, const struct huge_pages_entry *entry)
+{
+    struct object *object = defined_object(profile, entry->object);
+    if (object) {
+        object->huge_bytes = MIN(entry->huge_bytes, entry->resident_bytes);
+        object->resident_bytes = entry->resident_bytes;
+    }
+}
+
 int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, const void *body,
                      struct stallmap_error *error)
 {
@@ -389,7 +430,7 @@ int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, con
     case ENTRY_RUN:
         return define_run(profile, *(const struct run_entry *)body, error);
     case ENTRY_THREAD:
-        return define_thread(profile, *(const struct thread_entry *)body, error);
+        return define_thread(profile, body, error);
     case ENTRY_CODE:
         return define_code(profile, *(const struct code_entry *)body, error);
     case ENTRY_STACK:
@@ -401,13 +442,19 @@ int definitions_take(struct stallmap_profile *profile, enum entry_kind kind, con
     case ENTRY_OBJECT:
         return define_object(profile, body, error);
     case ENTRY_SAMPLER:
-        if (((const struct sampler_entry *)body)->id != profile->tally->defined.samplers.count + 1)
-            return undefined("sampler", ((const struct sampler_entry *)body)->id, error);
-        return samplers_define(profile, body) ? 0 : fail_memory(error);
+        return samplers_define(profile, body, error);
     case ENTRY_ORIGIN:
         return define_origin(profile, body, error);
     case ENTRY_SOURCE:
         return define_source(profile, *(const struct source_entry *)body) ? 0 : fail_memory(error);
+    case ENTRY_HOLDER:
+        return take_holder(profile, body) ? 0 : fail_memory(error);
+    case ENTRY_ALLOCATED:
+        take_allocated(profile, body);
+        return 0;
+    case ENTRY_HUGE_PAGES:
+        take_huge_pages(profile, body);
+        return 0;
     default:
         return 0;
     }
@@ -431,15 +478,17 @@ int definitions_look_up(const struct definitions *defined, const struct sample_e
         return undefined("object", place->next_object, error);
     if (place->variable > defined->readings.count)
         return undefined("variable", place->variable, error);
-    *sample = (struct named_sample){
-        .entry = entry,
-        .thread = defined->whole_threads.items[entry->thread - 1],
-        .stack = entry->stack ? defined->stacks.items[entry->stack - 1] : NULL,
-        .location = defined->locations.items[entry->code - 1],
-        .object = place->object ? defined->objects.items[place->object - 1] : NULL,
-        .next_object = place->next_object ? defined->objects.items[place->next_object - 1] : NULL,
-        .reading = place->variable ? defined->readings.items[place->variable - 1] : NULL,
-    };
+    /* Field by field: a compound literal is first cleared, which costs as much as all the rest. */
+    sample->entry = entry;
+    sample->sampler = NULL;
+    sample->thread = defined->threads.items[entry->thread - 1].whole;
+    sample->stack = entry->stack ? defined->stacks.items[entry->stack - 1] : NULL;
+    sample->location = defined->locations.items[entry->code - 1];
+    sample->object = place->object ? defined->objects.items[place->object - 1] : NULL;
+    sample->reading = place->variable ? defined->readings.items[place->variable - 1] : NULL;
+    sample->next_object = place->next_object ? defined->objects.items[place->next_object - 1] : NULL;
+    sample->weight = 0;
+    sample->sum = (struct sample_sum){0};
     if (place->estimate && sample->object)
         sample->object->scaled = true;
     return 0;

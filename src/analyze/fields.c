@@ -167,27 +167,6 @@ struct typing {
     struct sample_sum samples;
 };
 
-static bool join_hardware(struct stallmap_profile *profile, struct field *field,
-                          const struct hardware_sums *more)
-{
-    if (!field->hardware && !(field->hardware = arena_new(&profile->arena, struct hardware_sums)))
-        return false;
-    struct hardware_sums *sums = field->hardware;
-    sum_add(&sums->samples, more->samples);
-    for (size_t level = 0; level < LEVELS; level++) {
-        sum_add(&sums->by_level[level], more->by_level[level]);
-        sums->latency_by_level[level] += more->latency_by_level[level];
-        sums->with_latency_by_level[level] += more->with_latency_by_level[level];
-    }
-    for (size_t result = 0; result < TLB_RESULTS; result++)
-        sum_add(&sums->by_tlb[result], more->by_tlb[result]);
-    sums->latency += more->latency;
-    sums->with_latency += more->with_latency;
-    sums->hitm += more->hitm;
-    sums->cycles += more->cycles;
-    return true;
-}
-
 static bool add_field(struct stallmap_profile *profile, struct table *index, const struct spot_row *row)
 {
     const struct reading *reading = row->key.spot.reading;
@@ -210,9 +189,15 @@ static bool add_field(struct stallmap_profile *profile, struct table *index, con
     if (!known || (added && !vec_push(&object->fields, field)))
         return false;
     known->index = added ? object->fields.count - 1 : known->index;
-    sum_add(&object->fields.items[known->index].samples, row->samples);
-    sum_add(&object->fields.items[known->index].writes, row->writes);
-    return !row->hardware || join_hardware(profile, &object->fields.items[known->index], row->hardware);
+    struct field *sums = &object->fields.items[known->index];
+    sum_add(&sums->samples, row->samples);
+    sum_add(&sums->writes, row->writes);
+    if (!row->hardware)
+        return true;
+    if (!sums->hardware && !(sums->hardware = arena_new(&profile->arena, struct hardware_sums)))
+        return false;
+    hardware_sums_add(sums->hardware, row->hardware);
+    return true;
 }
 
 /* An object has a type if nearly all of its typed samples read it the same way. */

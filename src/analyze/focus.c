@@ -1,5 +1,7 @@
-/* Tells which samples involve the function, object or thread that a report is narrowed to. */
+/* Finds the functions, objects and threads that a user's word stands for, as when a report is narrowed. */
 #include "analyze/tally.h"
+
+#include <fnmatch.h>
 
 /* What follows the kind's prefix; all of `text` if it has no prefix; NULL if it has another kind's. */
 static const char *meant_as(const char *text, const char *kind)
@@ -70,4 +72,18 @@ bool focus_has(const struct focus_filter *focus, const struct call_path_key *pat
     return !focus || (path->stack && path->stack->in_focus) || path->location->in_focus ||
            (object && object->number < focus->object_count && focus->objects[object->number]) ||
            (focus->thread && is_thread(thread, focus->thread));
+}
+
+static bool fits_pattern(const char *pattern, const char *name)
+{
+    return name && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0);
+}
+
+bool object_is_meant(const struct object *object, const char *pattern)
+{
+    for (size_t i = 0; i < object->site_count; i++)
+        if (fits_pattern(pattern, object->site[i].function))
+            return true;
+    return fits_pattern(pattern, object->name) || fits_pattern(pattern, object->variable) ||
+           fits_pattern(pattern, object->label);
 }

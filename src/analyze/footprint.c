@@ -2,10 +2,9 @@
  * likely lines, about n(n-1)/2N pairs coincide. Where too few lines repeat, pages or larger units do. */
 #include "analyze/tally.h"
 
-#include <math.h>
-
 enum {
     ADDRESSES_MIN = 8,
+    POINTS_PER_OBJECT = 4096,
     PAIRS_TO_TRUST = 10,
     PAIRS_TO_TRUST_IN_CHASE = 40,
     PAGE = 4096,
@@ -98,8 +97,7 @@ static double swept_bytes(const uint64_t *addresses, size_t count, uint64_t line
 {
     enum { PAGES_MIN = 16 };
     double pairs = coinciding_pairs(addresses, count, PAGE);
-    if ((behaviour.pattern != PATTERN_SEQUENTIAL && behaviour.pattern != PATTERN_STRIDED) ||
-        pairs < PAIRS_TO_TRUST || pairs_among(count) / pairs < PAGES_MIN)
+    if (!is_sweep(behaviour.pattern) || pairs < PAIRS_TO_TRUST || pairs_among(count) / pairs < PAGES_MIN)
         return 0;
     return pairs_among(count) / pairs * PAGE * (double)line_size /
            (double)MIN(MAX(behaviour.stride, line_size), PAGE);
@@ -130,11 +128,102 @@ uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_siz
     return (uint64_t)fmax(1, round(fmin(bytes, 0x1p62) / (double)line_size)) * line_size;
 }
 
-int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes)
+static int compare_numbers(const void *a, const void *b)
 {
-    const uint64_t *sizes = profile->run.cache_sizes;
-    int level = 1;
-    while (level <= 3 && bytes > sizes[level - 1])
-        level++;
-    return sizes[0] ? level : 0;
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static bool same_burst(struct point first, struct point later)
+{
+    return magnitude(later.time - first.time) < 5 * MILLISECOND;
+}
+
+/* The usual distance from one burst to the next; UINT64_MAX if there are too few to tell. */
+static uint64_t distance_between_bursts(const point_list *points)
+{
+    enum { DISTANCES_MIN = 2, DISTANCES_MAX = 64 };
+    uint64_t distances[DISTANCES_MAX];
+    size_t count = 0;
+    for (size_t first = 0, i = 1; i < points->count && count < DISTANCES_MAX; i++) {
+        if (same_burst(points->items[first], points->items[i]))
+            continue;
+        distances[count++] = magnitude(points->items[i].address - points->items[first].address);
+        first = i;
+    }
+    qsort(distances, count, sizeof *distances, compare_numbers);
+    return count < DISTANCES_MIN ? UINT64_MAX : distances[count / 2];
+}
+
+/* Where a load loses its address, all that are known come from a few bursts. Neighbours within one are not
+ * separate draws, and would pass for repeats. */
+static void keep_separate_draws(point_list *points)
+{
+    enum { NEARER_THAN_CHANCE = 16 };
+    uint64_t near = distance_between_bursts(points) / NEARER_THAN_CHANCE;
+    size_t kept = 0;
+    VEC_EACH (point, points) {
+        bool separate = true;
+        for (size_t i = kept; separate && i-- && same_burst(points->items[i], *point);)
+            separate = magnitude(points->items[i].address - point->address) >= near;
+        if (separate)
+            points->items[kept++] = *point;
+    }
+    points->count = kept;
+}
+
+static double weight_for(const struct use *use, const struct behaviour *behaviour)
+{
+    return !behaviour->pattern || use->behaviour.pattern == behaviour->pattern ? use->samples.weight : 0;
+}
+
+/* Each use gives addresses in proportion to its samples, so a hot one that has few limits them all. Those
+ * with another pattern are left out, so that filling a table once does not count towards the part that stays
+ * hot. */
+static bool estimate_for_uses(const struct use *uses, size_t count, struct behaviour *behaviour,
+                              uint64_t line_size, uint64_t extent)
+{
+    const double hot_part = 0.25;
+    AUTO_FREE uint64_t *addresses = calloc(POINTS_PER_OBJECT, sizeof *addresses);
+    if (!addresses)
+        return false;
+    double weight = 0, total = POINTS_PER_OBJECT;
+    ARRAY_EACH (use, uses, count)
+        weight += weight_for(use, behaviour);
+    ARRAY_EACH (use, uses, count)
+        if (weight_for(use, behaviour) > weight * hot_part)
+            total = MIN(total, (double)use->points.count * weight / use->samples.weight);
+    size_t taken = 0;
+    for (const struct use *use = uses; weight > 0 && use < uses + count; use++) {
+        size_t wanted =
+            MIN(use->points.count,
+                MIN((size_t)(weight_for(use, behaviour) * total / weight + 0.5), POINTS_PER_OBJECT - taken));
+        for (size_t i = 0; i < wanted; i++)
+            addresses[taken++] = use->points.items[i * use->points.count / wanted].address;
+    }
+    behaviour->footprint = estimate_footprint(addresses, taken, line_size, *behaviour);
+    if (extent)
+        behaviour->footprint = MIN(behaviour->footprint, roundup(extent, line_size));
+    return true;
+}
+
+bool footprints_finish(struct object *object, uint64_t line_size)
+{
+    /* Many small blocks touch more lines than their size would fill, so only a single one bounds them. */
+    uint64_t extent = object->kind == STALLMAP_OBJECT_GLOBAL || object->blocks == 1 ? object->extent : 0;
+    struct behaviour *whole = &object->behaviour;
+    ARRAY_EACH (use, object->uses, object->use_count) {
+        if (use->unplaced.weight * 2 > use->samples.weight)
+            keep_separate_draws(&use->points);
+        if (use->points.count > 1 && !estimate_for_uses(use, 1, &use->behaviour, line_size, extent))
+            return false;
+    }
+    if (object->samples.count &&
+        !estimate_for_uses(object->uses, object->use_count, whole, line_size, extent))
+        return false;
+    /* No instruction is shown to cover more than its object: one that moves as the whole does takes that
+     * figure, which has more evidence. */
+    ARRAY_EACH (use, object->uses, object->use_count)
+        if (whole->footprint && use->behaviour.footprint > whole->footprint)
+            use->behaviour.footprint = use->behaviour.pattern == whole->pattern ? whole->footprint : 0;
+    return true;
 }

@@ -1,7 +1,7 @@
 /* Puts together the objects that a reader thinks of as one thing. */
 #include "analyze/tally.h"
 
-#define DOMINANT 0.7
+#define DOMINANT 0.7 /* of its group's time */
 
 struct group_row {
     struct group_key {
@@ -28,7 +28,7 @@ static const char *allocating_function(const struct table *frames, const struct 
 {
     if (object->declared_in || object->variable || !object->site_count)
         return object->owner ? NULL : object->declared_in;
-    for (const struct frame *frame = object->site; frame < object->site + object->site_count; frame++) {
+    ARRAY_EACH (frame, object->site, object->site_count) {
         const struct site_frame *row =
             table_find(frames, &(struct site_frame_key){frame->function, frame->line});
         if (!row || row->objects <= (size_t)is_refaulted(object))
@@ -45,13 +45,13 @@ static struct group_key key_of(struct stallmap_profile *profile, const struct ta
     const char *function = allocating_function(frames, object);
     struct group_key scratch = {GROUP_SCRATCH, function ? intern(&profile->pool, function) : NULL, NULL, 0};
     /* The lowest of a function's arrays may stay in the heap, and never be faulted in again. */
-    const struct group_row *fellows = table_find(groups, &scratch);
-    if (scratch.owner && (is_refaulted(object) || (fellows && fellows->extent == object->extent)))
+    const struct group_row *siblings = table_find(groups, &scratch);
+    if (scratch.owner && (is_refaulted(object) || (siblings && siblings->extent == object->extent)))
         return scratch;
     enum pattern pattern = object->behaviour.pattern;
     if (object->owner && object->variable && !is_refaulted(object))
         return (struct group_key){GROUP_MEMBERS, intern(&profile->pool, object->owner), object->type,
-                                  pattern == PATTERN_SCATTERED || pattern == PATTERN_CHASE};
+                                  is_unordered(pattern)};
     return (struct group_key){GROUP_OF_ONE, object, NULL, 0};
 }
 
@@ -86,7 +86,7 @@ static bool find_scratch(struct stallmap_profile *profile, struct table *groups,
         struct group_row *row = TABLE_GET(groups, &key);
         if (!row)
             return false;
-        row->extent = row->extent ? row->extent : (*object)->extent;
+        row->extent = row->extent ?: (*object)->extent;
     }
     return true;
 }
@@ -165,7 +165,7 @@ static bool fill_groups(struct stallmap_profile *profile, struct table *groups, 
         if (!row->objects.count)
             continue;
         vec_sort(&row->objects, by_object_weight);
-        /* A member that outweighs the others so far would only be hidden among them. */
+        /* A dominant member gets a row of its own, or it would be hidden among the others. */
         size_t apart =
             row->key.kind == GROUP_MEMBERS && row->objects.items[0]->weight > DOMINANT * row->weight;
         if (!add_group(profile, &row->key, row->objects.items, apart) ||

@@ -4,8 +4,6 @@
 
 #include "analyze/tally.h"
 
-#include <math.h>
-
 enum { SAMPLES_FOR_SOURCE = 5, SAMPLES_FOR_VERDICT = 100, HIT_CYCLES = 4, MISS_CYCLES = 30 };
 
 static void count_fetch(const struct named_sample *sample)
@@ -61,13 +59,12 @@ bool hardware_count(struct stallmap_profile *profile, const struct named_sample 
         sum_add(&profile->hardware.samples, one);
         return true;
     }
-    add_access(&profile->hardware, sample);
     struct object *object = own_object(sample);
+    add_access(object ? &object->hardware : &profile->hardware, sample);
     struct hardware_sums *of_field = NULL;
     if (object && !fields_hardware_sums(profile->tally, sample, &of_field))
         return false;
-    if (object)
-        add_access(&object->hardware, sample);
+
     if (of_field)
         add_access(of_field, sample);
     bool has_latency = entry->flags & STALLMAP_SAMPLE_LATENCY;
@@ -81,6 +78,12 @@ bool hardware_count(struct stallmap_profile *profile, const struct named_sample 
     use->latency += has_latency ? entry->latency : 0;
     use->cycles += cycles_of(sample);
     return true;
+}
+
+void hardware_finish(struct stallmap_profile *profile)
+{
+    VEC_EACH (object, &profile->objects)
+        hardware_sums_add(&profile->hardware, &(*object)->hardware);
 }
 
 const struct sampler *hardware_sampler(const struct stallmap_profile *profile)
@@ -107,24 +110,6 @@ void hardware_weigh_paths(struct stallmap_profile *profile)
     }
 }
 
-double cost_of(const struct stallmap_profile *profile, const struct object *object, struct sample_sum samples)
-{
-    return profile->time.by_latency ? object->weight * fraction_of(object->samples, samples) : samples.weight;
-}
-
-double ranking_share(const struct stallmap_profile *profile, const struct object *object,
-                     struct sample_sum samples)
-{
-    return share_of(profile, (struct sample_sum){samples.count, cost_of(profile, object, samples)});
-}
-
-double field_part(const struct stallmap_profile *profile, const struct object *object,
-                  const struct field *field)
-{
-    return profile->time.by_latency && field->hardware ? field->hardware->cycles / object->hardware.cycles
-                                                       : fraction_of(object->samples, field->samples);
-}
-
 static bool is_near(size_t level)
 {
     return level == STALLMAP_LEVEL_L1 || level == STALLMAP_LEVEL_L2;
@@ -146,7 +131,7 @@ struct data_source data_source_of(const struct hardware_sums *sums)
         most = fmax(most, cycles);
     }
     if (!source.level && sums->with_latency >= SAMPLES_FOR_SOURCE)
-        source.latency = (double)sums->latency / (double)sums->with_latency;
+        source.latency = mean_latency(sums);
     far += MISS_CYCLES * (fraction_of(sums->samples, sums->by_tlb[STALLMAP_TLB_MISS]) +
                           fraction_of(sums->samples, sums->by_level[STALLMAP_LEVEL_UNKNOWN]));
     source.only_hits = sums->samples.count >= SAMPLES_FOR_VERDICT && !sums->hitm && far * 4 < near;
@@ -169,7 +154,7 @@ bool hardware_compare_with_timer(struct stallmap_profile *profile)
     double cycles = 0;
     VEC_EACH (each, &profile->objects) {
         const struct object *object = *each;
-        if (cache_level_for(profile, object->behaviour.footprint) <= 2 ||
+        if (!exceeds_l2(profile, object->behaviour.footprint) ||
             object->behaviour.pattern == PATTERN_SEQUENTIAL)
             continue;
         sum_add(&timed, sum_minus(object->samples, object->writes));

@@ -2,7 +2,7 @@
 #ifndef ANALYZE_HARDWARE_H
 #define ANALYZE_HARDWARE_H
 
-#include "analyze/profile.h"
+#include "analyze/figures.h"
 
 /* Where the accesses that waited longest were answered. */
 struct data_source {
@@ -12,21 +12,16 @@ struct data_source {
     bool only_hits;            /* enough samples show that misses of L2 and of the TLB cost little */
 };
 
+static inline double mean_latency(const struct hardware_sums *sums)
+{
+    return sums->with_latency ? (double)sums->latency / (double)sums->with_latency : NAN;
+}
+
 struct data_source data_source_of(const struct hardware_sums *sums);
 /* The hardware shows that no layout would make its accesses quicker. */
 bool only_hits(const struct stallmap_profile *profile, const struct hardware_sums *sums,
                const struct behaviour *behaviour);
 /* The sampler that gave the levels and latencies; NULL if none did. */
 const struct sampler *hardware_sampler(const struct stallmap_profile *profile);
-
-/* What some of an object's samples cost, in the weights of call paths. */
-double cost_of(const struct stallmap_profile *profile, const struct object *object,
-               struct sample_sum samples);
-/* As share_of, but of the latency where that ranks the objects. */
-double ranking_share(const struct stallmap_profile *profile, const struct object *object,
-                     struct sample_sum samples);
-/* A field's part of what its object costs. */
-double field_part(const struct stallmap_profile *profile, const struct object *object,
-                  const struct field *field);
 
 #endif

@@ -1,5 +1,4 @@
-/* Each instruction has kept an even selection of its addresses, so no second pass over the samples is needed.
- */
+/* Drawn from the addresses that each instruction has kept, so the samples need not be read again. */
 #include "analyze/heat_map.h"
 
 enum { POINTS_MIN = 8, POINTS_PER_BAND = 8, GAP_MIN = 4096, ROW_BYTES_MIN = 8 };

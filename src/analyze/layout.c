@@ -66,8 +66,7 @@ static const struct type_member *sole_member(const struct type *type, uint64_t o
 {
     const struct type_member *any = NULL, *exact = NULL;
     size_t count = 0, exact_count = 0;
-    for (const struct type_member *member = type->members; member < type->members + type->member_count;
-         member++) {
+    ARRAY_EACH (member, type->members, type->member_count) {
         if (!touches(member, offset, size))
             continue;
         any = member;
@@ -156,8 +155,7 @@ static bool add_candidates(struct leaf *leaf, const struct type *type, uint64_t 
 {
     uint64_t start = UINT64_MAX, end = 0;
     bool listed = false;
-    for (const struct type_member *member = type->members; member < type->members + type->member_count;
-         member++) {
+    ARRAY_EACH (member, type->members, type->member_count) {
         if (!touches(member, offset, size))
             continue;
         add_name(leaf, listed ? "|" : ".", member->name);
@@ -177,7 +175,7 @@ bool leaf_at(const struct reading *reading, uint64_t offset, uint64_t size, uint
     leaf->name[0] = leaf->path[0] = '\0';
     leaf->offset = 0;
     leaf->size = type ? type->size : extent;
-    add_name(leaf, ".", reading->name ? reading->name : "");
+    add_name(leaf, ".", reading->name ?: "");
     if (type && !is_open_ended(type)) {
         if (offset >= type->size || extent / 2 >= type->size)
             /* The bounds of a Fortran block are not known, so this is the element's rank in memory. */
@@ -214,8 +212,7 @@ static struct sample_sum samples_within(const struct object *object, uint64_t st
 {
     struct sample_sum samples = {0};
     VEC_EACH (field, &object->fields)
-        if (field->reading && field->reading->type == object->type && field->offset >= start &&
-            field->offset < end)
+        if (is_field_within(object, field, start, end - start))
             sum_add(&samples, field->samples);
     return samples;
 }
@@ -232,7 +229,7 @@ static bool add_segment(struct layout *layout, const char *name, const char *typ
         layout->end = MAX(layout->end, end);
         last->size = layout->end - last->offset;
         last->samples = samples_within(layout->object, last->offset, layout->end);
-        return (last->name = arena_format(layout->arena, "%.200s|%s", last->name ? last->name : "", name));
+        return (last->name = arena_format(layout->arena, "%.200s|%s", last->name ?: "", name));
     }
     layout->end = end;
     return !name ||
@@ -242,8 +239,7 @@ static bool add_segment(struct layout *layout, const char *name, const char *typ
 
 static bool add_members(struct layout *layout, const struct type *type, uint64_t base, const char *prefix)
 {
-    for (const struct type_member *member = type->members; member < type->members + type->member_count;
-         member++) {
+    ARRAY_EACH (member, type->members, type->member_count) {
         uint64_t start = base + member_start(member), end = member_end(member);
         end = end == UINT64_MAX ? start + element_of(member->type)->size : base + end;
         if (start >= end || is_empty_class(member->type) || ++layout->visits > SEGMENTS_MAX)

@@ -1,9 +1,6 @@
 /* Names the objects that have no symbol: heap sites and threads' own data. */
 #include "analyze/tally.h"
 
-#include <fnmatch.h>
-#include <inttypes.h>
-
 const char *stallmap_object_kind_name(enum stallmap_object_kind kind)
 {
     static const char *const names[] = {"unknown", "heap", "global", "stack", "tls", "mapping"};
@@ -39,9 +36,9 @@ struct naming {
     struct object *object;
     size_t shared_frame; /* the innermost that is not a general allocator's; others may have it too */
     size_t frame;        /* the one in its name */
-    uint32_t silent;     /* a bit for each frame between those two that told it from nothing */
-    size_t last_frame;   /* a caller that follows it, if that is further out */
-    size_t peers;        /* how many had its name in the round before; 0 at first */
+    uint32_t skipped;  /* a bit for each caller that is left out of its name, since it told no sites apart */
+    size_t last_frame; /* the outermost caller in its name, or `frame` */
+    size_t peers;      /* how many had its name in the round before; 0 at first */
     bool with_columns;
 };
 
@@ -60,7 +57,7 @@ static bool spell_name(struct stallmap_profile *profile, const struct naming *na
     const char *name = frame_name(profile, &site[naming->frame], naming->with_columns);
     for (size_t i = naming->frame + 1; name && i <= naming->last_frame; i++) {
         const char *caller = frame_name(profile, &site[i], naming->with_columns);
-        if (!(naming->silent >> i % 32 & 1))
+        if (!(naming->skipped >> i % 32 & 1))
             name = caller ? intern_format(&profile->pool, "%s < %s", name, caller) : NULL;
     }
     if (name && naming->frame > naming->shared_frame)
@@ -111,10 +108,10 @@ static bool tell_apart(struct stallmap_profile *profile, struct naming *namings,
         if (row->columns_differ && !naming->with_columns) {
             naming->with_columns = true;
         } else if (row->sites_differ && naming->last_frame + 1 < naming->object->site_count) {
-            bool has_told = row->count < naming->peers || naming->last_frame > naming->frame;
-            naming->frame += !has_told && naming->object->name_from;
-            if (has_told && row->count == naming->peers && naming->object->name_from)
-                naming->silent |= 1u << naming->last_frame % 32;
+            bool frame_stays = row->count < naming->peers || naming->last_frame > naming->frame;
+            naming->frame += !frame_stays && naming->object->name_from;
+            if (frame_stays && row->count == naming->peers && naming->object->name_from)
+                naming->skipped |= 1u << naming->last_frame % 32;
             naming->last_frame++;
         } else {
             continue;
@@ -127,15 +124,11 @@ static bool tell_apart(struct stallmap_profile *profile, struct naming *namings,
     return fits;
 }
 
-static const char *plain_name(struct stallmap_profile *profile, const struct object *object)
+static const char *name_without_site(struct stallmap_profile *profile, const struct object *object)
 {
-    if (object->site_count)
-        return intern(&profile->pool, "");
-    if (!object->thread)
-        return "[unknown]";
-    return intern_format(&profile->pool, "%s of \"%s\"",
-                         object->kind == STALLMAP_OBJECT_STACK ? "stack" : "thread-local data",
-                         object->thread->name);
+    const char *what = object->kind == STALLMAP_OBJECT_STACK ? "stack" : "thread-local data";
+    return object->thread ? intern_format(&profile->pool, "%s of \"%s\"", what, object->thread->name)
+                          : "[unknown]";
 }
 
 bool name_objects(struct stallmap_profile *profile)
@@ -149,11 +142,11 @@ bool name_objects(struct stallmap_profile *profile)
         struct object *object = *each;
         if (object->name)
             continue;
-        if (!(object->name = plain_name(profile, object)))
+        if (!(object->name = object->site_count ? "" : name_without_site(profile, object)))
             return false;
-        size_t first = first_telling_frame(object);
         if (!object->site_count || (object->pool && object->pool != object))
             continue;
+        size_t first = first_telling_frame(object);
         namings[count] =
             (struct naming){.object = object, .shared_frame = first, .frame = first, .last_frame = first};
         if (!spell_name(profile, &namings[count++]))
@@ -169,43 +162,4 @@ bool name_objects(struct stallmap_profile *profile)
         if ((*each)->pool)
             (*each)->name = (*each)->pool->name;
     return true;
-}
-
-static bool is_held_by_pointer(const struct object *object)
-{
-    return object->variable && object->variable_type && ends_with(object->variable_type, "*");
-}
-
-struct short_text side_text(const struct side *side)
-{
-    const struct object *object = side->object;
-    struct short_text name = printable_within(object->variable ?: object->name, 60), result;
-    char text[512], block[32] = "";
-    if (side->block)
-        snprintf(block, sizeof block, " in block %" PRIu32, side->block);
-    if (side->path && side->path[0] == '.' && is_held_by_pointer(object))
-        snprintf(text, sizeof text, "%s->%s%s", name.text, side->path + 1, block);
-    else if (side->path)
-        snprintf(text, sizeof text, "%s%s%s", name.text, side->path, block);
-    else if (object->kind == STALLMAP_OBJECT_GLOBAL && object->extent == side->size)
-        snprintf(text, sizeof text, "%s", name.text);
-    else
-        snprintf(text, sizeof text, "%s+%" PRIu64 "%s", name.text,
-                 side->offset ? side->offset : side->line_offset * !object->extent, block);
-    stallmap_printable(text, result.text, sizeof result.text);
-    return result;
-}
-
-static bool fits_pattern(const char *pattern, const char *name)
-{
-    return name && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0);
-}
-
-bool object_is_meant(const struct object *object, const char *pattern)
-{
-    for (size_t i = 0; i < object->site_count; i++)
-        if (fits_pattern(pattern, object->site[i].function))
-            return true;
-    return fits_pattern(pattern, object->name) || fits_pattern(pattern, object->variable) ||
-           fits_pattern(pattern, object->label);
 }

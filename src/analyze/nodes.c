@@ -1,13 +1,6 @@
 /* Which node asked for memory and which held it, and who placed it there. */
 #include "analyze/tally.h"
 
-#include <math.h>
-
-double remote_share(const struct object *object)
-{
-    return object->with_node.count ? fraction_of(object->with_node, object->remote) : NAN;
-}
-
 static bool count_route(struct stallmap_profile *profile, const struct object *object, uint32_t from,
                         uint32_t to, struct sample_sum samples)
 {

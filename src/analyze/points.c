@@ -16,14 +16,14 @@ static bool by_chance(struct tally *tally, unsigned halvings)
     return !halvings || !(tally->random >> (64 - MIN(halvings, HALVINGS_MAX)));
 }
 
-static size_t charge_for(const struct use *use)
+static size_t budgeted_points(const struct use *use)
 {
     return use->points.count - MIN(use->points.count, POINTS_ASSURED);
 }
 
 static void halve(struct tally *tally, struct use *use)
 {
-    tally->points -= charge_for(use);
+    tally->points -= budgeted_points(use);
     size_t kept = 0;
     VEC_EACH (point, &use->points) {
         use->points.items[kept] = *point;
@@ -35,7 +35,7 @@ static void halve(struct tally *tally, struct use *use)
     if (smaller)
         use->points = (point_list){smaller, kept, kept + 1};
     use->halvings++;
-    tally->points += charge_for(use);
+    tally->points += budgeted_points(use);
 }
 
 /* Those that keep the largest part of their samples go first, so the hottest keep the most. */
@@ -43,13 +43,12 @@ static void return_to_budget(struct tally *tally)
 {
     for (unsigned most = 0; tally->points > POINTS_BUDGET / 4 * 3; most++)
         TABLE_EACH (struct use, use, &tally->uses)
-            if (use->halvings <= most && charge_for(use))
+            if (use->halvings <= most && budgeted_points(use))
                 halve(tally, use);
 }
 
 bool keep_point(struct tally *tally, struct use *use, uint64_t address, uint64_t time)
 {
-    use->points_seen++;
     if (!by_chance(tally, use->halvings))
         return true;
     if (!vec_push(&use->points, (struct point){address, time - MIN(time, tally->first_time)}))
@@ -68,22 +67,20 @@ void points_end_input(struct tally *tally, size_t input)
 {
     TABLE_EACH (struct use, use, &tally->uses) {
         if (use->key.object && use->key.object->spread.most_in == input) {
-            point_list earlier = use->best_points;
-            use->best_points = use->points;
-            use->best_points_seen = use->points_seen;
-            use->points = earlier;
+            point_list cooler = use->earlier_points;
+            use->earlier_points = use->points;
+            use->points = cooler;
         }
         vec_free(&use->points);
-        use->points_seen = use->last_address = use->halvings = 0;
+        use->last_address = use->halvings = 0;
     }
-    tally->points = 0;
+    tally->points = tally->first_time = 0;
 }
 
 void points_finish(struct tally *tally)
 {
     TABLE_EACH (struct use, use, &tally->uses) {
-        use->points = use->best_points;
-        use->points_seen = use->best_points_seen;
-        use->best_points = (point_list){0};
+        use->points = use->earlier_points;
+        use->earlier_points = (point_list){0};
     }
 }

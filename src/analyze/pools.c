@@ -5,18 +5,13 @@
 enum { POOLS_NOTED_MAX = 2 };
 #define SHARE_FOR_NOTE 0.05
 
-static const char *contents_of(const struct object *object)
-{
-    return object->type ? object->type->name : "other data";
-}
-
 /* Breakpoints saw whose time it might be. */
 static bool label_by_candidates(struct stallmap_profile *profile, struct object *object)
 {
     const struct use *first = NULL, *second = NULL;
     size_t count = 0;
     VEC_EACH (use, &profile->uses) {
-        if (use->key.location != object->uses->key.location || !use->hits)
+        if (!is_candidate_at(use, object->uses->key.location))
             continue;
         count++;
         if (!first || use->hits > first->hits) {
@@ -54,10 +49,10 @@ static bool note_pool(struct stallmap_profile *profile, const struct object *poo
 bool name_parts(struct stallmap_profile *profile)
 {
     size_t noted = 0;
+    /* A site stays a pool only if another object is part of it. */
     VEC_EACH (each, &profile->objects)
         if ((*each)->pool == *each)
             (*each)->pool = NULL;
-    /* One in which no second type was seen is shown as any other object. */
     VEC_EACH (each, &profile->objects)
         if ((*each)->pool && (*each)->pool != *each)
             (*each)->pool->pool = (*each)->pool;
@@ -69,7 +64,8 @@ bool name_parts(struct stallmap_profile *profile)
         if (!object->pool)
             continue;
         object->pool_name = object->name;
-        if (!(object->name = intern_format(&profile->pool, "%s in %s", contents_of(object), object->name)))
+        const char *contents = object->type ? object->type->name : "other data";
+        if (!(object->name = intern_format(&profile->pool, "%s in %s", contents, object->name)))
             return false;
         object->label = object->variable ? object->label : object->name;
     }

@@ -1,12 +1,11 @@
 /* Builds a profile from entries, one input after another. */
 #include "analyze/sharing.h"
 #include "analyze/tally.h"
-#include "base/error.h"
 #include "base/sized.h"
 #include "format/file_set.h"
 #include "record/input.h"
 
-enum { MESSAGES_MAX = 1000, BURST_HITS_MAX = 64 };
+enum { MESSAGES_MAX = 1000 };
 
 int stallmap_profile_new(const struct stallmap_profile_options *options, struct stallmap_profile **profile,
                          struct stallmap_error *error)
@@ -33,7 +32,7 @@ int stallmap_profile_new(const struct stallmap_profile_options *options, struct 
     definitions_start(tally);
     uses_start(tally);
     fields_start(tally);
-    lost_loads_start(tally);
+    overwritten_start(tally);
     sweeps_start(tally);
     if ((own.event && !(made->options.event = intern(&made->pool, own.event))) ||
         (own.focus && !(made->options.focus = intern(&made->pool, own.focus)))) {
@@ -49,7 +48,7 @@ static void tally_free(struct tally *tally)
     definitions_free(&tally->defined);
     TABLE_EACH (struct use, use, &tally->uses) {
         vec_free(&use->points);
-        vec_free(&use->best_points);
+        vec_free(&use->earlier_points);
     }
     struct table *tables[] = {&tally->objects, &tally->locations,      &tally->uses,
                               &tally->spots,   &tally->thread_objects, &tally->lines,
@@ -57,7 +56,7 @@ static void tally_free(struct tally *tally)
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         table_free(tables[i]);
     arena_free(&tally->arena);
-    lost_loads_free(tally);
+    overwritten_free(tally);
     sharing_free(tally->sharing);
     free(tally->counting);
     free(tally);
@@ -89,14 +88,18 @@ void stallmap_profile_free(struct stallmap_profile *profile)
     free(profile);
 }
 
-static bool add_note(struct stallmap_profile *profile, const struct note_entry *note)
+/* Keeps a copy, unless the list has the same text or is full. */
+static bool add_once(struct stallmap_profile *profile, message_list *list, const char *message)
 {
-    const char *text = intern(&profile->pool, note->text ? note->text : "");
-    message_list *list = note->warning ? &profile->warnings : &profile->notes;
     VEC_EACH (known, list)
-        if (text && strcmp(*known, text) == 0)
+        if (strcmp(*known, message) == 0)
             return true;
-    return text && (list->count >= MESSAGES_MAX || vec_push(list, text));
+    return list->count >= MESSAGES_MAX || add_message(list, intern(&profile->pool, message));
+}
+
+static bool take_note(struct stallmap_profile *profile, const struct note_entry *note)
+{
+    return add_once(profile, note->warning ? &profile->warnings : &profile->notes, note->text ?: "");
 }
 
 static int take_run(struct stallmap_profile *profile, const struct run_entry *run,
@@ -107,10 +110,11 @@ static int take_run(struct stallmap_profile *profile, const struct run_entry *ru
     if (!tally->sharing && !(tally->sharing = sharing_new(profile->run.line_size)))
         return fail_memory(error);
     tally->has_run = true;
-    sharing_begin_input(tally->sharing, profile->inputs.count, run);
-    struct note_entry mixture = {
-        "the files were sampled by different methods, whose samples mean different things", true};
-    return run->method == profile->run.method || add_note(profile, &mixture) ? 0 : fail_memory(error);
+    sharing_begin_input(tally->sharing, profile->inputs.count, tally->defined.period);
+    const char *mixture = "the files were sampled by different methods, whose samples mean different things";
+    return run->method == profile->run.method || add_once(profile, &profile->warnings, mixture)
+               ? 0
+               : fail_memory(error);
 }
 
 static int take_sample(struct stallmap_profile *profile, enum entry_kind kind,
@@ -129,85 +133,13 @@ static int take_sample(struct stallmap_profile *profile, enum entry_kind kind,
     return fits ? 0 : fail_memory(error);
 }
 
-/* One object's part of a burst, beginning at its first hit. */
-static bool count_hits(struct stallmap_profile *profile, const struct burst_entry *burst,
-                       const struct named_sample *hits, size_t count)
-{
-    struct object *object = hits->object;
-    struct use *use = use_of(profile->tally, object, hits->location);
-    if (!use)
-        return false;
-    uint64_t addresses[BURST_HITS_MAX];
-    size_t own = 0;
-    for (const struct named_sample *hit = hits; hit < hits + count; hit++) {
-        if (hit->object != object)
-            continue;
-        addresses[own++] = hit->entry->place.address;
-        fields_count_hit(use, hit);
-        object->extent = MAX(object->extent, hit->entry->place.extent);
-    }
-    use->hits += (uint32_t)own;
-    use->size = burst->size;
-    uint32_t unordered = use->votes[PATTERN_SCATTERED] + use->votes[PATTERN_CHASE];
-    pattern_vote(use, burst, addresses, own);
-    if (!(hits->location->unplaced_weight > 0))
-        return true;
-    /* With no addresses from samples, hits must stand in. Neighbours in a sweep are not separate draws. */
-    bool independent =
-        use->votes[PATTERN_SCATTERED] + use->votes[PATTERN_CHASE] > unordered && !use->behaviour.stride;
-    for (size_t i = 0; i < (independent ? own : 1); i++) {
-        /* A timer that fires during a hit samples that very access, which would pass for a repeat. */
-        bool sampled = addresses[i] == use->last_address;
-        if (!sampled && !keep_point(profile->tally, use, addresses[i], burst->time))
-            return false;
-    }
-    return nodes_count(profile, hits, (struct sample_sum){1, hits->location->unplaced_weight});
-}
-
-static int take_burst(struct stallmap_profile *profile, const struct burst_entry *burst,
-                      struct stallmap_error *error)
-{
-    struct sample_entry entries[BURST_HITS_MAX];
-    struct named_sample hits[BURST_HITS_MAX];
-    size_t count = MIN(burst->hit_count, BURST_HITS_MAX);
-    for (size_t i = 0; i < count; i++) {
-        entries[i] = (struct sample_entry){.thread = burst->thread,
-                                           .cpu = burst->cpu,
-                                           .code = burst->code,
-                                           .finding = FINDING_EXACT,
-                                           .place = burst->hits[i]};
-        TRY(definitions_look_up(&profile->tally->defined, &entries[i], &hits[i], error));
-    }
-    size_t objects = 0;
-    for (size_t i = 0; i < count; i++) {
-        size_t first = 0;
-        while (hits[first].object != hits[i].object)
-            first++;
-        objects += first == i;
-        if (first == i && !count_hits(profile, burst, hits + i, count - i))
-            return fail_memory(error);
-    }
-    return !count || lost_loads_count_burst(profile->tally, hits->location, hits->thread,
-                                            objects == 1 ? hits->object : NULL, burst)
-               ? 0
-               : fail_memory(error);
-}
-
-static void take_huge_pages(const struct definitions *defined, const struct huge_pages_entry *entry)
-{
-    if (!entry->object || entry->object > defined->objects.count)
-        return;
-    defined->objects.items[entry->object - 1]->huge_bytes = MIN(entry->huge_bytes, entry->resident_bytes);
-    defined->objects.items[entry->object - 1]->resident_bytes = entry->resident_bytes;
-}
-
 static int take_entry(void *context, enum entry_kind kind, const void *body, struct stallmap_error *error)
 {
     struct stallmap_profile *profile = context;
     if (kind != ENTRY_SAMPLE && !counting_catch_up(profile->tally->counting))
         return fail_memory(error);
     if (kind == ENTRY_NOTE)
-        return add_note(profile, body) ? 0 : fail_memory(error);
+        return take_note(profile, body) ? 0 : fail_memory(error);
     if (profile->tally->has_run == (kind == ENTRY_RUN))
         return fail(error, EBADMSG, "the description of the run is missing or repeated");
     switch (kind) {
@@ -219,21 +151,29 @@ static int take_entry(void *context, enum entry_kind kind, const void *body, str
     case ENTRY_PAGE_FAULT:
         return take_sample(profile, kind, body, error);
     case ENTRY_BURST:
-        return take_burst(profile, body, error);
+        return bursts_take(profile, body, error);
     case ENTRY_TOTALS:
-        profile->inputs.items[profile->inputs.count - 1].totals = *(const struct totals_entry *)body;
-        return 0;
-    case ENTRY_HOLDER:
-        return holders_take(profile, body) ? 0 : fail_memory(error);
-    case ENTRY_ALLOCATED:
-        holders_take_allocated(profile, body);
-        return 0;
-    case ENTRY_HUGE_PAGES:
-        take_huge_pages(&profile->tally->defined, body);
+        current_input(profile)->totals = *(const struct totals_entry *)body;
         return 0;
     default:
         return definitions_take(profile, kind, body, error);
     }
+}
+
+static void add_totals(struct totals_entry *sum, const struct totals_entry *own, bool is_first)
+{
+    sum->elapsed = MAX(sum->elapsed, own->elapsed);
+    sum->has_cpu_time = own->has_cpu_time && (sum->has_cpu_time || is_first);
+    sum->user_time += own->user_time;
+    sum->system_time += own->system_time;
+    sum->lost += own->lost;
+    sum->throttled += own->throttled;
+    sum->overhead.budget_ppm = own->overhead.budget_ppm;
+    sum->overhead.program += own->overhead.program;
+    sum->overhead.timer += own->overhead.timer;
+    sum->overhead.probes += own->overhead.probes;
+    sum->overhead.tracker += own->overhead.tracker;
+    sum->overhead.recorder += own->overhead.recorder;
 }
 
 static int end_input(struct stallmap_profile *profile, struct stallmap_error *error)
@@ -245,29 +185,14 @@ static int end_input(struct stallmap_profile *profile, struct stallmap_error *er
         return 0;
     if (!tally->has_run)
         return fail(error, EBADMSG, "an input holds no run");
-    if (!counting_end_input(tally->counting) || !lost_loads_settle(profile) ||
-        !sharing_end_input(tally->sharing))
+    if (!counting_end_input(tally->counting) || !overwritten_settle(profile) ||
+        !sharing_end_input(tally->sharing) || !ranks_end_input(profile))
         return fail_memory(error);
-    if (!ranks_end_input(profile))
-        return fail_memory(error);
+    points_end_input(tally, profile->inputs.count - 1);
+    uses_end_input(profile);
     time_end_input(profile);
-    const struct totals_entry *own = &profile->inputs.items[profile->inputs.count - 1].totals;
-    struct totals_entry *sum = &profile->totals;
-    sum->elapsed = MAX(sum->elapsed, own->elapsed);
-    sum->has_cpu_time = own->has_cpu_time && (sum->has_cpu_time || profile->inputs.count == 1);
-    sum->user_time += own->user_time;
-    sum->system_time += own->system_time;
-    sum->lost += own->lost;
-    sum->throttled += own->throttled;
-    sum->overhead.budget_ppm = own->overhead.budget_ppm;
-    sum->overhead.program += own->overhead.program;
-    sum->overhead.timer += own->overhead.timer;
-    sum->overhead.probes += own->overhead.probes;
-    sum->overhead.tracker += own->overhead.tracker;
-    sum->overhead.recorder += own->overhead.recorder;
+    add_totals(&profile->totals, &current_input(profile)->totals, profile->inputs.count == 1);
     definitions_free(&tally->defined);
-    table_free(&tally->thread_objects);
-    tally->first_time = 0;
     tally->has_run = false;
     return 0;
 }
@@ -288,8 +213,8 @@ static void pass_progress(void *context, uint64_t bytes_read)
 
 static int read_input(struct stallmap_profile *profile, struct stallmap_error *error)
 {
-    const char *path = profile->inputs.items[profile->inputs.count - 1].path;
-    int status = input_read(path, &profile->inputs.items[profile->inputs.count - 1].copy,
+    const char *path = current_input(profile)->path;
+    int status = input_read(path, &current_input(profile)->copy,
                             &(struct input_sink){{take_entry, profile}, pass_progress}, error);
     bool fits = counting_end_input(profile->tally->counting);
     if (status < 0 || !fits)
@@ -305,7 +230,7 @@ int stallmap_profile_add_file(struct stallmap_profile *profile, const char *path
     for (size_t i = 0; status >= 0 && i < set.paths.count; i++)
         if ((status = begin_input(profile, set.paths.items[i], error)) >= 0)
             status = read_input(profile, error);
-    if (status >= 0 && set.warning && !add_note(profile, &(struct note_entry){set.warning, true}))
+    if (status >= 0 && set.warning && !add_once(profile, &profile->warnings, set.warning))
         status = fail_memory(error);
     file_set_free(&set);
     return status;
@@ -323,9 +248,9 @@ static int by_object_heat(const void *left, const void *right)
 {
     const struct object *a = *(struct object *const *)left, *b = *(struct object *const *)right;
     int order = compare_heat(a->samples, b->samples);
-    order = order ? order : COMPARE(b->listed, a->listed);
+    order = order ?: COMPARE(b->listed, a->listed);
     order = order || a->samples.count ? order : COMPARE(b->weight, a->weight);
-    return order ? order : strcmp(a->name, b->name);
+    return order ?: strcmp(a->name, b->name);
 }
 
 static int by_object_latency(const void *left, const void *right)
@@ -338,6 +263,7 @@ static int by_object_latency(const void *left, const void *right)
 static bool draw_conclusions(struct stallmap_profile *profile)
 {
     points_finish(profile->tally);
+    hardware_finish(profile);
     if (!ranks_check_job(profile) || !samplers_finish(profile) || !name_objects(profile) ||
         !time_finish(profile) || !uses_finish(profile) || !label_objects(profile))
         return false;
@@ -346,7 +272,8 @@ static bool draw_conclusions(struct stallmap_profile *profile)
         (*object)->position = (size_t)(object - profile->objects.items);
         profile->listed_objects += (*object)->listed;
         profile->sampled_objects += (*object)->samples.count > 0;
-        if (!patterns_finish(*object, profile->run.line_size))
+        patterns_finish(*object);
+        if (!footprints_finish(*object, profile->run.line_size))
             return false;
     }
     nodes_finish(profile);
@@ -361,14 +288,14 @@ static int read_inputs_of(struct stallmap_profile *again, struct stallmap_profil
 {
     VEC_EACH (input, &first->inputs) {
         TRY(begin_input(again, input->path, error));
-        again->inputs.items[again->inputs.count - 1].copy = input->copy;
+        current_input(again)->copy = input->copy;
         input->copy = -1;
         TRY(read_input(again, error));
     }
     TRY(end_input(again, error));
     bool fits = draw_conclusions(again);
     VEC_EACH (warning, &first->warnings)
-        fits = fits && add_note(again, &(struct note_entry){*warning, true});
+        fits = fits && add_once(again, &again->warnings, *warning);
     return fits ? 0 : fail_memory(error);
 }
 
@@ -419,8 +346,9 @@ int stallmap_profile_finish(struct stallmap_profile *profile, struct stallmap_er
         return fail(error, ENOENT, "no sample is of the event %s", profile->options.event);
     if (profile->options.focus && has_live_input(profile))
         return fail(error, EINVAL, "only a profile of files can be narrowed");
-    if (samplers_find_better(profile) && !has_live_input(profile))
-        TRY(read_again(profile, samplers_find_better(profile), NULL, error));
+    const struct sampler *better = has_live_input(profile) ? NULL : samplers_find_better(profile);
+    if (better)
+        TRY(read_again(profile, better, NULL, error));
     else if (!draw_conclusions(profile))
         return fail_memory(error);
     if (profile->options.focus)

@@ -40,6 +40,7 @@ struct location {
     const struct frame *own; /* the innermost frame of the program's own code, else the innermost */
     const char *inside;      /* the library function that `own` called; NULL if none */
     struct sample_sum samples, by_finding[FINDINGS];
+    size_t latest_use; /* its row in the tally */
     bool in_focus;
     double unplaced_weight; /* of its latest sample that lacked an address; 0 if none did */
     uint64_t fetches, fetch_misses, fetch_tlb_misses, fetch_latency;
@@ -80,11 +81,13 @@ struct reading {
     const struct type *type;
 };
 
+/* A byte within an object. `reading` is NULL if its type is unknown. */
 struct spot {
     const struct reading *reading;
     uint64_t offset;
 };
 
+/* A sampled address, for footprints and heat maps. */
 struct point {
     uint64_t address;
     uint64_t time; /* since its file's first sample */
@@ -92,7 +95,7 @@ struct point {
 
 typedef VEC(struct point) point_list;
 
-/* One instruction's accesses to one object. */
+/* One instruction's accesses to one object. What every sample touches comes first, where it is prefetched. */
 struct use {
     struct use_key {
         struct object *object; /* NULL for samples that have none */
@@ -104,7 +107,6 @@ struct use {
     bool may_sweep;    /* a burst saw it advance evenly */
     uint8_t halvings;  /* of the chance that a point is kept */
     point_list points; /* an even selection of what was seen, in the input where the object is hottest */
-    uint64_t points_seen;
     uint64_t last_address, rises, falls; /* from one sample to the next */
     /* Samples in a row on one field, which are yet to be added to it. */
     struct streak {
@@ -115,9 +117,8 @@ struct use {
 
     struct behaviour behaviour;
     uint64_t latency;
-    double cycles;          /* as in struct hardware_sums */
-    point_list best_points; /* those of an earlier input */
-    uint64_t best_points_seen;
+    double cycles;              /* as in struct hardware_sums */
+    point_list earlier_points;  /* of the hottest input before the one in hand */
     struct sample_sum unplaced; /* samples that have the object but no address */
     uint32_t hits, votes[PATTERNS], stride_lead;
     struct spot hit_spot; /* the one field that all hits were in, unless `hit_spots_differ` */
@@ -126,6 +127,18 @@ struct use {
     struct sample_sum untyped;
     uint64_t first_offset, period;
 };
+
+/* A load that overwrote its address, with samples that breakpoints could give to no object. */
+static inline bool is_unowned_load(const struct use *use)
+{
+    return !use->key.object && use->unplaced.count && use->key.location->bursts;
+}
+
+/* Breakpoints saw that instruction at this use's object, so the time of an unowned load may be its. */
+static inline bool is_candidate_at(const struct use *use, const struct location *location)
+{
+    return use->key.location == location && use->key.object && use->hits;
+}
 
 #define HOT_FIELD 0.05 /* of its object's samples */
 
@@ -169,8 +182,7 @@ struct object {
     const char *variable, *owner, *declared_in;
     const char *variable_type; /* as it is declared */
     const char *label;         /* what reports call it */
-    /* If it is one type's part of a pool: the site's own object, which may be itself, and the site's name.
-     */
+    /* For one type's part of a pool: the site's own object, which may be itself, and the site's name. */
     struct object *pool;
     const char *pool_name;
     const struct profile_thread *thread; /* the owner of a stack or thread-local data */
@@ -181,13 +193,13 @@ struct object {
     const char *holds;                   /* as in struct object_entry */
     const struct type *type;             /* NULL if unknown */
     uint64_t extent;                     /* the size of its largest block */
+    struct sample_sum samples, writes;   /* prefetched together with `extent` */
+    uint64_t allocated_bytes, blocks;    /* the most that its site held at once; 0 if unknown */
+    size_t number;                       /* in the order of definition */
+    size_t position;                     /* in `objects`, once the profile is finished */
     bool named;
-    bool scaled;                      /* some of its time was in blocks that the tracker skipped */
-    uint64_t allocated_bytes, blocks; /* the most that its site held at once; 0 if unknown */
-    size_t number;                    /* in the order of definition */
-    size_t position;                  /* in `objects`, once the profile is finished */
+    bool scaled; /* some of its time was in blocks that the tracker skipped */
 
-    struct sample_sum samples, writes;
     /* Of all CPU time: waiting at it, and the kernel's work on its pages. */
     double weight;
     double fault_weight, kernel_weight; /* the parts of it in page faults, and in the kernel for any reason */
@@ -223,6 +235,12 @@ static inline bool is_refaulted(const struct object *object)
     return object->repeated_share >= 0.5;
 }
 
+/* The time of its own accesses, without the kernel's work on its pages. */
+static inline double data_weight(const struct object *object)
+{
+    return MAX(object->weight - object->kernel_weight, 0);
+}
+
 /* Objects that the summary shows as one row, with their figures added up. */
 struct object_group {
     enum group_kind { GROUP_OF_ONE, GROUP_MEMBERS, GROUP_SCRATCH, GROUP_STACKS } kind;
@@ -248,6 +266,17 @@ struct side {
     bool write, locked;
     uint64_t samples, hits;
 };
+
+/* Where its block or symbol begins, from the start of the line. */
+static inline int64_t block_start(const struct side *side)
+{
+    return (int64_t)side->line_offset - (int64_t)side->offset;
+}
+
+static inline bool in_one_block(const struct side *a, const struct side *b)
+{
+    return a->object == b->object && block_start(a) == block_start(b);
+}
 
 struct contended_line {
     bool is_false;
@@ -362,6 +391,12 @@ struct stallmap_profile {
     bool finished;
 };
 
+static inline double seconds_in(uint64_t nanoseconds)
+{
+    return (double)nanoseconds / (double)SECOND;
+}
+
+/* Of the samples in user mode. */
 static inline double share_of(const struct stallmap_profile *profile, struct sample_sum samples)
 {
     return fraction_of(profile->samples, samples);
@@ -384,39 +419,13 @@ const char *pattern_name(enum pattern pattern); /* NULL if unknown */
 struct short_text side_text(const struct side *side);
 /* The innermost frame of a site that is not a wrapper such as xmalloc. */
 size_t first_telling_frame(const struct object *object);
-/* Little time goes to memory, and there is no advice on it. */
-bool memory_is_no_problem(const struct stallmap_profile *profile);
+
 /* Adds up the figures of some objects, hottest first. The result points to `objects`. */
 struct object_group group_of(const struct stallmap_profile *profile, enum group_kind kind,
                              struct object **objects, size_t count);
 
 /* Whether a user's word or shell pattern is its name, its variable or a function of its site. */
 bool object_is_meant(const struct object *object, const char *pattern);
-/* NAN if it was not measured. */
-double remote_share(const struct object *object);
-/* The standard deviation of the weight per input. */
-double deviation_over_inputs(const struct stallmap_profile *profile, double sum, double squares);
-/* The smallest cache level, from 1, that holds `bytes`; 4 if none does; 0 if the caches are unknown. */
-int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes);
-
-/* Both are false if the caches are unknown. */
-static inline bool fits_l2(const struct stallmap_profile *profile, uint64_t bytes)
-{
-    int level = cache_level_for(profile, bytes);
-    return level == 1 || level == 2;
-}
-
-static inline bool exceeds_l2(const struct stallmap_profile *profile, uint64_t bytes)
-{
-    return cache_level_for(profile, bytes) > 2;
-}
-
-/* The recorder's kernel samples say what the kernel did for the program's code. They are outside `samples`.
- */
-static inline bool is_kernel_work(const struct sample_entry *entry)
-{
-    return entry->flags & STALLMAP_SAMPLE_KERNEL && entry->activity;
-}
 
 /* One sample with its names looked up. */
 struct named_sample {
@@ -427,9 +436,9 @@ struct named_sample {
     struct location *location;
     struct object *object;         /* likewise */
     const struct reading *reading; /* likewise */
+    struct object *next_object;    /* likewise */
     double weight;                 /* in its sampler's unit */
     struct sample_sum sum;         /* what it adds to shares: nothing unless its sampler is primary */
-    struct object *next_object;    /* likewise */
 };
 
 /* Reads a finished profile's files again, for each sample. */

@@ -1,8 +1,7 @@
 #include "analyze/proposals.h"
 
+#include "analyze/figures.h"
 #include "remedy/plan.h"
-
-#include <math.h>
 
 /* Of CPU time at stake. Below the first, a gain would drown in the noise. */
 #define WORTH_TRYING 0.05
@@ -10,16 +9,16 @@
 #define WORTH_INCLUDING 0.002
 
 enum {
-    TRIED_ALONE = 3,              /* groups, for each remedy */
-    LEAST_HUGE_BLOCK = 2 << 20,   /* could hold a huge page */
-    SURELY_HUGE_BLOCK = 4 << 20,  /* holds one wherever it begins */
-    LARGEST_DILUTED_BLOCK = 1024, /* larger ones fill their lines and much of their pages by themselves */
+    TRIED_ALONE = 3,                /* groups, for each remedy */
+    LEAST_HUGE_BLOCK = 2 << 20,     /* could hold a huge page */
+    SURELY_HUGE_BLOCK = 4 << 20,    /* holds one wherever it begins */
+    LARGEST_SCATTERED_BLOCK = 1024, /* larger ones fill their lines and much of their pages by themselves */
 };
 
 /* What the program's allocator handed out: for a part of a pool, the pool. */
 static const struct object *whole_of(const struct object *object)
 {
-    return object->pool ? object->pool : object;
+    return object->pool ?: object;
 }
 
 static uint64_t largest_block(const struct object *object)
@@ -48,20 +47,15 @@ static bool suits(enum stallmap_remedy remedy, const struct object *object)
     }
 }
 
-static bool is_another_block(const struct side *a, const struct side *b)
-{
-    return a->object != b->object || a->offset - a->line_offset != b->offset - b->line_offset;
-}
-
 /* Of the lines that its blocks share falsely with other blocks. */
-static double crowded_weight(const struct stallmap_profile *profile, const struct object *object)
+static double falsely_shared_weight(const struct stallmap_profile *profile, const struct object *object)
 {
     double weight = 0;
     VEC_EACH (line, &profile->contended) {
         bool has_object = false, has_several = false;
-        for (const struct side *side = line->sides; side < line->sides + line->side_count; side++) {
+        ARRAY_EACH (side, line->sides, line->side_count) {
             has_object |= side->object == object;
-            has_several |= is_another_block(side, line->sides);
+            has_several |= !in_one_block(side, line->sides);
         }
         weight += line->is_false && has_object && has_several ? line->samples.weight : 0;
     }
@@ -95,36 +89,33 @@ static double remote_stake(const struct stallmap_profile *profile, enum stallmap
     return parts[TIME_DATA] > 0 ? share * (1 + parts[TIME_UNKNOWN] / parts[TIME_DATA]) : share;
 }
 
-static bool outgrows_near_caches(const struct stallmap_profile *profile, const struct object *object)
+static bool may_miss_l2(const struct stallmap_profile *profile, const struct object *object)
 {
-    uint64_t size = object->behaviour.footprint ? object->behaviour.footprint : object->allocated_bytes;
-    int level = size ? cache_level_for(profile, size) : 0;
-    return level != 1 && level != 2;
+    uint64_t size = object->behaviour.footprint ?: object->allocated_bytes;
+    return !size || !fits_l2(profile, size);
 }
 
 /* The share of CPU time that the remedy could save. */
 static double stake_in(const struct stallmap_profile *profile, enum stallmap_remedy remedy,
                        const struct object *object)
 {
-    double share = time_share(profile, object->weight),
-           at_data = time_share(profile, object->weight - object->kernel_weight);
+    double share = time_share(profile, object->weight), at_data = time_share(profile, data_weight(object));
     switch (remedy) {
     case STALLMAP_REMEDY_KEEP:
         /* By signal no fault is seen, and only the advice can tell that they repeat. */
         return is_refaulted(object) ? time_share(profile, object->fault_weight + object->release_weight)
                                     : advised_share(profile, remedy, object);
     case STALLMAP_REMEDY_SEPARATE:
-        return time_share(profile, crowded_weight(profile, object));
+        return time_share(profile, falsely_shared_weight(profile, object));
     case STALLMAP_REMEDY_POOL:
-        return object->extent <= LARGEST_DILUTED_BLOCK && outgrows_near_caches(profile, object) &&
-                       crowded_weight(profile, object) == 0
+        return object->extent <= LARGEST_SCATTERED_BLOCK && may_miss_l2(profile, object) &&
+                       falsely_shared_weight(profile, object) == 0
                    ? at_data
                    : 0;
     case STALLMAP_REMEDY_HUGE_PAGES:
-        return largest_block(object) < SURELY_HUGE_BLOCK || 2 * object->huge_bytes > object->resident_bytes
-                   ? 0
-               : outgrows_near_caches(profile, object) ? share
-                                                       : share - at_data;
+        if (largest_block(object) < SURELY_HUGE_BLOCK || 2 * object->huge_bytes > object->resident_bytes)
+            return 0;
+        return may_miss_l2(profile, object) ? share : share - at_data;
     default:
         return remote_stake(profile, remedy, object);
     }
@@ -246,8 +237,7 @@ uint32_t reading_node(const struct stallmap_profile *profile, const struct objec
 {
     uint32_t busiest = 0;
     double most = 0;
-    for (const struct node_entry *node = profile->run.nodes;
-         node < profile->run.nodes + profile->run.node_count; node++) {
+    ARRAY_EACH (node, profile->run.nodes, profile->run.node_count) {
         double weight = 0;
         TABLE_EACH (struct node_route, route, &profile->routes)
             weight += route->key.object == object && route->key.from == node->id ? route->samples.weight : 0;

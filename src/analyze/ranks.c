@@ -1,15 +1,7 @@
 /* What differs between the inputs of a profile: the ranks of a job, or repeated runs. */
 #include "analyze/tally.h"
 
-#include <math.h>
-
 enum { MISSING_LISTED = 4 };
-
-double deviation_over_inputs(const struct stallmap_profile *profile, double sum, double squares)
-{
-    double count = (double)profile->inputs.count;
-    return count > 1 ? sqrt(fmax(0, squares - sum * sum / count) / (count - 1)) : 0;
-}
 
 static bool update_spread(struct stallmap_profile *profile, struct object *object, size_t index)
 {
@@ -37,16 +29,13 @@ static bool update_spread(struct stallmap_profile *profile, struct object *objec
 
 bool ranks_end_input(struct stallmap_profile *profile)
 {
-    size_t index = profile->inputs.count - 1;
     VEC_EACH (object, &profile->tally->defined.objects)
-        if (!update_spread(profile, *object, index))
+        if (!update_spread(profile, *object, profile->inputs.count - 1))
             return false;
-    points_end_input(profile->tally, index);
     return true;
 }
 
-/* A file that an earlier job left behind, or a rank that wrote to another host's disk, is easily overlooked.
- */
+/* A file from an earlier job, or a rank that wrote to another host's disk, is easily overlooked. */
 bool ranks_check_job(struct stallmap_profile *profile)
 {
     uint32_t size = profile->inputs.items->job_size;

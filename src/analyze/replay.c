@@ -1,7 +1,5 @@
-/* Goes through a profile's samples again, one by one. They are not kept, so the files are read a second time.
- */
+/* Goes through a profile's samples one by one. They are not kept, so the files are read again. */
 #include "analyze/tally.h"
-#include "base/error.h"
 #include "record/input.h"
 
 struct replay {

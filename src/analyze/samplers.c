@@ -1,7 +1,6 @@
 /* Weighs samples. Weights of different samplers cannot be added, so each input has one primary sampler, from
  * which all shares come, and those of several inputs must measure the same thing. */
 #include "analyze/tally.h"
-#include "base/error.h"
 #include "base/text.h"
 
 #define KERNEL_TICK (4 * MILLISECOND) /* signals come no oftener, whatever was asked for */
@@ -20,7 +19,7 @@ static bool is_hardware(const struct sampler *sampler)
 }
 
 /* Stores and instruction fetches are sampled beside loads, which are what a program waits for. */
-static bool is_side_event(const struct sampler *sampler)
+static bool is_auxiliary(const struct sampler *sampler)
 {
     return sampler->event && (strstr(sampler->event, "mem-stores") || strstr(sampler->event, "ibs_fetch"));
 }
@@ -34,7 +33,7 @@ void samplers_begin_input(struct definitions *defined, const struct run_entry *r
 
 static bool same_event(const struct sampler *a, const struct sampler *b)
 {
-    return a->unit == b->unit && strcmp(a->event ? a->event : "", b->event ? b->event : "") == 0;
+    return a->unit == b->unit && strcmp(a->event ?: "", b->event ?: "") == 0;
 }
 
 static bool measure_alike(const struct sampler *a, const struct sampler *b)
@@ -58,9 +57,9 @@ static bool can_be_primary(const struct stallmap_profile *profile, const struct 
         return is_asked_for(profile, sampler) &&
                (!profile->primary || measure_alike(profile->primary, sampler));
     if (tally->wanted_sampler || profile->primary)
-        return measure_alike(tally->wanted_sampler ? tally->wanted_sampler : profile->primary, sampler);
+        return measure_alike(tally->wanted_sampler ?: profile->primary, sampler);
     return sampler->unit == STALLMAP_UNIT_CPU_TIME ||
-           (sampler->method == tally->defined.method && !is_side_event(sampler));
+           (sampler->method == tally->defined.method && !is_auxiliary(sampler));
 }
 
 static struct sampler *new_sampler(struct stallmap_profile *profile, const struct sampler_entry *entry)
@@ -73,16 +72,16 @@ static struct sampler *new_sampler(struct stallmap_profile *profile, const struc
     sampler->unit = entry->unit <= STALLMAP_UNIT_OPERATIONS ? entry->unit : STALLMAP_UNIT_EVENTS;
     sampler->sees_kernel = entry->sees_kernel;
     sampler->period = profile->tally->defined.period;
-    struct input *input = &profile->inputs.items[profile->inputs.count - 1];
+    struct input *input = current_input(profile);
     if (!input->primary && can_be_primary(profile, sampler)) {
         sampler->primary = true;
         input->primary = sampler;
-        profile->primary = profile->primary ? profile->primary : sampler;
+        profile->primary = profile->primary ?: sampler;
     }
     /* Any counter may come with levels and latencies, but those of two cannot be added. */
     const struct sampler *first = profile->tally->hardware_sampler;
     sampler->shows_sharing = sampler->primary || is_hardware(sampler);
-    bool has_details = (is_hardware(sampler) && !is_side_event(sampler)) ||
+    bool has_details = (is_hardware(sampler) && !is_auxiliary(sampler)) ||
                        (sampler->primary && sampler->unit != STALLMAP_UNIT_CPU_TIME);
     sampler->gives_hardware = has_details && (!first || measure_alike(first, sampler));
     if (sampler->gives_hardware)
@@ -90,10 +89,14 @@ static struct sampler *new_sampler(struct stallmap_profile *profile, const struc
     return sampler;
 }
 
-bool samplers_define(struct stallmap_profile *profile, const struct sampler_entry *entry)
+int samplers_define(struct stallmap_profile *profile, const struct sampler_entry *entry,
+                    struct stallmap_error *error)
 {
+    struct definitions *defined = &profile->tally->defined;
+    if (entry->id != defined->samplers.count + 1)
+        return undefined("sampler", entry->id, error);
     struct sampler *sampler = new_sampler(profile, entry);
-    return sampler && vec_push(&profile->tally->defined.samplers, sampler);
+    return sampler && vec_push(&defined->samplers, sampler) ? 0 : fail_memory(error);
 }
 
 int samplers_look_up(struct stallmap_profile *profile, struct named_sample *sample,
@@ -124,26 +127,26 @@ void samplers_weigh(struct named_sample *sample)
     sample->sum = (struct sample_sum){sampler->primary, sampler->primary ? sample->weight : 0};
 }
 
-static int rank_of(const struct sampler *sampler)
+static int preference_for(const struct sampler *sampler)
 {
     if (!sampler || !sampler->samples)
         return 0;
-    return sampler->unit == STALLMAP_UNIT_CPU_TIME ? 3 : is_side_event(sampler) ? 1 : 2;
+    return sampler->unit == STALLMAP_UNIT_CPU_TIME ? 3 : is_auxiliary(sampler) ? 1 : 2;
 }
 
 const struct sampler *samplers_find_better(const struct stallmap_profile *profile)
 {
     const struct sampler *used = NULL, *best = NULL;
     VEC_EACH (sampler, &profile->samplers) {
-        used = (*sampler)->primary && rank_of(*sampler) > rank_of(used) ? *sampler : used;
-        best = rank_of(*sampler) > rank_of(best) ? *sampler : best;
+        used = (*sampler)->primary && preference_for(*sampler) > preference_for(used) ? *sampler : used;
+        best = preference_for(*sampler) > preference_for(best) ? *sampler : best;
     }
-    return !profile->options.event && rank_of(best) > rank_of(used) ? best : NULL;
+    return !profile->options.event && preference_for(best) > preference_for(used) ? best : NULL;
 }
 
 static const char *name_of(const struct sampler *sampler)
 {
-    return sampler->event ? sampler->event : stallmap_method_name(sampler->method);
+    return sampler->event ?: stallmap_method_name(sampler->method);
 }
 
 bool samplers_finish(struct stallmap_profile *profile)
@@ -160,7 +163,7 @@ bool samplers_finish(struct stallmap_profile *profile)
         const struct sampler *sampler = *each;
         /* Hardware that runs beside the timer is not left out: it joins the timer's objects. */
         if (sampler->primary || !sampler->samples ||
-            (is_hardware(sampler) && (sampler->gives_hardware || is_side_event(sampler))))
+            (is_hardware(sampler) && (sampler->gives_hardware || is_auxiliary(sampler))))
             continue;
         left_out += sampler->samples;
         if (others && !strstr(others, name_of(sampler)) && listed++ < LISTED_MAX)

@@ -37,18 +37,18 @@ static bool count_share(struct stallmap_profile *profile, const struct named_sam
     enum finding finding = path->part == TIME_PROFILER ? FINDING_IN_DOUBT
                            : entry->finding < FINDINGS ? entry->finding
                                                        : FINDING_NO_ADDRESS;
-    tally->first_time = tally->first_time ? tally->first_time : entry->time;
+    tally->first_time = tally->first_time ?: entry->time;
     tally->user_weight += sample->weight;
     threads_count(&tally->concurrency, sample);
     if (finding == FINDING_OVERWRITTEN || finding == FINDING_BASE_ONLY)
         sample->location->unplaced_weight = sample->weight;
     if (finding == FINDING_OVERWRITTEN)
-        return lost_loads_count_sample(tally, path, sample);
+        return overwritten_count_sample(tally, path, sample);
     if (!in_focus)
         return true;
     if (path->object && entry->activity == ACTIVITY_RELEASING_PAGES) /* by signal */
         path->object->release_weight += sample->weight;
-    struct use *use = credit(profile, path, sample->thread, finding, sample->sum);
+    struct use *use = uses_count(profile, path, sample->thread, finding, sample->sum);
     return use && (!path->object || count_access(profile, use, sample));
 }
 

@@ -12,8 +12,7 @@ enum { ROWS_MAX = 1 << 16, LINES_KEPT = 1024 };
 /* How long before and after a meeting a line's samples count as contended. */
 #define AROUND (SECOND / 2)
 
-/* The caches are direct-mapped: forgetting a line can only lose a meeting, and hot lines come straight back.
- */
+/* These two are kept in direct-mapped caches. Forgetting a line can only lose one meeting. */
 struct latest_on_line {
     struct line_key line;
     const struct profile_thread *thread;
@@ -80,12 +79,8 @@ void sharing_free(struct sharing *sharing)
     free(sharing);
 }
 
-void sharing_begin_input(struct sharing *sharing, size_t input, const struct run_entry *run)
+void sharing_begin_input(struct sharing *sharing, size_t input, uint64_t period)
 {
-    /* Signals come at the kernel's tick, whatever was asked for. */
-    uint64_t period = run->method == STALLMAP_METHOD_SIGNAL ? 4 * MILLISECOND
-                      : run->frequency                      ? SECOND / run->frequency
-                                                            : 0;
     sharing->window = MIN(MAX(period * 7 / 2, WINDOW_MIN), WINDOW_MAX);
     sharing->input = input;
 }
@@ -253,7 +248,7 @@ static bool drop_cool_lines(struct sharing *sharing)
     if (fits) {
         const struct line_evidence *hottest = lines.rows;
         size_t kept = 0, rows = 0;
-        qsort(lines.rows, lines.count, sizeof *hottest, by_evidence);
+        table_sort_rows(&lines, by_evidence);
         while (kept < lines.count && (kept < LINES_KEPT || rows < ROWS_MAX / 2))
             rows += hottest[kept++].rows;
         sharing->has_dropped |= kept < lines.count;

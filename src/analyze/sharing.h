@@ -28,8 +28,7 @@ struct sharing_side {
 struct meeting {
     struct meeting_key {
         struct line_key line;
-        struct thread_pair_key
-            threads; /* `second` is NULL where hardware saw a modified line but not whose */
+        struct thread_pair_key threads; /* no `second` where hardware saw a modified line but not whose */
     } key;
     uint64_t count;
 };
@@ -40,13 +39,13 @@ struct sharing;
 struct sharing *sharing_new(uint64_t line_size);
 void sharing_free(struct sharing *sharing);
 
-void sharing_begin_input(struct sharing *sharing, size_t input, const struct run_entry *run);
+void sharing_begin_input(struct sharing *sharing, size_t input, uint64_t period); /* in nanoseconds */
 void sharing_prefetch(const struct sharing *sharing, const struct named_sample *sample);
 bool sharing_count(struct sharing *sharing, const struct named_sample *sample, bool is_watch_hit);
 bool sharing_end_input(struct sharing *sharing);
 bool sharing_finish(struct sharing *sharing, struct stallmap_profile *profile);
 
-/* verdicts.c: fills the profile's contended lines and thread pairs. Reorders both lists. */
+/* sharing_verdicts.c: fills the profile's contended lines and thread pairs. Reorders both lists. */
 bool judge_lines(struct stallmap_profile *profile, struct sharing_side *sides, size_t side_count,
                  struct meeting *meetings, size_t meeting_count);
 

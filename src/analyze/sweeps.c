@@ -1,8 +1,6 @@
 /* How fast an object is swept, from how far the address moves between a thread's samples. */
 #include "analyze/tally.h"
 
-#include <math.h>
-
 enum { BLOCK_MIN = 1 << 20, MOVES_KEPT = 128, MOVES_MIN = 16, SAMPLES_APART_MAX = 3 };
 #define SPEED_MAX 64.0     /* bytes a nanosecond: more than memory gives one thread */
 #define UNSTEADINESS 0.005 /* no real sweep keeps its speed more exactly than this */
@@ -84,11 +82,11 @@ void sweeps_finish(struct stallmap_profile *profile)
 {
     /* Threads that take turns, or ranks on other machines, do not add up. */
     double busy = profile->time.seconds / (double)profile->inputs.count /
-                  fmax((double)profile->totals.elapsed / (double)SECOND, 1e-9);
+                  fmax(seconds_in(profile->totals.elapsed), 1e-9);
     TABLE_EACH (struct sweep, sweep, &profile->tally->sweeps) {
         struct object *object = sweep->key.object;
         enum pattern pattern = object->behaviour.pattern;
-        bool swept = (pattern == PATTERN_SEQUENTIAL || pattern == PATTERN_STRIDED) && !is_refaulted(object);
+        bool swept = is_sweep(pattern) && !is_refaulted(object);
         double speed = swept ? speed_of(sweep, (double)profile->run.line_size) : 0;
         object->bytes_per_second += speed * (double)SECOND;
         object->sweepers += speed > 0;

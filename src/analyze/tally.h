@@ -2,7 +2,14 @@
 #ifndef ANALYZE_TALLY_H
 #define ANALYZE_TALLY_H
 
-#include "analyze/profile.h"
+#include "analyze/figures.h"
+#include "base/error.h"
+
+/* A thread gets a new id at each exec. */
+struct defined_thread {
+    struct profile_thread *named; /* as it was called under this id, for the name of its stack */
+    struct profile_thread *whole; /* has the samples of all its ids */
+};
 
 struct defined_type {
     const struct type *type;
@@ -11,8 +18,7 @@ struct defined_type {
 
 /* What the ids of the input in hand stand for. */
 struct definitions {
-    /* As it was called at the time, and the one that has its samples from before and after any exec. */
-    VEC(struct profile_thread *) threads, whole_threads;
+    VEC(struct defined_thread) threads;
     VEC(struct location *) locations;
     VEC(struct defined_type) types;
     VEC(const struct reading *) readings;
@@ -33,10 +39,48 @@ static inline struct object *own_object(const struct named_sample *sample)
     return finding == FINDING_EXACT || finding == FINDING_BASE_ONLY ? sample->object : NULL;
 }
 
+/* The recorder's kernel samples say what the kernel did for the program. They are outside `samples`. */
+static inline bool is_kernel_work(const struct sample_entry *entry)
+{
+    return entry->flags & STALLMAP_SAMPLE_KERNEL && entry->activity;
+}
+
+static inline struct input *current_input(const struct stallmap_profile *profile)
+{
+    return &profile->inputs.items[profile->inputs.count - 1];
+}
+
+/* Of the difference between two addresses or times, whichever is the greater. */
+static inline uint64_t magnitude(uint64_t step)
+{
+    return step >> 63 ? -step : step;
+}
+
 /* An atomic or an increment waits for its load, so only plain stores count as stores. */
 static inline bool is_plain_store(const struct sample_entry *entry)
 {
     return (entry->flags & (STALLMAP_SAMPLE_READ | STALLMAP_SAMPLE_WRITE)) == STALLMAP_SAMPLE_WRITE;
+}
+
+static inline int undefined(const char *what, uint32_t id, struct stallmap_error *error)
+{
+    return fail(error, EBADMSG, "%s %u is used before it is defined, or defined out of order", what, id);
+}
+
+static inline void hardware_sums_add(struct hardware_sums *sums, const struct hardware_sums *more)
+{
+    sum_add(&sums->samples, more->samples);
+    for (size_t level = 0; level < LEVELS; level++) {
+        sum_add(&sums->by_level[level], more->by_level[level]);
+        sums->latency_by_level[level] += more->latency_by_level[level];
+        sums->with_latency_by_level[level] += more->with_latency_by_level[level];
+    }
+    for (size_t result = 0; result < TLB_RESULTS; result++)
+        sum_add(&sums->by_tlb[result], more->by_tlb[result]);
+    sums->latency += more->latency;
+    sums->with_latency += more->with_latency;
+    sums->hitm += more->hitm;
+    sums->cycles += more->cycles;
 }
 
 /* Takes a text that has just been made, so NULL is out of memory. */
@@ -54,8 +98,7 @@ struct focus_filter {
 
 /* Sums over the inputs whose samples do not show the kernel. */
 struct unseen_kernel {
-    double weight; /* its time, on the scale of the samples */
-
+    double weight;   /* its time, on the scale of the samples */
     uint64_t faults; /* in or out of focus */
     uint64_t peak_resident;
     double all_weight; /* of all samples of all inputs */
@@ -77,11 +120,12 @@ struct tally {
     struct table thread_ids;
     struct sample_counter *counting;
     struct definitions defined;
-    char apart[128]; /* the reading thread uses what is above, and the counting one writes what is below */
+    /* Keeps what the reading thread uses, above, off the cache lines that the counting thread writes. */
+    char padding[128];
     uint64_t first_time, random;
     size_t points;
     struct table objects, locations; /* by what they are, so that inputs merge */
-    struct table uses, spots, thread_objects, lost_loads, lost_samples, lines;
+    struct table uses, spots, thread_objects, overwriting_loads, pending_samples, lines;
     struct table paths, sweeps;
     struct arena arena;
     /* Of the input in hand, in or out of focus. */
@@ -90,7 +134,7 @@ struct tally {
     struct unseen_kernel unseen;
     struct concurrency concurrency;
     struct sharing *sharing;
-    char apart_from_next_block[128];
+    char end_padding[128];
 };
 
 /* definitions.c. Both fail with -EBADMSG for an id that is out of order or undefined. */
@@ -105,7 +149,8 @@ void definitions_free(struct definitions *defined);
 
 /* samplers.c */
 void samplers_begin_input(struct definitions *defined, const struct run_entry *run);
-bool samplers_define(struct stallmap_profile *profile, const struct sampler_entry *entry);
+int samplers_define(struct stallmap_profile *profile, const struct sampler_entry *entry,
+                    struct stallmap_error *error);
 /* The thread that reads finds a sample's sampler, and the one that counts fills in its weight and sum. */
 void samplers_weigh(struct named_sample *sample);
 int samplers_look_up(struct stallmap_profile *profile, struct named_sample *sample,
@@ -121,30 +166,37 @@ bool counting_catch_up(struct sample_counter *counting);
 bool counting_end_input(struct sample_counter *counting);
 
 /* samples.c */
-
 void prefetch_sample(const struct stallmap_profile *profile, const struct named_sample *sample,
                      enum prefetch step);
 bool count_sample(struct stallmap_profile *profile, struct named_sample *sample);
+
+/* bursts.c */
+int bursts_take(struct stallmap_profile *profile, const struct burst_entry *burst,
+                struct stallmap_error *error);
 
 /* uses.c */
 void uses_start(struct tally *tally);
 void uses_prefetch(const struct tally *tally, const struct named_sample *sample, enum prefetch step);
 struct use *use_of(struct tally *tally, struct object *object, struct location *location);
 /* Counts user-mode samples whose object, if any, is settled. NULL when out of memory. */
-struct use *credit(struct stallmap_profile *profile, const struct call_path_key *path,
-                   struct profile_thread *thread, enum finding finding, struct sample_sum samples);
+struct use *uses_count(struct stallmap_profile *profile, const struct call_path_key *path,
+                       struct profile_thread *thread, enum finding finding, struct sample_sum samples);
+void uses_end_input(struct stallmap_profile *profile);
 bool uses_finish(struct stallmap_profile *profile);
 
 /* hardware.c */
 bool hardware_count(struct stallmap_profile *profile, const struct named_sample *sample);
+void hardware_finish(struct stallmap_profile *profile); /* adds the objects' sums to the profile's */
 void hardware_weigh_paths(struct stallmap_profile *profile);
 bool hardware_compare_with_timer(struct stallmap_profile *profile);
 
-/* stacks.c */
+/* call_paths.c */
 const struct stack_node *stack_node_for(struct stallmap_profile *profile, const struct stack_node *caller,
                                         const struct location *location, bool cut);
 /* The kernel's handler of page faults is among the frames. */
 bool handles_faults(const struct location *location);
+/* By their time in the parts whose bits are set, hottest first. */
+bool rank_functions(const struct stallmap_profile *profile, unsigned parts, function_list *functions);
 
 /* focus.c. Release the filter's objects with free. */
 bool focus_prepare(const struct stallmap_profile *whole, struct focus_filter *focus);
@@ -158,8 +210,6 @@ bool time_count_kernel(struct stallmap_profile *profile, const struct named_samp
 bool time_count_faults(struct stallmap_profile *profile, const struct named_sample *fault);
 void time_end_input(struct stallmap_profile *profile);
 bool time_finish(struct stallmap_profile *profile);
-/* By their time in the parts whose bits are set, hottest first. */
-bool rank_functions(const struct stallmap_profile *profile, unsigned parts, function_list *functions);
 
 /* threads.c */
 void threads_count(struct concurrency *seen, const struct named_sample *sample);
@@ -178,21 +228,25 @@ bool keep_point(struct tally *tally, struct use *use, uint64_t address, uint64_t
 void points_end_input(struct tally *tally, size_t input);
 void points_finish(struct tally *tally);
 
-/* lost_loads.c: samples whose load overwrote its address. */
-void lost_loads_start(struct tally *tally);
-bool lost_loads_count_sample(struct tally *tally, const struct call_path_key *path,
-                             const struct named_sample *sample);
+/* overwritten.c: samples whose load overwrote its address. */
+void overwritten_start(struct tally *tally);
+bool overwritten_count_sample(struct tally *tally, const struct call_path_key *path,
+                              const struct named_sample *sample);
 /* `object` is NULL if the burst's hits disagree. */
-bool lost_loads_count_burst(struct tally *tally, struct location *location, struct profile_thread *thread,
-                            struct object *object, const struct burst_entry *burst);
-bool lost_loads_settle(struct stallmap_profile *profile);
-void lost_loads_free(struct tally *tally);
+bool overwritten_count_burst(struct tally *tally, const struct named_sample *first_hit, struct object *object,
+                             const struct burst_entry *burst);
+bool overwritten_settle(struct stallmap_profile *profile);
+void overwritten_free(struct tally *tally);
 
 /* patterns.c */
-void pattern_vote(struct use *use, const struct burst_entry *burst, const uint64_t *addresses, size_t count);
-bool patterns_finish(struct object *object, uint64_t line_size);
+/* Gives the pattern of this burst. */
+enum pattern pattern_vote(struct use *use, const struct burst_entry *burst, const uint64_t *addresses,
+                          size_t count);
+void patterns_finish(struct object *object);
 
-/* footprint.c. Sorts the addresses. 0 if they are too few. */
+/* footprint.c */
+bool footprints_finish(struct object *object, uint64_t line_size); /* after patterns_finish */
+/* Sorts the addresses. 0 if they are too few. */
 uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_size,
                             struct behaviour behaviour);
 
@@ -221,9 +275,7 @@ void nodes_finish(struct stallmap_profile *profile);
 bool ranks_end_input(struct stallmap_profile *profile);
 bool ranks_check_job(struct stallmap_profile *profile);
 
-/* holders.c */
-bool holders_take(struct stallmap_profile *profile, const struct holder_entry *entry);
-void holders_take_allocated(struct stallmap_profile *profile, const struct allocated_entry *entry);
+/* labels.c */
 bool label_objects(struct stallmap_profile *profile);
 
 /* names.c */

@@ -2,8 +2,6 @@
  * do not show the kernel, that part is estimated from system time and the number of page faults. */
 #include "analyze/tally.h"
 
-#include <math.h>
-
 /* A fault that clears a small page takes from under 1 to 3 microseconds, the more in a virtual machine.
  * System time beyond this much a fault is taken for other work. */
 #define FAULT_TIME_MAX 3000.0
@@ -82,7 +80,7 @@ void time_end_input(struct stallmap_profile *profile)
 {
     struct tally *tally = profile->tally;
     struct unseen_kernel *unseen = &tally->unseen;
-    const struct input *input = &profile->inputs.items[profile->inputs.count - 1];
+    const struct input *input = current_input(profile);
     const struct totals_entry *totals = &input->totals;
     bool measured = input->primary && input->primary->sees_kernel;
     profile->time.kernel_located |= measured;
@@ -101,7 +99,6 @@ void time_end_input(struct stallmap_profile *profile)
             totals->user_time && tally->user_weight > 0 ? tally->user_weight / (double)totals->user_time : 1;
         unseen->weight += scale * (double)totals->system_time;
         unseen->faults += tally->faults ? tally->faults : totals->page_faults;
-
         unseen->unknown |= !totals->has_cpu_time;
         profile->time.estimated = true;
     }
@@ -138,7 +135,6 @@ static bool estimate_kernel(struct stallmap_profile *profile)
     }
     double faults = (double)unseen->faults,
            per_fault = fmin(FAULT_TIME_MAX, unseen->weight / fmax(1, faults + RELEASE_PER_FAULT * repeated));
-
     for (size_t i = 0, count = tally->paths.count; i < count; i++) {
         struct call_path *path = (struct call_path *)tally->paths.rows + i;
         struct call_path_key key = path->key;
@@ -159,8 +155,7 @@ static bool estimate_kernel(struct stallmap_profile *profile)
                             add_unlocated(tally, TIME_KERNEL, left - unlocated));
 }
 
-/* By signal no single fault is seen, but those beyond the most pages that the program ever had are repeats.
- */
+/* By signal no single fault is seen, but those beyond the program's peak of pages must be repeats. */
 static void find_repeats(struct stallmap_profile *profile)
 {
     const struct time_division *time = &profile->time;
@@ -203,31 +198,6 @@ static bool charge_objects(struct stallmap_profile *profile)
     return fits;
 }
 
-static int by_function_heat(const void *left, const void *right)
-{
-    const struct hot_function *a = left, *b = right;
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->name, b->name);
-}
-
-bool rank_functions(const struct stallmap_profile *profile, unsigned parts, function_list *functions)
-{
-    struct table rows = TABLE_OF(struct hot_function, name);
-    bool fits = true;
-    VEC_EACH (path, &profile->paths) {
-        if (!fits || !(parts >> path->key.part & 1))
-            continue;
-        struct hot_function *row = TABLE_GET(&rows, &path->key.location->own->function);
-        if (!(fits = row))
-            break;
-        row->hottest = row->hottest ? row->hottest : path->key.location;
-        row->weight += path->weight;
-    }
-    fits = fits && vec_append(functions, rows.rows, rows.count);
-    table_free(&rows);
-    vec_sort(functions, by_function_heat);
-    return fits;
-}
-
 static int by_path_heat(const void *left, const void *right)
 {
     const struct call_path *a = left, *b = right;
@@ -239,11 +209,10 @@ static bool gather_paths(struct stallmap_profile *profile)
 {
     struct tally *tally = profile->tally;
     TABLE_EACH (struct use, use, &tally->uses) {
-        struct call_path *path =
-            use->without_stack.count
-                ? TABLE_GET(&tally->paths,
-                            &(struct call_path_key){NULL, use->key.location, use->key.object, TIME_DATA})
-                : &(struct call_path){0};
+        if (!use->without_stack.count)
+            continue;
+        struct call_path *path = TABLE_GET(
+            &tally->paths, &(struct call_path_key){NULL, use->key.location, use->key.object, TIME_DATA});
         if (!path)
             return false;
         sum_add(&path->samples, use->without_stack);
@@ -277,11 +246,11 @@ bool time_finish(struct stallmap_profile *profile)
     time->estimated &= !unseen->unknown;
     time->focus_share =
         profile->tally->focus ? fmin(1, time->total / (unseen->all_weight + unseen->weight)) : 1;
-    time->seconds =
-        totals->has_cpu_time
-            ? time->focus_share * (double)(totals->user_time + totals->system_time) / (double)SECOND
-        : time->known ? time->total / (double)SECOND
-                      : NAN;
+    if (totals->has_cpu_time)
+        time->seconds =
+            time->focus_share * (double)(totals->user_time + totals->system_time) / (double)SECOND;
+    else
+        time->seconds = time->known ? time->total / (double)SECOND : NAN;
     VEC_EACH (object, &profile->objects)
         (*object)->listed =
             (*object)->samples.count || time_share(profile, (*object)->weight) >= LISTED_SHARE_MIN ||

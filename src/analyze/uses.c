@@ -16,9 +16,16 @@ void uses_start(struct tally *tally)
     tally->thread_objects = TABLE_OF(struct thread_object, key);
 }
 
+/* An instruction nearly always reads the object that it read last time, which saves a search. */
 struct use *use_of(struct tally *tally, struct object *object, struct location *location)
 {
-    return TABLE_GET(&tally->uses, &(struct use_key){object, location});
+    struct use_key key = {object, location};
+    struct use *use = tally->uses.count ? (struct use *)tally->uses.rows + location->latest_use : NULL;
+    if (use && keys_equal(&use->key, &key, sizeof key))
+        return use;
+    if ((use = table_get(&tally->uses, &key, NULL)))
+        location->latest_use = (size_t)(use - (struct use *)tally->uses.rows);
+    return use;
 }
 
 static bool add_to_path(struct tally *tally, const struct call_path_key *key, struct use *use,
@@ -36,37 +43,39 @@ static bool add_to_path(struct tally *tally, const struct call_path_key *key, st
     return true;
 }
 
-struct use *credit(struct stallmap_profile *profile, const struct call_path_key *path,
-                   struct profile_thread *thread, enum finding finding, struct sample_sum samples)
+struct use *uses_count(struct stallmap_profile *profile, const struct call_path_key *path,
+                       struct profile_thread *thread, enum finding finding, struct sample_sum samples)
 {
-    struct object *object = path->object;
-    struct use *use = use_of(profile->tally, object, path->location);
-    if (!use || !add_to_path(profile->tally, path, use, samples))
+    struct tally *tally = profile->tally;
+    struct use *use = use_of(tally, path->object, path->location);
+    if (!use || !add_to_path(tally, path, use, samples))
         return NULL;
-    sum_add(&profile->samples, samples);
-    sum_add(&profile->inputs.items[profile->inputs.count - 1].samples, samples);
-    sum_add(&profile->by_finding[finding], samples);
-    sum_add(&thread->samples, samples);
-    sum_add(&path->location->samples, samples);
-    sum_add(&path->location->by_finding[finding], samples);
     sum_add(&use->samples, samples);
-    if (!object)
+    sum_add(&current_input(profile)->samples, samples);
+    sum_add(&thread->samples, samples);
+    sum_add(&path->location->by_finding[finding], samples);
+    if (!path->object)
         return use;
-    sum_add(&object->samples, samples);
-    sum_add(&profile->with_address, samples);
-    profile->named += object->named ? samples.count : 0;
+    sum_add(&path->object->samples, samples);
     struct thread_object *row =
-        TABLE_GET(&profile->tally->thread_objects, &(struct thread_object_key){thread, object});
+        TABLE_GET(&tally->thread_objects, &(struct thread_object_key){thread, path->object});
     if (!row)
         return NULL;
-    /* From registers: one wide load of the two stores just made would wait for them. */
-    uint64_t count = row->samples.count += samples.count;
-    double weight = row->samples.weight += samples.weight;
-    if (weight > thread->hottest_samples.weight) {
-        thread->hottest = object;
-        thread->hottest_samples = (struct sample_sum){count, weight};
-    }
+    sum_add(&row->samples, samples);
     return use;
+}
+
+void uses_end_input(struct stallmap_profile *profile)
+{
+    TABLE_EACH (struct thread_object, row, &profile->tally->thread_objects) {
+        struct profile_thread *thread = row->key.thread;
+        if (row->samples.weight > thread->hottest_samples.weight) {
+            thread->hottest = row->key.object;
+            thread->hottest_samples = row->samples;
+        }
+    }
+    table_free(&profile->tally->thread_objects);
+    sum_add(&profile->samples, current_input(profile)->samples);
 }
 
 void uses_prefetch(const struct tally *tally, const struct named_sample *sample, enum prefetch step)
@@ -74,25 +83,30 @@ void uses_prefetch(const struct tally *tally, const struct named_sample *sample,
     enum { USES_IN_CACHE = 64 };
     if (tally->uses.count < USES_IN_CACHE)
         return;
-    table_prefetch(&tally->uses, &(struct use_key){sample->object, sample->location}, sizeof(struct use_key),
-                   step);
     table_prefetch(&tally->thread_objects, &(struct thread_object_key){sample->thread, sample->object},
                    sizeof(struct thread_object_key), step);
     if (sample->stack)
         table_prefetch(&tally->paths,
                        &(struct call_path_key){sample->stack, sample->location, sample->object, TIME_DATA},
                        sizeof(struct call_path_key), step);
-    if (step == PREFETCH_SLOT && sample->object)
-        prefetch_bytes(&sample->object->extent, 64);
-    if (step == PREFETCH_SLOT)
-        prefetch_bytes(&sample->location->samples, 64);
+    if (step == PREFETCH_ROW) {
+        prefetch_bytes((struct use *)tally->uses.rows + sample->location->latest_use,
+                       offsetof(struct use, behaviour));
+        return;
+    }
+    __builtin_prefetch(&sample->location->by_finding[FINDING_EXACT]);
+    __builtin_prefetch(&sample->location->latest_use);
+    if (sample->object) {
+        __builtin_prefetch(&sample->object->extent);
+        __builtin_prefetch(&sample->object->writes);
+    }
 }
 
 static int compare_locations(const struct location *a, const struct location *b)
 {
     int order = strcmp(a->module, b->module);
-    order = order ? order : COMPARE(a->offset, b->offset);
-    return order ? order : strcmp(a->own->function, b->own->function);
+    order = order ?: COMPARE(a->offset, b->offset);
+    return order ?: strcmp(a->own->function, b->own->function);
 }
 
 static int by_object_then_heat(const void *left, const void *right)
@@ -125,6 +139,15 @@ bool uses_finish(struct stallmap_profile *profile)
         if (object && !object->use_count++)
             object->uses = use;
     }
+    VEC_EACH (object, &profile->objects) {
+        sum_add(&profile->with_address, (*object)->samples);
+        profile->named += (*object)->named ? (*object)->samples.count : 0;
+    }
+    VEC_EACH (location, &profile->locations)
+        for (enum finding finding = 0; finding < FINDINGS; finding++) {
+            sum_add(&(*location)->samples, (*location)->by_finding[finding]);
+            sum_add(&profile->by_finding[finding], (*location)->by_finding[finding]);
+        }
     vec_sort(&profile->locations, by_location_heat);
     return true;
 }

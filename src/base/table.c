@@ -97,6 +97,12 @@ void table_keep_first(struct table *table, size_t count)
     }
 }
 
+void table_sort_rows(struct table *table, int (*compare)(const void *, const void *))
+{
+    if (table->count)
+        qsort(table->rows, table->count, table->row_size, compare);
+}
+
 bool table_copy(struct table *copy, const struct table *table)
 {
     *copy = (struct table){.row_size = table->row_size, .key_size = table->key_size};

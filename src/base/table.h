@@ -31,6 +31,8 @@ void *table_get(struct table *table, const void *key, bool *added);
 void table_remove(struct table *table, const void *key);
 /* Keeps the first `count` rows, which the caller may have moved there. */
 void table_keep_first(struct table *table, size_t count);
+/* Afterwards the rows can only be walked through, until table_keep_first. */
+void table_sort_rows(struct table *table, int (*compare)(const void *, const void *));
 /* `copy` is overwritten. False when out of memory. */
 bool table_copy(struct table *copy, const struct table *table);
 /* Leaves the table empty and usable. */

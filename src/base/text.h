@@ -13,6 +13,8 @@ struct short_text {
     char text[256];
 };
 
+#define NO_TEXT ((struct short_text){""})
+
 struct short_text printable(const char *untrusted);
 struct short_text phrase(const char *format, ...) PRINTF_LIKE(1, 2); /* formatted, then made printable */
 /* As printable, and abbreviated or cut in the middle with ".." to at most `columns` characters. */

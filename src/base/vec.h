@@ -43,6 +43,8 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define VEC_EACH(item, vec)                                                                                  \
     for (__typeof__(&*(vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+#define ARRAY_EACH(item, array, count)                                                                       \
+    for (__typeof__(&*(array)) item = (array); item && item < (array) + (count); item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 bool vec_grow(void *items_pointer, size_t *capacity, size_t wanted, size_t item_size);

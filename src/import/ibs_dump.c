@@ -183,7 +183,7 @@ int ibs_dump_open(const struct input_file *file, size_t record_size, struct ibs_
     dump->first_record = window->offset;
     TRY(window_refill(window, error));
     dump->trusted = record_size;
-    dump->record_size = record_size ? record_size : dump->blank.fetch ? FETCH_SIZE : likeliest_op_size(dump);
+    dump->record_size = record_size ?: dump->blank.fetch ? FETCH_SIZE : likeliest_op_size(dump);
     int least = dump->blank.fetch ? FETCH_SIZE : OP_SIZE;
     if (dump->record_size < (size_t)least || dump->record_size > 4096)
         return fail(error, EINVAL, "the records of %s take from %d to 4096 bytes", file->path, least);

@@ -41,7 +41,7 @@ static int read_log_line(struct ibs_code *code, const struct ibs_dump *dump, cha
     uint32_t pid = (uint32_t)strtoul(line, &text, 10);
     if (!pid || *text != ':')
         return 0;
-    log->pid = log->pid ? log->pid : pid;
+    log->pid = log->pid ?: pid;
     text[strcspn(text, "\r\n")] = '\0';
     const char *tried = text_after(text, "trying file="), *name = text_after(text, "file=");
     const char *base = text_after(text, " base: "), *size = text_after(text, " size: ");

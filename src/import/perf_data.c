@@ -148,7 +148,7 @@ static int take_kernel_record(struct perf_import *import, struct perf_part *part
         import->strangers++;
         return 0;
     }
-    source = source ? source : import->header.events.items;
+    source = source ?: import->header.events.items;
     TRY(begin(import, error));
 
     struct perf_record parsed;

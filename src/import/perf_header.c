@@ -309,7 +309,7 @@ int perf_header_describe(struct perf_header *header, struct import_info *info, s
             continue;
         /* The hardware methods come first in the enum. */
         info->method = MIN(info->method, event->method);
-        info->frequency = info->frequency ? info->frequency : frequency_of(event);
+        info->frequency = info->frequency ?: frequency_of(event);
         size_t used = strlen(names);
         const char *name = event->name ?: generic_event_name(event->attr.type, event->attr.config);
         if (!(event->sampler_name = sampler_name(header, event, name)))

@@ -25,7 +25,7 @@ static void explain_sharing(const struct stallmap_profile *profile, const struct
 {
     const struct side *a = advice->sharing.first, *b = advice->sharing.second;
     size_t threads = advice->sharing.line->thread_count;
-    struct short_text others = threads > 2 ? phrase(", among %zu threads", threads) : phrase("%s", "");
+    struct short_text others = threads > 2 ? phrase(", among %zu threads", threads) : NO_TEXT;
     if (advice->kind == ADVICE_TRUE_SHARING) {
         SAY(text->evidence, "True sharing, %s of %s: thread %u %s and thread %u %s %s%s.",
             percent_text(advice->share).text, share_noun(profile), a->thread->tid, verb(a), b->thread->tid,
@@ -37,7 +37,7 @@ static void explain_sharing(const struct stallmap_profile *profile, const struct
         percent_text(advice->share).text, share_noun(profile), side_text(a).text, a->thread->tid, verb(a),
         side_text(b).text, b->thread->tid, verb(b), others.text);
     uint64_t size = profile->run.line_size;
-    if (a->object != b->object || a->offset - a->line_offset != b->offset - b->line_offset)
+    if (!in_one_block(a, b))
         SAY(text->remedy, "Align each to %" PRIu64 " bytes.", size);
     else if (a->path && b->path && a->field == b->field)
         SAY(text->remedy, "Pad each element to %" PRIu64 " bytes.", size);
@@ -173,7 +173,7 @@ static struct short_text caller_text(const struct stallmap_profile *profile, con
 {
     const struct frame *own = advice->caller.hottest->own;
     if (own->library)
-        return phrase("%s", "");
+        return NO_TEXT;
     double share = time_share(profile, advice->caller.weight);
     return phrase(", %s %s %s%s", share > 0.9 * advice->share ? "nearly all" : percent_text(share).text,
                   preposition, name_text(own->function).text,

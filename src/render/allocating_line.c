@@ -7,7 +7,7 @@ static struct short_text line_of(const char *text, uint32_t number)
     while (text && --number)
         text = (text = strchr(text, '\n')) ? text + 1 : NULL;
     if (!text)
-        return phrase("%s", "");
+        return NO_TEXT;
     text += strspn(text, " \t");
     size_t length = strcspn(text, "\r\n");
     while (length && (text[length - 1] == ' ' || text[length - 1] == '\t'))

@@ -6,8 +6,6 @@
 #include "base/sized.h"
 #include "render/render.h"
 
-#include <math.h>
-
 enum { SCREEN_ROWS = 10, ROWS_MIN = 3, SHARING_ROWS = 4 };
 #define SHARE_TO_LIST 0.01
 #define PACE_TO_MENTION 0.02
@@ -29,7 +27,7 @@ static struct short_text growth_text(const struct stallmap_diff *diff, const str
 {
     double growth = own_growth_of(diff, cost);
     if (weight_on(cost, BEFORE) == 0 || weight_on(cost, AFTER) == 0)
-        return phrase("%s", "");
+        return NO_TEXT;
     return growth >= 9 ? phrase("%.0fx", growth + 1) : phrase("%+.0f%%", round(100 * growth) + 0.0);
 }
 
@@ -128,12 +126,12 @@ static void put_side(const struct stallmap_diff *diff, const struct page *page, 
     size_t files = profile->inputs.count, runs = diff->sides[side].runs;
     const char *path = profile->inputs.items->path;
     fprintf(page->out, "%-6s  %s%s: %s samples by %s in %.2f s%s\n", side_names[side],
-            printable_within(path ? path : "a live run", page->columns / 3).text,
+            printable_within(path ?: "a live run", page->columns / 3).text,
             files == 1      ? ""
             : runs == files ? phrase(" and more, %zu runs", runs).text
                             : phrase(" and more, %zu ranks", files / runs).text,
             count_text(profile->samples.count + profile->time.kernel_samples).text,
-            stallmap_method_name(profile->run.method), (double)profile->totals.elapsed / (double)SECOND,
+            stallmap_method_name(profile->run.method), seconds_in(profile->totals.elapsed),
             profile->totals.lost ? phrase(", %s lost", count_text(profile->totals.lost).text).text : "");
 }
 
@@ -142,7 +140,7 @@ static void put_sharing_changes(const struct stallmap_diff *diff, const struct p
     size_t changed = 0;
     while (changed < diff->sharing.count && diff->sharing.items[changed].cost.change)
         changed++;
-    size_t shown = MIN(changed, page->rows ? page->rows : SHARING_ROWS);
+    size_t shown = MIN(changed, page->rows ?: SHARING_ROWS);
     for (size_t i = 0; i < shown; i++) {
         static const char *const verbs[] = {NULL, "grew", "shrank", "appeared", "is gone"};
         const struct diff_sharing *finding = &diff->sharing.items[i];
@@ -199,7 +197,7 @@ static void draw_diff(const struct stallmap_diff *diff, const struct page *page,
     put_side(diff, page, AFTER);
     putc('\n', page->out);
     struct sheet sheet = {
-        .out = page->out, .row_limit = page->rows ? page->rows : SCREEN_ROWS, .text_width = page->columns};
+        .out = page->out, .row_limit = page->rows ?: SCREEN_ROWS, .text_width = page->columns};
     size_t left_out = 0;
     if (view == STALLMAP_VIEW_OBJECT) {
         left_out = list_changed_objects(diff, &sheet, page->rows);
@@ -292,7 +290,7 @@ int stallmap_diff_write(const struct stallmap_diff *diff, const struct stallmap_
     if (own.format > STALLMAP_FORMAT_CSV)
         return fail(error, EINVAL, "a diff is written as text, JSON or CSV");
     USE_C_LOCALE();
-    struct sheet sheet = {.out = out, .format = own.format, .row_limit = own.rows ? own.rows : SIZE_MAX};
+    struct sheet sheet = {.out = out, .format = own.format, .row_limit = own.rows ?: SIZE_MAX};
     if (own.format == STALLMAP_FORMAT_JSON)
         return json_write(diff_json(diff, sheet.row_limit), false, out, error);
     if (own.format == STALLMAP_FORMAT_TEXT)

@@ -170,10 +170,8 @@ static void list_uses(const struct page *page, const struct object *object)
         put_padded(page->out, location_text(location, 32).text, 32);
         fputs("  ", page->out);
         put_padded(page->out, behaviour_text(page->profile, &use->behaviour).text, 24);
-        fprintf(
-            page->out, "  %s\n",
-            printable_within(location->instruction ? location->instruction : "", MAX(page->columns, 80) - 70)
-                .text);
+        fprintf(page->out, "  %s\n",
+                printable_within(location->instruction ?: "", MAX(page->columns, 80) - 70).text);
     }
 }
 
@@ -209,7 +207,7 @@ bool draw_fields(const struct page *page)
     const struct stallmap_profile *profile = page->profile;
     if (!profile->sampled_objects)
         fputs("No sample has a data address.\n", page->out);
-    for (size_t i = 0; i < MIN(profile->sampled_objects, page->rows ? page->rows : USUAL_OBJECTS); i++) {
+    for (size_t i = 0; i < MIN(profile->sampled_objects, page->rows ?: USUAL_OBJECTS); i++) {
         const struct object *object = profile->objects.items[i];
         if (i && !page->rows && ranking_share(profile, object, object->samples) < SHARE_MIN)
             break;

@@ -59,8 +59,7 @@ int write_folded(const struct stallmap_profile *profile, FILE *out, struct stall
     bool fits = true;
     VEC_EACH (path, &profile->paths)
         fits = fits && add_line(&lines, stack_of(path, &pool), path->weight);
-    if (lines.count)
-        qsort(lines.rows, lines.count, lines.row_size, by_stack);
+    table_sort_rows(&lines, by_stack);
     double unit = samples_time(profile) ? 1000 : 1; /* time is given in microseconds */
     TABLE_EACH (struct folded_line, line, &lines)
         if (fits && line->weight >= unit / 2)

@@ -1,8 +1,6 @@
 /* Tables of what only a hardware sampler measures. */
 #include "render/render.h"
 
-#include <math.h>
-
 enum { BAR_WIDTH = 40 };
 
 static double ratio(uint64_t part, uint64_t whole)
@@ -139,8 +137,7 @@ void list_fetches(const struct stallmap_profile *profile, struct sheet *sheet)
         row->tlb_misses += location->fetch_tlb_misses;
         row->latency += location->fetch_latency;
     }
-    if (functions.count)
-        qsort(functions.rows, functions.count, functions.row_size, by_misses);
+    table_sort_rows(&functions, by_misses);
     sheet_begin(sheet, columns);
     TABLE_EACH (struct function_fetches, row, &functions) {
         if (!sheet_has_room(sheet))

@@ -2,8 +2,6 @@
 #include "analyze/hardware.h"
 #include "render/render.h"
 
-#include <math.h>
-
 enum { USUAL_COLUMNS = 100, COLUMNS_MIN = 60, COLUMNS_MAX = 200 };
 
 size_t page_columns(uint32_t wanted)
@@ -38,7 +36,7 @@ static struct short_text method_text(const struct stallmap_profile *profile)
         return run->method == STALLMAP_METHOD_EVENT ? phrase("of %s", event)
                                                     : phrase("by %s (%s)", method, event);
     if (run->method == STALLMAP_METHOD_EVENT)
-        return phrase("of %s", run->reason ? run->reason : "an unnamed event");
+        return phrase("of %s", run->reason ?: "an unnamed event");
     if (!run->reason)
         return phrase("by %s", method);
     /* For an imported file the reason is a list of event names. */
@@ -55,7 +53,7 @@ static struct short_text second_method_text(const struct stallmap_profile *profi
     return sampler && !sampler->primary
                ? phrase(" and %s by %s", count_text(profile->hardware.samples.count).text,
                         stallmap_method_name(sampler->method))
-               : phrase("%s", "");
+               : NO_TEXT;
 }
 
 static int by_part_weight(const void *a, const void *b, void *parts)
@@ -72,15 +70,15 @@ static struct short_text time_text(const struct stallmap_profile *profile)
                                                   "spinning", "computing",   "stallmap",     "unknown"};
     const struct time_division *time = &profile->time;
     const struct totals_entry *totals = &profile->totals;
-    struct short_text shares = samples_time(profile) ? phrase("%s", "")
+    struct short_text shares = samples_time(profile) ? NO_TEXT
                                : time->by_latency
                                    ? phrase(" Data is ranked by its share of the latency, not of time.")
                                    : phrase(" Shares are of %s, not of time.", share_noun(profile));
     if (!time->known)
-        return !totals->has_cpu_time ? phrase("%s", shares.text + !!*shares.text)
-                                     : phrase("CPU time: %.2f s user, and %.2f s in the kernel.%s",
-                                              (double)totals->user_time / (double)SECOND,
-                                              (double)totals->system_time / (double)SECOND, shares.text);
+        return !totals->has_cpu_time
+                   ? phrase("%s", shares.text + !!*shares.text)
+                   : phrase("CPU time: %.2f s user, and %.2f s in the kernel.%s",
+                            seconds_in(totals->user_time), seconds_in(totals->system_time), shares.text);
     enum time_part order[TIME_PARTS];
     for (enum time_part part = 0; part < TIME_PARTS; part++)
         order[part] = part;
@@ -105,7 +103,7 @@ size_t put_heading(const struct page *page)
     char line[2048];
     snprintf(
         line, sizeof line, "stallmap: %s s, %s%s%s, %s %s%s%s",
-        decimal_text((double)totals->elapsed / (double)SECOND, 1).text,
+        decimal_text(seconds_in(totals->elapsed), 1).text,
         profile->inputs.count > 1 ? counted(profile->inputs.count, profile->run.rank ? "rank" : "file").text
                                   : "",
         profile->inputs.count > 1 ? ", " : "", counted(profile->listed_threads, "thread").text,

@@ -3,8 +3,6 @@
 #include "base/json_parts.h"
 #include "render/render.h"
 
-#include <math.h>
-
 enum { CODE_PER_OBJECT = 32, FIELDS_PER_OBJECT = 256 };
 
 static json_t *unless_zero(uint64_t count)
@@ -14,7 +12,7 @@ static json_t *unless_zero(uint64_t count)
 
 static json_t *seconds_json(bool measured, uint64_t nanoseconds)
 {
-    return json_measure(measured ? (double)nanoseconds / (double)SECOND : NAN);
+    return json_measure(measured ? seconds_in(nanoseconds) : NAN);
 }
 
 json_t *frame_json(const struct frame *frame)
@@ -69,7 +67,7 @@ static json_t *levels_json(const struct hardware_sums *sums)
 static json_t *hardware_json(const struct stallmap_profile *profile, const struct hardware_sums *sums)
 {
     static const struct hardware_sums none;
-    sums = sums ? sums : &none;
+    sums = sums ?: &none;
     struct data_source source = data_source_of(sums);
     bool has_tlb = sums->samples.count > sums->by_tlb[STALLMAP_TLB_UNKNOWN].count;
     return json_pack("{so so so so so so ss? so}", "hardware_samples",
@@ -109,14 +107,11 @@ static json_t *first_touch_json(const struct first_touch *touch)
 
 static json_t *spread_json(const struct stallmap_profile *profile, const struct object *object)
 {
-    const struct spread *spread = &object->spread;
     if (profile->inputs.count < 2)
         return json_null();
-    return json_pack(
-        "{so sf so so}", "least",
-        count_json(spread->inputs < profile->inputs.count ? 0 : evened_count(object, spread->least)), "mean",
-        (double)object->samples.count / (double)profile->inputs.count, "most",
-        count_json(evened_count(object, spread->most)), "most_in", count_json(spread->most_in));
+    struct per_input samples = per_input_of(profile, object);
+    return json_pack("{so sf so so}", "least", count_json(samples.least), "mean", samples.mean, "most",
+                     count_json(samples.most), "most_in", count_json(object->spread.most_in));
 }
 
 static json_t *object_time_json(const struct stallmap_profile *profile, const struct object *object)

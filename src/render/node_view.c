@@ -47,7 +47,7 @@ bool draw_nodes(const struct page *page)
         fputs("The nodes of pages were not recorded; any remote shares are as the hardware gave them.\n\n",
               page->out);
     struct sheet sheet = {
-        .out = page->out, .row_limit = page->rows ? page->rows : USUAL_OBJECTS, .text_width = page->columns};
+        .out = page->out, .row_limit = page->rows ?: USUAL_OBJECTS, .text_width = page->columns};
     list_nodes(profile, &sheet);
     put_advice_on(page, "remote");
     put_notes(page, SIZE_MAX);

@@ -2,8 +2,6 @@
  * pprof's flat view ranks data and its cumulative view code. */
 #include "base/error.h"
 #include "render/render.h"
-
-#include <math.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -150,7 +148,7 @@ static uint64_t location_id(struct pprof *pprof, const void *identity, const str
     put_number(pprof, &location, LOCATION_ID, id);
     put_number(pprof, &location, LOCATION_MAPPING, code->module ? mapping_id(pprof, code->module) : 0);
     put_number(pprof, &location, LOCATION_ADDRESS, code->offset);
-    for (const struct frame *frame = code->frames; frame < code->frames + code->frame_count; frame++)
+    ARRAY_EACH (frame, code->frames, code->frame_count)
         put_pair(pprof, &location, LOCATION_LINE, function_id(pprof, frame), frame->line);
     put_message(pprof, &pprof->whole, PROFILE_LOCATION, &location);
     return id;

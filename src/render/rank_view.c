@@ -1,25 +1,7 @@
 /* How evenly the ranks of a job, or any other files, share the time. */
 #include "render/render.h"
 
-#include <math.h>
-
 enum { OBJECT_ROWS = 7, INPUT_ROWS = 8 };
-
-static double mean_over_inputs(const struct stallmap_profile *profile, struct sample_sum samples)
-{
-    return (double)samples.count / (double)profile->inputs.count;
-}
-
-/* How many times the mean of `all` one input has. */
-static double times_mean(const struct stallmap_profile *profile, struct sample_sum all, struct sample_sum one)
-{
-    return all.count ? one.weight / (all.weight / (double)profile->inputs.count) : NAN;
-}
-
-double imbalance_of(const struct stallmap_profile *profile, const struct object *object)
-{
-    return times_mean(profile, object->samples, object->spread.most);
-}
 
 void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
 {
@@ -38,15 +20,13 @@ void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
     sheet_begin(sheet, columns);
     for (size_t i = 0; i < profile->sampled_objects && sheet_has_room(sheet); i++) {
         const struct object *object = profile->objects.items[i];
-        double mean = mean_over_inputs(profile, object->samples);
+        struct per_input samples = per_input_of(profile, object);
         sheet_share(sheet, share_of(profile, object->samples));
-        sheet_count(sheet, object->spread.inputs < profile->inputs.count
-                               ? 0
-                               : evened_count(object, object->spread.least));
-        sheet_text(sheet, decimal_text(mean, mean < 10).text);
-        sheet_number(sheet, mean);
-        sheet_count(sheet, evened_count(object, object->spread.most));
-        sheet_number(sheet, imbalance_of(profile, object));
+        sheet_count(sheet, samples.least);
+        sheet_text(sheet, decimal_text(samples.mean, samples.mean < 10).text);
+        sheet_number(sheet, samples.mean);
+        sheet_count(sheet, samples.most);
+        sheet_number(sheet, samples.imbalance);
         sheet_text(sheet, input_text(&profile->inputs.items[object->spread.most_in]).text);
         sheet_text(sheet, object->name);
         sheet_text(sheet, object->label);
@@ -68,7 +48,7 @@ static bool put_inputs(const struct page *page)
         {NULL, "kernel s", 8}, {NULL, "of it", 5},  {NULL, "waits for", FLEXIBLE},
     };
     const struct stallmap_profile *profile = page->profile;
-    size_t count = profile->inputs.count, shown = MIN(count, page->rows ? page->rows : INPUT_ROWS);
+    size_t count = profile->inputs.count, shown = MIN(count, page->rows ?: INPUT_ROWS);
     AUTO_FREE const struct input **order = calloc(count, sizeof *order);
     if (!order)
         return false;
@@ -86,29 +66,11 @@ static bool put_inputs(const struct page *page)
         sheet_text(&sheet, input->host);
         sheet_count(&sheet, input->samples.count);
         sheet_number(&sheet, times_mean(profile, profile->samples, input->samples));
-        sheet_number(&sheet,
-                     input->totals.has_cpu_time ? (double)input->totals.system_time / (double)SECOND : NAN);
+        sheet_number(&sheet, input->totals.has_cpu_time ? seconds_in(input->totals.system_time) : NAN);
         sheet_share(&sheet, input->hottest ? fraction_of(input->samples, input->hottest_samples) : NAN);
         sheet_text(&sheet, input->hottest ? input->hottest->label : NULL);
     }
     return true;
-}
-
-/* Ranks that wait by spinning all use the same CPU time, so imbalance shows only object by object. */
-const struct object *most_uneven_object(const struct stallmap_profile *profile)
-{
-    const struct object *worst = NULL;
-    double excess = 0.1;
-    for (size_t i = 0; i < profile->sampled_objects; i++) {
-        const struct object *object = profile->objects.items[i];
-        double over = imbalance_of(profile, object) - 1;
-        if (object->named && over * share_of(profile, object->samples) > excess &&
-            over > 0.25 + 4 / sqrt(mean_over_inputs(profile, object->samples))) {
-            worst = object;
-            excess = over * share_of(profile, object->samples);
-        }
-    }
-    return worst && profile->inputs.items[worst->spread.most_in].rank ? worst : NULL;
 }
 
 size_t put_imbalance(const struct page *page)
@@ -122,7 +84,7 @@ size_t put_imbalance(const struct page *page)
     return 1 + put_wrapped(page, 0,
                            phrase("The ranks are uneven: %s has %s times the mean at %s (--by rank).",
                                   input_text(&profile->inputs.items[worst->spread.most_in]).text,
-                                  decimal_text(imbalance_of(profile, worst), 1).text,
+                                  decimal_text(per_input_of(profile, worst).imbalance, 1).text,
                                   printable_within(worst->label, 60).text)
                                .text);
 }
@@ -130,7 +92,7 @@ size_t put_imbalance(const struct page *page)
 bool draw_ranks(const struct page *page)
 {
     struct sheet sheet = {
-        .out = page->out, .row_limit = page->rows ? page->rows : OBJECT_ROWS, .text_width = page->columns};
+        .out = page->out, .row_limit = page->rows ?: OBJECT_ROWS, .text_width = page->columns};
     list_ranks(page->profile, &sheet);
     if (sheet.rows < page->profile->sampled_objects)
         fprintf(page->out, "(%s more: --top N)\n",

@@ -22,12 +22,6 @@ struct page {
     bool hides_source;
 };
 
-/* Inputs can be sampled at different rates, so a part of an object is given in samples of its mean weight. */
-static inline uint64_t evened_count(const struct object *object, struct sample_sum part)
-{
-    return (uint64_t)llround(fraction_of(object->samples, part) * (double)object->samples.count);
-}
-
 /* allocating_line.c: "" unless the object has no variable, and its source file is as it was recorded. */
 struct short_text allocating_line(const struct page *page, const struct object *object);
 
@@ -55,11 +49,6 @@ void put_advice_on(const struct page *page, const char *word);
 size_t put_notes(const struct page *page, size_t most);
 size_t put_imbalance(const struct page *page); /* rank_view.c */
 size_t put_wrapped(const struct page *page, size_t indent, const char *untrusted);
-
-/* rank_view.c. How many times the mean the input with most of it has; NAN if it has no samples. */
-double imbalance_of(const struct stallmap_profile *profile, const struct object *object);
-/* NULL if the ranks are even enough. */
-const struct object *most_uneven_object(const struct stallmap_profile *profile);
 
 /* Views that are drawn for a terminal. They return false when out of memory. */
 bool draw_summary(const struct page *page);

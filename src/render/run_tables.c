@@ -1,8 +1,6 @@
 /* Tables of who spent the time: source lines, threads, ranks and single samples. */
 #include "render/render.h"
 
-#include <math.h>
-
 /* The instructions of one source line, or one instruction where there are no lines. */
 struct source_line {
     struct source_key {
@@ -45,7 +43,7 @@ static bool gather_lines(const struct stallmap_profile *profile, struct table *l
         struct source_line *line = (*location)->samples.count ? line_of(lines, *location) : NULL;
         if (!line)
             return !(*location)->samples.count;
-        line->hottest = line->hottest ? line->hottest : *location;
+        line->hottest = line->hottest ?: *location;
         sum_add(&line->samples, (*location)->samples);
         for (enum finding finding = FINDING_NO_ACCESS; finding < FINDINGS; finding++)
             sum_add(&line->by_finding[finding], (*location)->by_finding[finding]);

@@ -80,7 +80,7 @@ static void put_matrix(const struct page *page)
 bool draw_sharing(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
-    size_t shown = MIN(profile->contended.count, page->rows ? page->rows : USUAL_LINES);
+    size_t shown = MIN(profile->contended.count, page->rows ?: USUAL_LINES);
     for (size_t i = 0; i < shown; i++)
         put_line(page, &profile->contended.items[i]);
     if (shown < profile->contended.count)

@@ -2,8 +2,6 @@
 #include "base/strings.h"
 #include "render/render.h"
 
-#include <math.h>
-
 enum { USUAL_OBJECTS = 5, USUAL_ROUTES = 3, INDENT = 14, CALLERS_BYTES = 8192 };
 #define SHARE_MIN 0.01
 
@@ -77,8 +75,7 @@ static bool gather_routes(const struct stallmap_profile *profile, size_t columns
         sum_add(&route->samples, path->samples);
     }
 
-    if (routes->count)
-        qsort(routes->rows, routes->count, routes->row_size, by_object_then_weight);
+    table_sort_rows(routes, by_object_then_weight);
     return fits;
 }
 
@@ -148,7 +145,7 @@ bool draw_stacks(const struct page *page)
         fprintf(page->out, "%5s  data, and the calls that reach it (innermost first)\n",
                 share_title(profile));
     const struct call_route *route = routes.rows, *end = route ? route + routes.count : NULL;
-    for (size_t shown = 0; route != end && shown < (page->rows ? page->rows : USUAL_OBJECTS); shown++) {
+    for (size_t shown = 0; route != end && shown < (page->rows ?: USUAL_OBJECTS); shown++) {
         if (shown && !page->rows && time_share(profile, route->key.object->weight) < SHARE_MIN)
             break;
         route = put_routes(page, route, end);

@@ -50,8 +50,7 @@ static struct short_text data_text(const struct stallmap_profile *profile, const
     const struct object *first = group->objects[0];
     if (group->kind == GROUP_OF_ONE)
         return object_text(profile, first, columns);
-    struct short_text type =
-        group->kind == GROUP_MEMBERS && first->type ? type_text(first) : phrase("%s", "");
+    struct short_text type = group->kind == GROUP_MEMBERS && first->type ? type_text(first) : NO_TEXT;
     /* All the names come before the type. */
     struct short_text names = group_text(group, columns);
     bool names_fit =
@@ -77,12 +76,6 @@ static struct short_text access_text(const struct location *location, size_t col
         MIN(text_columns(printable_within(location->own->function, FUNCTION_MIN).text), FUNCTION_MIN) + GAP +
         text_columns(source.text);
     return *source.text && needed > columns ? source : location_text(location, columns);
-}
-
-static double field_time_share(const struct stallmap_profile *profile, const struct object *object,
-                               const struct field *field)
-{
-    return time_share(profile, object->weight - object->kernel_weight) * field_part(profile, object, field);
 }
 
 /* The rows below a group's own: its hottest members, or the fields of its one object. */
@@ -125,7 +118,7 @@ static void put_fields(const struct page *page, const struct object *object, siz
 static struct short_text source_row(const struct page *page, const struct object_group *group)
 {
     bool wanted = group->kind == GROUP_OF_ONE && time_share(page->profile, group->weight) >= DETAIL_SHARE_MIN;
-    return wanted ? allocating_line(page, group->objects[0]) : phrase("%s", "");
+    return wanted ? allocating_line(page, group->objects[0]) : NO_TEXT;
 }
 
 static void put_group(const struct page *page, const struct summary_widths *widths,
@@ -316,9 +309,8 @@ static size_t put_groups(const struct page *page, size_t lines)
 
 static void put_hottest_code(const struct page *page)
 {
-    struct sheet sheet = {.out = page->out,
-                          .row_limit = page->rows ? page->rows : SCREEN_LINES - 7,
-                          .text_width = page->columns};
+    struct sheet sheet = {
+        .out = page->out, .row_limit = page->rows ?: SCREEN_LINES - 7, .text_width = page->columns};
     fputs("No sample has a data address, so this is the code view.\n", page->out);
     list_code(page->profile, &sheet);
 }

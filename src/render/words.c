@@ -5,8 +5,6 @@
 #include "base/sheet.h"
 
 #include <inttypes.h>
-#include <math.h>
-
 struct short_text counted(uint64_t count, const char *noun)
 {
     return phrase("%s %s%s", count_text(count).text, noun, count == 1 ? "" : "s");
@@ -82,7 +80,7 @@ struct short_text object_text(const struct stallmap_profile *profile, const stru
         return variable_text(object, columns);
     if (object->pool) {
         struct short_text contents =
-            printable_within(type ? type : "other data", MAX(columns, 32) - strlen("  in pool"));
+            printable_within(type ?: "other data", MAX(columns, 32) - strlen("  in pool"));
         size_t used = text_columns(contents.text) + strlen("  in pool ");
         return columns < used + 12 ? phrase("%s  in pool", contents.text)
                                    : phrase("%s  in pool %s", contents.text,
@@ -106,7 +104,7 @@ struct short_text behaviour_text(const struct stallmap_profile *profile, const s
     const char *pattern = pattern_name(behaviour->pattern);
     struct short_text how = behaviour->pattern == PATTERN_STRIDED
                                 ? phrase("stride %" PRIu64, behaviour->stride)
-                                : phrase("%s", pattern ? pattern : "");
+                                : phrase("%s", pattern ?: "");
     if (!behaviour->footprint)
         return how;
     if (behaviour->footprint <= profile->run.line_size)
@@ -152,7 +150,7 @@ struct short_text character_text(const struct stallmap_profile *profile, const s
 struct short_text source_text(const struct frame *frame)
 {
     if (!frame->file)
-        return phrase("%s", "");
+        return NO_TEXT;
     return frame->line ? phrase("%s:%u", file_name_of(frame->file), frame->line)
                        : printable(file_name_of(frame->file));
 }
@@ -183,39 +181,6 @@ struct short_text field_text(const struct field *field)
 {
     return phrase("%s%s", field->typed && !field->reading->name ? member_separator(field->reading->type) : "",
                   field->name);
-}
-
-double huge_page_share(const struct object *object)
-{
-    return object->resident_bytes ? (double)object->huge_bytes / (double)object->resident_bytes : NAN;
-}
-
-double mean_latency(const struct object *object)
-{
-    return object->hardware.with_latency
-               ? (double)object->hardware.latency / (double)object->hardware.with_latency
-               : NAN;
-}
-
-bool is_approximate(const struct stallmap_profile *profile, const struct object *object)
-{
-    return samples_time(profile) && fraction_of(object->samples, object->writes) > 0.5;
-}
-
-double estimated_overhead(const struct stallmap_profile *profile)
-{
-    const struct overhead_totals *cost = &profile->totals.overhead;
-    double all = (double)cost->timer + (double)cost->probes + (double)cost->tracker + (double)cost->recorder;
-    /* The few samples of a brief run say too little. */
-    return cost->program < SECOND / 10 ? NAN : all / (double)cost->program;
-}
-
-bool has_rough_time(const struct stallmap_profile *profile, const struct object *object)
-{
-    if (object->scaled)
-        return true;
-    return object->kernel_weight * 2 > object->weight ? profile->time.estimated
-                                                      : is_approximate(profile, object);
 }
 
 const char *stallmap_view_name(enum stallmap_view view)
@@ -311,7 +276,7 @@ struct short_text blocks_text(const struct object_group *group)
     for (size_t i = 0; i < group->count; i++)
         blocks += MAX(group->objects[i]->blocks, 1);
     if (!bytes)
-        return phrase("%s", "");
+        return NO_TEXT;
     return blocks > 1 && blocks < 100 &&
                    fabs((double)bytes / (double)blocks - (double)each) < 0.02 * (double)each
                ? phrase("%" PRIu64 "×%s", blocks, size_text(each).text)
@@ -332,7 +297,7 @@ struct short_text kernel_work_text(const struct stallmap_profile *profile, const
     double times = (double)group->faults * (double)profile->run.page_size / fmax(bytes, 1) /
                    (double)profile->inputs.count;
     if (kernel * 2 < group->weight && !(is_refaulted(first) && faulting * 4 > group->weight))
-        return phrase("%s", "");
+        return NO_TEXT;
     if (faulting * 2 < kernel)
         return phrase("filled by the kernel");
     if (!is_refaulted(first))

@@ -2,7 +2,7 @@
 #ifndef RENDER_WORDS_H
 #define RENDER_WORDS_H
 
-#include "analyze/profile.h"
+#include "analyze/figures.h"
 #include "base/text.h"
 
 struct short_text counted(uint64_t count, const char *noun); /* "2 threads" */
@@ -46,16 +46,6 @@ struct short_text field_text(const struct field *field);
 
 /* "rank 3", or the file name. */
 struct short_text input_text(const struct input *input);
-
-/* Fractions of an object's samples, or NAN if they were not measured. */
-double huge_page_share(const struct object *object);
-double mean_latency(const struct object *object);
-/* Plain stores take most of its time, which a timer can only place roughly. */
-/* The share by which profiling slowed the program; NAN if unknown. */
-double estimated_overhead(const struct stallmap_profile *profile);
-bool is_approximate(const struct stallmap_profile *profile, const struct object *object);
-/* That, or most of its time is the kernel's and was estimated. */
-bool has_rough_time(const struct stallmap_profile *profile, const struct object *object);
 
 /* A few words on how an address was or was not found. */
 const char *finding_name(enum finding finding);

@@ -8,7 +8,6 @@ enum { SCREEN_ROWS = 18 };
 static const char needs_hardware[] = "Not measured: this takes a hardware sampler (see `stallmap doctor`).";
 
 static const struct view {
-
     const char *json_key; /* NULL if every JSON report holds this view already */
     void (*list)(const struct stallmap_profile *profile, struct sheet *sheet);
     bool (*draw)(const struct page *page); /* in place of the table, in text */

@@ -30,7 +30,7 @@ static struct object_link *link_line(struct stallmap_diff *diff, const struct ta
         struct object_link *own = leader_of(links, matched->row);
         if (leader && own != leader)
             own->leader = (size_t)(leader - links) + 1;
-        leader = leader ? leader : own;
+        leader = leader ?: own;
     }
     return leader;
 }

@@ -6,8 +6,6 @@
 #include "base/sized.h"
 #include "base/text.h"
 
-#include <math.h>
-
 const char *stallmap_change_name(enum stallmap_change change)
 {
     static const char *const names[] = {"none", "grew", "shrank", "new", "gone"};
@@ -19,7 +17,7 @@ double seconds_on(const struct stallmap_diff *diff, const struct comparison *cos
     return weight_on(cost, side) * diff->sides[side].seconds_per_weight / (double)diff->sides[side].runs;
 }
 
-bool diff_say(struct stallmap_diff *diff, message_list *list, const char *format, ...)
+bool diff_add_message(struct stallmap_diff *diff, message_list *list, const char *format, ...)
 {
     USE_C_LOCALE();
     char line[2048];
@@ -30,7 +28,7 @@ bool diff_say(struct stallmap_diff *diff, message_list *list, const char *format
 
 static double cpu_time_of(const struct stallmap_diff *diff, const struct totals_entry *totals)
 {
-    return (double)(totals->user_time + (diff->with_kernel ? totals->system_time : 0)) / (double)SECOND;
+    return seconds_in(totals->user_time + (diff->with_kernel ? totals->system_time : 0));
 }
 
 static double seconds_per_weight(const struct stallmap_diff *diff, const struct stallmap_profile *profile,
@@ -49,8 +47,7 @@ static double kernel_variation(const struct stallmap_profile *profile)
     struct series times = {0};
     VEC_EACH (input, &profile->inputs)
         series_add(&times, (double)input->totals.system_time);
-    return times.count > 1 && times.mean > 0 ? sqrt(times.squares / (double)(times.count - 1)) / times.mean
-                                             : 0;
+    return times.count > 1 && times.mean > 0 ? series_deviation(&times) / times.mean : 0;
 }
 
 /* A job was run as often as its first rank recurs. */
@@ -67,7 +64,7 @@ static int take_side(struct stallmap_diff *diff, int side, const struct stallmap
 {
     if (!profile->finished)
         return fail(error, EINVAL, "finish both profiles before comparing them");
-    const char *name = profile->inputs.items->path ? profile->inputs.items->path : "a profile";
+    const char *name = profile->inputs.items->path ?: "a profile";
     if (!profile->samples.count)
         return fail(error, ENODATA, "%s has no samples, so there is nothing to compare", name);
     double kernel = diff->with_kernel ? fmax(0, profile->time.total - profile->samples.weight) : 0;
@@ -93,14 +90,15 @@ static bool warn_of_unlike_runs(struct stallmap_diff *diff)
     const char *first = by_event ? a->reason : stallmap_method_name(a->method),
                *second = by_event ? b->reason : stallmap_method_name(b->method);
     return (!names_differ(first, second) ||
-            diff_say(diff, &diff->warnings, "samples by %s and by %s mean different things", first,
-                     second)) &&
+            diff_add_message(diff, &diff->warnings, "samples by %s and by %s mean different things", first,
+                             second)) &&
            (!names_differ(a->cpu_id, b->cpu_id) ||
-            diff_say(diff, &diff->warnings, "the runs were on different CPUs: %s and %s", a->cpu_id,
-                     b->cpu_id)) &&
+            diff_add_message(diff, &diff->warnings, "the runs were on different CPUs: %s and %s", a->cpu_id,
+                             b->cpu_id)) &&
            (diff->in_seconds ||
-            diff_say(diff, &diff->warnings,
-                     "CPU time was not recorded, so samples are compared: both runs need the same period"));
+            diff_add_message(
+                diff, &diff->warnings,
+                "CPU time was not recorded, so samples are compared: both runs need the same period"));
 }
 
 static int by_importance(const struct stallmap_diff *diff, const struct comparison *a,
@@ -118,14 +116,14 @@ static int order_objects(const void *left, const void *right, void *diff)
 {
     const struct diff_object *a = left, *b = right;
     int order = by_importance(diff, &a->cost, &b->cost);
-    return order ? order : strcmp(latest_object(a)->name, latest_object(b)->name);
+    return order ?: strcmp(latest_object(a)->name, latest_object(b)->name);
 }
 
 static int order_sharing(const void *left, const void *right, void *diff)
 {
     const struct diff_sharing *a = left, *b = right;
     int order = by_importance(diff, &a->cost, &b->cost);
-    return order ? order : strcmp(a->data, b->data);
+    return order ?: strcmp(a->data, b->data);
 }
 
 static bool knows_kernel(const struct stallmap_profile *profile)
@@ -147,7 +145,7 @@ static int compare(struct stallmap_diff *diff, const struct stallmap_profile *be
     TRY(take_side(diff, AFTER, after, error));
     diff->in_seconds =
         isfinite(diff->sides[BEFORE].seconds_per_weight + diff->sides[AFTER].seconds_per_weight);
-    for (struct diff_side *side = diff->sides; side < diff->sides + SIDES; side++)
+    ARRAY_EACH (side, diff->sides, SIDES)
         side->cost_per_weight = (diff->in_seconds ? side->seconds_per_weight : 1) / (double)side->runs;
     struct table matches = TABLE_OF(struct matched, object);
     bool fits = match_objects(diff, &matches) && match_sharing(diff, &matches) &&

@@ -3,7 +3,7 @@
 #ifndef ANALYZE_DIFF_DIFF_H
 #define ANALYZE_DIFF_DIFF_H
 
-#include "analyze/profile.h"
+#include "analyze/figures.h"
 
 #include <stallmap/diff.h>
 
@@ -124,7 +124,8 @@ static inline bool names_differ(const char *a, const char *b)
 
 /* NAN if it was not measured. */
 double seconds_on(const struct stallmap_diff *diff, const struct comparison *cost, int side);
-bool diff_say(struct stallmap_diff *diff, message_list *list, const char *format, ...) PRINTF_LIKE(3, 4);
+bool diff_add_message(struct stallmap_diff *diff, message_list *list, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 /* Where in the diff's list an object of either profile went. */
 struct matched {

@@ -2,8 +2,6 @@
 #include "analyze/diff/diff.h"
 #include "base/error.h"
 
-#include <math.h>
-
 #define SHARE_TO_MENTION 0.1
 
 const char *stallmap_limit_name(enum stallmap_limit limit)
@@ -24,14 +22,15 @@ static bool check_growth(struct stallmap_diff *diff, const char *name, const str
     if (!(growth > 100 * limit))
         return true;
     if (cost->change == STALLMAP_CHANGE_NEW)
-        return diff_say(diff, &diff->failures, "%s is new, with a share of %.0f%%", name, 100 * share);
+        return diff_add_message(diff, &diff->failures, "%s is new, with a share of %.0f%%", name,
+                                100 * share);
     if (cost->change)
-        return diff_say(diff, &diff->failures, "%s grew by %.0f%%, over the limit of %g%%", name, growth,
-                        100 * limit);
+        return diff_add_message(diff, &diff->failures, "%s grew by %.0f%%, over the limit of %g%%", name,
+                                growth, 100 * limit);
     return share < SHARE_TO_MENTION || weight_on(cost, BEFORE) == 0 ||
-           diff_say(diff, &diff->warnings, "%s is %.0f%% higher, but noise could give %.0f%%, so it passes",
-                    name, growth,
-                    100 * cost->noise / cost_on(diff, cost, BEFORE) / (cost->paced ? diff->pace : 1));
+           diff_add_message(diff, &diff->warnings,
+                            "%s is %.0f%% higher, but noise could give %.0f%%, so it passes", name, growth,
+                            100 * cost->noise / cost_on(diff, cost, BEFORE) / (cost->paced ? diff->pace : 1));
 }
 
 static bool check_sharing(struct stallmap_diff *diff, const struct diff_sharing *finding, double limit,
@@ -43,8 +42,8 @@ static bool check_sharing(struct stallmap_diff *diff, const struct diff_sharing 
     const struct contended_line *line = finding->hottest[AFTER];
     for (size_t i = 0; i < line->side_count; i++)
         if (is_meant(pattern, line->sides[i].object))
-            return diff_say(diff, &diff->failures, "new %s sharing of %s, with a share of %.0f%%",
-                            finding->is_false ? "false" : "true", finding->data, 100 * share);
+            return diff_add_message(diff, &diff->failures, "new %s sharing of %s, with a share of %.0f%%",
+                                    finding->is_false ? "false" : "true", finding->data, 100 * share);
     return true;
 }
 
@@ -55,10 +54,10 @@ int stallmap_diff_check(struct stallmap_diff *diff, enum stallmap_limit limit, d
         return fail(error, EINVAL, "there is no limit %u", limit);
     if (!(fraction >= 0))
         return fail(error, EINVAL, "a limit cannot be negative");
+    if (limit == STALLMAP_LIMIT_TOTAL && object)
+        return fail(error, EINVAL, "a limit on the total cannot name an object");
     if (limit == STALLMAP_LIMIT_TOTAL)
-        return object ? fail(error, EINVAL, "a limit on the total cannot name an object")
-               : check_growth(diff, "the total", &diff->total, fraction) ? 0
-                                                                         : fail_memory(error);
+        return check_growth(diff, "the total", &diff->total, fraction) ? 0 : fail_memory(error);
     for (int side = BEFORE; side < SIDES; side++)
         if (diff->sides[side].profile->by_finding[FINDING_NO_ADDRESS].count ==
             diff->total.samples[side].count)
@@ -75,6 +74,7 @@ int stallmap_diff_check(struct stallmap_diff *diff, enum stallmap_limit limit, d
     VEC_EACH (finding, &diff->sharing)
         if (limit == (finding->is_false ? STALLMAP_LIMIT_FALSE_SHARING : STALLMAP_LIMIT_TRUE_SHARING))
             fits = fits && check_sharing(diff, finding, fraction, object);
-    fits = fits && (found || diff_say(diff, &diff->warnings, "no sampled object matches '%s'", object));
+    fits =
+        fits && (found || diff_add_message(diff, &diff->warnings, "no sampled object matches '%s'", object));
     return fits ? 0 : fail_memory(error);
 }

@@ -1,9 +1,6 @@
 /* Finds the same object in two builds of a program. Addresses change and lines shift, so objects are grouped
  * by what an edit leaves alone, and paired within each group by how alike they are. */
 #include "analyze/diff/diff.h"
-#include "analyze/tally.h"
-
-#include <math.h>
 
 enum {
     /* Every pair of a group is scored, so its objects are taken this many at a time, hottest first. */
@@ -69,7 +66,7 @@ static uint64_t identity_of(const struct object *object)
 {
     uint64_t hash =
         with_text(with_text(with_text(object->kind, object->name), object->module), object->holds);
-    for (const struct frame *frame = object->site; frame < object->site + object->site_count; frame++)
+    ARRAY_EACH (frame, object->site, object->site_count)
         hash = with_number(with_text(with_text(hash, frame->function), frame->file), position_of(frame));
     return hash;
 }
@@ -138,7 +135,7 @@ static double likeness(const struct candidate *before, const struct candidate *a
     if (names_differ(a->holds, b->holds) ||
         (a->type && b->type && names_differ(a->type->name, b->type->name)))
         result *= 0.1;
-    if (a->variable && b->variable && strcmp(a->variable, b->variable) != 0)
+    if (names_differ(a->variable, b->variable))
         result *= 0.3;
     if (a->extent && b->extent && a->extent != b->extent)
         result *= 0.5;
@@ -160,12 +157,11 @@ static int by_score(const void *left, const void *right)
 {
     const struct pairing *a = left, *b = right;
     int order = COMPARE(b->score, a->score);
-    order = order ? order : COMPARE(a->before->identity, b->before->identity);
-    return order ? order : COMPARE(a->after->identity, b->after->identity);
+    order = order ?: COMPARE(a->before->identity, b->before->identity);
+    return order ?: COMPARE(a->after->identity, b->after->identity);
 }
 
-/* An edit moves many sites by the same number of lines, so the shifts that most pairs agree on are likeliest.
- */
+/* An edit moves many sites by the same number of lines, so a shift that many pairs agree on is likely. */
 static bool weigh_by_shift(struct pairing *pairings, size_t count)
 {
     struct table shifts = TABLE_OF(struct shift_votes, shift);
@@ -177,7 +173,7 @@ static bool weigh_by_shift(struct pairing *pairings, size_t count)
         }
         row->votes += pairings[i].score;
     }
-    for (struct pairing *pairing = pairings; pairing < pairings + count; pairing++) {
+    ARRAY_EACH (pairing, pairings, count) {
         const struct shift_votes *row = table_find(&shifts, &pairing->shift);
         pairing->score *= row->votes + (pairing->shift ? 0 : 0.5);
     }
@@ -199,7 +195,7 @@ static bool pair_up(struct candidate **before, size_t before_count, struct candi
     if (!weigh_by_shift(pairings, count))
         return false;
     qsort(pairings, count, sizeof *pairings, by_score);
-    for (struct pairing *pairing = pairings; pairing < pairings + count; pairing++) {
+    ARRAY_EACH (pairing, pairings, count) {
         if (pairing->before->partner || pairing->after->partner ||
             (pairing->shift && likeness(pairing->before, pairing->after) < UNRELATED))
             continue;
@@ -213,9 +209,9 @@ static int by_group_side_heat(const void *left, const void *right)
 {
     const struct candidate *a = *(struct candidate *const *)left, *b = *(struct candidate *const *)right;
     int order = COMPARE(a->group, b->group);
-    order = order ? order : COMPARE(a->side, b->side);
-    order = order ? order : compare_heat(a->samples, b->samples);
-    return order ? order : COMPARE(a->identity, b->identity);
+    order = order ?: COMPARE(a->side, b->side);
+    order = order ?: compare_heat(a->samples, b->samples);
+    return order ?: COMPARE(a->identity, b->identity);
 }
 
 static bool pair_groups(struct candidate **left, size_t count, bool only_alone)
@@ -271,7 +267,7 @@ static bool gather(const struct stallmap_diff *diff, int side, struct table *can
         struct candidate *candidate = table_get(candidates, &(uint64_t){identity_of(object)}, NULL);
         if (!candidate)
             return false;
-        candidate->object = candidate->object ? candidate->object : object;
+        candidate->object = candidate->object ?: object;
         candidate->side = side;
         sum_add(&candidate->samples, object->samples);
         candidate->kernel += kernel;

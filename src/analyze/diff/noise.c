@@ -3,11 +3,10 @@
 #include "analyze/diff/diff.h"
 #include "analyze/statistics.h"
 
-#include <math.h>
-
 #define REPEATED_NOISE 0.1 /* a drift from one batch of runs to the next, which their spread hides */
 #define CONTENDED_NOISE 3  /* times the usual: contention hangs on which cores the threads are given */
-#define STRAY 0.03 /* of the noise falls on any object, however small: caches are cold after a preemption */
+/* Caches are cold after a preemption, so this part of the noise falls on an object however small it is. */
+#define NOISE_ON_ANY_OBJECT 0.03
 #define CHANGE_MIN 0.02 /* of the whole */
 enum { RUNS_FOR_SPREAD = 3, SHARING_SAMPLES_MIN = 10, TRACE_OF_SHARING = 10 };
 
@@ -46,7 +45,7 @@ static void decide(const struct stallmap_diff *diff, struct comparison *cost, do
                    double allowed)
 {
     double whole = smaller_cost(diff, &diff->total);
-    cost->noise = fmax(allowed + STRAY * diff->noise * whole, CHANGE_MIN * whole);
+    cost->noise = fmax(allowed + NOISE_ON_ANY_OBJECT * diff->noise * whole, CHANGE_MIN * whole);
     cost->change = !(fabs(difference) > cost->noise) ? STALLMAP_CHANGE_NONE
                    : weight_on(cost, BEFORE) == 0    ? STALLMAP_CHANGE_NEW
                    : weight_on(cost, AFTER) == 0     ? STALLMAP_CHANGE_GONE

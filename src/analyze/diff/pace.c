@@ -3,9 +3,7 @@
 #include "analyze/diff/diff.h"
 #include "analyze/statistics.h"
 
-#include <math.h>
-
-#define OWN_PART_OF_NOISE 0.3 /* how far an object strays from others like it */
+#define NOISE_BETWEEN_OBJECTS 0.3 /* the part of the noise by which like objects drift apart */
 #define SHARE_TO_ANCHOR 0.05
 
 /* Some objects together. */
@@ -15,7 +13,7 @@ struct control {
     size_t members;
 };
 
-static bool can_witness(const struct diff_object *row)
+static bool can_be_control(const struct diff_object *row)
 {
     return row->per_run[BEFORE] && row->object[BEFORE] && row->object[AFTER] && !row->contended[BEFORE] &&
            !row->contended[AFTER];
@@ -83,19 +81,19 @@ static double counting_variance(const struct stallmap_diff *diff, const struct c
     return 1 / evidence_on(diff, cost, BEFORE) + 1 / evidence_on(diff, cost, AFTER);
 }
 
-static double stray_variance(double noise)
+static double variance_for_noise(double noise)
 {
     return pow(log1p(noise) / DEVIATIONS, 2);
 }
 
 /* A neighbour that takes the core slows data in the near caches; one that takes the shared cache slows the
  * data that just fitted there. So objects move together only if they live in the same place. */
-static bool live_alike(const struct stallmap_profile *profile, const struct object *a, const struct object *b)
+static bool in_like_caches(const struct stallmap_profile *profile, const struct object *a,
+                           const struct object *b)
 {
     uint64_t smaller = MIN(a->behaviour.footprint, b->behaviour.footprint),
              larger = MAX(a->behaviour.footprint, b->behaviour.footprint);
-    int level = cache_level_for(profile, larger);
-    return larger / 2 <= smaller || level == 1 || level == 2 || cache_level_for(profile, smaller) == 4;
+    return larger / 2 <= smaller || fits_l2(profile, larger) || cache_level_for(profile, smaller) == 4;
 }
 
 static bool is_much_kernel(const struct diff_object *row)
@@ -109,7 +107,7 @@ static bool is_like_control(const struct stallmap_diff *diff, const struct diff_
     double alike = 0;
     VEC_EACH (other, &diff->objects)
         if (other->steady && is_much_kernel(other) == is_much_kernel(row) &&
-            live_alike(diff->sides[BEFORE].profile, row->object[BEFORE], other->object[BEFORE]))
+            in_like_caches(diff->sides[BEFORE].profile, row->object[BEFORE], other->object[BEFORE]))
             alike += weight_on(&other->cost, BEFORE);
     return 2 * alike >= weight_on(&control->cost, BEFORE);
 }
@@ -134,7 +132,7 @@ static struct estimate spread_against(const struct stallmap_diff *diff, const st
 }
 
 /* In squared deviations, but a change counts the same however large it is. */
-static double misfit(const struct stallmap_diff *diff, const struct diff_object *row, double pace)
+static double distance_from_pace(const struct stallmap_diff *diff, const struct diff_object *row, double pace)
 {
     return fmin(pow(log_growth(diff, &row->cost) - pace, 2) / row->variance, DEVIATIONS * DEVIATIONS);
 }
@@ -147,16 +145,16 @@ static double likeliest_pace(const struct stallmap_diff *diff, double furthest)
     bool anchored = false;
     VEC_EACH (row, &diff->objects)
         anchored |=
-            can_witness(row) && !row->cost.change && share_on(diff, &row->cost, AFTER) >= SHARE_TO_ANCHOR;
+            can_be_control(row) && !row->cost.change && share_on(diff, &row->cost, AFTER) >= SHARE_TO_ANCHOR;
     double best = NAN, least = INFINITY;
     VEC_EACH (row, &diff->objects) {
         double pace = log_growth(diff, &row->cost);
-        if (!can_witness(row) || share_on(diff, &row->cost, AFTER) < SHARE_TO_ANCHOR ||
+        if (!can_be_control(row) || share_on(diff, &row->cost, AFTER) < SHARE_TO_ANCHOR ||
             (row->cost.change && (anchored || fabs(pace) > log1p(furthest))))
             continue;
         double sum = pow(DEVIATIONS * pace / log1p(USUAL_NOISE), 2);
         VEC_EACH (other, &diff->objects)
-            sum += can_witness(other) ? misfit(diff, other, pace) : 0;
+            sum += can_be_control(other) ? distance_from_pace(diff, other, pace) : 0;
         best = sum < least ? pace : best;
         least = fmin(least, sum);
     }
@@ -176,29 +174,31 @@ static double margin_against(const struct stallmap_diff *diff, const struct diff
     if (!alike && !row->steady && !diff->noise_measured)
         return NAN;
     double risk = DIFF_RISK * fmax(share_on(diff, &row->cost, BEFORE), share_on(diff, &row->cost, AFTER));
-    struct estimate stray = {0, stray_variance(diff->noise * (alike ? OWN_PART_OF_NOISE : 1)), INFINITY};
+    struct estimate machine = {0, variance_for_noise(diff->noise * (alike ? NOISE_BETWEEN_OBJECTS : 1)),
+                               INFINITY};
     struct estimate counting = {
         0, counting_variance(diff, &row->cost) + counting_variance(diff, &control->cost), INFINITY};
     struct estimate spread = spread_against(diff, row, control);
     spread.value = 0;
-    return expm1(fmax(interval_of(difference_between(stray, counting), risk).high,
-                      interval_of(difference_between(stray, spread), risk).high));
+    return expm1(fmax(interval_of(difference_between(machine, counting), risk).high,
+                      interval_of(difference_between(machine, spread), risk).high));
 }
 
 bool find_pace(struct stallmap_diff *diff, const struct table *matches, double furthest)
 {
     struct control control;
-    if (!keep_runs(diff, matches) || !gather(diff, can_witness, &control))
+    if (!keep_runs(diff, matches) || !gather(diff, can_be_control, &control))
         return false;
     VEC_EACH (row, &diff->objects)
-        if (can_witness(row))
+        if (can_be_control(row))
             row->variance =
-                stray_variance(diff->noise * OWN_PART_OF_NOISE) +
+                variance_for_noise(diff->noise * NOISE_BETWEEN_OBJECTS) +
                 fmax(counting_variance(diff, &row->cost), spread_against(diff, row, &control).variance);
     double pace = likeliest_pace(diff, furthest);
     bool within_noise = false;
     VEC_EACH (row, &diff->objects) {
-        row->steady = isfinite(pace) && can_witness(row) && misfit(diff, row, pace) < DEVIATIONS * DEVIATIONS;
+        row->steady = isfinite(pace) && can_be_control(row) &&
+                      distance_from_pace(diff, row, pace) < DEVIATIONS * DEVIATIONS;
         within_noise |= row->steady && !row->cost.change;
     }
     if (!gather(diff, is_steady, &control))
@@ -207,8 +207,8 @@ bool find_pace(struct stallmap_diff *diff, const struct table *matches, double f
     diff->pace = within_noise || control.members > 1 ? 1 + growth_of(diff, &control.cost) : NAN;
     VEC_EACH (row, &diff->objects) {
         row->steady &= !isnan(diff->pace);
-        /* Little data can feel the machine's neighbours quite unlike much. */
-        bool has_control = !isnan(diff->pace) && can_witness(row) &&
+        /* A control much smaller than the object may feel the machine's other load quite differently. */
+        bool has_control = !isnan(diff->pace) && can_be_control(row) &&
                            4 * cost_on(diff, &control.cost, BEFORE) >= cost_on(diff, &row->cost, BEFORE);
         row->margin = has_control ? margin_against(diff, row, &control) : NAN;
     }

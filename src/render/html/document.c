@@ -52,11 +52,10 @@ static bool describe_line(const struct stallmap_profile *profile, const struct c
                                              link_json(profile, side->object, limits))) != 0)
             return false;
     }
-    return json_object_update_new(
-               item,
-               json_pack("{sf so so}", "share",
-                         time_share(profile, cost_of(profile, line->sides->object, line->samples)), "threads",
-                         count_json(line->thread_count), "all_accesses", count_json(line->side_count))) == 0;
+    return json_object_update_new(item, json_pack("{sf so so}", "share",
+                                                  cost_share(profile, line->sides->object, line->samples),
+                                                  "threads", count_json(line->thread_count), "all_accesses",
+                                                  count_json(line->side_count))) == 0;
 }
 
 static bool describe_findings(const struct stallmap_profile *profile, json_t *report,

@@ -4,8 +4,6 @@
 #include "analyze/layout.h"
 #include "render/html/html.h"
 
-#include <math.h>
-
 /* A cell is one character from '?' to '~', which counts up by the square root of its share of the peak. */
 enum { COLD_CELL = '?', HEAT_STEPS = 63 };
 enum { KEYWORDS_MAX = 16 };
@@ -26,7 +24,7 @@ static json_t *heat_map_json(const struct heat_map *map)
                 (char)(COLD_CELL + (int)ceil(HEAT_STEPS * sqrt(map->samples[row][column] / peak)));
         rows = append(rows, json_stringn(cells, map->columns));
     }
-    for (const struct heat_band *band = map->bands; band < map->bands + map->band_count; band++)
+    ARRAY_EACH (band, map->bands, map->band_count)
         bands = append(bands,
                        json_pack("{so so}", "start", json_hex(band->start), "rows", count_json(band->rows)));
     return json_pack("{so sb sf so so so}", "points", count_json(map->points), "by_breakpoint",
@@ -39,14 +37,6 @@ static json_t *unless_empty(struct short_text words)
     return json_text(*words.text ? words.text : NULL);
 }
 
-/* Of all CPU time, as the text summary gives it. */
-static double field_share(const struct stallmap_profile *profile, const struct object *object,
-                          const struct field *field)
-{
-    return time_share(profile, fmax(object->weight - object->kernel_weight, 0)) *
-           field_part(profile, object, field);
-}
-
 static json_t *segment_json(const struct stallmap_profile *profile, const struct object *object,
                             const struct segment *segment)
 {
@@ -55,8 +45,8 @@ static json_t *segment_json(const struct stallmap_profile *profile, const struct
     VEC_EACH (field, &object->fields) {
         if (segment->samples.count && field->reading && field->reading->type == object->type &&
             field->offset - segment->offset < segment->size) {
-            share += field_share(profile, object, field);
-            hottest = hottest ? hottest : field;
+            share += field_time_share(profile, object, field);
+            hottest = hottest ?: field;
         }
     }
     return json_pack("{so so so so sb so sf so}", "name", json_text(segment->name), "type",
@@ -147,7 +137,7 @@ static json_t *summary_json(const struct stallmap_profile *profile, const struct
         "{sf sf sb so so so so so so so so}", "share", time_share(profile, group->weight), "kernel_share",
         time_share(profile, group->kernel_weight), "approximate", has_rough_time(profile, first), "behaviour",
         json_text(behaviour.text), "latency", unless_empty(source), "mean_latency",
-        json_measure(mean_latency(first)), "size", unless_empty(blocks_text(group)), "held_bytes",
+        json_measure(mean_latency(&first->hardware)), "size", unless_empty(blocks_text(group)), "held_bytes",
         group->bytes ? count_json(group->bytes) : json_null(), "page_faults",
         located ? count_json(group->faults) : json_null(), "repeated_page_faults",
         located ? count_json(group->repeated_faults) : json_null(), "hottest", hottest_json(first->hottest));
@@ -159,10 +149,9 @@ static json_t *keywords_json(const struct object *object)
     const char *found[KEYWORDS_MAX];
     size_t count = 0;
     json_t *keywords = json_array();
-    for (const struct use *use = object->uses; use < object->uses + object->use_count; use++) {
+    ARRAY_EACH (use, object->uses, object->use_count) {
         const struct location *location = use->key.location;
-        for (const struct frame *frame = location->frames; frame < location->frames + location->frame_count;
-             frame++) {
+        ARRAY_EACH (frame, location->frames, location->frame_count) {
             size_t at = 0;
             while (at < count && found[at] != frame->function)
                 at++;
@@ -192,8 +181,8 @@ static json_t *details_json(const struct stallmap_profile *profile, struct objec
         json_text(object->bytes_per_second > 0 ? speed_text(object->bytes_per_second).text : NULL);
     return with(summary_json(profile, &alone),
                 json_pack("{so so so so so so so si}", "label", json_text(object->label), "imbalance",
-                          json_measure(imbalance_of(profile, object)), "type", type_json(object), "speed",
-                          speed, "keywords", keywords_json(object), "level_shares",
+                          json_measure(per_input_of(profile, object).imbalance), "type", type_json(object),
+                          "speed", speed, "keywords", keywords_json(object), "level_shares",
                           level_shares_json(&object->hardware), "layout",
                           layout_json(profile, object, most_segments), "cache_level",
                           cache_level_for(profile, object->behaviour.footprint)));
@@ -208,8 +197,8 @@ static bool describe_parts(const struct stallmap_profile *profile, const struct 
     json_array_foreach(json_object_get(item, "fields"), i, row)
     {
         const struct field *field = &object->fields.items[i];
-        fits &= json_object_update_new(row, json_pack("{sf so}", "share", field_share(profile, object, field),
-                                                      "latency",
+        fits &= json_object_update_new(row, json_pack("{sf so}", "share",
+                                                      field_time_share(profile, object, field), "latency",
                                                       unless_empty(data_source_text(field->hardware)))) == 0;
     }
     json_array_foreach(json_object_get(item, "code"), i, row)
@@ -217,9 +206,8 @@ static bool describe_parts(const struct stallmap_profile *profile, const struct 
         const struct use *use = &object->uses[i];
         json_object_del(row, "frames");
         fits &= json_object_update_new(
-                    row,
-                    json_pack("{sf so}", "share", time_share(profile, cost_of(profile, object, use->samples)),
-                              "behaviour", json_text(behaviour_text(profile, &use->behaviour).text))) == 0;
+                    row, json_pack("{sf so}", "share", cost_share(profile, object, use->samples), "behaviour",
+                                   json_text(behaviour_text(profile, &use->behaviour).text))) == 0;
     }
     return fits;
 }

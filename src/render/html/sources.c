@@ -105,8 +105,7 @@ static const char *find_file(const struct search *search, const char *spelled, s
                "says where to find it.";
     int status = version ? read_version(version->entry.path, version, &file->contents) : -ENOENT;
     if (status < 0) {
-        int moved = read_below(search->folder ? search->folder : ".", version ? version->entry.path : spelled,
-                               version, file);
+        int moved = read_below(search->folder ?: ".", version ? version->entry.path : spelled, version, file);
         status = moved == -ENOENT ? status : moved;
     }
     return status == 0         ? NULL

@@ -32,9 +32,9 @@ static struct html_limits limits_for(size_t rows, unsigned halvings)
     if (rows == SIZE_MAX)
         return (struct html_limits){rows, rows, rows, rows, rows, rows, rows, rows};
     return (struct html_limits){
-        .objects = rows ? rows : 512u >> halvings,
+        .objects = rows ?: 512u >> halvings,
         .brief_objects = 8192u >> halvings,
-        .heat_maps = rows ? rows : 128u >> halvings,
+        .heat_maps = rows ?: 128u >> halvings,
         .segments = 256u >> halvings,
         .contended_lines = MAX(rows, 128u >> halvings),
         .rows = MAX(rows, 2048u >> halvings),

@@ -18,8 +18,8 @@ enum {
     LINKS_PER_CROSSING = 50,
 };
 
-struct lost_load {
-    struct lost_load_key {
+struct overwriting_load {
+    struct load_key {
         struct location *location;
         struct profile_thread *thread; /* NULL for all together */
     } key;
@@ -27,9 +27,9 @@ struct lost_load {
     VEC(struct object *) bursts; /* what each saw; NULL if several objects */
 };
 
-/* The samples between two bursts. */
-struct lost_samples {
-    struct lost_samples_key {
+/* The samples between two bursts, whose object is decided when the input ends. */
+struct pending_samples {
+    struct pending_key {
         struct call_path_key path;
         struct profile_thread *thread;
         uint64_t next_burst;
@@ -39,52 +39,55 @@ struct lost_samples {
     struct sample_sum samples;
 };
 
-void lost_loads_start(struct tally *tally)
+void overwritten_start(struct tally *tally)
 {
-    tally->lost_loads = TABLE_OF(struct lost_load, key);
-    tally->lost_samples = TABLE_OF(struct lost_samples, key);
+    tally->overwriting_loads = TABLE_OF(struct overwriting_load, key);
+    tally->pending_samples = TABLE_OF(struct pending_samples, key);
 }
 
-void lost_loads_free(struct tally *tally)
+void overwritten_free(struct tally *tally)
 {
-    TABLE_EACH (struct lost_load, load, &tally->lost_loads)
+    TABLE_EACH (struct overwriting_load, load, &tally->overwriting_loads)
         vec_free(&load->bursts);
-    table_free(&tally->lost_loads);
-    table_free(&tally->lost_samples);
+    table_free(&tally->overwriting_loads);
+    table_free(&tally->pending_samples);
 }
 
-bool lost_loads_count_sample(struct tally *tally, const struct call_path_key *path,
-                             const struct named_sample *sample)
+bool overwritten_count_sample(struct tally *tally, const struct call_path_key *path,
+                              const struct named_sample *sample)
 {
-    struct lost_load *load =
-        table_get(&tally->lost_loads, &(struct lost_load_key){sample->location, sample->thread}, NULL);
+    struct overwriting_load *load =
+        table_get(&tally->overwriting_loads, &(struct load_key){sample->location, sample->thread}, NULL);
     if (!load)
         return false;
     struct spot spot = {sample->reading, sample->reading ? sample->entry->place.offset : 0};
-    struct lost_samples *row =
-        TABLE_GET(&tally->lost_samples, &(struct lost_samples_key){*path, sample->thread, load->bursts.count,
-                                                                   sample->next_object, spot});
+    struct pending_samples *row =
+        TABLE_GET(&tally->pending_samples, &(struct pending_key){*path, sample->thread, load->bursts.count,
+                                                                 sample->next_object, spot});
     if (row)
         sum_add(&row->samples, sample->sum);
     return row;
 }
 
-bool lost_loads_count_burst(struct tally *tally, struct location *location, struct profile_thread *thread,
-                            struct object *object, const struct burst_entry *burst)
+bool overwritten_count_burst(struct tally *tally, const struct named_sample *first_hit, struct object *object,
+                             const struct burst_entry *burst)
 {
+    struct location *location = first_hit->location;
     location->only_object = !location->bursts || location->only_object == object ? object : NULL;
     location->bursts++;
     location->mixed_bursts += !object;
     location->hits += (uint32_t)burst->hit_count;
-    struct lost_load *all = table_get(&tally->lost_loads, &(struct lost_load_key){location, NULL}, NULL);
+    struct overwriting_load *all =
+        table_get(&tally->overwriting_loads, &(struct load_key){location, NULL}, NULL);
     if (!all)
         return false;
-    for (const struct place *hit = burst->hits; hit < burst->hits + burst->hit_count; hit++) {
+    ARRAY_EACH (hit, burst->hits, burst->hit_count) {
         all->links_within += hit->next_object == hit->object;
         all->links_across += hit->next_object && hit->next_object != hit->object;
     }
     all->chases += burst->follows_pointers;
-    struct lost_load *load = table_find(&tally->lost_loads, &(struct lost_load_key){location, thread});
+    struct overwriting_load *load =
+        table_find(&tally->overwriting_loads, &(struct load_key){location, first_hit->thread});
     if (!load)
         return true;
     load->changes += load->bursts.count && load->bursts.items[load->bursts.count - 1] != object;
@@ -92,11 +95,13 @@ bool lost_loads_count_burst(struct tally *tally, struct location *location, stru
 }
 
 /* The object of the samples before burst `index`, or after the last one; NULL if that is in doubt. */
-static struct object *agreed_object(const struct lost_load *load, size_t index)
+static struct object *agreed_object(const struct overwriting_load *load, size_t index)
 {
     const struct location *location = load->key.location;
-    if (location->hits < HITS_TO_AGREE || location->only_object)
-        return location->hits < HITS_TO_AGREE ? NULL : location->only_object;
+    if (location->hits < HITS_TO_AGREE)
+        return NULL;
+    if (location->only_object)
+        return location->only_object;
     size_t first = index - MIN(index, NEIGHBOURS), end = MIN(index + NEIGHBOURS, load->bursts.count);
     if (end < first + NEIGHBOURS || load->changes * BURSTS_PER_CHANGE > load->bursts.count ||
         (uint64_t)location->mixed_bursts * BURSTS_PER_MIXED_ONE > location->bursts)
@@ -107,7 +112,7 @@ static struct object *agreed_object(const struct lost_load *load, size_t index)
     return load->bursts.items[first];
 }
 
-static bool links_stay_within_objects(const struct lost_load *all)
+static bool links_stay_within_objects(const struct overwriting_load *all)
 {
     return all && all->links_within >= HITS_TO_AGREE &&
            all->links_across * LINKS_PER_CROSSING <= all->links_within;
@@ -123,7 +128,8 @@ static struct object *object_of_type(struct stallmap_profile *profile, const str
 }
 
 /* Where breakpoints do not show it, a field that points to its own struct does. */
-static bool follows_links(const struct location *location, const struct lost_load *all, struct spot spot)
+static bool follows_links(const struct location *location, const struct overwriting_load *all,
+                          struct spot spot)
 {
     if (all && all->chases * 2 > location->bursts)
         return true;
@@ -136,31 +142,32 @@ static bool follows_links(const struct location *location, const struct lost_loa
     return false;
 }
 
-static void describe_by_code(struct use *use, const struct lost_load *all, struct spot spot)
+static void describe_by_code(struct use *use, const struct overwriting_load *all, struct spot spot)
 {
     fields_count_hit(use, &(struct named_sample){.entry = &(struct sample_entry){.place.offset = spot.offset},
                                                  .reading = spot.reading});
     use->votes[PATTERN_CHASE] += follows_links(use->key.location, all, spot);
 }
 
-bool lost_loads_settle(struct stallmap_profile *profile)
+bool overwritten_settle(struct stallmap_profile *profile)
 {
-    TABLE_EACH (struct lost_samples, row, &profile->tally->lost_samples) {
+    struct tally *tally = profile->tally;
+    TABLE_EACH (struct pending_samples, row, &tally->pending_samples) {
         struct call_path_key path = row->key.path;
-        const struct lost_load *load =
-            table_find(&profile->tally->lost_loads, &(struct lost_load_key){path.location, row->key.thread});
+        const struct overwriting_load *load =
+            table_find(&tally->overwriting_loads, &(struct load_key){path.location, row->key.thread});
         path.object = agreed_object(load, row->key.next_burst);
-        const struct lost_load *all =
-            table_find(&profile->tally->lost_loads, &(struct lost_load_key){path.location, NULL});
+        const struct overwriting_load *all =
+            table_find(&tally->overwriting_loads, &(struct load_key){path.location, NULL});
         if (!path.object && links_stay_within_objects(all))
             path.object = row->key.next_object;
         const struct reading *reading = row->key.spot.reading;
         bool by_type = !path.object && reading && reading->type && !reading->name;
         if (by_type && !(path.object = object_of_type(profile, reading->type)))
             return false;
-        if (!focus_has(profile->tally->focus, &path, row->key.thread))
+        if (!focus_has(tally->focus, &path, row->key.thread))
             continue;
-        struct use *use = credit(profile, &path, row->key.thread, FINDING_OVERWRITTEN, row->samples);
+        struct use *use = uses_count(profile, &path, row->key.thread, FINDING_OVERWRITTEN, row->samples);
         if (!use)
             return false;
         sum_add(&use->unplaced, row->samples);
@@ -168,6 +175,6 @@ bool lost_loads_settle(struct stallmap_profile *profile)
             describe_by_code(use, all, row->key.spot);
         profile->by_breakpoint += path.object && !by_type ? row->samples.count : 0;
     }
-    lost_loads_free(profile->tally);
+    overwritten_free(tally);
     return true;
 }

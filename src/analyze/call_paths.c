@@ -1,4 +1,4 @@
-/* Call stacks, each kept once however many samples and inputs have it. */
+/* Call stacks, each kept once however many samples and inputs have it, and the functions that they end in. */
 #include "analyze/tally.h"
 
 bool handles_faults(const struct location *location)
@@ -20,7 +20,7 @@ const struct stack_node *stack_node_for(struct stallmap_profile *profile, const 
     node.location = location;
     node.cut = caller ? caller->cut : cut;
     node.in_fault = (caller && caller->in_fault) || handles_faults(location);
-    node.in_focus = (caller && caller->in_focus) || focus_has_code(profile->tally->focus, location);
+    node.in_focus = (caller && caller->in_focus) || location->in_focus;
     return intern_bytes(&profile->pool, &node, sizeof node);
 }
 
@@ -40,4 +40,29 @@ size_t path_frames(const struct call_path *path, const struct frame **frames, si
     }
     memmove(frames, frames + most - count, count * sizeof(const struct frame *));
     return count;
+}
+
+static int by_function_heat(const void *left, const void *right)
+{
+    const struct hot_function *a = left, *b = right;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->name, b->name);
+}
+
+bool rank_functions(const struct stallmap_profile *profile, unsigned parts, function_list *functions)
+{
+    struct table rows = TABLE_OF(struct hot_function, name);
+    bool fits = true;
+    VEC_EACH (path, &profile->paths) {
+        if (!(parts >> path->key.part & 1))
+            continue;
+        struct hot_function *row = TABLE_GET(&rows, &path->key.location->own->function);
+        if (!(fits = row))
+            break;
+        row->hottest = row->hottest ?: path->key.location;
+        row->weight += path->weight;
+    }
+    fits = fits && vec_append(functions, rows.rows, rows.count);
+    table_free(&rows);
+    vec_sort(functions, by_function_heat);
+    return fits;
 }

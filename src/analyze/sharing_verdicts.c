@@ -4,8 +4,7 @@
 
 enum {
     MEETINGS_FOR_PROOF = 3,
-    /* Bytes that a thread touches less often than this, such as a total read once at the end, decide nothing.
-     */
+    /* Bytes with under one in so many of a thread's accesses, such as a total read once, decide nothing. */
     RARE_ACCESS = 50,
     MASK_WORDS = 4, /* a bit for each byte of the longest line */
 };
@@ -13,16 +12,16 @@ enum {
 enum verdict { VERDICT_NONE, VERDICT_FALSE, VERDICT_TRUE };
 
 /* One thread on the line in hand. */
-struct party {
+struct line_thread {
     const struct profile_thread *thread;
     uint64_t evidence;
     uint64_t touched[MASK_WORDS], written[MASK_WORDS];
     uint64_t meetings[VERDICT_TRUE + 1];
 };
 
-struct line_case {
+struct judged_line {
     struct stallmap_profile *profile;
-    struct table parties, pairs;
+    struct table threads, pairs;
     struct sharing_side *sides;
     size_t side_count;
 };
@@ -42,52 +41,47 @@ static int by_line_then_access(const void *left, const void *right)
 {
     const struct sharing_side *a = left, *b = right;
     int order = compare_lines(&a->key.line, &b->key.line);
-    order = order ? order : COMPARE(a->key.thread->tid, b->key.thread->tid);
-    order = order ? order : COMPARE(a->key.line_offset, b->key.line_offset);
-    order = order ? order : COMPARE(b->key.write, a->key.write);
-    order = order ? order : compare_heat(a->samples, b->samples);
-    return order ? order : COMPARE(b->hits, a->hits);
+    order = order ?: COMPARE(a->key.thread->tid, b->key.thread->tid);
+    order = order ?: COMPARE(a->key.line_offset, b->key.line_offset);
+    order = order ?: COMPARE(b->key.write, a->key.write);
+    order = order ?: compare_heat(a->samples, b->samples);
+    return order ?: COMPARE(b->hits, a->hits);
 }
 
 static int by_side_heat(const void *left, const void *right)
 {
     const struct side *a = left, *b = right;
     int order = COMPARE(b->samples, a->samples);
-    order = order ? order : COMPARE(b->hits, a->hits);
-    return order ? order : COMPARE(a->thread->tid, b->thread->tid);
+    order = order ?: COMPARE(b->hits, a->hits);
+    return order ?: COMPARE(a->thread->tid, b->thread->tid);
 }
 
-static bool is_common(const struct party *party, uint64_t evidence)
+static bool gather_threads(struct judged_line *line)
 {
-    return evidence * RARE_ACCESS >= party->evidence;
-}
+    table_free(&line->threads);
 
-static bool gather_parties(struct line_case *line)
-{
-    table_free(&line->parties);
-    const struct sharing_side *end = line->sides + line->side_count;
-    for (const struct sharing_side *side = line->sides; side < end; side++) {
-        struct party *party = table_get(&line->parties, &side->key.thread, NULL);
-        if (!party)
+    ARRAY_EACH (side, line->sides, line->side_count) {
+        struct line_thread *own = table_get(&line->threads, &side->key.thread, NULL);
+        if (!own)
             return false;
-        party->evidence += side->seen;
+        own->evidence += side->seen;
     }
-    for (const struct sharing_side *side = line->sides; side < end; side++) {
-        struct party *party = table_find(&line->parties, &side->key.thread);
+    ARRAY_EACH (side, line->sides, line->side_count) {
+        struct line_thread *own = table_find(&line->threads, &side->key.thread);
         /* Hits are rationed, so a few of them say as much as many samples. */
-        if (!is_common(party, side->seen) && side->hits < MEETINGS_FOR_PROOF * 2)
+        if (side->seen * RARE_ACCESS < own->evidence && side->hits < MEETINGS_FOR_PROOF * 2)
             continue;
         uint64_t last = MIN(side->key.line_offset + MAX(side->key.size, 1u), line->profile->run.line_size);
         for (uint64_t byte = side->key.line_offset; byte < last; byte++) {
-            party->touched[byte / 64] |= UINT64_C(1) << byte % 64;
-            party->written[byte / 64] |= (uint64_t)side->key.write << byte % 64;
+            own->touched[byte / 64] |= UINT64_C(1) << byte % 64;
+            own->written[byte / 64] |= (uint64_t)side->key.write << byte % 64;
         }
     }
     return true;
 }
 
 /* `modified` says that hardware saw the line come from another core's cache, so somebody wrote it. */
-static enum verdict judge_pair(const struct party *a, const struct party *b, bool modified)
+static enum verdict judge_pair(const struct line_thread *a, const struct line_thread *b, bool modified)
 {
     bool writes = false, overlap = false;
     for (size_t i = 0; i < MASK_WORDS; i++) {
@@ -101,7 +95,8 @@ static enum verdict judge_pair(const struct party *a, const struct party *b, boo
     return !modified ? VERDICT_NONE : overlap ? VERDICT_TRUE : VERDICT_FALSE;
 }
 
-static bool add_pair(struct line_case *line, struct party *a, struct party *b, uint64_t count, bool modified)
+static bool add_pair(struct judged_line *line, struct line_thread *a, struct line_thread *b, uint64_t count,
+                     bool modified)
 {
     enum verdict verdict = judge_pair(a, b, modified);
     if (!verdict)
@@ -119,27 +114,28 @@ static bool add_pair(struct line_case *line, struct party *a, struct party *b, u
 
 /* Hardware does not say whose cache held the line: take the busiest other thread, a writer if there is one.
  */
-static struct party *likeliest_partner(const struct line_case *line, const struct party *own)
+static struct line_thread *likeliest_partner(const struct judged_line *line, const struct line_thread *first)
 {
-    struct party *best = NULL;
+    struct line_thread *best = NULL;
     bool best_writes = false;
-    TABLE_EACH (struct party, party, &line->parties) {
-        bool writes = memcmp(party->written, (uint64_t[MASK_WORDS]){0}, sizeof party->written) != 0;
-        if (party != own && (!best || (writes != best_writes ? writes : party->evidence > best->evidence))) {
-            best = party;
+    TABLE_EACH (struct line_thread, other, &line->threads) {
+        bool writes = memcmp(other->written, (uint64_t[MASK_WORDS]){0}, sizeof other->written) != 0;
+        if (other != first &&
+            (!best || (writes != best_writes ? writes : other->evidence > best->evidence))) {
+            best = other;
             best_writes = writes;
         }
     }
     return best;
 }
 
-static bool judge_meetings(struct line_case *line, const struct meeting *meetings, size_t count)
+static bool judge_meetings(struct judged_line *line, const struct meeting *meetings, size_t count)
 {
-    for (const struct meeting *meeting = meetings; meeting < meetings + count; meeting++) {
+    ARRAY_EACH (meeting, meetings, count) {
         const struct thread_pair_key *threads = &meeting->key.threads;
-        struct party *a = table_find(&line->parties, &threads->first);
-        struct party *b =
-            threads->second ? table_find(&line->parties, &threads->second) : likeliest_partner(line, a);
+        struct line_thread *a = table_find(&line->threads, &threads->first);
+        struct line_thread *b =
+            threads->second ? table_find(&line->threads, &threads->second) : likeliest_partner(line, a);
         if (a && b && !add_pair(line, a, b, meeting->count, !threads->second))
             return false;
     }
@@ -147,9 +143,9 @@ static bool judge_meetings(struct line_case *line, const struct meeting *meeting
 }
 
 /* A thread that truly shares a line needs all of it anyway, as with the other words of a mutex. */
-static enum verdict verdict_of(const struct party *party)
+static enum verdict verdict_of(const uint64_t meetings[VERDICT_TRUE + 1])
 {
-    uint64_t truly = party->meetings[VERDICT_TRUE], falsely = party->meetings[VERDICT_FALSE];
+    uint64_t truly = meetings[VERDICT_TRUE], falsely = meetings[VERDICT_FALSE];
     return !truly && !falsely ? VERDICT_NONE : truly * 3 >= falsely ? VERDICT_TRUE : VERDICT_FALSE;
 }
 
@@ -173,11 +169,6 @@ static bool describe_side(struct stallmap_profile *profile, const struct sharing
            (!*leaf.name || (side->field = intern(&profile->pool, leaf.name)));
 }
 
-static int64_t block_start(const struct side *side)
-{
-    return (int64_t)side->line_offset - (int64_t)side->offset;
-}
-
 static bool are_named_alike(const struct object *a, const struct object *b)
 {
     return a->kind == STALLMAP_OBJECT_HEAP && a->extent &&
@@ -188,7 +179,7 @@ static bool are_named_alike(const struct object *a, const struct object *b)
 static void number_blocks(struct side *sides, size_t count)
 {
     enum { STARTS_MAX = 64 };
-    for (struct side *side = sides; side < sides + count; side++) {
+    ARRAY_EACH (side, sides, count) {
         int64_t starts[STARTS_MAX];
         size_t found = 0, before = 0;
         for (const struct side *other = sides; other < sides + count && found < STARTS_MAX; other++) {
@@ -206,7 +197,7 @@ static void number_blocks(struct side *sides, size_t count)
 
 /* Lists the threads that met with this verdict. The `leading` one also takes the time of those that were seen
  * to meet nobody, which on a line fought over by many threads is a matter of chance. */
-static bool add_finding(struct line_case *line, enum verdict verdict, uint64_t meetings, bool leading)
+static bool add_finding(struct judged_line *line, enum verdict verdict, uint64_t meetings, bool leading)
 {
     struct stallmap_profile *profile = line->profile;
     struct side *sides = arena_array(&profile->arena, line->side_count, sizeof *sides), *last = NULL;
@@ -214,13 +205,13 @@ static bool add_finding(struct line_case *line, enum verdict verdict, uint64_t m
         return false;
     struct contended_line found = {
         .is_false = verdict == VERDICT_FALSE, .meetings = meetings, .sides = sides};
-    for (const struct sharing_side *seen = line->sides; seen < line->sides + line->side_count; seen++) {
-        const struct party *party = table_find(&line->parties, &seen->key.thread);
-        bool its_time = verdict_of(party) ? verdict_of(party) == verdict : leading;
+    ARRAY_EACH (seen, line->sides, line->side_count) {
+        const struct line_thread *own = table_find(&line->threads, &seen->key.thread);
+        bool its_time = verdict_of(own->meetings) ? verdict_of(own->meetings) == verdict : leading;
         if (its_time)
             sum_add(&found.samples, seen->samples);
         found.hitm += its_time ? seen->hitm : 0;
-        if (!party->meetings[verdict])
+        if (!own->meetings[verdict])
             continue;
         bool same_thread = last && last->thread == seen->key.thread;
         /* A thread that both reads and writes a field is one side, a writer. */
@@ -239,23 +230,22 @@ static bool add_finding(struct line_case *line, enum verdict verdict, uint64_t m
     return !found.samples.count || vec_push(&profile->contended, found);
 }
 
-static bool judge_line(struct line_case *line, const struct meeting *meetings, size_t count)
+static bool judge_line(struct judged_line *line, const struct meeting *meetings, size_t count)
 {
     uint64_t total = 0, by_verdict[VERDICT_TRUE + 1] = {0};
     for (size_t i = 0; i < count; i++)
         total += meetings[i].count;
     if (total < MEETINGS_FOR_PROOF)
         return true;
-    if (!gather_parties(line) || !judge_meetings(line, meetings, count))
+    if (!gather_threads(line) || !judge_meetings(line, meetings, count))
         return false;
-    TABLE_EACH (struct party, party, &line->parties)
+    TABLE_EACH (struct line_thread, own, &line->threads)
         for (enum verdict verdict = VERDICT_FALSE; verdict <= VERDICT_TRUE; verdict++)
-            by_verdict[verdict] += party->meetings[verdict];
-    enum verdict leading =
-        by_verdict[VERDICT_TRUE] * 3 >= by_verdict[VERDICT_FALSE] ? VERDICT_TRUE : VERDICT_FALSE;
+            by_verdict[verdict] += own->meetings[verdict];
+
     for (enum verdict verdict = VERDICT_FALSE; verdict <= VERDICT_TRUE; verdict++)
         if (by_verdict[verdict] / 2 >= MEETINGS_FOR_PROOF &&
-            !add_finding(line, verdict, by_verdict[verdict] / 2, verdict == leading))
+            !add_finding(line, verdict, by_verdict[verdict] / 2, verdict == verdict_of(by_verdict)))
             return false;
     return true;
 }
@@ -280,8 +270,8 @@ bool judge_lines(struct stallmap_profile *profile, struct sharing_side *sides, s
         return true;
     qsort(sides, side_count, sizeof *sides, by_line_then_access);
     qsort(meetings, meeting_count, sizeof *meetings, by_meeting_line);
-    struct line_case line = {profile, TABLE_OF(struct party, thread), TABLE_OF(struct thread_pair, key),
-                             sides, 0};
+    struct judged_line line = {profile, TABLE_OF(struct line_thread, thread),
+                               TABLE_OF(struct thread_pair, key), sides, 0};
     bool fits = true;
     for (size_t first = 0, end; fits && first < meeting_count; first = end) {
         const struct line_key *key = &meetings[first].key.line;
@@ -294,7 +284,7 @@ bool judge_lines(struct stallmap_profile *profile, struct sharing_side *sides, s
         fits = judge_line(&line, meetings + first, end - first);
     }
     fits = fits && vec_append(&profile->pairs, line.pairs.rows, line.pairs.count);
-    table_free(&line.parties);
+    table_free(&line.threads);
     table_free(&line.pairs);
     vec_sort(&profile->contended, by_line_heat);
     vec_sort(&profile->pairs, by_pair_heat);

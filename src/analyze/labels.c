@@ -1,35 +1,7 @@
-/* The variables that hold heap objects, and what reports call each object. */
+/* What reports call each object, and the bytes of it that a thread touched. */
 #include "analyze/tally.h"
 
-static struct object *defined_object(const struct stallmap_profile *profile, uint32_t id)
-{
-    const struct definitions *defined = &profile->tally->defined;
-    return id && id <= defined->objects.count ? defined->objects.items[id - 1] : NULL;
-}
-
-static bool set_text(struct stallmap_profile *profile, const char **member, const char *text)
-{
-    return !(*member = text && *text ? text : NULL) || (*member = intern(&profile->pool, text));
-}
-
-bool holders_take(struct stallmap_profile *profile, const struct holder_entry *entry)
-{
-    struct object *object = defined_object(profile, entry->object);
-    bool has_owner = entry->variable && entry->owner && starts_with(entry->variable, entry->owner);
-    return !object || (set_text(profile, &object->variable, entry->variable) &&
-                       set_text(profile, &object->owner, has_owner ? entry->owner : NULL) &&
-                       set_text(profile, &object->declared_in, entry->declared_in) &&
-                       set_text(profile, &object->variable_type, entry->type));
-}
-
-void holders_take_allocated(struct stallmap_profile *profile, const struct allocated_entry *entry)
-{
-    struct object *object = defined_object(profile, entry->object);
-    if (object && entry->bytes >= object->allocated_bytes) {
-        object->allocated_bytes = entry->bytes;
-        object->blocks = entry->blocks;
-    }
-}
+#include <inttypes.h>
 
 struct label_use {
     const char *label;
@@ -77,4 +49,20 @@ bool label_objects(struct stallmap_profile *profile)
     }
     table_free(&uses);
     return fits;
+}
+
+struct short_text side_text(const struct side *side)
+{
+    const struct object *object = side->object;
+    struct short_text name = printable_within(object->variable ?: object->name, 60),
+                      block = side->block ? phrase(" in block %" PRIu32, side->block) : NO_TEXT;
+    const char *star = object->variable && object->variable_type ? strrchr(object->variable_type, '*') : NULL;
+    if (side->path && side->path[0] == '.' && star && !star[1])
+        return phrase("%s->%s%s", name.text, side->path + 1, block.text);
+    if (side->path)
+        return phrase("%s%s%s", name.text, side->path, block.text);
+    if (object->kind == STALLMAP_OBJECT_GLOBAL && object->extent == side->size)
+        return name;
+    uint64_t offset = side->offset || object->extent ? side->offset : side->line_offset;
+    return phrase("%s+%" PRIu64 "%s", name.text, offset, block.text);
 }
