@@ -33,8 +33,11 @@ static void *spin(void *unused)
     return unused;
 }
 
+static _Atomic int spinning;
+
 static void *spin_for_ever(void *unused)
 {
+    spinning = 1;
     for (;;)
         spin(unused);
 }
@@ -62,7 +65,8 @@ int main(int count, char **arguments)
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, PROGRAM(some));
     } else if (strcmp(way, "all_threads") == 0) {
         pthread_create(&thread, NULL, spin_for_ever, NULL);
-        usleep(5000);
+        while (!spinning) /* starting a thread takes calls that the filter forbids */
+            usleep(1000);
         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, PROGRAM(least));
     } else if (strcmp(way, "new_thread") == 0) {
         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, PROGRAM(most));

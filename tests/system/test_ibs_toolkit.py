@@ -152,7 +152,7 @@ class Annotate(Case):
 
     def test_libraries_from_the_loaders_log(self):
         program = harness.compiled("workloads/compute.c")
-        log = self.execute(program, env={"LD_DEBUG": "files,libs", "SCALE": "1000"}).stderr
+        log = self.execute(program, env={"LD_DEBUG": "files,libs", "SCALE": "1"}).stderr
         pid, base = re.search(r"(\d+):\s+file=libc.so.*generating.*\n.* base: (\w+)", log).groups()
         library = re.search(r"calling init: (.*libc.so.*)", log)[1]
         instructions = self.instructions(library, "getpid@@GLIBC_2.2.5") or self.instructions(library, "__getpid")
