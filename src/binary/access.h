@@ -22,9 +22,8 @@ enum access_outcome {
 
 struct access {
     enum access_outcome outcome;
-    uint64_t
-        instruction;  /* valid from ACCESS_OVERWRITTEN up, and for ACCESS_NONE when it is certain; else 0 */
-    uint64_t address; /* in the process */
+    uint64_t instruction; /* 0 where it is in doubt, which it can be for ACCESS_NONE too */
+    uint64_t address;     /* in the process */
     uint16_t size;
     bool read, write, locked; /* a prefetch neither reads nor writes */
     /* The address is an offset from the thread pointer, which the state did not have. */

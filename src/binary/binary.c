@@ -191,6 +191,7 @@ void binary_close(struct binary *binary)
     vec_free(&binary->sections);
     table_free(&binary->exports);
     table_free(&binary->slots);
+    table_free(&binary->symbol_names);
     table_free(&binary->calls);
     table_free(&binary->jump_chains);
     table_free(&binary->block_fates);

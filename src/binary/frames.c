@@ -2,18 +2,18 @@
 #include "binary/merged_code.h"
 #include "binary/names.h"
 
-static const char *symbol_name(struct binary *binary, uint64_t address)
+static const char *routine_name(struct binary *binary, uint64_t address)
 {
     struct span bounds;
     if (!routine_bounds(binary, address, &bounds))
         return NULL;
     if (is_stub(binary, address)) {
         const char *import = transfer_destination(binary, (struct transfer){.target = bounds.start}).import;
-        const char *name = import ? readable_name(&binary->names, import) : NULL;
+        const char *name = import ? symbol_name(binary, import) : NULL;
         return name ? intern_format(&binary->names, "%s@plt", name) : NULL;
     }
     const struct symbol *symbol = symbol_starting_at(binary, bounds.start);
-    return symbol ? readable_name(&binary->names, symbol->raw) : NULL;
+    return symbol ? symbol_name(binary, symbol->raw) : NULL;
 }
 
 static bool has_allocators_signature(Dwarf_Die *function)
@@ -95,7 +95,7 @@ size_t binary_frames_from(struct binary *binary, uint64_t address, uint64_t call
         place = place_of_call(binary, scopes.unit, &scopes.dies[i]);
     }
     Dwarf_Die *function = scopes.count ? &scopes.dies[0] : NULL;
-    const char *symbol = function && dwarf_diename(function) ? NULL : symbol_name(binary, address);
+    const char *symbol = function && dwarf_diename(function) ? NULL : routine_name(binary, address);
     frames[count++] = frame_of(binary, function, place, symbol);
     return count;
 }
@@ -103,7 +103,7 @@ size_t binary_frames_from(struct binary *binary, uint64_t address, uint64_t call
 const char *binary_function(struct binary *binary, uint64_t address)
 {
     const struct symbol *symbol = symbol_at(binary, SYMBOL_CODE, address);
-    return symbol ? readable_name(&binary->names, symbol->raw) : NULL;
+    return symbol ? symbol_name(binary, symbol->raw) : NULL;
 }
 
 size_t binary_frames(struct binary *binary, uint64_t address, struct frame *frames, size_t capacity)

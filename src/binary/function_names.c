@@ -10,7 +10,7 @@ struct region_row {
 static const char *declared_name(struct binary *binary, Dwarf_Die *function)
 {
     const char *symbol = die_symbol(function);
-    const char *name = is_mangled(symbol) ? readable_name(&binary->names, symbol) : NULL;
+    const char *name = is_mangled(symbol) ? symbol_name(binary, symbol) : NULL;
     return name && !is_mangled(name) ? name : die_qualified_name(binary, function);
 }
 
@@ -73,8 +73,7 @@ static const char *region_name(struct binary *binary, Dwarf_Die *region)
         if (dwarf_tag(&outer) == DW_TAG_subprogram && !is_outlined(die_symbol(&outer)))
             return declared_name(binary, &outer);
     const char *symbol = die_symbol(region);
-    return (symbol[0] == '.' ? name_by_directive(binary, region) : NULL)
-               ?: readable_name(&binary->names, symbol);
+    return (symbol[0] == '.' ? name_by_directive(binary, region) : NULL) ?: symbol_name(binary, symbol);
 }
 
 const char *function_name(struct binary *binary, Dwarf_Die *function)

@@ -56,7 +56,7 @@ struct binary {
     bool symbols_read;
     VEC(struct symbol) symbols[SYMBOL_KINDS];
     VEC(struct symbol) aliases; /* the other names of functions */
-    struct table exports, slots;
+    struct table exports, slots, symbol_names;
 
     /* routines.c, unwind.c */
     bool unwind_entries_read, cfi_sought;
@@ -103,6 +103,9 @@ const struct symbol *symbol_starting_at(struct binary *binary, uint64_t address)
 /* How many other symbols start where a function's does. */
 size_t symbol_aliases(const struct binary *binary, const struct symbol *function,
                       const struct symbol **aliases);
+
+/* As readable_name, for a symbol that lies in the binary. */
+const char *symbol_name(struct binary *binary, const char *raw);
 
 /* Where a call ends up: at `address` in this binary, or at what the loader finds for `import`. With both
  * set, this binary's own definition may be overridden. */

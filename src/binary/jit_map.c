@@ -1,27 +1,13 @@
 #include "binary/jit_map.h"
 
-#include "binary/internal.h"
+#include "base/intern.h"
+#include "base/range_map.h"
 #include "machine/files.h"
+#include "machine/rights.h"
 
-enum {
-    BUFFER_SIZE = 65536, /* longer lines are skipped */
-    /* An entry is listed under each granule of address that it touches, at the finest level where those are
-       few. */
-    GRANULE_SHIFT = 10,
-    LEVEL_SHIFT = 6,
-    LEVELS = 5,
-    GRANULES_MAX = 8,
-};
+#include <sys/stat.h>
 
-struct jit_listing {
-    struct jit_function function;
-    size_t older; /* the index + 1 of the one before it in its granule */
-};
-
-struct granule {
-    uint64_t key;
-    size_t newest;
-};
+enum { BUFFER_SIZE = 65536 }; /* longer lines are skipped */
 
 struct jit_map {
     pid_t pid;
@@ -30,9 +16,8 @@ struct jit_map {
     int fd;
     off_t consumed;
     bool within_long_line;
-    VEC(struct jit_listing) listings;
-    struct table granules;
-    struct intern_pool names;
+    struct range_map functions; /* a later one hides those that it overlaps */
+    struct intern_pool pool;    /* holds them and their names */
 };
 
 /* The last number of a line of /proc/PID/status. */
@@ -55,7 +40,6 @@ struct jit_map *jit_map_open(pid_t pid)
     map->own_pid = status_number(status, "\nNSpid:", pid);
     map->rights = rights_of_process(pid, NULL);
     map->fd = -1;
-    map->granules = TABLE_OF(struct granule, key);
     return map;
 }
 
@@ -64,9 +48,8 @@ void jit_map_close(struct jit_map *map)
     if (!map)
         return;
     close_pointed_to(&map->fd);
-    vec_free(&map->listings);
-    table_free(&map->granules);
-    intern_pool_free(&map->names);
+    range_map_free(&map->functions);
+    intern_pool_free(&map->pool);
     free(map);
 }
 
@@ -86,27 +69,6 @@ static int open_map(const struct jit_map *map, pid_t inside)
     return -1;
 }
 
-static uint64_t granule_key(uint64_t address, unsigned level)
-{
-    return (address >> (GRANULE_SHIFT + level * LEVEL_SHIFT)) * LEVELS + level;
-}
-
-static void add_function(struct jit_map *map, struct jit_function function)
-{
-    for (unsigned level = 0; level < LEVELS; level++) {
-        uint64_t first = granule_key(function.start, level),
-                 last = granule_key(function.start + function.size - 1, level);
-        if ((last - first) / LEVELS >= GRANULES_MAX)
-            continue;
-        for (uint64_t key = first; key <= last; key += LEVELS) {
-            struct granule *granule = table_get(&map->granules, &key, NULL);
-            if (granule && vec_push(&map->listings, (struct jit_listing){function, granule->newest}))
-                granule->newest = map->listings.count;
-        }
-        return;
-    }
-}
-
 /* "START SIZE NAME", with the numbers in hexadecimal. */
 static void add_line(struct jit_map *map, char *line)
 {
@@ -121,8 +83,9 @@ static void add_line(struct jit_map *map, char *line)
     if (size_text == line || !function.size || function.size > UINT64_MAX - function.start || !gap ||
         !name[gap])
         return;
-    if ((function.name = intern(&map->names, name + gap)))
-        add_function(map, function);
+    function.name = intern(&map->pool, name + gap);
+    const void *kept = function.name ? intern_bytes(&map->pool, &function, sizeof function) : NULL;
+    range_map_set(&map->functions, function.start, function.size, kept);
 }
 
 /* A last line without its newline may still be being written, and waits for the next call. */
@@ -133,8 +96,7 @@ static void read_new_lines(struct jit_map *map)
         return;
     if (status.st_size < map->consumed) { /* it was begun anew */
         map->consumed = 0;
-        map->listings.count = 0;
-        table_free(&map->granules);
+        range_map_free(&map->functions);
     }
     AUTO_FREE char *buffer = malloc(BUFFER_SIZE);
     for (ssize_t size = BUFFER_SIZE; buffer && size == BUFFER_SIZE && map->consumed < status.st_size;) {
@@ -161,17 +123,8 @@ bool jit_map_find(struct jit_map *map, uint64_t address, struct jit_function *fu
         (map->own_pid != map->pid || (map->fd = open_map(map, 0)) < 0))
         return false;
     read_new_lines(map);
-    size_t newest = 0;
-    for (unsigned level = 0; level < LEVELS; level++) {
-        uint64_t key = granule_key(address, level);
-        const struct granule *granule = table_find(&map->granules, &key);
-        for (size_t at = granule ? granule->newest : 0; at > newest; at = map->listings.items[at - 1].older) {
-            const struct jit_function *listed = &map->listings.items[at - 1].function;
-            if (address - listed->start < listed->size)
-                newest = at;
-        }
-    }
-    if (newest)
-        *function = map->listings.items[newest - 1].function;
-    return newest;
+    const struct jit_function *found = range_map_value(&map->functions, address);
+    if (found)
+        *function = *found;
+    return found;
 }

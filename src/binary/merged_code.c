@@ -27,7 +27,7 @@ static const char *name_sharers(struct binary *binary, const struct symbol *symb
     size_t count = 0;
     for (size_t i = 0; i <= MIN(alias_count, ALIASES_EXAMINED_MAX); i++) {
         const struct symbol *next = i ? &aliases[i - 1] : symbol;
-        const char *name = readable_name(&binary->names, next->raw);
+        const char *name = symbol_name(binary, next->raw);
         if (name && !is_any(name, names, count) && is_own_function(binary, next))
             names[count++] = name;
     }

@@ -1,8 +1,8 @@
 /* Symbols by address, exported functions by name, and what the global offset table points to. */
 #include "binary/internal.h"
+#include "binary/names.h"
 
-struct export
-{
+struct exported {
     uint64_t hash;
     const char *name;
     uint64_t address;
@@ -139,10 +139,20 @@ size_t symbol_aliases(const struct binary *binary, const struct symbol *function
     return first < end ? end - first : 0;
 }
 
+const char *symbol_name(struct binary *binary, const char *raw)
+{
+    struct known_name {
+        const char *key, *name;
+    } *row = CACHE_ROW(&binary->symbol_names, struct known_name, &raw, NULL);
+    if (row && !row->name)
+        row->name = readable_name(&binary->names, raw);
+    return row ? row->name : NULL;
+}
+
 static void read_exports(struct binary *binary)
 {
     enum { OLD_VERSION = 0x8000 };
-    binary->exports = TABLE_OF(struct export, hash);
+    binary->exports = TABLE_OF(struct exported, hash);
     struct symbol_table table = symbol_table_in(binary->file.elf, elf_file_section(&binary->file, ".dynsym"));
     Elf_Data *versions = elf_getdata(elf_file_section(&binary->file, ".gnu.version"), NULL);
     GElf_Sym entry;
@@ -153,9 +163,9 @@ static void read_exports(struct binary *binary)
         if (GELF_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_shndx == SHN_UNDEF || version & OLD_VERSION)
             continue;
         uint64_t hash = hash_bytes(name, strlen(name));
-        struct export *row = table_get(&binary->exports, &hash, NULL);
+        struct exported *row = table_get(&binary->exports, &hash, NULL);
         if (row)
-            *row = (struct export){hash, name, entry.st_value};
+            *row = (struct exported){hash, name, entry.st_value};
     }
     if (!elf_file_intact(&binary->file))
         table_free(&binary->exports);
@@ -166,7 +176,7 @@ uint64_t binary_exported(struct binary *binary, const char *symbol)
     if (!binary->exports.row_size)
         read_exports(binary);
     uint64_t hash = hash_bytes(symbol, strlen(symbol));
-    const struct export *row = table_find(&binary->exports, &hash);
+    const struct exported *row = table_find(&binary->exports, &hash);
     return row && strcmp(row->name, symbol) == 0 ? row->address : 0;
 }
 

@@ -31,7 +31,7 @@ static bool describe_symbol(struct binary *binary, enum symbol_kind kind, uint64
     const struct symbol *symbol = symbol_at(binary, kind, address);
     if (!symbol)
         return false;
-    variable->name = readable_name(&binary->names, symbol->raw);
+    variable->name = symbol_name(binary, symbol->raw);
     variable->start = symbol->span.start;
     variable->size = symbol->span.size;
     Dwarf_Die die, block;

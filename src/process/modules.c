@@ -21,8 +21,7 @@ struct module_row {
 void modules_free(struct modules *modules)
 {
     TABLE_EACH (struct module_row, row, &modules->by_identity)
-        if (row->module)
-            binary_close(row->module->binary);
+        binary_close(row->module->binary);
     table_free(&modules->by_identity);
     arena_free(&modules->arena);
 }
@@ -32,14 +31,13 @@ bool modules_close_unused(struct modules *modules)
     bool closed = false;
     TABLE_EACH (struct module_row, row, &modules->by_identity) {
         struct module *module = row->module;
-        if (module && module->binary && !module->in_use) {
+        if (module->binary && !module->in_use) {
             binary_close(module->binary);
             module->binary = NULL;
             module->tried = false;
             closed = true;
         }
-        if (module)
-            module->in_use = false;
+        module->in_use = false;
     }
     return closed;
 }
@@ -48,10 +46,10 @@ bool modules_bound_routines(struct modules *modules, size_t bytes_max)
 {
     size_t bytes = 0;
     TABLE_EACH (struct module_row, row, &modules->by_identity)
-        if (row->module && row->module->binary)
+        if (row->module->binary)
             bytes += binary_routine_bytes(row->module->binary);
     TABLE_EACH (struct module_row, row, &modules->by_identity)
-        if (bytes > bytes_max && row->module && row->module->binary)
+        if (bytes > bytes_max && row->module->binary)
             binary_drop_routines(row->module->binary);
     return bytes > bytes_max;
 }
@@ -100,14 +98,14 @@ static struct module_key key_of(struct modules *modules, const struct mapping_ev
 static struct module *module_of(struct modules *modules, const struct mapping_event *event)
 {
     struct module_key key = key_of(modules, event);
-    struct module_row *row =
-        key.path ? LASTING_ROW(&modules->by_identity, struct module_row, &key, NULL) : NULL;
-    if (!row || row->module)
-        return row ? row->module : NULL;
-    if (!(row->module = arena_new(&modules->arena, struct module)))
+    struct module_row *row = TABLE_FIND(&modules->by_identity, &key);
+    if (row)
+        return row->module;
+    struct module *module = key.path ? arena_new(&modules->arena, struct module) : NULL;
+    if (!module || !(row = LASTING_ROW(&modules->by_identity, struct module_row, &key, NULL)))
         return NULL;
     const char *name = file_name_of(event->path);
-    *row->module = (struct module){
+    *module = (struct module){
         .path = key.path,
         .name = without_deleted(modules, name) ?: "",
         .identity = event->file,
@@ -116,7 +114,7 @@ static struct module *module_of(struct modules *modules, const struct mapping_ev
             starts_with(name, "libstallmap-preload") || strcmp(key.path, "/memfd:" TRACKER_BUFFER_NAME) == 0,
         .space = ++modules->last_space,
     };
-    return row->module;
+    return row->module = module;
 }
 
 const struct mapping *modules_mapping(struct modules *modules, struct intern_pool *pool,
@@ -200,7 +198,7 @@ void modules_note_absent(struct modules *modules)
     size_t count = 0;
     TABLE_EACH (struct module_row, row, &modules->by_identity) {
         const struct module *module = row->module;
-        if (!module || !module->why_absent || !module->touches)
+        if (!module->why_absent || !module->touches)
             continue;
         count++;
         if (!first || module->touches > first->touches) {

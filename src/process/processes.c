@@ -22,8 +22,7 @@ void processes_start(struct processes *processes, struct journal *journal, struc
 void processes_free(struct processes *processes)
 {
     TABLE_EACH (struct process_row, row, &processes->by_pid) {
-        if (row->process)
-            process_clear(row->process);
+        process_clear(row->process);
         free(row->process);
     }
     table_free(&processes->by_pid);
@@ -34,17 +33,16 @@ void processes_free(struct processes *processes)
 bool processes_close_unused(struct processes *processes)
 {
     TABLE_EACH (struct process_row, row, &processes->by_pid)
-        if (row->process)
-            RANGE_EACH (range, &row->process->mappings)
-                ((const struct mapping *)range->value)->module->in_use = true;
+        RANGE_EACH (range, &row->process->mappings)
+            ((const struct mapping *)range->value)->module->in_use = true;
     return modules_close_unused(&processes->modules);
 }
 
 static void end_image(const struct processes *processes, const struct process *process)
 {
-    if (process && process->heap)
+    if (process->heap)
         holdings_record(heap_holdings(process->heap), processes->journal);
-    if (process && processes->options.expects_tracker)
+    if (processes->options.expects_tracker)
         diagnose_at_end(process);
 }
 
@@ -63,16 +61,20 @@ struct process *process_find(const struct processes *processes, uint32_t pid)
 
 static struct process *process_get(struct processes *processes, uint32_t pid, bool discover)
 {
-    struct process_row *row = table_get(&processes->by_pid, &pid, NULL);
-    if (row && !row->process && (row->process = malloc(sizeof *row->process))) {
-        *row->process = (struct process){
-            .modules = &processes->modules, .pid = pid, .space = ++processes->modules.last_space, .name = ""};
-        if (discover && processes->options.attached)
-            process_discover(row->process);
+    struct process *process = process_find(processes, pid);
+    if (process)
+        return process;
+    process = malloc(sizeof *process);
+    struct process_row *row = process ? table_get(&processes->by_pid, &pid, NULL) : NULL;
+    if (!journal_check(processes->journal, row)) {
+        free(process);
+        return NULL;
     }
-    struct process *process = row ? row->process : NULL;
-    journal_check(processes->journal, process);
-    return process;
+    *process = (struct process){
+        .modules = &processes->modules, .pid = pid, .space = ++processes->modules.last_space, .name = ""};
+    if (discover && processes->options.attached)
+        process_discover(process);
+    return row->process = process;
 }
 
 struct thread *thread_find(const struct processes *processes, uint32_t tid)
@@ -187,7 +189,7 @@ static void apply_name(struct processes *processes, const struct event *event)
 static void apply_tracker_loss(struct processes *processes, uint32_t pid)
 {
     TABLE_EACH (struct process_row, row, &processes->by_pid)
-        if (row->process && (!pid || row->pid == pid))
+        if (!pid || row->pid == pid)
             process_forget_blocks(row->process);
 }
 

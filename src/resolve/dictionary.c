@@ -1,5 +1,7 @@
 #include "resolve/dictionary.h"
 
+#include "binary/cache.h"
+
 struct object_row {
     struct {
         const void *name, *module, *site;
@@ -18,20 +20,14 @@ struct variable_row {
 };
 
 struct type_row {
-    const struct type *type;
+    const struct type *key;
     uint32_t id;
 };
 
 struct holder_row {
-    uint32_t object;
+    uint32_t key; /* the object */
     const char *expression;
 };
-
-struct dictionary dictionary_start(struct journal *journal)
-{
-    return (struct dictionary){journal, TABLE_OF(struct object_row, key), TABLE_OF(struct variable_row, key),
-                               TABLE_OF(struct type_row, type), TABLE_OF(struct holder_row, object)};
-}
 
 void dictionary_forget_types(struct dictionary *dictionary)
 {
@@ -50,7 +46,7 @@ uint32_t object_id(struct dictionary *dictionary, struct object_entry object, ui
 {
     struct object_row wanted = {
         .key = {object.name, object.module, object.site, object.kind, object.thread, distinction}};
-    struct object_row *row = TABLE_GET(&dictionary->objects, &wanted.key);
+    struct object_row *row = LASTING_ROW(&dictionary->objects, struct object_row, &wanted.key, NULL);
     if (!journal_check(dictionary->journal, row))
         return 0;
     if (!row->id) {
@@ -86,7 +82,8 @@ static uint32_t type_id(struct dictionary *dictionary, const struct type *type)
             members[entry.member_count++] =
                 (struct member_entry){member->name, id, member->offset, member->bit_offset, member->bit_size};
     }
-    if (!journal_check(dictionary->journal, (row = table_get(&dictionary->types, &type, NULL))))
+    if (!journal_check(dictionary->journal,
+                       (row = LASTING_ROW(&dictionary->types, struct type_row, &type, NULL))))
         return 0;
     row->id = entry.id = journal_next_id(dictionary->journal, ENTRY_TYPE);
     journal_add(dictionary->journal, ENTRY_TYPE, &entry);
@@ -97,8 +94,8 @@ uint32_t variable_id(struct dictionary *dictionary, const char *name, const stru
 {
     if (!name && !type)
         return 0;
-    struct variable_row *row =
-        table_get(&dictionary->variables, &(struct variable_row){.key = {name, type}}, NULL);
+    struct variable_row wanted = {.key = {name, type}};
+    struct variable_row *row = LASTING_ROW(&dictionary->variables, struct variable_row, &wanted.key, NULL);
     if (!journal_check(dictionary->journal, row))
         return 0;
     if (!row->id) {
@@ -112,7 +109,7 @@ uint32_t variable_id(struct dictionary *dictionary, const char *name, const stru
 void set_holder(struct dictionary *dictionary, uint32_t object, struct holder holder)
 {
     struct journal *journal = dictionary->journal;
-    struct holder_row *row = TABLE_GET(&dictionary->holders, &object);
+    struct holder_row *row = LASTING_ROW(&dictionary->holders, struct holder_row, &object, NULL);
     if (!journal_check(journal, row) || row->expression == holder.expression)
         return;
     row->expression = holder.expression;

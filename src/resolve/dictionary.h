@@ -7,10 +7,9 @@
 
 struct dictionary {
     struct journal *journal;
-    struct table objects, variables, types, holders;
+    struct table objects, variables, types, holders; /* zeroed at first */
 };
 
-struct dictionary dictionary_start(struct journal *journal);
 void dictionary_free(struct dictionary *dictionary);
 /* Call when binaries were closed. What is still needed gets defined again. */
 void dictionary_forget_types(struct dictionary *dictionary);

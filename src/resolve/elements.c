@@ -42,6 +42,7 @@ static struct typed_access_row *examine(struct elements *elements, const struct 
     return row->examined ? row : NULL;
 }
 
+/* The code alone tells the struct and the offset in it. */
 static bool is_settled(struct typed_access access)
 {
     return access.type && !access.rough && access.type->member_count;
@@ -62,28 +63,30 @@ static bool repeats_offset(const struct typed_access_row *row, struct variable a
            (address - array.start) % array.size == (row->address - array.start) % array.size;
 }
 
+static bool is_pointer_usable(struct typed_access access, struct variable array, uint64_t memory)
+{
+    bool contradicts = access.type && access.type->member_count && access.type != array.type;
+    return array.type && array.start >= memory && !contradicts;
+}
+
 static void look_for_array(struct typed_access_row *row, const struct accessor *accessor, uint64_t address,
                            uint64_t memory)
 {
     struct typed_access *access = &row->access;
     struct variable array;
-    row->looks++;
-    uint8_t repeats = row->repeats;
-    row->repeats = 0;
-    if (!binary_pointer_below(accessor->ip.binary, accessor->ip.address, accessor->state, address, &array) ||
-        !array.type || array.start < memory ||
-        (access->type && access->type->member_count && access->type != array.type))
-        array = (struct variable){0};
-    else if (is_settled(*access))
-        array = (address - array.start) % array.size == access->offset ? array : (struct variable){0};
-    else if (access->type == array.type
-                 ? access->indexed
-                 : repeats_offset(row, array, address) && (row->repeats = repeats + 1) >= REPEATS_FOR_ARRAY)
+    bool found =
+        binary_pointer_below(accessor->ip.binary, accessor->ip.address, accessor->state, address, &array) &&
+        is_pointer_usable(*access, array, memory);
+    uint64_t offset = found ? (address - array.start) % array.size : 0;
+    bool undecided = found && !is_settled(*access), same_type = found && access->type == array.type;
+    row->repeats = undecided && !same_type && repeats_offset(row, array, address) ? row->repeats + 1 : 0;
+    if (undecided && (same_type ? access->indexed : row->repeats >= REPEATS_FOR_ARRAY))
         *access = (struct typed_access){.type = array.type,
-                                        .offset = (address - array.start) % array.size,
+                                        .offset = offset,
                                         .indexed = true,
                                         .embedded = !array.type->member_count && array.start == memory};
-    row->array = array;
+    row->array = undecided || (found && offset == access->offset) ? array : (struct variable){0};
+    row->looks++;
     row->address = address;
     row->memory = memory;
 }

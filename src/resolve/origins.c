@@ -8,7 +8,7 @@ struct noted_origin {
     } key;
 };
 
-static bool is_new(struct origins_noted *origins, uint32_t object, uint64_t place)
+static bool is_new(struct origins *origins, uint32_t object, uint64_t place)
 {
     bool added = false;
     struct noted_origin wanted = {{object, place}};
@@ -18,8 +18,8 @@ static bool is_new(struct origins_noted *origins, uint32_t object, uint64_t plac
            added;
 }
 
-void note_site_origin(struct origins_noted *origins, uint32_t object, const struct process *process,
-                      uint32_t chain, size_t depth)
+void note_site_origin(struct origins *origins, uint32_t object, const struct process *process, uint32_t chain,
+                      size_t depth)
 {
     const struct call_link *links[CALLS_MAX]; /* outermost first */
     size_t count = 0;
@@ -38,7 +38,7 @@ void note_site_origin(struct origins_noted *origins, uint32_t object, const stru
     journal_add(origins->journal, ENTRY_ORIGIN, &(struct origin_entry){object, places, depth});
 }
 
-void note_global_origin(struct origins_noted *origins, uint32_t object, const struct module *module,
+void note_global_origin(struct origins *origins, uint32_t object, const struct module *module,
                         uint64_t linked_address)
 {
     if (is_new(origins, object, linked_address))

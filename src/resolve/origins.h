@@ -4,15 +4,15 @@
 
 #include "process/process.h"
 
-struct origins_noted {
+struct origins {
     struct journal *journal;
     struct table keys; /* zeroed at first */
 };
 
 /* The first `depth` calls of the chain, from the allocator outwards, are those that tell the site. */
-void note_site_origin(struct origins_noted *origins, uint32_t object, const struct process *process,
-                      uint32_t chain, size_t depth);
-void note_global_origin(struct origins_noted *origins, uint32_t object, const struct module *module,
+void note_site_origin(struct origins *origins, uint32_t object, const struct process *process, uint32_t chain,
+                      size_t depth);
+void note_global_origin(struct origins *origins, uint32_t object, const struct module *module,
                         uint64_t linked_address);
 
 #endif

@@ -60,6 +60,19 @@ const struct type *type_by_pointers(struct places *places, const struct accessor
     return type;
 }
 
+const struct type *type_outside_blocks(struct places *places, const struct accessor *accessor,
+                                       struct place *place)
+{
+    const struct type *type = type_by_pointers(places, accessor, NULL, place);
+    if (type || !accessor->state || accessor->base_only)
+        return type;
+    struct typed_access access = accessed_type(&places->elements, accessor);
+    if (!access.type || access.embedded)
+        return NULL;
+    place_within(place, place->address - access.offset, access.type->size);
+    return access.type;
+}
+
 static const struct type *place_in_element(struct place *place, struct element element, uint64_t end)
 {
     if (element.array_start)

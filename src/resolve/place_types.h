@@ -18,6 +18,9 @@ const struct type *type_in_block(struct places *places, const struct accessor *a
 /* By the pointers in scope at the access. `block` may be NULL. */
 const struct type *type_by_pointers(struct places *places, const struct accessor *accessor,
                                     const struct heap_block *block, struct place *place);
+/* By those, or else by the instruction. */
+const struct type *type_outside_blocks(struct places *places, const struct accessor *accessor,
+                                       struct place *place);
 
 /* For an access whose address is lost: the type and the offset in it, as far as the code tells. */
 void type_lost_place(struct places *places, const struct accessor *accessor, struct place *place);

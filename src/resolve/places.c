@@ -26,7 +26,7 @@ void places_start(struct places *places, struct processes *processes, struct cod
     *places = (struct places){.journal = processes->journal,
                               .processes = processes,
                               .architecture = architecture,
-                              .dictionary = dictionary_start(processes->journal),
+                              .dictionary = {.journal = processes->journal},
                               .sites = {processes->journal, codes, &places->dictionary, &places->finder,
                                         .origins = {.journal = processes->journal}},
                               .holders = site_holders_start(&places->sites, may_survey(processes)),
@@ -200,11 +200,32 @@ static const char *mapping_name(struct places *places, const struct mapping *map
     return mapping->kind == MAPPING_ANONYMOUS ? "[anonymous]" : path;
 }
 
+/* Memory that nobody has named goes by the type of its data, which may be NULL. */
+static struct object_entry mapping_object(struct places *places, const struct process *process,
+                                          const struct mapping *mapping, uint64_t address,
+                                          const struct type *type)
+{
+    struct object_entry object = {
+        .kind = STALLMAP_OBJECT_MAPPING,
+        .name = mapping_name(places, mapping),
+        .named = mapping->kind == MAPPING_FILE || starts_with(mapping->module->path, "[anon"),
+    };
+    bool is_bare = !object.named && !mapping->shared;
+    if (type && is_bare) {
+        object.name = journal_text(places->journal, "%s in %s", type->name, object.name);
+        object.kind = STALLMAP_OBJECT_HEAP;
+    } else if (mapping->kind == MAPPING_ANONYMOUS) {
+        object.name = range_map_value(&process->large_mappings, address) ?: object.name;
+    }
+    if (places->processes->options.whole_machine && is_bare && *process->name)
+        object.name = journal_text(places->journal, "%s of \"%s\"", object.name, process->name);
+    return object;
+}
+
 static void place_in_mapping(struct places *places, const struct accessor *accessor,
-                             const struct range *range, struct place *place)
+                             const struct mapping *mapping, struct place *place)
 {
     const struct process *process = accessor->thread->process;
-    const struct mapping *mapping = range ? range->value : NULL;
     if (!mapping) {
         const char *name = place->address >> 63 ? "[kernel]" : "[unmapped]";
         place->object = object_id(&places->dictionary,
@@ -220,32 +241,15 @@ static void place_in_mapping(struct places *places, const struct accessor *acces
         place->object = module->plain_object;
         return;
     }
-    struct object_entry object = {
-        .kind = STALLMAP_OBJECT_MAPPING,
-        .name = mapping_name(places, mapping),
-        .named = mapping->kind == MAPPING_FILE || starts_with(mapping->module->path, "[anon"),
-    };
     struct found_block found = {0};
     if (may_survey(places->processes) && !process->heap && is_private_heap(mapping) &&
         find_block(&places->found, accessor, place->address, &found))
         place_within(place, found.address, found.size);
-    const struct type *type = found.size ? found.element : type_by_pointers(places, accessor, NULL, place);
-    struct typed_access access = type || !accessor->state || accessor->base_only
-                                     ? (struct typed_access){0}
-                                     : accessed_type(&places->elements, accessor);
-    if (access.type && !access.embedded && !found.size) {
-        type = access.type;
-        place_within(place, place->address - access.offset, type->size);
-    }
+    const struct type *type = found.size ? found.element : type_outside_blocks(places, accessor, place);
     place->variable = variable_id(&places->dictionary, NULL, type);
-    if (type && !object.named && !mapping->shared && (type->member_count || !found.size)) {
-        object.name = journal_text(places->journal, "%s in %s", type->name, object.name);
-        object.kind = STALLMAP_OBJECT_HEAP;
-    } else if (mapping->kind == MAPPING_ANONYMOUS) {
-        object.name = range_map_value(&process->large_mappings, place->address) ?: object.name;
-    }
-    if (places->processes->options.whole_machine && !object.named && !mapping->shared && *process->name)
-        object.name = journal_text(places->journal, "%s of \"%s\"", object.name, process->name);
+    /* A variable's name says more than that it holds numbers. */
+    struct object_entry object = mapping_object(places, process, mapping, place->address,
+                                                type && (type->member_count || !found.size) ? type : NULL);
     place->object = found.size ? found_object(&places->found, &found, object)
                                : object_id(&places->dictionary, object, mapping->shared ? module->space : 0);
     module->plain_mapping = is_plain ? mapping : NULL;
@@ -354,7 +358,7 @@ void name_place(struct places *places, const struct accessor *accessor, struct p
     else if (near_own_stack(places, accessor, range, place->address))
         place_on_stack(places, accessor, accessor->thread, place);
     else if (!place_between_blocks(places, accessor, mapping, place))
-        place_in_mapping(places, accessor, range, place);
+        place_in_mapping(places, accessor, mapping, place);
 }
 
 void name_released(struct places *places, const struct process *process, uint64_t size, uint64_t seed,

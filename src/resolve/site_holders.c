@@ -4,7 +4,7 @@
 #include "resolve/live_pointers.h"
 
 enum {
-    /* A hot object may have twice the budget. A leading one has its first chain followed in any case. */
+
     CHAINS_WHEN_HOT = 4,
     LEADING_SAMPLES = 8,
     LEADING_SHARE_DIVISOR = 100,
@@ -124,6 +124,15 @@ static bool wants_survey(const struct site_holders *holders, const struct access
     return held->survey_due != UINT64_MAX;
 }
 
+/* A hot object may have twice the budget. A leading one has its first chain followed in any case. */
+static bool may_exceed_budget(struct site_holders *holders, const struct held_object *held, uint64_t time)
+{
+    bool hot = held->samples >= MAX(HOT_SAMPLES, holders->samples / HOT_SHARE_DIVISOR);
+    bool leading = held->samples >= MAX(LEADING_SAMPLES, holders->samples / LEADING_SHARE_DIVISOR);
+    return hot && held->chains < CHAINS_WHEN_HOT &&
+           (naming_budget_allows(&holders->budget, time, 2) || (leading && !held->chains));
+}
+
 struct holder site_holder(struct site_holders *holders, const struct accessor *accessor,
                           const struct heap_block *block, uint32_t object)
 {
@@ -134,14 +143,10 @@ struct holder site_holder(struct site_holders *holders, const struct accessor *a
         return (struct holder){0};
     held->samples++;
     holders->samples++;
-    bool hot = held->samples >= MAX(HOT_SAMPLES, holders->samples / HOT_SHARE_DIVISOR);
     bool allowed = naming_budget_allows(&holders->budget, accessor->time, 1);
-    bool urgent =
-        hot && held->chains < CHAINS_WHEN_HOT &&
-        (naming_budget_allows(&holders->budget, accessor->time, 2) ||
-         (!held->chains && held->samples >= MAX(LEADING_SAMPLES, holders->samples / LEADING_SHARE_DIVISOR)));
     struct followed_chain chain = {{call_link(&process->links, block->chain)->hash, object}};
-    bool follows = (allowed || urgent) && !TABLE_FIND(&holders->followed_chains, &chain.key);
+    bool follows = (allowed || may_exceed_budget(holders, held, accessor->time)) &&
+                   !TABLE_FIND(&holders->followed_chains, &chain.key);
     bool surveys = allowed && wants_survey(holders, accessor, held);
     if (!follows && !surveys)
         return held->chosen;

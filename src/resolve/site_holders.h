@@ -1,5 +1,5 @@
 /* Finds the variable that holds each sampled allocation site's blocks. The allocating code is asked first.
- * The running program's pointers are, where that gives no name, or only one that a caller lent. */
+ * Where that gives no name, or only a parameter's, the pointers of the running program are searched. */
 #ifndef RESOLVE_SITE_HOLDERS_H
 #define RESOLVE_SITE_HOLDERS_H
 

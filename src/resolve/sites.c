@@ -168,27 +168,30 @@ static bool has_pool_word(const char *function)
     return false;
 }
 
+static bool is_own_allocator(const struct frame *frame)
+{
+    return frame->allocator && !frame->library;
+}
+
 /* Whoever finds a pool empty makes it grow, which says nothing about what the new block will hold. So a
  * pool's site ends with the allocator that kept the block. `frames` from `first` on are those of `call`, and
- * `seen` is whether an earlier one spoke of pools. Gives how many frames to keep, or 0. */
+ * `saw_word` is whether an earlier one was named like a pool. Gives how many frames to keep, or 0. */
 static size_t end_of_pool_site(struct linked_address call, const struct frames *frames, size_t first,
-                               bool passes_block_on, bool *seen)
+                               bool passes_block_on, bool *saw_word)
 {
     size_t end = first;
-    bool spoken = *seen, found = false;
-    for (; end < frames->count && !found; end++) {
+    bool has_word = *saw_word, is_named_pool = false;
+    for (; end < frames->count && !is_named_pool; end++) {
         const struct frame *frame = &frames->items[end];
-        spoken |= !frame->library && has_pool_word(frame->function);
-        found = spoken && frame->allocator && !frame->library;
+        has_word |= !frame->library && has_pool_word(frame->function);
+        is_named_pool = has_word && is_own_allocator(frame);
     }
-    *seen = spoken && !passes_block_on;
-    if (found)
+    *saw_word = has_word && !passes_block_on;
+    if (is_named_pool)
         return !passes_block_on || binary_block_keeping(call.binary, call.address) ? end : 0;
-    bool is_allocator = frames->items[end - 1].allocator && !frames->items[end - 1].library;
-    return is_allocator && !passes_block_on &&
-                   binary_block_keeping(call.binary, call.address) == BLOCK_KEPT_AS_CHUNK
-               ? end
-               : 0;
+    bool keeps_chunks = is_own_allocator(&frames->items[end - 1]) && !passes_block_on &&
+                        binary_block_keeping(call.binary, call.address) == BLOCK_KEPT_AS_CHUNK;
+    return keeps_chunks ? end : 0;
 }
 
 /* All of a library's pools are one site, which is named for their kind. */
@@ -229,8 +232,8 @@ static const struct type *allocated_type(const struct process *process, struct c
     return type;
 }
 
-/* Reads as many frames as the site needs, and finds its type on the way. Gives the last call that told
- * something. */
+/* Reads as many frames as the site needs, and finds its type on the way. Gives the last call that added a
+ * frame. */
 static size_t follow_calls(struct sites *sites, const struct process *process, const struct calls *calls,
                            struct frames *frames, struct site *site)
 {

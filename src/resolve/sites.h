@@ -18,7 +18,7 @@ struct sites {
     struct codes *codes;
     struct dictionary *dictionary;
     struct holder_finder *finder;
-    struct origins_noted origins;
+    struct origins origins;
     struct table known; /* zeroed at first */
 };
 

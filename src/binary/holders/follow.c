@@ -103,9 +103,9 @@ static struct handover follow_in(struct function_code *code, uint32_t index, str
     return handover;
 }
 
-/* A function that both keeps the block and returns it may be a pool, whose caller gets only a piece. It is a
- * wrapper that lists its blocks if the caller chose the size, or gets the very links. False if no caller can
- * name the block. */
+/* A function that both keeps the block and returns it may be a pool, whose caller gets only a piece. It is
+ * just a wrapper that keeps a list if the caller chose the size, or gets the list's node itself. False if no
+ * caller can name the block. */
 static bool choose_escapes(struct handover *handover)
 {
     struct fate *fate = &handover->fate;
@@ -191,8 +191,7 @@ struct outward_walk {
     const char *other_parts;
     const char *member; /* that the block was stored in, as in struct name_candidate */
     unsigned nameless_frames;
-    bool
-        is_listed; /* a list of all such objects owns it, so the members that it is put in only refer to it */
+    bool is_listed;                    /* a list of all such objects owns it, so members only refer to it */
     const struct function_code *inner; /* the function that was followed last */
 };
 
