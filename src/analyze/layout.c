@@ -200,7 +200,7 @@ bool leaf_at(const struct reading *reading, uint64_t offset, uint64_t size, uint
     return true;
 }
 
-struct layout {
+struct layout_walk {
     const struct object *object;
     struct arena *arena;
     segment_list *segments;
@@ -217,54 +217,68 @@ static struct sample_sum samples_within(const struct object *object, uint64_t st
     return samples;
 }
 
-static bool add_segment(struct layout *layout, const char *name, const char *type, uint64_t start,
+static bool add_segment(struct layout_walk *walk, const char *name, const char *type, uint64_t start,
                         uint64_t end)
 {
-    if (start > layout->end &&
-        !vec_push(layout->segments, (struct segment){.offset = layout->end, .size = start - layout->end}))
+    if (start > walk->end &&
+        !vec_push(walk->segments, (struct segment){.offset = walk->end, .size = start - walk->end}))
         return false;
     /* Bit-fields that share bytes form one segment. */
-    if (start < layout->end && name) {
-        struct segment *last = &layout->segments->items[layout->segments->count - 1];
-        layout->end = MAX(layout->end, end);
-        last->size = layout->end - last->offset;
-        last->samples = samples_within(layout->object, last->offset, layout->end);
-        return (last->name = arena_format(layout->arena, "%.200s|%s", last->name ?: "", name));
+    if (start < walk->end && name) {
+        struct segment *last = &walk->segments->items[walk->segments->count - 1];
+        walk->end = MAX(walk->end, end);
+        last->size = walk->end - last->offset;
+        last->samples = samples_within(walk->object, last->offset, walk->end);
+        return (last->name = arena_format(walk->arena, "%.200s|%s", last->name ?: "", name));
     }
-    layout->end = end;
+    walk->end = end;
     return !name ||
-           vec_push(layout->segments, (struct segment){name, type, start, end - start,
-                                                       samples_within(layout->object, start, end), false});
+           vec_push(walk->segments, (struct segment){name, type, start, end - start,
+                                                     samples_within(walk->object, start, end), false});
 }
 
-static bool add_members(struct layout *layout, const struct type *type, uint64_t base, const char *prefix)
+static bool add_members(struct layout_walk *walk, const struct type *type, uint64_t base, const char *prefix)
 {
     ARRAY_EACH (member, type->members, type->member_count) {
         uint64_t start = base + member_start(member), end = member_end(member);
         end = end == UINT64_MAX ? start + element_of(member->type)->size : base + end;
-        if (start >= end || is_empty_class(member->type) || ++layout->visits > SEGMENTS_MAX)
+        if (start >= end || is_empty_class(member->type) || ++walk->visits > SEGMENTS_MAX)
             continue;
-        const char *name = arena_format(layout->arena, "%.200s%s%s", prefix,
+        const char *name = arena_format(walk->arena, "%.200s%s%s", prefix,
                                         *prefix && *member->name ? member_separator(type) : "", member->name);
         bool opened = member->type->kind == TYPE_STRUCT && member->type->member_count &&
                       !is_library_wrapper(member->type) &&
-                      (!*member->name || samples_within(layout->object, start, end).count);
-        if (!name ||
-            !(opened ? add_members(layout, member->type, start, name)
-                     : add_segment(layout, *name ? name : "(union)", member->type->name, start, end)))
+                      (!*member->name || samples_within(walk->object, start, end).count);
+        if (!name || !(opened ? add_members(walk, member->type, start, name)
+                              : add_segment(walk, *name ? name : "(union)", member->type->name, start, end)))
             return false;
         if (!opened && member_end(member) == UINT64_MAX)
-            layout->segments->items[layout->segments->count - 1].flexible = true;
+            walk->segments->items[walk->segments->count - 1].flexible = true;
     }
     return true;
 }
 
-bool lay_out(const struct object *object, struct arena *arena, segment_list *segments)
+bool lay_out(const struct object *object, struct layout *layout)
 {
-    struct layout layout = {object, arena, segments, 0, 0};
-    const struct type *element = element_of(object->type);
-    return add_members(&layout, element, 0, "") &&
-           add_segment(&layout, layout.visits > SEGMENTS_MAX ? "(more fields)" : NULL, "",
-                       layout.visits > SEGMENTS_MAX ? layout.end : element->size,
-                       MAX(element->size, layout.end));
+    *layout = (struct layout){.element = struct_of(object)};
+    struct layout_walk walk = {object, &layout->names, &layout->segments, 0, 0};
+    uint64_t size = layout->element->size;
+    if (!add_members(&walk, layout->element, 0, ""))
+        return false;
+    bool cut = walk.visits > SEGMENTS_MAX;
+    return add_segment(&walk, cut ? "(more fields)" : NULL, "", cut ? walk.end : size, MAX(size, walk.end));
+}
+
+void layout_free(struct layout *layout)
+{
+    vec_free(&layout->segments);
+    arena_free(&layout->names);
+}
+
+const struct field *hottest_field_in(const struct object *object, const struct segment *segment)
+{
+    VEC_EACH (field, &object->fields)
+        if (segment->samples.count && is_field_within(object, field, segment->offset, segment->size))
+            return field;
+    return NULL;
 }

@@ -43,8 +43,17 @@ struct segment {
 };
 typedef VEC(struct segment) segment_list;
 
-/* Lays out one element of an object with the samples of each field. Nested structs are opened where they
- * have samples. Names go in `arena`. False when out of memory. */
-bool lay_out(const struct object *object, struct arena *arena, segment_list *segments);
+/* One element of an object, with the samples of each field. Nested structs are opened where they have any. */
+struct layout {
+    const struct type *element;
+    segment_list segments;
+    struct arena names;
+};
+
+/* The object must be of a struct. False when out of memory; free the layout then too. */
+bool lay_out(const struct object *object, struct layout *layout);
+void layout_free(struct layout *layout);
+/* NULL if it has no samples. */
+const struct field *hottest_field_in(const struct object *object, const struct segment *segment);
 
 #endif

@@ -32,6 +32,22 @@ static inline json_t *with_key(json_t *object, const char *key, json_t *value)
     return NULL;
 }
 
+struct json_member {
+    const char *key;
+    json_t *value;
+};
+
+/* JSON_OBJECT({"key", value}, ...) */
+#define JSON_OBJECT(...) json_object_of((struct json_member[]){__VA_ARGS__, {0}})
+
+static inline json_t *json_object_of(const struct json_member *members)
+{
+    json_t *object = json_object();
+    for (; members->key; members++)
+        object = with_key(object, members->key, members->value);
+    return object;
+}
+
 /* A negative id stands for "none" or "unknown". */
 static inline json_t *id_json(int id)
 {
@@ -49,6 +65,16 @@ static inline json_t *ids_json(const int *ids, size_t count)
 static inline json_t *count_json(uint64_t count)
 {
     return json_integer((json_int_t)MIN(count, INT64_MAX));
+}
+
+static inline json_t *count_if(bool measured, uint64_t count)
+{
+    return measured ? count_json(count) : json_null();
+}
+
+static inline json_t *unless_zero(uint64_t count)
+{
+    return count_if(count, count);
 }
 
 #endif

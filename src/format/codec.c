@@ -76,8 +76,7 @@ static const struct wire_field sample_fields[] = {
     FIELD(latency), FIELD(level), FIELD(tlb), FIELD(place.address), FIELD(place.offset), FIELD(place.extent),
     FIELD(place.object), FIELD(place.variable), FIELD(place.space), FIELD(place.space_base),
     FIELD(place.node), FIELD(sampler), FIELD(weight), FIELD(stack), FIELD(activity), FIELD(repeated),
-    FIELD(place.next_object),
-    FIELD(place.estimate), {0}};
+    FIELD(place.next_object), FIELD(place.estimate), {0}};
 #undef BODY
 #define BODY struct burst_entry
 static const struct wire_field burst_fields[] = {

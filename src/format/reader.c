@@ -11,7 +11,7 @@ struct reader {
     const char *path;
     const struct input_sink *sink;
     uint64_t offset; /* of the block in hand */
-    bool finished;   /* the recorder's last word was seen */
+    bool finished;   /* the final totals were seen */
     ZSTD_DCtx *decompressor;
     VEC(uint8_t) packed;
     VEC(uint8_t) plain;

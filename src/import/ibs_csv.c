@@ -1,4 +1,4 @@
-/* The public face of a dump: opening it, and writing it as CSV. */
+/* The public functions that open a dump and write it as CSV. */
 #include "base/sized.h"
 #include "base/text.h"
 #include "import/ibs_code.h"

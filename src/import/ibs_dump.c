@@ -61,9 +61,7 @@ static int read_line(struct ibs_dump *dump, char **line, struct stallmap_error *
         TRY(window_refill(window, error));
     const uint8_t *end = text->left ? memchr(text->at, '\n', text->left) : NULL;
     if (!end && text->left < WINDOW_SIZE)
-        return fail(error, EBADMSG,
-                    "%s is cut off at byte %" PRIu64 ", within its header: it holds no samples",
-                    window->file.path, window->file.size);
+        return fail_cut_in_header(&window->file, error);
     if (!end || window->offset > MOST_HEADER_BYTES)
         return fail_damaged(error, &window->file, window->offset, "the header does not end");
     if (end > text->at && end[-1] == '\r' && !window->offset)
@@ -91,9 +89,11 @@ static bool take_line(struct ibs_dump *dump, const char *name, const char *value
         {"Command line", .text = &dump->command},
     };
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
-        if (strcmp(name, lines[i].name) == 0 && lines[i].text)
+        if (strcmp(name, lines[i].name) != 0)
+            continue;
+        if (lines[i].text)
             *lines[i].text = value;
-        if (strcmp(name, lines[i].name) == 0 && lines[i].number)
+        else
             *lines[i].number = number;
     }
     for (size_t i = DUMP_ALWAYS + 1; i < DUMP_FLAG_COUNT; i++)

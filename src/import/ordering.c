@@ -17,7 +17,7 @@ void ordering_free(struct ordering *ordering)
     event_queue_free(ordering->queue);
 }
 
-static int hand_on(void *context, const struct event *event, struct stallmap_error *error)
+static int deliver(void *context, const struct event *event, struct stallmap_error *error)
 {
     struct ordering *ordering = context;
     if (event->time >= ordering->delivered) {
@@ -32,16 +32,16 @@ static int hand_on(void *context, const struct event *event, struct stallmap_err
 int ordering_add(struct ordering *ordering, const struct event *event, struct stallmap_error *error)
 {
     if (!event->time)
-        return hand_on(ordering, event, error);
+        return deliver(ordering, event, error);
     ordering->newest = MAX(ordering->newest, event->time);
     TRY(event_deliver(&ordering->input, event, error));
     if (event_queue_bytes(ordering->queue) <= MOST_WAITING_BYTES)
         return 0;
     return event_queue_shrink(ordering->queue, MOST_WAITING_BYTES / 16 * 15,
-                              &(struct event_sink){hand_on, ordering}, error);
+                              &(struct event_sink){deliver, ordering}, error);
 }
 
 int ordering_release(struct ordering *ordering, uint64_t until, struct stallmap_error *error)
 {
-    return event_queue_release(ordering->queue, until, &(struct event_sink){hand_on, ordering}, error);
+    return event_queue_release(ordering->queue, until, &(struct event_sink){deliver, ordering}, error);
 }

@@ -7,7 +7,7 @@
 
 #include <fcntl.h>
 
-#define RECORDS_PER_TURN 1024
+#define RECORDS_AT_A_TIME 1024
 #define MOST_PARTS 8192
 
 struct perf_part {
@@ -26,7 +26,7 @@ struct perf_import {
     bool begun;
     uint64_t round_end; /* the newest time when the last round finished */
     uint64_t addresses; /* samples that have one, or the registers to work it out */
-    uint64_t lost, restated_lost, strangers;
+    uint64_t lost, restated_lost, samples_of_no_event;
     bool skipped_trace;
 };
 
@@ -145,7 +145,7 @@ static int take_kernel_record(struct perf_import *import, struct perf_part *part
         return fail_damaged(error, file, record->offset, "a record comes before any event is described");
     struct perf_file_event *source = perf_header_event_of(&import->header, record);
     if (!source && record->header.type == PERF_RECORD_SAMPLE) {
-        import->strangers++;
+        import->samples_of_no_event++;
         return 0;
     }
     source = source ?: import->header.events.items;
@@ -210,9 +210,9 @@ static int take_record(struct perf_import *import, struct perf_part *part, const
     }
 }
 
-static int take_turn(struct perf_import *import, struct perf_part *part, struct stallmap_error *error)
+static int take_some_records(struct perf_import *import, struct perf_part *part, struct stallmap_error *error)
 {
-    for (int i = 0; i < RECORDS_PER_TURN; i++) {
+    for (int i = 0; i < RECORDS_AT_A_TIME; i++) {
         struct stream_record record;
         int found = perf_stream_next(&part->stream, &record, error);
         if (found <= 0) {
@@ -254,7 +254,7 @@ static int merge_parts(struct perf_import *import, struct stallmap_error *error)
         if (!behind || behind->time == UINT64_MAX)
             return 0;
         TRY(ordering_release(&import->ordering, behind->time, error));
-        TRY(take_turn(import, behind, error));
+        TRY(take_some_records(import, behind, error));
     }
 }
 
@@ -262,30 +262,30 @@ static int warn_about_file(const struct perf_import *import, struct stallmap_err
 {
     const struct import_sink *sink = import->sink;
     const struct perf_header *header = &import->header;
+    const char *path = import->file.path;
     if (header->unfinished)
         TRY(import_warn(sink, error,
-                        "%s was cut off before perf finished it; the samples that it holds are shown",
-                        import->file.path));
+                        "%s was cut off before perf finished it; the samples that it holds are shown", path));
     else if (header->cut || import->main.stream.cut)
-        TRY(import_warn(sink, error, CUT_OFF_WARNING, import->file.path, import->file.size));
+        TRY(import_warn(sink, error, CUT_OFF_WARNING, path, import->file.size));
     VEC_EACH (part, &import->parts)
         if (part->stream.cut)
             TRY(import_warn(sink, error, CUT_OFF_WARNING, part->stream.window.file.path,
                             part->stream.window.file.size));
     if (header->bad_feature)
         TRY(import_warn(sink, error,
-                        "%s is damaged at byte %" PRIu64 ": a description of the run is unreadable",
-                        import->file.path, header->bad_feature));
-    if (import->strangers)
-        TRY(import_warn(sink, error, "%s: %s samples belong to none of its events and were left out",
-                        import->file.path, count_text(import->strangers).text));
+                        "%s is damaged at byte %" PRIu64 ": a description of the run is unreadable", path,
+                        header->bad_feature));
+    if (import->samples_of_no_event)
+        TRY(import_warn(sink, error, "%s: %s samples belong to none of its events and were left out", path,
+                        count_text(import->samples_of_no_event).text));
     if (import->skipped_trace)
-        TRY(import_warn(sink, error, "%s: its instruction trace was not decoded", import->file.path));
+        TRY(import_warn(sink, error, "%s: its instruction trace was not decoded", path));
     if (import->spe.gaps)
         TRY(import_warn(sink, error, "%s: SPE dropped samples %s times; a longer period would avoid that",
-                        import->file.path, count_text(import->spe.gaps).text));
+                        path, count_text(import->spe.gaps).text));
     if (import->spe.damaged)
-        TRY(import_warn(sink, error, "%s: %s SPE records are damaged and were left out", import->file.path,
+        TRY(import_warn(sink, error, "%s: %s SPE records are damaged and were left out", path,
                         count_text(import->spe.damaged).text));
     return 0;
 }
@@ -320,7 +320,7 @@ static int run(struct perf_import *import, struct stallmap_error *error)
     TRY(ordering_init(&import->ordering, import->sink->events, error));
     stream->window = (struct window){import->file, .offset = header->data_start, .end = header->data_end};
     while (import->main.time != UINT64_MAX)
-        TRY(take_turn(import, &import->main, error));
+        TRY(take_some_records(import, &import->main, error));
     if (stream->cut && header->data_end < import->file.size)
         return fail_damaged(error, &import->file, stream->window.offset,
                             "a record runs past the end of the data");

@@ -53,12 +53,6 @@ static int add_event(struct perf_header *header, const struct input_file *file, 
     return 0;
 }
 
-static int fail_cut_early(const struct input_file *file, struct stallmap_error *error)
-{
-    return fail(error, EBADMSG, "%s is cut off at byte %" PRIu64 ", within its header: it holds no samples",
-                file->path, file->size);
-}
-
 static int read_events(const struct input_file *file, struct perf_section entries, uint64_t entry_size,
                        struct perf_header *header, struct stallmap_error *error)
 {
@@ -129,7 +123,7 @@ static int read_sections(const struct input_file *file, struct cursor fields, st
     if (data.offset < OLD_HEADER_SIZE)
         return fail_damaged(error, file, 40, "the records cannot begin within the header");
     if (!input_file_holds(file, entries.offset, entries.size) || data.offset > file->size)
-        return fail_cut_early(file, error);
+        return fail_cut_in_header(file, error);
     TRY(read_events(file, entries, entry_size, header, error));
 
     header->is_directory = features && features[FEATURE_DIRECTORY / 8] >> FEATURE_DIRECTORY % 8 & 1;
@@ -159,17 +153,16 @@ int perf_header_read(const struct input_file *file, struct perf_header *header, 
     const uint8_t *magic = cursor_bytes(&fields, 8);
     uint64_t size = cursor_u64(&fields);
     if (fields.overrun)
-        return fail_cut_early(file, error);
+        return fail_cut_in_header(file, error);
     if (magic[0] != 'P' || __builtin_bswap64(size) == FILE_HEADER_SIZE)
         return fail(error, ENOTSUP, "%s comes from a big-endian machine (see byte 0), which is not supported",
                     file->path);
-    header->is_pipe = size == PIPE_HEADER_SIZE;
-    if (header->is_pipe)
+    if (size == PIPE_HEADER_SIZE)
         return 0;
     if ((size != OLD_HEADER_SIZE && size < FILE_HEADER_SIZE) || size > MOST_ATTR_BYTES)
         return fail_damaged(error, file, 8, "the header claims a size of %" PRIu64 " bytes", size);
     if (size > file->size)
-        return fail_cut_early(file, error);
+        return fail_cut_in_header(file, error);
     return read_sections(file, cursor_part(&fields, MIN(size, sizeof bytes) - PIPE_HEADER_SIZE), header,
                          error);
 }

@@ -20,7 +20,7 @@ struct perf_file_event {
 
 struct perf_header {
     uint64_t data_start, data_end; /* the end is within the file */
-    bool is_pipe, is_directory;
+    bool is_directory;
     bool unfinished;      /* perf was killed before it wrote the size of the data */
     bool cut;             /* the file is shorter than its header says */
     uint64_t bad_feature; /* the offset of a description that could not be read, or 0 */

@@ -30,6 +30,12 @@ static inline bool input_file_holds(const struct input_file *file, uint64_t offs
     fail(error, EBADMSG, "%s is damaged at byte %" PRIu64 ": " format, (file)->path, (uint64_t)(offset),     \
          ##__VA_ARGS__)
 
+static inline int fail_cut_in_header(const struct input_file *file, struct stallmap_error *error)
+{
+    return fail(error, EBADMSG, "%s is cut off at byte %" PRIu64 ", within its header: it holds no samples",
+                file->path, file->size);
+}
+
 /* Set `file`, `offset` and `end`, and zero the rest. */
 struct window {
     struct input_file file;

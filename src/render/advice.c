@@ -15,6 +15,12 @@ static struct short_text name_text(const char *untrusted)
     return printable_within(untrusted, NAME_WIDTH);
 }
 
+/* " and 2 other arrays" */
+static struct short_text and_others(size_t count, const char *noun)
+{
+    return count ? phrase(" and %s", counted(count, phrase("other %s", noun).text).text) : NO_TEXT;
+}
+
 static const char *verb(const struct side *side)
 {
     return side->write ? "writes" : "reads";
@@ -87,7 +93,6 @@ static void explain_remote(const struct stallmap_profile *profile, const struct 
 {
     (void)profile;
     const struct object *object = advice->object;
-
     SAY(text->evidence, "%s is %s remote, mostly node %u reading %snode %u.", name_text(object->label).text,
         percent_text(remote_share(object)).text, advice->remote.from,
         advice->remote.memory_only ? "memory-only " : "", advice->remote.to);
@@ -111,18 +116,16 @@ static void explain_faults(const struct stallmap_profile *profile, const struct 
     size_t others = advice->faults.objects - MIN(advice->faults.objects, several ? group->count : 1);
     struct short_text what = several ? phrase("The scratch arrays of %s()", name_text(group->owner).text)
                                      : phrase("The blocks of %s", name_text(object->label).text);
+    const char *function = several ? group->owner : object->declared_in;
     const struct frame *site = object->site_count ? object->site : NULL;
-    for (size_t i = 0; i < object->site_count; i++)
-        if (strcmp(object->site[i].function, several               ? group->owner
-                                             : object->declared_in ? object->declared_in
-                                                                   : "") == 0)
-            site = &object->site[i];
+    ARRAY_EACH (frame, object->site, object->site_count)
+        if (function && strcmp(frame->function, function) == 0)
+            site = frame;
     SAY(text->evidence,
         "%s%s are freed and faulted in again, which takes %s%s of the %s (%s repeated faults, and giving the "
         "pages back).",
-        what.text, others ? phrase(" and %s", counted(others, "other object").text).text : "",
-        profile->time.estimated ? "about " : "", percent_text(advice->share).text, share_noun(profile),
-        count_text(advice->faults.count).text);
+        what.text, and_others(others, "object").text, profile->time.estimated ? "about " : "",
+        percent_text(advice->share).text, share_noun(profile), count_text(advice->faults.count).text);
     SAY(text->remedy,
         "Allocate them once%s and keep them, or have glibc's malloc keep them: " KEEPING_TUNABLES,
         site && site->file ? phrase(" (now at %s)", source_text(site).text).text : "");
@@ -133,12 +136,12 @@ static void explain_scattered(const struct stallmap_profile *profile, const stru
 {
     const struct object *object = advice->object;
     const struct type *element = object->type ? element_of(object->type) : NULL;
-    size_t others = advice->walk.others;
+
     SAY(text->evidence, "%s reads all over %s of %s%s, %s of the %s.",
         name_text(advice->walk.use->key.location->own->function).text,
         size_text(object->behaviour.footprint).text, name_text(object->label).text,
-        others ? phrase(" and %s", counted(others, "other member").text).text : "",
-        percent_text(advice->share).text, share_noun(profile));
+        and_others(advice->walk.others, "member").text, percent_text(advice->share).text,
+        share_noun(profile));
     if (object->blocks >= MANY_BLOCKS && !object->pool)
         SAY(text->remedy,
             "Its %s blocks were allocated one by one: keep them in one array or pool, or use a flatter "
@@ -156,14 +159,13 @@ static void explain_scattered(const struct stallmap_profile *profile, const stru
 static void explain_bandwidth(const struct stallmap_profile *profile, const struct advice *advice,
                               struct advice_text *text)
 {
-    size_t others = advice->sweep.objects - 1;
+
     SAY(text->evidence,
         "%s sweeps %s%s for %s of the %s at %s, which is about the limit: `doctor` measured %s for %s.",
         name_text(advice->sweep.location->own->function).text, name_text(advice->object->label).text,
-        others ? phrase(" and %s", counted(others, "other array").text).text : "",
-        percent_text(advice->share).text, share_noun(profile),
-        speed_text(advice->sweep.bytes_per_second).text, speed_text(advice->sweep.limit).text,
-        counted(advice->object->sweepers, "thread").text);
+        and_others(advice->sweep.objects - 1, "array").text, percent_text(advice->share).text,
+        share_noun(profile), speed_text(advice->sweep.bytes_per_second).text,
+        speed_text(advice->sweep.limit).text, counted(advice->object->sweepers, "thread").text);
     SAY(text->remedy,
         "Move fewer bytes: use smaller types, fuse the passes, or work in blocks that fit a cache.");
 }

@@ -15,12 +15,8 @@ static const char *const side_names[SIDES] = {"before", "after"};
 static struct short_text amount_text(const struct stallmap_diff *diff, double cost)
 {
     double largest = fmax(cost_on(diff, &diff->total, BEFORE), cost_on(diff, &diff->total, AFTER));
-    return diff->in_seconds ? phrase("%.*f s",
-                                     largest < 1      ? 3
-                                     : largest < 1000 ? 2
-                                                      : 0,
-                                     cost)
-                            : count_text((uint64_t)round(cost));
+    int decimals = largest < 1 ? 3 : largest < 1000 ? 2 : 0;
+    return diff->in_seconds ? phrase("%.*f s", decimals, cost) : count_text((uint64_t)round(cost));
 }
 
 static struct short_text growth_text(const struct stallmap_diff *diff, const struct comparison *cost)
@@ -29,11 +25,6 @@ static struct short_text growth_text(const struct stallmap_diff *diff, const str
     if (weight_on(cost, BEFORE) == 0 || weight_on(cost, AFTER) == 0)
         return NO_TEXT;
     return growth >= 9 ? phrase("%.0fx", growth + 1) : phrase("%+.0f%%", round(100 * growth) + 0.0);
-}
-
-static const char *change_text(const struct comparison *cost)
-{
-    return cost->change ? stallmap_change_name(cost->change) : "noise";
 }
 
 static double noise_seconds(const struct stallmap_diff *diff, const struct comparison *cost)
@@ -60,7 +51,7 @@ static void put_comparison(const struct stallmap_diff *diff, struct sheet *sheet
         sheet_count(sheet, cost->samples[side].count);
     }
     sheet_text(sheet, growth_text(diff, cost).text);
-    sheet_text(sheet, change_text(cost));
+    sheet_text(sheet, cost->change ? stallmap_change_name(cost->change) : "noise");
     sheet_text(sheet, stallmap_change_name(cost->change));
     sheet_number(sheet, growth_of(diff, cost));
     sheet_number(sheet, noise_seconds(diff, cost));
@@ -145,12 +136,10 @@ static void put_sharing_changes(const struct stallmap_diff *diff, const struct p
         static const char *const verbs[] = {NULL, "grew", "shrank", "appeared", "is gone"};
         const struct diff_sharing *finding = &diff->sharing.items[i];
         fputs(i ? "" : "\n", page->out);
-        put_wrapped(page, 0,
-                    phrase("%s sharing %s: %s, from %s to %s.", finding->is_false ? "False" : "True",
-                           verbs[finding->cost.change], printable_within(finding->data, 160).text,
-                           percent_text(share_on(diff, &finding->cost, BEFORE)).text,
-                           percent_text(share_on(diff, &finding->cost, AFTER)).text)
-                        .text);
+        put_wrapped(page, 0, "%s sharing %s: %s, from %s to %s.", finding->is_false ? "False" : "True",
+                    verbs[finding->cost.change], printable_within(finding->data, 160).text,
+                    percent_text(share_on(diff, &finding->cost, BEFORE)).text,
+                    percent_text(share_on(diff, &finding->cost, AFTER)).text);
     }
     if (shown < changed)
         fprintf(page->out, "Sharing changed in %zu more places (--by sharing).\n", changed - shown);
@@ -171,21 +160,17 @@ static void put_closing_words(const struct stallmap_diff *diff, const struct pag
     if (!diff->noise_measured && diff->noise > 0)
         put_wrapped(
             page, 0,
-            phrase(
-                "Noise: up to %.0f%% is assumed for the machine. Three runs a side (--vs) would measure it.",
-                100 * diff->noise)
-                .text);
+            "Noise: up to %.0f%% is assumed for the machine. Three runs a side (--vs) would measure it.",
+            100 * diff->noise);
     else
         fputs(diff->noise_measured ? "Noise: measured from the spread of the runs.\n"
                                    : "Noise: that of sampling alone.\n",
               page->out);
     if (fabs(diff->pace - 1) >= PACE_TO_MENTION)
-        put_wrapped(
-            page, 0,
-            phrase("The objects that did not change took %.0f%% %s time. That is taken for the machine's "
-                   "speed, and left out of each object's change.",
-                   100 * fabs(diff->pace - 1), diff->pace > 1 ? "more" : "less")
-                .text);
+        put_wrapped(page, 0,
+                    "The objects that did not change took %.0f%% %s time. That is taken for the machine's "
+                    "speed, and left out of each object's change.",
+                    100 * fabs(diff->pace - 1), diff->pace > 1 ? "more" : "less");
     enum stallmap_method method = diff->sides[AFTER].profile->run.method;
     if (diff->in_seconds && method != STALLMAP_METHOD_TIMER && method != STALLMAP_METHOD_SIGNAL)
         put_wrapped(page, 0, "These samples count events, so seconds are CPU time divided by share.");
@@ -196,8 +181,7 @@ static void draw_diff(const struct stallmap_diff *diff, const struct page *page,
     put_side(diff, page, BEFORE);
     put_side(diff, page, AFTER);
     putc('\n', page->out);
-    struct sheet sheet = {
-        .out = page->out, .row_limit = page->rows ?: SCREEN_ROWS, .text_width = page->columns};
+    struct sheet sheet = page_sheet(page, SCREEN_ROWS);
     size_t left_out = 0;
     if (view == STALLMAP_VIEW_OBJECT) {
         left_out = list_changed_objects(diff, &sheet, page->rows);
@@ -214,8 +198,7 @@ static void draw_diff(const struct stallmap_diff *diff, const struct page *page,
     } else {
         fputs("No contended line was found in either.\n", page->out);
     }
-    if (left_out)
-        fprintf(page->out, "(%s more: --top N)\n", count_text(left_out).text);
+    put_left_out(page, left_out);
     if (view == STALLMAP_VIEW_OBJECT)
         put_sharing_changes(diff, page);
     put_closing_words(diff, page);
@@ -224,11 +207,11 @@ static void draw_diff(const struct stallmap_diff *diff, const struct page *page,
 static json_t *amount_json(const struct stallmap_diff *diff, const struct comparison *cost, int side,
                            const struct object *object)
 {
-    json_t *amount = json_pack("{sf so so}", "share", sample_share_on(diff, cost, side), "seconds",
-                               json_measure(seconds_on(diff, cost, side)), "samples",
-                               count_json(cost->samples[side].count));
-    return object ? with(amount, json_pack("{so so}", "name", json_text(object->name), "site",
-                                           frames_json(object->site, object->site_count)))
+    json_t *amount = JSON_OBJECT({"share", json_real(sample_share_on(diff, cost, side))},
+                                 {"seconds", json_measure(seconds_on(diff, cost, side))},
+                                 {"samples", count_json(cost->samples[side].count)});
+    return object ? with(amount, JSON_OBJECT({"name", json_text(object->name)},
+                                             {"site", frames_json(object->site, object->site_count)}))
                   : amount;
 }
 
@@ -237,20 +220,20 @@ static json_t *comparison_json(const struct stallmap_diff *diff, const struct co
                                const struct object *const *objects)
 {
     double growth = growth_of(diff, cost);
-    return json_pack("{ss so so so so so}", "change", stallmap_change_name(cost->change), "growth",
-                     json_measure(isfinite(growth) ? growth : NAN), "own_growth",
-                     json_measure(cost->paced ? own_growth_of(diff, cost) : NAN), "noise_seconds",
-                     json_measure(noise_seconds(diff, cost)), "before",
-                     amount_json(diff, cost, BEFORE, objects ? objects[BEFORE] : NULL), "after",
-                     amount_json(diff, cost, AFTER, objects ? objects[AFTER] : NULL));
+    return JSON_OBJECT({"change", json_text(stallmap_change_name(cost->change))},
+                       {"growth", json_measure(isfinite(growth) ? growth : NAN)},
+                       {"own_growth", json_measure(cost->paced ? own_growth_of(diff, cost) : NAN)},
+                       {"noise_seconds", json_measure(noise_seconds(diff, cost))},
+                       {"before", amount_json(diff, cost, BEFORE, objects ? objects[BEFORE] : NULL)},
+                       {"after", amount_json(diff, cost, AFTER, objects ? objects[AFTER] : NULL)});
 }
 
 static json_t *side_json(const struct diff_side *side)
 {
     const struct stallmap_profile *profile = side->profile;
-    return json_pack("{ss so so so so}", "method", stallmap_method_name(profile->run.method), "command",
-                     json_text(profile->run.command), "runs", count_json(side->runs), "lost",
-                     count_json(profile->totals.lost), "files", inputs_json(profile));
+    return JSON_OBJECT({"method", json_text(stallmap_method_name(profile->run.method))},
+                       {"command", json_text(profile->run.command)}, {"runs", count_json(side->runs)},
+                       {"lost", count_json(profile->totals.lost)}, {"files", inputs_json(profile)});
 }
 
 static json_t *diff_json(const struct stallmap_diff *diff, size_t rows)
@@ -259,25 +242,27 @@ static json_t *diff_json(const struct stallmap_diff *diff, size_t rows)
     for (size_t i = 0; i < MIN(diff->objects.count, rows); i++) {
         const struct diff_object *row = &diff->objects.items[i];
         const struct object *object = latest_object(row);
-        json_t *what = json_pack("{so so ss so}", "name", json_text(object->name), "variable",
-                                 json_text(object->variable), "kind", stallmap_object_kind_name(object->kind),
-                                 "type", json_text(object->type ? object->type->name : NULL));
+        json_t *what =
+            JSON_OBJECT({"name", json_text(object->name)}, {"variable", json_text(object->variable)},
+                        {"kind", json_text(stallmap_object_kind_name(object->kind))},
+                        {"type", json_text(object->type ? object->type->name : NULL)});
         objects = append(objects, with(what, comparison_json(diff, &row->cost, row->object)));
     }
     VEC_EACH (finding, &diff->sharing) {
-        json_t *what = json_pack("{ss so}", "verdict", finding->is_false ? "false" : "true", "data",
-                                 json_text(finding->data));
+        json_t *what = JSON_OBJECT({"verdict", json_text(finding->is_false ? "false" : "true")},
+                                   {"data", json_text(finding->data)});
         sharing = append(sharing, with(what, comparison_json(diff, &finding->cost, NULL)));
     }
-    return json_pack("{so so sb sf sb so so so so so so so so so}", "before", side_json(&diff->sides[BEFORE]),
-                     "after", side_json(&diff->sides[AFTER]), "changed", has_changes(diff), "noise",
-                     diff->noise, "noise_measured", diff->noise_measured, "pace", json_measure(diff->pace),
-                     "total", comparison_json(diff, &diff->total, NULL), "no_access",
-                     comparison_json(diff, &diff->no_access, NULL), "unknown",
-                     comparison_json(diff, &diff->unknown, NULL), "other_kernel",
-                     diff->with_kernel ? comparison_json(diff, &diff->other_kernel, NULL) : json_null(),
-                     "objects", objects, "sharing", sharing, "failures", messages_json(&diff->failures),
-                     "warnings", messages_json(&diff->warnings));
+    return JSON_OBJECT(
+        {"before", side_json(&diff->sides[BEFORE])}, {"after", side_json(&diff->sides[AFTER])},
+        {"changed", json_boolean(has_changes(diff))}, {"noise", json_real(diff->noise)},
+        {"noise_measured", json_boolean(diff->noise_measured)}, {"pace", json_measure(diff->pace)},
+        {"total", comparison_json(diff, &diff->total, NULL)},
+        {"no_access", comparison_json(diff, &diff->no_access, NULL)},
+        {"unknown", comparison_json(diff, &diff->unknown, NULL)},
+        {"other_kernel", diff->with_kernel ? comparison_json(diff, &diff->other_kernel, NULL) : json_null()},
+        {"objects", objects}, {"sharing", sharing}, {"failures", messages_json(&diff->failures)},
+        {"warnings", messages_json(&diff->warnings)});
 }
 
 int stallmap_diff_write(const struct stallmap_diff *diff, const struct stallmap_report_options *options,

@@ -59,53 +59,36 @@ static double field_share(const struct stallmap_profile *profile, const struct o
     return ranking_share(profile, object, object->samples) * field_part(profile, object, field);
 }
 
-/* The hottest in it; NULL if it has none. */
-static const struct field *field_in(const struct object *object, const struct segment *segment)
+static void draw_segment(const struct page *page, const struct object *object, const struct segment *segment)
 {
-    VEC_EACH (field, &object->fields)
-        if (field->typed && field->reading->type == object->type &&
-            field->offset - segment->offset < segment->size)
-            return field;
-    return NULL;
+    const struct field *field = hottest_field_in(object, segment);
+    double share = field && field->samples.count == segment->samples.count
+                       ? field_share(page->profile, object, field)
+                       : ranking_share(page->profile, object, segment->samples);
+    fprintf(page->out, "  %6" PRIu64 " %6s ", segment->offset,
+            segment->flexible ? "open" : phrase("%" PRIu64, segment->size).text);
+    if (!segment->name) {
+        fprintf(page->out, "%6s  (hole)\n", "");
+        return;
+    }
+    fprintf(page->out, "%6s  ", segment->samples.count ? percent_text(share).text : "cold");
+    put_padded(page->out, segment->name, NAME_WIDTH);
+    size_t room = page->columns - NAME_WIDTH - 26;
+    struct short_text source = data_source_text(field ? field->hardware : NULL),
+                      both = phrase("%s  (%s)", printable_within(segment->type, room / 3).text, source.text);
+    fprintf(page->out, "  %s\n", printable_within(*source.text ? both.text : segment->type, room).text);
 }
 
-static void list_segments(const struct page *page, const struct object *object, const segment_list *segments)
+static void draw_segments(const struct page *page, const struct object *object, const segment_list *segments)
 {
     uint64_t sampled = 0, holes = 0, cold = 0, cold_rows = 0;
     fprintf(page->out, "  %6s %6s %6s  field\n", "offset", "size", share_title(page->profile));
     VEC_EACH (segment, segments) {
-        *(!segment->name           ? &holes
-          : segment->samples.count ? &sampled
-                                   : &cold) += segment->flexible ? 0 : segment->size;
-        if (!segment->samples.count && ++cold_rows > COLD_ROWS_MAX && !page->rows)
-            continue;
-        const struct field *field = field_in(object, segment);
-        double share = field && field->samples.count == segment->samples.count
-                           ? field_share(page->profile, object, field)
-                           : ranking_share(page->profile, object, segment->samples);
-        struct short_text source = data_source_text(field ? field->hardware : NULL);
-        size_t room = page->columns - NAME_WIDTH - 26;
-        fprintf(page->out, "  %6" PRIu64 " %6s %6s  ", segment->offset,
-                segment->flexible ? "open" : phrase("%" PRIu64, segment->size).text,
-                segment->samples.count ? percent_text(share).text
-                : segment->name        ? "cold"
-                                       : "");
-        if (segment->name)
-            put_padded(page->out, segment->name, NAME_WIDTH);
-        fprintf(page->out, "%s\n",
-                segment->name
-                    ? phrase("  %s", printable_within(
-                                         *source.text ? phrase("%s  (%s)",
-                                                               printable_within(segment->type, room / 3).text,
-                                                               source.text)
-                                                            .text
-                                                      : segment->type,
-                                         room)
-                                         .text)
-                          .text
-                    : "(hole)");
+        uint64_t *bytes = !segment->name ? &holes : segment->samples.count ? &sampled : &cold;
+        *bytes += segment->flexible ? 0 : segment->size;
+        if (segment->samples.count || ++cold_rows <= COLD_ROWS_MAX || page->rows)
+            draw_segment(page, object, segment);
     }
-
     fprintf(page->out,
             "  %" PRIu64 " bytes hot, %" PRIu64 " seldom sampled, %" PRIu64 " cold, %" PRIu64 " in holes%s\n",
             object->hot_bytes, sampled - MIN(sampled, object->hot_bytes), cold, holes,
@@ -114,18 +97,15 @@ static void list_segments(const struct page *page, const struct object *object, 
 
 static bool draw_layout(const struct page *page, const struct object *object)
 {
-    struct arena arena = {0};
-    segment_list segments = {0};
-    const struct type *element = element_of(object->type);
-    bool fits = lay_out(object, &arena, &segments);
+    struct layout layout;
+    bool fits = lay_out(object, &layout);
     if (fits) {
         fprintf(page->out, "  %s, %" PRIu64 " bytes:   # hot  + warm  - sampled  . cold  _ hole\n",
-                printable_within(element->name, page->columns - 56).text, element->size);
-        draw_lines(page, object, &segments, element->size);
-        list_segments(page, object, &segments);
+                printable_within(layout.element->name, page->columns - 56).text, layout.element->size);
+        draw_lines(page, object, &layout.segments, layout.element->size);
+        draw_segments(page, object, &layout.segments);
     }
-    vec_free(&segments);
-    arena_free(&arena);
+    layout_free(&layout);
     return fits;
 }
 
@@ -161,7 +141,7 @@ static void put_hardware(const struct page *page, const struct hardware_sums *su
     fprintf(page->out, " (%s).\n", counted(sums->samples.count, "hardware sample").text);
 }
 
-static void list_uses(const struct page *page, const struct object *object)
+static void draw_uses(const struct page *page, const struct object *object)
 {
     for (const struct use *use = object->uses;
          use < object->uses + MIN(object->use_count, USES_MAX) && use->samples.count; use++) {
@@ -191,8 +171,8 @@ static bool draw_object(const struct page *page, const struct object *object)
                 counted(object->blocks, "block").text);
     put_footprint(page, object);
     put_hardware(page, &object->hardware);
-    list_uses(page, object);
-    if (object->type && element_of(object->type)->member_count)
+    draw_uses(page, object);
+    if (struct_of(object))
         return draw_layout(page, object);
     for (size_t i = 0; i < MIN(object->fields.count, OFFSETS_MAX); i++) {
         const struct field *field = &object->fields.items[i];
@@ -215,6 +195,45 @@ bool draw_fields(const struct page *page)
         if (!draw_object(page, object))
             return false;
     }
-    put_notes(page, SIZE_MAX);
     return true;
+}
+
+static void put_segment(const struct stallmap_profile *profile, struct sheet *sheet,
+                        const struct object *object, const struct segment *segment)
+{
+    if (!sheet_has_room(sheet))
+        return;
+    sheet_text(sheet, object->name);
+    sheet_text(sheet, segment->name);
+    sheet_text(sheet, segment->type);
+    sheet_count(sheet, segment->offset);
+    sheet_count_if(sheet, segment->size && !segment->flexible, segment->size);
+    sheet_text(sheet, !segment->name ? "hole" : segment->samples.count ? "sampled" : "cold");
+    sheet_share(sheet, share_of(profile, segment->samples));
+    sheet_count(sheet, segment->samples.count);
+    sheet_text(sheet, object->variable);
+}
+
+void list_fields(const struct stallmap_profile *profile, struct sheet *sheet)
+{
+    static const struct column columns[] = {
+        {.key = "object"}, {.key = "field"}, {.key = "type"},    {.key = "offset"},   {.key = "size"},
+        {.key = "state"},  {.key = "share"}, {.key = "samples"}, {.key = "variable"},
+    };
+    sheet_begin(sheet, columns);
+    for (size_t i = 0; i < profile->sampled_objects; i++) {
+        const struct object *object = profile->objects.items[i];
+        if (!struct_of(object)) {
+            VEC_EACH (field, &object->fields)
+                put_segment(
+                    profile, sheet, object,
+                    &(struct segment){field->name, NULL, field->offset, field->size, field->samples, false});
+            continue;
+        }
+        struct layout layout;
+        sheet->out_of_memory |= !lay_out(object, &layout);
+        VEC_EACH (segment, &layout.segments)
+            put_segment(profile, sheet, object, segment);
+        layout_free(&layout);
+    }
 }

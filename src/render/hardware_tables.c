@@ -39,18 +39,18 @@ void list_levels(const struct stallmap_profile *profile, struct sheet *sheet)
         {"mean_latency", "mean cycles", 11}, {.key = "object"},
         {NULL, "mostly", FLEXIBLE},
     };
+    const struct hardware_sums *all = &profile->hardware;
     sheet_begin(sheet, columns);
-    for (size_t level = 0; level < LEVELS && has_any(profile->hardware.by_level + 1, LEVELS - 1); level++) {
-        if (!profile->hardware.by_level[level].count)
+    for (size_t level = 0; level < LEVELS && has_any(all->by_level + 1, LEVELS - 1); level++) {
+        if (!all->by_level[level].count)
             continue;
         sheet_text(sheet, stallmap_level_name((enum stallmap_level)level));
-        sheet_share(sheet, fraction_of(profile->hardware.samples, profile->hardware.by_level[level]));
-        sheet_count(sheet, profile->hardware.by_level[level].count);
-        sheet_share(sheet, profile->hardware.with_latency_by_level[level]
-                               ? ratio(profile->hardware.latency_by_level[level], profile->hardware.latency)
+        sheet_share(sheet, fraction_of(all->samples, all->by_level[level]));
+        sheet_count(sheet, all->by_level[level].count);
+        sheet_share(sheet, all->with_latency_by_level[level]
+                               ? ratio(all->latency_by_level[level], all->latency)
                                : NAN);
-        sheet_number(sheet, ratio(profile->hardware.latency_by_level[level],
-                                  profile->hardware.with_latency_by_level[level]));
+        sheet_number(sheet, ratio(all->latency_by_level[level], all->with_latency_by_level[level]));
         put_leading_object(profile, sheet, false, level);
     }
 }
@@ -85,14 +85,14 @@ void list_tlb(const struct stallmap_profile *profile, struct sheet *sheet)
         {"result", "data TLB", -9}, {"share", "share", 5},      {"samples", "samples", 9},
         {.key = "object"},          {NULL, "mostly", FLEXIBLE},
     };
+    const struct hardware_sums *all = &profile->hardware;
     sheet_begin(sheet, columns);
-    for (size_t result = 0; result < TLB_RESULTS && has_any(profile->hardware.by_tlb + 1, TLB_RESULTS - 1);
-         result++) {
-        if (!profile->hardware.by_tlb[result].count)
+    for (size_t result = 0; result < TLB_RESULTS && has_any(all->by_tlb + 1, TLB_RESULTS - 1); result++) {
+        if (!all->by_tlb[result].count)
             continue;
         sheet_text(sheet, stallmap_tlb_name((enum stallmap_tlb)result));
-        sheet_share(sheet, fraction_of(profile->hardware.samples, profile->hardware.by_tlb[result]));
-        sheet_count(sheet, profile->hardware.by_tlb[result].count);
+        sheet_share(sheet, fraction_of(all->samples, all->by_tlb[result]));
+        sheet_count(sheet, all->by_tlb[result].count);
         put_leading_object(profile, sheet, true, result);
     }
 }
@@ -125,11 +125,9 @@ void list_fetches(const struct stallmap_profile *profile, struct sheet *sheet)
         const struct location *location = *each;
         if (!location->fetches)
             continue;
+        const char *outermost = location->frames[location->frame_count - 1].function;
         struct function_fetches *row =
-            table_get(&functions,
-                      &(struct function_fetches){
-                          .key = {location->frames[location->frame_count - 1].function, location->module}},
-                      NULL);
+            table_get(&functions, &(struct function_fetches){.key = {outermost, location->module}}, NULL);
         if ((sheet->out_of_memory |= !row))
             break;
         row->fetches += location->fetches;

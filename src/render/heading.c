@@ -1,31 +1,6 @@
-/* What every text report begins and ends with. */
+/* What every text report begins with: the run, and where its CPU time went. */
 #include "analyze/hardware.h"
 #include "render/render.h"
-
-enum { USUAL_COLUMNS = 100, COLUMNS_MIN = 60, COLUMNS_MAX = 200 };
-
-size_t page_columns(uint32_t wanted)
-{
-    return wanted ? MIN(MAX(wanted, COLUMNS_MIN), COLUMNS_MAX) : USUAL_COLUMNS;
-}
-
-size_t put_wrapped(const struct page *page, size_t indent, const char *untrusted)
-{
-    char text[4096];
-    const char *rest = stallmap_printable(untrusted, text, sizeof text);
-    size_t lines = 0;
-    for (; *rest; lines++) {
-        size_t margin = lines ? indent + 2 : indent, room = page->columns - margin, length = strlen(rest);
-        if (text_columns(rest) > room) {
-            const char *space = memrchr(rest, ' ', room + 1);
-            length = (size_t)((space && space > rest ? space : strchrnul(rest + 1, ' ')) - rest);
-        }
-        if (page->out)
-            fprintf(page->out, "%*s%.*s\n", (int)margin, "", (int)length, rest);
-        rest += length + strspn(rest + length, " ");
-    }
-    return lines;
-}
 
 static struct short_text method_text(const struct stallmap_profile *profile)
 {
@@ -56,6 +31,21 @@ static struct short_text second_method_text(const struct stallmap_profile *profi
                : NO_TEXT;
 }
 
+/* For samples that are not of time, or none at all. */
+static struct short_text totals_text(const struct stallmap_profile *profile)
+{
+    const struct totals_entry *totals = &profile->totals;
+    struct short_text shares = NO_TEXT;
+    if (profile->time.by_latency)
+        shares = phrase("Data is ranked by its share of the latency, not of time.");
+    else if (!samples_time(profile))
+        shares = phrase("Shares are of %s, not of time.", share_noun(profile));
+    if (!totals->has_cpu_time)
+        return shares;
+    return phrase("CPU time: %.2f s user, and %.2f s in the kernel.%s%s", seconds_in(totals->user_time),
+                  seconds_in(totals->system_time), *shares.text ? " " : "", shares.text);
+}
+
 static int by_part_weight(const void *a, const void *b, void *parts)
 {
     const double *weights = parts;
@@ -69,16 +59,6 @@ static struct short_text time_text(const struct stallmap_profile *profile)
     static const char *const words[TIME_PARTS] = {"at data",  "page faults", "other kernel", "allocator",
                                                   "spinning", "computing",   "stallmap",     "unknown"};
     const struct time_division *time = &profile->time;
-    const struct totals_entry *totals = &profile->totals;
-    struct short_text shares = samples_time(profile) ? NO_TEXT
-                               : time->by_latency
-                                   ? phrase(" Data is ranked by its share of the latency, not of time.")
-                                   : phrase(" Shares are of %s, not of time.", share_noun(profile));
-    if (!time->known)
-        return !totals->has_cpu_time
-                   ? phrase("%s", shares.text + !!*shares.text)
-                   : phrase("CPU time: %.2f s user, and %.2f s in the kernel.%s",
-                            seconds_in(totals->user_time), seconds_in(totals->system_time), shares.text);
     enum time_part order[TIME_PARTS];
     for (enum time_part part = 0; part < TIME_PARTS; part++)
         order[part] = part;
@@ -100,63 +80,26 @@ size_t put_heading(const struct page *page)
     const struct stallmap_profile *profile = page->profile;
     const struct totals_entry *totals = &profile->totals;
     double overhead = estimated_overhead(profile);
-    char line[2048];
-    snprintf(
-        line, sizeof line, "stallmap: %s s, %s%s%s, %s %s%s%s",
-        decimal_text(seconds_in(totals->elapsed), 1).text,
-        profile->inputs.count > 1 ? counted(profile->inputs.count, profile->run.rank ? "rank" : "file").text
-                                  : "",
-        profile->inputs.count > 1 ? ", " : "", counted(profile->listed_threads, "thread").text,
+    struct short_text inputs = counted(profile->inputs.count, profile->run.rank ? "rank" : "file"),
+                      cost = phrase(", about %s overhead", percent_text(fmax(0.01, overhead)).text);
+    size_t lines = put_wrapped(
+        page, 0, "stallmap: %s s, %s%s, %s %s%s%s", decimal_text(seconds_in(totals->elapsed), 1).text,
+        profile->inputs.count > 1 ? phrase("%s, ", inputs.text).text : "",
+        counted(profile->listed_threads, "thread").text,
         counted(profile->samples.count + profile->time.kernel_samples, "sample").text,
-        method_text(profile).text, second_method_text(profile).text,
-        isnan(overhead) ? "" : phrase(", about %s overhead", percent_text(fmax(0.01, overhead)).text).text);
-    size_t lines = put_wrapped(page, 0, line);
+        method_text(profile).text, second_method_text(profile).text, isnan(overhead) ? "" : cost.text);
     if (profile->options.focus)
-        lines += put_wrapped(page, 0,
-                             phrase("Only what involves %s, which is %s of the %s. Shares are of that part.",
-                                    printable_within(profile->options.focus, 60).text,
-                                    percent_text(profile->time.focus_share).text, share_noun(profile))
-                                 .text);
-    lines += put_wrapped(page, 0, time_text(profile).text);
-    struct short_text lost = {""}, throttled = {""};
-    if (totals->lost)
-        lost = phrase("%s lost. ", counted(totals->lost, "sample").text);
-    if (totals->throttled)
-        throttled = phrase("The kernel throttled sampling %s. ", counted(totals->throttled, "time").text);
-    int length = snprintf(line, sizeof line, "%s%s", lost.text, throttled.text);
-    line[MAX(length, 1) - 1] = '\0';
-    lines += put_wrapped(page, 0, line);
-    if (page->out)
-        putc('\n', page->out);
-    return lines + 1;
-}
-
-void put_advice_on(const struct page *page, const char *word)
-{
-    VEC_EACH (advice, &page->profile->advice) {
-        if (!strstr(advice_kind_name(advice->kind), word))
-            continue;
-        putc('\n', page->out);
-        struct advice_text text = advice_text(page->profile, advice);
-        put_wrapped(page, 0, text.evidence);
-        put_wrapped(page, 2, text.remedy);
-    }
-}
-
-size_t put_notes(const struct page *page, size_t most)
-{
-    const message_list *notes = &page->profile->notes;
-    if (!notes->count)
-        return 0;
-    if (page->out)
-        putc('\n', page->out);
-    size_t lines = 1, shown = notes->count > most ? most : notes->count;
-    for (size_t i = 0; i < shown; i++)
-        lines += put_wrapped(page, 0, notes->items[i]);
-    if (shown < notes->count)
-        lines += put_wrapped(
-            page, 0,
-            phrase("%s: see `stallmap report --by code`.", counted(notes->count - shown, "more note").text)
-                .text);
-    return lines;
+        lines +=
+            put_wrapped(page, 0, "Only what involves %s, which is %s of the %s. Shares are of that part.",
+                        printable_within(profile->options.focus, 60).text,
+                        percent_text(profile->time.focus_share).text, share_noun(profile));
+    lines +=
+        put_wrapped(page, 0, "%s", (profile->time.known ? time_text(profile) : totals_text(profile)).text);
+    struct short_text lost = phrase("%s lost.", counted(totals->lost, "sample").text),
+                      throttled = phrase("The kernel throttled sampling %s.",
+                                         counted(totals->throttled, "time").text);
+    lines +=
+        put_wrapped(page, 0, "%s%s%s", totals->lost ? lost.text : "",
+                    totals->lost && totals->throttled ? " " : "", totals->throttled ? throttled.text : "");
+    return lines + put_blank_line(page);
 }

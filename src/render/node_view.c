@@ -3,6 +3,39 @@
 
 enum { USUAL_OBJECTS = 10, CPUS_WIDTH = 18 };
 
+void list_nodes(const struct stallmap_profile *profile, struct sheet *sheet)
+{
+    static const struct column columns[] = {
+        {"share", "share", 5},
+        {"remote_share", "remote", 6},
+        {.key = "object"},
+        {NULL, "data", FLEXIBLE},
+        {NULL, "first touched by", FLEXIBLE},
+        {.key = "first_touch_tid"},
+        {.key = "first_touch_function"},
+        {.key = "first_touch_file"},
+        {.key = "first_touch_line"},
+        {.key = "variable"},
+    };
+    sheet_begin(sheet, columns);
+    for (size_t i = 0; i < profile->sampled_objects && sheet_has_room(sheet); i++) {
+        const struct object *object = profile->objects.items[i];
+        const struct first_touch_key *touch = object->first_touch ? &object->first_touch->key : NULL;
+        sheet_share(sheet, share_of(profile, object->samples));
+        sheet_share(sheet, remote_share(object));
+        sheet_text(sheet, object->name);
+        sheet_text(sheet, object->label);
+        size_t room = (size_t)MAX(sheet->flexible_width - 9, 0);
+        sheet_text(sheet,
+                   touch
+                       ? phrase("%u  %s", touch->thread->tid, location_text(touch->location, room).text).text
+                       : NULL);
+        sheet_count_if(sheet, touch, touch ? touch->thread->tid : 0);
+        sheet_frame(sheet, touch ? touch->location->own : NULL);
+        sheet_text(sheet, object->variable);
+    }
+}
+
 static void put_matrix(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
@@ -46,10 +79,8 @@ bool draw_nodes(const struct page *page)
     else
         fputs("The nodes of pages were not recorded; any remote shares are as the hardware gave them.\n\n",
               page->out);
-    struct sheet sheet = {
-        .out = page->out, .row_limit = page->rows ?: USUAL_OBJECTS, .text_width = page->columns};
+    struct sheet sheet = page_sheet(page, USUAL_OBJECTS);
     list_nodes(profile, &sheet);
-    put_advice_on(page, "remote");
-    put_notes(page, SIZE_MAX);
+    put_advice_on(page, 1u << ADVICE_REMOTE);
     return true;
 }

@@ -36,7 +36,6 @@ struct pprof {
     struct intern_pool texts;
     struct table strings, mappings, functions, locations; /* struct id_row */
     double scale;                                         /* from weights to the values that are written */
-
     bool has_latency, out_of_memory;
 };
 

@@ -59,8 +59,8 @@ static bool put_inputs(const struct page *page)
     sheet_begin(&sheet, columns);
     for (size_t i = 0; i < shown; i++) {
         size_t busiest = shown - shown / 3;
-        if (i == busiest && shown < count)
-            fprintf(page->out, "(%s more: --top N)\n", count_text(count - shown).text);
+        if (i == busiest)
+            put_left_out(page, count - shown);
         const struct input *input = order[i < busiest ? i : count - shown + i];
         sheet_text(&sheet, input_text(input).text);
         sheet_text(&sheet, input->host);
@@ -73,33 +73,11 @@ static bool put_inputs(const struct page *page)
     return true;
 }
 
-size_t put_imbalance(const struct page *page)
-{
-    const struct stallmap_profile *profile = page->profile;
-    const struct object *worst = most_uneven_object(profile);
-    if (!worst)
-        return 0;
-    if (page->out)
-        putc('\n', page->out);
-    return 1 + put_wrapped(page, 0,
-                           phrase("The ranks are uneven: %s has %s times the mean at %s (--by rank).",
-                                  input_text(&profile->inputs.items[worst->spread.most_in]).text,
-                                  decimal_text(per_input_of(profile, worst).imbalance, 1).text,
-                                  printable_within(worst->label, 60).text)
-                               .text);
-}
-
 bool draw_ranks(const struct page *page)
 {
-    struct sheet sheet = {
-        .out = page->out, .row_limit = page->rows ?: OBJECT_ROWS, .text_width = page->columns};
+    struct sheet sheet = page_sheet(page, OBJECT_ROWS);
     list_ranks(page->profile, &sheet);
-    if (sheet.rows < page->profile->sampled_objects)
-        fprintf(page->out, "(%s more: --top N)\n",
-                count_text(page->profile->sampled_objects - sheet.rows).text);
+    put_left_out(page, page->profile->sampled_objects - sheet.rows);
     putc('\n', page->out);
-    if (!put_inputs(page))
-        return false;
-    put_notes(page, SIZE_MAX);
-    return true;
+    return put_inputs(page);
 }

@@ -6,6 +6,32 @@
 
 enum { USUAL_LINES = 5, USUAL_SIDES = 8, MATRIX_MAX = 10 };
 
+void list_sharing(const struct stallmap_profile *profile, struct sheet *sheet)
+{
+    static const struct column columns[] = {
+        {.key = "address"}, {.key = "verdict"}, {.key = "share"},    {.key = "tid"},    {.key = "object"},
+        {.key = "field"},   {.key = "offset"},  {.key = "size"},     {.key = "access"}, {.key = "function"},
+        {.key = "file"},    {.key = "line"},    {.key = "variable"},
+    };
+    sheet_begin(sheet, columns);
+    VEC_EACH (line, &profile->contended) {
+        for (const struct side *side = line->sides;
+             side < line->sides + line->side_count && sheet_has_room(sheet); side++) {
+            sheet_hex(sheet, true, line->address);
+            sheet_text(sheet, line->is_false ? "false" : "true");
+            sheet_share(sheet, share_of(profile, line->samples));
+            sheet_count(sheet, side->thread->tid);
+            sheet_text(sheet, side->object->name);
+            sheet_text(sheet, side->field);
+            sheet_count(sheet, side->offset);
+            sheet_count_if(sheet, side->size, side->size);
+            sheet_text(sheet, side->write ? "write" : "read");
+            sheet_frame(sheet, side->location->own);
+            sheet_text(sheet, side->object->variable);
+        }
+    }
+}
+
 static void put_line(const struct page *page, const struct contended_line *line)
 {
     static const struct column columns[] = {
@@ -67,11 +93,11 @@ static void put_matrix(const struct page *page)
         fprintf(page->out, "\n%8u", threads[row]->tid);
         for (size_t column = 0; column < count; column++) {
             const struct thread_pair *pair = cells[row][column];
-            fprintf(page->out, " %7s",
-                    pair ? phrase("%" PRIu64 "%c", pair->false_meetings + pair->true_meetings,
-                                  pair->false_meetings > pair->true_meetings ? 'f' : 't')
-                               .text
-                         : ".");
+            if (pair)
+                fprintf(page->out, " %6" PRIu64 "%c", pair->false_meetings + pair->true_meetings,
+                        pair->false_meetings > pair->true_meetings ? 'f' : 't');
+            else
+                fprintf(page->out, " %7s", ".");
         }
     }
     putc('\n', page->out);
@@ -91,13 +117,11 @@ bool draw_sharing(const struct page *page)
         fputs("Not measured: no sample has a data address.\n", page->out);
     else
         put_wrapped(page, 0,
-                    phrase("No contended line was found among %s addressed samples and %s watchpoint hits%s.",
-                           count_text(profile->with_address.count).text, count_text(profile->watch_hits).text,
-                           profile->watch_hits || profile->listed_threads < 2
-                               ? ""
-                               : ", so a thread that is rarely sampled could be missed")
-                        .text);
-    put_advice_on(page, "sharing");
-    put_notes(page, SIZE_MAX);
+                    "No contended line was found among %s addressed samples and %s watchpoint hits%s.",
+                    count_text(profile->with_address.count).text, count_text(profile->watch_hits).text,
+                    profile->watch_hits || profile->listed_threads < 2
+                        ? ""
+                        : ", so a thread that is rarely sampled could be missed");
+    put_advice_on(page, 1u << ADVICE_FALSE_SHARING | 1u << ADVICE_TRUE_SHARING);
     return true;
 }

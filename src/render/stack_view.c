@@ -15,7 +15,7 @@ struct call_route {
     double weight;
 };
 
-static bool is_scaffolding(const struct frame *frame)
+static bool is_runtime_code(const struct frame *frame)
 {
     static const char *const prefixes[] = {"GOMP_", "gomp_", "libgomp", "__kmp", "libomp"};
     return STARTS_WITH_ANY(frame->function, prefixes) || frame->library ||
@@ -31,7 +31,7 @@ static void spell_callers(const struct call_path *path, size_t columns, char *te
     for (const struct frame *last = NULL; count--;) {
         const struct frame *frame = frames[count];
         bool recurs = last && last->function == frame->function && last->line == frame->line;
-        if ((is_scaffolding(frame) && frame != path->key.location->own) || recurs)
+        if ((is_runtime_code(frame) && frame != path->key.location->own) || recurs)
             continue;
         struct short_text call = phrase("%s%s%s", last ? " < " : "",
                                         printable_within(frame->function, MAX(columns * 2 / 5, 24)).text,
@@ -70,7 +70,6 @@ static bool gather_routes(const struct stallmap_profile *profile, size_t columns
             callers ? TABLE_GET(routes, &(struct call_route_key){path->key.object, callers}) : NULL;
         if (!(fits = route))
             break;
-
         route->weight += path->weight;
         sum_add(&route->samples, path->samples);
     }
@@ -90,7 +89,6 @@ void list_stacks(const struct stallmap_profile *profile, struct sheet *sheet)
     TABLE_EACH (struct call_route, route, &routes) {
         if (!sheet_has_room(sheet))
             break;
-
         sheet_object_index(sheet, route->key.object);
         sheet_text(sheet, route->key.object->name);
         sheet_text(sheet, route->key.object->variable);
@@ -154,6 +152,5 @@ bool draw_stacks(const struct page *page)
         fputs("\nThe samples have no call stacks, so only inlined calls are shown.\n", page->out);
     table_free(&routes);
     intern_pool_free(&pool);
-    put_notes(page, SIZE_MAX);
     return fits;
 }

@@ -12,7 +12,6 @@ enum {
     FUNCTIONS_MAX = 3,
     NOTES_MAX = 3,
     SHARE_WIDTH = 5,
-
     COLUMNS_FOR_SIZE = 90,
     GAP = 2,
 };
@@ -64,7 +63,7 @@ static struct short_text pattern_text(const struct stallmap_profile *profile,
                                       const struct object_group *group)
 {
     struct short_text kernel = kernel_work_text(profile, group);
-    return *kernel.text ? kernel : character_text(profile, group);
+    return *kernel.text ? kernel : pattern_column_text(profile, group);
 }
 
 /* Where there is no room for both, the line says more than a mangled function. */
@@ -126,10 +125,8 @@ static void put_group(const struct page *page, const struct summary_widths *widt
 {
     const struct stallmap_profile *profile = page->profile;
     const struct object *first = group->objects[0];
-    put_row(page, widths,
-            phrase("%s%s", has_rough_time(profile, first) ? "~" : "",
-                   percent_text(time_share(profile, group->weight)).text)
-                .text,
+    struct short_text share = percent_text(time_share(profile, group->weight));
+    put_row(page, widths, phrase("%s%s", has_rough_time(profile, first) ? "~" : "", share.text).text,
             printable_within(data_text(profile, group, widths->data).text, widths->data).text,
             blocks_text(group).text, pattern_text(profile, group).text,
             access_text(first->hottest, widths->access).text);
@@ -150,15 +147,14 @@ static struct short_text unknown_text(const struct stallmap_profile *profile)
 {
     const struct use *worst = NULL;
     VEC_EACH (use, &profile->uses)
-        if (!use->key.object && use->unplaced.count && use->key.location->bursts &&
-            (!worst || use->unplaced.weight > worst->unplaced.weight))
+        if (is_unowned_load(use) && (!worst || use->unplaced.weight > worst->unplaced.weight))
             worst = use;
     struct short_text text = {"unknown: the address could not be recovered"};
     if (!worst || share_of(profile, worst->unplaced) < 0.05)
         return text;
     size_t listed = 0;
     VEC_EACH (use, &profile->uses) {
-        if (use->key.location != worst->key.location || !use->key.object || !use->hits || ++listed > 3)
+        if (!is_candidate_at(use, worst->key.location) || ++listed > 3)
             continue;
         struct short_text name = printable_within(use->key.object->label, 32);
         text = listed == 1 ? phrase("unknown: %s reads %s",
@@ -171,22 +167,24 @@ static struct short_text unknown_text(const struct stallmap_profile *profile)
 static size_t put_remainder(const struct page *page)
 {
     const struct stallmap_profile *profile = page->profile;
-    double unknown = 0, faults = 0, bare = 0;
+    double unknown = 0, faults = 0, without_address = 0;
     VEC_EACH (path, &profile->paths) {
-        unknown += !path->key.object && (path->key.part == TIME_DATA || path->key.part == TIME_UNKNOWN)
-                       ? path->weight
-                       : 0;
-        bare += path->key.part == TIME_UNKNOWN && path->key.location->by_finding[FINDING_NO_ADDRESS].count
-                    ? path->weight
-                    : 0;
-        faults += !path->key.object && path->key.part == TIME_PAGE_FAULTS ? path->weight : 0;
+        enum time_part part = path->key.part;
+        if (path->key.object)
+            continue;
+        if (part == TIME_UNKNOWN && path->key.location->by_finding[FINDING_NO_ADDRESS].count)
+            without_address += path->weight;
+        else if (part == TIME_UNKNOWN || part == TIME_DATA)
+            unknown += path->weight;
+        else if (part == TIME_PAGE_FAULTS && profile->time.faults_located)
+            faults += path->weight;
     }
     /* Without a division of time above, these rows are the only account of the rest. */
-    return put_plain_row(page, profile->time.known ? 0 : profile->time.parts[TIME_COMPUTE],
-                         "not at a memory access") +
-           put_plain_row(page, profile->time.faults_located ? faults : 0, "page faults in unknown data") +
-           put_plain_row(page, unknown - bare, unknown_text(profile).text) +
-           put_plain_row(page, bare, "sampled without an address");
+    size_t lines = put_plain_row(page, profile->time.known ? 0 : profile->time.parts[TIME_COMPUTE],
+                                 "not at a memory access");
+    lines += put_plain_row(page, faults, "page faults in unknown data");
+    lines += put_plain_row(page, unknown, unknown_text(profile).text);
+    return lines + put_plain_row(page, without_address, "sampled without an address");
 }
 
 static size_t put_verdict(const struct page *page)
@@ -211,7 +209,7 @@ static size_t put_verdict(const struct page *page)
             text + used, sizeof text - used, "%s%s (%s)%s", joint, printable_within(function->name, 48).text,
             percent_text(time_share(profile, function->weight)).text, i + 1 == count ? "." : "");
     }
-    return put_wrapped(page, 0, text);
+    return put_wrapped(page, 0, "%s", text);
 }
 
 static size_t put_pointer_to_try(const struct page *page, size_t remedies)
@@ -219,12 +217,11 @@ static size_t put_pointer_to_try(const struct page *page, size_t remedies)
     /* A running process or a whole machine is described in several words. Arguments are never recorded. */
     const char *command = page->profile->run.command;
     command = command && !strchr(command, ' ') ? command : "COMMAND";
-    return remedies ? put_wrapped(page, 0,
-                                  phrase("To measure %s without editing anything: stallmap try -- %s ...",
-                                         remedies == 1 ? "a remedy" : phrase("%zu remedies", remedies).text,
-                                         printable_within(command, 60).text)
-                                      .text)
-                    : 0;
+    if (!remedies)
+        return 0;
+    return put_wrapped(page, 0, "To measure %s without editing anything: stallmap try -- %s ...",
+                       remedies == 1 ? "a remedy" : phrase("%zu remedies", remedies).text,
+                       printable_within(command, 60).text);
 }
 
 static size_t put_conclusions(const struct page *page, bool after_rows)
@@ -233,20 +230,36 @@ static size_t put_conclusions(const struct page *page, bool after_rows)
     size_t remedies = count_proposals(profile);
     if (!profile->advice.count && !remedies && !memory_is_no_problem(profile))
         return 0;
-    if (page->out && after_rows)
-        putc('\n', page->out);
+    if (after_rows)
+        put_blank_line(page);
     size_t lines = 1 + put_verdict(page);
     for (size_t i = 0; i < advice_shown(profile, page->rows); i++) {
-        char both[sizeof(struct advice_text)];
+
         struct advice_text text = advice_text(profile, &profile->advice.items[i]);
         for (size_t earlier = 0; earlier < i; earlier++)
             if (have_one_remedy(&profile->advice.items[earlier], &profile->advice.items[i]))
                 snprintf(text.remedy, sizeof text.remedy, "The same remedies apply.");
-        size_t length = (size_t)snprintf(both, sizeof both, "%s %s", text.evidence, text.remedy);
-        lines += put_wrapped(page, 0, length <= page->columns ? both : text.evidence);
-        lines += length <= page->columns ? 0 : put_wrapped(page, 2, text.remedy);
+        if (strlen(text.evidence) + 1 + strlen(text.remedy) <= page->columns) {
+            lines += put_wrapped(page, 0, "%s %s", text.evidence, text.remedy);
+        } else {
+            lines += put_wrapped(page, 0, "%s", text.evidence);
+            lines += put_wrapped(page, 2, "%s", text.remedy);
+        }
     }
     return lines + put_pointer_to_try(page, remedies);
+}
+
+static size_t put_imbalance(const struct page *page)
+{
+    const struct stallmap_profile *profile = page->profile;
+    const struct object *worst = most_uneven_object(profile);
+    if (!worst)
+        return 0;
+    size_t lines = put_blank_line(page);
+    return lines + put_wrapped(page, 0, "The ranks are uneven: %s has %s times the mean at %s (--by rank).",
+                               input_text(&profile->inputs.items[worst->spread.most_in]).text,
+                               decimal_text(per_input_of(profile, worst).imbalance, 1).text,
+                               printable_within(worst->label, 60).text);
 }
 
 /* Each column takes what its rows need. Names give way when that is too much, those of code first. */
@@ -261,15 +274,18 @@ static struct summary_widths measure_groups(const struct page *page, size_t coun
         widths.data = MAX(widths.data, text_columns(data_text(profile, group, page->columns / 2).text));
         widths.size = MAX(widths.size, size ? MAX(size, strlen("size")) : 0);
         widths.pattern =
-            MAX(widths.pattern, MIN(text_columns(pattern_text(profile, group).text), CHARACTER_WIDTH_MAX));
+            MAX(widths.pattern, MIN(text_columns(pattern_text(profile, group).text), PATTERN_WIDTH_MAX));
         widths.access = MAX(widths.access,
                             text_columns(location_text(group->objects[0]->hottest, page->columns / 2).text));
     }
     size_t room =
         page->columns - SHARE_WIDTH - widths.pattern - widths.size - (widths.size ? 4 : 3) * (size_t)GAP;
-    while (widths.data + widths.access > room)
-        --*(widths.access * 5 > widths.data * 2 && widths.access > MIN(source, room * 2 / 5) ? &widths.access
-                                                                                             : &widths.data);
+    while (widths.data + widths.access > room) {
+        if (widths.access * 5 > widths.data * 2 && widths.access > MIN(source, room * 2 / 5))
+            widths.access--;
+        else
+            widths.data--;
+    }
     return widths;
 }
 
@@ -302,15 +318,13 @@ static size_t put_groups(const struct page *page, size_t lines)
         rest += i < shown ? 0 : groups[i].weight;
         objects += i < shown ? 0 : groups[i].count;
     }
-    return shown + put_plain_row(
-                       page, rest,
-                       phrase("%s (--top N)", counted(objects, shown ? "more object" : "object").text).text);
+    struct short_text others = counted(objects, shown ? "more object" : "object");
+    return shown + put_plain_row(page, rest, phrase("%s (--top N)", others.text).text);
 }
 
 static void put_hottest_code(const struct page *page)
 {
-    struct sheet sheet = {
-        .out = page->out, .row_limit = page->rows ?: SCREEN_LINES - 7, .text_width = page->columns};
+    struct sheet sheet = page_sheet(page, SCREEN_LINES - 7);
     fputs("No sample has a data address, so this is the code view.\n", page->out);
     list_code(page->profile, &sheet);
 }
@@ -328,6 +342,7 @@ bool draw_summary(const struct page *page)
                profile->by_finding[FINDING_NO_ADDRESS].count == profile->samples.count) {
         put_hottest_code(page);
     } else {
+        /* The rows get the part of one screen that all the rest leaves. */
         struct page measure = *page;
         measure.out = NULL;
         size_t others = put_heading(&measure) + 1 + put_remainder(&measure) +

@@ -34,14 +34,8 @@ static int write_table(const struct page *page, const struct view *view, enum st
                        struct stallmap_error *error)
 {
     bool one_screen = format == STALLMAP_FORMAT_TEXT && view->list;
-    struct sheet sheet = {
-        .out = page->out,
-        .format = format,
-        .row_limit = page->rows   ? page->rows
-                     : one_screen ? SCREEN_ROWS
-                                  : SIZE_MAX,
-        .text_width = page->columns,
-    };
+    struct sheet sheet = page_sheet(page, one_screen ? SCREEN_ROWS : SIZE_MAX);
+    sheet.format = format;
     if (view->list)
         view->list(page->profile, &sheet);
     else
@@ -68,13 +62,15 @@ static int write_text(const struct page *page, const struct view *view, struct s
 {
     put_heading(page);
     put_scope(page, view);
-    if (view->draw)
-        return view->draw(page) ? 0 : fail_memory(error);
-    TRY(write_table(page, view, STALLMAP_FORMAT_TEXT, error));
-    if (page->profile->line_undercount)
+    if (!view->draw)
+        TRY(write_table(page, view, STALLMAP_FORMAT_TEXT, error));
+    else if (!view->draw(page))
+        return fail_memory(error);
+    if (!view->draw && page->profile->line_undercount)
         fprintf(page->out, "Rare lines were dropped to save memory, so a count can be up to %s short.\n",
                 count_text(page->profile->line_undercount).text);
-    put_notes(page, SIZE_MAX);
+    if (view->draw != draw_summary) /* which has room for only a few */
+        put_notes(page, SIZE_MAX);
     return 0;
 }
 

@@ -113,27 +113,20 @@ static void put_table(const struct stallmap_trial *trial, const struct page *pag
         put_row(&sheet, &trial->together);
 }
 
-PRINTF_LIKE(3, 4) static void put_sentences(const struct page *page, size_t indent, const char *format, ...)
-{
-    char text[4096];
-    FORMAT_INTO(text, format);
-    put_wrapped(page, indent, text);
-}
-
 static void put_explanation(const struct page *page, const struct experiment *experiment)
 {
     const struct stallmap_experiment *shown = &experiment->shown;
     if (shown->verdict == STALLMAP_TRY_FASTER) {
         putc('\n', page->out);
-        put_sentences(page, 0, "To keep %s× (%s; %s): %s", ratio_text(shown->ratio).text, experiment->title,
-                      shown->effect, shown->change);
+        put_wrapped(page, 0, "To keep %s× (%s; %s): %s", ratio_text(shown->ratio).text, experiment->title,
+                    shown->effect, shown->change);
         if (shown->setting)
-            put_sentences(page, 2, "Or, with no edit, run it with %s", shown->setting);
+            put_wrapped(page, 2, "Or, with no edit, run it with %s", shown->setting);
     } else if (experiment->abandoned || shown->verdict == STALLMAP_TRY_BEHAVED_DIFFERENTLY) {
         putc('\n', page->out);
-        put_sentences(page, 0, "%s (%s%s%s): %s.",
-                      shown->verdict == STALLMAP_TRY_NOT_APPLIED ? "Not applied" : "Behaved differently",
-                      experiment->title, *experiment->label ? ", " : "", experiment->label, shown->reason);
+        put_wrapped(page, 0, "%s (%s%s%s): %s.",
+                    shown->verdict == STALLMAP_TRY_NOT_APPLIED ? "Not applied" : "Behaved differently",
+                    experiment->title, *experiment->label ? ", " : "", experiment->label, shown->reason);
     }
 }
 
@@ -152,14 +145,14 @@ static void put_unclear(const struct stallmap_trial *trial, const struct page *p
     if (!unclear)
         return;
     putc('\n', page->out);
-    put_wrapped(page, 0, reasons[trial->runner.stopped]);
+    put_wrapped(page, 0, "%s", reasons[trial->runner.stopped]);
 }
 
 static void draw_trial(const struct stallmap_trial *trial, const struct page *page)
 {
     const struct arm *baseline = baseline_of(trial);
     size_t runs = trial->runner.progress.run;
-    put_sentences(
+    put_wrapped(
         page, 0, "%s: %zu run%s in %.1f s.%s%s%s", printable_within(trial->command, page->columns / 2).text,
         runs, runs == 1 ? "" : "s", trial->runner.progress.seconds,
         baseline->seconds.count ? phrase(" With no remedy it takes %.3g s", baseline->seconds.mean).text : "",
@@ -183,11 +176,11 @@ static void draw_trial(const struct stallmap_trial *trial, const struct page *pa
     struct advice_text untried[ADVICE_LISTED];
     for (size_t i = 0, count = list_untried(trial, untried); i < count; i++) {
         fputs(i ? "" : "\nAdvice only, which was not measured:\n", page->out);
-        put_sentences(page, 2, "%s %s", untried[i].evidence, untried[i].remedy);
+        put_wrapped(page, 2, "%s %s", untried[i].evidence, untried[i].remedy);
     }
     VEC_EACH (note, &trial->notes) {
         fputs(note == trial->notes.items ? "\n" : "", page->out);
-        put_wrapped(page, 0, *note);
+        put_wrapped(page, 0, "%s", *note);
     }
 }
 

@@ -7,7 +7,7 @@ from recordings import EXACT, READ, WRITE
 from shop import embedded, solver
 from weighted_runs import IBS, MEBIBYTE, OPERATIONS, SAMPLE, SAMPLER, THREAD, Run
 
-TYPE, VARIABLE, WATCH_HIT, HOLDER, ALLOCATED = 6, 7, 10, 18, 19
+NOTE, TYPE, VARIABLE, WATCH_HIT, HOLDER, ALLOCATED = 3, 6, 7, 10, 18, 19
 SCALAR, STRUCT, UNION, ARRAY = range(4)
 LATENCY = 16
 
@@ -151,7 +151,14 @@ class Footprints(Case):
         self.assertRegex(self.text(), r"80%  mesh->\{x, y\}(?s:.*) and 1 other member, 80% of the latency")
 
 
-class Names(Case):
+class Views(Case):
+    def test_every_view_ends_with_the_notes(self):
+        run = Run().take(10)
+        run.add(NOTE, "A note.")
+        self.save(run)
+        for view in "object field sharing code thread line node level latency tlb fetch rank sample stack".split():
+            self.assertEqual(self.text(view).splitlines()[-2:], ["", "A note."], view)
+
     def test_a_file_waits_for_the_variable_that_the_other_rows_name(self):
         self.assertRegex(self.text("rank", *(solver().save(self.folder / f"{n}.rec") for n in range(2))), r"0\.rec .*%  mesh->x\n")
 

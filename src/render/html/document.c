@@ -26,8 +26,11 @@ static void shorten_names(json_t *value)
         memcpy(shortened + strlen(shortened), "…", sizeof "…");
         json_string_set(value, shortened);
     }
-    json_array_foreach(value, index, member) shorten_names(member);
-    json_object_foreach(value, key, member) if (strcmp(key, "file") != 0) shorten_names(member);
+    json_array_foreach (value, index, member)
+        shorten_names(member);
+    json_object_foreach (value, key, member)
+        if (strcmp(key, "file") != 0)
+            shorten_names(member);
 }
 
 /* Names are not unique, so links go by position. Null for an object that has no page. */
@@ -47,15 +50,16 @@ static bool describe_line(const struct stallmap_profile *profile, const struct c
     for (size_t i = 0; i < json_array_size(accesses); i++) {
         const struct side *side = &line->sides[i];
         if (json_object_update_new(json_array_get(accesses, i),
-                                   json_pack("{so so so}", "label", json_text(side_text(side).text), "thread",
-                                             json_text(side->thread->name), "link",
-                                             link_json(profile, side->object, limits))) != 0)
+                                   JSON_OBJECT({"label", json_text(side_text(side).text)},
+                                               {"thread", json_text(side->thread->name)},
+                                               {"link", link_json(profile, side->object, limits)})) != 0)
             return false;
     }
-    return json_object_update_new(item, json_pack("{sf so so}", "share",
-                                                  cost_share(profile, line->sides->object, line->samples),
-                                                  "threads", count_json(line->thread_count), "all_accesses",
-                                                  count_json(line->side_count))) == 0;
+    return json_object_update_new(
+               item,
+               JSON_OBJECT({"share", json_real(cost_share(profile, line->sides->object, line->samples))},
+                           {"threads", count_json(line->thread_count)},
+                           {"all_accesses", count_json(line->side_count)})) == 0;
 }
 
 static bool describe_findings(const struct stallmap_profile *profile, json_t *report,
@@ -74,8 +78,8 @@ static bool describe_findings(const struct stallmap_profile *profile, json_t *re
                             ? each->object->group->kind == GROUP_SCRATCH
                             : each->kind == ADVICE_SCATTERED && each->walk.others;
         fits = json_object_update_new(json_array_get(advice, i),
-                                      json_pack("{so sb}", "link", link_json(profile, each->object, limits),
-                                                "of_group", of_group)) == 0;
+                                      JSON_OBJECT({"link", link_json(profile, each->object, limits)},
+                                                  {"of_group", json_boolean(of_group)})) == 0;
     }
     return fits && json_object_set_new(report, "uneven",
                                        link_json(profile, most_uneven_object(profile), limits)) == 0;
@@ -98,11 +102,12 @@ static json_t *table_json(const struct stallmap_profile *profile,
 
 static json_t *tables_json(const struct stallmap_profile *profile, size_t most)
 {
-    return json_pack("{so so so so so so so}", "code", table_json(profile, list_code, most), "threads",
-                     table_json(profile, list_sampled_threads, most), "lines",
-                     table_json(profile, list_lines, most), "levels", table_json(profile, list_levels, most),
-                     "latencies", table_json(profile, list_latencies, most), "tlb",
-                     table_json(profile, list_tlb, most), "fetches", table_json(profile, list_fetches, most));
+    return JSON_OBJECT(
+        {"code", table_json(profile, list_code, most)},
+        {"threads", table_json(profile, list_sampled_threads, most)},
+        {"lines", table_json(profile, list_lines, most)}, {"levels", table_json(profile, list_levels, most)},
+        {"latencies", table_json(profile, list_latencies, most)},
+        {"tlb", table_json(profile, list_tlb, most)}, {"fetches", table_json(profile, list_fetches, most)});
 }
 
 static json_t *mesh_json(const struct stallmap_mesh *mesh)
@@ -117,13 +122,12 @@ static json_t *mesh_json(const struct stallmap_mesh *mesh)
 
 static json_t *counts_json(const struct stallmap_profile *profile)
 {
-    return json_pack("{so so so so so so so so}", "proposals", count_json(count_proposals(profile)),
-                     "objects", count_json(profile->listed_objects), "sharing",
-                     count_json(profile->contended.count), "thread_pairs", count_json(profile->pairs.count),
-                     "threads", count_json(profile->listed_threads), "files",
-                     count_json(profile->inputs.count), "without_address",
-                     count_json(profile->by_finding[FINDING_NO_ADDRESS].count), "line_undercount",
-                     count_json(profile->line_undercount));
+    return JSON_OBJECT(
+        {"proposals", count_json(count_proposals(profile))}, {"objects", count_json(profile->listed_objects)},
+        {"sharing", count_json(profile->contended.count)}, {"thread_pairs", count_json(profile->pairs.count)},
+        {"threads", count_json(profile->listed_threads)}, {"files", count_json(profile->inputs.count)},
+        {"without_address", count_json(profile->by_finding[FINDING_NO_ADDRESS].count)},
+        {"line_undercount", count_json(profile->line_undercount)});
 }
 
 static json_t *division_json(const struct stallmap_profile *profile)
@@ -131,7 +135,7 @@ static json_t *division_json(const struct stallmap_profile *profile)
     const struct time_division *time = &profile->time;
     json_t *parts = json_object();
     for (enum time_part part = 0; part < TIME_PARTS; part++)
-        parts = with(parts, json_pack("{sf}", time_part_name(part), time_share(profile, time->parts[part])));
+        parts = with_key(parts, time_part_name(part), json_real(time_share(profile, time->parts[part])));
     double objects = 0, kernel = 0;
     VEC_EACH (object, &profile->objects) {
         objects += (*object)->weight;
@@ -140,10 +144,11 @@ static json_t *division_json(const struct stallmap_profile *profile)
     struct short_text speed =
         phrase("%s to one thread, %s to all", speed_text((double)profile->run.bandwidth_of_one).text,
                speed_text((double)profile->run.bandwidth_of_all).text);
-    return json_pack("{so ss sf sf sf so}", "division", parts, "share_noun", share_noun(profile),
-                     "sampled_share", time_share(profile, profile->samples.weight), "objects_share",
-                     time_share(profile, objects), "objects_kernel_share", time_share(profile, kernel),
-                     "memory_speed", json_text(profile->run.bandwidth_of_one ? speed.text : NULL));
+    return JSON_OBJECT({"division", parts}, {"share_noun", json_text(share_noun(profile))},
+                       {"sampled_share", json_real(time_share(profile, profile->samples.weight))},
+                       {"objects_share", json_real(time_share(profile, objects))},
+                       {"objects_kernel_share", json_real(time_share(profile, kernel))},
+                       {"memory_speed", json_text(profile->run.bandwidth_of_one ? speed.text : NULL)});
 }
 
 json_t *html_document(const struct stallmap_profile *profile, const struct stallmap_report_options *options,
@@ -154,21 +159,22 @@ json_t *html_document(const struct stallmap_profile *profile, const struct stall
     if (!report || !html_describe_objects(profile, json_object_get(report, "objects"), limits) ||
         !describe_findings(profile, report, limits))
         return NULL;
-    json_t *document =
-        with(with(json_incref(report), tables_json(profile, limits->rows)),
-             json_pack("{ss ss sf so so so}", "version", stallmap_version(), "view",
-                       stallmap_view_name(options->view), "heat_seconds",
-                       (double)heat_map_duration(profile) / (double)SECOND, "counts", counts_json(profile),
-                       "brief_objects", html_brief_objects(profile, limits->objects, limits->brief_objects),
-                       "mesh", options->mesh ? mesh_json(options->mesh) : json_null()));
+    json_t *document = with(
+        with(json_incref(report), tables_json(profile, limits->rows)),
+        JSON_OBJECT({"version", json_text(stallmap_version())},
+                    {"view", json_text(stallmap_view_name(options->view))},
+                    {"heat_seconds", json_real((double)heat_map_duration(profile) / (double)SECOND)},
+                    {"counts", counts_json(profile)},
+                    {"brief_objects", html_brief_objects(profile, limits->objects, limits->brief_objects)},
+                    {"mesh", options->mesh ? mesh_json(options->mesh) : json_null()}));
     size_t objects = json_array_size(json_object_get(document, "objects")) +
                      json_array_size(json_object_get(document, "brief_objects"));
     document = with(with(document, division_json(profile)),
-                    json_pack("{so so}", "groups", html_groups(profile, objects), "stacks",
-                              html_stacks(profile, objects, limits->calls)));
+                    JSON_OBJECT({"groups", html_groups(profile, objects)},
+                                {"stacks", html_stacks(profile, objects, limits->calls)}));
     shorten_names(document);
     json_t *sources = options->flags & STALLMAP_REPORT_NO_SOURCE
                           ? json_null()
                           : html_sources(profile, options->source_folder, document, limits->source_bytes);
-    return with(document, json_pack("{so}", "sources", sources));
+    return with_key(document, "sources", sources);
 }

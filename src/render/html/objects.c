@@ -25,11 +25,11 @@ static json_t *heat_map_json(const struct heat_map *map)
         rows = append(rows, json_stringn(cells, map->columns));
     }
     ARRAY_EACH (band, map->bands, map->band_count)
-        bands = append(bands,
-                       json_pack("{so so}", "start", json_hex(band->start), "rows", count_json(band->rows)));
-    return json_pack("{so sb sf so so so}", "points", count_json(map->points), "by_breakpoint",
-                     map->by_breakpoint, "peak", peak, "row_bytes", count_json(map->row_bytes), "bands",
-                     bands, "rows", rows);
+        bands =
+            append(bands, JSON_OBJECT({"start", json_hex(band->start)}, {"rows", count_json(band->rows)}));
+    return JSON_OBJECT({"points", count_json(map->points)},
+                       {"by_breakpoint", json_boolean(map->by_breakpoint)}, {"peak", json_real(peak)},
+                       {"row_bytes", count_json(map->row_bytes)}, {"bands", bands}, {"rows", rows});
 }
 
 static json_t *unless_empty(struct short_text words)
@@ -41,27 +41,31 @@ static json_t *segment_json(const struct stallmap_profile *profile, const struct
                             const struct segment *segment)
 {
     double share = 0;
-    const struct field *hottest = NULL;
-    VEC_EACH (field, &object->fields) {
-        if (segment->samples.count && field->reading && field->reading->type == object->type &&
-            field->offset - segment->offset < segment->size) {
+    const struct field *hottest = hottest_field_in(object, segment);
+    VEC_EACH (field, &object->fields)
+        if (hottest && is_field_within(object, field, segment->offset, segment->size))
             share += field_time_share(profile, object, field);
-            hottest = hottest ?: field;
-        }
-    }
-    return json_pack("{so so so so sb so sf so}", "name", json_text(segment->name), "type",
-                     json_text(segment->type), "offset", count_json(segment->offset), "size",
-                     count_json(segment->size), "flexible", segment->flexible, "samples",
-                     count_json(segment->samples.count), "share", share, "latency",
-                     unless_empty(data_source_text(hottest ? hottest->hardware : NULL)));
+    return JSON_OBJECT({"name", json_text(segment->name)}, {"type", json_text(segment->type)},
+                       {"offset", count_json(segment->offset)}, {"size", count_json(segment->size)},
+                       {"flexible", json_boolean(segment->flexible)},
+                       {"samples", count_json(segment->samples.count)}, {"share", json_real(share)},
+                       {"latency", unless_empty(data_source_text(hottest ? hottest->hardware : NULL))});
 }
 
-static json_t *names_json(const struct segment *segments, size_t count)
+static json_t *cold_run_json(const struct stallmap_profile *profile, const struct object *object,
+                             const struct segment *segments, size_t count)
 {
     json_t *names = json_array();
-    for (size_t i = 0; i < count; i++)
-        names = segments[i].name ? append(names, json_text(segments[i].name)) : names;
-    return names;
+    uint64_t size = 0;
+    ARRAY_EACH (segment, segments, count) {
+        size += segment->size;
+        if (segment->name)
+            names = append(names, json_text(segment->name));
+    }
+    size_t fields = json_array_size(names);
+    struct short_text name = phrase("(%zu cold field%s)", fields, fields == 1 ? "" : "s");
+    struct segment run = {name.text, .offset = segments->offset, .size = size};
+    return with_key(segment_json(profile, object, &run), "names", names);
 }
 
 /* In a struct of more than `most` segments, each run of cold ones becomes one, which lists their names. */
@@ -69,24 +73,12 @@ static json_t *segments_json(const struct stallmap_profile *profile, const struc
                              const segment_list *segments, size_t most)
 {
     json_t *list = json_array();
-    for (size_t first = 0, end; first < segments->count; first = end) {
-        struct segment run = segments->items[first];
-        size_t fields = run.name != NULL;
-        for (end = first + 1; segments->count > most && !run.samples.count && end < segments->count &&
-                              !segments->items[end].samples.count;
-             end++) {
-            run.size += segments->items[end].size;
-            fields += segments->items[end].name != NULL;
-        }
-        struct short_text name = phrase("(%zu cold field%s)", fields, fields == 1 ? "" : "s");
-        run.name = end > first + 1 ? name.text : run.name;
-        run.flexible &= end == first + 1;
-        run.type = end > first + 1 ? NULL : run.type;
-        json_t *item = segment_json(profile, object, &run);
-        list = append(list, end > first + 1
-                                ? with(item, json_pack("{so}", "names",
-                                                       names_json(segments->items + first, end - first)))
-                                : item);
+    for (size_t at = 0, cold; at < segments->count; at += MAX(cold, 1)) {
+        const struct segment *first = &segments->items[at];
+        for (cold = 0; segments->count > most && at + cold < segments->count && !first[cold].samples.count;)
+            cold++;
+        list = append(list, cold > 1 ? cold_run_json(profile, object, first, cold)
+                                     : segment_json(profile, object, first));
     }
     return list;
 }
@@ -94,19 +86,16 @@ static json_t *segments_json(const struct stallmap_profile *profile, const struc
 static json_t *layout_json(const struct stallmap_profile *profile, const struct object *object,
                            size_t most_segments)
 {
-    const struct type *element = object->type ? element_of(object->type) : NULL;
-    if (!element || !element->member_count)
+    if (!struct_of(object))
         return json_null();
-    struct arena arena = {0};
-    segment_list segments = {0};
-    json_t *layout =
-        lay_out(object, &arena, &segments)
-            ? json_pack("{so so so}", "name", json_text(element->name), "size", count_json(element->size),
-                        "segments", segments_json(profile, object, &segments, most_segments))
-            : NULL;
-    vec_free(&segments);
-    arena_free(&arena);
-    return layout;
+    struct layout layout;
+    json_t *item = NULL;
+    if (lay_out(object, &layout))
+        item =
+            JSON_OBJECT({"name", json_text(layout.element->name)}, {"size", count_json(layout.element->size)},
+                        {"segments", segments_json(profile, object, &layout.segments, most_segments)});
+    layout_free(&layout);
+    return item;
 }
 
 static json_t *type_json(const struct object *object)
@@ -116,9 +105,8 @@ static json_t *type_json(const struct object *object)
 
 static json_t *hottest_json(const struct location *location)
 {
-    return location
-               ? with(frame_json(location->own), json_pack("{so}", "inside", json_text(location->inside)))
-               : json_null();
+    return location ? with_key(frame_json(location->own), "inside", json_text(location->inside))
+                    : json_null();
 }
 
 /* What the text summary says of a group, in the same words. */
@@ -127,20 +115,21 @@ static json_t *summary_json(const struct stallmap_profile *profile, const struct
     const struct object *first = group->objects[0];
     bool located = profile->time.faults_located;
     struct short_text source = only_hits(profile, &first->hardware, &group->behaviour)
-                                   ? character_text(profile, group)
+                                   ? pattern_column_text(profile, group)
                                    : data_source_text(&first->hardware);
     struct short_text behaviour = kernel_work_text(profile, group);
     if (!*behaviour.text)
         behaviour =
-            *source.text ? behaviour_text(profile, &group->behaviour) : character_text(profile, group);
-    return json_pack(
-        "{sf sf sb so so so so so so so so}", "share", time_share(profile, group->weight), "kernel_share",
-        time_share(profile, group->kernel_weight), "approximate", has_rough_time(profile, first), "behaviour",
-        json_text(behaviour.text), "latency", unless_empty(source), "mean_latency",
-        json_measure(mean_latency(&first->hardware)), "size", unless_empty(blocks_text(group)), "held_bytes",
-        group->bytes ? count_json(group->bytes) : json_null(), "page_faults",
-        located ? count_json(group->faults) : json_null(), "repeated_page_faults",
-        located ? count_json(group->repeated_faults) : json_null(), "hottest", hottest_json(first->hottest));
+            *source.text ? behaviour_text(profile, &group->behaviour) : pattern_column_text(profile, group);
+    return JSON_OBJECT({"share", json_real(time_share(profile, group->weight))},
+                       {"kernel_share", json_real(time_share(profile, group->kernel_weight))},
+                       {"approximate", json_boolean(has_rough_time(profile, first))},
+                       {"behaviour", json_text(behaviour.text)}, {"latency", unless_empty(source)},
+                       {"mean_latency", json_measure(mean_latency(&first->hardware))},
+                       {"size", unless_empty(blocks_text(group))}, {"held_bytes", unless_zero(group->bytes)},
+                       {"page_faults", count_if(located, group->faults)},
+                       {"repeated_page_faults", count_if(located, group->repeated_faults)},
+                       {"hottest", hottest_json(first->hottest)});
 }
 
 /* For the search: the library functions that were inlined where it is used, such as std::vector's. */
@@ -168,8 +157,8 @@ static json_t *level_shares_json(const struct hardware_sums *hardware)
     json_t *shares = json_object();
     for (size_t level = STALLMAP_LEVEL_L1; level < LEVELS; level++)
         if (hardware->by_level[level].count)
-            shares = with(shares, json_pack("{sf}", stallmap_level_name((enum stallmap_level)level),
-                                            fraction_of(hardware->samples, hardware->by_level[level])));
+            shares = with_key(shares, stallmap_level_name((enum stallmap_level)level),
+                              json_real(fraction_of(hardware->samples, hardware->by_level[level])));
     return shares;
 }
 
@@ -179,13 +168,14 @@ static json_t *details_json(const struct stallmap_profile *profile, struct objec
     const struct object_group alone = group_of(profile, GROUP_OF_ONE, &object, 1);
     json_t *speed =
         json_text(object->bytes_per_second > 0 ? speed_text(object->bytes_per_second).text : NULL);
-    return with(summary_json(profile, &alone),
-                json_pack("{so so so so so so so si}", "label", json_text(object->label), "imbalance",
-                          json_measure(per_input_of(profile, object).imbalance), "type", type_json(object),
-                          "speed", speed, "keywords", keywords_json(object), "level_shares",
-                          level_shares_json(&object->hardware), "layout",
-                          layout_json(profile, object, most_segments), "cache_level",
-                          cache_level_for(profile, object->behaviour.footprint)));
+    return with(
+        summary_json(profile, &alone),
+        JSON_OBJECT({"label", json_text(object->label)},
+                    {"imbalance", json_measure(per_input_of(profile, object).imbalance)},
+                    {"type", type_json(object)}, {"speed", speed}, {"keywords", keywords_json(object)},
+                    {"level_shares", level_shares_json(&object->hardware)},
+                    {"layout", layout_json(profile, object, most_segments)},
+                    {"cache_level", json_integer(cache_level_for(profile, object->behaviour.footprint))}));
 }
 
 /* The JSON report's shares are of samples in user mode. The page's are of all CPU time. */
@@ -194,20 +184,20 @@ static bool describe_parts(const struct stallmap_profile *profile, const struct 
     size_t i;
     json_t *row;
     bool fits = true;
-    json_array_foreach(json_object_get(item, "fields"), i, row)
-    {
+    json_array_foreach (json_object_get(item, "fields"), i, row) {
         const struct field *field = &object->fields.items[i];
-        fits &= json_object_update_new(row, json_pack("{sf so}", "share",
-                                                      field_time_share(profile, object, field), "latency",
-                                                      unless_empty(data_source_text(field->hardware)))) == 0;
+        fits &= json_object_update_new(
+                    row, JSON_OBJECT({"share", json_real(field_time_share(profile, object, field))},
+                                     {"latency", unless_empty(data_source_text(field->hardware))})) == 0;
     }
-    json_array_foreach(json_object_get(item, "code"), i, row)
-    {
+    json_array_foreach (json_object_get(item, "code"), i, row) {
         const struct use *use = &object->uses[i];
         json_object_del(row, "frames");
-        fits &= json_object_update_new(
-                    row, json_pack("{sf so}", "share", cost_share(profile, object, use->samples), "behaviour",
-                                   json_text(behaviour_text(profile, &use->behaviour).text))) == 0;
+        fits &=
+            json_object_update_new(
+                row, JSON_OBJECT({"share", json_real(cost_share(profile, object, use->samples))},
+                                 {"behaviour", json_text(behaviour_text(profile, &use->behaviour).text)})) ==
+            0;
     }
     return fits;
 }
@@ -222,9 +212,7 @@ bool html_describe_objects(const struct stallmap_profile *profile, json_t *objec
         struct object *object = profile->objects.items[i];
         json_t *item = json_array_get(objects, i), *more = details_json(profile, object, limits->segments);
         if (i < limits->heat_maps)
-            more =
-                with(more, heat_map_of(object, duration, map) ? json_pack("{so}", "heat", heat_map_json(map))
-                                                              : NULL);
+            more = with_key(more, "heat", heat_map_of(object, duration, map) ? heat_map_json(map) : NULL);
         fits = json_object_update_new(item, more) == 0 && describe_parts(profile, object, item);
     }
     return fits;
@@ -249,15 +237,12 @@ json_t *html_groups(const struct stallmap_profile *profile, size_t objects)
     VEC_EACH (group, &profile->groups) {
         if (group->count < 2 || group->objects[0]->position >= objects)
             continue;
-        json_t *members = json_array();
-        for (size_t i = 0; i < group->count; i++)
-            if (group->objects[i]->position < objects)
-                members = append(members, count_json(group->objects[i]->position));
-        list = append(list,
-                      with(summary_json(profile, group),
-                           json_pack("{so ss so so}", "name", json_text(group_text(group, NAME_COLUMNS).text),
-                                     "reason", group_kind_name(group->kind), "count",
-                                     count_json(group->count), "objects", members)));
+
+        list = append(list, with(summary_json(profile, group),
+                                 JSON_OBJECT({"name", json_text(group_text(group, NAME_COLUMNS).text)},
+                                             {"reason", json_text(group_kind_name(group->kind))},
+                                             {"count", count_json(group->count)},
+                                             {"objects", members_json(group, objects)})));
     }
     return list;
 }

@@ -44,8 +44,10 @@ static bool want_all(struct search *search, json_t *value)
     bool fits = !path || !line || want(search, path, (uint32_t)line);
     size_t index;
     json_t *member;
-    json_array_foreach(value, index, member) fits = fits && want_all(search, member);
-    json_object_foreach(value, key, member) fits = fits && want_all(search, member);
+    json_array_foreach (value, index, member)
+        fits = fits && want_all(search, member);
+    json_object_foreach (value, key, member)
+        fits = fits && want_all(search, member);
     return fits;
 }
 
@@ -58,16 +60,6 @@ static const struct source_version *recorded_version(const struct stallmap_profi
             strcmp(stallmap_printable(version->entry.path, path, sizeof path), spelled) == 0)
             return version;
     return NULL;
-}
-
-static int read_version(const char *path, const struct source_version *version, struct source_file *file)
-{
-    int status = source_file_read(path, file);
-    if (status < 0 || !version || (file->size == version->entry.size && file->crc == version->entry.crc))
-        return status;
-    free(file->text);
-    file->text = NULL;
-    return -ESTALE;
 }
 
 /* Tries ever shorter ends of the path below `folder`. Without a checksum, nothing may lead out of it. */
@@ -83,7 +75,7 @@ static int read_below(const char *folder, const char *path, const struct source_
             !realpath(joined, real) ||
             (!version && (strncmp(real, folder, length) != 0 || real[length] != '/')))
             continue;
-        if ((failure = read_version(real, version, &file->contents)) < 0)
+        if ((failure = read_source_version(real, version, &file->contents)) < 0)
             continue;
         snprintf(file->unchecked, sizeof file->unchecked, "%s", version ? "" : real);
         break;
@@ -103,7 +95,7 @@ static const char *find_file(const struct search *search, const char *spelled, s
     if (!version && !search->folder)
         return "It was not there when the program was recorded, or is not the program's own. --source FOLDER "
                "says where to find it.";
-    int status = version ? read_version(version->entry.path, version, &file->contents) : -ENOENT;
+    int status = version ? read_source_version(version->entry.path, version, &file->contents) : -ENOENT;
     if (status < 0) {
         int moved = read_below(search->folder ?: ".", version ? version->entry.path : spelled, version, file);
         status = moved == -ENOENT ? status : moved;
@@ -135,7 +127,7 @@ static int by_number(const void *a, const void *b)
 
 static json_t *missing_json(const char *why)
 {
-    return json_pack("{ss}", "missing", why);
+    return JSON_OBJECT({"missing", json_text(why)});
 }
 
 static json_t *excerpts_json(struct search *search, const struct wanted_file *wanted,
@@ -152,8 +144,7 @@ static json_t *excerpts_json(struct search *search, const struct wanted_file *wa
         while (next < end && *next + (uint64_t)CONTEXT_LINES < number)
             next++;
         if (next < end && number + CONTEXT_LINES >= *next) {
-            lines =
-                with(lines, json_pack("{so}", phrase("%zu", (size_t)number).text, line_json(text, length)));
+            lines = with_key(lines, phrase("%zu", (size_t)number).text, line_json(text, length));
             bytes += MIN(length, LINE_BYTES_MAX) + sizeof "\"1234\":\"\",";
         }
         text += length;
@@ -163,8 +154,8 @@ static json_t *excerpts_json(struct search *search, const struct wanted_file *wa
     if (bytes > search->bytes_left)
         return missing_json("It was left out to keep this report small. --top 0 includes everything.");
     search->bytes_left -= bytes;
-    return json_pack("{sO so}", "lines", lines, "unchecked",
-                     json_text(*file->unchecked ? file->unchecked : NULL));
+    return JSON_OBJECT({"lines", json_incref(lines)},
+                       {"unchecked", json_text(*file->unchecked ? file->unchecked : NULL)});
 }
 
 static json_t *file_json(struct search *search, struct wanted_file *wanted)
@@ -175,7 +166,7 @@ static json_t *file_json(struct search *search, struct wanted_file *wanted)
     json_t *described =
         missing || !file.contents.text ? missing_json(missing) : excerpts_json(search, wanted, &file);
     free(file.contents.text);
-    return with(described, json_pack("{ss}", "path", wanted->path));
+    return with_key(described, "path", json_text(wanted->path));
 }
 
 json_t *html_sources(const struct stallmap_profile *profile, const char *folder, json_t *document,

@@ -96,9 +96,9 @@ static json_t *tree_json(const struct stallmap_profile *profile, const struct ca
             json_pack("[Iosf]", (json_int_t)leaf->key.call,
                       leaf->key.object == NO_OBJECT ? json_null() : json_integer(leaf->key.object),
                       time_part_name((enum time_part)leaf->key.part), time_share(profile, leaf->weight)));
-    return json_pack("{sb sf so so so}", "recorded", tree->has_stacks, "left_out",
-                     time_share(profile, tree->left_out), "functions", functions, "calls", calls, "leaves",
-                     leaves);
+    return JSON_OBJECT({"recorded", json_boolean(tree->has_stacks)},
+                       {"left_out", json_real(time_share(profile, tree->left_out))}, {"functions", functions},
+                       {"calls", calls}, {"leaves", leaves});
 }
 
 /* Paths come hottest first, so it is the rarest that find the tree full. */

@@ -61,7 +61,8 @@ static json_t *fitting_document(const struct stallmap_profile *profile,
 int write_html(const struct stallmap_profile *profile, const struct stallmap_report_options *options,
                json_t *trial, FILE *out, struct stallmap_error *error)
 {
-    json_auto_t *document = with(fitting_document(profile, options), json_pack("{sO?}", "tried", trial));
+    json_auto_t *document =
+        with_key(fitting_document(profile, options), "tried", json_incref(trial) ?: json_null());
     if (!document)
         return fail_memory(error);
     fputs((const char *)html_before_document, out);

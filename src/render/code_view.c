@@ -1,4 +1,4 @@
-/* Tables of who spent the time: source lines, threads, ranks and single samples. */
+/* What each source line waits for. */
 #include "render/render.h"
 
 /* The instructions of one source line, or one instruction where there are no lines. */
@@ -136,9 +136,7 @@ void list_code(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_share(sheet, share_of(profile, line->samples));
         sheet_count(sheet, line->samples.count);
         sheet_text(sheet, location_text(location, (size_t)sheet->flexible_width).text);
-        sheet_text(sheet, location->own->function);
-        sheet_text(sheet, location->own->file);
-        sheet_count_if(sheet, location->own->line, location->own->line);
+        sheet_frame(sheet, location->own);
         sheet_text(sheet, location->inside);
         sheet_text(sheet, location->module);
         sheet_hex(sheet, true, location->offset);
@@ -153,91 +151,4 @@ void list_code(const struct stallmap_profile *profile, struct sheet *sheet)
         sheet_count_if(sheet, behaviour.footprint, behaviour.footprint);
     }
     table_free(&lines);
-}
-
-void list_sampled_threads(const struct stallmap_profile *profile, struct sheet *sheet)
-{
-    static const struct column columns[] = {
-        {"share", "share", 5}, {"samples", "samples", 8},     {"pid", "process", 7},
-        {"tid", "thread", 7},  {"name", "name", -15},         {"object_share", "of it", 5},
-        {.key = "object"},     {NULL, "waits for", FLEXIBLE}, {.key = "rank"},
-    };
-    sheet_begin(sheet, columns);
-    for (size_t i = 0; i < profile->listed_threads && sheet_has_room(sheet); i++) {
-        const struct profile_thread *thread = profile->threads.items[i];
-        sheet_share(sheet, share_of(profile, thread->samples));
-        sheet_count(sheet, thread->samples.count);
-        sheet_count(sheet, thread->pid);
-        sheet_count(sheet, thread->tid);
-        sheet_text(sheet, thread->name);
-        sheet_share(sheet, thread->hottest ? fraction_of(thread->samples, thread->hottest_samples) : NAN);
-        sheet_object_index(sheet, thread->hottest);
-        sheet_text(sheet, thread->hottest ? thread->hottest->name : NULL);
-        sheet_text(sheet, thread->hottest ? thread->hottest->label : NULL);
-        sheet_text(sheet, profile->inputs.items[thread->input].rank);
-    }
-}
-
-static int put_sample(void *context, const struct named_sample *sample, struct stallmap_error *error)
-{
-    struct sheet *sheet = context;
-    if (!sheet_has_room(sheet))
-        return 0;
-    static const char *const accesses[] = {NULL, "read", "write", "modify"};
-    const struct sample_entry *entry = sample->entry;
-    const struct location *location = sample->location;
-    bool exact = entry->finding == FINDING_EXACT, has_object = exact || entry->finding == FINDING_BASE_ONLY;
-    sheet_count(sheet, entry->time);
-    sheet_count(sheet, sample->thread->pid);
-    sheet_count(sheet, sample->thread->tid);
-    sheet_count_if(sheet, entry->cpu != STALLMAP_NO_CPU, entry->cpu);
-    sheet_text(sheet, finding_name(entry->finding));
-    sheet_hex(sheet, exact, entry->place.address);
-    sheet_count_if(sheet, entry->size, entry->size);
-    sheet_text(sheet, entry->flags & STALLMAP_SAMPLE_FETCH
-                          ? "fetch"
-                          : accesses[entry->flags / STALLMAP_SAMPLE_READ % 4]);
-    sheet_count_if(sheet, entry->flags & STALLMAP_SAMPLE_LATENCY, entry->latency);
-    sheet_text(sheet, entry->level ? stallmap_level_name(entry->level) : NULL);
-    sheet_text(sheet, entry->tlb ? stallmap_tlb_name(entry->tlb) : NULL);
-    sheet_count_if(sheet, entry->level, (entry->flags & STALLMAP_SAMPLE_HITM) != 0);
-    sheet_count_if(sheet, exact && entry->place.node, entry->place.node - 1);
-    sheet_text(sheet, has_object ? sample->object->name : NULL);
-    sheet_count_if(sheet, exact && entry->place.extent, entry->place.offset);
-    sheet_text(sheet, location->own->function);
-    sheet_text(sheet, location->own->file);
-    sheet_count_if(sheet, location->own->line, location->own->line);
-    sheet_text(sheet, location->module);
-    sheet_hex(sheet, true, location->offset);
-    sheet_text(sheet, location->instruction);
-    return ferror(sheet->out) ? output_finish(sheet->out, error) : 0;
-}
-
-int list_samples(const struct stallmap_profile *profile, struct sheet *sheet, struct stallmap_error *error)
-{
-    static const struct column columns[] = {
-        {"time", "nanoseconds", 16},
-        {.key = "pid"},
-        {"tid", "thread", 7},
-        {.key = "cpu"},
-        {.key = "finding"},
-        {"address", "address", 16},
-        {.key = "size"},
-        {"access", "access", -6},
-        {.key = "weight"},
-        {.key = "level"},
-        {.key = "tlb"},
-        {.key = "hitm"},
-        {.key = "node"},
-        {"object", "data", FLEXIBLE},
-        {.key = "offset"},
-        {"function", "function", FLEXIBLE},
-        {.key = "file"},
-        {.key = "line"},
-        {.key = "module"},
-        {.key = "module_offset"},
-        {.key = "instruction"},
-    };
-    sheet_begin(sheet, columns);
-    return profile_replay(profile, put_sample, sheet, error);
 }

@@ -1,6 +1,18 @@
-/* The line of source that allocated an object, for those that have no variable. */
+/* Reads source files, if they are as they were recorded. */
 #include "binary/source_file.h"
 #include "render/render.h"
+
+#include <errno.h>
+
+int read_source_version(const char *path, const struct source_version *version, struct source_file *file)
+{
+    int status = source_file_read(path, file);
+    if (status < 0 || !version || (file->size == version->entry.size && file->crc == version->entry.crc))
+        return status;
+    free(file->text);
+    file->text = NULL;
+    return -ESTALE;
+}
 
 static struct short_text line_of(const char *text, uint32_t number)
 {
@@ -28,10 +40,10 @@ struct short_text allocating_line(const struct page *page, const struct object *
     const struct source_version *version =
         frame->file && frame->line ? table_find(&page->profile->sources, &frame->file) : NULL;
     struct source_file file;
-    if (!version || version->several || version->entry.newer || source_file_read(frame->file, &file) < 0)
+    if (!version || version->several || version->entry.newer ||
+        read_source_version(frame->file, version, &file) < 0)
         return line;
-    if (file.size == version->entry.size && file.crc == version->entry.crc)
-        line = line_of(file.text, frame->line);
+    line = line_of(file.text, frame->line);
     free(file.text);
     return line;
 }
