@@ -313,6 +313,11 @@ class Solver(Case):
         browser.back()
         self.assertEqual(self.flames()[2], {"first": 100})
 
+    def test_search_finds_data_by_its_declared_type_and_its_variable(self):
+        for query, variables in ("vector", ["mesh->x", "mesh->y"]), ("mesh.y", ["mesh->y"]):
+            self.search(query)
+            self.assertEqual(browser.each(".card:first-child td:nth-child(2) > a"), variables)
+
     def test_the_inverse_begins_with_data(self):
         browser.go("#stack/up")
         self.assertEqual(self.flames()[1:3], [{"2 scratch arrays of hourglass()": 57, "mesh->{x, y}": 43},
@@ -361,22 +366,30 @@ class SameFigures(Case):
 
 
 class RealProgram(Case):
+    """Figures differ in each run, so the page is compared with the other reports of the same recording."""
+
     def test_owners(self):
         need_timer()
         summary = self.stallmap("run", "--method", "timer", "--top", 20, "-o", "owners.rec", harness.compiled("workloads/owners.cc")).stderr
         self.show("owners.rec")
-        shown = dict(browser.each(".rows:has(.chip) tbody tr", "[e.querySelector('a').textContent, e.cells[0].textContent]"))
-        for variable in "weights", "contribution":
-            self.assertEqual(shown[variable], re.search(rf"(\S+%)  {variable}\b", summary)[1])
-        for query, variables in ("vector", {"mesh->heights", "contribution"}), ("mesh.density", {"mesh->density"}):
-            self.search(query)
-            self.assertLessEqual(variables, set(browser.each(".card:first-child td:nth-child(2) > a")))
+        # Its seven arrays make at least three rows, however they are grouped. Equal rows may come in either order.
+        shares = [share.lstrip("~") for share in browser.each(".rows:has(.chip) tbody tr", "e.cells[0].textContent")]
+        self.assertEqual(re.findall(r"(?m)^(?=.{4}%  )[ ~]*(\S+)", summary)[:3], [shares[0], shares[1], shares[2]])
+        # slow_variables.py judges which variables are named.
+        hottest = self.json("report", "owners.rec")["objects"][:7]
+        named = {f"#object/{index}": each for index, each in enumerate(hottest) if each["variable"]}
+        self.assertTrue(named)
+        for link, each in named.items():
+            for query in [each["variable"].replace("->", "."), *re.findall("vector", each["variable_type"] or "")[:1]]:
+                self.search(query)
+                self.assertIn(link, browser.each(".card:first-child td:nth-child(2) > a", "e.hash"), query)
         self.assert_every_page_is_whole()
         self.assert_narrow_screens_lose_nothing()
 
     def test_what_try_measured(self):
         need_timer()
-        self.stallmap("try", "--only", "keep", "--budget", 10, "--format", "html", "-o", "try.html", "--",
+        # It stops as soon as the verdict is clear. A short budget could end before any ratio on a busy machine.
+        self.stallmap("try", "--only", "keep", "--budget", 60, "--format", "html", "-o", "try.html", "--",
                       harness.compiled("workloads/refault.c"), env={"SCALE": "5"})
         page = (self.folder / "try.html").read_text()
         measured = embedded(page)["tried"]["experiments"][0]
