@@ -209,15 +209,19 @@ static void note_savings(const struct overhead_budget *budget, struct journal *j
 void budget_total(const struct overhead_budget *budget, struct journal *journal, struct totals_entry *totals)
 {
     double used = totals->has_cpu_time ? (double)(totals->user_time + totals->system_time) : budget->cpu_time;
+    /* Samples can stand for more time than was used, since the timer runs on while a host keeps us waiting.
+     */
+    double running = MAX(used - budget->timer_cost - budget->probe_cost, 0),
+           in_tracker = running * budget->tracker_cost / MAX(MAX(used, budget->cpu_time), 1);
     /* The program can claim any wait. */
     uint64_t waited =
         budget->options.tracker ? MIN(tracker_waiting_time(budget->options.tracker), totals->elapsed) : 0;
     totals->overhead = (struct overhead_totals){
         .budget_ppm = (uint32_t)MIN(round(budget->options.share * 1e6), UINT32_MAX),
-        .program = (uint64_t)MAX(used - budget->timer_cost - budget->probe_cost - budget->tracker_cost, 0),
+        .program = (uint64_t)(running - in_tracker),
         .timer = (uint64_t)budget->timer_cost,
         .probes = (uint64_t)budget->probe_cost,
-        .tracker = (uint64_t)budget->tracker_cost + waited,
+        .tracker = (uint64_t)in_tracker + waited,
         .recorder = (uint64_t)recorder_cost(budget, totals, used),
     };
     if (totals->final)
