@@ -68,7 +68,7 @@ EXPORT void free(void *block)
         next.free(block);
 }
 
-static void *reallocate_private(struct private_block *block, size_t size)
+static OUT_OF_LINE void *reallocate_private(struct private_block *block, size_t size)
 {
     if (size <= sizeof block->bytes)
         return block;
@@ -80,7 +80,7 @@ static void *reallocate_private(struct private_block *block, size_t size)
     return moved;
 }
 
-static void *reallocate(void *block, size_t size)
+static OUT_OF_LINE void *reallocate(void *block, size_t size)
 {
     if (!is_followed(block))
         return next.realloc(block, size);
@@ -90,15 +90,20 @@ static void *reallocate(void *block, size_t size)
     return moved;
 }
 
+static OUT_OF_LINE void *followed_realloc(void *block, size_t size)
+{
+    if (is_tracking())
+        return FOLLOW(reallocate(block, size), size);
+    return self.mode == MODE_PRIVATE && !block ? private_allocate(size) : reallocate(block, size);
+}
+
 EXPORT void *realloc(void *block, size_t size)
 {
     if (UNLIKELY(is_private(block)))
         return reallocate_private(block, size);
-    if (IS_SKIPPED(size))
-        return reallocate(block, size);
-    if (is_tracking())
-        return FOLLOW(reallocate(block, size), size);
-    return self.mode == MODE_PRIVATE && !block ? private_allocate(size) : reallocate(block, size);
+    if (!IS_SKIPPED(size))
+        return followed_realloc(block, size);
+    return UNLIKELY(is_followed(block)) ? reallocate(block, size) : next.realloc(block, size);
 }
 
 #define ALLOCATE(call, size) (!IS_SKIPPED(size) && is_tracking() ? FOLLOW(call, size) : (call))

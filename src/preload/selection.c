@@ -54,13 +54,15 @@ static uint64_t debt_after_block(struct block_selector *selector, uint64_t now, 
     return MAX(until, now) - now;
 }
 
-static bool may_reach(int level, const struct allocating_place *place, const struct report *block)
+static int top_level(const struct allocating_place *place, const struct report *block)
 {
     bool blocks_stay = place->last_block != block->address && is_followed((const void *)place->last_block);
-    bool growing =
-        blocks_stay && (self.selector->since_growth < GROWING_WITHIN || block->size > GROWING_BYTES);
-    int bits = level / LEVELS_PER_BIT;
-    return !growing || (bits <= MOST_GROWING_BITS && block->size << bits <= GROWING_BYTES);
+    if (!blocks_stay || (self.selector->since_growth == GROWING_WITHIN && block->size <= GROWING_BYTES))
+        return TOP_LEVEL;
+    int bits = 0;
+    while (bits < MOST_GROWING_BITS && block->size << (bits + 1) <= GROWING_BYTES)
+        bits++;
+    return bits * LEVELS_PER_BIT;
 }
 
 /* A large program has thousands of places, and if each took its time they would never pay off the debt. */
@@ -80,11 +82,12 @@ void selection_follow(struct allocating_place *place, const struct report *block
     uint32_t microseconds = (uint32_t)(now / 1000);
     uint64_t gap = (uint64_t)(microseconds - place->last_followed) * 1000;
     place->last_followed = microseconds;
-    int step = levels_to_rise(place, gap, debt);
-    bool rises = gap < debt && may_reach(place->level + step, place, block);
+    int change = gap < debt                    ? levels_to_rise(place, gap, debt)
+                 : gap > debt + LONGEST_SAVING ? -LEVELS_PER_BIT
+                                               : -1;
+    int top = top_level(place, block);
+    place->level = (uint8_t)MAX(0, MIN(place->level + change, top));
     place->last_block = block->address;
-    int level = place->level + (rises ? step : gap > debt + LONGEST_SAVING ? -LEVELS_PER_BIT : -1);
-    place->level = (uint8_t)MAX(0, MIN(level, TOP_LEVEL));
     if (place->level < LEVELS_PER_BIT)
         return;
     selector->random = selector->random * UINT64_C(6364136223846793005) + (now | 1);

@@ -33,7 +33,8 @@ struct block_selector *selector_for_thread(void);
 
 INLINE size_t place_of(size_t size, uintptr_t return_address, uintptr_t sp)
 {
-    return ((uint32_t)(return_address + (sp << 12)) * 0x9e3779b1 >> (32 - CALL_BITS)) + size / SIZE_STEP;
+    return ((return_address ^ sp << 16) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CALL_BITS)) +
+           size / SIZE_STEP;
 }
 
 /* Whether the allocation about to be made goes unreported. */
