@@ -321,9 +321,10 @@ static bool place_between_blocks(struct places *places, const struct accessor *a
         struct place estimated = *place;
         const struct type *type = type_by_pointers(places, accessor, NULL, &estimated);
         estimated.variable = variable_id(&places->dictionary, NULL, type);
-        if (skipped_blocks_estimate(&places->skipped, accessor, type, &estimated)) {
+        struct heap_block block = {0};
+        if (skipped_blocks_estimate(&places->skipped, accessor, type, &estimated, &block)) {
             *place = estimated;
-            return true;
+            return !block.size || place_in_block(places, accessor, &block, place);
         }
     }
     if (accessor->activity == ACTIVITY_PROGRAM && !accessor->probed)

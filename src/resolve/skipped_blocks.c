@@ -1,5 +1,7 @@
 #include "resolve/skipped_blocks.h"
 
+#include "process/malloc_chunk.h"
+
 enum {
     NEIGHBOURS = 16, /* on each side */
     NEIGHBOURS_TO_AGREE = 8,
@@ -34,10 +36,17 @@ struct recursion_row {
     bool decides_site;
 };
 
+struct nearby_site {
+    struct site site;
+    uint32_t chain;
+    uint64_t smallest, largest; /* of its blocks there */
+};
+
 /* The sites that skip blocks, among the followed blocks near an address. */
 struct neighbourhood {
-    struct site sites[2 * NEIGHBOURS + LATEST_BLOCKS];
+    struct nearby_site sites[2 * NEIGHBOURS + LATEST_BLOCKS];
     size_t site_count, block_count;
+    struct heap_block nearest[2]; /* the first two that were found */
 };
 
 struct skipped_blocks skipped_blocks_start(struct sites *sites)
@@ -85,12 +94,13 @@ static bool is_near(uint64_t first, uint64_t second)
     return MAX(first, second) - MIN(first, second) < NEAR;
 }
 
-static bool has_site(const struct neighbourhood *around, uint32_t object)
+/* `site_count` if it is not there. */
+static size_t index_of(const struct neighbourhood *around, uint32_t object)
 {
-    for (size_t i = 0; i < around->site_count; i++)
-        if (around->sites[i].object == object)
-            return true;
-    return false;
+    size_t i = 0;
+    while (i < around->site_count && around->sites[i].site.object != object)
+        i++;
+    return i;
 }
 
 static bool is_unanimous(const struct neighbourhood *around)
@@ -146,10 +156,50 @@ static void look_around(struct skipped_blocks *skipped, const struct process *pr
         if (!blocks[i].skipped || !is_near(blocks[i].address, address))
             continue;
         struct site site = site_of_neighbour(skipped, process, blocks[i].chain);
+        if (around->block_count < COUNT_OF(around->nearest))
+            around->nearest[around->block_count] = blocks[i];
         around->block_count++;
-        if (!has_site(around, site.object))
-            around->sites[around->site_count++] = site;
+        struct nearby_site *nearby = &around->sites[index_of(around, site.object)];
+        if (nearby == &around->sites[around->site_count])
+            around->sites[around->site_count++] = (struct nearby_site){site, blocks[i].chain, UINT64_MAX, 0};
+        nearby->smallest = MIN(nearby->smallest, blocks[i].size);
+        nearby->largest = MAX(nearby->largest, blocks[i].size);
     }
+}
+
+/* The heap is read some milliseconds after the sample, and might have been divided anew by then. */
+static bool neighbours_are_in_place(const struct process *process, const struct neighbourhood *around)
+{
+    for (size_t i = 0; i < COUNT_OF(around->nearest); i++) {
+        struct malloc_chunk chunk;
+        if (!chunk_around(process, around->nearest[i].address, &chunk) ||
+            chunk.start != around->nearest[i].address ||
+            chunk.usable_size != chunk_size_for(around->nearest[i].size))
+            return false;
+    }
+    return true;
+}
+
+/* Leaves only the sites whose blocks are of the size of the one at the address. If that is a single one,
+ * gives the block. */
+static bool narrow_by_size(const struct process *process, uint64_t address, struct neighbourhood *around,
+                           struct heap_block *block)
+{
+    struct malloc_chunk chunk;
+    if (around->block_count < NEIGHBOURS_TO_AGREE || !chunk_around(process, address, &chunk) ||
+        !neighbours_are_in_place(process, around))
+        return false;
+    size_t kept = 0;
+    for (const struct nearby_site *each = around->sites; each < around->sites + around->site_count; each++)
+        if (chunk_size_for(each->smallest) <= chunk.usable_size &&
+            chunk.usable_size <= chunk_size_for(each->largest))
+            around->sites[kept++] = *each;
+    around->site_count = kept ?: around->site_count;
+    if (kept != 1)
+        return false;
+    uint64_t size = MIN(around->sites->largest, chunk.usable_size);
+    *block = (struct heap_block){chunk.start, MAX(size, address - chunk.start + 1), around->sites->chain, 0};
+    return true;
 }
 
 /* A site whose blocks are soon freed may have none here just now. It counts if it was last used nearby,
@@ -157,7 +207,7 @@ static void look_around(struct skipped_blocks *skipped, const struct process *pr
 static bool may_be_here(const struct neighbourhood *around, uint32_t object, const struct place *last,
                         const struct place *place)
 {
-    return has_site(around, object) ||
+    return index_of(around, object) < around->site_count ||
            (!is_unanimous(around) && last->space == place->space && is_near(last->address, place->address));
 }
 
@@ -196,10 +246,10 @@ static uint32_t by_neighbours(const struct neighbourhood *around, const struct t
     uint32_t object = 0;
     size_t matches = 0;
     for (size_t i = 0; around->block_count >= NEIGHBOURS_TO_AGREE && i < around->site_count; i++) {
-        const struct type *own = around->sites[i].type;
+        const struct type *own = around->sites[i].site.type;
         bool same_type = own && type && own->size == type->size && strcmp(own->name, type->name) == 0;
         if (same_type || (is_unanimous(around) && !used_other_sites)) {
-            object = around->sites[i].object;
+            object = around->sites[i].site.object;
             matches++;
         }
     }
@@ -225,7 +275,7 @@ static uint32_t by_credit(struct table *credits, const struct neighbourhood *aro
 }
 
 bool skipped_blocks_estimate(struct skipped_blocks *skipped, const struct accessor *accessor,
-                             const struct type *type, struct place *place)
+                             const struct type *type, struct place *place, struct heap_block *block)
 {
     const struct process *process = accessor->thread->process;
     if (!process->heap)
@@ -234,8 +284,9 @@ bool skipped_blocks_estimate(struct skipped_blocks *skipped, const struct access
     look_around(skipped, process, place->address, &around);
     struct accessor_row *row = table_find(
         &skipped->instructions, &(struct instruction_key){accessor->ip.binary, accessor->ip.address});
-    uint32_t object = row ? by_instruction(row, &around, place) : 0;
-    object = object ?: by_neighbours(&around, type, row, place);
+    bool sized = narrow_by_size(process, place->address, &around, block);
+    uint32_t object = row && !sized ? by_instruction(row, &around, place) : 0;
+    object = object ?: by_neighbours(&around, type, row && !sized, place);
     /* A known type is worth more than a guess at the site. */
     if (!object && !type && !accessor->probed)
         object = by_credit(&skipped->credits, &around, place);

@@ -1,5 +1,6 @@
 """Heap names with other allocators and plugins, the signal method's answers, marks, and a recorder that goes away."""
 
+import collections
 import ctypes.util
 import math
 import signal
@@ -88,6 +89,28 @@ class Budget(ProfileCase):
         self.assertAlmostEqual(self.found(report, "new_hot")["blocks"] / 2**20, 1, delta=0.1)
         self.assertIn("small blocks followed", " ".join(report["notes"]))
         self.assertRegex(self.stallmap("report").stdout, r"(?s)about \d+%\s+overhead.*~\d+%")
+
+    def read_objects(self, *arguments):
+        """The share of second_word's samples at each object, by the first function of its site."""
+        report = self.profile(compiled("tracker/cases/two_sizes.c"), *arguments, options=(*TIMER, "-F", "4001", "--no-stacks"))
+        shares = collections.Counter()
+        for each in report["objects"]:
+            name = each["site"][0]["function"] if each["site"] else each["name"]
+            shares[name] += sum(code["share"] for code in each["code"] if code["function"] == "second_word")
+        self.assertIn("small blocks followed", " ".join(report["notes"]))
+        return report, shares
+
+    def test_skipped_blocks_are_told_apart_by_size(self):
+        report, shares = self.read_objects()
+        self.assertEqual(shares["new_unread"], 0)
+        self.assertGreater(shares["new_account"], 20 * shares["[heap]"], shares)
+        hottest = self.found(report, "new_account")
+        self.assertEqual(hottest["fields"][0]["name"], "balance")
+        self.assertGreater(hottest["fields"][0]["share"], 0.9 * shares["new_account"])
+
+    def test_a_heap_that_was_divided_anew_is_not_believed(self):
+        _, shares = self.read_objects("anew")
+        self.assertLess(shares["new_unread"], 0.03 * (shares["new_account"] + shares["[heap]"]), shares)
 
     def test_unlimited_gives_nothing_up(self):
         report = self.profile(compiled("workloads/churn.c"), scale=5, options=(*TIMER, "--overhead", "unlimited"))
