@@ -65,7 +65,8 @@ double estimated_overhead(const struct stallmap_profile *profile)
     const struct overhead_totals *cost = &profile->totals.overhead;
     double all = (double)cost->timer + (double)cost->probes + (double)cost->tracker + (double)cost->recorder;
     /* The few samples of a brief run say too little. */
-    return cost->program < SECOND / 10 ? NAN : all / (double)cost->program;
+    bool brief = !cost->program || (double)cost->program + (double)cost->tracker < 0.1 * SECOND;
+    return brief ? NAN : all / (double)cost->program;
 }
 
 bool memory_is_no_problem(const struct stallmap_profile *profile)

@@ -93,14 +93,14 @@ static void child_random(void)
 
 static void child_keep_pages(void)
 {
+    for (int i = 0; i < 100000; i++) {
+        void *volatile brief = malloc(8192);
+        free(brief);
+    }
     for (int i = 0; i < 2000; i++) {
         struct held kept = {.size = 4096};
         allocate(&kept, 3);
         state_truth(&kept);
-        for (int brief = 0; brief < 50; brief++) {
-            void *volatile block = malloc(8192);
-            free(block);
-        }
     }
 }
 

@@ -172,7 +172,7 @@ static void pages_that_stay_are_followed_and_brief_ones_skipped(void **unused)
     run_child_on_little("pages");
     assert_int_equal(seen.counts[EVENT_ARENA], 2000);
     assert_int_equal(seen.unnamed_blocks, 0);
-    assert_in_range(seen.counts[EVENT_FREE], 8, 10000); /* of 100,000 */
+    assert_in_range(seen.counts[EVENT_FREE], 8, 1000); /* of 100,000 */
 }
 
 static void a_failed_call_leaves_the_block_as_it_was(void **unused)
