@@ -116,11 +116,13 @@ void routine_free(struct routine *routine)
 
 size_t routine_footprint(const struct routine *routine)
 {
-    enum { TYPICAL_PLAN_BYTES = 320 };
-    return routine ? sizeof *routine + 2 * routine->code.size +
-                         routine->edges.capacity * sizeof *routine->edges.items +
-                         routine->plans.count * TYPICAL_PLAN_BYTES
-                   : 0;
+    if (!routine)
+        return 0;
+    const struct table *plans = &routine->plans;
+    /* The arena's older blocks add up to no more than its newest. */
+    return sizeof *routine + 2 * routine->code.size + routine->edges.capacity * sizeof *routine->edges.items +
+           plans->capacity * plans->row_size + plans->slot_count * sizeof *plans->slots +
+           2 * routine->arena.size;
 }
 
 bool routine_locate(const struct routine *routine, uint64_t ip, uint32_t *at)
