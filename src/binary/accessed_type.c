@@ -110,7 +110,7 @@ struct typed_access binary_accessed_type(struct binary *binary, uint64_t ip)
     struct typed_access found = {0};
     uint32_t at;
     struct instruction access;
-    if (routine_locate(frame.routine, ip, &at) && routine_lift(frame.routine, at, &access) &&
+    if (frame.routine && routine_locate(frame.routine, ip, &at) && routine_lift(frame.routine, at, &access) &&
         access.memory.size && !access.string) {
         found = trace(&frame, at, &access.memory, false);
         if (!found.type)

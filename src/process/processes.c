@@ -66,7 +66,8 @@ static struct process *process_get(struct processes *processes, uint32_t pid, bo
         return process;
     process = malloc(sizeof *process);
     struct process_row *row = process ? table_get(&processes->by_pid, &pid, NULL) : NULL;
-    if (!journal_check(processes->journal, row)) {
+    if (!row) {
+        journal_check(processes->journal, false);
         free(process);
         return NULL;
     }

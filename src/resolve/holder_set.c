@@ -33,7 +33,7 @@ static bool stands_for(struct holder general, struct holder holder)
 
 void holder_set_add(struct holder_set *set, struct journal *journal, struct holder holder)
 {
-    holder.expression = kept_text(journal, holder.expression);
+    holder.expression = journal_text(journal, "%s", holder.expression);
     holder.function = kept_text(journal, holder.function);
     holder.type = kept_text(journal, holder.type);
     struct holder general = without_numbers(journal, holder);

@@ -51,7 +51,7 @@ bool leads_include(const struct table *terms, const struct leads *leads, uint64_
 
 static bool has_lead(const struct leads *leads, const struct lead *wanted)
 {
-    VEC_EACH (lead, leads)
+    for (const struct lead *lead = leads->items; lead < leads->items + leads->count; lead++)
         if (lead->base == wanted->base && lead->aim == wanted->aim &&
             routes_equal(&lead->route, &wanted->route))
             return true;
