@@ -140,7 +140,8 @@ class Sharing(EveryBuild):
         def judge(report):
             accesses = self.assert_sharing(report, "false", "field", ["limit", "progress"])
             self.assertEqual({(a["field"], a["write"]) for a in accesses}, {("limit", False), ("progress", True)})
-        self.check("neighbour", [], 120, judge)
+        # Unoptimised, and while a host keeps both virtual CPUs on one core, the line has 0.2% of the samples.
+        self.check("neighbour", [], 120, judge, DENSE)
 
     def test_stores(self):
         def judge(report):
