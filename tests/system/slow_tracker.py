@@ -47,7 +47,8 @@ class Sources(ProfileCase):
 
     def test_plugin_that_looks_in_libc_first(self):
         report = self.profile(*self.host_and_plugin("plugin_blocks"))
-        self.assertGreater(share(report, "work"), 0.5, self.brief(report))
+        # How much goes to the array of pointers depends on the caches.
+        self.assertGreater(share(report, "work"), 0.6 * (1 - share(report, "nodes")), self.brief(report))
 
     def test_plugin_with_a_libc_of_its_own_gets_a_note(self):
         report = self.profile(*self.host_and_plugin("plugin_blocks"), "dlmopen")

@@ -199,7 +199,7 @@ static struct stallmap_error open_under_limit(int resource, rlim_t limit, int th
         struct source_request request = {
             .method = STALLMAP_METHOD_TIMER, .scope = SCOPE_PROCESS, .pid = getpid()};
         setrlimit(resource, &(struct rlimit){limit, limit});
-        if (geteuid() == 0 && setuid(65534) != 0)
+        if (geteuid() == 0 && setuid(65533) != 0) /* not nobody, whose locked memory others may hold */
             _exit(1);
         for (pthread_t thread; threads-- > 0;)
             pthread_create(&thread, NULL, idle, NULL);
