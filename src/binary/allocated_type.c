@@ -13,8 +13,7 @@ enum {
 struct trace_path {
     struct tracer tracer;
     uint32_t at;
-    uint64_t
-        stored_at; /* where the last instruction stored the block or a pointer into it; 0 if it did not */
+    uint64_t stored_at; /* where the last instruction stored a pointer into the block, or 0 */
 };
 
 struct type_query {

@@ -3,6 +3,7 @@
 void traced_frame_start(struct traced_frame *frame, struct tracer *tracer, uint32_t at)
 {
     tracer_start(tracer, &frame->terms, frame->binary);
+    tracer->tracks_numbers = true;
     struct thread_state state = {.known = 1u << frame->routine->set->stack_register};
     struct activation activation = {.ip = frame->routine->code.start + at, .state = &state};
     AUTO_FREE Dwarf_Frame *rules = unwind_rules(frame->binary, activation.ip);

@@ -51,12 +51,17 @@ void tracer_copy(struct tracer *copy, const struct tracer *tracer)
     (void)vec_append(&copy->stores, tracer->stores.items, tracer->stores.count);
 }
 
+static bool is_untracked(const struct tracer *tracer, uint64_t value)
+{
+    return !tracer->tracks_numbers && kind_of(tracer, value) <= TERM_NUMBER;
+}
+
 uint64_t tracer_load(const struct tracer *tracer, uint64_t address)
 {
     VEC_EACH (store, &tracer->stores)
         if (store->address == address)
             return store->value;
-    return kind_of(tracer, address) <= TERM_NUMBER ? 0 : term_value(tracer->terms, TERM_LOADED, address);
+    return is_untracked(tracer, address) ? 0 : term_value(tracer->terms, TERM_LOADED, address);
 }
 
 void tracer_forget(struct tracer *tracer, uint64_t address, uint64_t size)
@@ -71,7 +76,7 @@ void tracer_forget(struct tracer *tracer, uint64_t address, uint64_t size)
 void tracer_store(struct tracer *tracer, uint64_t address, uint64_t value)
 {
     tracer_forget(tracer, address, WORD);
-    if (kind_of(tracer, value) <= TERM_NUMBER || kind_of(tracer, address) <= TERM_NUMBER)
+    if (is_untracked(tracer, value) || is_untracked(tracer, address))
         return;
     if (tracer->stores.count == STORES_KEPT) /* the first are the parameters, and the last are in use */
         tracer_forget(tracer, tracer->stores.items[STORES_KEPT / 2].address, WORD);

@@ -63,10 +63,11 @@ struct tracer {
     uint64_t number;  /* the value of TERM_NUMBER */
     uint64_t context; /* tells apart the runs of one instruction, such as those for two callers */
     uint64_t words[FIRST_MEMORY_WORD]; /* registers and lanes */
-    VEC(struct stored_word) stores;    /* only what may be a pointer */
-    uint64_t store_count;              /* of all that were ever made */
-    bool block_tested;                 /* the flags are from comparing it with a constant */
-    bool follows_block;                /* the allocation has been made */
+    VEC(struct stored_word) stores;
+    uint64_t store_count; /* of all that were ever made */
+    bool tracks_numbers;  /* in memory too; otherwise only what may be a pointer is stored */
+    bool block_tested;    /* the flags are from comparing it with a constant */
+    bool follows_block;   /* the allocation has been made */
 };
 
 struct lifted {

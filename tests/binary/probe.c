@@ -204,6 +204,10 @@ static json_t *answer(const char *word, const uint64_t *n)
         const struct type *type = binary_allocated_type(binary, n[0], &passed_on);
         return json_pack("{sosb}", "type", type_json(type, 0), "passed_on", passed_on);
     }
+    if (!strcmp(word, "keeping")) {
+        static const char *const keepings[] = {"not kept", "kept", "chunk"};
+        return json_string(keepings[binary_block_keeping(binary, n[0])]);
+    }
     if (!strcmp(word, "stop"))
         return stop_json();
     if (!strcmp(word, "site"))

@@ -5,7 +5,7 @@ import re
 import unittest
 
 from harness import Case, main
-from probe import Probe, trapping_program
+from probe import Probe, instructions, trapping_program
 
 
 @unittest.skipUnless(platform.machine() == "x86_64", "the programs stop with x86's breakpoint instruction")
@@ -33,6 +33,14 @@ class HeapTypes(Case):
             for flags in (["-O0", "-g"], ["-O2", "-g"], ["-O2", "-gdwarf-4", "-no-pie", "-fno-pie"]):
                 with self.subTest(compiler=compiler, flags=flags):
                     self.check("allocations.c", *flags, compiler=compiler)
+
+    def test_a_chunk_has_a_fixed_size_even_if_that_lay_on_the_stack(self):
+        for level in ("-O0", "-O2"):
+            program, _ = trapping_program("chunks.c", level, "-g")
+            with self.subTest(level=level), Probe(program) as probe:
+                found = {function: probe.keeping(after - 1) for function, _, after, text in instructions(program)
+                         if re.match(r"call.*<malloc", text) and function in ("pass_on", "keep", "grow_pool")}
+                self.assertEqual(found, {"pass_on": "not kept", "keep": "kept", "grow_pool": "chunk"})
 
     def test_cxx(self):
         for compiler in ("g++", "clang++"):
