@@ -67,7 +67,7 @@ struct short_text size_text(uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;
-    while (unit + 1 < COUNT_OF(units) && bytes >> (10 * unit) >= 1024)
+    while (unit + 1 < COUNT_OF(units) && ldexp((double)bytes, -10 * (int)unit) >= 1023.5)
         unit++;
     double scaled = ldexp((double)bytes, -10 * (int)unit);
     uint64_t tenths = (uint64_t)llround(scaled * 10);

@@ -112,6 +112,7 @@ static void numbers_read_easily(void **state)
     (void)state;
     assert_string_equal(size_text(1536).text, "1.5 KiB");
     assert_string_equal(size_text(52 * 1024 + 470).text, "52 KiB");
+    assert_string_equal(size_text((1 << 20) - 4).text, "1 MiB");
     assert_string_equal(size_text(256 << 20).text, "256 MiB");
     assert_string_equal(count_text(1015902).text, "1,015,902");
 }

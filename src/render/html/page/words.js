@@ -53,7 +53,7 @@ const counted = (count, noun) => `${countText(count)} ${noun}${Math.round(count)
 
 /** @param {number} bytes */
 function sizeText(bytes) {
-    const unit = Math.max(0, Math.min(Math.floor(Math.log2(bytes) / 10), 6)),
+    const unit = Math.max(0, Math.min(Math.floor(Math.log2(bytes * 1024 / 1023.5) / 10), 6)),
         scaled = bytes / 1024 ** unit;
     return `${Number(scaled.toFixed(scaled < 10 ? 1 : 0))} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][unit]}`;
 }
