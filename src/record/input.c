@@ -41,7 +41,8 @@ static int begin_import(void *context, const struct import_info *info, struct st
         .cpu_id = unless_empty(info->cpu_id),
         .frequency = info->frequency,
     };
-    return pipeline_begin(import->pipeline, run, info->caches, info->cpu_nodes, info->cpu_count, NULL, error);
+    struct run_machine machine = {info->caches, info->cpu_nodes, info->cpu_count, NULL};
+    return pipeline_begin(import->pipeline, run, &machine, error);
 }
 
 static int pass_warning(void *context, const char *message, struct stallmap_error *error)

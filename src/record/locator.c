@@ -27,7 +27,7 @@ int locator_start(struct locator *locator, bool attached, struct stallmap_error 
                                    .observe = visit_located,
                                    .observer = locator});
     return locator->pipeline
-               ? pipeline_begin(locator->pipeline, (struct run_entry){.method = STALLMAP_METHOD_TIMER},
-                                (struct cache_sizes){0}, NULL, 0, NULL, error)
+               ? pipeline_begin(locator->pipeline, (struct run_entry){.method = STALLMAP_METHOD_TIMER}, NULL,
+                                error)
                : fail_memory(error);
 }

@@ -3,7 +3,6 @@
 #include "probe/page_nodes.h"
 #include "record/coverage.h"
 #include "record/drain_thread.h"
-#include "record/run_entry.h"
 #include "resolve/unwind.h"
 #include "sample/event_queue.h"
 #include "sample/source.h"
@@ -126,10 +125,10 @@ void pipeline_free(struct pipeline *pipeline)
     free(pipeline);
 }
 
-int pipeline_begin(struct pipeline *pipeline, struct run_entry run, struct cache_sizes caches,
-                   const int *cpu_nodes, size_t cpu_count, const id_list *nodes, struct stallmap_error *error)
+int pipeline_begin(struct pipeline *pipeline, struct run_entry run, const struct run_machine *machine,
+                   struct stallmap_error *error)
 {
-    run_entry_add(&pipeline->journal, run, caches, cpu_nodes, cpu_count, nodes);
+    run_entry_add(&pipeline->journal, run, machine ?: &(struct run_machine){0});
     pipeline->coverage = (struct run_coverage){
         .journal = &pipeline->journal, .method = run.method, .frequency = run.frequency};
     if (pipeline->options.source)
@@ -137,7 +136,7 @@ int pipeline_begin(struct pipeline *pipeline, struct run_entry run, struct cache
     pipeline->processes.misses_mappings = run.method == STALLMAP_METHOD_SIGNAL;
     namer_begin(pipeline->namer, run.method);
     if (pipeline->ahead)
-        TRY(pipeline_begin(pipeline->ahead, run, caches, NULL, 0, NULL, error));
+        TRY(pipeline_begin(pipeline->ahead, run, NULL, error));
     return journal_status(&pipeline->journal, error);
 }
 

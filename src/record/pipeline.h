@@ -5,9 +5,9 @@
 #ifndef RECORD_PIPELINE_H
 #define RECORD_PIPELINE_H
 
-#include "machine/topology.h"
 #include "probe/probes.h"
 #include "record/budget.h"
+#include "record/run_entry.h"
 
 struct pipeline_options {
     /* What pipeline_step drains. Each may be NULL, and stays the caller's. */
@@ -39,9 +39,8 @@ struct pipeline *pipeline_new(const struct pipeline_options *options);
 void pipeline_detach(struct pipeline *pipeline);
 void pipeline_free(struct pipeline *pipeline);
 
-/* Comes first. `cpu_nodes` has each CPU's node, or -1; `nodes` may add ones without CPUs. */
-int pipeline_begin(struct pipeline *pipeline, struct run_entry run, struct cache_sizes caches,
-                   const int *cpu_nodes, size_t cpu_count, const id_list *nodes,
+/* Comes first. `machine` may be NULL. */
+int pipeline_begin(struct pipeline *pipeline, struct run_entry run, const struct run_machine *machine,
                    struct stallmap_error *error);
 /* For a caller's own events, in any order. They wait for pipeline_step. */
 struct event_sink pipeline_input(struct pipeline *pipeline);

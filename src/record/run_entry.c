@@ -17,11 +17,12 @@ static const char *cpus_of_node(struct arena *arena, int node, const int *cpu_no
     return list;
 }
 
-void run_entry_add(struct journal *journal, struct run_entry run, struct cache_sizes caches,
-                   const int *cpu_nodes, size_t cpu_count, const id_list *nodes)
+void run_entry_add(struct journal *journal, struct run_entry run, const struct run_machine *machine)
 {
     bool present[NODES_MAX] = {0};
-    cpu_count = MIN(cpu_count, CPUS_MAX);
+    const int *cpu_nodes = machine->cpu_nodes;
+    const id_list *nodes = machine->nodes;
+    size_t cpu_count = MIN(machine->cpu_count, CPUS_MAX);
     for (size_t i = 0; i < cpu_count + (nodes ? nodes->count : 0); i++) {
         int node = i < cpu_count ? cpu_nodes[i] : nodes->items[i - cpu_count];
         if (node >= 0 && node < NODES_MAX)
@@ -35,8 +36,8 @@ void run_entry_add(struct journal *journal, struct run_entry run, struct cache_s
             entries[run.node_count++] = (struct node_entry){(uint32_t)node, cpus};
     }
     run.nodes = entries;
-    run.line_size = caches.line;
-    memcpy(run.cache_sizes, caches.level, sizeof run.cache_sizes);
+    run.line_size = machine->caches.line;
+    memcpy(run.cache_sizes, machine->caches.level, sizeof run.cache_sizes);
     journal_add(journal, ENTRY_RUN, &run);
     arena_free(&lists);
 }

@@ -153,8 +153,8 @@ static int start(struct data_sampler *sampler, struct stallmap_error *error)
     });
     if (!sampler->pipeline)
         return fail_memory(error);
-    TRY(pipeline_begin(sampler->pipeline, (struct run_entry){.method = source_method(sampler->source)},
-                       (struct cache_sizes){0}, NULL, 0, NULL, error));
+    TRY(pipeline_begin(sampler->pipeline, (struct run_entry){.method = source_method(sampler->source)}, NULL,
+                       error));
     return source_resume(sampler->source, error);
 }
 

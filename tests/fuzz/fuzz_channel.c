@@ -76,8 +76,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct tracker *tracker;
     FUZZ_CHECK(check.pipeline && tracker_open("/dev/null", &tracker, NULL) == 0);
     FUZZ_CHECK(!check.by_signal || tracker_sample_by_signal(tracker, 0, NULL) == 0);
-    FUZZ_CHECK(pipeline_begin(check.pipeline, (struct run_entry){.method = STALLMAP_METHOD_SIGNAL},
-                              (struct cache_sizes){0}, NULL, 0, NULL, NULL) == 0);
+    FUZZ_CHECK(pipeline_begin(check.pipeline, (struct run_entry){.method = STALLMAP_METHOD_SIGNAL}, NULL,
+                              NULL) == 0);
     struct tracker_channel *channel = map_channel(tracker);
     while (input.left)
         write_report(channel, &input);

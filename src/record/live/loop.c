@@ -104,8 +104,8 @@ static int begin(struct stallmap_recorder *recorder, struct stallmap_error *erro
         .bandwidth_of_one = speed.one_thread,
         .bandwidth_of_all = speed.all_threads,
     };
-    TRY(pipeline_begin(recorder->pipeline, run, topology_caches(recorder->options.machine), cpu_nodes,
-                       cpu_count, &nodes, error));
+    struct run_machine machine = {topology_caches(recorder->options.machine), cpu_nodes, cpu_count, &nodes};
+    TRY(pipeline_begin(recorder->pipeline, run, &machine, error));
     struct journal *journal = pipeline_journal(recorder->pipeline);
     VEC_EACH (note, &recorder->early_notes)
         journal_note(journal, "%s", *note);
