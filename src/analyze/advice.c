@@ -302,7 +302,9 @@ static bool advise_on_activity(struct stallmap_profile *profile, enum advice_kin
 /* Time at data that stays in L1 or L2 is not a miss, so no layout would save it. */
 static bool stays_in_cache(const struct stallmap_profile *profile, const struct object *object)
 {
-    uint64_t size = object->behaviour.footprint ?: object->allocated_bytes ?: object->site_count ? 0 : object->extent;
+    uint64_t size = object->behaviour.footprint ?: object->allocated_bytes;
+    if (!size && !object->site_count)
+        size = object->extent;
     bool fits = size ? fits_l2(profile, size) : object->kind == STALLMAP_OBJECT_STACK;
     return fits || only_hits(profile, &object->hardware, &object->behaviour);
 }

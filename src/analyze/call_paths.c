@@ -45,7 +45,7 @@ size_t path_frames(const struct call_path *path, const struct frame **frames, si
 static int by_function_heat(const void *left, const void *right)
 {
     const struct hot_function *a = left, *b = right;
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->name, b->name);
+    return COMPARE(b->weight, a->weight) ?: strcmp(a->name, b->name);
 }
 
 bool rank_functions(const struct stallmap_profile *profile, unsigned parts, function_list *functions)

@@ -30,11 +30,11 @@ static bool has_spot(const struct named_sample *sample)
 
 static struct spot spot_in_element(const struct named_sample *sample)
 {
-    const struct type *type = sample->reading ? sample->reading->type : NULL;
+    const struct reading *reading = sample->reading;
     uint64_t offset = sample->entry->place.offset;
-    return (struct spot){sample->reading, type              ? offset_in_element(type, offset)
-                                          : sample->reading ? 0
-                                                            : offset};
+    if (reading)
+        offset = reading->type ? offset_in_element(reading->type, offset) : 0;
+    return (struct spot){reading, offset};
 }
 
 static struct spot folded(struct spot spot)
@@ -159,14 +159,6 @@ struct field_row {
     size_t index;
 };
 
-struct typing {
-    struct {
-        struct object *object;
-        const struct type *type;
-    } key;
-    struct sample_sum samples;
-};
-
 static bool add_field(struct stallmap_profile *profile, struct table *index, const struct spot_row *row)
 {
     const struct reading *reading = row->key.spot.reading;
@@ -201,24 +193,30 @@ static bool add_field(struct stallmap_profile *profile, struct table *index, con
 }
 
 /* An object has a type if nearly all of its typed samples read it the same way. */
-static bool choose_types(struct tally *tally)
+static bool choose_types(struct stallmap_profile *profile)
 {
+    struct typing {
+        struct typing_key {
+            struct object *object;
+            const struct type *type;
+        } key;
+        double weight;
+    };
     struct table typings = TABLE_OF(struct typing, key);
-    bool fits = true;
-    TABLE_EACH (struct spot_row, row, &tally->spots) {
+    AUTO_FREE double *typed = calloc(profile->objects.count + 1, sizeof *typed);
+    bool fits = typed;
+    TABLE_EACH (struct spot_row, row, &profile->tally->spots) {
         const struct reading *reading = row->key.spot.reading;
-        for (int all = 0; fits && all < 2 && reading && reading->type && !reading->name; all++) {
-            struct typing *typing = table_get(
-                &typings, &(struct typing){.key = {row->key.object, all ? NULL : reading->type}}, NULL);
-            if ((fits = typing))
-                sum_add(&typing->samples, row->samples);
-        }
+        if (!fits || !reading || !reading->type || reading->name)
+            continue;
+        struct typing *typing = TABLE_GET(&typings, &(struct typing_key){row->key.object, reading->type});
+        if ((fits = typing))
+            typing->weight += row->samples.weight;
+        typed[row->key.object->number] += row->samples.weight;
     }
-    TABLE_EACH (struct typing, typing, &typings) {
-        const struct typing *all = table_find(&typings, &(struct typing){.key = {typing->key.object, NULL}});
-        if (all && typing != all && fraction_of(all->samples, typing->samples) > 0.75)
+    TABLE_EACH (struct typing, typing, &typings)
+        if (typed && typing->weight > 0.75 * typed[typing->key.object->number])
             typing->key.object->type = typing->key.type;
-    }
     table_free(&typings);
     return fits;
 }
@@ -226,17 +224,14 @@ static bool choose_types(struct tally *tally)
 static int by_field_heat(const void *left, const void *right)
 {
     const struct field *a = left, *b = right;
-    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
-                                                  : strcmp(a->name, b->name);
+    return compare_heat(a->samples, b->samples) ?: strcmp(a->name, b->name);
 }
 
 static int by_field_latency(const void *left, const void *right)
 {
     const struct field *a = left, *b = right;
-    return a->hardware && b->hardware && a->hardware->cycles != b->hardware->cycles
-               ? COMPARE(b->hardware->cycles, a->hardware->cycles)
-           : !a->hardware != !b->hardware ? COMPARE(!a->hardware, !b->hardware)
-                                          : by_field_heat(a, b);
+    return COMPARE(b->hardware ? b->hardware->cycles : -1, a->hardware ? a->hardware->cycles : -1)
+               ?: by_field_heat(a, b);
 }
 
 static int by_field_offset(const void *a, const void *b)
@@ -275,7 +270,7 @@ bool fields_finish(struct stallmap_profile *profile)
     TABLE_EACH (struct spot_row, row, &tally->spots)
         fits = fits && add_field(profile, &index, row);
     table_free(&index);
-    fits = fits && choose_types(tally);
+    fits = fits && choose_types(profile);
     VEC_EACH (object, &profile->objects) {
         vec_sort(&(*object)->fields, profile->time.by_latency ? by_field_latency : by_field_heat);
         /* Leaves out those that only the second sampler saw. */

@@ -58,13 +58,13 @@ static struct group_key key_of(struct stallmap_profile *profile, const struct ta
 static int by_object_weight(const void *left, const void *right)
 {
     const struct object *a = *(struct object *const *)left, *b = *(struct object *const *)right;
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->position, b->position);
+    return COMPARE(b->weight, a->weight) ?: COMPARE(a->position, b->position);
 }
 
 static int by_group_weight(const void *left, const void *right)
 {
     const struct object_group *a = left, *b = right;
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : by_object_weight(a->objects, b->objects);
+    return COMPARE(b->weight, a->weight) ?: by_object_weight(a->objects, b->objects);
 }
 
 static bool find_scratch(struct stallmap_profile *profile, struct table *groups, struct table *frames)

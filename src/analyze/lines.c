@@ -60,9 +60,8 @@ bool lines_count_sample(struct stallmap_profile *profile, const struct named_sam
 static int by_line_heat(const void *left, const void *right)
 {
     const struct cache_line *a = left, *b = right;
-    if (a->samples.weight != b->samples.weight)
-        return compare_heat(a->samples, b->samples);
-    return a->latency != b->latency ? COMPARE(b->latency, a->latency) : COMPARE(a->key.number, b->key.number);
+    int order = compare_heat(a->samples, b->samples) ?: COMPARE(b->latency, a->latency);
+    return order ?: COMPARE(a->key.number, b->key.number);
 }
 
 bool lines_finish(struct stallmap_profile *profile)

@@ -2,6 +2,7 @@
 #include "analyze/sharing.h"
 #include "analyze/tally.h"
 
+/* A burst saw it advance evenly, or its samples mostly rise. */
 static bool may_sweep(const struct use *use)
 {
     return use->may_sweep || use->rises > 4 * use->falls + 4;

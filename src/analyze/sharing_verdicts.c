@@ -28,7 +28,7 @@ struct judged_line {
 
 static int compare_lines(const struct line_key *a, const struct line_key *b)
 {
-    return a->space != b->space ? COMPARE(a->space, b->space) : COMPARE(a->number, b->number);
+    return COMPARE(a->space, b->space) ?: COMPARE(a->number, b->number);
 }
 
 static int by_meeting_line(const void *a, const void *b)
@@ -40,8 +40,7 @@ static int by_meeting_line(const void *a, const void *b)
 static int by_line_then_access(const void *left, const void *right)
 {
     const struct sharing_side *a = left, *b = right;
-    int order = compare_lines(&a->key.line, &b->key.line);
-    order = order ?: COMPARE(a->key.thread->tid, b->key.thread->tid);
+    int order = compare_lines(&a->key.line, &b->key.line) ?: COMPARE(a->key.thread->tid, b->key.thread->tid);
     order = order ?: COMPARE(a->key.line_offset, b->key.line_offset);
     order = order ?: COMPARE(b->key.write, a->key.write);
     order = order ?: compare_heat(a->samples, b->samples);
@@ -51,8 +50,7 @@ static int by_line_then_access(const void *left, const void *right)
 static int by_side_heat(const void *left, const void *right)
 {
     const struct side *a = left, *b = right;
-    int order = COMPARE(b->samples, a->samples);
-    order = order ?: COMPARE(b->hits, a->hits);
+    int order = COMPARE(b->samples, a->samples) ?: COMPARE(b->hits, a->hits);
     return order ?: COMPARE(a->thread->tid, b->thread->tid);
 }
 
@@ -253,8 +251,7 @@ static bool judge_line(struct judged_line *line, const struct meeting *meetings,
 static int by_line_heat(const void *left, const void *right)
 {
     const struct contended_line *a = left, *b = right;
-    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
-                                                  : COMPARE(a->address, b->address);
+    return compare_heat(a->samples, b->samples) ?: COMPARE(a->address, b->address);
 }
 
 static int by_pair_heat(const void *left, const void *right)

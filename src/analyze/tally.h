@@ -50,7 +50,7 @@ static inline struct input *current_input(const struct stallmap_profile *profile
     return &profile->inputs.items[profile->inputs.count - 1];
 }
 
-/* Of the difference between two addresses or times, whichever is the greater. */
+/* The absolute value of a difference between two addresses or times. */
 static inline uint64_t magnitude(uint64_t step)
 {
     return step >> 63 ? -step : step;

@@ -201,8 +201,7 @@ static bool charge_objects(struct stallmap_profile *profile)
 static int by_path_heat(const void *left, const void *right)
 {
     const struct call_path *a = left, *b = right;
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight)
-                                  : COMPARE(a->key.location->offset, b->key.location->offset);
+    return COMPARE(b->weight, a->weight) ?: COMPARE(a->key.location->offset, b->key.location->offset);
 }
 
 static bool gather_paths(struct stallmap_profile *profile)

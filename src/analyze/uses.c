@@ -104,8 +104,7 @@ void uses_prefetch(const struct tally *tally, const struct named_sample *sample,
 
 static int compare_locations(const struct location *a, const struct location *b)
 {
-    int order = strcmp(a->module, b->module);
-    order = order ?: COMPARE(a->offset, b->offset);
+    int order = strcmp(a->module, b->module) ?: COMPARE(a->offset, b->offset);
     return order ?: strcmp(a->own->function, b->own->function);
 }
 
@@ -116,15 +115,13 @@ static int by_object_then_heat(const void *left, const void *right)
         return !a->key.object   ? -1
                : !b->key.object ? 1
                                 : COMPARE(a->key.object->number, b->key.object->number);
-    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
-                                                  : compare_locations(a->key.location, b->key.location);
+    return compare_heat(a->samples, b->samples) ?: compare_locations(a->key.location, b->key.location);
 }
 
 static int by_location_heat(const void *left, const void *right)
 {
     const struct location *a = *(struct location *const *)left, *b = *(struct location *const *)right;
-    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
-                                                  : compare_locations(a, b);
+    return compare_heat(a->samples, b->samples) ?: compare_locations(a, b);
 }
 
 bool uses_finish(struct stallmap_profile *profile)

@@ -33,8 +33,7 @@ static struct source_line *line_of(struct table *lines, const struct location *l
 static int by_line_heat(const void *left, const void *right)
 {
     const struct source_line *a = left, *b = right;
-    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples)
-                                                  : COMPARE(a->hottest->offset, b->hottest->offset);
+    return compare_heat(a->samples, b->samples) ?: COMPARE(a->hottest->offset, b->hottest->offset);
 }
 
 static bool gather_lines(const struct stallmap_profile *profile, struct table *lines)

@@ -107,7 +107,7 @@ struct function_fetches {
 static int by_misses(const void *left, const void *right)
 {
     const struct function_fetches *a = left, *b = right;
-    return a->misses != b->misses ? COMPARE(b->misses, a->misses) : COMPARE(b->fetches, a->fetches);
+    return COMPARE(b->misses, a->misses) ?: COMPARE(b->fetches, a->fetches);
 }
 
 void list_fetches(const struct stallmap_profile *profile, struct sheet *sheet)

@@ -17,12 +17,9 @@ enum {
     PROFILE_COMMENT = 13,
     PROFILE_DEFAULT_TYPE,
 };
-enum { VALUE_TYPE = 1, VALUE_UNIT };
 enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_TEXT };
 enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7, MAPPING_HAS_INLINE_FRAMES = 10 };
 enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 
 enum { WIRE_NUMBER = 0, WIRE_BYTES = 2, NAME_MAX_BYTES = 4096 };
@@ -72,7 +69,7 @@ static void put_message(struct pprof *pprof, message *to, unsigned field, messag
     vec_free(inner);
 }
 
-/* A message of two numbers, in its fields 1 and 2. */
+/* A message of two numbers, in its fields 1 and 2: a value type, a label or a line. */
 static void put_pair(struct pprof *pprof, message *to, unsigned field, uint64_t first, uint64_t second)
 {
     message pair = {0};

@@ -37,7 +37,7 @@ void list_ranks(const struct stallmap_profile *profile, struct sheet *sheet)
 static int by_input_heat(const void *left, const void *right)
 {
     const struct input *a = *(const struct input *const *)left, *b = *(const struct input *const *)right;
-    return a->samples.weight != b->samples.weight ? compare_heat(a->samples, b->samples) : COMPARE(a, b);
+    return compare_heat(a->samples, b->samples) ?: COMPARE(a, b);
 }
 
 /* The busiest, and the idlest too if not all fit. */

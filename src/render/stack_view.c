@@ -51,9 +51,8 @@ static int by_object_then_weight(const void *left, const void *right)
     const struct call_route *a = left, *b = right;
     const struct object *one = a->key.object, *other = b->key.object;
     if (one != other)
-        return one->weight != other->weight ? COMPARE(other->weight, one->weight)
-                                            : COMPARE(one->position, other->position);
-    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : strcmp(a->key.callers, b->key.callers);
+        return COMPARE(other->weight, one->weight) ?: COMPARE(one->position, other->position);
+    return COMPARE(b->weight, a->weight) ?: strcmp(a->key.callers, b->key.callers);
 }
 
 static bool gather_routes(const struct stallmap_profile *profile, size_t columns, struct intern_pool *pool,

@@ -169,7 +169,7 @@ static size_t put_remainder(const struct page *page)
     const struct stallmap_profile *profile = page->profile;
     double unknown = 0, faults = 0, without_address = 0;
     VEC_EACH (path, &profile->paths) {
-        enum time_part part = path->key.part;
+        uint64_t part = path->key.part;
         if (path->key.object)
             continue;
         if (part == TIME_UNKNOWN && path->key.location->by_finding[FINDING_NO_ADDRESS].count)

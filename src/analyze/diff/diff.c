@@ -115,15 +115,13 @@ static int by_importance(const struct stallmap_diff *diff, const struct comparis
 static int order_objects(const void *left, const void *right, void *diff)
 {
     const struct diff_object *a = left, *b = right;
-    int order = by_importance(diff, &a->cost, &b->cost);
-    return order ?: strcmp(latest_object(a)->name, latest_object(b)->name);
+    return by_importance(diff, &a->cost, &b->cost) ?: strcmp(latest_object(a)->name, latest_object(b)->name);
 }
 
 static int order_sharing(const void *left, const void *right, void *diff)
 {
     const struct diff_sharing *a = left, *b = right;
-    int order = by_importance(diff, &a->cost, &b->cost);
-    return order ?: strcmp(a->data, b->data);
+    return by_importance(diff, &a->cost, &b->cost) ?: strcmp(a->data, b->data);
 }
 
 static bool knows_kernel(const struct stallmap_profile *profile)

@@ -156,8 +156,7 @@ struct shift_votes {
 static int by_score(const void *left, const void *right)
 {
     const struct pairing *a = left, *b = right;
-    int order = COMPARE(b->score, a->score);
-    order = order ?: COMPARE(a->before->identity, b->before->identity);
+    int order = COMPARE(b->score, a->score) ?: COMPARE(a->before->identity, b->before->identity);
     return order ?: COMPARE(a->after->identity, b->after->identity);
 }
 
@@ -208,8 +207,7 @@ static bool pair_up(struct candidate **before, size_t before_count, struct candi
 static int by_group_side_heat(const void *left, const void *right)
 {
     const struct candidate *a = *(struct candidate *const *)left, *b = *(struct candidate *const *)right;
-    int order = COMPARE(a->group, b->group);
-    order = order ?: COMPARE(a->side, b->side);
+    int order = COMPARE(a->group, b->group) ?: COMPARE(a->side, b->side);
     order = order ?: compare_heat(a->samples, b->samples);
     return order ?: COMPARE(a->identity, b->identity);
 }

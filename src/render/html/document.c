@@ -163,7 +163,7 @@ json_t *html_document(const struct stallmap_profile *profile, const struct stall
         with(json_incref(report), tables_json(profile, limits->rows)),
         JSON_OBJECT({"version", json_text(stallmap_version())},
                     {"view", json_text(stallmap_view_name(options->view))},
-                    {"heat_seconds", json_real((double)heat_map_duration(profile) / (double)SECOND)},
+                    {"heat_seconds", json_real(seconds_in(heat_map_duration(profile)))},
                     {"counts", counts_json(profile)},
                     {"brief_objects", html_brief_objects(profile, limits->objects, limits->brief_objects)},
                     {"mesh", options->mesh ? mesh_json(options->mesh) : json_null()}));
