@@ -17,7 +17,7 @@ enum {
     ATTEMPTS_FOR_PATTERN = 16,
     SAMPLES_BEFORE_FIRST = 3,
     SAMPLES_BETWEEN_MAX = 40, /* for a load whose every sample depends on bursts */
-    TARGETS_MAX = 1 << 16,
+    TARGETS_MAX = 1 << 14,
     NODE_BYTES = 256, /* how far into a node a link to the next one is looked for */
     UNROLLED_LINKS_MAX = 16,
 };
