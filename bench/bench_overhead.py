@@ -81,7 +81,7 @@ def redis(folder: Path) -> float:
 
     def record(launcher: list[object]) -> Path:
         with profiled.running([stallmap, *launcher[1:]]):
-            profiled.throughput(3)
+            profiled.throughput(20)
         return profiled.folder
 
     with plain.running(), profiled.running([stallmap, "record", "--"]):

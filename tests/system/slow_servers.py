@@ -13,7 +13,8 @@ class Servers(ServiceCase):
         server = kind(self.folder)
         if not server.installed():
             self.skipTest(f"{server.name} is not installed")
-        with server.running([self.tool, "record", "--method=timer", "-o", "launched.rec", "--"]):
+        # It takes an instruction some ten samples to be seen in a followed block.
+        with server.running([self.tool, "record", "--method=timer", "-F", 8009, "-o", "launched.rec", "--"]):
             recorder = self.attach("-F", 2003, "-p", server.pid)
             self.assertGreater(server.throughput(1), 0)
             attached = self.detach(recorder)
