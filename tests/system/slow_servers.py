@@ -31,7 +31,8 @@ class Servers(ServiceCase):
 
     def test_the_buffers_of_postgres_are_one_object(self):
         launched, attached = self.reports(Postgres)
-        self.assertEqual(len(matching(launched, "PGSharedMemoryCreate")), 1, self.brief(launched))
+        mapped = [each for each in launched["objects"] if each["site"] and each["site"][0]["function"] == "PGSharedMemoryCreate"]
+        self.assertEqual(len(mapped), 1, self.brief(launched))
         self.assertEqual(len(matching(attached, "[shared memory]")), 1, self.brief(attached))
 
 
