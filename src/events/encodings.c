@@ -156,8 +156,7 @@ static void write_settings(FILE *out, const struct perf_event_attr *attr, const 
 {
     json_t *settings = settings_of(attr), *value;
     const char *key, *separator = first_separator;
-    json_object_foreach(settings, key, value)
-    {
+    json_object_foreach (settings, key, value) {
         fprintf(out, "%s%s=%lld", separator, key, json_integer_value(value));
         separator = " ";
     }

@@ -44,8 +44,7 @@ static int read_counts(struct loader *loader, json_t *counts, struct tile *tile)
     json_t *value;
     if (counts && !json_is_object(counts) && !json_is_null(counts))
         return fail(loader->error, EINVAL, "%s: \"counts\" must be an object", loader->place);
-    json_object_foreach(counts, name, value)
-    {
+    json_object_foreach (counts, name, value) {
         int measure = mesh_measure(loader->mesh, name, loader->error);
         TRY(measure);
         if (json_is_null(value))
