@@ -94,7 +94,8 @@ class Sharing(Case):
 
 class Words(Case):
     def test_hits_are_no_cache_problem(self):
-        self.record(MACHINES["spe"], "auto", "tests/workloads/sharing.c", "padded", scale=50)
+        # Each thread's first access misses, and the two can weigh too much beside fewer than 600 hits.
+        self.record(MACHINES["spe"], "auto", "tests/workloads/sharing.c", "padded", scale=200)
         self.assertIn("L1 hits: not a cache problem", self.stallmap("report").stdout)
 
     def test_silent_hardware_leaves_the_timers_report(self):
