@@ -1,5 +1,6 @@
 #include "probe/bursts.h"
 
+#include <inttypes.h>
 #include <sys/uio.h>
 
 enum {
@@ -20,8 +21,10 @@ enum {
     TARGETS_MAX = 1 << 14,
     NODE_BYTES = 256, /* how far into a node a link to the next one is looked for */
     UNROLLED_LINKS_MAX = 16,
+    MISSED_SAMPLES_FOR_NOTE = 20,
 };
 #define LIFETIME (25 * MILLISECOND)
+#define MISSED_SHARE_FOR_NOTE 0.2
 
 /* An instruction on one object; or, if it loses its address, in one thread. */
 struct target {
@@ -29,7 +32,8 @@ struct target {
         uint32_t code, object, thread;
     } key;
     uint32_t samples, due_at, attempts, bursts, mixed_bursts;
-    uint64_t first_seen; /* as a count of all samples */
+    uint32_t overwritten; /* the samples that only a burst can name */
+    uint64_t first_seen;  /* as a count of all samples */
     bool moves, sweeps;
     struct place last_hit;
 };
@@ -105,6 +109,7 @@ void bursts_see_sample(struct bursts *bursts, struct resolved_sample *sample)
         return;
     if (!target->samples++)
         target->first_seen = bursts->samples;
+    target->overwritten += entry->finding == FINDING_OVERWRITTEN;
     bool lost = lost_its_address(entry);
     if (lost && target->bursts >= 2 && !target->moves &&
         (!entry->place.object || entry->place.object == target->last_hit.object)) {
@@ -289,4 +294,29 @@ void bursts_step(struct bursts *bursts, uint64_t now, uint64_t seen_until)
     if (bursts->next.tid && seen_until < now)
         start_next(bursts, now);
     bursts->next.tid = 0;
+}
+
+/* A burst in one thread can name an instruction's samples in all of them. */
+static uint64_t missed_samples(const struct bursts *bursts)
+{
+    struct table caught = {.row_size = sizeof(uint32_t), .key_size = sizeof(uint32_t)};
+    TABLE_EACH (struct target, target, &bursts->targets)
+        if (target->bursts)
+            journal_check(bursts->prober->processes->journal, table_get(&caught, &target->key.code, NULL));
+    uint64_t missed = 0;
+    TABLE_EACH (struct target, target, &bursts->targets)
+        missed += table_find(&caught, &target->key.code) ? 0 : target->overwritten;
+    table_free(&caught);
+    return missed;
+}
+
+void bursts_account(const struct bursts *bursts)
+{
+    uint64_t missed = missed_samples(bursts);
+    if (!bursts->prober->refused && missed >= MISSED_SAMPLES_FOR_NOTE &&
+        (double)missed > MISSED_SHARE_FOR_NOTE * (double)bursts->samples)
+        journal_note(bursts->prober->processes->journal,
+                     "%" PRIu64 " samples are at loads that overwrite their own address, and no breakpoint "
+                     "was set in time to show it: record a longer run.",
+                     missed);
 }

@@ -15,5 +15,7 @@ void bursts_see_sample(struct bursts *bursts, struct resolved_sample *sample);
 void bursts_see_hit(struct bursts *bursts, const struct resolved_sample *hit);
 /* Call after each batch of events; `seen_until` is how far they have been named. */
 void bursts_step(struct bursts *bursts, uint64_t now, uint64_t seen_until);
+/* At the end of a run, notes if much of it lacks a name for want of a burst. */
+void bursts_account(const struct bursts *bursts);
 
 #endif

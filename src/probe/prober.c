@@ -13,15 +13,17 @@ size_t prober_arm(struct prober *prober, const struct breakpoint_request *reques
     prober->armings += status > 0;
     if (status >= 0)
         return (size_t)status;
-    if (status == -ESRCH)
-        prober->threads_gone++;
-    else if (status == -ENOSPC && !own_in_the_way)
+    prober->threads_gone += status == -ESRCH;
+    if (status == -ESRCH || status == -EAGAIN || (status == -ENOSPC && own_in_the_way))
+        return 0;
+    prober->refused = true;
+    if (status == -ENOSPC)
         journal_note(journal, "Could not watch threads whose debug registers are taken: %s.", loss);
     else if (status == -EMFILE)
         journal_note(journal, "Could not watch some threads within `ulimit -n`: %s.", loss);
     else if (status == -EPERM)
         journal_note(journal, "Could not watch some threads, most likely for `ulimit -l`: %s.", loss);
-    else if (status != -EAGAIN && status != -ENOSPC)
+    else
         journal_note(journal, "Could not watch some threads (breakpoints: %s): %s.", strerror(-status), loss);
     return 0;
 }

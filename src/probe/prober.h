@@ -10,6 +10,7 @@ struct prober {
     struct breakpoints pool;
     uint64_t delay; /* by which the hardware holds all samples back, so that none can be fresher */
     bool withheld;  /* nothing may be armed for now */
+    bool refused;   /* by the kernel, at some time; a note says why */
     uint64_t armings;
     unsigned threads_gone; /* before they could be armed */
 };

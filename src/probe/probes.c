@@ -79,6 +79,8 @@ bool probes_step(struct probes *probes, uint64_t until, uint64_t delay)
     if (probes->bursts)
         bursts_step(probes->bursts, monotonic_now(), until);
     if (until == UINT64_MAX) {
+        if (probes->bursts)
+            bursts_account(probes->bursts);
         if (probes->watches)
             watches_account(probes->watches);
         return false;

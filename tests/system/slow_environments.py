@@ -130,6 +130,13 @@ class Overload(ServiceCase):
         self.assertRegex(self.stallmap("report").stdout.replace("\n  ", " "), f"{samples['lost']:,} samples lost")
         self.assertTrue(matching(report, str(self.folder / "counters")), self.brief(report))
 
+    def test_loads_that_no_breakpoint_caught_are_explained(self):
+        chase = compiled("workloads/chase.c")
+        report = self.profile("sh", "-c", f"kill -STOP $PPID; {chase}; kill -CONT $PPID", scale=20)
+        self.assertEqual(report["samples"]["by_breakpoint"], 0)
+        self.assert_notes(report, "overwrite their own address", "longer run")
+        self.assertNotIn("longer run", " ".join(self.profile(chase, scale=100)["notes"]))
+
 
 if __name__ == "__main__":
     main()
