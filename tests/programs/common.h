@@ -12,8 +12,12 @@ static NOINLINE __attribute__((unused)) uint64_t probe(const volatile uint64_t *
 {
     uint64_t state = 1;
     FOR_SECONDS(seconds)
-    for (int i = 0; i < 20000; i++)
-        state += table[next_random(&state) & (words - 1)];
+    for (int i = 0; i < 20000; i++) {
+        const volatile uint64_t *word = &table[next_random(&state) & (words - 1)];
+        state += *word;
+        /* The address outlives the load, so that a short run is named even if no breakpoint comes in time. */
+        __asm__ volatile("" : : "r"(word));
+    }
     return state;
 }
 
