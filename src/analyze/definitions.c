@@ -166,15 +166,35 @@ static const char *without_variant(struct stallmap_profile *profile, const char 
     return plain ?: function;
 }
 
+/* But not operator(), which is the body of a lambda. */
+static bool is_operator(const char *function)
+{
+    for (const char *at = function; (at = strstr(at, "operator")); at++) {
+        char symbol = at[strlen("operator")];
+        if ((at == function || at[-1] == ':') && symbol && strchr("=+-*/%&|^~!<>[", symbol))
+            return !strstr(at, "::");
+    }
+    return false;
+}
+
+/* The innermost frame outside libraries. An inlined operator says less than the line that uses it. */
+static size_t own_frame(const struct frame *frames, size_t count)
+{
+    size_t own = 0;
+    for (size_t i = 0; i < count; i++) {
+        own = frames[i].library ? own : i;
+        if (!frames[i].library && !is_operator(frames[i].function))
+            break;
+    }
+    return own;
+}
+
 static struct location *new_location(struct stallmap_profile *profile, struct code_entry entry)
 {
     struct location *location = arena_new(&profile->arena, struct location);
     if (!location || !keep(profile, &entry.instruction) || !vec_push(&profile->locations, location))
         return NULL;
-    size_t own = 0;
-    while (own < entry.frame_count && entry.frames[own].library)
-        own++;
-    own = own < entry.frame_count ? own : 0;
+    size_t own = own_frame(entry.frames, entry.frame_count);
     *location = (struct location){
         .module = entry.module,
         .instruction = entry.instruction,

@@ -1,4 +1,4 @@
-// Blocks of different types that come from one line of source.
+// Blocks of different types that come from one line of source, and reads inside an inlined operator.
 #include "common.h"
 
 #include <unordered_map>
@@ -29,7 +29,25 @@ static NOINLINE double look_up()
     return sum;
 }
 
+struct Total {
+    uint64_t value;
+    void operator+=(const Total &other)
+    {
+        value += other.value;
+    }
+};
+
+static NOINLINE uint64_t add_up()
+{
+    std::vector<Total> parts(COUNT, Total{1});
+    Total sum{1};
+    FOR_SECONDS(0.2)
+    for (int i = 0; i < 10000; i++)
+        sum += parts[next_random(&sum.value) % COUNT];
+    return sum.value;
+}
+
 int main()
 {
-    return two_on_a_line() == 0 || look_up() != 0;
+    return two_on_a_line() == 0 || look_up() != 0 || add_up() == 0;
 }

@@ -65,6 +65,10 @@ class Containers(ProfileCase):
         self.assertGreater(len(matching(report, "look_up")), 1)  # the buckets
         self.assertNotIn("field-order", [advice["kind"] for advice in report["advice"]])
 
+    def test_an_inlined_operator_is_shown_where_it_is_used(self):
+        hottest = self.found(self.profile(compiled("programs/containers.cc")), "add_up")["code"][0]
+        self.assertEqual((hottest["function"], hottest["inside"]), ("add_up", "Total::operator+="))
+
 
 @alone
 class Contention(ProfileCase):
