@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <sys/uio.h>
 
 enum { KERNEL_THREAD_FLAG = 0x00200000 };
 
@@ -131,6 +132,13 @@ int list_process_tree(pid_t pid, task_list *tree)
         }
     }
     return 0;
+}
+
+size_t task_read_memory(pid_t pid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec ours = {bytes, size}, theirs = {(void *)address, size};
+    ssize_t length = process_vm_readv(pid, &ours, 1, &theirs, 1, 0);
+    return (size_t)MAX(length, 0);
 }
 
 bool pin_to_cpu(int cpu)

@@ -32,6 +32,10 @@ int list_process_tree(pid_t pid, task_list *tree);
 /* The ids of a list such as "812,813"; -EINVAL if it is malformed. */
 int task_ids_parse(const char *text, id_list *ids);
 
+/* Copies memory out of a running process, up to the first page that cannot be read. Returns the bytes copied.
+ */
+size_t task_read_memory(pid_t pid, uint64_t address, void *bytes, size_t size);
+
 /* Keeps the calling thread on one CPU. */
 bool pin_to_cpu(int cpu);
 

@@ -1,7 +1,8 @@
 #include "probe/bursts.h"
 
+#include "machine/tasks.h"
+
 #include <inttypes.h>
-#include <sys/uio.h>
 
 enum {
     HITS = 10,
@@ -125,9 +126,7 @@ void bursts_see_sample(struct bursts *bursts, struct resolved_sample *sample)
 
 static size_t read_words(uint32_t pid, uint64_t address, uint64_t *words, size_t count)
 {
-    struct iovec ours = {words, count * sizeof *words}, theirs = {(void *)address, ours.iov_len};
-    ssize_t length = process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0);
-    return length > 0 ? (size_t)length / sizeof *words : 0;
+    return task_read_memory((pid_t)pid, address, words, count * sizeof *words) / sizeof *words;
 }
 
 /* An unrolled walk passes several nodes between two hits of one instruction. */

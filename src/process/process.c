@@ -1,8 +1,7 @@
 #include "process/process.h"
 
 #include "binary/jit_map.h"
-
-#include <sys/uio.h>
+#include "machine/tasks.h"
 
 enum {
     TLS_BLOCKS_MAX = 4096,
@@ -312,6 +311,5 @@ struct binary_traits process_traits(struct process *process)
 
 bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size)
 {
-    struct iovec ours = {bytes, size}, theirs = {(void *)address, size};
-    return process_vm_readv((pid_t)process->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+    return task_read_memory((pid_t)process->pid, address, bytes, size) == size;
 }

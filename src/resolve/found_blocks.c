@@ -4,6 +4,7 @@
 #include "resolve/found_blocks.h"
 
 #include "binary/accessed_type.h"
+#include "process/malloc_chunk.h"
 #include "resolve/live_pointers.h"
 
 enum {

@@ -1,35 +1,9 @@
 #include "resolve/live_pointers.h"
 
+#include "process/malloc_chunk.h"
 #include "resolve/unwind.h"
 
 enum { SURVEYED_FRAMES_MAX = 48, SURVEYED_BINARIES_MAX = 8 };
-
-uint64_t malloc_block_size(const struct process *process, uint64_t address)
-{
-    enum {
-        PREVIOUS_IN_USE = 1,
-        MAPPED = 2,
-        FLAGS = 7,
-        ALIGNMENT = 16,
-        SMALLEST = 32,
-        PAGE = 4096,
-        SIZE_BITS = 40
-    };
-    struct {
-        uint64_t previous_size, size;
-    } header, next;
-    uint64_t chunk = address - sizeof header;
-    if (address % ALIGNMENT || !process_read(process, chunk, &header, sizeof header))
-        return 0;
-    uint64_t size = header.size & ~(uint64_t)FLAGS;
-    if (size < SMALLEST || size % ALIGNMENT || size >> SIZE_BITS)
-        return 0;
-    if (header.size & MAPPED)
-        return (chunk - header.previous_size) % PAGE || (chunk + size) % PAGE ? 0 : size - sizeof header;
-    bool in_use = process_read(process, chunk + size, &next, sizeof next) && next.size & PREVIOUS_IN_USE &&
-                  next.size > FLAGS && !(next.size & (MAPPED | ALIGNMENT / 2)) && !(next.size >> SIZE_BITS);
-    return in_use ? size - sizeof next.size : 0;
-}
 
 static bool read_for_survey(void *process, uint64_t address, void *bytes, size_t size)
 {

@@ -12,8 +12,4 @@ struct survey *survey_process(struct holder_finder *finder, const struct accesso
 bool is_in_frames(struct survey *survey, const struct found_pointer *pointer,
                   const struct accessor *accessor);
 
-/* The usable size of the block that glibc's malloc has at `address`, by its header; 0 if none is in use
- * there. */
-uint64_t malloc_block_size(const struct process *process, uint64_t address);
-
 #endif
