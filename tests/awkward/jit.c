@@ -35,7 +35,7 @@ int main(int count, char **arguments)
     }
     memset(table, 1, sizeof table);
     uint64_t state = 1;
-    FOR_MILLISECONDS(250)
+    FOR_MILLISECONDS(map ? 1200 : 250) /* the code can be read only while the process lives */
     state = ((uint64_t(*)(const uint64_t *, uint64_t))code)(table, state);
     printf("%d\n", getpid());
     return state == 0;

@@ -155,6 +155,7 @@ int main(int argc, char **argv)
     } else if (!strcmp(mode, "crowded")) {
         run_two_threads(count_among_private_lines, count_among_private_lines);
     } else if (!strcmp(mode, "stack")) {
+        seconds = 1.2; /* the waiting thread's frames can be read only while it waits */
         run_on_own_stack();
     } else if (!strcmp(mode, "processes")) {
         run_two_processes();
