@@ -2,10 +2,11 @@
  * has nodes from two sites, so that the next node says nothing about the one before. */
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define NOINLINE __attribute__((noinline))
 
-enum { LONG = 1 << 19, SHORT = 1 << 5, STEPS = 3000000 };
+enum { LONG = 1 << 19, SHORT = 1 << 5, STEPS = 100000 };
 
 struct node {
     long key;
@@ -40,9 +41,12 @@ int main(int argc, char **argv)
     struct node *first = new_long_list(), *second = new_other_list(woven ? LONG : SHORT);
     join(first, woven ? second : first, LONG);
     join(second, woven ? first : second, woven ? LONG : SHORT);
-    for (long i = 0; i < STEPS; i++) {
-        first = step(first);
-        second = step(second + woven * (i == 0));
+    second += woven;
+    while (clock() < CLOCKS_PER_SEC * 5 / 4) {
+        for (long i = 0; i < STEPS; i++) {
+            first = step(first);
+            second = step(second);
+        }
     }
     return first == second;
 }

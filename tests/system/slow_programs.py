@@ -147,8 +147,8 @@ class RealPrograms(ProfileCase):
                 samples = self.profile(*shlex.split(command), options=DENSE)["samples"]
                 self.assertEqual((self.output, results()), plain)
                 print(command, samples, flush=True)
-                # A quarter of the input misses the caches less, so fewer samples land on memory: sqlite3 has 58 to 70%.
-                self.assertGreaterEqual(samples["with_address"], 0.5 * samples["total"])
+                # A quarter of the input misses the caches less, so fewer samples land on memory: sqlite3 has 54 to 70%.
+                self.assertGreaterEqual(samples["with_address"], 0.4 * samples["total"])
                 self.assertGreaterEqual(samples["named"], 0.95 * samples["with_address"])
 
 

@@ -120,7 +120,7 @@ class Budget(ProfileCase):
         self.assertNotIn("--overhead", " ".join(report["notes"]))
 
     def test_timer_rests_for_a_small_budget_and_shares_hold(self):
-        report = self.profile(compiled("programs/busy.c"), 1, options=(*TIMER, "--overhead", "0.2"))
+        report = self.profile(compiled("programs/busy.c"), 2, options=(*TIMER, "--overhead", "0.2"))
         self.assertEqual(report["overhead"]["budget"], 0.002)
         self.assertLess(report["samples"]["total"], 700 * report["user_seconds"])
         self.assertGreater(share(report, "table"), 0.5, self.brief(report))

@@ -38,7 +38,7 @@ class Objects(EveryBuild):
         self.check("split", [], 50, judge, DENSE)
 
     def test_reuse(self):
-        self.check("reuse", [], 70, self.assert_printed_shares)
+        self.check("reuse", [], 70, self.assert_printed_shares, DENSE)
 
     def test_chase(self):
         def judge(report):
@@ -148,7 +148,7 @@ class Sharing(EveryBuild):
             self.assert_sharing(report, "false", "offset", [0, 8])
             self.assertEqual({a["object"] for line in report["sharing"] for a in line["accesses"]}, {"progress"})
             self.assertEqual([advice["object"] for advice in report["advice"]], ["progress"])
-        self.check("stores", [], 40, judge)
+        self.check("stores", [], 80, judge)
 
 
 if __name__ == "__main__":

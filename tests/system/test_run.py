@@ -101,7 +101,7 @@ class Commands(ProfileCase):
 
     def test_the_status_line_shows_on_a_terminal(self):
         ours, theirs = pty.openpty()
-        subprocess.run([STALLMAP, "record", "--", *busy(0.7)], cwd=self.folder, stdout=subprocess.DEVNULL, stderr=theirs)
+        subprocess.run([STALLMAP, "record", "--", *busy(1.5)], cwd=self.folder, stdout=subprocess.DEVNULL, stderr=theirs)
         self.assertRegex(os.read(ours, 4096).decode(), r"\rstallmap: \d+ s, \d+ samples by \w+\x1b\[K")
         os.close(ours), os.close(theirs)
 

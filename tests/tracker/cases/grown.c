@@ -2,6 +2,7 @@
  * comes from mimalloc's own function. */
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #ifdef OWN_CALL
 void *mi_realloc(void *, size_t);
@@ -21,7 +22,8 @@ int main(void)
         rows = realloc(rows, count * sizeof *rows);
         memset(rows, 1, count * sizeof *rows);
     }
-    for (unsigned i = 0, x = 1; i < 3000000; i++, x = x * 1664525 + 1013904223 + (sum & 1))
-        sum += rows[x >> 15].value;
+    for (unsigned x = 1; clock() < CLOCKS_PER_SEC;)
+        for (int i = 0; i < 100000; i++, x = x * 1664525 + 1013904223 + (sum & 1))
+            sum += rows[x >> 15].value;
     return sum == 1;
 }
