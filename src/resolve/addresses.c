@@ -66,20 +66,17 @@ static void reconcile_with_watchpoint(struct access *access, const struct stallm
     access->size = WATCHED_BYTES;
 }
 
-struct place find_place(const struct addresses *addresses, const struct accessor *accessor, uint64_t address)
+void find_place(const struct addresses *addresses, const struct accessor *accessor, uint64_t address,
+                struct place *place)
 {
-    struct place place = unnamed_place(addresses->places->processes, accessor->thread->process, address);
+    begin_place(addresses->places->processes, accessor->thread->process, address, place);
     if (!addresses->unnamed)
-        name_place(addresses->places, accessor, &place);
-    return place;
+        name_place(addresses->places, accessor, place);
 }
 
-static struct accessor accessor_of(const struct accessor *accessor, const struct access *access)
+static uint64_t accessing_instruction(const struct access *access)
 {
-    struct accessor own = *accessor;
-    own.instruction = access->outcome >= ACCESS_OVERWRITTEN ? access->instruction : 0;
-    own.base_only = access->outcome == ACCESS_BASE_ONLY;
-    return own;
+    return access->outcome >= ACCESS_OVERWRITTEN ? access->instruction : 0;
 }
 
 /* After `node = node->next`, the register holds the next node. At a breakpoint, memory still does. */
@@ -96,10 +93,13 @@ static uint32_t object_of_next_node(const struct addresses *addresses, const str
     if (access->outcome == ACCESS_EXACT && !process_read(process, access->address, &next, sizeof next))
         return 0;
     next += (uint64_t)access->displacement;
-    return range_map_find(&process->mappings, next) ? find_place(addresses, accessor, next).object : 0;
+    struct place place = {0};
+    if (range_map_find(&process->mappings, next))
+        find_place(addresses, accessor, next, &place);
+    return place.object;
 }
 
-void locate_by_registers(const struct addresses *addresses, const struct accessor *accessor,
+void locate_by_registers(const struct addresses *addresses, struct accessor *accessor,
                          const struct stallmap_sample *taken, struct resolved_sample *sample)
 {
     static const enum finding findings[] = {
@@ -128,12 +128,13 @@ void locate_by_registers(const struct addresses *addresses, const struct accesso
         return;
     entry->flags |= direction_flags(access);
     entry->size = access->size;
-    struct accessor own = accessor_of(accessor, access);
+    accessor->instruction = accessing_instruction(access);
+    accessor->base_only = access->outcome == ACCESS_BASE_ONLY;
     if (access->thread_relative) {
         entry->finding = FINDING_BASE_ONLY;
         entry->place.object = thread_object(addresses->places, STALLMAP_OBJECT_TLS, NULL, accessor->thread);
     } else if (access->outcome != ACCESS_OVERWRITTEN) {
-        entry->place = find_place(addresses, &own, access->address);
+        find_place(addresses, accessor, access->address, &entry->place);
         const struct process *process = accessor->thread->process;
         /* What was taken for the base points nowhere, so it was the index. */
         if (access->outcome == ACCESS_BASE_ONLY && !entry->place.extent &&
@@ -143,13 +144,13 @@ void locate_by_registers(const struct addresses *addresses, const struct accesso
         }
     }
     if (entry->finding == FINDING_OVERWRITTEN && !addresses->unnamed)
-        type_lost_place(addresses->places, &own, &entry->place);
+        type_lost_place(addresses->places, accessor, &entry->place);
     if (access->outcome == ACCESS_OVERWRITTEN ||
         (access->outcome == ACCESS_EXACT && taken->flags & SAMPLE_CODE_HIT))
-        entry->place.next_object = object_of_next_node(addresses, &own, access);
+        entry->place.next_object = object_of_next_node(addresses, accessor, access);
 }
 
-void locate_by_hardware(const struct addresses *addresses, const struct accessor *accessor,
+void locate_by_hardware(const struct addresses *addresses, struct accessor *accessor,
                         const struct stallmap_sample *taken, struct resolved_sample *sample)
 {
     struct sample_entry *entry = &sample->entry;
@@ -163,9 +164,8 @@ void locate_by_hardware(const struct addresses *addresses, const struct accessor
         return;
     }
     entry->finding = FINDING_EXACT;
-    struct accessor own = accessor_of(accessor, &sample->access);
-    own.base_only = false;
-    entry->place = find_place(addresses, &own, taken->address);
+    accessor->instruction = accessing_instruction(&sample->access);
+    find_place(addresses, accessor, taken->address, &entry->place);
     if (sample->access.outcome < ACCESS_OVERWRITTEN)
         return;
     entry->size = entry->size ? entry->size : sample->access.size;

@@ -13,12 +13,13 @@ struct addresses {
 
 struct access decode_access(const struct addresses *addresses, const struct accessor *accessor,
                             const struct stallmap_sample *taken);
-/* These complete the sample's entry from its access: with an address from the registers, or from the sampler.
- */
-void locate_by_registers(const struct addresses *addresses, const struct accessor *accessor,
+/* These complete the accessor and the sample's entry from its access: with an address from the registers, or
+ * from the sampler. */
+void locate_by_registers(const struct addresses *addresses, struct accessor *accessor,
                          const struct stallmap_sample *taken, struct resolved_sample *sample);
-void locate_by_hardware(const struct addresses *addresses, const struct accessor *accessor,
+void locate_by_hardware(const struct addresses *addresses, struct accessor *accessor,
                         const struct stallmap_sample *taken, struct resolved_sample *sample);
-struct place find_place(const struct addresses *addresses, const struct accessor *accessor, uint64_t address);
+void find_place(const struct addresses *addresses, const struct accessor *accessor, uint64_t address,
+                struct place *place);
 
 #endif

@@ -18,7 +18,7 @@ struct known_code {
 struct sampler_row {
     struct sampler_key {
         const char *event;
-        uint32_t method, unit;
+        uint64_t method, unit;
     } key;
     uint32_t id;
 };
@@ -119,7 +119,7 @@ static uint32_t sampler_id(struct namer *namer, enum stallmap_method method, con
         row->id = journal_next_id(journal, ENTRY_SAMPLER);
         journal_add(
             journal, ENTRY_SAMPLER,
-            &(struct sampler_entry){row->id, method, key.unit, key.event,
+            &(struct sampler_entry){row->id, method, event->sample.taken.unit, key.event,
                                     method == STALLMAP_METHOD_SIGNAL ||
                                         (namer->options.sees_kernel && method == STALLMAP_METHOD_TIMER)});
     }
@@ -162,7 +162,7 @@ static void locate_kernel_work(struct namer *namer, struct accessor *accessor, s
     if (work.activity == ACTIVITY_RELEASING_PAGES)
         name_released(&namer->places, accessor->thread->process, work.size, entry->time, &entry->place);
     if (!entry->place.object)
-        entry->place = find_place(&namer->addresses, accessor, work.address);
+        find_place(&namer->addresses, accessor, work.address, &entry->place);
     entry->finding = FINDING_BASE_ONLY;
 }
 

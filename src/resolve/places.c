@@ -332,14 +332,15 @@ static bool place_between_blocks(struct places *places, const struct accessor *a
     return false;
 }
 
-struct place unnamed_place(const struct processes *processes, struct process *process, uint64_t address)
+void begin_place(const struct processes *processes, struct process *process, uint64_t address,
+                 struct place *place)
 {
     process_cover(process, address, processes->misses_mappings);
     const struct mapping *mapping = range_map_value(&process->mappings, address);
     bool shared = mapping && mapping->shared;
-    return (struct place){.address = address,
-                          .space = shared ? mapping->module->space : process->space,
-                          .space_base = shared ? mapping->base : 0};
+    *place = (struct place){.address = address,
+                            .space = shared ? mapping->module->space : process->space,
+                            .space_base = shared ? mapping->base : 0};
 }
 
 void name_place(struct places *places, const struct accessor *accessor, struct place *place)

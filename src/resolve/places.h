@@ -32,7 +32,8 @@ void places_free(struct places *places);
 void places_forget_binaries(struct places *places);
 
 /* Tells which bytes those are, across processes, and leaves them unnamed. */
-struct place unnamed_place(const struct processes *processes, struct process *process, uint64_t address);
+void begin_place(const struct processes *processes, struct process *process, uint64_t address,
+                 struct place *place);
 void name_place(struct places *places, const struct accessor *accessor, struct place *place);
 /* Names one of the blocks that were lately freed in the `size` bytes from the place, chosen by its size. */
 void name_released(struct places *places, const struct process *process, uint64_t size, uint64_t seed,

@@ -91,16 +91,17 @@ static void close_run(struct event_queue *queue)
     open->arrival++;
 }
 
-static inline void sink_top(struct run *heap, size_t count)
+/* Puts `run` in the top's place, and restores the order. It is written once, where it ends up. */
+static inline void replace_top(struct run *heap, size_t count, struct run run)
 {
-    for (size_t place = 0, child; (child = 2 * place + 1) < count; place = child) {
+    size_t place = 0;
+    for (size_t child; (child = 2 * place + 1) < count; place = child) {
         child += child + 1 < count && comes_before(&heap[child + 1], &heap[child]);
-        if (!comes_before(&heap[child], &heap[place]))
+        if (!comes_before(&heap[child], &run))
             break;
-        struct run moved = heap[place];
         heap[place] = heap[child];
-        heap[child] = moved;
     }
+    heap[place] = run;
 }
 
 /* Room for an entry at the end of a run. NULL when out of memory. */
@@ -182,18 +183,18 @@ static int take(void *context, const struct event *event, struct stallmap_error 
 static inline int deliver_oldest(struct event_queue *queue, const struct event_sink *sink,
                                  struct stallmap_error *error)
 {
-    struct run *top = queue->heap.items;
-    const struct queued_event *entry = (const struct queued_event *)top->at;
+    const struct queued_event *entry = (const struct queued_event *)queue->heap.items->at;
     int result = event_deliver(sink, &entry->event, error);
+    struct run top = *queue->heap.items;
     queue->bytes -= entry->size;
-    top->at += entry->size;
-    if (top->at < top->end) {
-        top->time = ((const struct queued_event *)top->at)->event.time;
+    top.at += entry->size;
+    if (top.at < top.end) {
+        top.time = ((const struct queued_event *)top.at)->event.time;
     } else {
-        leave_chunk(queue, top->chunk);
-        *top = top[--queue->heap.count];
+        leave_chunk(queue, top.chunk);
+        top = queue->heap.items[--queue->heap.count];
     }
-    sink_top(top, queue->heap.count);
+    replace_top(queue->heap.items, queue->heap.count, top);
     return result;
 }
 
