@@ -4,7 +4,11 @@
 
 #include <inttypes.h>
 
-enum { SAMPLES_FOR_HINT = 50 };
+enum {
+    SAMPLES_FOR_HINT = 50,
+    /* Generated code brings instructions without end. Past this many they are defined anew. */
+    CODES_KEPT_MAX = 1 << 18,
+};
 
 struct code_row {
     struct {
@@ -144,7 +148,8 @@ static struct code_row *find_code(struct codes *codes, struct code_address code,
                                   .offset = file_offset(code),
                                   .caller_offset = file_offset(caller),
                               }};
-    struct code_row *row = LASTING_ROW(&codes->known, struct code_row, &wanted.key, NULL);
+    struct code_row *row =
+        cache_row(&codes->known, TABLE_OF(struct code_row, key), CODES_KEPT_MAX, &wanted.key, NULL);
     return journal_check(codes->journal, row) ? row : NULL;
 }
 

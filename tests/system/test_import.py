@@ -129,6 +129,16 @@ class MadeUpFiles(Case):
                 self.assertEqual(self.samples(data, "time", "address", "weight", "level"), wanted)
                 self.assertEqual(self.done.stderr, "")
 
+    def test_an_instruction_stays_one_row_among_more_than_the_namer_keeps(self):
+        perf, others = made_up.Perf("x86_64", "GenuineIntel,6,85,4"), 270000
+        perf.event("cpu-clock", 1)
+        perf.start()
+        perf.mapping(0x1000000, 0x100000, "/made/large", 5)
+        for time, offset in enumerate([0, *range(1, others + 1), 0], 10):
+            perf.sample(time, 0x1000000 + offset)
+        first, second = self.json("report", self.path(perf.as_file()), "--by", "code", "--top", 2)["code"]
+        self.assertEqual((first["function"], first["samples"], second["samples"]), ("large+0x0", 2, 1))
+
     def test_ibs_comes_from_the_raw_registers(self):
         self.assertEqual(self.samples(made_up.ibs_run().as_file(), "address", "size", "weight", "level", "hitm"),
                          [("", "", "", "", ""), ("0x600014", "8", "300", "remote DRAM", "0"),
