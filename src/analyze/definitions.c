@@ -155,15 +155,19 @@ static int define_thread(struct stallmap_profile *profile, const struct thread_e
     return 0;
 }
 
-/* "memset" for __memset_avx2_unaligned_erms. */
+/* "memset" for __memset_avx2_unaligned_erms, and "sin" for __sin_fma. */
 static const char *without_variant(struct stallmap_profile *profile, const char *function)
 {
-    bool has_variants =
-        starts_with(function, "__mem") || starts_with(function, "__str") || starts_with(function, "__stp");
-    const char *plain =
-        has_variants ? intern_format(&profile->pool, "%.*s", (int)strcspn(function + 2, "_"), function + 2)
-                     : NULL;
-    return plain ?: function;
+    static const char *const marks[] = {"_fma", "_avx", "_sse"};
+    size_t length = 0;
+    if (starts_with(function, "__mem") || starts_with(function, "__str") || starts_with(function, "__stp"))
+        length = 2 + strcspn(function + 2, "_");
+    for (size_t i = 0; i < COUNT_OF(marks) && !length && starts_with(function, "__"); i++) {
+        const char *mark = strstr(function, marks[i]);
+        length = mark ? (size_t)(mark - function) : 0;
+    }
+    return (length > 2 ? intern_format(&profile->pool, "%.*s", (int)length - 2, function + 2) : NULL)
+               ?: function;
 }
 
 /* But not operator(), which is the body of a lambda. */

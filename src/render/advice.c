@@ -15,6 +15,13 @@ static struct short_text name_text(const char *untrusted)
     return printable_within(untrusted, NAME_WIDTH);
 }
 
+/* Where both do not fit, a whole variable says more than the site that tells it from its namesakes. */
+static struct short_text data_name(const struct object *object)
+{
+    return name_text(object->variable && text_columns(object->label) > NAME_WIDTH ? object->variable
+                                                                                  : object->label);
+}
+
 /* " and 2 other arrays" */
 static struct short_text and_others(size_t count, const char *noun)
 {
@@ -67,7 +74,7 @@ static void explain_walk(const struct stallmap_profile *profile, const struct ad
                          struct advice_text *text)
 {
     const struct behaviour *behaviour = &advice->object->behaviour;
-    struct short_text name = name_text(advice->object->label),
+    struct short_text name = data_name(advice->object),
                       function = name_text(advice->walk.use->key.location->own->function);
     if (advice->kind == ADVICE_STRIDE) {
         SAY(text->evidence,
@@ -93,7 +100,7 @@ static void explain_remote(const struct stallmap_profile *profile, const struct 
 {
     (void)profile;
     const struct object *object = advice->object;
-    SAY(text->evidence, "%s is %s remote, mostly node %u reading %snode %u.", name_text(object->label).text,
+    SAY(text->evidence, "%s is %s remote, mostly node %u reading %snode %u.", data_name(object).text,
         percent_text(remote_share(object)).text, advice->remote.from,
         advice->remote.memory_only ? "memory-only " : "", advice->remote.to);
     if (advice->remote.placement == PLACE_AT_READER)
@@ -115,7 +122,7 @@ static void explain_faults(const struct stallmap_profile *profile, const struct 
     bool several = group->kind == GROUP_SCRATCH;
     size_t others = advice->faults.objects - MIN(advice->faults.objects, several ? group->count : 1);
     struct short_text what = several ? phrase("The scratch arrays of %s()", name_text(group->owner).text)
-                                     : phrase("The blocks of %s", name_text(object->label).text);
+                                     : phrase("The blocks of %s", data_name(object).text);
     const char *function = several ? group->owner : object->declared_in;
     const struct frame *site = object->site_count ? object->site : NULL;
     ARRAY_EACH (frame, object->site, object->site_count)
@@ -139,7 +146,7 @@ static void explain_scattered(const struct stallmap_profile *profile, const stru
 
     SAY(text->evidence, "%s reads all over %s of %s%s, %s of the %s.",
         name_text(advice->walk.use->key.location->own->function).text,
-        size_text(object->behaviour.footprint).text, name_text(object->label).text,
+        size_text(object->behaviour.footprint).text, data_name(object).text,
         and_others(advice->walk.others, "member").text, percent_text(advice->share).text,
         share_noun(profile));
     if (object->blocks >= MANY_BLOCKS && !object->pool)
@@ -162,7 +169,7 @@ static void explain_bandwidth(const struct stallmap_profile *profile, const stru
 
     SAY(text->evidence,
         "%s sweeps %s%s for %s of the %s at %s, which is about the limit: `doctor` measured %s for %s.",
-        name_text(advice->sweep.location->own->function).text, name_text(advice->object->label).text,
+        name_text(advice->sweep.location->own->function).text, data_name(advice->object).text,
         and_others(advice->sweep.objects - 1, "array").text, percent_text(advice->share).text,
         share_noun(profile), speed_text(advice->sweep.bytes_per_second).text,
         speed_text(advice->sweep.limit).text, counted(advice->object->sweepers, "thread").text);

@@ -130,6 +130,15 @@ static const char *member_name(const struct object *object)
     return object->variable + strnlen(object->variable, strlen(object->owner));
 }
 
+/* One member may get its blocks from several sites. */
+static bool repeats_a_name(const struct object_group *group, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (strcmp(member_name(group->objects[i]), member_name(group->objects[index])) == 0)
+            return true;
+    return false;
+}
+
 struct short_text group_text(const struct object_group *group, size_t columns)
 {
     enum { OWNER_MIN = 12 };
@@ -153,14 +162,18 @@ struct short_text group_text(const struct object_group *group, size_t columns)
         owner = next + 1;
     struct short_text text = phrase("%s%s{", owner == group->owner ? "" : "..",
                                     printable_within(owner, MAX(room, OWNER_MIN)).text);
+    struct short_text some = NO_TEXT;
+    size_t width = MIN(columns, 200);
     for (size_t i = 0; i < group->count; i++) {
-        const struct object *object = group->objects[i];
-        struct short_text longer = phrase("%s%s%s", text.text, i ? ", " : "",
-                                          printable_within(member_name(object), columns / 2).text);
-        if (i &&
-            text_columns(longer.text) + strlen(i + 1 < group->count ? ", +10}" : "}") > MIN(columns, 200))
-            return phrase("%s, +%zu}", text.text, group->count - i);
-        text = longer;
+        if (repeats_a_name(group, i))
+            continue;
+        struct short_text counted_rest = phrase("%s, +%zu}", text.text, group->count - i);
+        if (i && (!*some.text || text_columns(counted_rest.text) <= width))
+            some = counted_rest;
+        text = phrase("%s%s%s", text.text, i ? ", " : "",
+                      printable_within(member_name(group->objects[i]), columns / 2).text);
+        if (i && text_columns(text.text) >= width)
+            return some;
     }
     return phrase("%s}", text.text);
 }

@@ -17,6 +17,7 @@ enum {
 };
 #define DETAIL_SHARE_MIN 0.02
 #define ROW_SHARE_MIN 0.01
+#define MAJOR_ROW_SHARE 0.05
 
 struct summary_widths {
     size_t data, size, pattern, access;
@@ -120,8 +121,13 @@ static struct short_text source_row(const struct page *page, const struct object
     return wanted ? allocating_line(page, group->objects[0]) : NO_TEXT;
 }
 
+static size_t lines_below(const struct page *page, const struct object_group *group)
+{
+    return detail_rows(page->profile, group) + (*source_row(page, group).text != 0);
+}
+
 static void put_group(const struct page *page, const struct summary_widths *widths,
-                      const struct object_group *group, size_t details)
+                      const struct object_group *group)
 {
     const struct stallmap_profile *profile = page->profile;
     const struct object *first = group->objects[0];
@@ -130,12 +136,18 @@ static void put_group(const struct page *page, const struct summary_widths *widt
             printable_within(data_text(profile, group, widths->data).text, widths->data).text,
             blocks_text(group).text, pattern_text(profile, group).text,
             access_text(first->hottest, widths->access).text);
+}
+
+static void put_details(const struct page *page, const struct object_group *group)
+{
+    const struct stallmap_profile *profile = page->profile;
+    size_t details = detail_rows(profile, group);
     struct short_text source = source_row(page, group);
     if (*source.text)
         fprintf(page->out, "%*s%s\n", SHARE_WIDTH + 2 * GAP, "",
                 printable_within(source.text, page->columns - SHARE_WIDTH - 2 * GAP).text);
     if (group->kind == GROUP_OF_ONE)
-        put_fields(page, first, details);
+        put_fields(page, group->objects[0], details);
     for (size_t i = 0; group->kind != GROUP_OF_ONE && i < details; i++)
         fprintf(page->out, "%*s  %s\n", 2 * SHARE_WIDTH + GAP,
                 percent_text(time_share(profile, group->objects[i]->weight)).text,
@@ -298,13 +310,14 @@ static size_t put_groups(const struct page *page, size_t lines)
            (page->rows ? shown < page->rows
                        : shown + 1 < lines && time_share(profile, groups[shown].weight) >= ROW_SHARE_MIN))
         shown++;
-    /* The details of the hottest rows say more than the coolest rows do. */
+    /* The details of the hottest rows say more than the coolest rows do, but less than a major row. */
     size_t details = 0;
     for (size_t i = 0; i < shown && !page->rows; i++) {
-        details += detail_rows(profile, &groups[i]) + (*source_row(page, &groups[i]).text != 0);
-        if (i && i + 2 + details > lines)
+        details += lines_below(page, &groups[i]);
+        if (i && i + 2 + details > lines && time_share(profile, groups[i].weight) < MAJOR_ROW_SHARE)
             shown = i;
     }
+    size_t spare = page->rows ? SIZE_MAX : lines - shown - 1;
     const char *pattern_title =
         shown && groups->objects[0]->hardware.with_latency ? "pattern, source" : "pattern";
     struct summary_widths widths = measure_groups(page, shown, pattern_title);
@@ -312,11 +325,16 @@ static size_t put_groups(const struct page *page, size_t lines)
         put_row(page, &widths, share_title(profile), "data", "size", pattern_title, "hottest access");
     double rest = 0;
     size_t objects = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (i < shown)
-            put_group(page, &widths, &groups[i], detail_rows(profile, &groups[i]));
-        rest += i < shown ? 0 : groups[i].weight;
-        objects += i < shown ? 0 : groups[i].count;
+    for (size_t i = 0; i < shown; i++) {
+        put_group(page, &widths, &groups[i]);
+        size_t below = lines_below(page, &groups[i]);
+        if (below <= spare)
+            put_details(page, &groups[i]);
+        spare -= MIN(below, spare);
+    }
+    for (size_t i = shown; i < count; i++) {
+        rest += groups[i].weight;
+        objects += groups[i].count;
     }
     struct short_text others = counted(objects, shown ? "more object" : "object");
     return shown + put_plain_row(page, rest, phrase("%s (--top N)", others.text).text);

@@ -7,7 +7,7 @@ from recordings import EXACT, READ, WRITE
 from shop import embedded, solver
 from weighted_runs import IBS, MEBIBYTE, OPERATIONS, SAMPLE, SAMPLER, THREAD, Run
 
-NOTE, TYPE, VARIABLE, WATCH_HIT, HOLDER, ALLOCATED = 3, 6, 7, 10, 18, 19
+NOTE, CODE, TYPE, VARIABLE, WATCH_HIT, HOLDER, ALLOCATED = 3, 5, 6, 7, 10, 18, 19
 SCALAR, STRUCT, UNION, ARRAY = range(4)
 LATENCY = 16
 
@@ -149,6 +149,49 @@ class Footprints(Case):
             run.burst(array, [run.random.randrange(size) for _ in range(10)], size)
         self.save(run)
         self.assertRegex(self.text(), r"80%  mesh->\{x, y\}(?s:.*) and 1 other member, 80% of the latency")
+
+
+class Summary(Case):
+    def scattered(self, run, data, samples, function="work"):
+        size = 64 * MEBIBYTE
+        run.take(samples, data, function, size=size).burst(data, [run.random.randrange(size) for _ in range(10)], size, function)
+
+    def test_large_rows_outlast_details_on_a_crowded_screen(self):
+        run = Run()
+        for name, samples in ("first", 400), ("second", 300), ("third", 200), ("fourth", 100):
+            table = run.named(name)
+            for offset in 8, 16, 24:
+                run.take(samples, table, offset=offset)
+        for n in range(3):
+            run.add(NOTE, f"Note {n}. " + "It is long. " * 100)
+        self.save(run)
+        self.assertEqual(re.findall(r"(?m)^  (\d+)%  (\w+)", self.text()), [("40", "first"), ("30", "second"), ("20", "third"), ("10", "fourth")])
+
+    def test_a_group_names_each_member_once(self):
+        for names, row in ("xyx", "mesh->{x, y}"), ("xyz", "mesh->{x, y, z}"):
+            run = Run()
+            for line, name in enumerate(names, 1):
+                array = run.site(("build", line))
+                run.add(HOLDER, array, f"mesh->{name}", "mesh->", "main", "double *")
+                run.take(100 - line, array)
+            self.save(run)
+            self.assertIn(row, self.text())
+
+    def test_advice_keeps_the_variable_where_its_site_has_no_room(self):
+        run = Run()
+        for line, samples in (1, 1000), (2, 10):
+            array = run.site(("enlarge_the_vector_of_watches", line))
+            run.add(HOLDER, array, "solver->vectors.stack.begin", "solver->vectors.stack.", "main", "long *")
+            self.scattered(run, array, samples)
+        self.save(run)
+        self.assertRegex(self.text(), r"reads all over .* of solver->vectors\.stack\.begin, ")
+
+    def test_a_library_function_is_named_without_its_variant(self):
+        for symbol, plain in ("__sincos_fma", "sincos"), ("__memset_avx2_unaligned_erms", "memset"), ("__cxa_throw", "__cxa_throw"):
+            run = Run()
+            run.codes["work"] = run.define(CODE, "libc", 1, None, [(symbol, None, 0, 1), ("work", "prog.c", 1)])
+            self.save(run.take(100, run.named("table")))
+            self.assertIn(f"work > {plain}  prog.c:1", self.text())
 
 
 class Views(Case):
