@@ -8,12 +8,13 @@ from profiling import ProfileCase, matching
 PROGRAMS = ["workloads/split.c", "workloads/sharing.c", "awkward/processes.c", "awkward/signals.c"]
 
 # `profile METHOD` records two workloads as the ordinary user, single-stepped once split has nearly filled its
-# tables. `compare METHOD PROGRAM` prints the behaviours that profiling changes.
+# tables. `compare METHOD PROGRAM` prints the behaviours that profiling changes. A single-stepped recorder cannot keep
+# up with stacks, and an emulated core seldom stops at the shared line, so `sharing` needs a long run.
 FUNCTIONS = """
 chmod 777 /tmp
 echo 0 >/proc/sys/kernel/numa_balancing
 record() {
-    su user -c "SCALE=$2 stallmap record --method $1 -o $3.rec -- $3 $4" 2>/dev/null | keep $3-$1.out
+    su user -c "SCALE=$2 stallmap record --no-stacks --method $1 -o $3.rec -- $3 $4" 2>/dev/null | keep $3-$1.out
     keep $3-$1.rec <$3.rec
 }
 profile() {
@@ -21,7 +22,7 @@ profile() {
     until [ "$(cut -d' ' -f2 /proc/$(pidof split)/statm 2>/dev/null || echo 0)" -gt 85000 ]; do sleep 0.05; done
     echo guest-run:step on
     wait
-    record $1 15 sharing false
+    record $1 60 sharing false
     echo guest-run:step off
 }
 compare() {

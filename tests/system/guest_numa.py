@@ -7,8 +7,9 @@ import numa_guest
 
 class Guest(numa_guest.Case):
     def test_run_and_top(self):
+        # Single-stepped on a slow host, copying a stack takes longer than the usual period.
         self.boot(["--step"], """
-            SCALE=100 stallmap run -- remote 2>&1 | keep summary
+            SCALE=100 stallmap run --frequency 199 -- remote 2>&1 | keep summary
             keep run.rec <stallmap.rec
             SCALE=100 remote &
             filled
