@@ -182,6 +182,9 @@ static uint64_t faults_of_thread(const struct stallmap_profile *profile, const s
 
 static bool advise_on_nodes(struct stallmap_profile *profile, const struct object *object)
 {
+    /* Pages are what can be placed, and anything smaller is read from a cache. */
+    if (known_size(object) && known_size(object) < profile->run.page_size)
+        return true;
     double share = remote_share(object) * cost_share(profile, object, object->samples);
     if (object->with_node.count < SAMPLES_MIN || remote_share(object) < 0.25 || share < SHARE_MIN ||
         remote_share(object) * (double)object->samples.count < SAMPLES_MIN)

@@ -10,6 +10,13 @@
 /* The smallest cache level, from 1, that holds `bytes`; 4 if none does; 0 if the caches are unknown. */
 int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes);
 
+/* Of all its blocks, or of its symbol; 0 if unknown. */
+static inline uint64_t known_size(const struct object *object)
+{
+    bool is_symbol = object->kind == STALLMAP_OBJECT_GLOBAL || object->kind == STALLMAP_OBJECT_TLS;
+    return object->allocated_bytes ? object->allocated_bytes : is_symbol ? object->extent : 0;
+}
+
 /* Both are false if the caches are unknown. */
 static inline bool fits_l2(const struct stallmap_profile *profile, uint64_t bytes)
 {

@@ -91,13 +91,6 @@ static bool find_scratch(struct stallmap_profile *profile, struct table *groups,
     return true;
 }
 
-/* 0 if unknown. */
-static uint64_t size_of(const struct object *object)
-{
-    bool is_symbol = object->kind == STALLMAP_OBJECT_GLOBAL || object->kind == STALLMAP_OBJECT_TLS;
-    return object->allocated_bytes ? object->allocated_bytes : is_symbol ? object->extent : 0;
-}
-
 /* Arrays that each fit a cache need not fit it together. Those with too few samples for a footprint could use
  * all of their size, so the group is said to fit only if it would even then. */
 static uint64_t footprint_of(const struct stallmap_profile *profile, struct object **objects, size_t count)
@@ -107,8 +100,8 @@ static uint64_t footprint_of(const struct stallmap_profile *profile, struct obje
     for (size_t i = 0; i < count; i++) {
         measured += objects[i]->behaviour.footprint;
         if (!objects[i]->behaviour.footprint) {
-            unmeasured += size_of(objects[i]);
-            bounded &= size_of(objects[i]) > 0;
+            unmeasured += known_size(objects[i]);
+            bounded &= known_size(objects[i]) > 0;
         }
     }
     if (!measured || !fits_l2(profile, measured))
@@ -127,8 +120,8 @@ struct object_group group_of(const struct stallmap_profile *profile, enum group_
         group.kernel_weight += objects[i]->kernel_weight;
         group.faults += objects[i]->faults;
         group.repeated_faults += objects[i]->repeated_faults;
-        group.bytes += size_of(objects[i]);
-        sized &= size_of(objects[i]) > 0;
+        group.bytes += known_size(objects[i]);
+        sized &= known_size(objects[i]) > 0;
     }
     if (!sized)
         group.bytes = 0;

@@ -6,7 +6,7 @@ import subprocess
 
 import harness
 import made_up
-from recordings import SIGNAL, STACK, TIMER, WRITE, Recording
+from recordings import EXACT, GLOBAL, READ, SIGNAL, STACK, TIMER, WRITE, Recording
 from weighted_runs import (ALLOCATOR, FAULT, IBS, MEBIBYTE, MILLISECOND, OBJECT, OPERATIONS, OTHER_KERNEL, OVERWRITTEN, PAGE_FAULT,
                            PROFILER, SAMPLER, SPINNING, THREAD, Run, refaulting)
 
@@ -133,6 +133,16 @@ class Time(Case):
         self.assertEqual((report["memory_bound"], report["advice"]), (False, []))
         self.assertRegex(text, r"Memory is not the problem.*hottest functions are mix \(60%\) and look \(40%\)")
         self.assertNotIn("rare", text)
+
+    def test_remote_data_smaller_than_a_page_gets_no_advice(self):
+        for size, advice in (MEBIBYTE, ["remote"]), (16, []):
+            run = Recording(nodes=["0-1", "2"])
+            table, code, node_1 = run.define(OBJECT, GLOBAL, 1, "table"), run.code("work"), 2
+            for _ in range(500):
+                at = run.random.randrange(size // 8) * 8
+                run.sample(code, EXACT, 1, READ, MEBIBYTE + at, at, size, table, 0, 0, 0, node_1)
+            report = self.json("report", run.save(self.folder / "made.rec"))
+            self.assertEqual((report["objects"][0]["remote_share"], [each["kind"] for each in report["advice"]]), (1, advice))
 
     def test_threads_on_one_cpu(self):
         for second_cpu, warned in (1, True), (2, False):
