@@ -40,7 +40,7 @@ static const struct side *opposite(const struct contended_line *line, const stru
 }
 
 static bool advise_on_line(struct stallmap_profile *profile, const struct contended_line *line,
-                           struct sample_sum samples)
+                           struct sample_sum samples, double queued_weight)
 {
     const struct side *a = line->sides, *b = NULL;
     while (a < line->sides + line->side_count && !(b = opposite(line, a)))
@@ -48,9 +48,10 @@ static bool advise_on_line(struct stallmap_profile *profile, const struct conten
     if (!b)
         return true;
     bool in_order = !line->is_false || a->line_offset <= b->line_offset;
+    double queued = time_share(profile, queued_weight);
     return vec_push(&profile->advice,
                     (struct advice){line->is_false ? ADVICE_FALSE_SHARING : ADVICE_TRUE_SHARING, a->object,
-                                    cost_share(profile, a->object, samples),
+                                    cost_share(profile, a->object, samples) + queued, .queued_share = queued,
                                     .sharing = {line, in_order ? a : b, in_order ? b : a}});
 }
 
@@ -65,6 +66,7 @@ static bool advise_on_sharing(struct stallmap_profile *profile)
         } key;
         const struct contended_line *hottest;
         struct sample_sum samples;
+        double queued_weight;
     };
     struct table problems = TABLE_OF(struct problem, key);
     bool fits = true;
@@ -76,11 +78,14 @@ static bool advise_on_sharing(struct stallmap_profile *profile)
             break;
         problem->hottest = problem->hottest ?: line;
         sum_add(&problem->samples, line->samples);
+        problem->queued_weight += line->queued_weight;
     }
-    TABLE_EACH (struct problem, problem, &problems)
-        fits = fits && (fmax(share_of(profile, problem->samples),
-                             cost_share(profile, problem->key.object, problem->samples)) < SHARE_MIN ||
-                        advise_on_line(profile, problem->hottest, problem->samples));
+    TABLE_EACH (struct problem, problem, &problems) {
+        double at_stake = cost_share(profile, problem->key.object, problem->samples) +
+                          time_share(profile, problem->queued_weight);
+        if (fits && fmax(share_of(profile, problem->samples), at_stake) >= SHARE_MIN)
+            fits = advise_on_line(profile, problem->hottest, problem->samples, problem->queued_weight);
+    }
     table_free(&problems);
     return fits;
 }
@@ -128,14 +133,17 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
 {
     const struct behaviour *behaviour = &object->behaviour;
     const struct use *hottest = NULL;
-    struct sample_sum samples = {0};
+    struct sample_sum samples = {0}, writes = {0};
     uint64_t line_size = profile->run.line_size;
     ARRAY_EACH (use, object->uses, object->use_count) {
         if (use->behaviour.pattern != behaviour->pattern)
             continue;
         hottest = hottest ?: use;
         sum_add(&samples, sum_minus(use->samples, use->writes));
+        sum_add(&writes, use->writes);
     }
+    bool by_stores = behaviour->pattern == PATTERN_SCATTERED && writes.weight > samples.weight;
+    samples = by_stores ? writes : samples;
     if (!hottest || !matters(profile, object, samples))
         return true;
     /* Several fields of an element may be read, each with the element's size as its stride. */
@@ -143,17 +151,22 @@ static bool advise_on_pattern(struct stallmap_profile *profile, const struct obj
     bool wastes_lines = behaviour->pattern == PATTERN_STRIDED && behaviour->stride >= line_size && used &&
                         used * 4 <= line_size;
     struct advice advice = {wastes_lines ? ADVICE_STRIDE : ADVICE_POINTER_CHASE, object,
-                            cost_share(profile, object, samples), .walk = {hottest, used, 0}};
+                            cost_share(profile, object, samples),
+                            .walk = {hottest, used, .by_stores = by_stores}};
+    advice.queued_share = by_stores ? time_share(profile, object->queued_weight) : 0;
+    advice.share += advice.queued_share;
     if (wastes_lines || behaviour->pattern == PATTERN_CHASE)
         return vec_push(&profile->advice, advice);
     /* Fewer lines for each element is the nearer remedy for the same time. */
     if (behaviour->pattern != PATTERN_SCATTERED || was_advised_to_reorder(profile, object) ||
         behaviour->footprint < TIMES_L2 * profile->run.cache_sizes[1] ||
-        fmin(advice.share, time_share(profile, object->weight)) < COMMON_SHARE_MIN)
+        fmin(advice.share, time_share(profile, object->weight) + advice.queued_share) < COMMON_SHARE_MIN)
         return true;
     VEC_EACH (earlier, &profile->advice) {
-        if (earlier->kind == ADVICE_SCATTERED && earlier->object->group == object->group) {
+        if (earlier->kind == ADVICE_SCATTERED && earlier->object->group == object->group &&
+            earlier->walk.by_stores == by_stores) {
             earlier->share += advice.share;
+            earlier->queued_share += advice.queued_share;
             earlier->walk.others++;
             return true;
         }
@@ -302,16 +315,6 @@ static bool advise_on_activity(struct stallmap_profile *profile, enum advice_kin
     return fits;
 }
 
-/* Time at data that stays in L1 or L2 is not a miss, so no layout would save it. */
-static bool stays_in_cache(const struct stallmap_profile *profile, const struct object *object)
-{
-    uint64_t size = object->behaviour.footprint ?: object->allocated_bytes;
-    if (!size && !object->site_count)
-        size = object->extent;
-    bool fits = size ? fits_l2(profile, size) : object->kind == STALLMAP_OBJECT_STACK;
-    return fits || only_hits(profile, &object->hardware, &object->behaviour);
-}
-
 static double memory_share(const struct stallmap_profile *profile)
 {
     const double *parts = profile->time.parts;
@@ -326,10 +329,11 @@ static double memory_share(const struct stallmap_profile *profile)
             stays_in_cache(profile, object) &&
             (!object->behaviour.footprint || !exceeds_l2(profile, cached + object->behaviour.footprint));
         cached += stays ? object->behaviour.footprint : 0;
-        weight += object->release_weight - (stays ? data_weight(object) : 0);
+        weight += object->release_weight + object->queued_weight - (stays ? data_weight(object) : 0);
     }
     VEC_EACH (line, &profile->contended)
-        weight += stays_in_cache(profile, line->sides->object) ? line->samples.weight : 0;
+        weight +=
+            line->queued_weight + (stays_in_cache(profile, line->sides->object) ? line->samples.weight : 0);
     double share = fmin(1, fmax(0, time_share(profile, weight)));
     /* Time that could not be placed may be memory's too. */
     double unplaced = parts[TIME_UNKNOWN] + (profile->time.faults ? 0 : parts[TIME_KERNEL]);

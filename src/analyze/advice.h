@@ -30,6 +30,7 @@ struct advice {
     enum advice_kind kind;
     const struct object *object; /* NULL if it is about code */
     double share;                /* of all CPU time, that is at stake */
+    double queued_share;         /* the part of it at other stores, which may be waiting behind its own */
     union {
         struct {
             const struct contended_line *line;
@@ -44,6 +45,7 @@ struct advice {
             const struct use *use;
             uint64_t bytes_used; /* of each line */
             size_t others;       /* members of its group that are read alike */
+            bool by_stores;
         } walk;
         struct {
             uint32_t from, to; /* the busiest route between two nodes */

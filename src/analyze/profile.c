@@ -280,7 +280,8 @@ static bool draw_conclusions(struct stallmap_profile *profile)
     sweeps_finish(profile);
     return fields_finish(profile) && name_parts(profile) && lines_finish(profile) &&
            sharing_finish(profile->tally->sharing, profile) && threads_finish(profile) &&
-           group_objects(profile) && hardware_compare_with_timer(profile) && give_advice(profile);
+           group_objects(profile) && hardware_compare_with_timer(profile) && find_queued_stores(profile) &&
+           give_advice(profile);
 }
 
 static int read_inputs_of(struct stallmap_profile *again, struct stallmap_profile *first,

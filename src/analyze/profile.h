@@ -204,7 +204,8 @@ struct object {
     double weight;
     double fault_weight, kernel_weight; /* the parts of it in page faults, and in the kernel for any reason */
     double release_weight;              /* the part in giving its pages back */
-    const struct location *hottest;     /* where most of that was; NULL if it has none */
+    double queued_weight; /* beside it: of stores to other data that may be waiting behind its misses */
+    const struct location *hottest; /* where most of that was; NULL if it has none */
     uint64_t faults, repeated_faults;
     double repeated_share;            /* of its faults: those that bring back pages which it had before */
     const struct object_group *group; /* NULL if it has no weight */
@@ -282,6 +283,7 @@ struct contended_line {
     bool is_false;
     uint64_t address;
     struct sample_sum samples;
+    double queued_weight; /* of stores to other data that may be waiting behind this line's */
     uint64_t meetings, hitm;
     const struct side *sides;
     size_t side_count, thread_count;

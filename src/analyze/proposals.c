@@ -57,7 +57,8 @@ static double falsely_shared_weight(const struct stallmap_profile *profile, cons
             has_object |= side->object == object;
             has_several |= !in_one_block(side, line->sides);
         }
-        weight += line->is_false && has_object && has_several ? line->samples.weight : 0;
+        weight +=
+            line->is_false && has_object && has_several ? line->samples.weight + line->queued_weight : 0;
     }
     return weight;
 }

@@ -170,6 +170,9 @@ void prefetch_sample(const struct stallmap_profile *profile, const struct named_
                      enum prefetch step);
 bool count_sample(struct stallmap_profile *profile, struct named_sample *sample);
 
+/* queued_stores.c. Fills each `queued_weight`, once footprints and contended lines are known. */
+bool find_queued_stores(struct stallmap_profile *profile);
+
 /* bursts.c */
 int bursts_take(struct stallmap_profile *profile, const struct burst_entry *burst,
                 struct stallmap_error *error);

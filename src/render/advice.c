@@ -33,21 +33,34 @@ static const char *verb(const struct side *side)
     return side->write ? "writes" : "reads";
 }
 
+static struct short_text own_share_text(const struct advice *advice)
+{
+    return percent_text(advice->share - advice->queued_share);
+}
+
+static struct short_text queued_text(const struct advice *advice)
+{
+    return advice->queued_share > 0
+               ? phrase(", or up to %s with the stores behind it", percent_text(fmin(advice->share, 1)).text)
+               : NO_TEXT;
+}
+
 static void explain_sharing(const struct stallmap_profile *profile, const struct advice *advice,
                             struct advice_text *text)
 {
     const struct side *a = advice->sharing.first, *b = advice->sharing.second;
     size_t threads = advice->sharing.line->thread_count;
     struct short_text others = threads > 2 ? phrase(", among %zu threads", threads) : NO_TEXT;
+    struct short_text own = own_share_text(advice), queued = queued_text(advice);
     if (advice->kind == ADVICE_TRUE_SHARING) {
-        SAY(text->evidence, "True sharing, %s of %s: thread %u %s and thread %u %s %s%s.",
-            percent_text(advice->share).text, share_noun(profile), a->thread->tid, verb(a), b->thread->tid,
-            verb(b), side_text(a).text, others.text);
+        SAY(text->evidence, "True sharing, %s of %s%s: thread %u %s and thread %u %s %s%s.", own.text,
+            share_noun(profile), queued.text, a->thread->tid, verb(a), b->thread->tid, verb(b),
+            side_text(a).text, others.text);
         SAY(text->remedy, "Padding will not help: give each thread its own, or touch it less often.");
         return;
     }
-    SAY(text->evidence, "False sharing, %s of %s: %s (thread %u %s) and %s (thread %u %s) share a line%s.",
-        percent_text(advice->share).text, share_noun(profile), side_text(a).text, a->thread->tid, verb(a),
+    SAY(text->evidence, "False sharing, %s of %s%s: %s (thread %u %s) and %s (thread %u %s) share a line%s.",
+        own.text, share_noun(profile), queued.text, side_text(a).text, a->thread->tid, verb(a),
         side_text(b).text, b->thread->tid, verb(b), others.text);
     uint64_t size = profile->run.line_size;
     if (!in_one_block(a, b))
@@ -144,16 +157,21 @@ static void explain_scattered(const struct stallmap_profile *profile, const stru
     const struct object *object = advice->object;
     const struct type *element = object->type ? element_of(object->type) : NULL;
 
-    SAY(text->evidence, "%s reads all over %s of %s%s, %s of the %s.",
+    SAY(text->evidence, "%s %s all over %s of %s%s, %s of the %s%s.",
         name_text(advice->walk.use->key.location->own->function).text,
-        size_text(object->behaviour.footprint).text, data_name(object).text,
-        and_others(advice->walk.others, "member").text, percent_text(advice->share).text,
-        share_noun(profile));
+        advice->walk.by_stores ? "writes" : "reads", size_text(object->behaviour.footprint).text,
+        data_name(object).text, and_others(advice->walk.others, "member").text, own_share_text(advice).text,
+        share_noun(profile), queued_text(advice).text);
     if (object->blocks >= MANY_BLOCKS && !object->pool)
         SAY(text->remedy,
             "Its %s blocks were allocated one by one: keep them in one array or pool, or use a flatter "
             "structure.",
             count_text(object->blocks).text);
+    else if (advice->walk.by_stores)
+        SAY(text->remedy,
+            "Sort or bucket the writes so that neighbours come together, %sprefetch their lines%s.",
+            huge_page_share(object) > 0.5 ? "or " : "",
+            huge_page_share(object) > 0.5 ? "" : ", or use huge pages");
     else
         SAY(text->remedy,
             "Prefetch or batch the reads where their addresses are known ahead, %sshrink the %selements%s.",

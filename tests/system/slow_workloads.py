@@ -148,7 +148,9 @@ class Sharing(EveryBuild):
             self.assert_sharing(report, "false", "offset", [0, 8])
             self.assertEqual({a["object"] for line in report["sharing"] for a in line["accesses"]}, {"progress"})
             self.assertEqual([advice["object"] for advice in report["advice"]], ["progress"])
-        self.check("stores", [], 80, judge)
+            # Padding makes it over three times as fast, though the line itself can have 0.3% of the samples.
+            self.assertGreater(report["advice"][0]["share"], 0.2, self.brief(report))
+        self.check("stores", [], 80, judge, DENSE)
 
 
 if __name__ == "__main__":

@@ -190,6 +190,17 @@ class Sweeps(Case):
             run.take(1000, table, size=size).burst(table, [run.random.randrange(size) for _ in range(10)], size)
             self.assertEqual([each["kind"] for each in self.json("report", self.saved(run))["advice"]], advice)
 
+    def test_scattered_writes_hold_up_the_stores_behind_them(self):
+        run, size = Run(), 64 * MEBIBYTE
+        table, recent = run.named("table"), run.named("recent")
+        run.take(100, table, size=size, flags=WRITE).burst(table, [run.random.randrange(size) for _ in range(10)], size)
+        run.take(800, recent, size=256, flags=WRITE).take(100, recent, "elsewhere", size=256, flags=WRITE)
+        path = self.saved(run)
+        advice, = self.json("report", path)["advice"]
+        self.assertEqual((advice["kind"], advice["object"], round(advice["share"], 2)), ("scattered", "table", 0.9))
+        self.assertRegex(advice["evidence"], "work writes all over .* of table, 10% of the time, or up to 90%")
+        self.assertNotIn("not the problem", self.text(path))
+
 
 class Stacks(Case):
     def setUp(self):

@@ -1,6 +1,7 @@
 /* The analysis, on recordings made up so that the answer is certain. */
 #include "unit.h"
 
+#include "analyze/figures.h"
 #include "analyze/tally.h"
 #include "format/writer.h"
 #include "render/advice.h"
@@ -30,8 +31,11 @@ static int begin(void **state)
     assert_int_equal(writer_open(script->path, false, &script->writer, NULL), 0);
     struct node_entry nodes[] = {{0, "0"}, {1, "1"}, {2, ""}};
     add(script, ENTRY_RUN,
-        &(struct run_entry){
-            .method = STALLMAP_METHOD_TIMER, .frequency = 1000, .nodes = nodes, .node_count = 3});
+        &(struct run_entry){.method = STALLMAP_METHOD_TIMER,
+                            .frequency = 1000,
+                            .cache_sizes = {32 << 10, 1 << 20, 32 << 20},
+                            .nodes = nodes,
+                            .node_count = 3});
     add(script, ENTRY_CODE,
         &(struct code_entry){
             .id = 1, .module = "m", .frames = &(struct frame){.function = "f"}, .frame_count = 1});
@@ -137,6 +141,69 @@ static void hardware_proves_sharing_without_a_meeting(void **state)
     const struct stallmap_profile *profile = analyse(*state);
     assert_true(profile->contended.count == 1 && profile->contended.items->is_false &&
                 profile->contended.items->hitm == 5);
+}
+
+struct neighbour {
+    uint64_t code_distance, bytes_per_thread;
+    uint32_t uncontended; /* further samples at the contended store */
+};
+
+/* Ten stores to a falsely shared line, and 990 to other data. Returns the share that is advised on. */
+static double sharing_stake_beside(struct script *script, struct neighbour neighbour)
+{
+    add(script, ENTRY_CODE,
+        &(struct code_entry){.id = 2,
+                             .module = "m",
+                             .offset = neighbour.code_distance,
+                             .frames = &(struct frame){.function = "f"},
+                             .frame_count = 1});
+    for (uint32_t i = 0; i < 10; i++)
+        touch(script, MILLISECOND / 2, (struct touch){1 + i % 2, i % 2, i % 2 * 8, .write = true});
+    for (uint32_t i = 0; i < neighbour.uncontended; i++)
+        touch(script, MILLISECOND / 2, (struct touch){1, 0, 64, .write = true});
+    for (uint32_t i = 0; i < 990; i++) {
+        uint64_t offset = (i % 2 * neighbour.bytes_per_thread) +
+                          (i * UINT64_C(2654435761) % neighbour.bytes_per_thread & ~UINT64_C(7));
+        add(script, ENTRY_SAMPLE,
+            &(struct sample_entry){.time = script->time += MILLISECOND / 2,
+                                   .thread = 1 + i % 2,
+                                   .cpu = i % 2,
+                                   .code = 2,
+                                   .finding = FINDING_EXACT,
+                                   .size = 8,
+                                   .flags = STALLMAP_SAMPLE_WRITE,
+                                   .place = {.address = (1 << 30) + offset,
+                                             .offset = offset,
+                                             .extent = 2 * neighbour.bytes_per_thread,
+                                             .object = RIGHT}});
+    }
+    const struct stallmap_profile *profile = analyse(script);
+    assert_int_equal(profile->contended.count, 1);
+    VEC_EACH (advice, &profile->advice)
+        if (advice->kind == ADVICE_FALSE_SHARING)
+            return advice->share;
+    return 0;
+}
+
+static void stores_behind_a_contended_store_are_at_stake(void **state)
+{
+    assert_true(sharing_stake_beside(*state, (struct neighbour){20, 256, 0}) > 0.99);
+    assert_false(memory_is_no_problem(((struct script *)*state)->profile));
+}
+
+static void distant_stores_are_not_behind_it(void **state)
+{
+    assert_true(sharing_stake_beside(*state, (struct neighbour){2000, 256, 0}) < 0.02);
+}
+
+static void stores_that_miss_wait_for_themselves(void **state)
+{
+    assert_true(sharing_stake_beside(*state, (struct neighbour){20, 64 << 20, 0}) < 0.02);
+}
+
+static void a_store_that_is_seldom_contended_holds_up_no_others(void **state)
+{
+    assert_true(sharing_stake_beside(*state, (struct neighbour){20, 256, 100}) < 0.02);
 }
 
 static void the_hottest_of_very_many_contended_lines_stay_whole(void **state)
@@ -311,6 +378,10 @@ int main(void)
         SCRIPTED(a_successor_in_the_same_slot_is_not_a_partner),
         SCRIPTED(readers_one_cpu_and_rare_writers_do_not_contend),
         SCRIPTED(hardware_proves_sharing_without_a_meeting),
+        SCRIPTED(stores_behind_a_contended_store_are_at_stake),
+        SCRIPTED(distant_stores_are_not_behind_it),
+        SCRIPTED(stores_that_miss_wait_for_themselves),
+        SCRIPTED(a_store_that_is_seldom_contended_holds_up_no_others),
         SCRIPTED(the_hottest_of_very_many_contended_lines_stay_whole),
         SCRIPTED(remote_data_gets_advice),
         SCRIPTED(bursts_name_phases_but_not_their_border),
