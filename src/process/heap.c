@@ -4,6 +4,7 @@
 #include "base/util.h"
 
 enum { FANOUT = 64, MOST_LEVELS = 16 };
+enum { ARENA_BITS = 26 }; /* glibc gives each thread an arena of this size and alignment */
 
 #define ADDRESS_MASK (UINT64_MAX >> 8)
 #define LARGEST_SIZE ((UINT64_C(1) << 40) - 1)
@@ -39,6 +40,7 @@ struct heap {
     uint64_t leaf_end;
     struct heap_block latest_skipping[LATEST_BLOCKS];
     size_t skipping_count;
+    struct heap_block latest_freed[FREED_BLOCKS];
     struct holdings holdings;
 };
 
@@ -326,6 +328,8 @@ bool heap_remove(struct heap *heap, uint64_t address, struct heap_block *removed
         *removed = block_at(&heap->path);
         erase(heap, &heap->path);
     }
+    if (removed->skipped)
+        heap->latest_freed[hash_mix(removed->chain, address >> ARENA_BITS) % FREED_BLOCKS] = *removed;
     return true;
 }
 
@@ -365,6 +369,11 @@ bool heap_find(struct heap *heap, uint64_t address, struct heap_block *block)
 const struct heap_block *heap_latest_skipping(const struct heap *heap)
 {
     return heap->latest_skipping;
+}
+
+const struct heap_block *heap_latest_freed(const struct heap *heap)
+{
+    return heap->latest_freed;
 }
 
 static size_t gather(const struct node *node, int level, uint64_t address, bool above,

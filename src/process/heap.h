@@ -35,6 +35,9 @@ bool heap_find(struct heap *heap, uint64_t address, struct heap_block *block);
  * first. */
 enum { LATEST_BLOCKS = 32 };
 const struct heap_block *heap_latest_skipping(const struct heap *heap);
+/* The last such block that each chain freed in each arena, as far as there is room; empty ones at first. */
+enum { FREED_BLOCKS = 64 };
+const struct heap_block *heap_latest_freed(const struct heap *heap);
 /* Up to `most` of the blocks nearest to the address on one side of it. Returns how many. */
 size_t heap_neighbours(const struct heap *heap, uint64_t address, bool above, struct heap_block *blocks,
                        size_t most);

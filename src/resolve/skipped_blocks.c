@@ -6,6 +6,7 @@ enum {
     NEIGHBOURS = 16, /* on each side */
     NEIGHBOURS_TO_AGREE = 8,
     NEAR = 1 << 20,
+    REUSED_WITHIN = 1 << 16,
     SITES_PER_INSTRUCTION = 8,
 };
 
@@ -44,9 +45,10 @@ struct nearby_site {
 
 /* The sites that skip blocks, among the followed blocks near an address. */
 struct neighbourhood {
-    struct nearby_site sites[2 * NEIGHBOURS + LATEST_BLOCKS];
+    struct nearby_site sites[2 * NEIGHBOURS + LATEST_BLOCKS + FREED_BLOCKS];
     size_t site_count, block_count;
     struct heap_block nearest[2]; /* the first two that were found */
+    bool is_reused;               /* blocks come and go close by */
 };
 
 struct skipped_blocks skipped_blocks_start(struct sites *sites)
@@ -89,9 +91,14 @@ void skipped_blocks_learn(struct skipped_blocks *skipped, const struct accessor 
     seen->weight += block->skipped;
 }
 
+static uint64_t distance(uint64_t first, uint64_t second)
+{
+    return MAX(first, second) - MIN(first, second);
+}
+
 static bool is_near(uint64_t first, uint64_t second)
 {
-    return MAX(first, second) - MIN(first, second) < NEAR;
+    return distance(first, second) < NEAR;
 }
 
 /* `site_count` if it is not there. */
@@ -142,6 +149,15 @@ static struct site site_of_neighbour(struct skipped_blocks *skipped, const struc
     return site_of(skipped->sites, process, row && row->decides_site ? inner : chain);
 }
 
+static void add_site(struct neighbourhood *around, struct site site, const struct heap_block *block)
+{
+    struct nearby_site *nearby = &around->sites[index_of(around, site.object)];
+    if (nearby == &around->sites[around->site_count])
+        around->sites[around->site_count++] = (struct nearby_site){site, block->chain, UINT64_MAX, 0};
+    nearby->smallest = MIN(nearby->smallest, block->size);
+    nearby->largest = MAX(nearby->largest, block->size);
+}
+
 static void look_around(struct skipped_blocks *skipped, const struct process *process, uint64_t address,
                         struct neighbourhood *around)
 {
@@ -150,20 +166,23 @@ static void look_around(struct skipped_blocks *skipped, const struct process *pr
     count += heap_neighbours(process->heap, address, true, blocks + count, NEIGHBOURS);
     memcpy(blocks + count, heap_latest_skipping(process->heap), LATEST_BLOCKS * sizeof *blocks);
     around->site_count = around->block_count = 0;
+    around->is_reused = false;
     /* Blocks that are soon freed leave few neighbours, and then the latest ones count too. */
     for (size_t i = 0; i < count + LATEST_BLOCKS && (i != count || around->block_count < NEIGHBOURS_TO_AGREE);
          i++) {
         if (!blocks[i].skipped || !is_near(blocks[i].address, address))
             continue;
-        struct site site = site_of_neighbour(skipped, process, blocks[i].chain);
         if (around->block_count < COUNT_OF(around->nearest))
             around->nearest[around->block_count] = blocks[i];
         around->block_count++;
-        struct nearby_site *nearby = &around->sites[index_of(around, site.object)];
-        if (nearby == &around->sites[around->site_count])
-            around->sites[around->site_count++] = (struct nearby_site){site, blocks[i].chain, UINT64_MAX, 0};
-        nearby->smallest = MIN(nearby->smallest, blocks[i].size);
-        nearby->largest = MAX(nearby->largest, blocks[i].size);
+        add_site(around, site_of_neighbour(skipped, process, blocks[i].chain), &blocks[i]);
+    }
+    /* A gap among blocks that stay can serve other sites over and over. */
+    ARRAY_EACH (freed, heap_latest_freed(process->heap), FREED_BLOCKS) {
+        if (freed->skipped && distance(freed->address, address) < REUSED_WITHIN) {
+            around->is_reused = true;
+            add_site(around, site_of_neighbour(skipped, process, freed->chain), freed);
+        }
     }
 }
 
@@ -186,8 +205,9 @@ static bool narrow_by_size(const struct process *process, uint64_t address, stru
                            struct heap_block *block)
 {
     struct malloc_chunk chunk;
-    if (around->block_count < NEIGHBOURS_TO_AGREE || !chunk_around(process, address, &chunk) ||
-        !neighbours_are_in_place(process, around))
+    /* Where blocks come and go, the one that is read may have replaced the one that was sampled. */
+    if (around->block_count < NEIGHBOURS_TO_AGREE || (around->is_reused && around->site_count > 1) ||
+        !chunk_around(process, address, &chunk) || !neighbours_are_in_place(process, around))
         return false;
     size_t kept = 0;
     for (const struct nearby_site *each = around->sites; each < around->sites + around->site_count; each++)

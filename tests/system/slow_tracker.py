@@ -113,6 +113,12 @@ class Budget(ProfileCase):
         _, shares = self.read_objects("anew")
         self.assertLess(shares["new_unread"], 0.03 * (shares["new_account"] + shares["[heap]"]), shares)
 
+    def test_a_scratch_block_does_not_take_the_name_of_those_around_it(self):
+        report = self.profile(compiled("tracker/cases/scratch_among_kept.c"), options=(*TIMER, "-F", "4001", "--no-stacks"))
+        self.assertIn("small blocks followed", " ".join(report["notes"]))
+        names = collections.Counter(row["object"].split(":")[0] for row in self.samples() if row["function"] == "mix" and row["object"])
+        self.assertGreater(names["use_scratch"] + names["[heap]"], 10 * names["new_kept"], names)
+
     def test_unlimited_gives_nothing_up(self):
         report = self.profile(compiled("workloads/churn.c"), scale=5, options=(*TIMER, "--overhead", "unlimited"))
         self.assertIsNone(report["overhead"]["budget"])
