@@ -175,7 +175,11 @@ static bool is_operator(const char *function)
 {
     for (const char *at = function; (at = strstr(at, "operator")); at++) {
         char symbol = at[strlen("operator")];
-        if ((at == function || at[-1] == ':') && symbol && strchr("=+-*/%&|^~!<>[", symbol))
+        if (at != function && at[-1] != ':')
+            continue;
+        if (symbol == ' ') /* a conversion, whose type may be qualified */
+            return !strstr(at, "::operator");
+        if (symbol && strchr("=+-*/%&|^~!<>[", symbol))
             return !strstr(at, "::");
     }
     return false;

@@ -208,8 +208,11 @@ static bool estimate_for_uses(const struct use *uses, size_t count, struct behav
 
 bool footprints_finish(struct object *object, uint64_t line_size)
 {
-    /* Many small blocks touch more lines than their size would fill, so only a single one bounds them. */
-    uint64_t extent = object->kind == STALLMAP_OBJECT_GLOBAL || object->blocks == 1 ? object->extent : 0;
+    /* Small blocks among others pass for all the pages that they lie on, but each reaches into only one more
+     * line than it fills. */
+    uint64_t extent = object->kind == STALLMAP_OBJECT_GLOBAL || object->blocks == 1
+                          ? object->extent
+                          : object->allocated_bytes + object->blocks * line_size;
     struct behaviour *whole = &object->behaviour;
     ARRAY_EACH (use, object->uses, object->use_count) {
         if (use->unplaced.weight * 2 > use->samples.weight)

@@ -139,6 +139,14 @@ static bool repeats_a_name(const struct object_group *group, size_t index)
     return false;
 }
 
+static bool has_one_name(const struct object_group *group)
+{
+    for (size_t i = 1; i < group->count; i++)
+        if (strcmp(member_name(group->objects[i]), member_name(group->objects[0])) != 0)
+            return false;
+    return true;
+}
+
 struct short_text group_text(const struct object_group *group, size_t columns)
 {
     enum { OWNER_MIN = 12 };
@@ -153,6 +161,13 @@ struct short_text group_text(const struct object_group *group, size_t columns)
         size_t used = strlen(head.text) + strlen("()");
         return phrase("%s%s()", head.text,
                       printable_within(group->owner, MAX(columns, used + OWNER_MIN) - used).text);
+    }
+    if (has_one_name(group)) {
+        struct short_text sites = phrase(" from %zu sites", group->count);
+        size_t used = strlen(sites.text);
+        return phrase(
+            "%s%s", printable_within(group->objects[0]->variable, MAX(columns, used + OWNER_MIN) - used).text,
+            sites.text);
     }
     /* Of a long owner, the end says most: "..field%". */
     const char *owner = group->owner;

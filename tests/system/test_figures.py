@@ -126,6 +126,13 @@ class Footprints(Case):
         self.assertIn(f"scattered over {size}", self.text())
         self.assertEqual(drawn["code"][1]["behaviour"], f"scattered over {size}")
 
+    def test_small_blocks_cover_no_more_than_their_own_lines(self):
+        run = Run()
+        headers = run.site(("new_header", 1))
+        run.add(ALLOCATED, headers, 16384 * 32, 16384)
+        self.save(run.take(300, headers, size=64 * MEBIBYTE))
+        self.assertEqual(self.document()["objects"][0]["footprint_bytes"], 16384 * (32 + 64))
+
     def test_a_group_fits_a_cache_only_if_all_its_members_do_together(self):
         """L2 has 1 MiB. Five samples are too few for a footprint."""
         for kibibytes, samples, expected in [(400, [100] * 6, r"over 2\.\d MiB"), (400, [15] + [5] * 5, ""), (100, [15] + [5] * 5, "fits L2")]:
@@ -168,7 +175,7 @@ class Summary(Case):
         self.assertEqual(re.findall(r"(?m)^  (\d+)%  (\w+)", self.text()), [("40", "first"), ("30", "second"), ("20", "third"), ("10", "fourth")])
 
     def test_a_group_names_each_member_once(self):
-        for names, row in ("xyx", "mesh->{x, y}"), ("xyz", "mesh->{x, y, z}"):
+        for names, row in ("xyx", "mesh->{x, y}"), ("xyz", "mesh->{x, y, z}"), ("xxx", "mesh->x from 3 sites"):
             run = Run()
             for line, name in enumerate(names, 1):
                 array = run.site(("build", line))
@@ -185,6 +192,13 @@ class Summary(Case):
             self.scattered(run, array, samples)
         self.save(run)
         self.assertRegex(self.text(), r"reads all over .* of solver->vectors\.stack\.begin, ")
+
+    def test_a_conversion_is_shown_where_it_is_used(self):
+        for function, shown in ("vec::operator ns::Item*", "work"), ("vec::operator int::{lambda()#1}::operator()", "vec::operator"):
+            run = Run()
+            run.codes["work"] = run.define(CODE, "prog", 1, None, [(function, "vec.h", 1), ("work", "prog.c", 1)])
+            self.save(run.take(100, run.named("table")))
+            self.assertEqual(self.document()["objects"][0]["code"][0]["function"].split()[0], shown)
 
     def test_a_library_function_is_named_without_its_variant(self):
         for symbol, plain in ("__sincos_fma", "sincos"), ("__memset_avx2_unaligned_erms", "memset"), ("__cxa_throw", "__cxa_throw"):
