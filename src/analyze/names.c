@@ -42,13 +42,21 @@ struct naming {
     bool with_columns;
 };
 
+/* The compiler's own function for the globals of a C++ file. */
+static bool is_static_initialiser(const char *function)
+{
+    return starts_with(function, "__static_initialization_and_destruction") ||
+           starts_with(function, "__cxx_global_var_init") || starts_with(function, "_GLOBAL__sub_I");
+}
+
 static const char *frame_name(struct stallmap_profile *profile, const struct frame *frame, bool with_column)
 {
     char place[32] = "";
     if (frame->line)
         snprintf(place, sizeof place, with_column && frame->column ? ":%u:%u" : ":%u", frame->line,
                  frame->column);
-    return intern_format(&profile->pool, "%s%s", frame->function, place);
+    bool by_file = frame->file && is_static_initialiser(frame->function);
+    return intern_format(&profile->pool, "%s%s", by_file ? basename(frame->file) : frame->function, place);
 }
 
 static bool spell_name(struct stallmap_profile *profile, const struct naming *naming)

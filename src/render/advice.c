@@ -45,6 +45,20 @@ static struct short_text queued_text(const struct advice *advice)
                : NO_TEXT;
 }
 
+/* Which word of a mutex or an atomic is shared is the library's business. */
+static struct short_text without_reserved_members(struct short_text path)
+{
+    for (char *dot = path.text; (dot = strchr(dot, '.')); dot++)
+        if (starts_with(dot, ".__") || starts_with(dot, "._M_"))
+            return phrase("%.*s%s", (int)(dot - path.text), path.text, strchrnul(dot, ' '));
+    return path;
+}
+
+static bool are_in_different_elements(const struct side *a, const struct side *b)
+{
+    return a->path && b->path && *a->path == '[' && strncmp(a->path, b->path, strcspn(a->path, "]") + 1) != 0;
+}
+
 static void explain_sharing(const struct stallmap_profile *profile, const struct advice *advice,
                             struct advice_text *text)
 {
@@ -55,7 +69,7 @@ static void explain_sharing(const struct stallmap_profile *profile, const struct
     if (advice->kind == ADVICE_TRUE_SHARING) {
         SAY(text->evidence, "True sharing, %s of %s%s: thread %u %s and thread %u %s %s%s.", own.text,
             share_noun(profile), queued.text, a->thread->tid, verb(a), b->thread->tid, verb(b),
-            side_text(a).text, others.text);
+            without_reserved_members(side_text(a)).text, others.text);
         SAY(text->remedy, "Padding will not help: give each thread its own, or touch it less often.");
         return;
     }
@@ -67,6 +81,8 @@ static void explain_sharing(const struct stallmap_profile *profile, const struct
         SAY(text->remedy, "Align each to %" PRIu64 " bytes.", size);
     else if (a->path && b->path && a->field == b->field)
         SAY(text->remedy, "Pad each element to %" PRIu64 " bytes.", size);
+    else if (are_in_different_elements(a, b))
+        SAY(text->remedy, "Align the array and each of its elements to %" PRIu64 " bytes.", size);
     else
         SAY(text->remedy, "Put them %" PRIu64 " bytes apart.", size);
 }

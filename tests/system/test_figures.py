@@ -67,6 +67,30 @@ class Threads(Case):
         self.assertEqual([(each["tid"], each["write"]) for each in self.document()["sharing"][0]["accesses"]], [(100, True), (101, True)])
 
 
+class SharingAdvice(Case):
+    def advice(self, *offsets):
+        """Two threads write these offsets in an array of structs with a count and a mutex."""
+        run = Run()
+        long = run.define(TYPE, SCALAR, "long", 8)
+        mutex = run.define(TYPE, STRUCT, "mutex", 8, 0, [("__lock", long, 0)])
+        worker = run.define(TYPE, STRUCT, "struct worker", 16, 0, [("count", long, 0), ("guard", mutex, 8)])
+        workers, variable = run.named("workers"), run.define(VARIABLE, None, run.define(TYPE, ARRAY, "struct worker[4]", 64, worker))
+        for turn in range(200):
+            thread, at = 1 + turn % 2, offsets[turn % 2]
+            run.add(SAMPLE, 500_000, thread, thread, run.at("work"), EXACT, 0, WRITE, 8, 0, 0, 0, 4096 + at, at, 64, workers, variable)
+        self.save(run)
+        [advice] = self.json("report")["advice"]
+        return f"{advice['evidence']} {advice['remedy']}"
+
+    def test_the_remedy_fits_where_the_two_lie(self):
+        self.assertIn("Put them 64 bytes apart", self.advice(0, 8))
+        self.assertIn("Pad each element to 64 bytes", self.advice(0, 16))
+        self.assertIn("Align the array and each of its elements to 64 bytes", self.advice(8, 16))
+
+    def test_a_mutex_is_named_without_its_insides(self):
+        self.assertIn("writes workers[1].guard. Padding will not help", self.advice(24, 24))
+
+
 class Structs(Case):
     def record(self, size, members, accesses, elements=1 << 20):
         """`members` gives them for the ids of int and long. An access is an offset, a size and a number of samples."""
@@ -199,6 +223,12 @@ class Summary(Case):
             run.codes["work"] = run.define(CODE, "prog", 1, None, [(function, "vec.h", 1), ("work", "prog.c", 1)])
             self.save(run.take(100, run.named("table")))
             self.assertEqual(self.document()["objects"][0]["code"][0]["function"].split()[0], shown)
+
+    def test_a_static_initialiser_is_named_by_its_file(self):
+        for function in "__static_initialization_and_destruction_0", "__cxx_global_var_init.2", "_GLOBAL__sub_I_grid":
+            run = Run()
+            self.save(run.take(100, run.site((function, 7))))
+            self.assertEqual(self.json("report")["objects"][0]["name"], "prog.c:7")
 
     def test_a_library_function_is_named_without_its_variant(self):
         for symbol, plain in ("__sincos_fma", "sincos"), ("__memset_avx2_unaligned_erms", "memset"), ("__cxa_throw", "__cxa_throw"):
