@@ -1,7 +1,5 @@
 #include "analyze/figures.h"
 
-#include "analyze/hardware.h"
-
 int cache_level_for(const struct stallmap_profile *profile, uint64_t bytes)
 {
     const uint64_t *sizes = profile->run.cache_sizes;
@@ -60,15 +58,6 @@ bool has_rough_time(const struct stallmap_profile *profile, const struct object 
 {
     bool mostly_kernel = object->kernel_weight * 2 > object->weight;
     return object->scaled || (mostly_kernel ? profile->time.estimated : is_approximate(profile, object));
-}
-
-bool stays_in_cache(const struct stallmap_profile *profile, const struct object *object)
-{
-    uint64_t size = object->behaviour.footprint ?: object->allocated_bytes;
-    if (!size && !object->site_count)
-        size = object->extent;
-    bool fits = size ? fits_l2(profile, size) : object->kind == STALLMAP_OBJECT_STACK;
-    return fits || only_hits(profile, &object->hardware, &object->behaviour);
 }
 
 double estimated_overhead(const struct stallmap_profile *profile)

@@ -49,8 +49,6 @@ double huge_page_share(const struct object *object);
 bool is_approximate(const struct stallmap_profile *profile, const struct object *object);
 /* That, or its time was scaled up or is mostly an estimate of the kernel's. */
 bool has_rough_time(const struct stallmap_profile *profile, const struct object *object);
-/* Time at data that stays in L1 or L2 is not a miss, so no layout would save it. */
-bool stays_in_cache(const struct stallmap_profile *profile, const struct object *object);
 
 /* The share by which profiling slowed the program. */
 double estimated_overhead(const struct stallmap_profile *profile);

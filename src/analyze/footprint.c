@@ -1,5 +1,7 @@
 /* Estimates how much memory is in use from how often sampled addresses repeat: among n draws from N equally
  * likely lines, about n(n-1)/2N pairs coincide. Where too few lines repeat, pages or larger units do. */
+#include "analyze/figures.h"
+#include "analyze/hardware.h"
 #include "analyze/tally.h"
 
 enum {
@@ -229,4 +231,13 @@ bool footprints_finish(struct object *object, uint64_t line_size)
         if (whole->footprint && use->behaviour.footprint > whole->footprint)
             use->behaviour.footprint = use->behaviour.pattern == whole->pattern ? whole->footprint : 0;
     return true;
+}
+
+bool stays_in_cache(const struct stallmap_profile *profile, const struct object *object)
+{
+    uint64_t size = object->behaviour.footprint ?: object->allocated_bytes;
+    if (!size && !object->site_count)
+        size = object->extent;
+    bool fits = size ? fits_l2(profile, size) : object->kind == STALLMAP_OBJECT_STACK;
+    return fits || only_hits(profile, &object->hardware, &object->behaviour);
 }

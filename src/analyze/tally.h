@@ -249,6 +249,8 @@ void patterns_finish(struct object *object);
 
 /* footprint.c */
 bool footprints_finish(struct object *object, uint64_t line_size); /* after patterns_finish */
+/* Time at data that stays in L1 or L2 is not a miss, so no layout would save it. */
+bool stays_in_cache(const struct stallmap_profile *profile, const struct object *object);
 /* Sorts the addresses. 0 if they are too few. */
 uint64_t estimate_footprint(uint64_t *addresses, size_t count, uint64_t line_size,
                             struct behaviour behaviour);
