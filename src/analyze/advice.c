@@ -102,11 +102,14 @@ static bool advise_on_field_order(struct stallmap_profile *profile, const struct
     size_t hot = 0;
     VEC_EACH (field, &object->fields) {
         if (!field->typed || !is_field_within(object, field, 0, element->size) ||
-            fraction_of(object->samples, sum_minus(field->samples, field->writes)) < HOT_FIELD)
+            !is_hot_field(object, field))
             continue;
         hot++;
-        sum_add(&samples, field->samples);
         lines |= UINT64_C(1) << field->offset / line_size;
+        /* Only loads show for certain which field is waited for. */
+        if (fraction_of(object->samples, sum_minus(field->samples, field->writes)) < HOT_FIELD)
+            continue;
+        sum_add(&samples, field->samples);
         first = first ?: field;
         if (!apart && field->offset / line_size != first->offset / line_size)
             apart = field;

@@ -239,6 +239,12 @@ static int by_field_offset(const void *a, const void *b)
     return COMPARE((*(const struct field *const *)a)->offset, (*(const struct field *const *)b)->offset);
 }
 
+bool is_hot_field(const struct object *object, const struct field *field)
+{
+    double all = object->samples.weight - object->writes.weight * (1 - STORE_WEIGHT);
+    return all > 0 && field->samples.weight - field->writes.weight * (1 - STORE_WEIGHT) >= all * HOT_FIELD;
+}
+
 /* Of a struct, only its own fields count, and bytes that several of them have, as in a union, count once. */
 static uint64_t count_hot_bytes(const struct object *object)
 {
@@ -247,7 +253,7 @@ static uint64_t count_hot_bytes(const struct object *object)
     const struct field *hot[HOT_FIELDS_MAX];
     size_t count = 0;
     VEC_EACH (field, &object->fields)
-        if (count < HOT_FIELDS_MAX && fraction_of(object->samples, field->samples) >= HOT_FIELD &&
+        if (count < HOT_FIELDS_MAX && is_hot_field(object, field) &&
             (!element || is_field_within(object, field, 0, element->size)))
             hot[count++] = field;
     qsort(hot, count, sizeof(const struct field *), by_field_offset);

@@ -84,14 +84,13 @@ static bool is_long_string_operation(const struct use *use)
            use->rises >= use->falls * 4;
 }
 
-/* Plain stores count less: they are placed only roughly, and often just fill the object once. A load whose
- * time could not be divided between objects counts as its hits fell. */
+/* A load whose time could not be divided between objects counts as its hits fell. */
 static double voting_weight(const struct use *use)
 {
     const struct location *location = use->key.location;
     double by_hits =
         use->hits ? location->by_finding[FINDING_OVERWRITTEN].weight * use->hits / location->hits : 0;
-    return MAX(use->samples.weight - use->writes.weight, by_hits) * 8 + use->writes.weight;
+    return MAX(use->samples.weight - use->writes.weight, by_hits) + use->writes.weight * STORE_WEIGHT;
 }
 
 static void elect_pattern(struct use *use)

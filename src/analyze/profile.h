@@ -142,6 +142,9 @@ static inline bool is_candidate_at(const struct use *use, const struct location 
 
 #define HOT_FIELD 0.05 /* of its object's samples */
 
+/* Plain stores count less: they are placed only roughly, and often just fill the object once. */
+#define STORE_WEIGHT 0.125
+
 struct field {
     const char *name; /* "price", "head.next", "local.count"; "+8" where the type is unknown */
     bool typed;

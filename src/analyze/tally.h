@@ -263,6 +263,7 @@ bool fields_hardware_sums(struct tally *tally, const struct named_sample *sample
                           struct hardware_sums **sums);
 void fields_count_hit(struct use *use, const struct named_sample *hit);
 bool fields_finish(struct stallmap_profile *profile);
+bool is_hot_field(const struct object *object, const struct field *field);
 
 /* lines.c */
 bool lines_count_sample(struct stallmap_profile *profile, const struct named_sample *sample);

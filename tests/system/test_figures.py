@@ -93,15 +93,15 @@ class SharingAdvice(Case):
 
 class Structs(Case):
     def record(self, size, members, accesses, elements=1 << 20):
-        """`members` gives them for the ids of int and long. An access is an offset, a size and a number of samples."""
+        """`members` gives them for the ids of int and long. An access is an offset, a size, a number of samples and perhaps WRITE."""
         run = Run()
         variable = run.define(VARIABLE, None, run.define(TYPE, STRUCT, "struct item", size, 0, members(
             run, run.define(TYPE, SCALAR, "int", 4), run.define(TYPE, SCALAR, "long", 8))))
         items = run.site(("load", 1))
-        for offset, width, count in accesses:
+        for offset, width, count, *flags in accesses:
             for _ in range(count):
                 at = run.random.randrange(elements) * size + offset
-                run.add(SAMPLE, 2_000_000, 1, 1, run.at("work"), EXACT, 0, READ, width, 0, 0, 0, (1 << 32) + at, at, 1 << 28, items, variable)
+                run.add(SAMPLE, 2_000_000, 1, 1, run.at("work"), EXACT, 0, sum(flags) or READ, width, 0, 0, 0, (1 << 32) + at, at, 1 << 28, items, variable)
         self.save(run)
         return self.document()["objects"][0]
 
@@ -110,6 +110,12 @@ class Structs(Case):
                                                        ("quantity", long, 192)], [(0, 8, 500), (192, 8, 490), (8, 1, 10)])
         self.assertIn("struct item uses 16 of its 256 bytes", self.text())
         self.assertIn("16 bytes hot, 184 seldom sampled, 0 cold, 56 in holes", self.text("field"))
+        self.assertEqual(drawn["hot_bytes"], 16)
+
+    def test_filling_a_field_once_does_not_make_it_hot(self):
+        drawn = self.record(256, lambda run, _, long: [("price", long, 0), ("note", run.define(TYPE, SCALAR, "char[184]", 184), 8),
+                                                       ("quantity", long, 192)], [(0, 8, 450), (192, 8, 400), (8, 8, 150, WRITE)])
+        self.assertIn("Placing .price beside .quantity would touch 1.", self.text())
         self.assertEqual(drawn["hot_bytes"], 16)
 
     def test_the_bytes_of_a_union_are_hot_once(self):
