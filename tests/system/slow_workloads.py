@@ -69,8 +69,8 @@ class Objects(EveryBuild):
     def test_patterns(self):
         def judge(report):
             seen = {name: self.found(report, name) for name in ("streamed", "strided", "scattered", "resident")}
-            # Unoptimised, the sweep waits for its own locals: `streamed` can get too few samples to be probed.
-            unprobed = seen["streamed"]["samples"] < 10 and not seen["streamed"]["pattern"]
+            # Unoptimised, the sweep waits for its own locals, so breakpoints seldom find it in `streamed`.
+            unprobed = not self.optimised and not seen["streamed"]["pattern"]
             self.assertEqual([each["pattern"] for each in seen.values()],
                              [None if unprobed else "sequential", "strided", "scattered", "scattered"])
             self.assertEqual(seen["strided"]["stride"], 256)
