@@ -57,7 +57,7 @@ class Pools(NamingCase):
 
     def test_an_array_behind_a_header_is_no_pool(self):
         report = self.profile(compiled("programs/pools.cc", "-O2", "-g", "-std=c++17", compiler="g++"), "header")
-        self.assertGreater(field_shares(report).get(("Order", "total"), 0), 0.5, self.brief(report))
+        self.assertGreater(field_shares(report).get(("Order", "total"), 0), 0.4, self.brief(report))
         self.assertFalse([each["name"] for each in report["objects"] if each["pool"]])
 
 

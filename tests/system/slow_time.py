@@ -26,7 +26,10 @@ class PageFaults(ServiceCase):
         kernel = report["system_seconds"] / seconds
         # The kernel's own figure comes from samples too, one at each tick of the coarse clock.
         margin = 0.05 + 4 * standard_error(kernel, seconds / time.clock_getres(CLOCK_MONOTONIC_COARSE))
-        self.assertAlmostEqual(report["time"]["page_faults"] + report["time"]["kernel"], kernel, delta=margin)
+        ours = report["time"]["page_faults"] + report["time"]["kernel"]
+        self.assertGreater(ours, kernel - margin)
+        # A signal also counts the retry of the access as the fault's, which to the kernel is user time.
+        self.assertLess(ours, kernel + margin + 0.15 * (report["method"] == "signal"))
         self.assertGreater(report["time"]["page_faults"], report["time"]["kernel"])
         self.assertEqual(report["advice"][0]["kind"], "page-faults")
         self.assertIn("new_scratch", report["advice"][0]["object"])

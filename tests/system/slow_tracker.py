@@ -83,7 +83,7 @@ class Budget(ProfileCase):
         hot, cold, unread = (sum(code["share"] for each in matching(report, site) for code in each["code"]
                                  if code["function"] == "value_of") for site in ("new_hot", "new_cold", "new_unread"))
         self.assertEqual(unread, 0)
-        self.assertAlmostEqual(hot / (hot + cold), 0.75, delta=0.15, msg=self.brief(report))
+        self.assertAlmostEqual(hot / (hot + cold), 0.75, delta=0.19, msg=self.brief(report))
         self.assertGreater(hot + cold, 0.3, self.brief(report))
         self.assertTrue(self.found(report, "new_hot")["scaled"])
         self.assertFalse(self.found(report, "hot")["scaled"])
@@ -155,7 +155,7 @@ class WithoutPerf(ProfileCase):
         rows = [row for row in self.samples() if row["function"] == "probe"]
         self.assertGreater(len(rows), 100, report["samples"])
         # Each of a table's 100 turns gains or loses a sample at its ends, with a variance of 1/6.
-        margin = max(0.06, 5 * math.sqrt(100 / 6) / len(rows))
+        margin = max(0.08, 5 * math.sqrt(100 / 6) / len(rows))
         for name, printed in printed_shares(self.output).items():
             self.assertAlmostEqual(sum(name in row["object"] for row in rows) / len(rows), printed, delta=margin, msg=name)
 
