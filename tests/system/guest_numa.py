@@ -11,7 +11,7 @@ class Guest(numa_guest.Case):
         self.boot(["--step"], """
             SCALE=100 stallmap run --frequency 199 -- remote 2>&1 | keep summary
             keep run.rec <stallmap.rec
-            SCALE=100 remote &
+            SCALE=100000 remote &
             filled
             stallmap top --batch --format json --count 4 | keep top
             su user -c 'stallmap top --batch --count 1 --interval 0.1 --format json' | keep refused
@@ -26,8 +26,9 @@ class Guest(numa_guest.Case):
         self.assertIn("perf_event_paranoid is 3", " ".join(refused["notes"]))
 
     def test_a_run_that_ends_before_its_debug_information_is_read(self):
+        # At the usual rate, the single-stepped guest loses nine samples in ten.
         self.boot([], """
-            echo guest-run:step on; sleep 0.3; SCALE=1 stallmap record -- remote 2>/dev/null; echo guest-run:step off
+            echo guest-run:step on; sleep 0.3; SCALE=1 stallmap record --frequency 199 -- remote 2>/dev/null; echo guest-run:step off
             keep run.rec <stallmap.rec
             """, "workloads/remote.c")
         report = self.json("report", "run.rec")
