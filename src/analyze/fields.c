@@ -102,8 +102,7 @@ bool fields_count_sample(struct tally *tally, struct use *use, const struct name
     if (!use->untyped.count)
         use->first_offset = offset;
     sum_add(&use->untyped, sample->sum);
-    use->period =
-        common_divisor(MAX(offset, use->first_offset) - MIN(offset, use->first_offset), use->period);
+    use->period = common_divisor(distance_between(offset, use->first_offset), use->period);
     return true;
 }
 

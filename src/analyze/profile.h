@@ -207,8 +207,8 @@ struct object {
     double weight;
     double fault_weight, kernel_weight; /* the parts of it in page faults, and in the kernel for any reason */
     double release_weight;              /* the part in giving its pages back */
-    double queued_weight; /* beside it: of stores to other data that may be waiting behind its misses */
-    const struct location *hottest; /* where most of that was; NULL if it has none */
+    const struct location *hottest;     /* where most of that was; NULL if it has none */
+    double queued_weight;               /* of stores to other data that may be waiting behind its misses */
     uint64_t faults, repeated_faults;
     double repeated_share;            /* of its faults: those that bring back pages which it had before */
     const struct object_group *group; /* NULL if it has no weight */

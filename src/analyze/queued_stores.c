@@ -17,8 +17,7 @@ enum {
 
 struct slow_store {
     struct use *use;
-    struct sample_sum
-        samples; /* those that it waited in: of the lines that it writes, if they are contended */
+    struct sample_sum samples; /* of the lines that it writes if they are contended, else its own */
     bool is_contended;
     double queued_weight;
 };
@@ -65,7 +64,7 @@ static bool gather_slow_stores(const struct stallmap_profile *profile, struct ta
 static bool may_hold_up(const struct slow_store *store, const struct use *other)
 {
     const struct location *a = store->use->key.location, *b = other->key.location;
-    return a->module == b->module && MAX(a->offset, b->offset) - MIN(a->offset, b->offset) <= NEAR_BYTES &&
+    return a->module == b->module && distance_between(a->offset, b->offset) <= NEAR_BYTES &&
            a->frames[a->frame_count - 1].function == b->frames[b->frame_count - 1].function &&
            store->samples.weight * CONTENDED_PART_MIN >= store->use->samples.weight;
 }

@@ -94,4 +94,9 @@ ALWAYS_INLINE void prefetch_bytes(const void *start, size_t size)
 /* For qsort comparators: -1, 0 or 1. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+static inline uint64_t distance_between(uint64_t first, uint64_t second)
+{
+    return MAX(first, second) - MIN(first, second);
+}
+
 #endif

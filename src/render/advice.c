@@ -172,6 +172,9 @@ static void explain_scattered(const struct stallmap_profile *profile, const stru
 {
     const struct object *object = advice->object;
     const struct type *element = object->type ? element_of(object->type) : NULL;
+    bool has_huge_pages = huge_page_share(object) > 0.5;
+    const char *before_last = has_huge_pages ? "or " : "",
+               *huge_pages = has_huge_pages ? "" : ", or use huge pages";
 
     SAY(text->evidence, "%s %s all over %s of %s%s, %s of the %s%s.",
         name_text(advice->walk.use->key.location->own->function).text,
@@ -186,15 +189,14 @@ static void explain_scattered(const struct stallmap_profile *profile, const stru
     else if (advice->walk.by_stores)
         SAY(text->remedy,
             "Sort or bucket the writes so that neighbours come together, %sprefetch their lines%s.",
-            huge_page_share(object) > 0.5 ? "or " : "",
-            huge_page_share(object) > 0.5 ? "" : ", or use huge pages");
+            before_last, huge_pages);
     else
         SAY(text->remedy,
             "Prefetch or batch the reads where their addresses are known ahead, %sshrink the %selements%s.",
-            huge_page_share(object) > 0.5 ? "or " : "",
+            before_last,
             element && element->size > 1 && !object->pool ? phrase("%" PRIu64 "-byte ", element->size).text
                                                           : "",
-            huge_page_share(object) > 0.5 ? "" : ", or use huge pages");
+            huge_pages);
 }
 
 static void explain_bandwidth(const struct stallmap_profile *profile, const struct advice *advice,

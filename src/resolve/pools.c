@@ -89,7 +89,7 @@ static void widen(struct pools *pools, struct pool_part *part, uint64_t block, s
         part->low = part->high = low;
         part->accesses = 0;
     }
-    part->irregular |= (MAX(low, part->low) - MIN(low, part->low)) % element.type->size != 0;
+    part->irregular |= distance_between(low, part->low) % element.type->size != 0;
     part->low = MIN(part->low, low);
     part->high = MAX(part->high, element.start);
     part->accesses += part->accesses < ACCESSES_FOR_ARRAY;

@@ -91,14 +91,9 @@ void skipped_blocks_learn(struct skipped_blocks *skipped, const struct accessor 
     seen->weight += block->skipped;
 }
 
-static uint64_t distance(uint64_t first, uint64_t second)
-{
-    return MAX(first, second) - MIN(first, second);
-}
-
 static bool is_near(uint64_t first, uint64_t second)
 {
-    return distance(first, second) < NEAR;
+    return distance_between(first, second) < NEAR;
 }
 
 /* `site_count` if it is not there. */
@@ -179,7 +174,7 @@ static void look_around(struct skipped_blocks *skipped, const struct process *pr
     }
     /* A gap among blocks that stay can serve other sites over and over. */
     ARRAY_EACH (freed, heap_latest_freed(process->heap), FREED_BLOCKS) {
-        if (freed->skipped && distance(freed->address, address) < REUSED_WITHIN) {
+        if (freed->skipped && distance_between(freed->address, address) < REUSED_WITHIN) {
             around->is_reused = true;
             add_site(around, site_of_neighbour(skipped, process, freed->chain), freed);
         }
